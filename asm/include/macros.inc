@@ -1,0 +1,162 @@
+; The macros that every source file uses. None hides a loop or a branch.
+; They are .nolist so that DWARF gives the line of the use, not of the macro.
+%ifndef MACROS_INC
+%define MACROS_INC
+
+bits 64
+default rel
+section .note.GNU-stack noalloc noexec nowrite progbits
+section .text
+
+; The narrow names of each register, for `alias`.
+%define rax.narrow eax, ax, al
+%define rbx.narrow ebx, bx, bl
+%define rcx.narrow ecx, cx, cl
+%define rdx.narrow edx, dx, dl
+%define rsi.narrow esi, si, sil
+%define rdi.narrow edi, di, dil
+%define rbp.narrow ebp, bp, bpl
+%assign number 8
+%rep 8
+    %xdefine r%[number].narrow r%[number]d, r%[number]w, r%[number]b
+    %assign number number + 1
+%endrep
+%undef number
+%assign alias_count 0
+
+; proc NAME [, callee-saved register]... [, bytes of locals]
+; Begin a routine that calls others: save the registers, make room for locals
+; at [rsp], and leave the stack 16-byte aligned.
+%macro proc 1-*.nolist
+    begin_routine 16, %{1:-1}
+%endmacro
+
+; leaf NAME [, callee-saved register]... [, bytes of locals]
+; The same for a routine that calls nothing, and so needs no alignment.
+%macro leaf 1-*.nolist
+    begin_routine 8, %{1:-1}
+%endmacro
+
+%macro begin_routine 2-*.nolist
+    %push routine
+    %assign %$alignment %1
+    %assign %$saved 0
+    %assign %$frame 0
+    %assign %$first_alias alias_count
+    section .text
+    %xdefine %$name %2
+    global %2:function %2.bytes
+%2:
+    %rotate 1
+    %rep %0 - 2
+        %rotate 1
+        %ifnum %1
+            %assign %$frame %1
+        %elifdef %1.narrow
+            push %1
+            %assign %$saved %$saved + 1
+            %xdefine %$register%[%$saved] %1
+        %else
+            %assign %$frame %1
+        %endif
+    %endrep
+    %assign %$frame %$frame + (-(8 + 8 * %$saved + %$frame) & (%$alignment - 1))
+    %if %$frame
+        sub rsp, %$frame
+    %endif
+%endmacro
+
+; return [TARGET]
+; Undo the prologue and return, or jump to TARGET as a tail call. The flags are kept.
+%macro return 0-1.nolist
+    %if %$frame
+        lea rsp, [rsp + %$frame]
+    %endif
+    %assign %%index %$saved
+    %rep %$saved
+        pop %$register%[%%index]
+        %assign %%index %%index - 1
+    %endrep
+    %if %0
+        jmp %1
+    %else
+        ret
+    %endif
+%endmacro
+
+; endproc [noreturn]
+; End a routine with a `return`; with `noreturn`, its last line already left it.
+%macro endproc 0-1.nolist
+    %if %0 == 0
+        return
+    %endif
+    %[%$name].bytes equ $ - %$name
+    %rep alias_count - %$first_alias
+        %deftok alias_value%[%$first_alias] alias_name%[%$first_alias]
+        %assign %$first_alias %$first_alias + 1
+    %endrep
+    %pop routine
+%endmacro
+
+; alias NAME, REGISTER
+; Name a 64-bit register until `endproc`. NAME.d, NAME.w and NAME.b are its narrow forms.
+%macro alias 2.nolist
+    bind_aliases %1.d, %1.w, %1.b, %1, %[%2.narrow], %2
+%endmacro
+
+; NASM cannot undefine a name held in a variable, so each alias points through
+; a numbered value, which `endproc` turns back into the plain name.
+%macro bind_aliases 8.nolist
+    %rep 4
+        %defstr alias_name%[alias_count] %1
+        %define %1 alias_value%[alias_count]
+        %xdefine alias_value%[alias_count] %5
+        %assign alias_count alias_count + 1
+        %rotate 1
+    %endrep
+%endmacro
+
+; variable NAME, BYTES
+; Reserve zeroed memory, with its true size in the symbol table.
+%macro variable 2.nolist
+    [section .bss]
+    alignb 8
+    global %1:data (%2)
+%1: resb %2
+    __?SECT?__
+%endmacro
+
+; table NAME [, BYTES]  ...  endtable
+; Read-only data, with its size in the symbol table and in NAME.bytes.
+; BYTES is checked if given.
+%macro table 1-2.nolist
+    %push table
+    section .rodata
+    %xdefine %$name %1
+    global %1:data %1.bytes
+    %if %0 == 2
+        %assign %$expected %2
+    %endif
+%1:
+%endmacro
+
+%macro endtable 0.nolist
+    %[%$name].bytes equ $ - %$name
+    %ifdef %$expected
+        %if $ - %$name != %$expected
+            %error table %$name is not %$expected bytes long
+        %endif
+    %endif
+    %pop table
+    section .text
+%endmacro
+
+; string NAME, TEXT...
+; A read-only UTF-8 string that ends in a zero byte.
+%macro string 2+.nolist
+    table %1
+    db %2, 0
+    endtable
+%endmacro
+
+%endif

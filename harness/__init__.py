@@ -1,0 +1,1 @@
+"""Run, test and debug x86-64 Linux machine code on any OS."""
