@@ -1,0 +1,48 @@
+; Fixed-point and clock arithmetic. Positions are Q8, table values Q10.
+%include "macros.inc"
+
+NS_PER_SECOND       equ 1_000_000_000
+
+struc Timespec
+    .seconds:       resq 1
+    .nanoseconds:   resq 1
+endstruc
+
+; Scale a number by a sine or a cosine, rounding down.
+; in:   rdi = Q8, rsi = table value
+; out:  rax = (rdi * rsi) >> 10; no other register changes
+leaf lut_mul
+    mov     rax, rdi
+    imul    rax, rsi
+    sar     rax, 10
+endproc
+
+; Divide, keeping eight bits of fraction and rounding toward zero.
+; in:   rdi = dividend, rsi = divisor, not zero
+; out:  rax = (rdi << 8) / rsi; of the others only rdx changes
+leaf fp_div
+    mov     rax, rdi
+    sal     rax, 8
+    cqo
+    idiv    rsi
+endproc
+
+; Take the absolute value, without a branch.
+; in:   rdi = signed number
+; out:  rax = |rdi|; no other register changes
+leaf abs_val
+    mov     rax, rdi
+    neg     rax
+    cmovl   rax, rdi
+endproc
+
+; Measure the time between two readings of a clock.
+; in:   rdi = Timespec * of the start, rsi = Timespec * of the end
+; out:  rax = nanoseconds; no other register changes
+leaf elapsed_ns
+    mov     rax, [rsi + Timespec.seconds]
+    sub     rax, [rdi + Timespec.seconds]
+    imul    rax, NS_PER_SECOND
+    add     rax, [rsi + Timespec.nanoseconds]
+    sub     rax, [rdi + Timespec.nanoseconds]
+endproc

@@ -1,0 +1,78 @@
+; Numbers and zero-ended strings. Whatever writes takes its destination in rdi and
+; leaves rdi where more can be written, so that calls follow one another.
+; None of them changes r8 to r11.
+%include "macros.inc"
+
+; Write a number in decimal, with no zero byte after it.
+; in:   rax = unsigned value, rdi = destination
+; out:  rax = count of digits, rdi = past the last
+leaf int_to_ascii
+    xor     esi, esi
+    return  int_to_padded
+endproc noreturn
+
+; The same, with zeros in front to make up a width.
+; in:   rax = unsigned value, rdi = destination, esi = least count of digits
+; out:  rax = count of digits, rdi = past the last
+leaf int_to_padded, rbx
+    alias   ten, rbx
+    mov     ten.d, 10
+    xor     ecx, ecx
+.divide:                                    ; the last digit comes first: stack them
+    xor     edx, edx
+    div     ten
+    push    rdx
+    inc     ecx
+    test    rax, rax
+    jnz     .divide
+    cmp     ecx, esi
+    jb      .divide
+
+    mov     edx, ecx
+.write:
+    pop     rax
+    add     al, '0'
+    stosb
+    loop    .write
+    mov     eax, edx
+endproc
+
+; Copy a string with its zero byte.
+; in:   rdi = destination, rsi = string
+; out:  rdi = at the copy's zero byte, rsi = past the original's
+leaf string_append
+.byte:
+    lodsb
+    stosb
+    test    al, al
+    jnz     .byte
+    dec     rdi
+endproc
+
+; Count the bytes of a string.
+; in:   rdi = string
+; out:  rax = its length; no other register changes
+leaf string_length
+    or      rax, -1
+.byte:
+    inc     rax
+    cmp     byte [rdi + rax], 0
+    jne     .byte
+endproc
+
+; Compare two strings.
+; in:   rdi, rsi = strings
+; out:  eax = 1 if they are the same, else 0; rdi and rsi are kept
+leaf string_equal
+    xor     eax, eax
+    xor     ecx, ecx
+.byte:
+    mov     dl, [rdi + rcx]
+    cmp     dl, [rsi + rcx]
+    jne     .done
+    inc     rcx
+    test    dl, dl
+    jnz     .byte
+    inc     eax
+.done:
+endproc
