@@ -1,0 +1,170 @@
+; The one DDA: a ray from the player to the first wall, for the rules and the picture.
+%include "macros.inc"
+%include "raycaster/world.inc"
+%include "raycaster/ray.inc"
+
+extern cos_table, sin_table
+extern door_slide, door_state, player_x, player_y, world_map
+
+MAX_STEPS           equ 64
+NEVER               equ 0x3FFF_FFFF_FFFF_FFFF
+Q8_SHIFT            equ 8
+Q8_CELL             equ 1 << Q8_SHIFT
+LEAF_PER_SLIDE      equ Q8_CELL / 2 / DOOR_TRAVEL
+
+; Cast a ray from the player, as a shot flies: open doors pass it.
+; in:   rdi = angle, 0..359
+; out:  rax = distance in cells x1024, at least 1; rdx = CELL_*; rcx = SIDE_*
+leaf cast_ray
+    mov     edi, edi
+    mov     rsi, [sin_table + rdi * 8]
+    mov     rdi, [cos_table + rdi * 8]
+    mov     edx, DOORS_AS_RULED
+    jmp     ray_trace
+endproc noreturn
+
+; Follow a ray from the player. The distance is in lengths of the direction, so a
+; direction that ends on the camera plane gives the perpendicular distance.
+; in:   edi, esi = direction x and y, x1024, not both 0; edx = DOORS_*
+; out:  rax = distance x1024, at least 1; rcx = SIDE_*
+;       rdx = CELL_*; CELL_FLOOR if MAX_STEPS met nothing
+;       rsi = u, 0..255 from left to right as the player sees the face
+;       r8d, r9d = x and y of the hit, Q8
+leaf ray_trace, rbx, rbp, 32
+    %define direction_x dword [rsp]
+    %define direction_y dword [rsp + 4]
+    %define doors       dword [rsp + 8]
+    %define steps_left  dword [rsp + 12]
+    %define step_x      dword [rsp + 16]    ; from a cell's index to the next one's
+    %define step_y      dword [rsp + 20]
+    alias side_x, r10                       ; the distance at which the next line is crossed
+    alias side_y, r11
+    alias delta_x, rbx                      ; the distance from line to line
+    alias delta_y, rbp
+    alias cell, rdi
+    mov     direction_x, edi
+    mov     direction_y, esi
+    mov     doors, edx
+
+    mov     side_x, NEVER
+    mov     step_x, -1
+    neg     edi
+    jz      .along_y
+    movzx   side_x.d, byte [player_x]
+    jns     .measure_x
+    neg     edi
+    neg     step_x
+    xor     side_x.d, Q8_CELL - 1
+    inc     side_x.d
+.measure_x:
+    mov     eax, RAY_UNIT * RAY_UNIT
+    xor     edx, edx
+    div     edi
+    mov     delta_x.d, eax
+    imul    side_x.d, eax
+    shr     side_x.d, Q8_SHIFT
+
+.along_y:
+    mov     side_y, NEVER
+    mov     step_y, -MAP_SIDE
+    neg     esi
+    jz      .start
+    movzx   side_y.d, byte [player_y]
+    jns     .measure_y
+    neg     esi
+    neg     step_y
+    xor     side_y.d, Q8_CELL - 1
+    inc     side_y.d
+.measure_y:
+    mov     eax, RAY_UNIT * RAY_UNIT
+    xor     edx, edx
+    div     esi
+    mov     delta_y.d, eax
+    imul    side_y.d, eax
+    shr     side_y.d, Q8_SHIFT
+
+.start:
+    movzx   cell.d, byte [player_y + 1]
+    movzx   eax, byte [player_x + 1]
+    shl     cell.d, MAP_SHIFT
+    add     cell.d, eax
+    mov     ecx, MAX_STEPS
+.step:
+    cmp     side_x, side_y
+    jae     .step_y
+    add     side_x, delta_x
+    add     cell.d, step_x
+    and     cell.d, MAP_CELLS - 1           ; stay in the map even if its rim has a hole
+    cmp     byte [world_map + cell], CELL_FLOOR
+    loope   .step
+    mov     steps_left, ecx
+    mov     ecx, SIDE_X
+    mov     eax, side_x.d
+    sub     eax, delta_x.d
+    jmp     .locate
+.step_y:
+    add     side_y, delta_y
+    add     cell.d, step_y
+    and     cell.d, MAP_CELLS - 1
+    cmp     byte [world_map + cell], CELL_FLOOR
+    loope   .step
+    mov     steps_left, ecx
+    mov     ecx, SIDE_Y
+    mov     eax, side_y.d
+    sub     eax, delta_y.d
+
+.locate:
+    mov     r8d, direction_x
+    mov     r9d, direction_y
+    imul    r8d, eax
+    imul    r9d, eax
+    sar     r8d, 2 * RAY_SHIFT - Q8_SHIFT
+    sar     r9d, 2 * RAY_SHIFT - Q8_SHIFT
+    add     r8d, [player_x]
+    add     r9d, [player_y]
+    movzx   esi, r9b
+    mov     edx, direction_x
+    jrcxz   .orient
+    movzx   esi, r8b
+    mov     edx, direction_y
+    neg     edx
+.orient:
+    sar     edx, 31                         ; looking west or south, the axis runs leftward
+    xor     sil, dl
+
+    movzx   edx, byte [world_map + cell]
+    cmp     edx, CELL_DOOR
+    je      .door
+.hit:
+    cmp     eax, 1
+    adc     eax, 0
+    return
+
+.door:
+    cmp     doors, DOORS_AS_SEEN
+    je      .leaves
+    cmp     byte [door_state + cell], DOOR_CLOSED
+    je      .hit
+    jmp     .pass
+.leaves:                                    ; they part in the middle, and carry u with them
+    movzx   edx, byte [door_slide + cell]
+    imul    edx, LEAF_PER_SLIDE
+    test    sil, sil
+    js      .right_leaf
+    add     esi, edx
+    mov     edx, CELL_DOOR
+    test    sil, sil
+    jns     .hit
+    jmp     .pass
+.right_leaf:
+    sub     esi, edx
+    mov     edx, CELL_DOOR
+    test    sil, sil
+    js      .hit
+.pass:
+    mov     edx, CELL_FLOOR
+    cmp     steps_left, 0
+    je      .hit
+    mov     ecx, steps_left
+    jmp     .step
+endproc noreturn
