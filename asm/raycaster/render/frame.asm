@@ -1,0 +1,7 @@
+%include "macros.inc"
+leaf render_init
+endproc
+leaf render_frame
+endproc
+leaf render_start_screen
+endproc
