@@ -1,0 +1,1 @@
+"""Programs as files: ELF images, symbols, source lines, and building from source."""

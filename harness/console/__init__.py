@@ -1,0 +1,1 @@
+"""What the guest's terminal is wired to: the host's own, or a script."""

@@ -1,0 +1,77 @@
+"""Every failure that the harness reports on purpose."""
+
+
+class Error(Exception):
+    """The root of them all. The message is complete, and meant for the user."""
+
+
+class LoadError(Error):
+    """A file is not a program that can run here."""
+
+
+class BuildError(LoadError):
+    """A source file could not be assembled or linked."""
+
+
+class UsageError(Error):
+    """The harness was asked for something that makes no sense."""
+
+
+class UnknownSymbol(UsageError, LookupError):
+    """The program has no such name."""
+
+
+class RecordingError(Error):
+    """A recording is damaged, or does not belong to this program."""
+
+
+class Crash(Error):
+    """The program did something that the CPU refuses. The message is the crash report."""
+
+
+class BufferOverrun(Crash):
+    """A routine went past the end of a buffer that it was given."""
+
+
+class UnsupportedInstruction(Crash):
+    """The program reached an instruction that Unicorn would get wrong."""
+
+
+class LimitReached(Error):
+    """The program ran out of time or of instructions."""
+
+
+class UnexpectedExit(Error):
+    """A routine ended the process, where it should have returned."""
+
+
+class RuleViolation(Error):
+    """The code broke a rule that the CPU itself does not enforce."""
+
+
+class RegisterClobbered(RuleViolation):
+    """A callee-saved register, or a floating-point control word, was not put back."""
+
+
+class StackImbalance(RuleViolation):
+    """A routine returned with another rsp than it was called with."""
+
+
+class DirectionFlagSet(RuleViolation):
+    """A routine returned with the direction flag set."""
+
+
+class CallerStackWritten(RuleViolation):
+    """A routine wrote above its return address and its own arguments."""
+
+
+class StackMisaligned(RuleViolation):
+    """A call was made with rsp not a multiple of 16."""
+
+
+class UnwrittenStackRead(RuleViolation):
+    """A routine read stack that nothing had written."""
+
+
+class VariableOverrun(RuleViolation):
+    """An access ran from one static variable into another."""
