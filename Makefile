@@ -27,12 +27,14 @@ harness/games/%: %
 	@mkdir -p $(@D)
 	cp $< $@
 
-build/asm/%.o: asm/%.asm | $(NASM_FETCHED)
+# NASM 2.16.01 leaves includes out of the lists that -MD writes, so each object depends on them all.
+INCLUDED := $(shell find asm -type f ! -name '*.asm')
+
+build/asm/%.o: asm/%.asm $(INCLUDED) | $(NASM_FETCHED)
 	@mkdir -p $(@D)
-	$(NASM) $(NASMFLAGS) -MD $(@:.o=.d) -MP -o $@ $<
+	$(NASM) $(NASMFLAGS) -o $@ $<
 
 -include mk/voxel.mk
--include $(wildcard build/asm/*/*.d build/asm/*/*/*.d)
 
 run: baremetal
 	./baremetal

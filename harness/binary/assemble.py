@@ -1,0 +1,124 @@
+"""Runs NASM on clean copies of a user's files.
+
+NASM refuses a byte-order mark, looks for includes only from the current folder, and on Windows
+cannot open every name. So each file is copied to a plain name in a scratch folder, under a `%line`
+that gives its real name to messages and to DWARF. What is copied is also what the cache must watch.
+"""
+
+import codecs
+import os
+import re
+from pathlib import Path
+
+from harness.binary import cache, tools
+from harness.errors import BuildError
+
+# A line that reads a file: all before the operand, then the name if it is a plain string.
+READS_FILE = re.compile(
+    rb"""^( (?:[ \t]*%include | [^;"'`\n]*(?<![\w.$@?])incbin) (?![\w.$@?:]) [ \t]* )
+         (?: (["'`]) (.+?) \2 )?""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+READS_SURROUNDINGS = re.compile(rb"%!|__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
+GNU_SYNTAX = re.compile(rb"^\s*\.(globl|global|intel_syntax|text|section)\b(?!:)", re.MULTILINE)
+
+
+class Workshop:
+    """A scratch folder, and a record of what was brought into it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.inputs: cache.Inputs = {}
+        self.inputs_are_known = not os.environ.get("NASMENV")
+        self.warnings: list[str] = []
+        self.texts: dict[Path, bytes] = {}
+        self._copies: dict[tuple[Path, Path | None], str] = {}
+
+    def copy_binary(self, path: Path) -> str:
+        """Bring in a file as it is. Returns its name in the folder."""
+        if (path, None) not in self._copies:
+            (self.folder / self._name_copy(path, None)).write_bytes(self._read(path))
+        return self._copies[path, None]
+
+    def assemble(self, source: Path) -> str:
+        """Returns the name of the object file in the folder."""
+        name = self._copy_text(source, source.parent)
+        try:
+            return self.run_nasm(name, f"-I{source.parent}{os.sep}", f"-I{Path.cwd()}{os.sep}")
+        except BuildError as error:
+            if GNU_SYNTAX.search(self.texts[source]):
+                raise BuildError(
+                    f"{source} is written for the GNU assembler, and only NASM syntax is assembled "
+                    "here. Give the object file that `as` makes of it instead."
+                ) from error
+            raise
+
+    def run_nasm(self, name: str, *options: str, debug: bool = True) -> str:
+        output = f"{name}.o"
+        command = [tools.find_assembler(), "-f", "elf64", *options, "-o", output, name]
+        succeeded, messages = tools.run(command + ["-g", "-F", "dwarf"] * debug, self.folder)
+        if not succeeded:
+            raise BuildError(messages or "NASM failed without a message")
+        self.warnings += messages.splitlines()
+        # DWARF records the scratch folder. Without its random name, equal builds give equal bytes.
+        scratch = os.fsencode(self.folder.name)
+        made = self.folder / output
+        made.write_bytes(made.read_bytes().replace(scratch, b"_" * len(scratch)))
+        return output
+
+    def _copy_text(self, path: Path, top: Path) -> str:
+        """Bring in a source file and all that it includes. `top` is the main source's folder."""
+        if (path, top) in self._copies:
+            return self._copies[path, top]
+        name = self._name_copy(path, top)
+        text = self.texts[path] = _clean(path, self._read(path))
+        if READS_SURROUNDINGS.search(text):
+            self.inputs_are_known = False
+
+        def redirect(line: re.Match[bytes]) -> bytes:
+            directive, _, operand = line.groups()
+            if operand is None:  # a macro gives the name, so only NASM can tell it
+                self.inputs_are_known = False
+                return line[0]
+            found = self._find(os.fsdecode(operand), [path.parent, top, Path.cwd()])
+            if found is None:  # NASM complains, unless a condition skips the line
+                return line[0]
+            is_text = b"%include" in directive.lower()
+            copy = self._copy_text(found, top) if is_text else self.copy_binary(found)
+            return b'%s"%s"' % (directive, copy.encode())
+
+        real_name = re.sub(rb"[\\`\0-\x1f]", lambda c: b"\\x%02x" % c[0][0], os.fsencode(path))
+        header = b"%%line 0+1 `%s`\n" % real_name
+        (self.folder / name).write_bytes(header + READS_FILE.sub(redirect, text))
+        return name
+
+    def _name_copy(self, path: Path, top: Path | None) -> str:
+        plain = re.sub(r"[^A-Za-z0-9_.]", "_", path.name)[-64:]
+        name = self._copies[path, top] = f"{len(self._copies)}-{plain}"
+        return name
+
+    def _find(self, name: str, folders: list[Path]) -> Path | None:
+        for folder in folders:
+            path = folder / name
+            if os.path.isfile(path):
+                self._read(path)  # by this name too, which may be a link that changes
+                return path.resolve()
+            self.inputs[str(path)] = None
+        return None
+
+    def _read(self, path: Path) -> bytes:
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise BuildError(f"{path}: {error.strerror}") from None
+        self.inputs[str(path)] = cache.digest(data)
+        return data
+
+
+def _clean(path: Path, data: bytes) -> bytes:
+    """The text with no byte-order mark, with Unix line ends, and not in UTF-16."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", "replace").encode()
+    if b"\0" in data:
+        raise BuildError(f"{path} is a binary file, not assembly source")
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
