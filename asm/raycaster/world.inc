@@ -12,7 +12,17 @@
 ;   sprite_count, light_count, tick_count (since the level began),
 ;   gun_fire_timer (GUN_CYCLE_TICKS down to 0), hurt_timer (HURT_FLASH_TICKS down to 0),
 ;   keys_held, keys_total, enemies_dead, enemies_total,
-;   game_over_flag, victory_flag
+;   game_over_flag, victory_flag, last_level_flag, editing_flag
+;
+; What the main loop calls
+;   game_arguments  rdi = count, rsi = array. Takes FILE or --edit FILE, or ends the program.
+;   init_game       Begin the current level afresh.
+;   next_level      Begin the next, or the first after the last.
+;   toggle_door     Use the door ahead.
+;   update_game     One tick. It reads the quadwords key_up, key_down, key_strafe_left,
+;                   key_strafe_right and key_shoot (each 0 or 1) and turn_degrees (signed).
+;   editor_tick     Act on this tick's key_events. out: eax = EDITOR_*
+;   editor_draw     edi = 1 if the screen holds something else, or has changed size
 %ifndef WORLD_INC
 %define WORLD_INC
 
@@ -74,5 +84,9 @@ endstruc
 LIGHT_WHITE         equ 0
 LIGHT_RED           equ 1           ; blinks
 LIGHT_FLASH         equ 2
+
+EDITOR_STAY         equ 0
+EDITOR_PLAY         equ 1
+EDITOR_QUIT         equ 2
 
 %endif

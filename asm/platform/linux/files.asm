@@ -1,0 +1,322 @@
+; Reading and writing whole files. A failure comes back as -errno, for file_error_append.
+%include "macros.inc"
+%include "platform/linux/files.inc"
+extern string_append, string_length, int_to_ascii
+
+SUFFIX_ROOM         equ 32                  ; for a suffix and a number after a path
+MAX_LINKS           equ 40                  ; in a chain, as in the kernel
+NEW_FILE_MODE       equ 0o666
+PRIVATE_MODE        equ 0o600
+
+string temporary_suffix, ".tmp"
+
+variable file_sibling, PATH_MAX + SUFFIX_ROOM   ; the last name made beside a file
+variable real_path, PATH_MAX * 2
+variable link_text, PATH_MAX
+variable original, Stat_size                ; of the file being replaced; mode 0 if it is new
+
+; Read a file, or as much of it as fits.
+; in:   rdi = path, rsi = buffer, edx = its size
+; out:  rax = bytes read, or -errno
+leaf file_read
+    alias   buffer, r8
+    alias   room, r9
+    mov     buffer, rsi
+    mov     room.d, edx
+    mov     esi, O_RDONLY | O_NOCTTY
+    mov     eax, SYS_OPEN
+    syscall
+    test    eax, eax
+    js      .done
+    mov     edi, eax
+    mov     rsi, buffer
+    mov     edx, room.d
+.read:
+    mov     eax, SYS_READ
+    syscall
+    test    eax, eax
+    js      .close
+    jz      .whole
+    add     rsi, rax
+    sub     edx, eax
+    jnz     .read
+.whole:
+    mov     eax, room.d
+    sub     eax, edx
+.close:
+    mov     r8, rax
+    mov     eax, SYS_CLOSE
+    syscall
+    mov     rax, r8
+.done:
+endproc
+
+; in:   rdi = path
+; out:  rax = 0, or -errno
+leaf file_remove
+    mov     eax, SYS_UNLINK
+    syscall
+endproc
+
+; Give a file new contents in one step, or else leave it as it was. It keeps its
+; permissions, and a symbolic link to it stays a link.
+; in:   rdi = path, shorter than PATH_MAX, rsi = string to put in it
+; out:  eax = 0, or -errno
+proc file_replace, rbx
+    mov     rbx, rsi
+    call    follow_links
+    test    eax, eax
+    js      .done
+    mov     edi, real_path
+    mov     esi, O_WRONLY                   ; a rename alone would ignore a read-only file
+    call    note_original
+    test    eax, eax
+    js      .done
+
+    mov     edi, real_path
+    mov     esi, temporary_suffix
+    mov     rdx, rbx
+    call    write_sibling
+    test    eax, eax
+    js      .done
+    mov     edi, file_sibling
+    mov     esi, real_path
+    mov     eax, SYS_RENAME
+    syscall
+    return  discard_if_failed
+.done:
+endproc
+
+; Write a new file beside another, and as private as it, under the first free name of
+; PATH+SUFFIX, PATH+SUFFIX+2 and so on. The name is left in file_sibling.
+; in:   rdi = path, shorter than PATH_MAX, rsi = suffix, rdx = string to put in it
+; out:  eax = 0, or -errno
+proc file_write_beside
+    mov     r8, rsi
+    mov     r9, rdx
+    mov     r10, rdi
+    mov     esi, O_RDONLY
+    call    note_original
+    mov     rdi, r10
+    mov     rsi, r8
+    mov     rdx, r9
+    return  write_sibling
+endproc noreturn
+
+; Put in file_sibling one of the names that file_write_beside tries.
+; in:   rdi = path, rsi = suffix, edx = which, from 1
+; out:  rdi = file_sibling
+proc file_name_beside
+    mov     r8, rsi
+    mov     rsi, rdi
+    mov     edi, file_sibling
+    call    string_append
+    mov     rsi, r8
+    call    string_append
+    cmp     edx, 1
+    je      .done
+    mov     eax, edx
+    call    int_to_ascii
+    mov     byte [rdi], 0
+.done:
+    mov     edi, file_sibling
+endproc
+
+; Put in real_path the file that a path leads to, which need not exist.
+; in:   rdi = path
+; out:  eax = 0, or -errno
+proc follow_links, rbx
+    mov     rsi, rdi
+    mov     edi, real_path
+    mov     ebx, MAX_LINKS
+.follow:
+    call    string_append
+    mov     eax, -ENAMETOOLONG
+    cmp     edi, real_path + PATH_MAX
+    jae     .done
+    mov     r8d, edi
+    mov     edi, real_path
+    mov     esi, link_text
+    mov     edx, PATH_MAX - 1
+    mov     eax, SYS_READLINK
+    syscall
+    test    eax, eax
+    js      .arrived
+    mov     byte [rsi + rax], 0
+    cmp     byte [rsi], '/'
+    je      .next
+    xchg    edi, r8d                        ; a relative link starts from the link's folder
+.folder:
+    cmp     byte [rdi - 1], '/'
+    je      .next
+    dec     edi
+    cmp     edi, r8d
+    ja      .folder
+.next:
+    dec     ebx
+    jnz     .follow
+    mov     eax, -ELOOP
+    return
+.arrived:
+    xor     eax, eax
+.done:
+endproc
+
+; Fill `original` from a file, if there is one.
+; in:   rdi = path, esi = the access that it must allow
+; out:  eax = 0, or -errno; r8 to r10 are kept
+leaf note_original
+    and     dword [original + Stat.mode], 0
+    or      esi, O_NONBLOCK | O_NOCTTY
+    mov     eax, SYS_OPEN
+    syscall
+    cmp     eax, -ENOENT
+    je      .fine
+    test    eax, eax
+    js      .done
+    mov     edi, eax
+    mov     esi, original
+    mov     eax, SYS_FSTAT
+    syscall
+    mov     eax, SYS_CLOSE
+    syscall
+    mov     ecx, [rsi + Stat.mode]
+    and     ecx, FILE_TYPE_BITS
+    mov     eax, -ENXIO                     ; never put a file in the place of a device
+    cmp     ecx, REGULAR_FILE
+    jne     .done
+.fine:
+    xor     eax, eax
+.done:
+endproc
+
+; The work of file_write_beside, once `original` is filled.
+proc write_sibling, rbx, rbp, r12, r13
+    alias   path, rbx
+    alias   suffix, rbp
+    alias   contents, r12
+    alias   attempt, r13
+    mov     path, rdi
+    mov     suffix, rsi
+    mov     contents, rdx
+    xor     attempt.d, attempt.d
+.name:
+    inc     attempt.d
+    mov     rdi, path
+    mov     rsi, suffix
+    mov     edx, attempt.d
+    call    file_name_beside
+    mov     esi, O_WRONLY | O_CREAT | O_EXCL
+    mov     edx, NEW_FILE_MODE
+    cmp     dword [original + Stat.mode], 0
+    je      .create
+    mov     edx, PRIVATE_MODE               ; until it has the original's
+.create:
+    mov     eax, SYS_OPEN
+    syscall
+    cmp     eax, -EEXIST
+    je      .name
+    test    eax, eax
+    js      .done
+
+    mov     edi, eax
+    mov     rsi, contents
+    call    fill_and_close
+    return  discard_if_failed
+.done:
+endproc
+
+; Give a new file the original's owner and permissions, and see its contents onto the disk.
+; in:   edi = descriptor, rsi = string
+; out:  eax = 0, or -errno
+proc fill_and_close
+    alias   contents, r8
+    mov     contents, rsi
+    cmp     dword [original + Stat.mode], 0
+    je      .contents
+    mov     esi, [original + Stat.owner]    ; neither may be allowed, as on a FAT disk,
+    mov     edx, [original + Stat.group]    ; and that is no reason not to save
+    mov     eax, SYS_FCHOWN
+    syscall
+    mov     esi, [original + Stat.mode]
+    and     esi, PERMISSION_BITS
+    mov     eax, SYS_FCHMOD
+    syscall
+
+.contents:
+    xchg    rdi, contents
+    call    string_length
+    mov     edx, eax
+    mov     rsi, rdi
+    mov     edi, contents.d
+.write:
+    mov     eax, SYS_WRITE
+    syscall
+    test    eax, eax
+    js      .close
+    add     rsi, rax
+    sub     edx, eax
+    jnz     .write
+    mov     eax, SYS_FSYNC
+    syscall
+.close:
+    mov     edx, eax
+    mov     eax, SYS_CLOSE
+    syscall
+    test    edx, edx
+    cmovs   eax, edx
+endproc
+
+; Remove file_sibling if a step failed.
+; in:   eax = 0, or -errno
+; out:  eax is kept
+proc discard_if_failed
+    test    eax, eax
+    jz      .done
+    mov     edx, eax
+    mov     edi, file_sibling
+    call    file_remove
+    mov     eax, edx
+.done:
+endproc
+
+; Each is an errno and its text. The last stands for all others.
+table error_texts
+    db      ENOENT, "no such file or folder", 0
+    db      EACCES, "permission denied", 0
+    db      EPERM, "not permitted", 0
+    db      ENOSPC, "the disk is full", 0
+    db      EDQUOT, "the disk quota is used up", 0
+    db      EFBIG, "over the limit on file size", 0
+    db      EROFS, "the disk is read-only", 0
+    db      EISDIR, "this is a folder", 0
+    db      ENOTDIR, "part of the path is not a folder", 0
+    db      ENXIO, "not an ordinary file", 0
+    db      ELOOP, "too many symbolic links", 0
+    db      ENAMETOOLONG, "the name is too long", 0
+    db      EIO, "input/output error", 0
+    db      0, "system error ", 0
+endtable
+
+; Say what went wrong, in at most 40 bytes.
+; in:   rdi = destination, eax = -errno
+; out:  rdi = at the zero byte after the text
+proc file_error_append
+    neg     eax
+    mov     edx, eax
+    mov     r8, rdi
+    mov     esi, error_texts
+.entry:
+    mov     cl, [rsi]
+    inc     esi
+    mov     rdi, r8
+    call    string_append
+    cmp     cl, dl
+    je      .done
+    test    cl, cl
+    jnz     .entry
+    mov     eax, edx
+    call    int_to_ascii
+    mov     byte [rdi], 0
+.done:
+endproc

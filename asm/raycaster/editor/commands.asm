@@ -1,0 +1,426 @@
+; What each key does in the editor.
+%include "macros.inc"
+%include "raycaster/editor/editor.inc"
+extern key_events, key_event_count, string_length
+extern level, neighbour, tile_of_character, level_check, level_check_goal
+extern history_commit, history_revert, history_move, history_now
+extern editor_cursor, editor_anchor, editor_brush
+extern paint_at_cursor, paint_fill, paint_room, shift_map
+extern editor_save, editor_restore, editor_has_changes, restored_flag, editor_stale
+
+UTF8_TAIL_BITS      equ 0xC0
+UTF8_TAIL           equ 0x80
+
+string nothing_to_undo, AS_WARNING, " Nothing to undo."
+string nothing_to_redo, AS_WARNING, " Nothing to redo."
+string map_at_edge, AS_WARNING, " The map is at the edge already."
+
+variable editor_mode, 4                     ; MODE_*
+variable editor_notice, 4                   ; a string to show until the next key, or 0
+variable outcome, 4                         ; EDITOR_*
+
+struc Command
+    .key:           resb 1
+    .routine:       resd 1
+endstruc
+
+%macro command 2.nolist
+    db      %1
+    dd      %2
+%endmacro
+
+; A list for each kind of mode. Its last routine, under 0, takes all other keys.
+; Each routine has edi = the key, in lower case, and esi = its KeyEvent.
+table commands
+.map:
+    command KEY_SPACE, use_brush
+    command KEY_ENTER, toggle_pen
+    command KEY_ESCAPE, put_tool_away
+    command KEY_TAB, cycle_brush
+    command KEY_BACKSPACE, erase
+    command 'x', erase
+    command 'r', toggle_room
+    command 'f', fill
+    command 'u', undo
+    command 'y', redo
+    command 't', begin_title
+    command 'g', go_to_fault
+    command 'p', play
+    command 's', save
+    command 'q', ask_to_quit
+    command 0, move_or_place
+.title:
+    command KEY_ENTER, end_title
+    command KEY_ESCAPE, cancel
+    command KEY_BACKSPACE, title_rub_out
+    command 0, title_type
+.quit:
+    command 's', save_and_quit
+    command 'd', quit
+    command KEY_ESCAPE, finish
+    command 0, ignore
+.restore:
+    command 'r', restore
+    command 'q', quit
+    command KEY_ESCAPE, finish
+    command 0, ignore
+endtable
+
+table mode_commands, MODE_COUNT
+    times 3 db commands.map - commands
+    db      commands.title - commands, commands.quit - commands, commands.restore - commands
+endtable
+
+table arrow_directions, DIRECTIONS          ; from KEY_UP on
+    db      NORTH, SOUTH, EAST, WEST
+endtable
+
+; Act on this tick's keys.
+; out:  eax = EDITOR_*
+proc editor_tick, rbx
+    xor     ebx, ebx
+    mov     [outcome], ebx
+.event:
+    mov     eax, [outcome]
+    test    eax, eax
+    jnz     .done
+    cmp     ebx, [key_event_count]
+    jae     .done
+    mov     edi, [key_events + rbx * KeyEvent_size]
+    inc     ebx
+    call    editor_key
+    jmp     .event
+.done:
+endproc
+
+; in:   edi = KeyEvent
+proc editor_key
+    mov     eax, edi
+    cmp     ah, KEY_RELEASED
+    je      .done
+    mov     esi, edi
+    mov     byte [editor_stale], 1
+    and     dword [editor_notice], 0
+    test    esi, MOD_CTRL << KeyEvent.modifiers * 8
+    jz      .plain
+    cmp     al, 'c'
+    je      .interrupt
+    cmp     al, 's'
+    jne     .done
+    return  save
+.interrupt:
+    return  ask_to_quit
+
+.plain:
+    shr     edi, KeyEvent.character * 8     ; what it types, or else the key itself
+    jnz     .fold
+    movzx   edi, al
+.fold:
+    lea     eax, [rdi - 'A']
+    cmp     eax, 'Z' - 'A'
+    ja      .look_up
+    add     edi, 'a' - 'A'
+.look_up:
+    mov     eax, [editor_mode]
+    movzx   ecx, byte [mode_commands + rax]
+.command:
+    mov     dl, [commands + rcx + Command.key]
+    mov     eax, [commands + rcx + Command.routine]
+    add     ecx, Command_size
+    cmp     dl, dil
+    je      .run
+    test    dl, dl
+    jnz     .command
+.run:
+    call    rax
+.done:
+endproc
+
+leaf ignore
+endproc
+
+; End the pen's stroke, the room or the question, and keep what was done as one step.
+leaf finish
+    mov     byte [editor_mode], MODE_PLAIN
+    return  history_commit
+endproc noreturn
+
+; End it, and drop what was done.
+leaf cancel
+    mov     byte [editor_mode], MODE_PLAIN
+    return  history_revert
+endproc noreturn
+
+leaf put_tool_away
+    cmp     byte [editor_mode], MODE_ROOM
+    je      .drop
+    return  finish
+.drop:
+    return  cancel
+endproc noreturn
+
+; Let the pen or the room follow the cursor and the brush.
+proc follow_tool
+    cmp     byte [editor_mode], MODE_PEN
+    jb      .done
+    ja      .room
+    return  paint_at_cursor
+.room:
+    call    history_revert
+    return  paint_room
+.done:
+endproc
+
+leaf toggle_pen
+    mov     edi, MODE_PEN
+    return  toggle_tool
+endproc noreturn
+
+leaf toggle_room
+    mov     edi, MODE_ROOM
+    return  toggle_tool
+endproc noreturn
+
+; Finish with the tool in hand or, if there is none, take one up.
+; in:   edi = its mode
+leaf toggle_tool
+    xchg    edi, [editor_mode]
+    cmp     edi, MODE_PLAIN
+    je      .begin
+    return  finish
+.begin:
+    mov     eax, [editor_cursor]
+    mov     [editor_anchor], eax
+    return  follow_tool
+endproc noreturn
+
+proc use_brush
+    call    paint_at_cursor
+    return  finish
+endproc noreturn
+
+proc fill
+    call    finish
+    call    paint_fill
+    return  finish
+endproc noreturn
+
+; Tab takes the next brush, and with Shift the one before.
+leaf cycle_brush
+    mov     eax, [editor_brush]
+    inc     eax
+    test    esi, MOD_SHIFT << KeyEvent.modifiers * 8
+    jz      .wrap
+    add     eax, TILE_COUNT - 2
+.wrap:
+    xor     edx, edx
+    mov     ecx, TILE_COUNT
+    div     ecx
+    mov     [editor_brush], edx
+    return  follow_tool
+endproc noreturn
+
+leaf erase
+    mov     edi, ' '
+    return  move_or_place
+endproc noreturn
+
+; An arrow moves; a tile's character becomes the brush, and is painted.
+proc move_or_place
+    lea     eax, [rdi - KEY_UP]
+    cmp     eax, DIRECTIONS
+    jae     .character
+    movzx   edi, byte [arrow_directions + rax]
+    test    esi, MOD_SHIFT << KeyEvent.modifiers * 8
+    jnz     .shift
+    return  move_cursor
+.shift:
+    return  move_map
+
+.character:
+    call    tile_of_character
+    test    eax, eax
+    js      .done
+    mov     [editor_brush], eax
+    cmp     byte [editor_mode], MODE_PLAIN
+    jne     .tool
+    return  use_brush
+.tool:
+    return  follow_tool
+.done:
+endproc
+
+; in:   edi = direction
+proc move_cursor
+    mov     esi, edi
+    mov     edi, [editor_cursor]
+    call    neighbour
+    test    eax, eax
+    js      .done
+    mov     [editor_cursor], eax
+    return  follow_tool
+.done:
+endproc
+
+; Move the map, and the cursor with it.
+; in:   edi = direction
+proc move_map, rbx
+    mov     ebx, edi
+    call    finish
+    mov     edi, ebx
+    call    shift_map
+    test    eax, eax
+    jz      .at_edge
+    mov     edi, ebx
+    call    move_cursor
+    return  finish
+.at_edge:
+    mov     dword [editor_notice], map_at_edge
+endproc
+
+leaf undo
+    or      edi, -1
+    mov     esi, nothing_to_undo
+    return  travel
+endproc noreturn
+
+leaf redo
+    mov     edi, 1
+    mov     esi, nothing_to_redo
+    return  travel
+endproc noreturn
+
+; in:   edi = -1 or 1 steps through the history, esi = notice if there is no such step
+proc travel, rbx, rbp
+    mov     ebx, edi
+    mov     ebp, esi
+    call    finish
+    mov     edi, ebx
+    call    history_move
+    test    eax, eax
+    jnz     .moved
+    mov     [editor_notice], ebp
+    return
+.moved:
+    cmp     dword [history_now], 0
+    jne     .done
+    and     dword [restored_flag], 0        ; restoring is undone, so its file must stay
+.done:
+endproc
+
+; Say what is most wrong with the level.
+; out:  rax = message, or 0; edx = the cell at fault, or NO_CELL; ecx = 1 if it can be played
+proc editor_fault
+    call    level_check
+    xor     ecx, ecx
+    test    eax, eax
+    jnz     .done
+    call    level_check_goal
+    mov     ecx, 1
+.done:
+endproc
+
+proc go_to_fault
+    call    finish
+    call    editor_fault
+    test    edx, edx
+    js      .done
+    mov     [editor_cursor], edx
+.done:
+endproc
+
+; Try the level, or show why not.
+proc play
+    call    finish
+    call    level_check
+    test    eax, eax
+    jz      .playable
+    return  go_to_fault
+.playable:
+    mov     byte [outcome], EDITOR_PLAY
+endproc
+
+proc save
+    call    end_title
+    return  editor_save
+endproc noreturn
+
+proc restore
+    call    finish
+    return  editor_restore
+endproc noreturn
+
+proc ask_to_quit
+    call    end_title
+    call    editor_has_changes
+    jnz     .ask
+    return  quit
+.ask:
+    mov     byte [editor_mode], MODE_ASK_QUIT
+endproc
+
+proc save_and_quit
+    call    save
+    test    eax, eax
+    jz      .done
+    return  quit
+.done:
+endproc
+
+leaf quit
+    mov     byte [outcome], EDITOR_QUIT
+endproc
+
+proc begin_title
+    call    finish
+    mov     byte [editor_mode], MODE_TITLE
+endproc
+
+; Finish, leaving no blank at the title's end, where a file could not keep it.
+proc end_title
+    mov     edi, level + Level.title
+    call    string_length
+.trim:
+    dec     eax
+    js      .done
+    cmp     byte [rdi + rax], ' '
+    jne     .done
+    mov     byte [rdi + rax], 0
+    jmp     .trim
+.done:
+    return  finish
+endproc noreturn
+
+proc title_rub_out
+    mov     edi, level + Level.title
+    call    string_length
+.byte:
+    dec     eax
+    js      .done
+    xor     ecx, ecx
+    xchg    cl, [rdi + rax]
+    and     cl, UTF8_TAIL_BITS
+    cmp     cl, UTF8_TAIL
+    je      .byte
+.done:
+endproc
+
+; A title cannot begin with a blank, nor with the % that marks another format.
+proc title_type
+    shr     esi, KeyEvent.character * 8
+    cmp     esi, ' '
+    jb      .done
+    mov     edi, level + Level.title
+    call    string_length
+    cmp     eax, MAX_TITLE_BYTES
+    jae     .done
+    test    eax, eax
+    jnz     .add
+    cmp     esi, ' '
+    je      .done
+    cmp     esi, '%'
+    je      .done
+.add:
+    mov     [rdi + rax], sil
+.done:
+endproc

@@ -1,0 +1,35 @@
+; What the editor's files share.
+%ifndef EDITOR_INC
+%define EDITOR_INC
+%include "platform.inc"
+%include "raycaster/levels/level.inc"
+
+; What keys do at the moment. In the first three they move the cursor.
+MODE_PLAIN          equ 0
+MODE_PEN            equ 1                   ; the cursor leaves a trail
+MODE_ROOM           equ 2                   ; the cursor drags a rectangle's corner
+MODE_TITLE          equ 3
+MODE_ASK_QUIT       equ 4
+MODE_ASK_RESTORE    equ 5
+MODE_COUNT          equ 6
+
+; In a string that the editor shows, these bytes choose the colours of what follows.
+; Users' text never holds them.
+AS_TEXT             equ 1
+AS_KEY              equ 2
+AS_DIM              equ 3
+AS_BAR              equ 4
+AS_BAR_BOLD         equ 5
+AS_GOOD             equ 6
+AS_WARNING          equ 7
+AS_BAD              equ 8
+AS_CURSOR           equ 9
+AS_TILE             equ 10                  ; plus a tile
+STYLE_COUNT         equ AS_TILE + TILE_COUNT
+
+; Pictures besides the tiles', for a screen with no colour.
+PICTURE_CURSOR      equ TILE_COUNT
+PICTURE_FAULT       equ TILE_COUNT + 1
+PICTURE_COUNT       equ TILE_COUNT + 2
+
+%endif

@@ -1,0 +1,432 @@
+; The editor's screen: a header, the map beside a panel of brushes, a status line and the keys.
+%include "macros.inc"
+%include "raycaster/editor/editor.inc"
+extern text_columns, text_rows, colour_depth, string_length, printable_append
+extern level, level_path, level_text, find_tile
+extern editor_cursor, editor_brush, editor_mode, editor_notice, editor_fault, editor_has_changes
+extern theme_set_palette, pen_move, pen_glyph, pen_write, pen_clear_row, pen_tile
+extern pen_number, pen_column, pen_row
+
+HEADER_ROWS         equ 1
+FOOTER_ROWS         equ 3
+PANEL_COLUMNS       equ 16                  ; with the scroll bar
+SCROLL_MARGIN       equ 2                   ; cells kept in sight beyond the cursor
+UNSAVED_COLUMNS     equ 9
+TITLE_BYTES_SHOWN   equ 60                  ; while it is typed
+
+; Which part of the map shows, along one axis.
+struc Axis
+    .first:         resd 1                  ; cell
+    .count:         resd 1                  ; cells
+    .origin:        resd 1                  ; on the screen
+endstruc
+
+variable editor_stale, 4
+variable across, Axis_size
+variable down, Axis_size
+variable fault_cell, 4
+
+string editor_name, " BAREMETAL editor  ", AS_BAR_BOLD
+string header_gap, AS_BAR, "  "
+string unsaved_badge, AS_WARNING, " unsaved "
+string ready, " Ready to play."
+string cannot_be_played, " Cannot be played: "
+string cannot_be_won, " Cannot be won: "
+string brush_mark, AS_KEY, "►"
+string cursor_label, AS_DIM, " cell     ", AS_TEXT
+
+%define KEY(key, meaning) AS_KEY, key, AS_TEXT, " ", meaning
+
+table key_help
+    db      KEY("←↑↓→", "move  "), KEY("Space", "paint  "), KEY("Tab", "brush  ")
+    db      KEY("Enter", "pen  "), KEY("R", "room  "), KEY("F", "fill  "), KEY("U", "undo  ")
+    db      KEY("Y", "redo"), 0
+    db      KEY("Shift+←↑↓→", "move map  "), KEY("T", "title  "), KEY("G", "go to fault  ")
+    db      KEY("P", "play, Q to return  "), KEY("S", "save  "), KEY("Q", "quit"), 0
+endtable
+
+; The status line of each mode after MODE_PLAIN.
+table mode_prompts
+    db      " Pen down: move to draw, Enter to lift it.", 0
+    db      " Room: move to its far corner, then Enter. Esc cancels.", 0
+    db      " Title: ", 0
+    db      " Unsaved changes.  S: save and quit   D: discard them   Esc: stay", 0
+    db      " Unsaved work was left in a recovery file.  R: restore it   Esc: not now", 0
+endtable
+
+table brush_labels
+    db      KEY(" .", "floor"), 0, KEY(" #", "stone"), 0, KEY(" B", "brick"), 0
+    db      KEY(" M", "metal"), 0, KEY(" W", "wood"), 0, KEY(" +", "door"), 0
+    db      KEY(" O", "barrel"), 0, KEY(" I", "pillar"), 0, KEY(" K", "key"), 0
+    db      KEY(" E", "enemy"), 0, KEY(" *", "light"), 0, KEY(" !", "red light"), 0
+    db      KEY(" >v<^", "start"), 0, KEY(" X", "erase"), 0
+endtable
+
+; Each is a set of tiles to count, and what goes before and after the number.
+table tallies
+    dd      1 << TILE_KEY
+    db      AS_DIM, " keys     ", AS_TEXT, 0, 0
+    dd      1 << TILE_ENEMY
+    db      AS_DIM, " enemies  ", AS_TEXT, 0, 0
+    dd      SPRITE_TILES
+    db      AS_DIM, " sprites  ", AS_TEXT, 0, AS_DIM, "/64", 0
+    dd      LIGHT_TILES
+    db      AS_DIM, " lights   ", AS_TEXT, 0, AS_DIM, "/16", 0
+endtable
+
+; Bring the screen up to date.
+; in:   edi = 1 if it holds something else, or has changed size
+proc editor_draw, rbx
+    or      [editor_stale], edi
+    jz      .done
+    test    edi, edi
+    jz      .draw
+    call    theme_set_palette
+.draw:
+    xor     ebx, ebx
+    mov     [editor_stale], ebx
+.row:
+    mov     edi, ebx
+    mov     esi, AS_TEXT
+    call    pen_clear_row
+    inc     ebx
+    cmp     ebx, [text_rows]
+    jb      .row
+
+    call    lay_out
+    call    draw_header
+    call    draw_status
+    call    draw_key_help
+    call    draw_map
+    call    draw_panel
+.done:
+endproc
+
+; Centre the map and the panel, or scroll the map to keep the cursor in sight.
+proc lay_out
+    mov     edi, across
+    mov     esi, [text_columns]
+    sub     esi, PANEL_COLUMNS
+    shr     esi, 1
+    mov     edx, [editor_cursor]
+    and     edx, MAP_SIDE - 1
+    call    fit_axis
+    shl     dword [rdi + Axis.origin], 1
+
+    mov     edi, down
+    mov     esi, [text_rows]
+    sub     esi, HEADER_ROWS + FOOTER_ROWS
+    mov     edx, [editor_cursor]
+    shr     edx, MAP_SHIFT
+    call    fit_axis
+    inc     dword [rdi + Axis.origin]
+endproc
+
+; in:   rdi = Axis *, esi = room in cells, edx = the cursor's place on it
+; out:  rdi is kept
+leaf fit_axis
+    mov     ecx, MAP_SIDE
+    cmp     ecx, esi
+    cmova   ecx, esi
+    mov     [rdi + Axis.count], ecx
+    sub     esi, ecx
+    shr     esi, 1
+    mov     [rdi + Axis.origin], esi
+
+    mov     eax, [rdi + Axis.first]
+    lea     esi, [rdx + SCROLL_MARGIN + 1]  ; each bound overrules those before it
+    sub     esi, ecx
+    cmp     eax, esi
+    cmovl   eax, esi
+    lea     esi, [rdx - SCROLL_MARGIN]
+    cmp     eax, esi
+    cmovg   eax, esi
+    lea     esi, [rdx + 1]
+    sub     esi, ecx
+    cmp     eax, esi
+    cmovl   eax, esi
+    mov     esi, MAP_SIDE
+    sub     esi, ecx
+    cmp     eax, esi
+    cmovg   eax, esi
+    xor     esi, esi
+    test    eax, eax
+    cmovs   eax, esi
+    mov     [rdi + Axis.first], eax
+endproc
+
+; The title, the file's name without its folder, and whether there are changes.
+proc draw_header
+    xor     edi, edi
+    mov     esi, AS_BAR
+    call    pen_clear_row
+    mov     edi, editor_name
+    call    pen_write
+    mov     edi, level + Level.title
+    call    pen_write
+    mov     edi, header_gap
+    call    pen_write
+
+    mov     rsi, [level_path]
+    mov     rdx, rsi
+.path:
+    lodsb
+    cmp     al, '/'
+    cmove   rdx, rsi
+    test    al, al
+    jnz     .path
+    mov     edi, level_text
+    mov     rsi, rdx
+    call    printable_append
+    mov     edi, level_text
+    call    pen_write
+
+    call    editor_has_changes
+    jz      .done
+    mov     edi, [text_columns]
+    sub     edi, UNSAVED_COLUMNS
+    mov     [pen_column], edi
+    mov     edi, unsaved_badge
+    call    pen_write
+.done:
+endproc
+
+; A notice, or else the mode's prompt, or else the level's worst fault. Sets fault_cell.
+proc draw_status, rbx, rbp
+    alias   text, rbx
+    alias   fault, rbp
+    call    editor_fault
+    mov     [fault_cell], edx
+    mov     fault.d, eax
+    mov     text.d, [editor_notice]
+    test    text.d, text.d
+    jnz     .notice
+    mov     edx, [editor_mode]
+    test    edx, edx
+    jnz     .prompt
+    mov     esi, AS_GOOD
+    mov     text.d, ready
+    test    eax, eax
+    jz      .show
+    mov     sil, AS_WARNING
+    mov     text.d, cannot_be_won
+    test    ecx, ecx
+    jnz     .show
+    mov     sil, AS_BAD
+    mov     text.d, cannot_be_played
+    jmp     .show
+
+.notice:
+    movzx   esi, byte [text]
+    jmp     .alone
+.prompt:
+    mov     edi, mode_prompts
+    xor     eax, eax
+.skip:
+    mov     text.d, edi
+    or      ecx, -1
+    repne scasb
+    dec     edx
+    jnz     .skip
+    mov     esi, AS_CURSOR
+.alone:
+    xor     fault.d, fault.d
+.show:
+    mov     edi, [text_rows]
+    sub     edi, FOOTER_ROWS
+    call    pen_clear_row
+    mov     edi, text.d
+    call    pen_write
+    cmp     byte [editor_mode], MODE_TITLE
+    je      .title
+    mov     edi, fault.d
+    test    edi, edi
+    jz      .done
+    return  pen_write
+.title:
+    return  draw_title_so_far
+.done:
+endproc
+
+; The end of the title that is being typed, and a caret.
+proc draw_title_so_far
+    mov     edi, level + Level.title
+    call    string_length
+    sub     eax, TITLE_BYTES_SHOWN
+    jbe     .write
+    add     edi, eax
+.write:
+    call    pen_write
+    mov     edi, '_'
+    return  pen_glyph
+endproc noreturn
+
+proc draw_key_help, rbx
+    mov     ebx, key_help
+.line:
+    inc     dword [pen_row]
+    mov     dword [pen_column], 1
+    mov     edi, ebx
+    call    pen_write
+    mov     ebx, eax
+    cmp     eax, key_help + key_help.bytes
+    jb      .line
+endproc
+
+proc draw_map, rbx, rbp, r12
+    alias   row, rbx                        ; of the view
+    alias   cell, rbp
+    alias   left_in_row, r12
+    xor     row.d, row.d
+.row:
+    mov     edi, [across + Axis.origin]
+    mov     esi, [down + Axis.origin]
+    add     esi, row.d
+    call    pen_move
+    mov     cell.d, [down + Axis.first]
+    add     cell.d, row.d
+    shl     cell.d, MAP_SHIFT
+    add     cell.d, [across + Axis.first]
+    mov     left_in_row.d, [across + Axis.count]
+.cell:
+    mov     edi, cell.d
+    call    draw_cell
+    inc     cell.d
+    dec     left_in_row.d
+    jnz     .cell
+    mov     edi, row.d
+    call    draw_scroll_bar
+    inc     row.d
+    cmp     row.d, [down + Axis.count]
+    jb      .row
+endproc
+
+; Draw a tile, or the cursor or the mark of a fault on it.
+; in:   edi = cell
+leaf draw_cell
+    mov     eax, edi
+    movzx   edi, byte [level + Level.tiles + rax]
+    mov     esi, AS_CURSOR
+    mov     edx, PICTURE_CURSOR
+    cmp     eax, [editor_cursor]
+    je      .marked
+    mov     esi, AS_BAD
+    mov     edx, PICTURE_FAULT
+    cmp     eax, [fault_cell]
+    je      .marked
+    xor     esi, esi
+    jmp     .draw
+.marked:
+    cmp     dword [colour_depth], COLOURS_NONE
+    cmove   edi, edx
+.draw:
+    return  pen_tile
+endproc noreturn
+
+; in:   edi = row of the view
+proc draw_scroll_bar, rbx
+    mov     ebx, edi
+    mov     edi, AS_DIM
+    call    pen_glyph
+    mov     ecx, [down + Axis.count]
+    cmp     ecx, MAP_SIDE
+    je      .done
+    imul    eax, ebx, MAP_SIDE              ; the row of the map that this one stands for
+    add     eax, MAP_SIDE / 2
+    xor     edx, edx
+    div     ecx
+    sub     eax, [down + Axis.first]
+    mov     edi, __?utf32?__("│")
+    cmp     eax, ecx
+    jae     .draw
+    mov     edi, __?utf32?__("█")
+.draw:
+    return  pen_glyph
+.done:
+endproc
+
+; Put the pen at the start of the panel's next row or, past its last, off the screen.
+leaf next_panel_row
+    mov     esi, [pen_row]
+    inc     esi
+    mov     edi, [across + Axis.count]
+    lea     edi, [rdi * 2 + 1]
+    add     edi, [across + Axis.origin]
+    lea     eax, [rsi + FOOTER_ROWS]
+    cmp     eax, [text_rows]
+    cmovae  edi, [text_columns]
+    return  pen_move
+endproc noreturn
+
+proc draw_panel, rbx
+    mov     eax, [down + Axis.origin]
+    dec     eax
+    mov     [pen_row], eax
+    call    draw_brushes
+
+    call    next_panel_row
+    call    next_panel_row
+    mov     edi, cursor_label
+    call    pen_write
+    mov     edi, [editor_cursor]
+    and     edi, MAP_SIDE - 1
+    call    pen_number
+    mov     edi, ','
+    call    pen_glyph
+    mov     edi, [editor_cursor]
+    shr     edi, MAP_SHIFT
+    call    pen_number
+
+    mov     ebx, tallies
+.tally:
+    call    next_panel_row
+    lea     edi, [rbx + 4]
+    call    pen_write
+    mov     edi, [rbx]
+    mov     ebx, eax
+    call    find_tile
+    mov     edi, edx
+    call    pen_number
+    mov     edi, ebx
+    call    pen_write
+    mov     ebx, eax
+    cmp     eax, tallies + tallies.bytes
+    jb      .tally
+endproc
+
+; A row for each tile, but one for the four starts.
+proc draw_brushes, rbx, rbp
+    alias   tile, rbx
+    alias   label, rbp
+    xor     tile.d, tile.d
+    mov     label.d, brush_labels
+.brush:
+    call    next_panel_row
+    mov     eax, [editor_brush]
+    cmp     tile.d, TILE_START
+    jne     .mark
+    lea     ecx, [rax - TILE_START]
+    cmp     ecx, DIRECTIONS
+    cmovb   tile.d, eax
+.mark:
+    cmp     eax, tile.d
+    je      .chosen
+    inc     dword [pen_column]
+    jmp     .picture
+.chosen:
+    mov     edi, brush_mark
+    call    pen_write
+.picture:
+    mov     edi, tile.d
+    xor     esi, esi
+    call    pen_tile
+    mov     edi, label.d
+    call    pen_write
+    mov     label.d, eax
+    inc     tile.d
+    cmp     tile.d, TILE_START
+    jbe     .brush
+    mov     tile.d, TILE_BLANK
+    cmp     eax, brush_labels + brush_labels.bytes
+    jb      .brush
+endproc

@@ -1,0 +1,141 @@
+; The editor's colours and pictures, and the pen that writes with them.
+%include "macros.inc"
+%include "raycaster/editor/editor.inc"
+extern palette_set, text_glyph, text_columns, utf8_decode, int_to_ascii
+
+; Ink and paper of each AS_* style, from AS_TEXT on. Style n has palette entries 2n and
+; 2n + 1. They are colours of the xterm palette, so they look the same in 256 colours.
+%macro colours 2.nolist
+    dd      %1, %2
+%endmacro
+
+PAGE                equ 0x121212
+FLOOR               equ 0x303030
+
+table style_colours, (STYLE_COUNT - AS_TEXT) * 8
+    colours 0xBCBCBC, PAGE                  ; AS_TEXT
+    colours 0xFFD75F, PAGE                  ; AS_KEY
+    colours 0x808080, PAGE                  ; AS_DIM
+    colours 0xAFD7FF, 0x00005F              ; AS_BAR
+    colours 0xFFFFFF, 0x00005F              ; AS_BAR_BOLD
+    colours 0xFFFFFF, 0x005F00              ; AS_GOOD
+    colours 0x000000, 0xD7AF00              ; AS_WARNING
+    colours 0xFFFFFF, 0xD70000              ; AS_BAD
+    colours 0x000000, 0x5FFFFF              ; AS_CURSOR
+    colours 0x6C6C6C, FLOOR                 ; floor
+    colours 0xA8A8A8, 0x808080              ; stone
+    colours 0xD7875F, 0x870000              ; brick
+    colours 0x87AFD7, 0x005F87              ; metal
+    colours 0xD7AF5F, 0x875F00              ; wood
+    colours 0x000000, 0xFFD700              ; door
+    colours 0x5FD75F, FLOOR                 ; barrel
+    colours 0xEEEEEE, FLOOR                 ; pillar
+    colours 0xFFFF00, FLOOR                 ; key
+    colours 0xFFFFFF, 0xAF00AF              ; enemy
+    colours 0xFFFFD7, 0x585858              ; white light
+    colours 0xFF5F5F, FLOOR                 ; red light
+%rep DIRECTIONS
+    colours 0x000000, 0x5FFF5F              ; start
+%endrep
+    colours 0x303030, 0x000000              ; blank
+endtable
+
+; Two glyphs make a cell square. No two tiles have the same, so colour is not needed.
+table tile_glyphs, PICTURE_COUNT * 4
+    dw      __?utf16?__("· ▓▓╧╤╬╬══[]()▐▌o╖òó**!!@→@↓←@@↑  ►◄??")
+endtable
+
+variable pen_column, 4
+variable pen_row, 4
+variable pen_style, 4                       ; AS_*
+
+proc theme_set_palette, rbx
+    mov     ebx, AS_TEXT * 2
+.entry:
+    mov     edi, ebx
+    mov     esi, [style_colours + (rbx - AS_TEXT * 2) * 4]
+    mov     edx, ' '
+    mov     ecx, esi
+    call    palette_set
+    inc     ebx
+    cmp     ebx, STYLE_COUNT * 2
+    jb      .entry
+endproc
+
+; in:   edi = column, esi = row
+leaf pen_move
+    mov     [pen_column], edi
+    mov     [pen_row], esi
+endproc
+
+; in:   edi = code point, or AS_* to change style
+leaf pen_glyph
+    cmp     edi, ' '
+    jae     .glyph
+    mov     [pen_style], edi
+    return
+.glyph:
+    mov     edx, edi
+    mov     edi, [pen_column]
+    inc     dword [pen_column]
+    mov     esi, [pen_row]
+    imul    ecx, [pen_style], STYLE(2, 2)
+    add     ecx, STYLE(0, 1)
+    return  text_glyph
+endproc noreturn
+
+; in:   rdi = string
+; out:  rax = past its zero byte
+proc pen_write, rbx
+    mov     rbx, rdi
+.character:
+    mov     rsi, rbx
+    call    utf8_decode
+    mov     rbx, rsi
+    mov     edi, eax
+    test    eax, eax
+    jz      .done
+    call    pen_glyph
+    jmp     .character
+.done:
+    mov     rax, rbx
+endproc
+
+; in:   edi = number
+proc pen_number, 16
+    mov     eax, edi
+    mov     rdi, rsp
+    call    int_to_ascii
+    mov     byte [rdi], 0
+    mov     rdi, rsp
+    call    pen_write
+endproc
+
+; Blank a whole row in a style, and leave the pen at its start.
+; in:   edi = row, esi = AS_*
+proc pen_clear_row
+    mov     [pen_row], edi
+    mov     [pen_style], esi
+    and     dword [pen_column], 0
+.column:
+    mov     edi, ' '
+    call    pen_glyph
+    mov     eax, [pen_column]
+    cmp     eax, [text_columns]
+    jb      .column
+    and     dword [pen_column], 0
+endproc
+
+; in:   edi = tile or PICTURE_*, esi = AS_*, or 0 for the tile's own colours
+proc pen_tile, rbx
+    mov     ebx, edi
+    test    esi, esi
+    jnz     .styled
+    lea     esi, [rbx + AS_TILE]
+.styled:
+    mov     [pen_style], esi
+    movzx   edi, word [tile_glyphs + rbx * 4]
+    call    pen_glyph
+    movzx   edi, word [tile_glyphs + rbx * 4 + 2]
+    return  pen_glyph
+endproc noreturn

@@ -1,0 +1,114 @@
+; Opening and closing doors.
+%include "macros.inc"
+%include "raycaster/game/rules.inc"
+extern world_map, door_state, door_slide, door_cells, door_count, sprites, sprite_count
+extern player_x, player_y, player_angle, game_over_flag, victory_flag, step_towards, cell_at
+
+; Open the door ahead, or close it if no one stands in it.
+proc toggle_door, rbx
+    mov     eax, [game_over_flag]
+    or      eax, [victory_flag]
+    jnz     .done
+    call    door_ahead
+    test    eax, eax
+    js      .done
+    mov     ebx, eax
+    cmp     byte [door_state + rbx], DOOR_CLOSED
+    je      .toggle
+    mov     edi, eax
+    call    cell_is_occupied
+    test    eax, eax
+    jnz     .done
+.toggle:
+    xor     byte [door_state + rbx], DOOR_OPEN
+.done:
+endproc
+
+; Probe along the facing direction for a door, other than one that the player is in.
+; out:  eax = its cell, or -1 if a wall comes first or there is none within reach
+proc door_ahead, rbx, rbp
+    alias   distance, rbx
+    alias   own_cell, rbp
+    mov     edi, [player_x]
+    mov     esi, [player_y]
+    call    cell_at
+    mov     own_cell.d, eax
+    xor     distance.d, distance.d
+.probe:
+    add     distance.d, DOOR_PROBE_STEP
+    cmp     distance.d, DOOR_REACH
+    ja      .none
+    mov     edi, [player_angle]
+    mov     esi, distance.d
+    call    step_towards
+    mov     edi, [player_x]
+    mov     esi, [player_y]
+    add     edi, edx
+    add     esi, ecx
+    call    cell_at
+    cmp     eax, own_cell.d
+    je      .probe
+    cmp     byte [world_map + rax], CELL_FLOOR
+    je      .probe
+    cmp     byte [world_map + rax], CELL_DOOR
+    je      .done
+.none:
+    or      eax, -1
+.done:
+endproc
+
+; in:   edi = cell
+; out:  eax = 1 if the square of the player or of a living enemy overlaps it, else 0
+leaf cell_is_occupied
+    alias   left, r8                        ; the least x and y of such a body
+    alias   top, r9
+    mov     top.d, edi
+    and     edi, MAP_SIDE - 1
+    shr     top.d, MAP_SHIFT
+    imul    left.d, edi, CELL_SIZE
+    shl     top.d, CELL_SHIFT
+    sub     left.d, BODY_RADIUS
+    sub     top.d, BODY_RADIUS
+
+    imul    ecx, [sprite_count], Sprite_size
+    mov     edi, [player_x]
+    mov     esi, [player_y]
+    xor     eax, eax
+.body:
+    sub     edi, left.d
+    sub     esi, top.d
+    cmp     edi, esi
+    cmovb   edi, esi
+    cmp     edi, CELL_SIZE + 2 * BODY_RADIUS
+    setb    al
+    jb      .done
+.sprite:
+    sub     ecx, Sprite_size
+    js      .done
+    cmp     byte [sprites + rcx + Sprite.type], SPRITE_ENEMY
+    jne     .sprite
+    mov     edi, [sprites + rcx + Sprite.x]
+    mov     esi, [sprites + rcx + Sprite.y]
+    jmp     .body
+.done:
+endproc
+
+; Move each door's panel toward where door_state has it.
+leaf slide_doors
+    mov     ecx, [door_count]
+    jrcxz   .done
+.door:
+    movzx   eax, word [door_cells + (rcx - 1) * 2]
+    movzx   edx, byte [door_state + rax]
+    imul    edx, DOOR_TRAVEL
+    cmp     [door_slide + rax], dl
+    je      .next
+    jb      .opening
+    sub     byte [door_slide + rax], DOOR_SPEED
+    jmp     .next
+.opening:
+    add     byte [door_slide + rax], DOOR_SPEED
+.next:
+    loop    .door
+.done:
+endproc

@@ -1,0 +1,60 @@
+; Where the lights are and how bright. What they do to the picture is the renderer's.
+%include "macros.inc"
+%include "raycaster/game/rules.inc"
+extern lights, light_count, tick_count, gun_fire_timer, player_x, player_y
+
+WHITE_RADIUS        equ 5 * CELL_SIZE
+RED_RADIUS          equ 4 * CELL_SIZE
+FLASH_RADIUS        equ 11 * CELL_SIZE / 2
+WHITE_INTENSITY     equ 4
+RED_DIM             equ 1
+RED_BRIGHT          equ 6
+FLASH_INTENSITY     equ 10
+BLINK_TICKS         equ 16
+
+table light_radii_squared                   ; by LIGHT_*
+    dd      WHITE_RADIUS * WHITE_RADIUS, RED_RADIUS * RED_RADIUS, FLASH_RADIUS * FLASH_RADIUS
+endtable
+
+; in:   edi = x, esi = y, edx = LIGHT_*
+leaf add_light
+    imul    eax, [light_count], Light_size
+    add     eax, lights
+    inc     qword [light_count]
+    mov     [rax + Light.x], edi
+    mov     [rax + Light.y], esi
+    mov     [rax + Light.colour], dx
+    mov     word [rax + Light.intensity], WHITE_INTENSITY
+    mov     edx, edx
+    mov     edx, [light_radii_squared + rdx * 4]
+    mov     [rax + Light.radius_squared], edx
+endproc
+
+; Keep the muzzle flash with the player and the gun, and blink the red lights.
+leaf update_lights
+    mov     edi, lights
+    mov     eax, [player_x]
+    mov     [rdi + Light.x], eax
+    mov     eax, [player_y]
+    mov     [rdi + Light.y], eax
+    xor     eax, eax
+    cmp     qword [gun_fire_timer], GUN_CYCLE_TICKS - GUN_FLASH_TICKS
+    jbe     .flash
+    mov     al, FLASH_INTENSITY
+.flash:
+    mov     [rdi + Light.intensity], ax
+
+    mov     al, RED_DIM
+    test    byte [tick_count], BLINK_TICKS
+    jz      .blink
+    mov     al, RED_BRIGHT
+.blink:
+    mov     ecx, [light_count]
+.light:
+    cmp     word [rdi + Light.colour], LIGHT_RED
+    jne     .next
+    mov     [rdi + Light.intensity], ax
+.next:
+    add     edi, Light_size
+    loop    .light
+endproc

@@ -1,0 +1,47 @@
+; From a level back to text that parse.asm reads as the same level.
+%include "macros.inc"
+%include "raycaster/levels/level.inc"
+extern level, tile_characters, string_append
+
+; Without a title and the empty line under it, a draft's top row could be taken for a title.
+string untitled, "Untitled"
+
+; in:   rdi = destination, with LEVEL_TEXT_ROOM bytes
+; out:  rdi = at the zero byte after the text
+proc level_format
+    alias   line_end, r8                    ; past the row's last character that is not blank
+    alias   text_end, r9                    ; past the last line that is not empty
+    mov     esi, level + Level.title
+    cmp     byte [rsi], 0
+    jne     .title
+    mov     esi, untitled
+.title:
+    call    string_append
+    lea     text_end, [rdi + 1]
+    mov     ax, `\n\n`
+    stosw
+
+    xor     ecx, ecx
+.row:
+    mov     rdx, rdi
+    mov     line_end, rdi
+.cell:
+    movzx   esi, byte [level + Level.tiles + rcx]
+    mov     al, [tile_characters + rsi]
+    stosb
+    cmp     esi, TILE_BLANK
+    cmovne  line_end, rdi
+    inc     ecx
+    test    cl, MAP_SIDE - 1
+    jnz     .cell
+    mov     rdi, line_end
+    mov     al, `\n`
+    stosb
+    cmp     line_end, rdx
+    cmovne  text_end, rdi
+    cmp     ecx, MAP_CELLS
+    jb      .row
+
+    mov     rdi, text_end
+    mov     byte [rdi], 0
+endproc
