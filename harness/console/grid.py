@@ -1,0 +1,213 @@
+"""pyte's screen, with what it lacks added and where it parts from xterm and tmux mended."""
+
+import copy
+import unicodedata
+from collections import defaultdict
+from typing import Any
+
+import pyte
+from pyte import charsets, modes
+from pyte.screens import Char, Margins, StaticDefaultDict, wcwidth
+
+BLANK = Char(" ")
+MOST_MARKS = 8  # combining marks on one character
+
+# Private modes, by the numbers that a program sends.
+COLUMNS_132 = 3
+SAVED_CURSOR = {1048, 1049}
+ALTERNATE_SCREEN = {47, 1047, 1049}
+
+
+class Grid(pyte.Screen):
+    """The cells, the cursor and the modes. A cursor at `x == columns` is waiting to wrap."""
+
+    def __init__(self, columns: int, rows: int) -> None:
+        self.answers: list[str] = []
+        super().__init__(columns, rows)
+
+    def reset(self) -> None:
+        super().reset()
+        self.hidden_main: dict[int, StaticDefaultDict[int, Char]] | None = None
+        self.hidden_row = 0
+        self.drew_wide = False
+        self.saved = {False: copy.copy(self.cursor), True: copy.copy(self.cursor)}
+        self.g1_charset = charsets.LAT1_MAP
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether text and cursor moves mean just what they say."""
+        charset = self.g1_charset if self.charset else self.g0_charset
+        special = {modes.IRM, modes.LNM} & self.mode
+        return (
+            not special and self._region() == (0, self.lines - 1) and charset is charsets.LAT1_MAP
+        )
+
+    def write_process_input(self, data: str) -> None:
+        self.answers.append(data)
+
+    def report_device_status(self, mode: int = 0) -> None:
+        waiting = self.cursor.x
+        self.ensure_hbounds()
+        super().report_device_status(mode)
+        self.cursor.x = waiting
+
+    def draw(self, data: str) -> None:
+        wraps = modes.DECAWM in self.mode
+        for char in data:
+            width = wcwidth(char)
+            if width == 0:
+                self._combine(char)
+            elif 0 < width <= self.columns:
+                if self.cursor.x + width > self.columns:
+                    self.cursor.x = self.columns if wraps else self.columns - width
+                self.drew_wide |= width > 1
+                super().draw(char)
+                if not wraps:
+                    self.ensure_hbounds()
+
+    def _combine(self, mark: str) -> None:
+        line, x = self.buffer[self.cursor.y], self.cursor.x - 1
+        x -= not line[x].data  # the right half of a wide character
+        if x >= 0 and len(line[x].data) <= MOST_MARKS:
+            line[x] = line[x]._replace(data=unicodedata.normalize("NFC", line[x].data + mark))
+
+    def next_line(self) -> None:
+        self.index()
+        self.carriage_return()
+
+    def tab(self) -> None:
+        if self.cursor.x < self.columns:
+            super().tab()
+            self.ensure_hbounds()
+
+    def cursor_up(self, count: int | None = None) -> None:
+        top = self._region().top
+        self.cursor.y = max(self.cursor.y - (count or 1), top if self.cursor.y >= top else 0)
+        self.ensure_hbounds()
+
+    def cursor_down(self, count: int | None = None) -> None:
+        bottom = self._region().bottom
+        limit = bottom if self.cursor.y <= bottom else self.lines - 1
+        self.cursor.y = min(self.cursor.y + (count or 1), limit)
+        self.ensure_hbounds()
+
+    def set_margins(self, top: int | None = None, bottom: int | None = None) -> None:
+        super().set_margins(top or 1, bottom or self.lines)
+
+    def _region(self) -> Margins:
+        return self.margins or Margins(0, self.lines - 1)
+
+    def index(self) -> None:
+        if self.cursor.y == self._region().bottom:
+            self.scroll_up()
+        else:
+            self.cursor.y = min(self.cursor.y + 1, self.lines - 1)
+
+    def reverse_index(self) -> None:
+        if self.cursor.y == self._region().top:
+            self.scroll_down()
+        else:
+            self.cursor.y = max(self.cursor.y - 1, 0)
+
+    def scroll_up(self, count: int = 0) -> None:
+        self._scroll(self._region().top, count or 1)
+
+    def scroll_down(self, count: int = 0) -> None:
+        self._scroll(self._region().top, -(count or 1))
+
+    def delete_lines(self, count: int | None = None) -> None:
+        self._scroll(self.cursor.y, count or 1)
+
+    def insert_lines(self, count: int | None = None) -> None:
+        self._scroll(self.cursor.y, -(count or 1))
+
+    def _scroll(self, first: int, up: int) -> None:
+        """Move the rows from `first` to the end of the scrolling region."""
+        top, bottom = self._region()
+        if top <= first <= bottom:
+            rows = range(first, bottom + 1)
+            moved = [self.buffer[y + up] if y + up in rows else self._erased_row() for y in rows]
+            self.buffer.update(zip(rows, moved, strict=True))
+
+    def _erased(self) -> Char:
+        return Char(" ", bg=self.cursor.attrs.bg)
+
+    def _erased_row(self) -> StaticDefaultDict[int, Char]:
+        return StaticDefaultDict(self._erased())
+
+    def _erase(self, start: int, stop: int) -> None:
+        columns = range(start, min(stop, self.columns))
+        self.buffer[self.cursor.y].update(dict.fromkeys(columns, self._erased()))
+
+    def erase_characters(self, count: int | None = None) -> None:
+        self._erase(self.cursor.x, self.cursor.x + (count or 1))
+
+    def erase_in_line(self, how: int = 0, private: bool = False) -> None:
+        spans = {0: (self.cursor.x, self.columns), 1: (0, self.cursor.x + 1), 2: (0, self.columns)}
+        self._erase(*spans.get(how, (0, 0)))
+
+    def erase_in_display(self, how: int = 0, *args: Any, **kwargs: Any) -> None:
+        rows = range(self.lines)
+        for y in {0: rows[self.cursor.y + 1 :], 1: rows[: self.cursor.y], 2: rows}.get(how, ()):
+            self.buffer[y] = self._erased_row()
+        self.erase_in_line(how)
+
+    def delete_characters(self, count: int | None = None) -> None:
+        self._slide(count or 1)
+
+    def insert_characters(self, count: int | None = None) -> None:
+        self._slide(-(count or 1))
+
+    def _slide(self, left: int) -> None:
+        """Move the cells from the cursor to the end of its row."""
+        line, columns = self.buffer[self.cursor.y], range(self.cursor.x, self.columns)
+        line.update({x: line[x + left] if x + left in columns else self._erased() for x in columns})
+
+    def save_cursor(self) -> None:
+        self.saved[self.hidden_main is not None] = copy.copy(self.cursor)
+
+    def restore_cursor(self) -> None:
+        saved = self.saved[self.hidden_main is not None]
+        self.cursor.x, self.cursor.y, self.cursor.attrs = saved.x, saved.y, saved.attrs
+        self.ensure_hbounds()
+        self.ensure_vbounds()
+
+    def set_private_modes(self, *numbers: int) -> None:
+        for number in numbers:
+            if number in SAVED_CURSOR:
+                self.save_cursor()
+            if number in ALTERNATE_SCREEN and self.hidden_main is None:
+                self.hidden_main, self.hidden_row = self.buffer, self.cursor.y
+                self.buffer = defaultdict(lambda: StaticDefaultDict(BLANK))
+            if number != COLUMNS_132:
+                self.set_mode(number, private=True)
+        self.margins = self._region()  # pyte needs them in origin mode
+
+    def reset_private_modes(self, *numbers: int) -> None:
+        for number in numbers:
+            if number in ALTERNATE_SCREEN and self.hidden_main is not None:
+                self.buffer, self.hidden_main = self.hidden_main, None
+                self.saved[False].y -= self._crop(self.hidden_row)
+            if number in SAVED_CURSOR:
+                self.restore_cursor()
+            if number != COLUMNS_132:
+                self.reset_mode(number, private=True)
+
+    def resize(self, lines: int | None = None, columns: int | None = None) -> None:
+        """Rows go from below the cursor first, then from the top. Text is not wrapped anew."""
+        size = (lines or self.lines, columns or self.columns)
+        if size != (self.lines, self.columns):
+            self.lines, self.columns = size
+            self.margins = Margins(0, self.lines - 1)
+            self.tabstops = set(range(8, self.columns, 8))
+            self.cursor.y -= self._crop(self.cursor.y)
+            self.ensure_hbounds()
+
+    def _crop(self, kept_row: int) -> int:
+        """Drop the cells that are off the screen. Returns how many rows went from the top."""
+        dropped = max(0, kept_row + 1 - self.lines)
+        rows = {y - dropped: row for y, row in self.buffer.items() if 0 <= y - dropped < self.lines}
+        self.buffer.clear()
+        for y, row in rows.items():
+            self.buffer[y].update({x: row[x] for x in range(self.columns)})
+        return dropped

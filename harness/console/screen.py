@@ -1,0 +1,226 @@
+"""A terminal with no window: bytes go in, and cells can be read."""
+
+import codecs
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+from pyte import graphics, modes
+from pyte.screens import Char, wcwidth
+
+from harness.console import sequences
+from harness.console.grid import Grid
+from harness.console.sequences import ACROSS, COLOUR, DOWN, GO_TO, LINE_FEED, TEXT, TO_COLUMN
+from harness.errors import UsageError
+
+Colour = tuple[int, int, int]
+
+DEFAULT_INK: Colour = (229, 229, 229)
+DEFAULT_PAPER: Colour = (0, 0, 0)
+
+# Limits that keep memory constant, whatever a program writes.
+PIECE_BYTES = 1 << 16
+LONGEST_SEQUENCE = 512
+MOST_REMEMBERED = 1 << 16
+MOST_ANSWERS = 1 << 12
+
+# pyte's names for the first sixteen colours, with each one's place in xterm's palette.
+NAMED_COLOURS = {
+    table[first + place]: base + place
+    for table, first, base in [
+        (graphics.FG_ANSI, 30, 0),
+        (graphics.FG_AIXTERM, 90, 8),
+        (graphics.BG_AIXTERM, 100, 8),
+    ]
+    for place in range(8)
+}
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class Cell(NamedTuple):
+    glyph: str  # empty in the right half of a wide character
+    ink: Colour
+    paper: Colour
+
+
+class Cursor(NamedTuple):
+    column: int
+    row: int
+
+
+class Memo(dict[Key, Value]):
+    """A table that works out an entry when it is first asked for, and forgets all when full."""
+
+    __slots__ = ("_most", "_work_out")
+
+    def __init__(self, work_out: Callable[[Key], Value], most: int = MOST_REMEMBERED) -> None:
+        self._work_out, self._most = work_out, most
+
+    def __missing__(self, key: Key) -> Value:
+        if len(self) >= self._most:
+            self.clear()
+        value = self[key] = self._work_out(key)
+        return value
+
+
+class Screen:
+    """Columns and rows count from 0."""
+
+    def __init__(self, columns: int, rows: int) -> None:
+        _check_size(columns, rows)
+        self._grid = Grid(columns, rows)
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._unfinished = ""
+        interpreter = sequences.Interpreter(self._grid)
+        self._actions = {True: Memo(interpreter.quick), False: Memo(interpreter.general)}
+        self._pens = Memo(_make_pen, MOST_REMEMBERED // 8)
+
+    @property
+    def columns(self) -> int:
+        return self._grid.columns
+
+    @property
+    def rows(self) -> int:
+        return self._grid.lines
+
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor(min(self._grid.cursor.x, self.columns - 1), self._grid.cursor.y)
+
+    @property
+    def cursor_visible(self) -> bool:
+        return not self._grid.cursor.hidden
+
+    @property
+    def alternate(self) -> bool:
+        """Whether the alternate screen is showing."""
+        return self._grid.hidden_main is not None
+
+    @property
+    def lines(self) -> list[str]:
+        """Each row's text, at its full width."""
+        return ["".join(char.data for char in self.characters(row)) for row in range(self.rows)]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.rstrip(" ") for line in self.lines).rstrip("\n")
+
+    def cell(self, column: int, row: int) -> Cell:
+        if not (0 <= column < self.columns and 0 <= row < self.rows):
+            raise UsageError(f"no cell ({column}, {row}) on a screen of {self.columns}x{self.rows}")
+        line = self._grid.buffer[row]
+        return appearance(_whole(line[column - 1], line[column], line[column + 1]))
+
+    def characters(self, row: int) -> list[Char]:
+        """A row as pyte holds it, with the styles that a `Cell` leaves out."""
+        chars = list(map(self._grid.buffer[row].__getitem__, range(self.columns)))
+        if self._grid.drew_wide:
+            edge = [Char(" ")]
+            return list(map(_whole, edge + chars, chars, chars[1:] + edge))
+        return chars
+
+    def resize(self, columns: int, rows: int) -> None:
+        _check_size(columns, rows)
+        self._grid.resize(rows, columns)
+
+    def replies(self) -> bytes:
+        """The terminal's answers to queries, since the last call."""
+        answers, self._grid.answers = self._grid.answers, []
+        return "".join(answers).encode()
+
+    def feed(self, data: bytes) -> None:
+        for start in range(0, len(data), PIECE_BYTES):
+            text = self._unfinished + self._decode(data[start : start + PIECE_BYTES])
+            end = text.rfind("\x1b")
+            if end < 0 or not sequences.UNFINISHED.fullmatch(text, end):
+                end = len(text)
+            self._unfinished = text[end : end + LONGEST_SEQUENCE]
+            self._perform(sequences.TOKEN.findall(text, 0, end))
+            del self._grid.answers[MOST_ANSWERS:]
+
+    def _perform(self, tokens: list[str]) -> None:
+        """The inner loop. It keeps the cursor in locals, and hands rarer work to the grid."""
+        grid, pens = self._grid, self._pens
+        last_x, last_y = grid.columns - 1, grid.lines - 1
+        remaining = iter(tokens)
+        while True:
+            cursor, rows, actions = grid.cursor, grid.buffer, self._actions[grid.is_plain]
+            x, y = cursor.x, cursor.y
+            ink, paper, style = cursor.attrs.fg, cursor.attrs.bg, cursor.attrs[3:]
+            pen = pens[ink, paper, style]
+            edge = grid.columns if modes.DECAWM in grid.mode else last_x
+            kind = None
+            for token in remaining:
+                kind, first, second = actions[token]
+                if kind == TEXT:
+                    if x + second > grid.columns:
+                        break
+                    row = rows[y]
+                    for char in first:
+                        row[x] = pen[char]
+                        x += 1
+                    if x > edge:
+                        x = edge
+                elif kind == GO_TO:
+                    x = first if first < last_x else last_x
+                    y = second if second < last_y else last_y
+                elif kind == ACROSS:
+                    x = (x if x < last_x else last_x) + first
+                    x = 0 if x < 0 else x if x < last_x else last_x
+                elif kind == COLOUR:
+                    ink, paper = first or ink, second or paper
+                    pen = pens[ink, paper, style]
+                elif kind == LINE_FEED and y < last_y:
+                    y += 1
+                elif kind == DOWN:
+                    x, y = min(x, last_x), max(0, min(y + first, last_y))
+                elif kind == TO_COLUMN:
+                    x = min(first, last_x)
+                else:
+                    break
+            else:
+                kind = None
+            cursor.x, cursor.y, cursor.attrs = x, y, pen[" "]
+            if kind is None:
+                return
+            if kind == TEXT:
+                grid.draw(first)
+            else:
+                first()
+
+
+def appearance(char: Char) -> Cell:
+    ink, paper = _rgb(char.fg) or DEFAULT_INK, _rgb(char.bg) or DEFAULT_PAPER
+    return Cell(char.data, paper, ink) if char.reverse else Cell(char.data, ink, paper)
+
+
+@lru_cache(MOST_REMEMBERED)
+def _rgb(colour: str) -> Colour | None:
+    digits = graphics.FG_BG_256[NAMED_COLOURS[colour]] if colour in NAMED_COLOURS else colour
+    if len(digits) != len("rrggbb"):  # the default, or a component past 255
+        return None
+    red, green, blue = bytes.fromhex(digits)
+    return red, green, blue
+
+
+def _make_pen(look: tuple[Any, ...]) -> Memo[str, Char]:
+    """The cell for each character in one look. Sharing cells spares making one for each write."""
+    ink, paper, style = look
+    return Memo(lambda char: tuple.__new__(Char, (char, ink, paper, *style)), most=128)
+
+
+def _whole(left: Char, char: Char, right: Char) -> Char:
+    """A cell, or a blank if it is what remains of a wide character that was half overwritten."""
+    intact = not (_is_wide(char) and right.data) if char.data else _is_wide(left)
+    return char if intact else char._replace(data=" ")
+
+
+def _is_wide(char: Char) -> bool:
+    return bool(char.data) and wcwidth(char.data[0]) == 2
+
+
+def _check_size(columns: int, rows: int) -> None:
+    if columns < 1 or rows < 1:
+        raise UsageError(f"a screen cannot be {columns}x{rows}")
