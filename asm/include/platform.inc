@@ -10,7 +10,8 @@
 ; Life
 ;   platform_start      edi = LOOKS_*. Take over the screen and size the canvas.
 ;   platform_exit       edi = status. Give the screen back and end.
-;   platform_fail       rdi = string, esi = status. The same, with a message.
+;   platform_fail       rdi = string, esi = status. The same, with a message. It may
+;                       come before platform_start.
 ;
 ; Time
 ;   platform_now        out: rax = nanoseconds on a monotonic clock
@@ -23,12 +24,20 @@
 ;   key_is_held         edi = key. out: eax = 1 if it is down in this tick, else 0.
 ;                       A press shorter than a tick still counts for one. Where the
 ;                       terminal reports no releases, this is inferred from repeats.
+;   key_down_ticks      edi = key. out: eax = ticks since it went down, if it is known
+;                       to be down still, else 0. Never inferred.
+;   key_streak          edi = key. out: eax = how many presses have followed one another
+;                       at the pace of auto-repeat, 0 for a tap.
+;   key_carry           edi = key. Another key has ended this one's auto-repeat, if it
+;                       was repeating: take it as held a while longer.
+;   key_let_go          edi = key. Stop inferring that it is held.
 ;
 ; Picture
 ;   canvas              words, row-major: palette indices. A game may leave it as it is
 ;                       from frame to frame.
 ;   canvas_width, canvas_height     dwords, in pixels
-;   canvas_stride       dword: bytes from a row to the next, a multiple of 8
+;   canvas_stride       dword: bytes from a row to the next, a multiple of 8. The
+;                       padding may be written, with indices like any other.
 ;   canvas_cell_height  dword: pixels in a text cell's height. 1 in shade blocks (a
 ;                       pixel is twice as tall as wide), 2 in half blocks (square).
 ;   text_columns, text_rows         dwords, in cells
@@ -36,8 +45,8 @@
 ;                       figures above changed: text is cleared and all must be redrawn.
 ;   palette_set         edi = index, esi = 0xRRGGBB. For shade blocks also edx = code
 ;                       point of the glyph that is drawn in that colour, ecx = 0xRRGGBB
-;                       behind it. Set an entry before its first use, and leave it so
-;                       until platform_resize next returns 1.
+;                       behind it. Set an entry after platform_start and before its first
+;                       use. It lasts through a resize, but not a change of look.
 ;   text_glyph          edi = column, esi = row, edx = code point (0 removes), ecx = STYLE
 ;   text_put            edi = column, esi = row, rdx = string, ecx = STYLE.
 ;                       out: eax = the column after it
@@ -45,6 +54,16 @@
 ;                       It is clipped to the screen, and control characters are not sent.
 ;   platform_ready      out: eax = 1 if the screen can take a frame now, 0 to drop it
 ;   platform_present    Show the canvas and the text.
+;
+; Only in a terminal
+;   platform_usage      Print game_usage on stderr, and exit with status 2.
+;   platform_rescue     quadword: a routine to call if the game is ended against its will,
+;                       or 0. It returns a string to print, or 0.
+;   platform_keep_interrupt     dword: if set, Ctrl-C is a key like any other
+;   platform_cramped    dword: set while the terminal is under MIN_COLUMNS by MIN_ROWS.
+;                       It shows a notice, frames are dropped, and the rules should wait.
+;   platform_switch_look        Ask for the other look, at the next platform_resize.
+;   colour_depth        dword: COLOURS_*
 %ifndef PLATFORM_INC
 %define PLATFORM_INC
 
@@ -55,9 +74,18 @@ MAX_TICKS_DUE       equ 30
 LOOKS_EITHER        equ 0           ; shade blocks, or half blocks if the player asks
 LOOKS_PIXELS_ONLY   equ 1
 
+COLOURS_TRUE        equ 0
+COLOURS_256         equ 1
+COLOURS_16          equ 2
+COLOURS_NONE        equ 3
+
+MIN_COLUMNS         equ 20
+MIN_ROWS            equ 8
 MAX_COLUMNS         equ 1024        ; a larger terminal gets a centred view
 MAX_ROWS            equ 320
 PALETTE_ENTRIES     equ 8192        ; a VGA screen has the first 256
+
+GLYPH_RIGHT_HALF    equ 1           ; to text_glyph: the cell after a wide character
 
 ; Text is coloured by two palette indices.
 %define STYLE(ink, paper) ((ink) | (paper) << 16)
@@ -68,6 +96,8 @@ struc KeyEvent
     .modifiers: resb 1              ; MOD_*
     .character: resb 1              ; the ASCII that it types, or 0
 endstruc
+
+MAX_KEY_EVENTS      equ 256         ; in one tick
 
 ; A terminal that reports no releases sends every key, repeats too, as KEY_PRESSED.
 KEY_PRESSED         equ 1

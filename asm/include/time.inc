@@ -1,0 +1,12 @@
+; A reading of the clock.
+%ifndef TIME_INC
+%define TIME_INC
+
+NS_PER_SECOND       equ 1_000_000_000
+
+struc Timespec
+    .seconds:       resq 1
+    .nanoseconds:   resq 1
+endstruc
+
+%endif

@@ -1,0 +1,156 @@
+; The tick's key events, and which keys are held. A keyboard that reports releases
+; is believed. With one that only types, holding is inferred from auto-repeat.
+%include "macros.inc"
+%include "platform.inc"
+
+KEY_COUNT           equ 256
+TAP_TICKS           equ 5           ; how long one typed key counts as held
+REPEAT_TICKS        equ 9           ; the same for a repeat, and the most between two
+CARRY_TICKS         equ 40          ; outlasts the wait for another key's first repeat
+UNTIL_RELEASED      equ -1
+
+struc Key
+    .pressed_at:    resd 1          ; by key_clock
+    .held_until:    resd 1          ; the first tick in which it is up, or UNTIL_RELEASED
+    .streak:        resd 1
+    .padding:       resd 1
+endstruc
+
+variable key_events, MAX_KEY_EVENTS * KeyEvent_size
+variable key_event_count, 4
+variable key_clock, 4               ; ticks so far
+variable key_states, KEY_COUNT * Key_size
+
+; Begin a tick, with no events.
+leaf keys_begin_tick
+    inc     dword [key_clock]
+    mov     dword [key_event_count], 0
+endproc
+
+; Find a key's state.
+; in:   dil = key
+; out:  rsi = Key *, edx = key_clock; no other register changes
+leaf find_key
+    movzx   esi, dil
+    imul    esi, Key_size
+    add     esi, key_states
+    mov     edx, [key_clock]
+endproc
+
+; Add an event to the tick's list, and do no more.
+; in:   edi = KeyEvent, which is kept
+leaf key_queue
+    mov     eax, [key_event_count]
+    cmp     eax, MAX_KEY_EVENTS
+    jae     .full
+    mov     [key_events + rax * KeyEvent_size], edi
+    inc     dword [key_event_count]
+.full:
+endproc
+
+; Take an event from a keyboard that reports releases.
+; in:   edi = KeyEvent
+proc key_report
+    call    key_queue
+    call    find_key
+    mov     eax, edi
+    shr     eax, KeyEvent.action * 8
+    cmp     al, KEY_RELEASED
+    je      .released
+    cmp     dword [rsi + Key.held_until], UNTIL_RELEASED
+    je      .done
+    mov     [rsi + Key.pressed_at], edx
+    mov     dword [rsi + Key.held_until], UNTIL_RELEASED
+    mov     dword [rsi + Key.streak], 0
+    return
+
+.released:
+    mov     eax, [rsi + Key.pressed_at]     ; a press counts for its own tick
+    inc     eax
+    mov     [rsi + Key.held_until], eax
+.done:
+endproc
+
+; Take a press from a keyboard that reports no releases.
+; in:   edi = KeyEvent
+proc key_typed
+    call    key_queue
+    call    find_key
+    mov     eax, edx
+    xchg    eax, [rsi + Key.pressed_at]
+    test    eax, eax
+    jz      .tap
+    add     eax, REPEAT_TICKS
+    cmp     eax, edx
+    jb      .tap
+    inc     dword [rsi + Key.streak]
+    add     edx, REPEAT_TICKS
+    jmp     .hold
+
+.tap:
+    mov     dword [rsi + Key.streak], 0
+    add     edx, TAP_TICKS
+    cmp     edx, [rsi + Key.held_until]     ; do not cut a carry short
+    jl      .done
+.hold:
+    mov     [rsi + Key.held_until], edx
+.done:
+endproc
+
+; Forget every key, when releases may have been lost.
+leaf keys_release_all
+    mov     edi, key_states
+    mov     ecx, KEY_COUNT * Key_size / 8
+    xor     eax, eax
+    rep stosq
+endproc
+
+; in:   edi = key
+; out:  eax = 1 if it is down in this tick, else 0; rsi = Key *, edx = key_clock
+proc key_is_held
+    call    find_key
+    xor     eax, eax
+    cmp     edx, [rsi + Key.held_until]
+    setb    al
+endproc
+
+; in:   edi = key
+; out:  eax = ticks since it went down, if it is known to be down still, else 0
+proc key_down_ticks
+    call    find_key
+    xor     eax, eax
+    sub     edx, [rsi + Key.pressed_at]
+    cmp     dword [rsi + Key.held_until], UNTIL_RELEASED
+    cmove   eax, edx
+endproc
+
+; in:   edi = key
+; out:  eax = presses that have followed its first at the pace of auto-repeat
+proc key_streak
+    call    find_key
+    mov     eax, [rsi + Key.streak]
+endproc
+
+; A terminal repeats only the last key pressed. If this one was repeating when
+; another came, take it as still held.
+; in:   edi = key
+proc key_carry
+    call    key_is_held
+    test    eax, eax
+    jz      .done
+    cmp     dword [rsi + Key.streak], 0
+    je      .done
+    add     edx, CARRY_TICKS
+    mov     [rsi + Key.held_until], edx
+.done:
+endproc
+
+; Stop inferring that a key is held. One that is known to be down stays down.
+; in:   edi = key
+proc key_let_go
+    call    find_key
+    cmp     dword [rsi + Key.held_until], UNTIL_RELEASED
+    je      .done
+    mov     dword [rsi + Key.held_until], 0
+.done:
+endproc

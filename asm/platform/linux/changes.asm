@@ -1,0 +1,354 @@
+; Finding what differs from the last frame, as runs for the encoder.
+;
+; There are two records of what was sent. canvas_sent is a copy of the canvas, which
+; lets unchanged pixels be passed four at a time. screen_cells holds each cell's brush,
+; which catches the indices that differ but look alike on this terminal.
+%include "macros.inc"
+%include "platform/linux/screen.inc"
+
+extern canvas, canvas_height, canvas_stride, canvas_cell_height, cell_pitch
+extern text_columns, text_rows, text_cells, text_rows_changed, text_mark_changed
+extern palette_brushes, palette_colours, palette_changed, runs, begin_runs, add_run
+
+BOX_LEAD            equ 0x94E2      ; how the UTF-8 of box drawing and blocks begins
+BOX_LEADS           equ 3
+
+variable canvas_sent, CANVAS_BYTES
+variable screen_cells, MAX_CELLS * 8
+variable text_sent, MAX_CELLS * 8
+
+; The scanners share these with add_run. Their row pointers are set back by the row's
+; position, so that a position indexes them.
+%define brush       r8
+%define position    r9
+%define run         r10
+
+; Assume nothing of what the terminal shows.
+proc forget_screen
+    mov     dword [palette_changed], 1
+    call    text_mark_changed
+    mov     edi, text_sent
+    mov     ecx, [cell_pitch]
+    imul    ecx, [text_rows]
+    xor     eax, eax
+    rep stosq
+
+    mov     edi, screen_cells
+    mov     edx, [text_rows]
+.row:
+    mov     ecx, [text_columns]
+    xor     eax, eax
+    rep stosq
+    mov     ecx, [cell_pitch]
+    sub     ecx, [text_columns]
+    mov     rax, COVERED
+    rep stosq
+    dec     edx
+    jnz     .row
+endproc
+
+; out:  ecx = quadwords of the canvas in use, rdi = canvas_sent
+leaf measure_canvas
+    mov     ecx, [canvas_stride]
+    imul    ecx, [canvas_height]
+    shr     ecx, 3
+    mov     edi, canvas_sent
+endproc
+
+; Turn all that has changed into runs, and record it as sent.
+; out:  eax = 0 if nothing has
+proc find_changes
+    call    begin_runs
+    call    scan_text
+    cmp     dword [palette_changed], 0
+    je      .compare
+    mov     dword [palette_changed], 0
+    call    measure_canvas
+    or      rax, -1                         ; NO_PIXEL
+    rep stosq
+
+.compare:
+    cmp     dword [canvas_cell_height], 1
+    jne     .halves
+    call    scan_shades
+    jmp     .record
+.halves:
+    call    scan_halves
+.record:
+    call    measure_canvas
+    mov     esi, canvas
+    rep movsq
+    lea     eax, [run - Run_size]
+endproc
+
+; Find the text that has changed.
+; in, out: r10 = the next free run
+proc scan_text, rbx, rbp, r12
+    alias   row, rbx
+    alias   first_cell, rbp
+    alias   column, r12
+    mov     edi, text_rows_changed
+.next_row:
+    mov     ecx, text_rows_changed + 1      ; one past the end, where nothing is set
+    add     ecx, [text_rows]
+    sub     ecx, edi
+    xor     eax, eax
+    repe scasb
+    jrcxz   .done
+    mov     [rdi - 1], al
+    lea     row.d, [rdi - 1]
+    sub     row.d, text_rows_changed
+    mov     first_cell.d, [cell_pitch]
+    imul    first_cell.d, row.d
+    xor     column.d, column.d
+
+.next_cell:
+    lea     eax, [first_cell + column]
+    lea     esi, [text_cells + rax * 8]
+    lea     edi, [text_sent + rax * 8]
+    mov     ecx, [text_columns]
+    sub     ecx, column.d
+    repe cmpsq
+    je      .row_done
+    mov     column.d, [text_columns]
+    sub     column.d, ecx
+    lea     edi, [column - 1]
+    mov     esi, row.d
+    call    change_text_cell
+    jmp     .next_cell
+.row_done:
+    lea     edi, [text_rows_changed + row + 1]
+    jmp     .next_row
+.done:
+endproc
+
+; Send a cell of text, or uncover the canvas where there is none any more.
+; in:   edi = column, esi = row
+; in, out: r10 = the next free run
+proc change_text_cell
+    mov     eax, [cell_pitch]
+    imul    eax, esi
+    lea     ecx, [rax + rdi]
+    mov     brush, [text_cells + rcx * 8]
+    mov     [text_sent + rcx * 8], brush
+    test    brush, brush
+    jz      .uncover
+    mov     rax, COVERED
+    mov     [screen_cells + rcx * 8], rax
+    cmp     brush, GLYPH_RIGHT_HALF
+    je      .done
+
+    shl     esi, ROW_SHIFT
+    add     esi, edi
+    mov     [runs + run + Run.start], esi
+    lea     r9d, [rsi + 1]
+    inc     edi
+    cmp     edi, [text_columns]
+    je      .lost
+    movzx   eax, word [text_cells + rcx * 8 + Brush.glyph]
+    test    al, al                          ; terminals agree on the width of ASCII,
+    jns     .add
+    sub     eax, BOX_LEAD                   ; of boxes and of blocks
+    ror     eax, 8
+    cmp     eax, BOX_LEADS
+    jb      .add
+.lost:
+    or      r9d, CURSOR_LOST
+.add:
+    return  add_run
+
+.uncover:
+    mov     [screen_cells + rcx * 8], brush
+    imul    eax, [canvas_cell_height]
+    add     eax, edi
+    mov     word [canvas_sent + rax * 2], NO_PIXEL
+.done:
+endproc
+
+; Scan a canvas of one pixel to a cell.
+; in, out: r10 = the next free run
+proc scan_shades, rbx, rbp, r12, r13, r14
+    alias   pixels, rbx
+    alias   sent, rbp
+    alias   cells, r12
+    alias   row_end, r13
+    alias   rows_left, r14
+    alias   index, r11
+    mov     pixels.d, canvas
+    mov     sent.d, canvas_sent
+    mov     cells.d, screen_cells
+    mov     row_end.d, [text_columns]
+    mov     rows_left.d, [text_rows]
+    xor     r9d, r9d
+    jmp     .skip
+
+.same:
+    inc     r9d
+.skip:                                      ; to the next pixel that has changed
+    mov     rax, [pixels + position * 2]
+    xor     rax, [sent + position * 2]
+    jz      .far
+.near:
+    bsf     rax, rax
+    shr     eax, 4
+    add     r9d, eax
+    cmp     r9d, row_end.d
+    jae     .next_row
+.cell:
+    movzx   index.d, word [pixels + position * 2]
+    mov     brush, [palette_brushes + index * 8]
+    cmp     brush, [cells + position * 8]
+    je      .same
+    jo      .same
+    mov     [runs + run + Run.start], r9d
+.extend:
+    mov     [cells + position * 8], brush
+    inc     r9d
+    cmp     index.w, [pixels + position * 2]
+    jne     .other_index
+    cmp     brush, [cells + position * 8]
+    jo      .ended
+    jne     .extend
+.ended:
+    call    add_run
+    jmp     .skip
+.other_index:
+    call    add_run
+    jmp     .cell
+
+.far:
+    lea     ecx, [row_end - 1]
+    sub     ecx, r9d
+    jl      .next_row
+    shr     ecx, 2                          ; the groups of four after this one
+    lea     rsi, [pixels + position * 2 + 8]
+    lea     rdi, [sent + position * 2 + 8]
+    repe cmpsq
+    je      .next_row
+    lea     position, [rsi - 8]
+    sub     position, pixels
+    shr     r9d, 1
+    mov     rax, [rsi - 8]
+    xor     rax, [rdi - 8]
+    jmp     .near
+
+.next_row:
+    mov     edi, row_end.d
+    call    end_row
+    add     row_end.d, ROW_STEP
+    lea     cells, [cells + rax * 8]
+    lea     pixels, [pixels + rax * 2]
+    lea     sent, [sent + rax * 2]
+    dec     rows_left.d
+    jnz     .skip
+endproc
+
+; Scan a canvas of two pixels to a cell. The lower colour number is always the paper,
+; so that a pair of colours has one pen whichever is on top.
+; in, out: r10 = the next free run
+proc scan_halves, rbx, rbp, r12, r13, r14, r15
+    alias   upper, rbx
+    alias   lower, rbp
+    alias   upper_sent, r12
+    alias   lower_sent, r13
+    alias   cells, r14
+    alias   row_end, r15
+    alias   top, rsi
+    alias   bottom, r11
+    mov     eax, [canvas_stride]
+    mov     upper.d, canvas
+    lea     lower, [upper + rax]
+    mov     upper_sent.d, canvas_sent
+    lea     lower_sent, [upper_sent + rax]
+    mov     cells.d, screen_cells
+    mov     row_end.d, [text_columns]
+    xor     r9d, r9d
+    jmp     .skip
+
+.same:
+    inc     r9d
+.skip:
+    mov     rax, [upper + position * 2]
+    mov     rdx, [lower + position * 2]
+    xor     rax, [upper_sent + position * 2]
+    xor     rdx, [lower_sent + position * 2]
+    or      rax, rdx
+    jnz     .near
+    add     r9d, 4
+    cmp     r9d, row_end.d
+    jb      .skip
+    jmp     .next_row
+.near:
+    bsf     rax, rax
+    shr     eax, 4
+    add     r9d, eax
+    cmp     r9d, row_end.d
+    jae     .next_row
+
+.cell:
+    movzx   top.d, word [upper + position * 2]
+    movzx   bottom.d, word [lower + position * 2]
+    movzx   eax, word [palette_colours + top * 2]
+    movzx   edx, word [palette_colours + bottom * 2]
+    mov     brush, [palette_brushes + top * 8]
+    cmp     eax, edx
+    je      .compare
+    mov     brush, LOWER_HALF << 32
+    jb      .two_colours
+    mov     brush, UPPER_HALF << 32
+    xchg    eax, edx
+.two_colours:
+    shl     edx, 16
+    or      eax, edx
+    or      brush, rax
+.compare:
+    cmp     brush, [cells + position * 8]
+    je      .same
+    jo      .same
+    mov     [runs + run + Run.start], r9d
+.extend:
+    mov     [cells + position * 8], brush
+    inc     r9d
+    cmp     top.w, [upper + position * 2]
+    jne     .other_index
+    cmp     bottom.w, [lower + position * 2]
+    jne     .other_index
+    cmp     brush, [cells + position * 8]
+    jo      .ended
+    jne     .extend
+.ended:
+    call    add_run
+    jmp     .skip
+.other_index:
+    call    add_run
+    jmp     .cell
+
+.next_row:
+    mov     edi, row_end.d
+    call    end_row
+    add     row_end.d, ROW_STEP
+    lea     cells, [cells + rax * 8]
+    lea     rax, [rax * 2 + ROW_STEP]
+    lea     upper, [upper + rax * 2]
+    lea     lower, [lower + rax * 2]
+    lea     upper_sent, [upper_sent + rax * 2]
+    lea     lower_sent, [lower_sent + rax * 2]
+    mov     eax, r9d
+    shr     eax, ROW_SHIFT
+    cmp     eax, [text_rows]
+    jb      .skip
+endproc
+
+; Terminals differ on where the cursor is after the last column, so do not rely on it.
+; in:   edi = the position just past the row, r10 = the next free run
+; out:  r9 = the next row's first position, rax = cell_pitch - ROW_STEP
+leaf end_row
+    cmp     edi, [runs + run - Run_size + Run.end]
+    jne     .next
+    or      dword [runs + run - Run_size + Run.end], CURSOR_LOST
+.next:
+    lea     r9d, [rdi + ROW_STEP]
+    and     r9d, -ROW_STEP
+    mov     eax, [cell_pitch]
+    sub     rax, ROW_STEP
+endproc

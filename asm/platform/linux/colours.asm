@@ -1,0 +1,207 @@
+; The terminal's colours: which is nearest to an RGB value, and how each is asked for.
+%include "macros.inc"
+%include "platform/linux/screen.inc"
+
+extern int_to_ascii, nearest_basic_colour
+
+SGR_INK             equ 30          ; plus one of the first eight colours
+SGR_BRIGHT_INK      equ 90
+SGR_EXTENDED_INK    equ 38
+SGR_INK_TO_PAPER    equ 10
+
+FIRST_CUBE_COLOUR   equ 16
+CUBE_SIDE           equ 6
+FIRST_GREY          equ 232
+GREYS               equ 24
+DARKEST_GREY        equ 8
+GREY_STEP           equ 10
+
+RGB_HASH_BITS       equ 15          ; room for twice MAX_COLOURS, so a search ends soon
+GOLDEN_RATIO        equ 0x9E3779B1
+
+variable colour_depth, 4
+variable colours, MAX_COLOURS * Colour_size
+variable colour_values, MAX_COLOURS * 4         ; 0xRRGGBB, of those past xterm's
+variable colour_by_hash, 2 << RGB_HASH_BITS
+variable rgb_colour_count, 4
+
+table cube_levels, CUBE_SIDE
+    db      0, 95, 135, 175, 215, 255
+endtable
+
+; Spell the colours that the terminal knows by number.
+proc init_colours, rbx
+    cmp     dword [colour_depth], COLOURS_NONE
+    je      .none
+    xor     ebx, ebx
+.colour:
+    mov     edi, ebx
+    call    spell_colour
+    inc     bl
+    jnz     .colour
+    return
+
+.none:
+    mov     edi, colours + Colour.paper
+    mov     word [rdi], "27"                ; plain
+    mov     byte [rdi + Spelling.length], 2
+    mov     byte [rdi + Colour_size], "7"   ; reversed
+    mov     byte [rdi + Colour_size + Spelling.length], 1
+endproc
+
+; Spell a colour as ink and as paper.
+; in:   edi = colour number
+proc spell_colour, rbx
+    mov     ebx, edi
+    imul    r8d, edi, Colour_size
+    add     r8d, colours
+    mov     r9d, ebx
+    xor     eax, eax
+    call    spell_parameters
+    add     r8d, Colour.paper
+    mov     eax, SGR_INK_TO_PAPER
+    call    spell_parameters
+endproc
+
+; in:   r8 = Spelling *, r9d = colour number, eax = 0 or SGR_INK_TO_PAPER; r8 and r9 are kept
+proc spell_parameters
+    mov     rdi, r8
+    cmp     r9d, FIRST_CUBE_COLOUR
+    jae     .extended
+    lea     eax, [rax + r9 + SGR_INK]
+    cmp     r9d, BRIGHT
+    jb      .last
+    add     eax, SGR_BRIGHT_INK - SGR_INK - BRIGHT
+    jmp     .last
+
+.extended:
+    add     eax, SGR_EXTENDED_INK
+    call    int_to_ascii
+    mov     dword [rdi], ";5;"
+    add     rdi, 3
+    mov     eax, r9d
+    cmp     r9d, XTERM_COLOURS
+    jb      .last
+    mov     byte [rdi - 2], '2'
+    mov     r10d, 2
+.channel:
+    movzx   eax, byte [colour_values + r9 * 4 + r10]
+    dec     r10d
+    js      .last
+    call    int_to_ascii
+    mov     al, ';'
+    stosb
+    jmp     .channel
+.last:
+    call    int_to_ascii
+    sub     rdi, r8
+    mov     [r8 + Spelling.length], rdi
+endproc
+
+; Choose the colour that stands for an RGB value at this depth.
+; in:   edi = 0xRRGGBB
+; out:  eax = colour number
+proc find_colour, rbx, rbp
+    mov     ebx, edi
+    and     ebx, 0xFFFFFF
+    mov     edi, ebx
+    cmp     dword [colour_depth], COLOURS_256
+    ja      .few
+    call    nearest_xterm_colour
+    test    edx, edx                        ; an exact match is shorter by its number
+    jz      .done
+    cmp     dword [colour_depth], COLOURS_256
+    je      .done
+
+    imul    edx, ebx, GOLDEN_RATIO
+    shr     edx, 32 - RGB_HASH_BITS
+.probe:
+    inc     edx
+    and     edx, (1 << RGB_HASH_BITS) - 1
+    movzx   ebp, word [colour_by_hash + rdx * 2]
+    test    ebp, ebp
+    jz      .new
+    cmp     ebx, [colour_values + rbp * 4]
+    jne     .probe
+    mov     eax, ebp
+    return
+
+.new:
+    mov     ebp, [rgb_colour_count]
+    add     ebp, XTERM_COLOURS
+    cmp     ebp, MAX_COLOURS
+    jae     .done
+    inc     dword [rgb_colour_count]
+    mov     [colour_by_hash + rdx * 2], bp
+    mov     [colour_values + rbp * 4], ebx
+    mov     edi, ebp
+    call    spell_colour
+    mov     eax, ebp
+.done:
+    return
+.few:
+    return  nearest_basic_colour
+endproc noreturn
+
+; Find the nearest in xterm's colour cube or its ramp of greys.
+; in:   edi = 0xRRGGBB
+; out:  eax = colour number, edx = the square of its distance
+leaf nearest_xterm_colour, rbx
+    alias   cube, r8
+    alias   cube_error, r9
+    alias   sum, r10
+    alias   squares, r11
+    alias   channels_left, rbx
+    xor     cube.d, cube.d
+    xor     cube_error.d, cube_error.d
+    xor     sum.d, sum.d
+    xor     squares.d, squares.d
+    mov     channels_left.d, 3
+    shl     edi, 8
+.channel:
+    rol     edi, 8
+    movzx   esi, dil
+    add     sum.d, esi
+    mov     eax, esi
+    imul    eax, eax
+    add     squares.d, eax
+    imul    cube.d, CUBE_SIDE
+    cmp     esi, 95 / 2
+    jbe     .level
+    mov     ecx, 1
+.climb:                                     ; past the first, the levels are 40 apart
+    movzx   edx, byte [cube_levels + rcx]
+    inc     ecx
+    mov     eax, esi
+    sub     eax, edx
+    cmp     eax, 40 / 2
+    jg      .climb
+    lea     cube.d, [cube + rcx - 1]
+    imul    eax, eax
+.level:
+    add     cube_error.d, eax
+    dec     channels_left.d
+    jnz     .channel
+
+    lea     eax, [sum - 3 * DARKEST_GREY + 3 * GREY_STEP / 2]
+    xor     edx, edx
+    test    eax, eax
+    cmovs   eax, edx
+    mov     ecx, 3 * GREY_STEP
+    div     ecx
+    mov     ecx, GREYS - 1
+    cmp     eax, ecx
+    cmova   eax, ecx
+    imul    ecx, eax, GREY_STEP             ; the error is squares + grey (3 grey - 2 sum)
+    add     ecx, DARKEST_GREY
+    lea     edx, [rcx * 3]
+    sub     edx, sum.d
+    sub     edx, sum.d
+    imul    edx, ecx
+    add     edx, squares.d
+    add     eax, FIRST_GREY
+    add     cube.d, FIRST_CUBE_COLOUR
+    cmp     cube_error.d, edx
+    cmovbe  eax, cube.d
+    cmovbe  edx, cube_error.d
+endproc

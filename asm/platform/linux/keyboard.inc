@@ -1,0 +1,22 @@
+; What the reader of the terminal's bytes hands to the part that knows their meaning.
+%ifndef KEYBOARD_INC
+%define KEYBOARD_INC
+
+SEQUENCE_FIELDS     equ 2
+FIELD_PARTS         equ 3
+
+; CSI prefix a:b:c ; d:e:f final. A number that is left out is 0.
+struc Sequence
+    .key:       resd 1
+    .shifted:   resd 1              ; the same key with Shift
+    .base:      resd 1              ; the key in that place on a US keyboard
+    .modifiers: resd 1              ; 1 + MOD_*
+    .action:    resd 1
+    .unused:    resd 1
+    .surplus:   resd 1              ; where any further numbers go
+    .prefix:    resd 1              ; the last byte that was no part of a number
+    .field:     resd 1              ; where the reader has got to
+    .part:      resd 1
+endstruc
+
+%endif

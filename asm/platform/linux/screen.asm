@@ -1,0 +1,174 @@
+; The screen's size and look, and the showing of a frame.
+%include "macros.inc"
+%include "platform/linux/screen.inc"
+
+extern get_terminal_size, resize_flag, tick_time, fps_count_frame
+extern output_string, output_flush, output_length, link_ready, link_ask, link_answers
+extern text_clear, forget_screen, find_changes, plan_moves, reset_pen, encode_runs
+
+variable canvas, CANVAS_BYTES
+variable canvas_width, 4
+variable canvas_height, 4
+variable canvas_stride, 4
+variable canvas_cell_height, 4
+variable text_columns, 4
+variable text_rows, 4
+variable cell_pitch, 4              ; cells from one row to the next
+variable terminal_size, 4           ; rows << 16 | columns
+variable pixel_look_wanted, 4
+variable platform_cramped, 4
+variable screen_is_stale, 4         ; it must be wiped before anything is drawn
+
+string frame_begins, CSI, "?2026h"
+string frame_ends, CSI, "?2026l"
+string wipe_sequence, CSI, "0m", CSI, "2J"
+string cramped_notice, CSI, "HToo small", `\r\n`, "Needs 20x8"
+
+leaf platform_switch_look
+    xor     dword [pixel_look_wanted], 1
+    mov     dword [resize_flag], 1
+endproc
+
+; Fit the view to one side of the terminal.
+; in:   eax = cells that it has, ecx = the least, edx = the most
+; out:  eax = cells to use, edx = cells to leave before them
+leaf fit_side
+    cmp     eax, ecx
+    jae     .enough
+    mov     dword [platform_cramped], 1
+    mov     eax, ecx
+.enough:
+    cmp     eax, edx
+    cmovb   edx, eax
+    sub     eax, edx
+    shr     eax, 1
+    xchg    eax, edx
+endproc
+
+; Take up a pending change of size or look.
+; out:  eax = 1 if the canvas has changed shape, else 0
+proc platform_resize, rbx, rbp, r12
+    alias   columns, rbx
+    alias   rows, rbp
+    alias   reshaped, r12
+    xor     eax, eax
+    xchg    eax, [resize_flag]
+    test    eax, eax
+    jz      .done
+
+    call    get_terminal_size
+    mov     rows.d, edx
+    shl     edx, 16
+    or      edx, eax
+    mov     ecx, edx
+    xchg    ecx, [terminal_size]
+    xor     ecx, edx
+    or      ecx, [platform_cramped]
+    or      [screen_is_stale], ecx
+    mov     dword [platform_cramped], 0
+    mov     ecx, MIN_COLUMNS
+    mov     edx, MAX_COLUMNS
+    call    fit_side
+    mov     columns.d, eax
+    mov     edi, edx
+    mov     eax, rows.d
+    mov     ecx, MIN_ROWS
+    mov     edx, MAX_ROWS
+    call    fit_side
+    mov     rows.d, eax
+    mov     esi, edx
+    mov     edx, columns.d
+    mov     ecx, rows.d
+    call    plan_moves
+
+    mov     edi, columns.d
+    mov     esi, rows.d
+    call    shape_canvas
+    mov     reshaped.d, eax
+    call    forget_screen                   ; even at the same size: it may have been smaller
+    mov     eax, reshaped.d
+.done:
+endproc
+
+; in:   edi = columns, esi = rows
+; out:  eax = 1 if the canvas has changed shape, else 0
+proc shape_canvas
+    mov     edx, [pixel_look_wanted]
+    inc     edx
+    xor     eax, eax
+    cmp     edi, [text_columns]
+    jne     .changed
+    cmp     esi, [text_rows]
+    jne     .changed
+    cmp     edx, [canvas_cell_height]
+    je      .done
+.changed:
+    mov     [text_columns], edi
+    mov     [text_rows], esi
+    mov     [canvas_cell_height], edx
+    mov     [canvas_width], edi
+    imul    esi, edx
+    mov     [canvas_height], esi
+    or      edi, 3
+    inc     edi
+    mov     [cell_pitch], edi
+    add     edi, edi
+    mov     [canvas_stride], edi
+    call    text_clear
+    mov     eax, 1
+.done:
+endproc
+
+; out:  eax = 1 if the screen can take a frame now, 0 to drop it
+proc platform_ready
+    cmp     dword [output_length], 0
+    jne     .busy
+    cmp     dword [platform_cramped], 0
+    jne     .cramped
+    return  link_ready
+
+.cramped:
+    cmp     dword [screen_is_stale], 0
+    je      .busy
+    call    wipe_screen
+    mov     esi, cramped_notice
+    call    output_string
+    call    output_flush
+.busy:
+    xor     eax, eax
+endproc
+
+proc wipe_screen
+    mov     dword [screen_is_stale], 0
+    mov     esi, wipe_sequence
+    call    output_string
+    call    reset_pen
+endproc
+
+; Send what has changed, in one write. If the screen is not ready, the changes wait.
+proc platform_present
+    call    platform_ready
+    test    eax, eax
+    jz      .done
+    mov     rdi, [tick_time]
+    call    fps_count_frame
+    call    find_changes
+    test    eax, eax
+    jz      .done
+
+    mov     esi, frame_begins
+    call    output_string
+    cmp     dword [screen_is_stale], 0
+    je      .encode
+    call    wipe_screen
+.encode:
+    call    encode_runs
+    cmp     dword [link_answers], 0
+    je      .send
+    call    link_ask
+.send:
+    mov     esi, frame_ends
+    call    output_string
+    call    output_flush
+.done:
+endproc

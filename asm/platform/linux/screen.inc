@@ -1,0 +1,79 @@
+; What the parts of the terminal layer share.
+%ifndef SCREEN_INC
+%define SCREEN_INC
+%include "platform.inc"
+
+%define CSI `\e[`
+NS_PER_MS           equ 1_000_000
+
+; A row of cells is padded to a multiple of four, and by at least one.
+MAX_PITCH           equ MAX_COLUMNS + 4
+MAX_CELLS           equ MAX_PITCH * MAX_ROWS
+CANVAS_BYTES        equ MAX_CELLS * 2 * 2 + 8       ; it is read four pixels at a time
+NO_PIXEL            equ 0xFFFF                      ; equals no palette index
+
+; All that one cell shows. It travels as a quadword, whose low half is its "pen".
+struc Brush
+    .paper:     resw 1              ; colour numbers
+    .ink:       resw 1
+    .glyph:     resd 1              ; UTF-8
+endstruc
+
+; In screen_cells: text lies here, or the row has ended. Subtracting this from any
+; of the canvas's brushes overflows, so one `cmp` asks both "same?" and "covered?".
+COVERED             equ 1 << 63
+
+%define UTF8_BLOCK(code) (0x96E2 | (0x80 | (code) & 0x3F) << 16)   ; U+2580 to U+25BF
+UPPER_HALF          equ UTF8_BLOCK(0x2580)
+LOWER_HALF          equ UTF8_BLOCK(0x2584)
+FULL_BLOCK          equ UTF8_BLOCK(0x2588)
+LIGHT_SHADE         equ UTF8_BLOCK(0x2591)
+MEDIUM_SHADE        equ UTF8_BLOCK(0x2592)
+DARK_SHADE          equ UTF8_BLOCK(0x2593)
+
+; Colour numbers below 256 are xterm's. The rest are given out to RGB values as they come.
+XTERM_COLOURS       equ 256
+MAX_COLOURS         equ 16384
+BRIGHT              equ 8           ; added to one of the first eight
+; With no colour there are two papers, plain and reversed, and one ink.
+PLAIN_PAPER         equ 0
+PLAIN_INK           equ 1
+
+; The parameters of the SGR sequence that selects a colour.
+struc Spelling
+    .text:      resb 24
+    .length:    resq 1
+endstruc
+
+struc Colour
+    .ink:       resb Spelling_size
+    .paper:     resb Spelling_size
+endstruc
+
+; A position is row << ROW_SHIFT | column. There is room for two screens across, so the
+; difference of two positions tells a move along a row from a move to the next.
+ROW_SHIFT           equ 11
+ROW_STEP            equ 1 << ROW_SHIFT
+CURSOR_LOST         equ 1 << 31
+
+; A move is up to eight bytes. Those to this row and the next are indexed by the
+; difference of two positions; any other is a row's half of CUP and then a column's.
+NEAR_MOVES          equ ROW_STEP + MAX_COLUMNS
+ROW_MOVES           equ NEAR_MOVES
+COLUMN_MOVES        equ ROW_MOVES + MAX_ROWS
+MOVE_COUNT          equ COLUMN_MOVES + MAX_COLUMNS
+
+; Neighbouring cells that are to be painted with one brush. Runs are known by their
+; offset in `runs`, where the first is not used so that 0 can mean none.
+struc Run
+    .brush:     resq 1
+    .start:     resd 1              ; position
+    .end:       resd 1              ; where it leaves the cursor, maybe with CURSOR_LOST
+    .next:      resd 1
+endstruc
+
+; The most that a cell can cost: a move, two RGB colours and a glyph.
+MAX_CELL_BYTES      equ 14 + 36 + 4
+OUTPUT_BYTES        equ MAX_COLUMNS * MAX_ROWS * MAX_CELL_BYTES + 4096
+
+%endif

@@ -1,0 +1,162 @@
+; Signals. A handler only sets a flag, which is acted on between two ticks, when
+; nothing is half done. A crash cannot wait, and is the exception.
+%include "macros.inc"
+%include "linux.inc"
+
+extern abandon, init_terminal, restore_terminal, string_append
+
+%define BIT(signal) (1 << (signal))
+ENDING_SIGNALS      equ BIT(SIGHUP) | BIT(SIGINT) | BIT(SIGQUIT) | BIT(SIGPIPE) | BIT(SIGTERM) \
+                      | BIT(SIGALRM) | BIT(SIGUSR1) | BIT(SIGUSR2) | BIT(SIGXCPU)
+CRASH_SIGNALS       equ BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGABRT) | BIT(SIGBUS) | BIT(SIGFPE) \
+                      | BIT(SIGSEGV)
+; SIGXFSZ is caught so that a file that is too large is an error like any other.
+CAUGHT_SIGNALS      equ ENDING_SIGNALS | CRASH_SIGNALS | BIT(SIGWINCH) | BIT(SIGTSTP) \
+                      | BIT(SIGCONT) | BIT(SIGXFSZ)
+CRASH_TEXT_BYTES    equ 64
+NAME_BYTES          equ 5
+
+variable resize_flag, 4
+variable ending_flag, 4
+variable pending_signals, 4         ; a bit for each
+variable suspend_job_flag, 4        ; Ctrl-Z was typed
+
+string crash_text, "crashed with SIG"
+string address_text, " at 0x"
+string hex_digits, "0123456789abcdef"
+
+table crash_names, (SIGSEGV - SIGILL + 1) * NAME_BYTES
+    db      `ILL\0\0`, `TRAP\0`, `ABRT\0`, `BUS\0\0`, `FPE\0\0`
+    times 2 * NAME_BYTES db 0
+    db      `SEGV\0`
+endtable
+
+proc install_signals, rbx
+    mov     ebx, CAUGHT_SIGNALS
+.signal:
+    bsf     edi, ebx
+    btr     ebx, edi
+    mov     esi, on_signal
+    call    set_handler
+    test    ebx, ebx
+    jnz     .signal
+endproc
+
+; in:   edi = signal, rsi = handler or SIG_DFL
+leaf set_handler, Sigaction_size
+    mov     [rsp + Sigaction.handler], rsi
+    mov     qword [rsp + Sigaction.flags], SA_SIGINFO | SA_RESTORER
+    mov     qword [rsp + Sigaction.restorer], return_from_signal
+    mov     qword [rsp + Sigaction.mask], 0
+    mov     rsi, rsp
+    xor     edx, edx
+    mov     r10d, SIGSET_BYTES
+    mov     eax, SYS_RT_SIGACTION
+    syscall
+endproc
+
+; Where a handler returns to. With no libc, the kernel needs to be told.
+leaf return_from_signal
+    mov     eax, SYS_RT_SIGRETURN
+    syscall
+endproc noreturn
+
+; The handler of every signal.
+; in:   edi = signal, rdx = ucontext *
+leaf on_signal
+    xor     eax, eax
+    bts     eax, edi
+    test    eax, CRASH_SIGNALS
+    jnz     report_crash
+    or      [pending_signals], eax
+    and     eax, ENDING_SIGNALS
+    or      [ending_flag], eax
+    cmp     edi, SIGWINCH
+    jne     .done
+    mov     dword [resize_flag], 1
+.done:
+endproc
+
+; Give the terminal back, and say what happened and where.
+; in:   edi = signal, rdx = ucontext *
+proc report_crash, CRASH_TEXT_BYTES
+    mov     r8, [rdx + UCONTEXT_RIP]
+    imul    r9d, edi, NAME_BYTES
+    mov     rdi, rsp
+    mov     esi, crash_text
+    call    string_append
+    lea     esi, [r9 + crash_names - SIGILL * NAME_BYTES]
+    call    string_append
+    mov     esi, address_text
+    call    string_append
+
+    mov     rcx, r8
+    or      rcx, 1
+    bsr     rcx, rcx
+    and     ecx, ~3
+.digit:
+    mov     rax, r8
+    shr     rax, cl
+    and     eax, 15
+    mov     al, [hex_digits + rax]
+    stosb
+    sub     ecx, 4
+    jns     .digit
+    mov     byte [rdi], 0
+    mov     rdi, rsp
+    call    abandon
+endproc noreturn
+
+; Act on what has come since the last tick.
+; out:  eax = 1 if the process was stopped for a time, else 0
+proc attend_signals, rbx
+    xor     ebx, ebx
+    xchg    ebx, [pending_signals]
+    and     ebx, BIT(SIGTSTP) | BIT(SIGCONT)
+    mov     eax, ebx
+    or      eax, [suspend_job_flag]
+    or      eax, [ending_flag]
+    jz      .done
+
+    call    restore_terminal                ; after SIGSTOP too: the shell has had it since
+    call    end_if_asked
+    and     ebx, BIT(SIGTSTP)
+    or      ebx, [suspend_job_flag]
+    jz      .resume
+    call    stop_process
+    call    end_if_asked
+.resume:
+    call    init_terminal
+    and     dword [pending_signals], ~BIT(SIGCONT)
+    mov     eax, 1
+.done:
+endproc
+
+proc end_if_asked
+    cmp     dword [ending_flag], 0
+    je      .done
+    xor     edi, edi
+    call    abandon
+.done:
+endproc
+
+; Stop until SIGCONT. For Ctrl-Z the whole job stops, as it would outside raw mode.
+proc stop_process
+    mov     edi, SIGTSTP
+    mov     esi, SIG_DFL
+    call    set_handler
+    xor     eax, eax                        ; to kill, 0 is the process group
+    cmp     [suspend_job_flag], eax
+    mov     [suspend_job_flag], eax
+    jne     .stop
+    mov     eax, SYS_GETPID
+    syscall
+.stop:
+    mov     edi, eax
+    mov     esi, SIGTSTP
+    mov     eax, SYS_KILL
+    syscall
+    mov     edi, SIGTSTP
+    mov     esi, on_signal
+    call    set_handler
+endproc

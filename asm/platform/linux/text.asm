@@ -1,0 +1,99 @@
+; The text that lies over the canvas.
+%include "macros.inc"
+%include "platform/linux/screen.inc"
+
+extern text_columns, text_rows, cell_pitch, palette_colours, colour_depth
+extern utf8_encode
+
+ASCII_DELETE        equ 0x7F
+LAST_CONTROL        equ 0x9F
+
+variable text_cells, MAX_CELLS * 8          ; brushes, or 0 where the canvas shows
+variable text_rows_changed, MAX_ROWS + 1
+
+; in:   edi = code point
+; out:  eax = its UTF-8, or a space for a control character; r8 to r11 are kept
+proc spell_glyph, 4
+    mov     eax, ' '
+    cmp     edi, eax
+    jb      .done
+    cmp     edi, ASCII_DELETE
+    cmovb   eax, edi
+    cmp     edi, LAST_CONTROL
+    jbe     .done
+    mov     eax, edi
+    mov     rdi, rsp
+    mov     dword [rdi], 0
+    call    utf8_encode
+    mov     eax, [rsp]
+.done:
+endproc
+
+; Choose colours in which text can be read.
+; in:   ecx = STYLE
+; out:  r8d = pen; of the others only rax and rcx change
+leaf text_pen
+    movzx   eax, cx
+    shr     ecx, 16
+    movzx   r8d, word [palette_colours + rax * 2]
+    movzx   eax, word [palette_colours + rcx * 2]
+    cmp     dword [colour_depth], COLOURS_16
+    jb      .pen
+    ja      .no_colour
+    cmp     r8d, eax
+    jne     .pen
+    xor     r8d, BRIGHT
+    jmp     .pen
+.no_colour:                                 ; dark on light is reversed
+    not     r8d
+    and     eax, r8d
+    mov     r8d, PLAIN_INK
+.pen:
+    shl     r8d, 16
+    or      r8d, eax
+endproc
+
+; in:   edi = column, esi = row, edx = code point (0 removes), ecx = STYLE
+proc text_glyph
+    alias   row, r9
+    alias   cell, r10
+    cmp     edi, [text_columns]
+    jae     .done
+    cmp     esi, [text_rows]
+    jae     .done
+    mov     row.d, esi
+    imul    esi, [cell_pitch]
+    lea     cell.d, [rsi + rdi]
+    mov     r8d, edx
+    cmp     edx, GLYPH_RIGHT_HALF
+    jbe     .set
+    call    text_pen
+    mov     edi, edx
+    call    spell_glyph
+    shl     rax, 32
+    or      r8, rax
+.set:
+    cmp     [text_cells + cell * 8], r8
+    je      .done
+    mov     [text_cells + cell * 8], r8
+    mov     byte [text_rows_changed + row], 1
+.done:
+endproc
+
+; Remove all text.
+leaf text_clear
+    mov     edi, text_cells
+    mov     ecx, [cell_pitch]
+    imul    ecx, [text_rows]
+    xor     eax, eax
+    rep stosq
+    return  text_mark_changed
+endproc noreturn
+
+; Have every row of text compared with what was sent.
+leaf text_mark_changed
+    mov     edi, text_rows_changed
+    mov     ecx, [text_rows]
+    mov     al, 1
+    rep stosb
+endproc

@@ -1,0 +1,289 @@
+; The controls: from the tick's key events to what the player wants in this tick.
+%include "macros.inc"
+%include "platform.inc"
+%include "raycaster/world.inc"
+
+extern platform_read_keys, key_events, key_event_count
+extern key_is_held, key_down_ticks, key_streak, key_carry, key_let_go
+
+HOLD_TICKS          equ 8           ; a key that is down for less was tapped
+HELD_TURN           equ 2           ; degrees a tick, and one more on every other: 150 a second
+AIM_STEP            equ 1           ; degrees a tap, and a tick when held
+FINE_REPEATS        equ 5           ; after so many, each repeat aims two steps
+
+; Quadwords. All but turn_degrees are 0 or 1, and all last for one tick.
+variable key_up, 8
+variable key_down, 8
+variable key_strafe_left, 8
+variable key_strafe_right, 8
+variable key_left, 8
+variable key_right, 8
+variable turn_degrees, 8            ; clockwise
+variable key_shoot, 8
+variable key_use, 8
+variable key_pause, 8
+variable key_minimap, 8
+variable key_look, 8
+variable key_retry, 8
+variable key_continue, 8
+variable key_escape, 8
+variable any_key, 8
+variable quit_flag, 8
+
+; A command is set in the tick in which its key is pressed.
+struc Command
+    .key:       resb 1
+    .flag:      resd 1
+endstruc
+
+%macro command 2.nolist
+    db      %1
+    dd      %2
+%endmacro
+
+table commands
+    command KEY_SPACE, key_shoot
+    command 'e', key_use
+    command 'p', key_pause
+    command 'm', key_minimap
+    command 'v', key_look
+    command 'r', key_retry
+    command KEY_ENTER, key_continue
+    command KEY_ESCAPE, key_escape
+    command 'q', quit_flag
+endtable
+
+; The keys of an axis oppose one another, and the one pressed last wins. Each axis
+; has four, alternately for its negative and its positive way; 0 is no key.
+AXIS_KEYS           equ 4
+AXIS_WALK           equ 0 * AXIS_KEYS
+AXIS_STRAFE         equ 1 * AXIS_KEYS
+AXIS_TURN           equ 2 * AXIS_KEYS
+AXIS_AIM            equ 3 * AXIS_KEYS
+ALL_AXIS_KEYS       equ 4 * AXIS_KEYS
+
+table axis_keys, ALL_AXIS_KEYS
+    db      's', 'w', KEY_DOWN, KEY_UP
+    db      'z', 'c', ',', '.'
+    db      'a', 'd', 0, 0
+    db      KEY_LEFT, KEY_RIGHT, 0, 0
+endtable
+
+variable press_count, 8
+variable presses_before_tick, 8
+variable pressed_as, ALL_AXIS_KEYS * 8      ; the press_count of each one's latest press
+
+; Read the keyboard, and set every variable above.
+proc process_input, rbx
+    call    platform_read_keys
+    xor     eax, eax
+    mov     [any_key], rax
+    mov     esi, commands
+.clear:
+    mov     edi, [rsi + Command.flag]
+    mov     [rdi], rax
+    add     esi, Command_size
+    cmp     esi, commands + commands.bytes
+    jb      .clear
+    mov     rax, [press_count]
+    mov     [presses_before_tick], rax
+
+    xor     ebx, ebx
+    jmp     .more
+.event:
+    mov     edi, [key_events + rbx * KeyEvent_size]
+    call    take_event
+    inc     ebx
+.more:
+    cmp     ebx, [key_event_count]
+    jb      .event
+
+    mov     edi, AXIS_WALK
+    call    read_axis
+    mov     edi, key_down
+    mov     esi, key_up
+    call    set_either
+    mov     edi, AXIS_STRAFE
+    call    read_axis
+    mov     edi, key_strafe_left
+    mov     esi, key_strafe_right
+    call    set_either
+    call    read_turn
+    mov     rbx, rax
+    call    read_aim
+    add     rax, rbx
+    mov     [turn_degrees], rax
+    mov     edi, key_left
+    mov     esi, key_right
+    call    set_either
+
+    mov     edi, KEY_SPACE
+    call    key_down_ticks
+    test    eax, eax
+    jz      .done
+    mov     byte [key_shoot], 1
+.done:
+endproc
+
+; in:   rax = signed number, rdi = flag for below zero, rsi = flag for above
+leaf set_either
+    test    rax, rax
+    setl    [rdi]
+    setg    [rsi]
+endproc
+
+; in:   edi = KeyEvent
+proc take_event, rbx
+    alias   key, rbx
+    movzx   key.d, dil
+    shr     edi, KeyEvent.action * 8
+    cmp     dil, KEY_PRESSED
+    jne     .done
+    test    edi, MOD_CTRL << 8
+    jz      .plain
+    cmp     key.b, 'c'                      ; it gets this far only while a level is tried out
+    jne     .done
+    mov     key.b, 'q'
+.plain:
+    mov     byte [any_key], 1
+    mov     esi, commands
+.command:
+    cmp     key.b, [rsi + Command.key]
+    je      .set_flag
+    add     esi, Command_size
+    cmp     esi, commands + commands.bytes
+    jb      .command
+
+    xor     edi, edi
+.axis_key:
+    cmp     key.b, [axis_keys + rdi]
+    je      .press
+    inc     edi
+    cmp     edi, ALL_AXIS_KEYS
+    jb      .axis_key
+    return
+.press:
+    return  press_axis_key
+
+.set_flag:
+    mov     edi, [rsi + Command.flag]
+    mov     byte [rdi], 1
+    cmp     key.b, KEY_SPACE
+    jne     .done
+    call    carry_movement
+.done:
+endproc
+
+; Let a key take its axis over from the others.
+; in:   edi = its place in axis_keys
+proc press_axis_key, rbx, rbp
+    alias   place, rbx
+    alias   other, rbp
+    mov     place.d, edi
+    inc     qword [press_count]
+    mov     rax, [press_count]
+    mov     [pressed_as + place * 8], rax
+    mov     other.d, AXIS_KEYS - 1
+.other:
+    mov     eax, place.d
+    xor     eax, other.d
+    movzx   edi, byte [axis_keys + rax]
+    call    key_let_go
+    dec     other.d
+    jnz     .other
+    cmp     place.d, AXIS_TURN
+    jb      .done
+    call    carry_movement
+.done:
+endproc
+
+; A turn or a shot ends the auto-repeat of a walk, though the player still holds its key.
+proc carry_movement, rbx
+    mov     ebx, AXIS_TURN - 1
+.key:
+    movzx   edi, byte [axis_keys + rbx]
+    call    key_carry
+    dec     ebx
+    jns     .key
+endproc
+
+; Find which of an axis's held keys was pressed last.
+; in:   edi = AXIS_*
+; out:  rax = -1, 1, or 0 for none; if any, edi = the key, edx = 1 if pressed in this tick
+proc read_axis, rbx, rbp, r12
+    alias   place, rbx
+    alias   winner, rbp
+    alias   latest, r12
+    mov     place.d, edi
+    xor     latest.d, latest.d
+.key:
+    cmp     latest, [pressed_as + place * 8]
+    jae     .next
+    movzx   edi, byte [axis_keys + place]
+    call    key_is_held
+    test    eax, eax
+    jz      .next
+    mov     latest, [pressed_as + place * 8]
+    mov     winner.d, place.d
+.next:
+    inc     place.d
+    test    place.d, AXIS_KEYS - 1
+    jnz     .key
+
+    xor     eax, eax
+    test    latest, latest
+    jz      .done
+    movzx   edi, byte [axis_keys + winner]
+    xor     edx, edx
+    cmp     latest, [presses_before_tick]
+    seta    dl
+    and     winner.d, 1
+    lea     rax, [winner * 2 - 1]
+.done:
+endproc
+
+; out:  rax = degrees that A and D turn in this tick
+proc read_turn, rbx
+    mov     edi, AXIS_TURN
+    call    read_axis
+    mov     rbx, rax
+    test    rax, rax
+    jz      .done
+    mov     eax, ROT_SPEED
+    test    edx, edx
+    jnz     .turn
+    call    key_down_ticks
+    mov     ecx, eax
+    and     eax, 1
+    add     eax, HELD_TURN
+    cmp     ecx, HOLD_TICKS
+    jae     .turn
+    xor     eax, eax
+.turn:
+    imul    rax, rbx
+.done:
+endproc
+
+; out:  rax = degrees that Left and Right turn in this tick
+proc read_aim, rbx
+    mov     edi, AXIS_AIM
+    call    read_axis
+    imul    rbx, rax, AIM_STEP
+    test    rax, rax
+    jz      .done
+    test    edx, edx
+    jz      .held
+    call    key_streak
+    cmp     eax, FINE_REPEATS
+    mov     rax, rbx
+    jb      .done
+    add     rax, rax
+    return
+
+.held:
+    call    key_down_ticks
+    cmp     eax, HOLD_TICKS
+    mov     eax, 0
+    cmovae  rax, rbx
+.done:
+endproc
