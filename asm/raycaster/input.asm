@@ -41,7 +41,7 @@ endstruc
     dd      %2
 %endmacro
 
-table commands
+table play_commands
     command KEY_SPACE, key_shoot
     command 'e', key_use
     command 'p', key_pause
@@ -78,12 +78,12 @@ proc process_input, rbx
     call    platform_read_keys
     xor     eax, eax
     mov     [any_key], rax
-    mov     esi, commands
+    mov     esi, play_commands
 .clear:
     mov     edi, [rsi + Command.flag]
     mov     [rdi], rax
     add     esi, Command_size
-    cmp     esi, commands + commands.bytes
+    cmp     esi, play_commands + play_commands.bytes
     jb      .clear
     mov     rax, [press_count]
     mov     [presses_before_tick], rax
@@ -146,12 +146,12 @@ proc take_event, rbx
     mov     key.b, 'q'
 .plain:
     mov     byte [any_key], 1
-    mov     esi, commands
+    mov     esi, play_commands
 .command:
     cmp     key.b, [rsi + Command.key]
     je      .set_flag
     add     esi, Command_size
-    cmp     esi, commands + commands.bytes
+    cmp     esi, play_commands + play_commands.bytes
     jb      .command
 
     xor     edi, edi

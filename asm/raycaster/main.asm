@@ -108,7 +108,7 @@ proc show_frame
 .done:
 endproc
 
-leaf quit
+leaf end_game
     xor     edi, edi
     return  platform_exit
 endproc noreturn
@@ -122,7 +122,7 @@ proc tick_start_screen
     mov     edi, SCENE_PLAY
     return  enter_scene
 .quit:
-    return  quit
+    return  end_game
 .done:
 endproc
 
@@ -135,7 +135,7 @@ proc tick_editor
     jne     .done
     return  play_afresh
 .quit:
-    return  quit
+    return  end_game
 .done:
 endproc
 
@@ -187,7 +187,7 @@ proc tick_play
     je      .quit
     return  enter_scene
 .quit:
-    return  quit
+    return  end_game
 endproc noreturn
 
 ; Act on the keys that change what is shown, and not the world.
