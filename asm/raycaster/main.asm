@@ -2,22 +2,20 @@
 ; keys, rules, picture, screen. When the screen is behind, the last two are left out.
 %include "macros.inc"
 %include "platform.inc"
+%include "raycaster/world.inc"
 
 extern platform_start, platform_exit, platform_sleep, platform_resize, platform_ready
 extern platform_present, platform_read_keys, platform_switch_look, platform_cramped
-extern platform_rescue, platform_keep_interrupt, keys_release_all, text_clear
+extern keys_release_all, text_clear
 extern process_input, any_key, quit_flag, key_use, key_pause, key_minimap, key_look
 extern key_retry, key_continue, key_escape
-extern game_arguments, game_rescue, init_game, update_game, toggle_door, next_level
+extern game_arguments, init_game, update_game, toggle_door, next_level
 extern game_over_flag, victory_flag, editing_flag, editor_tick, editor_draw
 extern render_init, render_start_screen, render_frame
 
 SCENE_START         equ 0
 SCENE_PLAY          equ 1
 SCENE_EDITOR        equ 2
-
-EDITOR_PLAY         equ 1
-EDITOR_QUIT         equ 2
 
 variable scene, 4
 variable picture_is_new, 4          ; the next frame cannot build on the last
@@ -44,14 +42,11 @@ endtable
 proc game_main, rbx
     alias   ticks_due, rbx
     call    game_arguments
-    mov     qword [platform_rescue], game_rescue
     mov     edi, LOOKS_EITHER
     call    platform_start
-    mov     rax, [editing_flag]
-    mov     [platform_keep_interrupt], eax
     mov     edi, SCENE_EDITOR
-    test    eax, eax
-    jnz     .begin
+    cmp     qword [editing_flag], 0
+    jne     .begin
     call    init_game
     mov     edi, SCENE_START
 .begin:
