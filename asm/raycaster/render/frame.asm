@@ -1,7 +1,204 @@
-%include "macros.inc"
-leaf render_init
+; The renderer's entry points: find what has changed, and draw only that.
+%include "raycaster/render/render.inc"
+
+extern canvas_cell_height, text_clear
+extern backdrop_init, camera_aim, crosshair_draw, gun_draw, sprites_draw, stars_draw, walls_draw
+extern border_draw, hud_draw, minimap_draw, minimap_marker
+extern game_over_screen_draw, pause_screen_draw, start_screen_draw, victory_screen_draw
+extern hurt_shade, palette_build, textures_build, tiles_forget, view_init
+extern door_slide, door_state, light_count, lights, sprite_count, sprites, world_map
+extern game_over_flag, gun_fire_timer, hurt_timer, minimap_hidden, paused_flag, victory_flag
+extern player_angle, player_x, player_y
+
+SCREEN_NONE         equ 0
+SCREEN_START        equ 1
+SCREEN_GAME_OVER    equ 2
+SCREEN_VICTORY      equ 3
+SCREEN_PLAY         equ 4
+SCREEN_PAUSED       equ 8           ; these two are added to SCREEN_PLAY
+SCREEN_NO_MINIMAP   equ 16
+
+; What a change makes out of date.
+STALE_SCENE         equ 1
+STALE_TILES         equ 2
+STALE_BACKDROP      equ 4
+STALE_MINIMAP       equ 8
+STALE_ALL           equ 15
+
+struc Watch
+    .address:       resd 1
+    .quadwords:     resb 1
+    .stale:         resb 1
+endstruc
+
+%assign watched_bytes 0
+%macro watch 3.nolist                       ; VARIABLE, BYTES, STALE_*
+    dd      %1
+    db      (%2) / 8, %3
+    %assign watched_bytes watched_bytes + (%2)
+%endmacro
+
+; All that the picture depends on.
+table watches
+    watch   player_x, 8, STALE_SCENE
+    watch   player_y, 8, STALE_SCENE
+    watch   player_angle, 8, STALE_SCENE
+    watch   sprite_count, 8, STALE_SCENE
+    watch   sprites, MAX_SPRITES * Sprite_size, STALE_SCENE
+    watch   door_slide, MAP_CELLS, STALE_SCENE
+    watch   door_state, MAP_CELLS, STALE_MINIMAP
+    watch   world_map, MAP_CELLS, STALE_ALL
+    watch   light_count, 8, STALE_SCENE | STALE_TILES
+    watch   lights, MAX_LIGHTS * Light_size, STALE_SCENE | STALE_TILES
+    watch   hurt_shade, 8, STALE_SCENE | STALE_TILES | STALE_BACKDROP
+    watch   firing, 8, STALE_SCENE | STALE_BACKDROP
+    watch   marker, 8, STALE_MINIMAP
+endtable
+
+variable last_seen, watched_bytes
+variable firing, 8                  ; 1 while the muzzle flashes
+variable marker, 8                  ; the player, as the minimap shows them
+variable screen_shown, 4
+variable look_built, 4              ; the look that the palette and the textures are for
+
+; Start again from a blank screen: after platform_start, and when platform_resize returns 1.
+proc render_init
+    mov     dword [screen_shown], SCREEN_NONE
+    call    view_init
+    mov     eax, [canvas_cell_height]
+    cmp     eax, [look_built]
+    je      .done
+    mov     [look_built], eax
+    call    palette_build
+    call    textures_build
+.done:
 endproc
-leaf render_frame
+
+; Draw the start screen, unless it is there already.
+proc render_start_screen
+    mov     edi, SCREEN_START
+    call    screen_enter
+    test    eax, eax
+    jz      .done
+    call    start_screen_draw
+.done:
 endproc
-leaf render_start_screen
+
+; Draw the game as it now stands: play, pause, game over or victory.
+proc render_frame
+    cmp     qword [game_over_flag], 0
+    jne     .game_over
+    cmp     qword [victory_flag], 0
+    jne     .victory
+    call    play_draw
+.hud:
+    return  hud_draw
+.game_over:
+    mov     edi, SCREEN_GAME_OVER
+    call    screen_enter
+    test    eax, eax
+    jz      .hud
+    call    game_over_screen_draw
+    jmp     .hud
+.victory:
+    mov     edi, SCREEN_VICTORY
+    call    screen_enter
+    test    eax, eax
+    jz      .hud
+    call    victory_screen_draw
+    jmp     .hud
+endproc noreturn
+
+; Change to a screen, if it is not the one shown: clear the text and draw the border.
+; in:   edi = SCREEN_*
+; out:  eax = STALE_ALL if it is now to be drawn, else 0
+proc screen_enter
+    xor     eax, eax
+    cmp     edi, [screen_shown]
+    je      .done
+    mov     [screen_shown], edi
+    mov     [hurt_shade], eax
+    call    text_clear
+    xor     edi, edi
+    cmp     dword [screen_shown], SCREEN_START
+    setne   dil
+    call    border_draw
+    mov     eax, STALE_ALL
+.done:
+endproc
+
+; Draw the scene and the minimap, as far as they are out of date.
+proc play_draw, rbx
+    alias stale, rbx
+    imul    edi, [paused_flag], SCREEN_PAUSED
+    imul    eax, [minimap_hidden], SCREEN_NO_MINIMAP
+    lea     edi, [rdi + rax + SCREEN_PLAY]
+    call    screen_enter
+    mov     stale.d, eax
+    call    changes_find
+    or      stale.d, eax
+
+    test    stale.d, STALE_TILES
+    jz      .backdrop
+    call    tiles_forget
+.backdrop:
+    test    stale.d, STALE_BACKDROP
+    jz      .scene
+    mov     edi, [firing]
+    call    backdrop_init
+.scene:
+    test    stale.d, STALE_SCENE
+    jz      .minimap
+    call    camera_aim
+    call    walls_draw
+    call    stars_draw
+    call    sprites_draw
+    mov     edi, [firing]
+    call    gun_draw
+    call    crosshair_draw
+.minimap:
+    test    stale.d, STALE_MINIMAP
+    jz      .pause
+    cmp     qword [minimap_hidden], 0
+    jne     .pause
+    call    minimap_draw
+.pause:
+    test    stale.d, stale.d
+    jz      .done
+    cmp     qword [paused_flag], 0
+    je      .done
+    call    pause_screen_draw
+.done:
+endproc
+
+; Compare the world with how it was when last drawn, and remember it.
+; out:  eax = STALE_* bits
+proc changes_find
+    call    minimap_marker
+    mov     [marker], eax
+    cmp     qword [gun_fire_timer], GUN_CYCLE_TICKS - GUN_FLASH_TICKS
+    setg    [firing]
+    cmp     qword [hurt_timer], 1
+    sbb     eax, eax
+    not     eax
+    and     eax, SHADE_HURT
+    mov     [hurt_shade], eax
+
+    xor     eax, eax
+    mov     edx, watches
+    mov     edi, last_seen
+.watch:
+    mov     esi, [rdx + Watch.address]
+    movzx   ecx, byte [rdx + Watch.quadwords]
+    repe cmpsq
+    je      .next
+    or      al, [rdx + Watch.stale]
+    sub     rsi, 8
+    sub     rdi, 8
+    inc     ecx
+    rep movsq
+.next:
+    add     edx, Watch_size
+    cmp     edx, watches + watches.bytes
+    jb      .watch
 endproc

@@ -1,0 +1,68 @@
+; Pictures drawn as text, and packed into runs as they are assembled.
+;
+;   picture NAME [, SMALLER]
+;   legend "abc", COLOUR    these characters stand for COLOUR and the colours after it
+;   row "..abba.."          a dot is see-through
+;   endpicture
+%ifndef ART_INC
+%define ART_INC
+
+%include "raycaster/render/render.inc"
+
+%macro picture 1-2.nolist 0
+    table %1
+    %assign %$height 0
+    %assign %$entries 1
+    %assign %$entry46 0                     ; the dot
+    db      %1.width, %1.height
+    dd      %2
+    db      0
+%endmacro
+
+%macro legend 2.nolist
+    %assign %%index 0
+    %rep %strlen(%1)
+        %assign %%character %substr(%1, %%index + 1, 1)
+        %assign %$entry%[%%character] %$entries
+        db      %2 + %%index
+        %assign %$entries %$entries + 1
+        %assign %%index %%index + 1
+    %endrep
+%endmacro
+
+%macro row 1.nolist
+    %if %$height == 0
+        times LEGEND_SIZE - %$entries db 0
+        %assign %$width %strlen(%1)
+    %endif
+    %if %strlen(%1) != %$width || %$width > MAX_PICTURE_WIDTH
+        %error this row has the wrong width
+    %endif
+    %assign %$height %$height + 1
+    %xdefine %%runs
+    %assign %%count 0
+    %assign %%length 0
+    %assign %%index 1
+    %rep %$width
+        %assign %%character %substr(%1, %%index, 1)
+        %assign %%index %%index + 1
+        %assign %%next %substr(%strcat(%1, " "), %%index, 1)
+        %if %%next != %%character || %%length == 0xFF >> RUN_LENGTH_SHIFT
+            %assign %%run %%length << RUN_LENGTH_SHIFT | %$entry%[%%character]
+            %xdefine %%runs %%runs, %%run
+            %assign %%count %%count + 1
+            %assign %%length 0
+        %else
+            %assign %%length %%length + 1
+        %endif
+    %endrep
+    db      %%count %%runs
+%endmacro
+
+%macro endpicture 0.nolist
+    %[%$name].width equ %$width
+    %[%$name].height equ %$height
+    endtable
+%endmacro
+
+%endif

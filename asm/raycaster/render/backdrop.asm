@@ -1,0 +1,211 @@
+; What lies behind the walls: the sky, its stars and the floor.
+%include "raycaster/render/render.inc"
+
+extern canvas_cell_height, canvas_stride, covered_bottom, covered_top
+extern distance_level, hurt_shade, tile_cache, tile_fill
+extern player_angle, player_x, player_y
+extern view_height, view_origin, view_width
+
+CARPET_BANDS        equ 3
+CHECK_BIT           equ 1 << 8      ; tells the carpet's two tones apart
+FLOOR_SHIFT         equ 32 - MAP_SHIFT  ; floor places are Q27, so that they wrap with the map
+STAR_SLOTS          equ 2           ; to a degree
+VIEW_DEGREES        equ 60
+STAR_HASH           equ 0x9E37_79B1
+STAR_SPARSENESS     equ 400         ; the view width at which every slot holds a star
+
+struc FloorRow
+    .distance:      resq 1          ; x1024
+    .level:         resd 1
+    .mask:          resd 1          ; drops the checks where a row spans more than one
+endstruc
+
+variable row_colours, MAX_PIXEL_ROWS * PIXEL_BYTES
+variable floor_rows, MAX_PIXEL_ROWS * FloorRow_size
+
+; Work out the colour of each row, and mark the whole view as needing it.
+; in:   edi = 1 if the muzzle flash lights the floor, else 0
+proc backdrop_init, rbx, rbp, r12, r13
+    alias row, rbx
+    alias height, rbp
+    alias flash, r12
+    alias floor_row, r13
+    mov     flash.d, edi
+    mov     height.d, [view_height]
+    xor     row.d, row.d
+.row:
+    lea     ecx, [row * 2 + 1]
+    sub     ecx, height.d                   ; half-pixels below the horizon
+    jg      .floor
+    imul    eax, row.d, 2 * SKY_STEPS
+    xor     edx, edx
+    div     height.d
+    add     eax, SKY
+    cmp     dword [hurt_shade], 0
+    je      .store
+    add     eax, SKY_HURT
+    jmp     .store
+
+.floor:
+    imul    floor_row.d, row.d, FloorRow_size
+    mov     eax, height.d
+    shl     eax, RAY_SHIFT
+    xor     edx, edx
+    div     ecx
+    mov     [floor_rows + floor_row + FloorRow.distance], rax
+    mov     edi, eax
+    imul    edx, ecx, RAY_UNIT / 5          ; a row spans 2 * distance / ecx
+    cmp     edx, eax
+    sbb     edx, edx
+    and     edx, CHECK_BIT
+    not     edx
+    mov     [floor_rows + floor_row + FloorRow.mask], edx
+    call    distance_level
+    dec     eax
+    mov     [floor_rows + floor_row + FloorRow.level], eax
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    jne     .carpet
+    imul    eax, ecx, CARPET_BANDS
+    xor     edx, edx
+    div     height.d
+    add     eax, flash.d
+    xor     eax, TIERS - 1                  ; the near band is tier 1
+    add     eax, eax
+.carpet:
+    add     eax, LIT(CARPET)
+    or      eax, [hurt_shade]
+.store:
+    mov     [row_colours + row * PIXEL_BYTES], ax
+    inc     row.d
+    cmp     row.d, height.d
+    jb      .row
+
+    mov     edi, covered_top
+    mov     ecx, [view_width]
+    xor     eax, eax
+    rep stosd
+    mov     edi, covered_bottom
+    mov     ecx, [view_width]
+    mov     eax, height.d
+    rep stosd
+endproc
+
+; Paint part of a column in the colours of its rows.
+; in:   edi = column, esi = first row, edx = the row after the last, at least one more
+leaf backdrop_restore
+    alias stride, r8
+    mov     stride.d, [canvas_stride]
+    mov     ecx, edx
+    sub     ecx, esi
+    mov     eax, esi
+    imul    eax, stride.d
+    lea     edi, [rax + rdi * PIXEL_BYTES]
+    add     rdi, [view_origin]
+    lea     esi, [row_colours + rsi * PIXEL_BYTES]
+.pixel:
+    movsw
+    lea     rdi, [rdi + stride - PIXEL_BYTES]
+    loop    .pixel
+endproc
+
+; Paint a column's floor in half blocks: follow its ray over the tiles.
+; in:   edi = column, esi = first row; edx, ecx = direction x and y, x1024
+proc floor_draw, rbx, rbp, r12, r13, r14, r15
+    alias pixel, rbx
+    alias row, rbp
+    alias rows_end, r12
+    alias direction, r13                    ; y in the upper half and x in the lower, as is
+    alias place, r14
+    alias stride, r15
+    imul    row.d, esi, FloorRow_size
+    imul    rows_end.d, [view_height], FloorRow_size
+    mov     stride.d, [canvas_stride]
+    imul    esi, stride.d
+    lea     pixel.d, [rsi + rdi * PIXEL_BYTES]
+    add     pixel, [view_origin]
+    movsxd  direction, edx
+    shl     rcx, 32
+    add     direction, rcx
+    shl     direction, FLOOR_SHIFT - 2 * RAY_SHIFT
+    mov     place, [player_y]
+    shl     place, 32
+    add     place, [player_x]
+    shl     place, FLOOR_SHIFT - 8
+    cmp     row.d, rows_end.d
+    jae     .done
+.pixel:
+    mov     rdi, [floor_rows + row + FloorRow.distance]
+    imul    rdi, direction
+    add     rdi, place
+    mov     eax, edi
+    shr     rdi, 64 - TILE_MAP_SHIFT
+    shld    edi, eax, TILE_MAP_SHIFT
+    movzx   eax, word [tile_cache + rdi * 2]
+    and     eax, [floor_rows + row + FloorRow.mask]
+    jz      .unknown
+.known:
+    add     eax, [floor_rows + row + FloorRow.level]
+    mov     [pixel], ax
+    add     pixel, stride
+    add     row.d, FloorRow_size
+    cmp     row.d, rows_end.d
+    jb      .pixel
+.done:
+    return
+.unknown:
+    call    tile_fill
+    and     eax, [floor_rows + row + FloorRow.mask]
+    jmp     .known
+endproc noreturn
+
+; Draw the stars that no wall hides. Each slot of the compass hashes to a star or none.
+leaf stars_draw, rbx
+    alias slot, r8                          ; from the left of the view
+    alias first_slot, r9
+    alias threshold, r10
+    alias hash, rbx
+    cmp     dword [hurt_shade], 0
+    jne     .done
+    imul    first_slot.d, [player_angle], STAR_SLOTS
+    imul    threshold.d, [view_width], 0x1_0000 / STAR_SPARSENESS
+    imul    threshold.d, [canvas_cell_height]
+    shr     threshold.d, 1
+    mov     slot.d, VIEW_DEGREES * STAR_SLOTS
+.slot:
+    dec     slot.d
+    js      .done
+    lea     hash.d, [first_slot + slot]
+    mov     eax, hash.d
+    sub     eax, 360 * STAR_SLOTS
+    cmovae  hash.d, eax
+    imul    hash.d, STAR_HASH
+    imul    hash.d, hash.d
+    bswap   hash.d
+    imul    hash.d, STAR_HASH
+    mov     eax, hash.d
+    shr     eax, 16
+    cmp     eax, threshold.d
+    jae     .slot
+
+    imul    eax, [view_width], 0x1_0000 / (VIEW_DEGREES * STAR_SLOTS)
+    imul    eax, slot.d
+    shr     eax, 16
+    movzx   ecx, bh
+    imul    ecx, [view_height]
+    imul    ecx, 3
+    shr     ecx, 8 + 3                      ; the top three eighths
+    cmp     ecx, [covered_top + rax * 4]
+    jae     .slot
+    mov     [covered_top + rax * 4], ecx
+    movzx   edx, word [row_colours + rcx * PIXEL_BYTES]
+    add     edx, FAINT_STAR
+    test    hash.b, 3 << 4
+    jnz     .draw
+    add     edx, BRIGHT_STAR - FAINT_STAR
+.draw:
+    imul    ecx, [canvas_stride]
+    add     rcx, [view_origin]
+    mov     [rcx + rax * PIXEL_BYTES], dx
+    jmp     .slot
+.done:
+endproc

@@ -1,0 +1,35 @@
+; Every colour of the picture, as 0xRRGGBB, in the order of render.inc.
+%include "raycaster/render/render.inc"
+
+table lit_colours, LIT_COLOURS * 4
+    dd      0x3C3C48, 0x66666E, 0x8C8C8E, 0xA8A8A4, 0xC2C2BA, 0xE2E0D4     ; stone
+    dd      0x501C18, 0x84281C, 0xAC3C24, 0xC85430, 0xE27848, 0xD8B898     ; brick
+    dd      0x1C2848, 0x304C80, 0x4874B0, 0x6094D0, 0x88B8E8, 0xD0ECFF     ; metal
+    dd      0x442410, 0x784418, 0xA46828, 0xC48838, 0xDCA850, 0xF4CC80     ; wood
+    dd      0x10282C, 0x145858, 0x188480, 0x28ACA0, 0x70D8C0, 0xFFD030     ; door
+    dd      0x101018                                                       ; soot
+    dd      0x143C1C, 0x28702C, 0x48A038, 0x78CC48, 0xB8EC70               ; hide
+    dd      0x585068, 0x6C6480, 0x403850, 0x403850                         ; carpet
+    dd      0x5C5058, 0x948880, 0xC4B8A4, 0xE8DCC4, 0xFFFCEC               ; bone
+    dd      0x24262E, 0x444854, 0x6C7484, 0xA0AABC, 0xE0E8F4               ; steel
+    dd      0x6C3824, 0xB06C48, 0xE0986C, 0xFCC498                         ; skin
+    dd      0x480C14, 0x881418, 0xC42020, 0xEC4834, 0xFF9470               ; blood
+    dd      0x906010, 0xE0A820, 0xFFE060                                   ; brass
+endtable
+
+table unlit_colours, (SKY - FIRST_UNLIT) * 4
+    dd      0x000000, 0x121212, 0x8787AF, 0xB2B2B2, 0xFFFFFF     ; black, panel, frame, grey, white
+    dd      0x5FFF5F, 0x5FD7FF, 0x870000, 0xD70000               ; green, cyan, the reds
+    dd      0xD75F00, 0xFF8700, 0xFFD700, 0xFFFF5F, 0xFFFFD7     ; fire
+    dd      0x4E4E4E, 0xBCBCBC, 0xD75F5F, 0x5F87D7, 0xD7AF5F, 0x00FFD7     ; the minimap
+endtable
+
+; The sky passes through these, evenly.
+table sky_colours, SKY_COLOURS * 4
+    dd      0x08082C, 0x141050, 0x402078, 0x983C84, 0xFF9460
+endtable
+
+; The glyph that covers 0 to 4 quarters of a cell.
+table shade_glyphs, (TIERS + 1) * 4
+    dd      ' ', 0x2591, 0x2592, 0x2593, 0x2588                  ; ░ ▒ ▓ █
+endtable

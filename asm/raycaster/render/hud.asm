@@ -1,0 +1,279 @@
+; The border with the level's title, and the bottom row.
+%include "raycaster/render/render.inc"
+
+extern box_draw, int_to_padded, text_columns, text_glyph, text_put, text_repeat, text_rows
+extern platform_fps
+extern enemies_dead, enemies_total, game_over_flag, keys_held, keys_total, level_title
+extern player_angle, player_health, player_x, player_y
+
+BORDER_STYLE        equ STYLE(FRAME, PANEL)
+LABEL_STYLE         equ STYLE(GREY, PANEL)
+TITLE_COLUMN        equ 2
+FULL_HEALTH         equ 100
+BAR_CELLS           equ 10
+MOST_FPS            equ 99
+
+struc Field
+    .label:         resd 1
+    .digits:        resb 1          ; at least
+    .ink:           resb 1
+endstruc
+
+; What a field was last drawn as.
+struc Shown
+    .value:         resd 1          ; plus 1; 0 if it is yet to be drawn
+    .end:           resd 1          ; the column after it
+endstruc
+
+%macro field 4.nolist                       ; NAME, LABEL, DIGITS, INK
+    FIELD_%1 equ ($ - hud_fields) / Field_size
+    dd      %2
+    db      %3, %4
+%endmacro
+
+string fps_label, "FPS:"
+string x_label, "  POS:"
+string y_label, ","
+string angle_label, "  ANG:"
+string health_label, "  HP:"
+string keys_label, "  KEYS:"
+string kills_label, "  KILLS:"
+string total_label, "/"
+string game_over_label, "  GAME OVER"
+
+table hud_fields
+    field   FPS, fps_label, 2, WHITE
+    field   X, x_label, 2, WHITE
+    field   Y, y_label, 2, WHITE
+    field   ANGLE, angle_label, 3, WHITE
+    field   HEALTH, health_label, 3, GREEN
+    field   KEYS, keys_label, 1, GOLD
+    field   KEYS_TOTAL, total_label, 1, GOLD
+    field   KILLS, kills_label, 1, ORANGE
+    field   KILLS_TOTAL, total_label, 1, ORANGE
+endtable
+FIELDS              equ hud_fields.bytes / Field_size
+
+variable hud_shown, FIELDS * Shown_size
+
+; Draw the border, and leave the bottom row blank.
+; in:   edi = 1 to put the level's title in it, else 0
+proc border_draw, rbx
+    alias titled, rbx
+    mov     titled.d, edi
+    xor     edi, edi
+    mov     esi, [text_columns]
+    mov     edx, [text_rows]
+    dec     edx
+    mov     ecx, BORDER_STYLE
+    xor     r8d, r8d
+    call    box_draw
+    test    titled.d, titled.d
+    jz      .blank
+    cmp     byte [level_title], 0
+    je      .blank
+    call    title_draw
+.blank:
+    mov     edi, hud_shown
+    mov     ecx, FIELDS * Shown_size
+    xor     eax, eax
+    rep stosb
+    xor     edi, edi
+    mov     esi, [text_rows]
+    dec     esi
+    mov     edx, ' '
+    mov     ecx, LABEL_STYLE
+    mov     r8d, [text_columns]
+    return  text_repeat
+endproc noreturn
+
+; Put the title in the top border, between blanks, and cut short of the corner.
+proc title_draw
+    mov     edi, TITLE_COLUMN
+    xor     esi, esi
+    mov     edx, ' '
+    mov     ecx, BORDER_STYLE
+    call    text_glyph
+    mov     edi, TITLE_COLUMN + 1
+    xor     esi, esi
+    mov     edx, level_title
+    mov     ecx, STYLE(GOLD, PANEL)
+    call    text_put
+    mov     edi, eax
+    xor     esi, esi
+    mov     edx, ' '
+    mov     ecx, BORDER_STYLE
+    call    text_glyph
+    mov     edi, [text_columns]
+    dec     edi
+    xor     esi, esi
+    mov     edx, __?utf32?__("╮")
+    mov     ecx, BORDER_STYLE
+    return  text_glyph
+endproc noreturn
+
+; Bring the bottom row up to date, drawing only the fields that changed or moved.
+proc hud_draw, rbx, rbp, FIELDS * 4
+    alias index, rbx
+    alias column, rbp
+    mov     rdi, rsp
+    call    hud_values
+    xor     index.d, index.d
+    xor     column.d, column.d
+.unmoved:
+    mov     eax, [rsp + index * 4]
+    inc     eax                             ; so that a cleared entry matches no value
+    cmp     eax, [hud_shown + index * Shown_size + Shown.value]
+    jne     .draw
+    mov     column.d, [hud_shown + index * Shown_size + Shown.end]
+.next:
+    inc     index.d
+    cmp     index.d, FIELDS
+    jb      .unmoved
+    return
+
+.draw:
+    mov     edi, index.d
+    mov     esi, [rsp + index * 4]
+    lea     eax, [rsi + 1]
+    mov     [hud_shown + index * Shown_size + Shown.value], eax
+    mov     edx, column.d
+    call    field_draw
+    mov     column.d, eax
+    xchg    eax, [hud_shown + index * Shown_size + Shown.end]
+    cmp     eax, column.d
+    jne     .moved
+    cmp     index.d, FIELD_HEALTH
+    jne     .next
+    jmp     .ending
+.moved:
+    inc     index.d
+    cmp     index.d, FIELDS
+    jb      .draw
+.ending:
+    mov     edi, [hud_shown + (FIELDS - 1) * Shown_size + Shown.end]
+    mov     esi, [rsp + FIELD_HEALTH * 4]
+    call    hud_ending_draw
+    jmp     .next
+endproc noreturn
+
+; in:   rdi = where to put a dword for each field
+leaf hud_values
+    mov     eax, [platform_fps]
+    mov     ecx, MOST_FPS
+    cmp     eax, ecx
+    cmova   eax, ecx
+    stosd
+    movzx   eax, byte [player_x + 1]
+    stosd
+    movzx   eax, byte [player_y + 1]
+    stosd
+    mov     eax, [player_angle]
+    stosd
+    mov     eax, [player_health]
+    cdq
+    not     edx
+    and     eax, edx
+    stosd
+    mov     eax, [keys_held]
+    stosd
+    mov     eax, [keys_total]
+    stosd
+    mov     eax, [enemies_dead]
+    stosd
+    mov     eax, [enemies_total]
+    stosd
+endproc
+
+; in:   edi = FIELD_*, esi = value, edx = column
+; out:  eax = the column after it
+proc field_draw, rbx, rbp, r12, 16
+    alias entry, rbx
+    alias value, rbp
+    alias column, r12
+    imul    entry.d, edi, Field_size
+    mov     value.d, esi
+    mov     edi, edx
+    mov     edx, [hud_fields + entry + Field.label]
+    mov     ecx, LABEL_STYLE
+    call    hud_put
+    mov     column.d, eax
+    mov     eax, value.d
+    mov     rdi, rsp
+    movzx   esi, byte [hud_fields + entry + Field.digits]
+    call    int_to_padded
+    mov     byte [rdi], 0
+    movzx   eax, byte [hud_fields + entry + Field.ink]
+    cmp     entry.d, FIELD_HEALTH * Field_size
+    jne     .put
+    mov     edi, value.d
+    call    health_ink
+.put:
+    mov     edi, column.d
+    mov     rdx, rsp
+    lea     ecx, [rax + STYLE(0, PANEL)]
+    call    hud_put
+endproc
+
+; Draw what follows the fields: GAME OVER, or a bar of health at the right if it fits.
+; in:   edi = the column after the fields, esi = health
+proc hud_ending_draw, rbx, rbp
+    alias health, rbx
+    alias cells, rbp
+    cmp     qword [game_over_flag], 0
+    je      .bar
+    mov     edx, game_over_label
+    mov     ecx, STYLE(RED, PANEL)
+    return  hud_put
+.bar:
+    add     edi, BAR_CELLS + 2
+    cmp     edi, [text_columns]
+    ja      .done
+    mov     health.d, esi
+    lea     eax, [rsi + FULL_HEALTH / BAR_CELLS - 1]
+    xor     edx, edx
+    mov     ecx, FULL_HEALTH / BAR_CELLS
+    div     ecx
+    mov     cells.d, eax
+    mov     edi, health.d
+    call    health_ink
+    lea     ecx, [rax + STYLE(0, PANEL)]
+    mov     edi, [text_columns]
+    sub     edi, BAR_CELLS + 1
+    mov     esi, [text_rows]
+    dec     esi
+    mov     edx, __?utf32?__("■")
+    mov     r8d, cells.d
+    call    text_repeat
+    mov     edi, eax
+    mov     esi, [text_rows]
+    dec     esi
+    mov     edx, __?utf32?__("·")
+    mov     ecx, BORDER_STYLE
+    mov     r8d, BAR_CELLS
+    sub     r8d, cells.d
+    call    text_repeat
+.done:
+endproc
+
+; in:   edi = health
+; out:  eax = the colour that shows it
+leaf health_ink
+    mov     eax, GREEN
+    cmp     edi, FULL_HEALTH * 6 / 10
+    ja      .done
+    mov     eax, YELLOW
+    cmp     edi, FULL_HEALTH * 3 / 10
+    ja      .done
+    mov     eax, RED
+.done:
+endproc
+
+; text_put, on the bottom row.
+; in:   edi = column, rdx = string, ecx = STYLE
+; out:  eax = the column after it
+leaf hud_put
+    mov     esi, [text_rows]
+    dec     esi
+    jmp     text_put
+endproc noreturn

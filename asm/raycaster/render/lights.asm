@@ -1,0 +1,223 @@
+; Light: what the point lights give to a place, and the shade of what stands there.
+%include "raycaster/render/render.inc"
+
+extern canvas_cell_height, light_count, lights, world_map
+
+MAX_GLOW            equ 5           ; levels that lights can add
+FADE_DISTANCE       equ 8 * RAY_UNIT    ; where half of the brightness is lost
+NEAREST_LEVEL       equ 10
+SIDE_LEVELS         equ 2           ; how much darker a face of SIDE_Y is
+TILES_PER_CELL      equ 256 >> TILE_SHIFT
+
+variable hurt_shade, 8              ; SHADE_HURT during the flash, else 0
+
+; For each tile that was looked at since the lights last changed, LIT(its carpet) + the
+; shade that lights add; else 0. In shade blocks that level counts tiers.
+variable tile_cache, TILE_MAP_SIDE * TILE_MAP_SIDE * 2
+
+; Sum up the lights that reach a place.
+; in:   edi, esi = x and y, Q8
+; out:  eax = intensity of the strongest, the first of equals, or 0; edx = its LIGHT_*
+;       ecx = glow of all, esi = glow of the red ones: intensity less its falloff, Q8
+leaf light_at, rbx, rbp
+    alias light, rbx
+    alias lights_end, rbp
+    alias strongest, r8
+    alias colour, r9
+    alias glow, r10
+    alias red_glow, r11
+    xor     strongest.d, strongest.d
+    xor     colour.d, colour.d
+    xor     glow.d, glow.d
+    xor     red_glow.d, red_glow.d
+    mov     light.d, lights - Light_size
+    imul    lights_end, [light_count], Light_size
+    add     lights_end, lights
+.light:
+    add     light, Light_size
+    cmp     light, lights_end
+    jae     .done
+    mov     ecx, [light + Light.x]
+    mov     edx, [light + Light.y]
+    sub     ecx, edi
+    sub     edx, esi
+    imul    ecx, ecx
+    imul    edx, edx
+    add     ecx, edx
+    mov     eax, [light + Light.radius_squared]
+    sub     eax, ecx
+    jbe     .light
+
+    movzx   ecx, word [light + Light.intensity]
+    cmp     ecx, strongest.d
+    jbe     .add_glow
+    mov     strongest.d, ecx
+    movzx   colour.d, word [light + Light.colour]
+.add_glow:
+    shl     ecx, 8
+    mul     ecx
+    div     dword [light + Light.radius_squared]
+    add     glow.d, eax
+    cmp     word [light + Light.colour], LIGHT_RED
+    jne     .light
+    add     red_glow.d, eax
+    jmp     .light
+.done:
+    mov     eax, strongest.d
+    mov     edx, colour.d
+    mov     ecx, glow.d
+    mov     esi, red_glow.d
+endproc
+
+; Empty the cache of tiles: the lights, the map or the look have changed.
+leaf tiles_forget
+    mov     edi, tile_cache
+    mov     ecx, TILE_MAP_SIDE * TILE_MAP_SIDE * 2 / 8
+    xor     eax, eax
+    rep stosq
+endproc
+
+; Work out a tile's entry in the cache.
+; in:   edi = tile
+; out:  eax = the entry
+proc tile_fill, rbx, rbp
+    alias tile, rbx
+    alias entry, rbp
+    mov     tile.d, edi
+    call    tile_carpet
+    mov     entry.d, eax
+    or      entry.d, [hurt_shade]
+    mov     edi, tile.d
+    mov     esi, tile.d
+    and     edi, TILE_MAP_SIDE - 1
+    shr     esi, TILE_MAP_SHIFT
+    lea     edi, [rdi * 2 + 1]
+    lea     esi, [rsi * 2 + 1]
+    shl     edi, TILE_SHIFT - 1
+    shl     esi, TILE_SHIFT - 1
+    call    light_at
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    jne     .smooth
+
+    mov     ecx, eax
+    shr     ecx, 1
+    xor     esi, esi
+    cmp     edx, LIGHT_RED
+    jne     .limit
+    mov     esi, 2                          ; a faint tint, or a deep one if it brightens
+    jrcxz   .limit
+    add     esi, esi
+    jmp     .limit
+.smooth:
+    mov     eax, esi                        ; red light brightens half as much as white
+    shr     eax, 1
+    sub     ecx, eax
+    add     ecx, 128
+    shr     ecx, 8
+    add     esi, eax
+    shr     esi, 8
+.limit:
+    mov     eax, MAX_GLOW
+    cmp     ecx, eax
+    cmovb   eax, ecx
+    mov     ecx, SHADE_REDS - 1
+    cmp     esi, ecx
+    cmovb   ecx, esi
+    shl     ecx, SHADE_RED_SHIFT
+    or      eax, ecx
+    or      eax, entry.d
+    mov     [tile_cache + tile * 2], ax
+endproc
+
+; Choose a tile's carpet: checks of half a cell, with an edge along the walls.
+; in:   edi = tile
+; out:  eax = LIT(colour)
+leaf tile_carpet
+    alias x, rdi
+    alias y, rsi
+    mov     y.d, edi
+    shr     y.d, TILE_MAP_SHIFT
+    and     x.d, TILE_MAP_SIDE - 1
+    mov     eax, x.d
+    xor     eax, y.d
+    and     eax, 2
+    shl     eax, 7
+    add     eax, LIT(CARPET)
+
+    mov     ecx, 4                          ; the cells of its four diagonal neighbours
+.corner:
+    mov     edx, ecx
+    and     edx, 2
+    lea     edx, [y + rdx - 1]
+    and     edx, -TILES_PER_CELL
+    imul    edx, MAP_SIDE
+    lea     r8d, [rcx * 2]
+    and     r8d, 2
+    lea     r8d, [x + r8 - 1]
+    add     edx, r8d
+    shr     edx, 8 - TILE_SHIFT
+    and     edx, MAP_CELLS - 1
+    cmp     byte [world_map + rdx], CELL_FLOOR
+    loope   .corner
+    je      .done
+    mov     eax, LIT(CARPET + 2)
+.done:
+endproc
+
+; Give the brightness that is left at a distance, in half blocks.
+; in:   edi = distance x1024, at least 1
+; out:  eax = level, 3..10 within the map; of the other registers only rdx and rdi change
+leaf distance_level
+    mov     eax, NEAREST_LEVEL * FADE_DISTANCE
+    add     edi, FADE_DISTANCE
+    xor     edx, edx
+    div     edi
+    inc     eax
+endproc
+
+; Give the shade of a wall or a sprite.
+; in:   edi = distance x1024, at least 1; ecx = SIDE_*; r8d, r9d = x and y, Q8
+; out:  eax = shade
+proc surface_shade, 8
+    shr     r8d, TILE_SHIFT
+    shr     r9d, TILE_SHIFT
+    shl     r9d, TILE_MAP_SHIFT
+    add     r9d, r8d
+    and     r9d, TILE_MAP_SIDE * TILE_MAP_SIDE - 1
+    movzx   esi, byte [tile_cache + r9 * 2]
+    test    esi, esi                        ; never 0 once known: carpets are in the bank
+    jz      .unknown
+.known:
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    jne     .smooth
+    shr     edi, RAY_SHIFT                  ; tiers begin at 2, 4 and 8 cells
+    or      edi, 1
+    bsr     edi, edi
+    mov     eax, TIERS - 1
+    cmp     edi, eax
+    cmova   edi, eax
+    mov     eax, esi
+    and     esi, SHADE_LEVELS - 1
+    and     eax, BANK_BIT - SHADE_LEVELS
+    add     eax, ecx
+    sub     edi, esi
+    jbe     .done
+    lea     eax, [rax + rdi * 2]
+.done:
+    return
+.smooth:
+    call    distance_level
+    imul    ecx, SIDE_LEVELS
+    sub     eax, ecx
+    lea     eax, [rax + rsi - BANK_BIT]
+    return
+.unknown:
+    mov     [rsp], edi
+    mov     [rsp + 4], ecx
+    mov     edi, r9d
+    call    tile_fill
+    movzx   esi, al
+    mov     edi, [rsp]
+    mov     ecx, [rsp + 4]
+    jmp     .known
+endproc noreturn

@@ -1,0 +1,128 @@
+; The minimap: a window on the map at the top right, as text.
+%include "raycaster/render/render.inc"
+
+extern canvas_cell_height, colour_depth, text_columns, text_glyph, view_rows, view_width
+extern door_state, player_angle, player_x, player_y, world_map
+
+WINDOW              equ 16          ; cells to a side
+LEAST_VIEW_WIDTH    equ 3 * WINDOW  ; in a narrower view it would hide the crosshair's surroundings
+UPPER_HALF          equ 0x2580      ; ▀
+
+table map_glyphs, CELL_DOOR + 1
+    db      ".####+"
+endtable
+table heading_glyphs, 4
+    db      ">v<^"
+endtable
+
+; Give the player's cell and the nearest of the four headings: all that it shows of them.
+; out:  eax = (y * MAP_SIDE + x) * 4 + heading
+leaf minimap_marker
+    mov     eax, [player_angle]
+    add     eax, 45
+    mov     cl, 90
+    div     cl
+    and     eax, 3
+    movzx   ecx, byte [player_y + 1]
+    movzx   edx, byte [player_x + 1]
+    shl     ecx, MAP_SHIFT
+    add     ecx, edx
+    lea     eax, [rax + rcx * 4]
+endproc
+
+; Draw the window, if the view has room. Half blocks show two of its rows in one.
+proc minimap_draw, rbx, rbp, r12, r13, r14, r15
+    alias cell, rbx
+    alias column, rbp
+    alias row, r12
+    alias marker, r13
+    alias rows_in_one, r14
+    alias upper_ink, r15
+    mov     rows_in_one.d, [canvas_cell_height]
+    cmp     dword [colour_depth], COLOURS_NONE
+    jne     .measure
+    mov     rows_in_one.d, 1
+.measure:
+    mov     eax, [view_rows]
+    imul    eax, rows_in_one.d
+    cmp     eax, WINDOW
+    jb      .done
+    cmp     dword [view_width], LEAST_VIEW_WIDTH
+    jb      .done
+    call    minimap_marker
+    mov     marker.d, eax
+    movzx   edi, byte [player_y + 1]
+    call    window_start
+    imul    cell.d, eax, MAP_SIDE
+    movzx   edi, byte [player_x + 1]
+    call    window_start
+    add     cell.d, eax
+    mov     row.d, 1
+.row:
+    mov     column.d, -WINDOW
+.cell:
+    mov     edi, cell.d
+    mov     esi, marker.d
+    call    minimap_cell
+    lea     ecx, [rax + STYLE(0, PANEL)]
+    cmp     rows_in_one.d, 1
+    je      .put
+    mov     upper_ink.d, eax
+    lea     edi, [cell + MAP_SIDE]
+    mov     esi, marker.d
+    call    minimap_cell
+    shl     eax, 16
+    lea     ecx, [rax + upper_ink]
+    mov     edx, UPPER_HALF
+.put:
+    mov     edi, [text_columns]
+    lea     edi, [rdi + column - 1]
+    mov     esi, row.d
+    call    text_glyph
+    inc     cell.d
+    inc     column.d
+    jnz     .cell
+    imul    eax, rows_in_one.d, MAP_SIDE
+    lea     cell.d, [cell + rax - WINDOW]
+    mov     eax, row.d
+    inc     row.d
+    imul    eax, rows_in_one.d
+    cmp     eax, WINDOW
+    jb      .row
+.done:
+endproc
+
+; in:   edi = the player's cell along one axis
+; out:  eax = the window's first, which stops at the map's edges
+leaf window_start
+    xor     eax, eax
+    sub     edi, WINDOW / 2
+    cmovs   edi, eax
+    mov     eax, MAP_SIDE - WINDOW
+    cmp     edi, eax
+    cmovb   eax, edi
+endproc
+
+; in:   edi = cell, esi = minimap_marker
+; out:  eax = its colour, edx = its glyph
+leaf minimap_cell
+    mov     edi, edi
+    mov     eax, esi
+    shr     eax, 2
+    cmp     eax, edi
+    je      .player
+    movzx   eax, byte [world_map + rdi]
+    cmp     eax, CELL_DOOR
+    jne     .plain
+    cmp     byte [door_state + rdi], DOOR_CLOSED
+    je      .plain
+    mov     eax, CELL_FLOOR
+.plain:
+    movzx   edx, byte [map_glyphs + rax]
+    add     eax, MAP_INK
+    return
+.player:
+    and     esi, 3
+    movzx   edx, byte [heading_glyphs + rsi]
+    mov     eax, YELLOW
+endproc

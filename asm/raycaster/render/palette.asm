@@ -1,0 +1,249 @@
+; The palette: each colour under each light, and the glyph that stands for it.
+%include "raycaster/render/render.inc"
+
+extern canvas_cell_height, palette_set
+extern lit_colours, shade_glyphs, sky_colours, unlit_colours
+
+MIX_ALL             equ 256
+RED_MIX             equ 30          ; for each step of red in a shade
+HURT_SKY            equ 0xA01010
+STAR_COLOUR         equ 0xFFFFE0
+SMALL_SQUARE        equ 0x25AA      ; ▪
+INK_TONE            equ 4           ; of a wall's ramp, in shade blocks
+PAPER_TONE          equ 1
+
+; How much of blue, green and red is left at level 0, and gained at each level, Q7.
+; So shadows are cool and bright light is warm.
+table light_base
+    db      62, 42, 36
+endtable
+table light_gain
+    db      7, 9, 10
+endtable
+
+; Mix two colours.
+; in:   edi, esi = 0xRRGGBB; edx = share of the second, 0..MIX_ALL
+; out:  eax = 0xRRGGBB
+leaf colour_mix
+    mov     r8d, MIX_ALL
+    sub     r8d, edx
+    mov     eax, edi
+    mov     ecx, esi
+    and     eax, 0xFF00FF                   ; red and blue have room to be scaled together
+    and     ecx, 0xFF00FF
+    xor     edi, eax
+    xor     esi, ecx
+    imul    eax, r8d
+    imul    edi, r8d
+    imul    ecx, edx
+    imul    esi, edx
+    add     eax, ecx
+    add     edi, esi
+    and     eax, 0xFF00FF00
+    and     edi, 0x00FF0000
+    or      eax, edi
+    shr     eax, 8
+endproc
+
+; Light a colour.
+; in:   edi = lit colour, esi = shade whose level is a brightness
+; out:  eax = 0xRRGGBB
+leaf colour_lit
+    alias lit, r8
+    alias level, r9
+    alias total, r10
+    mov     edi, edi
+    mov     level.d, esi
+    and     level.d, SHADE_LEVELS - 1
+    xor     lit.d, lit.d
+    xor     total.d, total.d
+    mov     ecx, 3
+.channel:
+    movzx   eax, byte [light_gain + rcx - 1]
+    imul    eax, level.d
+    add     al, [light_base + rcx - 1]
+    movzx   edx, byte [lit_colours + rdi * 4 + rcx - 1]
+    imul    eax, edx
+    shr     eax, 7
+    mov     edx, 255
+    cmp     eax, edx
+    cmova   eax, edx
+    add     total.d, eax
+    shl     lit.d, 8
+    or      lit.d, eax
+    loop    .channel
+
+    shr     esi, SHADE_RED_SHIFT            ; toward a red that is as bright as it is
+    imul    edx, esi, RED_MIX
+    lea     eax, [total + 96]
+    shr     eax, 1
+    mov     esi, 255
+    cmp     eax, esi
+    cmovb   esi, eax
+    shl     esi, 16
+    shr     total.d, 3
+    imul    total.d, 0x0101
+    or      esi, total.d
+    mov     edi, lit.d
+    jmp     colour_mix
+endproc noreturn
+
+; Set every entry that the present look uses.
+proc palette_build, rbx, rbp
+    alias colour, rbx
+    alias shade, rbp
+    call    palette_unlit
+    xor     shade.d, shade.d
+.shade:
+    mov     colour.d, LIT_COLOURS - 1
+.colour:
+    mov     edi, colour.d
+    mov     esi, shade.d
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    je      .shade_blocks
+    call    colour_lit
+    mov     esi, eax
+    jmp     .set
+.shade_blocks:
+    test    shade.d, 1 << SHADE_RED_SHIFT | 2 * TIERS
+    jnz     .next_shade                     ; it has half the reds and half the levels
+    call    shade_block
+    mov     esi, eax
+.set:
+    movzx   edi, word [lit_indices + colour * 2]
+    add     edi, shade.d
+    call    palette_set
+    dec     colour.d
+    jns     .colour
+.next_shade:
+    inc     shade.d
+    cmp     shade.d, SHADE_LEVELS * SHADE_REDS
+    jb      .shade
+endproc
+
+; Choose how shade blocks show a colour. A wall is a light and a dark tone of its ramp,
+; and its tier says how much of a cell the light one covers.
+; in:   edi = lit colour, esi = shade
+; out:  eax = ink, edx = code point, ecx = paper
+proc shade_block, rbx, rbp, r12, r13, r14
+    alias ink, rbx
+    alias paper, rbp
+    alias shade, r12
+    alias quarters, r13
+    alias tier, r14
+    mov     tier.d, esi
+    and     tier.d, SHADE_LEVELS - 1
+    shr     tier.d, 1
+    sbb     eax, eax                        ; -1 on the darker side
+    and     esi, -SHADE_LEVELS
+    lea     eax, [rax + rax * 2]
+    lea     shade.d, [rsi + rax + LEVEL_NEUTRAL]
+    sub     shade.d, tier.d
+    mov     ink.d, edi
+    mov     paper.d, edi
+    mov     quarters.d, TIERS
+    cmp     edi, WALL_COLOURS
+    jb      .wall
+    cmp     edi, CARPET
+    jne     .light
+    sub     shade.d, tier.d
+    add     shade.d, 3
+    inc     ink.d
+    add     paper.d, 2
+    mov     quarters.d, TIERS / 2
+    jmp     .light
+
+.wall:
+    mov     eax, edi
+    mov     cl, TONES
+    div     cl
+    movzx   eax, ah                         ; its tone
+    cmp     eax, TONE_FACE
+    ja      .light                          ; the lock band is solid
+    sub     edi, eax
+    lea     ink.d, [rdi + INK_TONE]
+    lea     paper.d, [rdi + PAPER_TONE]
+    sub     quarters.d, tier.d
+    imul    eax, quarters.d
+    inc     eax
+    mov     cl, TONE_FACE
+    div     cl
+    movzx   quarters.d, al
+.light:
+    mov     edi, paper.d
+    mov     esi, shade.d
+    call    colour_lit
+    mov     paper.d, eax
+    mov     edi, ink.d
+    mov     esi, shade.d
+    call    colour_lit
+    mov     edx, [shade_glyphs + quarters * 4]
+    mov     ecx, paper.d
+endproc
+
+; Set the colours that take no light: those of text, and the sky with its stars.
+proc palette_unlit, rbx, rbp
+    alias index, rbx
+    alias sky, rbp
+    mov     index.d, FIRST_UNLIT
+.plain:
+    mov     edi, index.d
+    mov     esi, [unlit_colours + (index - FIRST_UNLIT) * 4]
+    mov     edx, [shade_glyphs + TIERS * 4]
+    mov     ecx, esi
+    call    palette_set
+    inc     index.d
+    cmp     index.d, SKY
+    jb      .plain
+
+.sky:
+    imul    edx, index.d, (SKY_COLOURS - 1) * MIX_ALL / SKY_STEPS
+    sub     edx, SKY * (SKY_COLOURS - 1) * MIX_ALL / SKY_STEPS
+    movzx   eax, dh
+    movzx   edx, dl
+    mov     edi, [sky_colours + rax * 4]
+    mov     esi, [sky_colours + rax * 4 + 4]
+    call    colour_mix
+    mov     sky.d, eax
+    mov     edi, index.d
+    mov     esi, sky.d
+    mov     edx, ' '
+    mov     ecx, sky.d
+    call    palette_set
+
+    mov     edi, sky.d
+    mov     esi, STAR_COLOUR
+    mov     edx, MIX_ALL * 2 / 5
+    call    colour_mix
+    lea     edi, [index + FAINT_STAR]
+    mov     esi, eax
+    mov     edx, '.'
+    mov     ecx, sky.d
+    call    palette_set
+    lea     edi, [index + BRIGHT_STAR]
+    mov     esi, STAR_COLOUR
+    mov     edx, SMALL_SQUARE
+    mov     ecx, sky.d
+    call    palette_set
+
+    mov     edi, sky.d
+    mov     esi, HURT_SKY
+    mov     edx, MIX_ALL * 3 / 4
+    call    colour_mix
+    lea     edi, [index + SKY_HURT]
+    mov     esi, eax
+    mov     edx, ' '
+    mov     ecx, eax
+    call    palette_set
+    inc     index.d
+    cmp     index.d, SKY + SKY_STEPS
+    jb      .sky
+endproc
+
+table lit_indices
+%assign number 0
+%rep LIT_COLOURS
+    dw      LIT(number)
+    %assign number number + 1
+%endrep
+endtable

@@ -1,0 +1,184 @@
+; Pixel art at any size, a run at a time: the sprites, the gun and the title's figures.
+%include "raycaster/render/render.inc"
+
+extern canvas_stride, covered_bottom, covered_top, lit_indices
+extern view_height, view_origin, view_width, z_buffer
+
+; Draw a picture in the columns where no wall is nearer, clipped to the view.
+; in:   rdi = Picture *, rsi = Placement *
+proc picture_draw, rbx, rbp, r12, r13, r14, r15
+    alias picture, rbx
+    alias placement, rbp
+    alias column, r12
+    alias right, r13
+    alias top, r14
+    alias bottom, r15
+    mov     picture, rdi
+    mov     placement, rsi
+    mov     eax, [picture + Picture.smaller]
+    test    eax, eax
+    jz      .clip
+    movzx   ecx, byte [rax + Picture.width]
+    lea     ecx, [rcx + rcx * 2]
+    shr     ecx, 1
+    cmp     [placement + Placement.width], ecx
+    cmovl   picture, rax
+.clip:
+    xor     eax, eax
+    mov     column.d, [placement + Placement.left]
+    mov     right.d, [placement + Placement.width]
+    add     right.d, column.d
+    test    column.d, column.d
+    cmovs   column.d, eax
+    cmp     right.d, [view_width]
+    cmovg   right.d, [view_width]
+    mov     top.d, [placement + Placement.top]
+    mov     bottom.d, [placement + Placement.height]
+    add     bottom.d, top.d
+    test    top.d, top.d
+    cmovs   top.d, eax
+    cmp     bottom.d, [view_height]
+    cmovg   bottom.d, [view_height]
+    cmp     top.d, bottom.d
+    jge     .done
+
+.find_strip:
+    mov     eax, [placement + Placement.depth]
+    dec     column.d
+.hidden:
+    inc     column.d
+    cmp     column.d, right.d
+    jge     .done
+    cmp     [z_buffer + column * 4], eax
+    jb      .hidden
+    mov     edx, column.d
+.seen:
+    mov     ecx, [covered_top + column * 4]
+    cmp     ecx, top.d
+    cmova   ecx, top.d
+    mov     [covered_top + column * 4], ecx
+    mov     ecx, [covered_bottom + column * 4]
+    cmp     ecx, bottom.d
+    cmovb   ecx, bottom.d
+    mov     [covered_bottom + column * 4], ecx
+    inc     column.d
+    cmp     column.d, right.d
+    jge     .strip
+    cmp     [z_buffer + column * 4], eax
+    jae     .seen
+.strip:
+    mov     rdi, picture
+    mov     rsi, placement
+    mov     ecx, column.d
+    mov     r8d, top.d
+    mov     r9d, bottom.d
+    call    picture_strip
+    jmp     .find_strip
+.done:
+endproc
+
+struc Strip
+    .colours:       resd LEGEND_SIZE        ; the legend, lit
+    .edges:         resd MAX_PICTURE_WIDTH + 1  ; the column at which each texel begins
+endstruc
+
+; Draw the part of a picture that lies in a rectangle of the view.
+; in:   rdi = Picture *, rsi = Placement *
+;       edx = first column, ecx = the one after the last; r8d, r9d = the same for rows
+leaf picture_strip, rbx, rbp, r12, r13, r14, r15, Strip_size
+    alias picture, rbx
+    alias placement, rbp
+    alias row, r8
+    alias bottom, r9
+    alias left, r10
+    alias right, r11
+    mov     picture, rdi
+    mov     placement, rsi
+    mov     left.d, edx
+    mov     right.d, ecx
+
+    mov     ecx, LEGEND_SIZE - 1
+.colour:
+    movzx   eax, byte [picture + Picture.legend + rcx]
+    cmp     eax, FIRST_UNLIT
+    jae     .keep_colour
+    movzx   eax, word [lit_indices + rax * 2]
+    add     eax, [placement + Placement.shade]
+.keep_colour:
+    mov     [rsp + Strip.colours + rcx * 4], eax
+    loop    .colour
+
+    movzx   ecx, byte [picture + Picture.width]
+    mov     eax, [placement + Placement.width]
+    shl     eax, 16
+    xor     edx, edx
+    div     ecx                             ; columns a texel, Q16
+    mov     edx, [placement + Placement.left]
+    shl     edx, 16
+    add     edx, 1 << 15
+    xor     esi, esi
+.edge:
+    mov     edi, edx
+    sar     edi, 16
+    cmp     edi, left.d
+    cmovl   edi, left.d
+    cmp     edi, right.d
+    cmovg   edi, right.d
+    mov     [rsp + Strip.edges + rsi * 4], edi
+    add     edx, eax
+    inc     esi
+    cmp     esi, ecx
+    jbe     .edge
+
+    alias art_row, r11
+    alias runs, r12                         ; the count that begins that row
+    alias runs_end, r13
+    alias edge, r14
+    alias column, r15
+    lea     runs, [picture + Picture.rows]
+    xor     art_row.d, art_row.d
+.row:
+    mov     eax, row.d                      ; the texel under the middle of the pixel
+    sub     eax, [placement + Placement.top]
+    lea     eax, [rax * 2 + 1]
+    movzx   ecx, byte [picture + Picture.height]
+    mul     ecx
+    div     dword [placement + Placement.height]
+    shr     eax, 1
+    jmp     .seek
+.skip_row:
+    mov     runs, runs_end
+    inc     art_row.d
+.seek:
+    movzx   ecx, byte [runs]
+    lea     runs_end, [runs + rcx + 1]
+    cmp     art_row.d, eax
+    jb      .skip_row
+
+    mov     edi, row.d
+    imul    edi, [canvas_stride]
+    add     rdi, [view_origin]
+    lea     rdi, [rdi + left * PIXEL_BYTES]
+    lea     rsi, [runs + 1]
+    lea     edge, [rsp + Strip.edges]
+    mov     column.d, left.d
+.run:
+    lodsb
+    movzx   ecx, al
+    shr     ecx, RUN_LENGTH_SHIFT
+    lea     edge, [edge + rcx * 4 + 4]
+    mov     ecx, [edge]
+    sub     ecx, column.d
+    add     column.d, ecx
+    and     eax, LEGEND_SIZE - 1
+    jz      .see_through
+    mov     eax, [rsp + Strip.colours + rax * 4]
+    rep stosw
+.see_through:
+    lea     rdi, [rdi + rcx * PIXEL_BYTES]
+    cmp     rsi, runs_end
+    jb      .run
+    inc     row.d
+    cmp     row.d, bottom.d
+    jb      .row
+endproc

@@ -1,0 +1,116 @@
+; What the parts of the renderer share. docs/renderer.md has the formulas.
+%ifndef RENDER_INC
+%define RENDER_INC
+
+%include "macros.inc"
+%include "platform.inc"
+%include "raycaster/world.inc"
+%include "raycaster/ray.inc"
+
+LOOK_SHADE          equ 1           ; the values of canvas_cell_height
+LOOK_PIXELS         equ 2
+
+PIXEL_BYTES         equ 2
+MAX_PIXEL_ROWS      equ MAX_ROWS * LOOK_PIXELS
+PLANE               equ 591         ; half the camera plane: 1024 tan 30
+BANNER_ROWS         equ 5           ; of the large letters
+
+; A shade says how something is lit. In half blocks its level is a brightness;
+; in shade blocks it is 2 * tier + side, and so grows darker.
+SHADE_LEVELS        equ 16
+SHADE_RED_SHIFT     equ 4
+SHADE_REDS          equ 8
+SHADE_HURT          equ 4 << SHADE_RED_SHIFT
+LEVEL_NEUTRAL       equ 9           ; the brightness that shows a colour as it is listed
+TIERS               equ 4
+
+; Colours that take light. Each ramp runs from dark to light.
+TONES               equ 6
+STONE               equ 0
+BRICK               equ STONE + TONES
+METAL               equ BRICK + TONES
+WOOD                equ METAL + TONES
+DOOR                equ WOOD + TONES
+WALL_COLOURS        equ DOOR + TONES
+SOOT                equ WALL_COLOURS
+BANK_COLOURS        equ SOOT + 1
+HIDE                equ BANK_COLOURS            ; 5 tones
+CARPET              equ HIDE + 5                ; 2 tones, then 2 for its edge
+BONE                equ CARPET + 4              ; 5 tones
+STEEL               equ BONE + 5                ; 5 tones
+SKIN                equ STEEL + 5               ; 4 tones
+BLOOD               equ SKIN + 4                ; 5 tones
+BRASS               equ BLOOD + 5               ; 3 tones
+LIT_COLOURS         equ BRASS + 3
+
+; A lit colour's palette index is LIT(colour) + shade. A wall's colour has the high
+; byte to itself and its shade the low one, so that a texel needs no arithmetic.
+BANK_BIT            equ 0x80
+%define LIT(colour) (((colour) % BANK_COLOURS + 1) << 8 | (colour) / BANK_COLOURS * BANK_BIT)
+
+; Colours that take no light. These are palette indices; the editor has those below.
+FIRST_UNLIT         equ 64
+BLACK               equ FIRST_UNLIT
+PANEL               equ BLACK + 1
+FRAME               equ BLACK + 2
+GREY                equ BLACK + 3
+WHITE               equ BLACK + 4
+GREEN               equ BLACK + 5
+CYAN                equ BLACK + 6
+DARK_RED            equ BLACK + 7
+RED                 equ BLACK + 8
+FIRE                equ BLACK + 9               ; 5 tones, from red to near white
+ORANGE              equ FIRE + 1
+GOLD                equ FIRE + 2
+YELLOW              equ FIRE + 3
+MAP_INK             equ FIRE + 5                ; one for each CELL_*
+SKY                 equ MAP_INK + CELL_DOOR + 1 ; from the top to the horizon
+SKY_COLOURS         equ 5
+SKY_STEPS           equ 16
+FAINT_STAR          equ SKY_STEPS               ; added to a sky colour
+BRIGHT_STAR         equ 2 * SKY_STEPS
+SKY_HURT            equ 3 * SKY_STEPS
+
+; The tones of a wall's pattern in shade blocks.
+TONE_JOINT          equ 0
+TONE_SHADOW         equ 2
+TONE_FACE           equ 3
+TONE_LOCK           equ 5
+
+; A texture holds every reduction of itself. Along each axis, the reduction with n
+; texels lies at n..2n-1, so that texel i is the mean of texels 2i and 2i+1.
+TEXTURE_WIDTH_SHIFT equ 6
+TEXTURE_HEIGHT_SHIFT equ 5
+TEXTURE_WIDTH       equ 1 << TEXTURE_WIDTH_SHIFT
+TEXTURE_HEIGHT      equ 1 << TEXTURE_HEIGHT_SHIFT
+TEXTURE_COLUMN      equ 2 * TEXTURE_HEIGHT      ; bytes
+TEXTURE_BYTES       equ 2 * TEXTURE_WIDTH * TEXTURE_COLUMN
+
+; Lights are sampled at the middle of each quarter-cell tile.
+TILE_SHIFT          equ 6                       ; from Q8
+TILE_MAP_SHIFT      equ MAP_SHIFT + 8 - TILE_SHIFT
+TILE_MAP_SIDE       equ 1 << TILE_MAP_SHIFT
+
+; Pixel art, as art.inc packs it.
+MAX_PICTURE_WIDTH   equ 64
+LEGEND_SIZE         equ 16                      ; entry 0 is see-through
+RUN_LENGTH_SHIFT    equ 4
+struc Picture
+    .width:         resb 1
+    .height:        resb 1
+    .smaller:       resd 1          ; Picture * to draw instead when there is little room, or 0
+    .legend:        resb LEGEND_SIZE
+    .rows:                          ; each a count of runs, then (length - 1) << 4 | legend entry
+endstruc
+
+; Where and how a picture is drawn, in pixels of the view.
+struc Placement
+    .left:          resd 1
+    .top:           resd 1
+    .width:         resd 1
+    .height:        resd 1
+    .depth:         resd 1          ; x1024: nearer walls hide it
+    .shade:         resd 1
+endstruc
+
+%endif

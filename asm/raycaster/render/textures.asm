@@ -1,0 +1,193 @@
+; Wall textures: patterns for shade blocks, pictures for half blocks, and their reductions.
+%include "raycaster/render/render.inc"
+
+extern canvas_cell_height
+extern brick_picture, door_picture, metal_picture, stone_picture, wood_picture
+
+STONE_EDGE          equ 32
+BRICK_LENGTH        equ 128
+BRICK_COURSE        equ 64
+MORTAR              equ 16
+GRATE_PERIOD        equ 64
+PLANK               equ 32
+SEAM                equ 8
+DOOR_FRAME          equ 24
+LOCK_TOP            equ 112
+LOCK_HEIGHT         equ 32
+SHADOW_WIDTH        equ 8
+
+FULL_SIZE           equ TEXTURE_WIDTH * TEXTURE_COLUMN + TEXTURE_HEIGHT  ; where it begins
+
+; One for each CELL_*, column by column. A texel is the high byte of its palette index.
+variable textures, (CELL_DOOR + 1) * TEXTURE_BYTES
+
+table wall_pictures
+    dd      stone_picture, brick_picture, metal_picture, wood_picture, door_picture
+endtable
+
+; Give a wall's pattern, as shade blocks show it.
+; in:   edi = CELL_*, esi = u, edx = v, both 0..255
+; out:  eax = TONE_JOINT, TONE_FACE or TONE_LOCK
+leaf wall_pattern
+    cmp     edi, CELL_BRICK
+    jb      .stone
+    je      .brick
+    cmp     edi, CELL_WOOD
+    jb      .metal
+    je      .wood
+    mov     ecx, DOOR_FRAME
+    lea     eax, [rdx - LOCK_TOP]
+    cmp     eax, LOCK_HEIGHT
+    mov     eax, TONE_LOCK
+    jb      .framed
+    jmp     .framed_face
+.stone:
+    mov     ecx, STONE_EDGE
+.framed_face:
+    mov     eax, TONE_FACE
+.framed:                                    ; with its sides brought together, a frame is a strip
+    add     sil, cl
+    add     dl, cl
+    add     ecx, ecx
+    cmp     sil, cl
+    jb      .joint
+    cmp     dl, cl
+    jb      .joint
+    return
+.brick:
+    test    edx, BRICK_COURSE - MORTAR
+    jz      .joint
+    and     edx, BRICK_COURSE
+    add     esi, edx                        ; every other course starts half a brick along
+    and     esi, BRICK_LENGTH - MORTAR
+    jmp     .face_unless_zero
+.metal:
+    xor     esi, edx
+    and     esi, GRATE_PERIOD / 2
+    jmp     .face_unless_zero
+.wood:
+    and     esi, PLANK - SEAM
+.face_unless_zero:
+    mov     eax, TONE_FACE
+    jnz     .done
+.joint:
+    mov     eax, TONE_JOINT
+.done:
+endproc
+
+; Build the textures of the present look.
+proc textures_build, rbx, rbp
+    alias type, rbx
+    alias texture, rbp
+    mov     type.d, CELL_DOOR
+.texture:
+    imul    texture.d, type.d, TEXTURE_BYTES
+    add     texture, textures
+    lea     rdi, [texture + FULL_SIZE]
+    mov     esi, type.d
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    jne     .picture
+    call    texture_from_pattern
+    jmp     .reduce
+.picture:
+    mov     esi, [wall_pictures + (type - 1) * 4]
+    call    texture_from_picture
+.reduce:
+    mov     rdi, texture
+    call    texture_reduce
+    dec     type.d
+    jnz     .texture
+endproc
+
+; in:   rdi = the first texel, esi = CELL_*
+proc texture_from_pattern, rbx, rbp, r12, r13
+    alias texel, rbx
+    alias type, rbp
+    alias u, r12
+    alias v, r13
+    mov     texel, rdi
+    mov     type.d, esi
+    xor     u.d, u.d
+    xor     v.d, v.d
+.texel:
+    mov     edi, type.d
+    mov     esi, u.d
+    mov     edx, v.d
+    call    wall_pattern
+    imul    ecx, type.d, TONES
+    lea     eax, [rax + rcx - TONES + 1]
+    mov     [texel], al
+    inc     texel
+    add     v.b, 256 / TEXTURE_HEIGHT
+    jnz     .texel
+    add     texel, TEXTURE_COLUMN - TEXTURE_HEIGHT
+    add     u.b, 256 / TEXTURE_WIDTH
+    jnz     .texel
+endproc
+
+; in:   rdi = the first texel, rsi = Picture * of a texture's size
+leaf texture_from_picture
+    alias picture, r8
+    alias runs, r9
+    alias rows, r10
+    mov     picture, rsi
+    add     rsi, Picture.rows
+    mov     rows.d, TEXTURE_HEIGHT
+.row:
+    lodsb
+    movzx   runs.d, al
+.run:
+    lodsb
+    movzx   ecx, al
+    shr     ecx, RUN_LENGTH_SHIFT
+    inc     ecx
+    and     eax, LEGEND_SIZE - 1
+    mov     al, [picture + Picture.legend + rax]
+    inc     eax
+.texel:
+    mov     [rdi], al
+    add     rdi, TEXTURE_COLUMN
+    loop    .texel
+    dec     runs.d
+    jnz     .run
+    sub     rdi, TEXTURE_WIDTH * TEXTURE_COLUMN - 1
+    dec     rows.d
+    jnz     .row
+endproc
+
+; Fill in every reduction. The tones of a ramp are in order, so their mean is a tone too.
+; The means are kept on the stack in Q8, so that rounding does not build up.
+; in:   rdi = texture
+leaf texture_reduce, TEXTURE_BYTES * 2
+    alias texel, rcx
+    mov     texel.d, TEXTURE_BYTES - 1
+.texel:
+    movzx   eax, byte [rdi + texel]
+    shl     eax, 8
+    mov     edx, texel.d
+    and     edx, TEXTURE_COLUMN - 1
+    jz      .store                          ; no reduction has this row
+    cmp     edx, TEXTURE_HEIGHT
+    jae     .across
+    add     edx, texel.d                    ; the same column, at twice the row
+    lea     esi, [rdx + 1]
+    jmp     .mean
+.across:
+    cmp     texel.d, TEXTURE_WIDTH * TEXTURE_COLUMN
+    jae     .store
+    sub     edx, texel.d
+    neg     edx
+    add     edx, texel.d                    ; the same row, in twice the column
+    lea     esi, [rdx + TEXTURE_COLUMN]
+.mean:
+    movzx   eax, word [rsp + rdx * 2]
+    add     ax, [rsp + rsi * 2]
+    shr     eax, 1
+.store:
+    mov     [rsp + texel * 2], ax
+    add     eax, 127
+    mov     [rdi + texel], ah
+    dec     texel.d
+    cmp     texel.d, TEXTURE_COLUMN
+    ja      .texel
+endproc

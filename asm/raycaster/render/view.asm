@@ -1,0 +1,154 @@
+; The view: where it lies in the canvas, and the one projection of walls and sprites.
+%include "raycaster/render/render.inc"
+
+extern canvas, canvas_cell_height, canvas_stride, text_columns, text_rows
+extern cos_table, fp_div, sin_table
+extern player_angle, player_x, player_y
+
+BORDER_COLUMNS      equ 2
+BORDER_AND_HUD_ROWS equ 3
+
+variable view_origin, 8             ; its top left pixel
+variable view_width, 4              ; in pixels
+variable view_height, 4
+variable view_rows, 4               ; in text cells
+variable view_focal, 4              ; the columns that a cell spans at a distance of 1
+variable camera_cos, 4
+variable camera_sin, 4
+variable plane_offsets, MAX_COLUMNS * 4
+variable z_buffer, MAX_COLUMNS * 4  ; each column's wall distance x1024
+
+; Fit the view inside the border, and spread its columns over the camera plane.
+leaf view_init
+    alias width, rsi
+    mov     width.d, [text_columns]
+    sub     width.d, BORDER_COLUMNS
+    mov     [view_width], width.d
+    mov     eax, [text_rows]
+    sub     eax, BORDER_AND_HUD_ROWS
+    mov     [view_rows], eax
+    mov     ecx, [canvas_cell_height]
+    imul    eax, ecx
+    mov     [view_height], eax
+    imul    ecx, [canvas_stride]
+    add     rcx, canvas + PIXEL_BYTES
+    mov     [view_origin], rcx
+    imul    eax, width.d, RAY_UNIT * RAY_UNIT / (2 * PLANE)
+    shr     eax, RAY_SHIFT
+    mov     [view_focal], eax
+
+    xor     ecx, ecx
+.column:
+    lea     eax, [rcx * 2 + 1]
+    sub     eax, width.d
+    imul    eax, PLANE
+    cdq
+    idiv    width.d
+    mov     [plane_offsets + rcx * 4], eax
+    inc     ecx
+    cmp     ecx, width.d
+    jb      .column
+endproc
+
+; Point the camera the way that the player faces.
+leaf camera_aim
+    mov     rcx, [player_angle]
+    mov     eax, [cos_table + rcx * 8]
+    mov     [camera_cos], eax
+    mov     eax, [sin_table + rcx * 8]
+    mov     [camera_sin], eax
+endproc
+
+; Give the direction of a column's ray: facing + plane * offset.
+; in:   edi = column of the view
+; out:  edi, esi = x and y, x1024; no other register changes
+leaf column_direction
+    mov     edi, edi
+    mov     edi, [plane_offsets + rdi * 4]
+    mov     esi, [camera_cos]
+    imul    esi, edi
+    imul    edi, [camera_sin]
+    sar     esi, RAY_SHIFT
+    sar     edi, RAY_SHIFT
+    neg     edi
+    add     esi, [camera_sin]
+    add     edi, [camera_cos]
+endproc
+
+; Give the height on the screen of something as tall as a wall.
+; in:   edi = distance x1024, at least 1
+; out:  eax = pixels; of the other registers only rdx changes
+leaf wall_height
+    mov     eax, [view_height]
+    shl     eax, RAY_SHIFT
+    xor     edx, edx
+    div     edi
+endproc
+
+; Take a place in the world into camera space.
+; in:   edi, esi = x and y, Q8
+; out:  eax = depth, edx = offset to the right, both x1024
+leaf camera_space
+    sub     edi, [player_x]
+    sub     esi, [player_y]
+    mov     eax, [camera_cos]
+    mov     ecx, [camera_sin]
+    mov     edx, eax
+    imul    eax, edi
+    imul    edx, esi
+    imul    esi, ecx
+    imul    edi, ecx
+    add     eax, esi
+    sub     edx, edi
+    sar     eax, 8
+    sar     edx, 8
+endproc
+
+; Project a point of camera space: give the first column whose ray passes to its right.
+; in:   edi = offset to the right, esi = depth, at least 1, both x1024
+; out:  eax = column, which may lie outside the view
+proc project_column
+    movsxd  rdi, edi
+    mov     ecx, [view_width]
+    imul    rdi, rcx
+    shl     rdi, RAY_SHIFT - 1
+    imul    esi, PLANE
+    call    fp_div
+    imul    ecx, [view_width], 128          ; the middle of the view, Q8
+    lea     eax, [rax + rcx + 128]
+    sar     eax, 8
+endproc
+
+; Fill a rectangle, clipped to the view.
+; in:   edi, esi = left and top; edx, ecx = width and height; r8d = palette index
+leaf view_fill
+    alias right, rdx
+    alias bottom, r9
+    alias left, r10
+    add     right.d, edi
+    lea     bottom.d, [rsi + rcx]
+    xor     left.d, left.d
+    test    esi, esi
+    cmovs   esi, left.d
+    test    edi, edi
+    cmovns  left.d, edi
+    cmp     right.d, [view_width]
+    cmovg   right.d, [view_width]
+    cmp     bottom.d, [view_height]
+    cmovg   bottom.d, [view_height]
+    sub     right.d, left.d
+    jle     .done
+    mov     eax, r8d
+.row:
+    cmp     esi, bottom.d
+    jge     .done
+    mov     edi, esi
+    imul    edi, [canvas_stride]
+    add     rdi, [view_origin]
+    lea     rdi, [rdi + left * PIXEL_BYTES]
+    mov     ecx, right.d
+    rep stosw
+    inc     esi
+    jmp     .row
+.done:
+endproc
