@@ -1,12 +1,6 @@
 ; Fixed-point and clock arithmetic. Positions are Q8, table values Q10.
 %include "macros.inc"
-
-NS_PER_SECOND       equ 1_000_000_000
-
-struc Timespec
-    .seconds:       resq 1
-    .nanoseconds:   resq 1
-endstruc
+%include "time.inc"
 
 ; Scale a number by a sine or a cosine, rounding down.
 ; in:   rdi = Q8, rsi = table value

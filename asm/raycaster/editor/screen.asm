@@ -2,7 +2,7 @@
 %include "macros.inc"
 %include "raycaster/editor/editor.inc"
 extern text_columns, text_rows, colour_depth, string_length, printable_append
-extern level, level_path, level_text, find_tile
+extern level, level_name, level_path, level_text, find_tile
 extern editor_cursor, editor_brush, editor_mode, editor_notice, editor_fault, editor_has_changes
 extern theme_set_palette, pen_move, pen_glyph, pen_write, pen_clear_row, pen_tile
 extern pen_number, pen_column, pen_row
@@ -26,10 +26,10 @@ variable across, Axis_size
 variable down, Axis_size
 variable fault_cell, 4
 
-string editor_name, " BAREMETAL editor  ", AS_BAR_BOLD
-string header_gap, AS_BAR, "  "
+string editor_name, " BAREMETAL editor │ ", AS_BAR_BOLD
+string header_gap, AS_BAR, " │ "
 string unsaved_badge, AS_WARNING, " unsaved "
-string ready, " Ready to play."
+string ready, " Ready: P plays it, and Q comes back here."
 string cannot_be_played, " Cannot be played: "
 string cannot_be_won, " Cannot be won: "
 string brush_mark, AS_KEY, "►"
@@ -42,7 +42,7 @@ table key_help
     db      KEY("Enter", "pen  "), KEY("R", "room  "), KEY("F", "fill  "), KEY("U", "undo  ")
     db      KEY("Y", "redo"), 0
     db      KEY("Shift+←↑↓→", "move map  "), KEY("T", "title  "), KEY("G", "go to fault  ")
-    db      KEY("P", "play, Q to return  "), KEY("S", "save  "), KEY("Q", "quit"), 0
+    db      KEY("P", "play  "), KEY("S", "save  "), KEY("Q", "quit"), 0
 endtable
 
 ; The status line of each mode after MODE_PLAIN.
@@ -162,7 +162,8 @@ proc draw_header
     call    pen_clear_row
     mov     edi, editor_name
     call    pen_write
-    mov     edi, level + Level.title
+    call    level_name
+    mov     edi, eax
     call    pen_write
     mov     edi, header_gap
     call    pen_write
@@ -339,7 +340,7 @@ proc draw_scroll_bar, rbx
     mov     edi, __?utf32?__("│")
     cmp     eax, ecx
     jae     .draw
-    mov     edi, __?utf32?__("█")
+    mov     edi, __?utf32?__("┃")
 .draw:
     return  pen_glyph
 .done:

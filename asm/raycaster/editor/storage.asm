@@ -11,17 +11,21 @@ extern history_keep, history_commit, history_revert
 extern editor_cursor, editor_anchor, editor_brush, editor_mode, editor_notice
 extern paint_room, paint_at_cursor
 
+FINGERPRINT_FACTOR  equ 16_777_619          ; any large odd number
+
 %define CELL(column, row) ((row) * MAP_SIDE + (column))
 
 string recovery_suffix, ".recovery"
 string saved_notice, AS_GOOD, " Saved."
 string not_saved, AS_BAD, " Not saved"
+string changed_on_disk, AS_BAD, " Not saved: another program has changed the file. S overwrites it."
 string restored_notice, AS_GOOD, " Restored. Saving will remove the recovery file."
 string not_restored, AS_BAD, " Not restored"
 string rescued, "Unsaved changes are in "
 string not_rescued, "Unsaved changes could not be written"
 
 variable saved_level, Level_size            ; as the file has it
+variable fingerprint, 8                     ; of the file as it was last seen
 variable recovery_count, 4                  ; of the files that were there at the start
 variable restored_flag, 4                   ; the newest of them is in the level
 
@@ -51,6 +55,7 @@ proc editor_open
     call    history_keep
     mov     edi, saved_level
     call    level_copy_to
+    call    look_at_file
     mov     dword [platform_rescue], editor_rescue
     mov     byte [platform_keep_interrupt], 1
     return  count_recovery_files
@@ -114,9 +119,36 @@ leaf editor_has_changes
     return  level_matches
 endproc noreturn
 
+; Take the file's fingerprint anew.
+; out:  ZF clear if it holds something, and not what it held when last seen
+proc look_at_file
+    mov     rdi, [level_path]
+    mov     esi, level_text
+    mov     edx, MAX_LEVEL_BYTES
+    call    file_read
+    xor     edx, edx
+    test    eax, eax
+    jle     .summed
+.byte:
+    movzx   ecx, byte [level_text + rax - 1]
+    lea     rdx, [rdx + rcx + 1]
+    imul    rdx, FINGERPRINT_FACTOR
+    dec     eax
+    jnz     .byte
+.summed:
+    test    rdx, rdx
+    jz      .done
+    cmp     rdx, [fingerprint]
+.done:
+    mov     [fingerprint], rdx
+endproc
+
 ; Replace the file with the level, and say how that went.
 ; out:  eax = 1 if it is saved, else 0
 proc editor_save
+    call    look_at_file
+    mov     dword [editor_notice], changed_on_disk
+    jnz     .not_saved
     mov     edi, level_text
     call    level_format
     mov     rdi, [level_path]
@@ -126,6 +158,7 @@ proc editor_save
     js      .failed
     mov     edi, saved_level
     call    level_copy_to
+    call    look_at_file
     mov     dword [editor_notice], saved_notice
     shr     dword [restored_flag], 1
     jnc     .saved
@@ -138,6 +171,7 @@ proc editor_save
     mov     edi, not_saved
     mov     esi, eax
     call    explain
+.not_saved:
     xor     eax, eax
 endproc
 

@@ -6,16 +6,22 @@ extern level, tile_characters, string_append
 ; Without a title and the empty line under it, a draft's top row could be taken for a title.
 string untitled, "Untitled"
 
+; out:  rax = the level's title, or a name for one with none; no other register changes
+leaf level_name
+    mov     eax, level + Level.title
+    cmp     byte [rax], 0
+    jne     .done
+    mov     eax, untitled
+.done:
+endproc
+
 ; in:   rdi = destination, with LEVEL_TEXT_ROOM bytes
 ; out:  rdi = at the zero byte after the text
 proc level_format
     alias   line_end, r8                    ; past the row's last character that is not blank
     alias   text_end, r9                    ; past the last line that is not empty
-    mov     esi, level + Level.title
-    cmp     byte [rsi], 0
-    jne     .title
-    mov     esi, untitled
-.title:
+    call    level_name
+    mov     esi, eax
     call    string_append
     lea     text_end, [rdi + 1]
     mov     ax, `\n\n`
