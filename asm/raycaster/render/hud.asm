@@ -53,6 +53,7 @@ table hud_fields
     field   KILLS_TOTAL, total_label, 1, ORANGE
 endtable
 FIELDS              equ hud_fields.bytes / Field_size
+VALUES_BYTES        equ FIELDS * 4
 
 variable hud_shown, FIELDS * Shown_size
 
@@ -113,7 +114,7 @@ proc title_draw
 endproc noreturn
 
 ; Bring the bottom row up to date, drawing only the fields that changed or moved.
-proc hud_draw, rbx, rbp, FIELDS * 4
+proc hud_draw, rbx, rbp, VALUES_BYTES
     alias index, rbx
     alias column, rbp
     mov     rdi, rsp

@@ -8,6 +8,7 @@ extern enemy_picture, enemy_striding_picture, enemy_striking_picture
 
 NEAREST_DEPTH       equ RAY_UNIT / 5
 INDEX_BITS          equ 8
+ORDER_BYTES         equ MAX_SPRITES * 4
 STRIDE_LENGTH       equ 64          ; Q8: an enemy changes feet each time it has gone so far
 STRIKE_REACH        equ RAY_UNIT * 3 / 4
 STRIKE_POSE_BIT     equ 16          ; of the attack timer
@@ -33,7 +34,7 @@ table sprite_kinds, SPRITE_CORPSE * SpriteKind_size
 endtable
 
 ; Draw the sprites that are in view.
-proc sprites_draw, rbx, rbp, MAX_SPRITES * 4
+proc sprites_draw, rbx, rbp, ORDER_BYTES
     alias index, rbx
     alias count, rbp                        ; at rsp, depth << INDEX_BITS | index, nearest first
     xor     count.d, count.d

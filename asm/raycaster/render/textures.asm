@@ -17,6 +17,7 @@ LOCK_HEIGHT         equ 32
 SHADOW_WIDTH        equ 8
 
 FULL_SIZE           equ TEXTURE_WIDTH * TEXTURE_COLUMN + TEXTURE_HEIGHT  ; where it begins
+MEANS_BYTES         equ TEXTURE_BYTES * 2
 
 ; One for each CELL_*, column by column. A texel is the high byte of its palette index.
 variable textures, (CELL_DOOR + 1) * TEXTURE_BYTES
@@ -158,7 +159,7 @@ endproc
 ; Fill in every reduction. The tones of a ramp are in order, so their mean is a tone too.
 ; The means are kept on the stack in Q8, so that rounding does not build up.
 ; in:   rdi = texture
-leaf texture_reduce, TEXTURE_BYTES * 2
+leaf texture_reduce, MEANS_BYTES
     alias texel, rcx
     mov     texel.d, TEXTURE_BYTES - 1
 .texel:
