@@ -1,0 +1,175 @@
+; Entry code: from a Multiboot loader's 32-bit mode to game_main in long mode.
+%include "platform/pc/pc.inc"
+
+extern kernel_loaded_end, kernel_end, gdt_pointer, interrupts_start, serial_start, game_main
+
+HEADER_MAGIC        equ 0x1BADB002
+WANT_MEMORY_SIZE    equ 1 << 1
+GIVES_ADDRESSES     equ 1 << 16             ; loaders refuse a 64-bit ELF file without this
+HEADER_FLAGS        equ WANT_MEMORY_SIZE | GIVES_ADDRESSES
+
+EFLAGS_ID           equ 1 << 21             ; can be changed only where CPUID exists
+CPUID_EXTENDED      equ 0x80000000
+CPUID_FEATURES      equ 0x80000001
+LONG_MODE_BIT       equ 29
+
+CR0_PAGING          equ 1 << 31
+CR4_PAE             equ 1 << 5
+MSR_EFER            equ 0xC0000080
+EFER_LONG_MODE      equ 1 << 8
+MSR_PAT             equ 0x277
+WRITE_COMBINING     equ 1
+
+PAGE                equ 4096
+PAGE_ENTRIES        equ 512
+PAGE_WRITABLE       equ 0b11                ; and present
+PAGE_PAT_1          equ 1 << 3
+PAGE_LARGE          equ 1 << 7
+
+TEXT_SCREEN         equ 0xB8000
+TEXT_CELLS          equ 80 * 25
+WHITE_ON_RED        equ 0x4F
+STACK_BYTES         equ 16384
+
+section .multiboot progbits alloc exec align=4
+header:
+    dd      HEADER_MAGIC, HEADER_FLAGS, -(HEADER_MAGIC + HEADER_FLAGS)
+    dd      header, header, kernel_loaded_end, kernel_end, boot
+
+section .pages nobits alloc write align=PAGE
+top_table:          resb PAGE
+gigabyte_table:     resb PAGE
+kernel_pages:       resb PAGE
+framebuffer_pages:  resb PAGE
+stack:              resb STACK_BYTES
+
+variable boot_info, BootInfo_size
+
+string old_cpu_message, "This is a 32-bit CPU. VOXEL needs a 64-bit (x86-64) one."
+string low_memory_message, "There is too little memory. VOXEL needs 4 MB."
+
+bits 32
+
+; Check the machine, and turn on paging.
+; in:   ebx = BootInfo *; no stack, interrupts off
+leaf boot
+    cld
+    mov     esi, low_memory_message
+    mov     eax, kernel_end
+    sub     eax, header
+    shr     eax, 10
+    cmp     [ebx + BootInfo.high_kib], eax
+    jbe     boot_refuse
+
+    mov     esp, stack + STACK_BYTES
+    mov     esi, ebx
+    mov     edi, boot_info
+    mov     ecx, BootInfo_size
+    rep movsb
+
+    mov     esi, old_cpu_message
+    call    has_long_mode
+    jnc     boot_refuse
+    call    map_memory
+
+    mov     eax, top_table
+    mov     cr3, eax
+    mov     eax, CR4_PAE
+    mov     cr4, eax
+    mov     ecx, MSR_EFER
+    rdmsr
+    or      eax, EFER_LONG_MODE
+    wrmsr
+    mov     eax, cr0
+    or      eax, CR0_PAGING
+    mov     cr0, eax
+    lgdt    [gdt_pointer]
+    jmp     CODE_SELECTOR:boot_long_mode
+endproc noreturn
+
+; out:  CF = 1 if the CPU is a 64-bit one; esi is kept
+leaf has_long_mode
+    pushfd
+    pushfd
+    xor     dword [esp], EFLAGS_ID
+    popfd
+    pushfd
+    pop     eax
+    pop     edx
+    cmp     eax, edx
+    je      .no
+    mov     eax, CPUID_EXTENDED
+    cpuid
+    cmp     eax, CPUID_FEATURES
+    jb      .no
+    mov     eax, CPUID_FEATURES
+    cpuid
+    bt      edx, LONG_MODE_BIT
+    return
+.no:
+    clc
+endproc
+
+; Fill the page tables with the map in pc.inc.
+leaf map_memory
+    mov     dword [top_table], gigabyte_table + PAGE_WRITABLE
+    mov     dword [gigabyte_table], kernel_pages + PAGE_WRITABLE
+    mov     dword [kernel_pages], PAGE_LARGE | PAGE_WRITABLE
+    mov     dword [kernel_pages + 8], LARGE_PAGE | PAGE_LARGE | PAGE_WRITABLE
+    test    dword [boot_info + BootInfo.flags], HAS_FRAMEBUFFER
+    jz      .done
+
+    mov     ecx, MSR_PAT                    ; uncached, a real framebuffer is too slow to fill
+    rdmsr
+    mov     ah, WRITE_COMBINING
+    wrmsr
+    mov     dword [gigabyte_table + 8], framebuffer_pages + PAGE_WRITABLE
+    mov     eax, [boot_info + BootInfo.framebuffer]
+    mov     edx, [boot_info + BootInfo.framebuffer + 4]
+    and     eax, -LARGE_PAGE
+    or      eax, PAGE_LARGE | PAGE_PAT_1 | PAGE_WRITABLE
+    xor     ecx, ecx
+.page:
+    mov     [framebuffer_pages + ecx * 8], eax
+    mov     [framebuffer_pages + ecx * 8 + 4], edx
+    add     eax, LARGE_PAGE
+    adc     edx, 0
+    inc     ecx
+    cmp     ecx, PAGE_ENTRIES
+    jb      .page
+.done:
+endproc
+
+; Say on the BIOS's text screen why this machine will not do, and stop. Needs no stack.
+; in:   esi = string
+leaf boot_refuse
+    mov     edi, TEXT_SCREEN
+    mov     ecx, TEXT_CELLS
+    mov     ax, WHITE_ON_RED << 8 | ' '
+    rep stosw
+    mov     edi, TEXT_SCREEN
+.character:
+    lodsb
+    stosw
+    test    al, al
+    jnz     .character
+.stop:
+    hlt
+    jmp     .stop
+endproc noreturn
+
+bits 64
+
+; The first 64-bit code.
+leaf boot_long_mode
+    mov     eax, DATA_SELECTOR
+    mov     ds, eax
+    mov     es, eax
+    mov     ss, eax
+    mov     esp, stack + STACK_BYTES
+    call    serial_start
+    call    interrupts_start
+    xor     edi, edi
+    xor     esi, esi
+    call    game_main
+endproc noreturn

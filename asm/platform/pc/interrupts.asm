@@ -1,0 +1,224 @@
+; The descriptor tables, the interrupt controller, and what a CPU exception does.
+%include "platform/pc/pc.inc"
+
+extern timer_interrupt, keyboard_interrupt, platform_fail, string_append, string_length
+
+EXCEPTIONS          equ 32
+IRQ_TIMER           equ EXCEPTIONS
+IRQ_KEYBOARD        equ EXCEPTIONS + 1
+IRQ_SPURIOUS        equ EXCEPTIONS + 7
+VECTORS             equ IRQ_SPURIOUS + 1
+PUSH_ERROR_CODE     equ 0x60227D00          ; a bit for each exception that does
+STUB_BYTES          equ 8
+RESCUE_STACK_BYTES  equ 4096
+
+PIC_DATA            equ 0x21
+SECOND_PIC_COMMAND  equ 0xA0
+SECOND_PIC_DATA     equ 0xA1
+MSR_APIC_BASE       equ 0x1B
+APIC_ENABLED        equ 0b11 << 10          ; in either of its modes
+
+CODE_64             equ 0x00209B00_00000000
+DATA                equ 0x00009300_00000000
+TASK_STATE          equ 0x89
+INTERRUPT_GATE      equ 0x8E
+
+struc Gate
+    .offset_low:    resw 1
+    .selector:      resw 1
+    .stack:         resb 1                  ; which of TaskState's, or 0 to stay on the same
+    .kind:          resb 1
+    .offset_high:   resq 1
+    .reserved:      resw 1
+endstruc
+
+struc TaskState
+    .unused:        resb 36
+    .first_stack:   resq 1
+    .others:        resb 60
+endstruc
+
+variable idt, VECTORS * Gate_size
+variable gdt, TASK_SELECTOR + 16
+variable task_state, TaskState_size
+variable rescue_stack, RESCUE_STACK_BYTES   ; so that a fault of the stack is named too
+variable fault_message, 96
+
+table boot_gdt
+    dq      0, CODE_64, DATA
+endtable
+
+table gdt_pointer
+    dw      boot_gdt.bytes - 1
+    dq      boot_gdt
+endtable
+
+table full_gdt_pointer
+    dw      TASK_SELECTOR + 16 - 1
+    dq      gdt
+endtable
+
+table idt_pointer
+    dw      VECTORS * Gate_size - 1
+    dq      idt
+endtable
+
+; Port and value: move the IRQs above the exceptions, and let only 0 and 1 through.
+table pic_setup
+    db      PIC_COMMAND, 0x11, PIC_DATA, IRQ_TIMER, PIC_DATA, 1 << 2, PIC_DATA, 1
+    db      SECOND_PIC_COMMAND, 0x11, SECOND_PIC_DATA, VECTORS, SECOND_PIC_DATA, 2
+    db      SECOND_PIC_DATA, 1, SECOND_PIC_DATA, 0xFF, PIC_DATA, 0b11111100
+endtable
+
+; In the order of their vectors; the last stands for all that follow.
+NAMED_EXCEPTIONS    equ 21
+table exception_names
+    db      "divide error", 0, "debug", 0, "non-maskable interrupt", 0, "breakpoint", 0
+    db      "overflow", 0, "bound range", 0, "invalid opcode", 0, "no FPU", 0
+    db      "double fault", 0, "FPU overrun", 0, "invalid TSS", 0, "segment not present", 0
+    db      "stack fault", 0, "general protection", 0, "page fault", 0, "reserved", 0
+    db      "FPU error", 0, "alignment check", 0, "machine check", 0, "SIMD error", 0
+    db      "reserved", 0
+endtable
+
+string fault_opening, "CPU exception: "
+string fault_place, " at 0x"
+string hex_digits, "0123456789abcdef"
+
+; Set up every table. Interrupts stay off.
+proc interrupts_start, rbx
+    alias   vector, rbx
+    call    task_start
+    xor     vector.d, vector.d
+.exception:
+    mov     edi, vector.d
+    lea     esi, [exception_stubs + vector * STUB_BYTES]
+    mov     edx, 1
+    call    gate_set
+    inc     vector.d
+    cmp     vector.d, EXCEPTIONS
+    jb      .exception
+
+    xor     edx, edx
+    mov     edi, IRQ_TIMER
+    mov     esi, timer_interrupt
+    call    gate_set
+    mov     edi, IRQ_KEYBOARD
+    mov     esi, keyboard_interrupt
+    call    gate_set
+    mov     edi, IRQ_SPURIOUS
+    mov     esi, spurious_interrupt
+    call    gate_set
+    lidt    [idt_pointer]
+    return  pic_start
+endproc noreturn
+
+; Load a GDT that has a task state, whose one use is to name the rescue stack.
+leaf task_start
+    mov     esi, boot_gdt
+    mov     edi, gdt
+    mov     ecx, boot_gdt.bytes
+    rep movsb
+    mov     word [rdi], TaskState_size - 1
+    mov     dword [rdi + 2], task_state     ; its 24 bits are enough
+    mov     byte [rdi + 5], TASK_STATE
+    mov     qword [task_state + TaskState.first_stack], rescue_stack + RESCUE_STACK_BYTES
+    lgdt    [full_gdt_pointer]
+    mov     eax, TASK_SELECTOR
+    ltr     ax
+endproc
+
+; in:   edi = vector, esi = handler, dl = Gate.stack
+; out:  edx is kept
+leaf gate_set
+    imul    edi, Gate_size
+    mov     [idt + rdi + Gate.offset_low], si
+    shr     esi, 16
+    mov     [idt + rdi + Gate.offset_high], rsi
+    mov     word [idt + rdi + Gate.selector], CODE_SELECTOR
+    mov     [idt + rdi + Gate.stack], dl
+    mov     byte [idt + rdi + Gate.kind], INTERRUPT_GATE
+endproc
+
+; Wire the 8259 straight to the CPU, whatever the firmware did with the APIC, and program it.
+leaf pic_start
+    mov     ecx, MSR_APIC_BASE
+    rdmsr
+    and     eax, ~APIC_ENABLED
+    wrmsr
+    xor     ecx, ecx
+.write:
+    movzx   edx, byte [pic_setup + rcx]
+    mov     al, [pic_setup + rcx + 1]
+    out     dx, al
+    add     ecx, 2
+    cmp     ecx, pic_setup.bytes
+    jb      .write
+endproc
+
+; The 8259 raises this for a request that went away. It wants no answer.
+leaf spurious_interrupt
+    iretq
+endproc noreturn
+
+; One for each exception, STUB_BYTES apart.
+leaf exception_stubs
+%assign vector 0
+%rep EXCEPTIONS
+    mov     al, vector
+    jmp     near exception_report
+    int3
+    %assign vector vector + 1
+%endrep
+%undef vector
+endproc noreturn
+
+; Name the exception and its address on the screen, and stop.
+; in:   al = vector, [rsp] = what the CPU pushed
+leaf exception_report
+    alias   left, rbx
+    alias   address, rbp
+    cld
+    movzx   left.d, al
+    pop     address
+    mov     eax, PUSH_ERROR_CODE
+    bt      eax, left.d
+    cmovc   address, [rsp]
+    and     rsp, -16
+
+    mov     eax, NAMED_EXCEPTIONS - 1
+    cmp     left.d, eax
+    cmova   left.d, eax
+    mov     edi, exception_names
+.skip_name:
+    dec     left.d
+    js      .named
+    call    string_length
+    lea     rdi, [rdi + rax + 1]
+    jmp     .skip_name
+.named:
+    mov     left, rdi
+    mov     edi, fault_message
+    mov     esi, fault_opening
+    call    string_append
+    mov     rsi, left
+    call    string_append
+    mov     esi, fault_place
+    call    string_append
+
+    bsr     rcx, address
+    jnz     .round
+    xor     ecx, ecx
+.round:
+    and     ecx, -4
+.digit:
+    mov     rax, address
+    shr     rax, cl
+    and     eax, 15
+    mov     al, [hex_digits + rax]
+    stosb
+    sub     ecx, 4
+    jns     .digit
+    mov     edi, fault_message
+    call    platform_fail
+endproc noreturn

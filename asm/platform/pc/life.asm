@@ -1,0 +1,67 @@
+; Starting and stopping. A PC has nothing to return to: the end is a message and a halt.
+%include "platform/pc/pc.inc"
+
+extern screen_start, clock_start, keyboard_start, serial_line, game_usage
+extern canvas, palette_set, text_clear, text_put, platform_present
+
+PAPER               equ 0
+INK                 equ 1
+DARK_RED            equ 0x700C0C
+WHITE               equ 0xFFFFFF
+MESSAGE_ROW         equ 11
+
+string ended_message, "The game has ended."
+string stopped_message, "The machine has stopped. Restart it to play again."
+
+proc platform_start
+    call    screen_start
+    call    keyboard_start
+    call    clock_start
+    sti
+endproc
+
+leaf platform_usage
+    mov     edi, game_usage
+    return  platform_fail
+endproc noreturn
+
+leaf platform_exit
+    mov     edi, ended_message
+    return  platform_fail
+endproc noreturn
+
+; in:   rdi = string, for the screen and for COM1
+proc platform_fail
+    alias   message, rbx
+    cli
+    mov     message, rdi
+    call    screen_start
+    mov     edi, PAPER
+    mov     esi, DARK_RED
+    call    palette_set
+    mov     edi, INK
+    mov     esi, WHITE
+    call    palette_set
+    mov     edi, canvas
+    mov     ecx, SCREEN_PIXELS
+    mov     eax, PAPER
+    rep stosw
+
+    call    text_clear
+    mov     edi, 1
+    mov     esi, MESSAGE_ROW
+    mov     rdx, message
+    mov     ecx, STYLE(INK, PAPER)
+    call    text_put
+    mov     edi, 1
+    mov     esi, MESSAGE_ROW + 2
+    mov     edx, stopped_message
+    mov     ecx, STYLE(INK, PAPER)
+    call    text_put
+    call    platform_present
+    mov     rdi, message
+    call    serial_line
+.stop:
+    hlt
+    jmp     .stop
+endproc noreturn

@@ -1,0 +1,56 @@
+; What the files of the PC platform share.
+;
+; Memory, once in long mode; anything else is a page fault
+;   0x000A0000      the VGA's window
+;   0x00100000      code and tables, then zeroed data and the stacks, ending below 4 MB
+;   0x40000000      a gigabyte that begins with the loader's framebuffer, if there is one
+%ifndef PC_INC
+%define PC_INC
+
+%include "macros.inc"
+%include "platform.inc"
+
+SCREEN_WIDTH        equ 320
+SCREEN_HEIGHT       equ 200
+SCREEN_PIXELS       equ SCREEN_WIDTH * SCREEN_HEIGHT
+SCREEN_COLOURS      equ 256
+
+GLYPH_WIDTH         equ 6
+GLYPH_HEIGHT        equ 8
+FIRST_GLYPH         equ ' '
+GLYPH_COUNT         equ 96
+GLYPHS_ACROSS       equ 16                  ; of the sheet in font.asm
+SHEET_WIDTH         equ GLYPHS_ACROSS * GLYPH_WIDTH
+
+CODE_SELECTOR       equ 0x08
+DATA_SELECTOR       equ 0x10
+TASK_SELECTOR       equ 0x18
+
+FRAMEBUFFER_WINDOW  equ 1 << 30
+LARGE_PAGE          equ 1 << 21
+
+COM1                equ 0x3F8
+
+PIC_COMMAND         equ 0x20
+END_OF_INTERRUPT    equ 0x20
+
+; What a Multiboot loader tells the kernel.
+struc BootInfo
+    .flags:         resd 1
+    .low_kib:       resd 1
+    .high_kib:      resd 1                  ; of memory from 1 MB up
+    .unused:        resb 76
+    .framebuffer:   resq 1
+    .pitch:         resd 1
+    .width:         resd 1
+    .height:        resd 1
+    .depth:         resb 1                  ; bits in a pixel
+    .kind:          resb 1
+    .padding:       resb 2
+    .channels:      resw 3                  ; red, green, blue: lowest bit, count of bits
+endstruc
+
+HAS_FRAMEBUFFER     equ 1 << 12             ; in BootInfo.flags
+KIND_RGB            equ 1
+
+%endif
