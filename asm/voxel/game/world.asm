@@ -1,0 +1,67 @@
+; The blocks.
+%include "voxel/voxel.inc"
+
+extern game
+
+variable world, WORLD_BLOCKS
+variable stale_layers, 4                    ; a bit for each y that changed; the tracer clears them
+
+; in:   edi, esi, edx = x, y, z
+; out:  rax = the block's index in `world`, or -1 outside it; no other register changes
+leaf block_index
+    mov     eax, edi
+    or      eax, esi
+    or      eax, edx
+    cmp     eax, WORLD_SIZE
+    jae     .outside
+    imul    eax, esi, WORLD_SIZE
+    add     eax, edx
+    shl     eax, WORLD_BITS
+    add     eax, edi
+    return
+.outside:
+    or      rax, -1
+endproc
+
+; in:   edi, esi, edx = x, y, z
+; out:  eax = BLOCK_*, air outside the world; no other register changes
+proc get_block
+    call    block_index
+    inc     eax
+    jz      .done
+    movzx   eax, byte [world + rax - 1]
+.done:
+endproc
+
+; Outside the world, this does nothing.
+; in:   edi, esi, edx = x, y, z, cl = BLOCK_*
+; out:  only rax changes
+proc set_block
+    call    block_index
+    test    eax, eax
+    js      .done
+    mov     [world + rax], cl
+    mov     eax, [stale_layers]
+    bts     eax, esi
+    mov     [stale_layers], eax
+    inc     dword [game + Game.revision]
+.done:
+endproc
+
+; Make the flat world: dirt below, air above.
+leaf init_world
+    mov     edi, world
+    mov     ecx, WORLD_BLOCKS / 2 / 8
+    mov     rax, BLOCK_DIRT * 0x01010101_01010101
+    rep stosq
+    mov     ecx, WORLD_BLOCKS / 2 / 8
+    xor     eax, eax
+    rep stosq
+    return  world_replaced
+endproc noreturn
+
+; Note that any of the blocks may have changed.
+leaf world_replaced
+    mov     dword [stale_layers], -1
+    inc     dword [game + Game.revision]
+endproc

@@ -1,0 +1,35 @@
+; A frame, from its parts.
+%include "voxel/render/render.inc"
+
+extern game, boxes_refresh, surfaces_refresh, textures_init, backdrop_init, palette_fit
+extern palette_install, view_resize, view_draw, outline_choose, outline_draw, reticle_draw
+extern hotbar_draw, panels_draw
+
+proc render_init
+    call    textures_init
+    call    backdrop_init
+    call    palette_fit
+endproc
+
+; Call before the first frame, and when the canvas has changed size.
+proc render_resize
+    call    palette_install
+    call    view_resize
+endproc
+
+proc render_frame
+    call    boxes_refresh
+    call    surfaces_refresh
+    xor     edi, edi
+    cmp     byte [game + Game.mode], MODE_PLAY
+    sete    dil
+    call    outline_choose
+    call    view_draw
+    cmp     byte [game + Game.mode], MODE_PLAY
+    jne     .words
+    call    outline_draw
+    call    reticle_draw
+    call    hotbar_draw
+.words:
+    call    panels_draw
+endproc

@@ -1,0 +1,92 @@
+; What the renderer's files share.
+;
+; An ink is a ramp of one material's colours and a shade on it; less light is a lower shade.
+; A row of `colour_map` gives each ink's palette index at one depth of haze.
+%ifndef RENDER_INC
+%define RENDER_INC
+
+%include "voxel/tracer/tracer.inc"
+
+SHADES              equ 16
+RAMP_GRASS          equ 0 * SHADES
+RAMP_LEAF           equ 1 * SHADES
+RAMP_EARTH          equ 2 * SHADES
+RAMP_TIMBER         equ 3 * SHADES
+RAMP_STONE          equ 4 * SHADES
+RAMP_BRICK          equ 5 * SHADES
+RAMP_WATER          equ 6 * SHADES
+RAMPS               equ 7
+INKS                equ RAMPS * SHADES
+HAZES               equ 8
+
+; The sky and the sea have inks of their own, and finer steps of haze.
+INK_SKY             equ 0
+INK_CLOUD           equ 1
+INK_CLOUD_EDGE      equ 2
+INK_SUN             equ 3
+INK_HALO            equ 4
+INK_SEA             equ 5
+INK_WAVE            equ 6
+BACKDROP_INKS       equ 7
+BACKDROP_HAZES      equ 32
+BACKDROP_MAP        equ HAZES * INKS        ; where their rows begin
+MAPPED_COLOURS      equ BACKDROP_MAP + BACKDROP_HAZES * BACKDROP_INKS
+
+PALETTE_SIZE        equ 256
+COLOUR_DARK         equ 0
+COLOUR_WHITE        equ 1
+COLOUR_GOLD         equ 2
+FIXED_COLOURS       equ 3
+
+TEXEL_BITS          equ 4
+TEXTURE_SIZE        equ 1 << TEXEL_BITS
+TEXELS              equ TEXTURE_SIZE * TEXTURE_SIZE
+BLURS               equ 3                   ; each texture is also kept at a half and a quarter size
+
+TEXTURE_GRASS       equ 0
+TEXTURE_GRASS_SIDE  equ 1
+TEXTURE_DIRT        equ 2
+TEXTURE_STONE       equ 3
+TEXTURE_BRICK       equ 4
+TEXTURE_PLANKS      equ 5
+TEXTURE_BARK        equ 6
+TEXTURE_RINGS       equ 7
+TEXTURE_LEAVES      equ 8
+TEXTURE_SAND        equ 9
+TEXTURE_WATER       equ 10
+TEXTURES            equ 11
+
+; A surface is a face's texture with its light. Its key is the face's, with the blur above it.
+SURFACE_BITS        equ 11
+SURFACES            equ 1 << SURFACE_BITS
+SURFACE_HASH        equ 0x61C88647          ; a key's slot is the top bits of its product with this
+
+PLANE_BITS          equ 7                   ; the sky and the sea are square maps that repeat
+PLANE_SIZE          equ 1 << PLANE_BITS
+PLANE_CELL_BITS     equ 16                  ; places on them are Q16
+SKY_HEIGHT          equ 9                   ; in its own cells; it moves with the eye
+SLANT_BITS          equ 8                   ; a slant is 1 / the sine of the angle off the horizon
+SLANT_STEP_BITS     equ 5                   ; backdrop_colours has a row for each 32nd
+MAX_SLANT           equ 32
+
+STRETCH_BITS        equ 12                  ; of the length of a pixel's direction
+PIXEL_BITS          equ 20                  ; of a pixel's width, a block away
+RANGES              equ 256
+
+; What distance does to a block's pixel, for each quarter of a block.
+struc Range
+    .blur:          resd 1                  ; shifted for a surface's key
+    .colours:       resd 1                  ; a row of colour_map
+endstruc
+
+; Where a row of pixels meets the sky or the sea.
+struc Backdrop
+    .plane:         resq 1
+    .x:             resd 1                  ; at the first column
+    .z:             resd 1
+    .step_x:        resd 1
+    .step_z:        resd 1
+    .slant:         resd 1                  ; 1 / |the direction's y|
+endstruc
+
+%endif

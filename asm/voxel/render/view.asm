@@ -1,0 +1,372 @@
+; The view: a ray for each pixel. The camera never rolls, so along a row a ray's y stays
+; the same and its x and z grow by equal steps.
+%include "voxel/render/render.inc"
+
+extern canvas, canvas_width, canvas_height, canvas_stride, colour_map
+extern heading_get, eye_position, origin_set, ray_trace, reciprocals
+extern surface_keys, surface_inks, surface_light, backdrop_row, backdrop_colours
+
+STRETCH_CURVE       equ 13                  ; sqrt(1 + r^2) is near 1 + 13/32 r^2 over the screen
+DEPTH_BITS          equ 8
+RANGE_BITS          equ 2
+CLEAR_RANGE         equ 5 << RANGE_BITS     ; haze starts here
+HAZE_STEP           equ 15
+BLUR_RANGE          equ 5 << PIXEL_BITS - TEXEL_BITS    ; range * pixel_size at 1.25 texels a pixel
+
+variable pixel_size, 4
+variable column_stretch, MAX_COLUMNS * 4
+variable ranges, RANGES * Range_size
+
+variable heading, Heading_size              ; with `right` and `up` scaled to one pixel
+variable origins, OCTANTS * Origin_size
+variable aimed_cell, OCTANTS * 4            ; the index in `boxes` to outline, in each octant
+variable marked_rows, 8                     ; the first and the last with a pixel of it
+
+; One horizontal part of the direction, as it crosses a row.
+struc Sweep
+    .value:         resd 1                  ; mirrored, so never negative
+    .step:          resd 1
+    .turn:          resd 1                  ; what a change of sign adds to the octant
+endstruc
+
+struc Row
+    .backdrop:      resb Backdrop_size
+    .direction:     resb Vector_size        ; at the first column
+    .x:             resb Sweep_size
+    .z:             resb Sweep_size
+    .number:        resd 1
+    .octant:        resd 1
+    .aimed:         resd 1
+    .stretch:       resd 1
+    .ray_y:         resd 1
+    .colours:       resd 1
+endstruc
+
+; Work out what depends on the canvas's size. Its longer side spans 90 degrees.
+proc view_resize
+    mov     ecx, [canvas_width]
+    cmp     ecx, [canvas_height]
+    cmovb   ecx, [canvas_height]
+    mov     eax, 2 << PIXEL_BITS
+    xor     edx, edx
+    div     ecx
+    mov     [pixel_size], eax
+
+    mov     esi, [canvas_width]
+    lea     ecx, [rsi - 1]
+    shr     esi, 1
+.column:
+    mov     edi, ecx
+    sub     edi, esi
+    call    stretch_at
+    add     eax, 1 << STRETCH_BITS
+    mov     [column_stretch + rcx * 4], eax
+    dec     ecx
+    jns     .column
+
+    mov     ecx, RANGES - 1
+.range:
+    mov     eax, [pixel_size]
+    imul    eax, ecx
+    mov     edx, BLURS - 1
+    cmp     eax, 2 * BLUR_RANGE
+    sbb     edx, 0
+    cmp     eax, BLUR_RANGE
+    sbb     edx, 0
+    shl     edx, KEY_BITS
+    mov     [ranges + rcx * Range_size + Range.blur], edx
+
+    xor     edx, edx
+    mov     eax, ecx
+    sub     eax, CLEAR_RANGE
+    cmovb   eax, edx
+    mov     esi, HAZE_STEP
+    div     esi
+    mov     edx, HAZES - 1
+    cmp     eax, edx
+    cmova   eax, edx
+    imul    eax, INKS
+    add     eax, colour_map
+    mov     [ranges + rcx * Range_size + Range.colours], eax
+    dec     ecx
+    jns     .range
+endproc
+
+; in:   edi = pixels from the middle, across or up
+; out:  eax = what that adds to the length of a direction; no other register changes
+leaf stretch_at
+    mov     eax, [pixel_size]
+    imul    eax, edi
+    sar     eax, PIXEL_BITS - STRETCH_BITS
+    imul    eax, eax
+    imul    eax, STRETCH_CURVE
+    shr     eax, STRETCH_BITS + 5
+endproc
+
+; Fill the canvas. A pixel of the cell in aimed_cell gets its face's axis + 1 as its high byte.
+proc view_draw, rbx, Vector_size
+    mov     edi, heading
+    call    heading_get
+    mov     ecx, 2 * AXES - 1
+    mov     edx, [pixel_size]
+.scale:
+    movsxd  rax, dword [heading + Heading.right + rcx * 4]
+    imul    rax, rdx
+    sar     rax, PIXEL_BITS
+    mov     [heading + Heading.right + rcx * 4], eax
+    dec     ecx
+    jns     .scale
+
+    mov     rdi, rsp
+    call    eye_position
+    mov     ebx, OCTANTS - 1
+.origin:
+    imul    edi, ebx, Origin_size
+    add     edi, origins
+    mov     rsi, rsp
+    mov     edx, ebx
+    call    origin_set
+    dec     ebx
+    jns     .origin
+
+    mov     dword [marked_rows], -1
+    xor     ebx, ebx
+.row:
+    mov     edi, ebx
+    call    row_draw
+    inc     ebx
+    cmp     ebx, [canvas_height]
+    jb      .row
+endproc
+
+; in:   rdi = Row *, to fill but for `aimed` and `colours`; esi = its number
+proc row_start
+    alias   row, r8
+    alias   above, r9
+    alias   left, r10
+    mov     row, rdi
+    mov     [row + Row.number], esi
+    mov     above.d, [canvas_height]
+    shr     above.d, 1
+    sub     above.d, esi
+    mov     left.d, [canvas_width]
+    shr     left.d, 1
+    neg     left.d
+    mov     edi, above.d
+    call    stretch_at
+    mov     [row + Row.stretch], eax
+
+    mov     ecx, AXES - 1
+    xor     esi, esi
+.axis:
+    mov     eax, [heading + Heading.up + rcx * 4]
+    imul    eax, above.d
+    mov     edx, [heading + Heading.right + rcx * 4]
+    imul    edx, left.d
+    add     eax, edx
+    add     eax, [heading + Heading.forward + rcx * 4]
+    mov     [row + Row.direction + rcx * 4], eax
+    add     eax, eax
+    adc     esi, esi
+    dec     ecx
+    jns     .axis
+    mov     [row + Row.octant], esi
+
+    lea     rdi, [row + Row.x]
+    mov     ecx, AXIS_X
+    call    sweep_start
+    lea     rdi, [row + Row.z]
+    mov     ecx, AXIS_Z
+    call    sweep_start
+    mov     eax, [row + Row.direction + Vector.y]
+    cdq
+    xor     eax, edx
+    shr     eax, HEADING_BITS - RAY_BITS
+    or      eax, 1
+    mov     [row + Row.ray_y], eax
+
+    lea     rdi, [row + Row.backdrop]
+    lea     rsi, [row + Row.direction]
+    mov     edx, heading + Heading.right
+    mov     ecx, eax
+    return  backdrop_row
+endproc noreturn
+
+; in:   rdi = Sweep *, to fill; ecx = its axis; r8 = Row *
+leaf sweep_start
+    mov     eax, [r8 + Row.direction + rcx * 4]
+    cdq
+    xor     eax, edx
+    mov     [rdi + Sweep.value], eax
+    or      edx, 1
+    mov     eax, [heading + Heading.right + rcx * 4]
+    imul    eax, edx
+    mov     [rdi + Sweep.step], eax
+    shl     edx, cl
+    mov     [rdi + Sweep.turn], edx
+endproc
+
+; A part of the direction has passed zero: go on in the neighbouring mirror.
+; in:   rdi = Sweep *
+; out:  eax = what to add to the octant; no other register changes
+leaf sweep_turn
+    not     dword [rdi + Sweep.value]
+    neg     dword [rdi + Sweep.step]
+    mov     eax, [rdi + Sweep.turn]
+    neg     dword [rdi + Sweep.turn]
+endproc
+
+; Where a ray is at the time in rsi, along one axis, with FINE_BITS.
+%macro ray_reach 3.nolist                   ; destination, direction, field of the Origin
+    mov     %1, rsi
+    imul    %1, %2
+    add     %1, [origin + %3]
+%endmacro
+
+; in:   edi = the row's number
+proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
+    ray_registers
+    alias   column, rbx
+    alias   pixels, r15
+    alias   key, r11
+    mov     pixels.d, [canvas_stride]
+    imul    pixels.d, edi
+    add     pixels, canvas
+    mov     esi, edi
+    mov     rdi, rsp
+    call    row_start
+    mov     ray_y.d, [rsp + Row.ray_y]
+    mov     pace_y, [reciprocals + ray_y * 4 - 4]
+    xor     column.d, column.d
+    jmp     .enter_octant
+
+.pixel:
+    mov     eax, [rsp + Row.x + Sweep.step]
+    mov     ecx, [rsp + Row.z + Sweep.step]
+    add     [rsp + Row.x + Sweep.value], eax
+    js      .turn_x
+    add     [rsp + Row.z + Sweep.value], ecx
+    js      .turn_z
+.trace:
+    movzx   ray_x.d, word [rsp + Row.x + Sweep.value + 2]
+    movzx   ray_z.d, word [rsp + Row.z + Sweep.value + 2]
+    or      ray_x.d, 1
+    or      ray_z.d, 1
+    mov     pace_x, [reciprocals + ray_x * 4 - 4]
+    mov     pace_z, [reciprocals + ray_z * 4 - 4]
+    call    ray_trace
+    js      .backdrop
+
+    cmp     rsi, rcx                        ; rax and rcx become the place on the face
+    jne     .upright
+    lea     key.d, [rdi * KEY_AXES + AXIS_Y]
+    ray_reach rax, ray_x, Origin.fine_x
+    ray_reach rcx, ray_z, Origin.fine_z
+.on_face:
+    cmp     edi, [rsp + Row.aimed]
+    je      .mark
+.marked:
+    shr     rax, FINE_BITS - TEXEL_BITS
+    shr     rcx, FINE_BITS - 2 * TEXEL_BITS
+    and     eax, TEXTURE_SIZE - 1
+    and     ecx, TEXELS - TEXTURE_SIZE
+    or      eax, ecx
+
+    mov     ecx, [column_stretch + column * 4]
+    add     ecx, [rsp + Row.stretch]
+    shr     rsi, TIME_BITS - DEPTH_BITS
+    imul    esi, ecx
+    shr     esi, DEPTH_BITS + STRETCH_BITS - RANGE_BITS
+    or      key.d, [ranges + rsi * Range_size + Range.blur]
+    mov     ecx, [ranges + rsi * Range_size + Range.colours]
+
+    imul    edx, key.d, SURFACE_HASH
+    shr     edx, 32 - SURFACE_BITS
+    cmp     key.d, [surface_keys + rdx * 4]
+    jne     .unlit
+    mov     esi, edx
+    shl     esi, 2 * TEXEL_BITS
+    movzx   esi, byte [surface_inks + rsi + rax]
+    cmp     esi, INKS
+    jae     .unlit
+.paint:
+    mov     al, [rcx + rsi]
+    mov     [pixels + column * 2], al
+    inc     column.d
+    cmp     column.d, [canvas_width]
+    jb      .pixel
+    return
+
+.upright:
+    cmp     rsi, rax
+    je      .face_x
+    lea     key.d, [rdi * KEY_AXES + AXIS_Z]
+    ray_reach rax, ray_x, Origin.fine_x
+    ray_reach rcx, ray_y, Origin.fine_y
+    jmp     .on_face
+.face_x:
+    lea     key.d, [rdi * KEY_AXES + AXIS_X]
+    ray_reach rax, ray_z, Origin.fine_z
+    ray_reach rcx, ray_y, Origin.fine_y
+    jmp     .on_face
+
+.backdrop:
+    mov     esi, [rsp + Row.backdrop + Backdrop.step_z]
+    mov     eax, [rsp + Row.backdrop + Backdrop.step_x]
+    imul    esi, column.d
+    imul    eax, column.d
+    add     esi, [rsp + Row.backdrop + Backdrop.z]
+    add     eax, [rsp + Row.backdrop + Backdrop.x]
+    shr     esi, PLANE_CELL_BITS - PLANE_BITS
+    shr     eax, PLANE_CELL_BITS
+    and     esi, (PLANE_SIZE - 1) * PLANE_SIZE
+    and     eax, PLANE_SIZE - 1
+    add     rsi, [rsp + Row.backdrop + Backdrop.plane]
+    movzx   esi, byte [rsi + rax]
+    mov     ecx, [column_stretch + column * 4]
+    add     ecx, [rsp + Row.stretch]
+    imul    ecx, [rsp + Row.backdrop + Backdrop.slant]
+    shr     ecx, STRETCH_BITS + SLANT_BITS - SLANT_STEP_BITS
+    mov     ecx, [backdrop_colours + rcx * 4]
+    jmp     .paint
+
+.unlit:
+    mov     [rsp + Row.colours], ecx
+    mov     edi, key.d
+    mov     esi, eax
+    call    surface_light
+    mov     esi, eax
+    mov     ecx, [rsp + Row.colours]
+    mov     ray_y.d, [rsp + Row.ray_y]
+    jmp     .paint
+
+.mark:
+    mov     edx, key.d
+    and     edx, KEY_AXES - 1
+    inc     edx
+    mov     [pixels + column * 2 + 1], dl
+    mov     edx, [rsp + Row.number]
+    mov     [marked_rows + 4], edx
+    cmp     edx, [marked_rows]
+    jae     .marked
+    mov     [marked_rows], edx
+    jmp     .marked
+
+.turn_x:
+    lea     rdi, [rsp + Row.x]
+    call    sweep_turn
+    add     [rsp + Row.octant], eax
+    add     [rsp + Row.z + Sweep.value], ecx
+    jns     .enter_octant
+.turn_z:
+    lea     rdi, [rsp + Row.z]
+    call    sweep_turn
+    add     [rsp + Row.octant], eax
+.enter_octant:
+    mov     eax, [rsp + Row.octant]
+    imul    origin.d, eax, Origin_size
+    add     origin.d, origins
+    mov     eax, [aimed_cell + rax * 4]
+    mov     [rsp + Row.aimed], eax
+    jmp     .trace
+endproc noreturn
