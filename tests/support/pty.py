@@ -108,6 +108,7 @@ class Terminal(Waiting):
             preexec_fn=take_terminal,
             **{"stdin": self.slave, "stdout": self.slave, "stderr": self.slave, **options},
         )
+        self.program, self.pid = self.command[0], self.process.pid  # whose memory is read
 
     def __enter__(self):
         return self
@@ -165,11 +166,11 @@ class Terminal(Waiting):
     def text(self):
         return self.display.text
 
-    def memory(self, name):
+    def memory(self, name, limit=None):
         """The bytes of a variable of the running program."""
-        address, size = symbols(self.command[0])[name]
-        with open(f"/proc/{self.process.pid}/mem", "rb", buffering=0) as file:
-            return os.pread(file.fileno(), size, address)
+        address, size = symbols(str(self.program))[name]
+        with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as file:
+            return os.pread(file.fileno(), limit or size, address)
 
     def __getitem__(self, name):
         return int.from_bytes(self.memory(name), "little", signed=True)

@@ -83,11 +83,18 @@ leaf take_sequence
     je      take_kitty_key
     cmp     edi, '~'
     je      .paste
+    cmp     edi, 'Z'
+    je      .back_tab
     sub     edi, 'A'
     cmp     edi, KEY_LEFT - KEY_UP
     ja      .done
     add     edi, KEY_UP
     xor     eax, eax
+    return  take_modified_key
+
+.back_tab:
+    mov     dword [rsi + Sequence.modifiers], 1 + MOD_SHIFT
+    mov     edi, KEY_TAB
     return  take_modified_key
 
 .paste:

@@ -1,0 +1,85 @@
+"""What the built programs are made of, read from the files themselves."""
+
+import re
+import subprocess
+
+import capstone
+import pytest
+from capstone import x86
+from elftools.elf.constants import P_FLAGS, SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from tests.support import ROOT, need
+
+PROGRAMS = ["baremetal", "voxel"]
+SPECIAL_REGISTER = re.compile(r"(st|fp|mm|xmm|ymm|zmm|k)\(?\d")
+SPECIAL_GROUP = re.compile(r"fpu|mmx|3dnow|sse|ssse|avx|fma")
+SYSTEM_INSTRUCTIONS = {"syscall", "sysenter", "int", "in", "out"}
+
+
+def instructions(code, address=0):
+    disassembler = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    disassembler.detail = True
+    found = list(disassembler.disasm(code, address))
+    assert sum(instruction.size for instruction in found) == len(code), "not all of it is code"
+    return found
+
+
+def code_of(elf):
+    for section in elf.iter_sections():
+        if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR:
+            yield from instructions(section.data(), section["sh_addr"])
+
+
+def is_special(instruction):
+    """Whether an instruction belongs to the x87 or to a vector extension."""
+    registers = [operand.reg for operand in instruction.operands if operand.type == x86.X86_OP_REG]
+    return (
+        0xD8 <= instruction.opcode[0] <= 0xDF
+        or any(SPECIAL_GROUP.match(instruction.group_name(group)) for group in instruction.groups)
+        or any(SPECIAL_REGISTER.match(instruction.reg_name(register)) for register in registers)
+    )
+
+
+@pytest.fixture(params=PROGRAMS)
+def elf(request):
+    with open(ROOT / request.param, "rb") as file:
+        yield ELFFile(file)
+
+
+def test_it_is_static_with_no_writable_code(elf):
+    assert (elf["e_type"], elf["e_machine"]) == ("ET_EXEC", "EM_X86_64")
+    (start,) = elf.get_section_by_name(".symtab").get_symbol_by_name("_start")
+    assert elf["e_entry"] == start["st_value"]
+    for segment in elf.iter_segments():
+        assert segment["p_type"] not in ("PT_INTERP", "PT_DYNAMIC")
+        assert not (segment["p_flags"] & P_FLAGS.PF_W and segment["p_flags"] & P_FLAGS.PF_X)
+
+
+def test_it_has_no_x87_or_vector_instruction(elf):
+    assert [f"{i.address:x} {i.mnemonic}" for i in code_of(elf) if is_special(i)] == []
+
+
+@pytest.mark.parametrize(
+    "code", ["d9e8", "dbe3", "0f77", "0f6fc1", "0f28c1", "660f6ec0", "c5f9fec1", "f20f2c00"]
+)
+def test_such_instructions_would_be_noticed(code):
+    assert is_special(*instructions(bytes.fromhex(code)))
+
+
+def test_only_the_platform_talks_to_the_system(elf):
+    wanted = {i.address for i in code_of(elf) if i.mnemonic in SYSTEM_INSTRUCTIONS}
+    sources = {}
+    dwarf = elf.get_dwarf_info()
+    for unit in dwarf.iter_CUs():
+        entry = unit.get_top_DIE().attributes
+        lines = [row.state for row in dwarf.line_program_for_CU(unit).get_entries() if row.state]
+        for address in wanted.intersection(line.address for line in lines if not line.end_sequence):
+            sources[address] = entry["DW_AT_name"].value.decode()
+    assert wanted and sources.keys() == wanted
+    assert [name for name in sources.values() if "asm/platform/" not in name] == []
+
+
+def test_the_raycaster_is_small(tmp_path):
+    subprocess.run([need("strip"), "-o", tmp_path / "stripped", ROOT / "baremetal"], check=True)
+    assert (tmp_path / "stripped").stat().st_size <= 48 * 1024
