@@ -293,14 +293,15 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     mov     brush, [palette_brushes + top * 8]
     cmp     eax, edx
     je      .compare
-    mov     brush, LOWER_HALF << 32
+    mov     rcx, LOWER_HALF << 32
     jb      .two_colours
-    mov     brush, UPPER_HALF << 32
+    mov     rcx, UPPER_HALF << 32
     xchg    eax, edx
 .two_colours:
     shl     edx, 16
     or      eax, edx
-    or      brush, rax
+    js      .compare                        ; NEVER_HALF
+    lea     brush, [rcx + rax]
 .compare:
     cmp     brush, [cells + position * 8]
     je      .same

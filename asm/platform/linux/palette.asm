@@ -43,6 +43,7 @@ proc palette_set, rbx, rbp, r12, r13, r14
     mov     edi, value.d
     call    tone_brush
     mov     [palette_brushes + index * 8], rax
+    or      [palette_colours + index * 2], dx
     return
 
 .shade:

@@ -35,6 +35,9 @@ DARK_SHADE          equ UTF8_BLOCK(0x2593)
 XTERM_COLOURS       equ 256
 MAX_COLOURS         equ 16384
 BRIGHT              equ 8           ; added to one of the first eight
+; In palette_colours: it is too far from the shade that it stands for to fill half a
+; cell. The upper pixel then fills the whole.
+NEVER_HALF          equ 0x8000
 ; With no colour there are two papers, plain and reversed, and one ink.
 PLAIN_PAPER         equ 0
 PLAIN_INK           equ 1

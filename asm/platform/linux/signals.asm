@@ -3,7 +3,7 @@
 %include "macros.inc"
 %include "linux.inc"
 
-extern abandon, init_terminal, restore_terminal, string_append
+extern abandon, init_terminal, restore_terminal, stop_reports, string_append
 
 %define BIT(signal) (1 << (signal))
 ENDING_SIGNALS      equ BIT(SIGHUP) | BIT(SIGINT) | BIT(SIGQUIT) | BIT(SIGPIPE) | BIT(SIGTERM) \
@@ -31,6 +31,7 @@ table crash_names, (SIGSEGV - SIGILL + 1) * NAME_BYTES
     db      `SEGV\0`
 endtable
 
+; Catch all of CAUGHT_SIGNALS.
 proc install_signals, rbx
     mov     ebx, CAUGHT_SIGNALS
 .signal:
@@ -112,17 +113,18 @@ endproc noreturn
 proc attend_signals, rbx
     xor     ebx, ebx
     xchg    ebx, [pending_signals]
-    and     ebx, BIT(SIGTSTP) | BIT(SIGCONT)
-    mov     eax, ebx
-    or      eax, [suspend_job_flag]
-    or      eax, [ending_flag]
-    jz      .done
-
-    call    restore_terminal                ; after SIGSTOP too: the shell has had it since
     call    end_if_asked
-    and     ebx, BIT(SIGTSTP)
-    or      ebx, [suspend_job_flag]
-    jz      .resume
+    mov     eax, ebx
+    and     eax, BIT(SIGTSTP)
+    or      eax, [suspend_job_flag]
+    jnz     .suspend
+    test    ebx, BIT(SIGCONT)
+    jz      .done
+    call    stop_reports                    ; after SIGSTOP: the shell has had the terminal
+    jmp     .resume
+
+.suspend:
+    call    restore_terminal
     call    stop_process
     call    end_if_asked
 .resume:
@@ -132,6 +134,7 @@ proc attend_signals, rbx
 .done:
 endproc
 
+; End, if a signal or a failed write has said to.
 proc end_if_asked
     cmp     dword [ending_flag], 0
     je      .done

@@ -161,11 +161,16 @@ proc restore_terminal
 .done:
 endproc
 
+; Queue the end of the reports of releases, the focus and pastes.
+leaf stop_reports
+    mov     esi, quiet_sequence
+    return  output_string
+endproc noreturn
+
 ; Finish the frame, and undo the modes.
 ; out:  eax = 1 if the terminal took it all in time, else 0
 proc send_farewell
-    mov     esi, quiet_sequence
-    call    output_string
+    call    stop_reports
     call    link_ask
     mov     esi, leave_sequence
     call    output_string

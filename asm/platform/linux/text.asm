@@ -39,6 +39,9 @@ leaf text_pen
     movzx   eax, word [palette_colours + rcx * 2]
     cmp     dword [colour_depth], COLOURS_16
     jb      .pen
+    and     r8d, ~NEVER_HALF
+    and     eax, ~NEVER_HALF
+    cmp     dword [colour_depth], COLOURS_16
     ja      .no_colour
     cmp     r8d, eax
     jne     .pen

@@ -7,54 +7,104 @@ extern colour_depth
 
 BLACK               equ 0
 WHITE               equ 7
-DARKEST_LIT         equ 48          ; of the strongest channel: below it is black,
+DARKEST_LIT         equ 48          ; a colour's brightness: below this it is black,
 DARKEST_WHITE       equ 140         ; below this a grey is "bright black",
-DARKEST_BRIGHT      equ 240         ; and from this up a colour is bright
-DARKEST_MARK        equ 96          ; with no colour, half a cell is filled from this up
+DARKEST_BRIGHT      equ 240         ; and from this up it is a bright one
+DARKEST_MARK        equ 112         ; with no colour, light rather than dark
 
 struc Tone
-    .below:     resw 1              ; for a brightness below this
-    .bright:    resw 1              ; 0 or BRIGHT
+    .brightest: resb 1
+    .variant:   resb 1              ; changes the hue by exclusive or
+    .flags:     resw 1              ; 0 or NEVER_HALF
     .glyph:     resd 1
 endstruc
 
-%macro tone 3.nolist
-    dw      %1, %2
-    dd      %3
+%macro tone 4.nolist
+    db      %1, %2
+    dw      %3
+    dd      %4
 %endmacro
 
-table tones
-    tone    28, 0, ' '
-    tone    68, 0, LIGHT_SHADE
-    tone    110, 0, MEDIUM_SHADE
-    tone    160, 0, DARK_SHADE
-    tone    DARKEST_BRIGHT, 0, FULL_BLOCK
-    tone    256, BRIGHT, FULL_BLOCK
+DIM_GREY            equ WHITE ^ BRIGHT
+
+table colour_tones
+    tone    27, 0, 0, ' '
+    tone    DARKEST_LIT - 1, 0, 0, LIGHT_SHADE
+    tone    75, 0, NEVER_HALF, LIGHT_SHADE
+    tone    119, 0, NEVER_HALF, MEDIUM_SHADE
+    tone    164, 0, 0, DARK_SHADE
+    tone    DARKEST_BRIGHT - 1, 0, 0, FULL_BLOCK
+    tone    255, BRIGHT, 0, FULL_BLOCK
 endtable
 
-; A channel is part of the hue if it has at least half the strongest.
-; in:   edi = 0xRRGGBB
-; out:  eax = one of the first eight colours, edx = the strongest channel
-leaf split_hue
-    xor     edx, edx
-    mov     esi, edi
-.strongest:
-    cmp     sil, dl
-    jbe     .weaker
-    mov     dl, sil
-.weaker:
-    shr     esi, 8
-    jnz     .strongest
+table grey_tones
+    tone    27, 0, 0, ' '
+    tone    DARKEST_LIT - 1, DIM_GREY, 0, LIGHT_SHADE
+    tone    75, DIM_GREY, NEVER_HALF, MEDIUM_SHADE
+    tone    109, DIM_GREY, NEVER_HALF, DARK_SHADE
+    tone    DARKEST_WHITE - 1, DIM_GREY, 0, FULL_BLOCK
+    tone    189, 0, NEVER_HALF, DARK_SHADE
+    tone    DARKEST_BRIGHT - 1, 0, 0, FULL_BLOCK
+    tone    255, BRIGHT, 0, FULL_BLOCK
+endtable
 
+table plain_tones
+    tone    57, 0, 0, ' '
+    tone    DARKEST_MARK - 1, 0, NEVER_HALF, LIGHT_SHADE
+    tone    149, 0, NEVER_HALF, MEDIUM_SHADE
+    tone    194, 0, 0, DARK_SHADE
+    tone    255, 0, 0, FULL_BLOCK
+endtable
+
+; The hue has each channel that is nearer the strongest than the weakest, or is grey if
+; those are within a third. The brightness is the strongest channel's; with no colour,
+; green counts most and blue least, as to the eye.
+; in:   edi = 0xRRGGBB
+; out:  eax = one of the first eight colours, edx = brightness, 0..255
+leaf split_hue
+    cmp     dword [colour_depth], COLOURS_NONE
+    jne     .colour
+    mov     eax, edi
+    movzx   edx, al
+    movzx   eax, ah
+    lea     edx, [rdx + rax * 4]
+    shr     edi, 16
+    lea     eax, [rdi * 3]
+    add     edx, eax
+    shr     edx, 3
+    mov     eax, PLAIN_INK
+    return
+
+.colour:
+    movzx   edx, dil                        ; the strongest
+    mov     ecx, edx                        ; and the weakest
+    lea     esi, [rdi + (1 << 24)]          ; the 1 marks the end
+.extremes:
+    movzx   eax, sil
+    cmp     eax, edx
+    cmova   edx, eax
+    cmp     eax, ecx
+    cmovb   ecx, eax
+    shr     esi, 8
+    cmp     esi, 1
+    ja      .extremes
+
+    lea     r8d, [rdx + rcx]
+    lea     ecx, [rcx * 3]
+    sub     ecx, edx
+    cmp     ecx, edx
+    mov     eax, WHITE
+    jge     .done
     xor     eax, eax
     mov     ecx, 3
 .channel:                                   ; blue comes first, and is the highest bit
     movzx   esi, dil
     lea     esi, [rsi * 2 + 1]
-    cmp     edx, esi
+    cmp     r8d, esi
     adc     eax, eax
     shr     edi, 8
     loop    .channel
+.done:
 endproc
 
 ; in:   edi = 0xRRGGBB
@@ -78,7 +128,6 @@ proc nearest_basic_colour
     return
 
 .mark:
-    mov     eax, PLAIN_INK
     cmp     edx, DARKEST_MARK
     jae     .done
 .black:
@@ -87,22 +136,35 @@ endproc
 
 ; Fill a whole cell with something like a colour.
 ; in:   edi = 0xRRGGBB
-; out:  rax = brush
+; out:  rax = brush, edx = 0 or NEVER_HALF
 proc tone_brush
     and     edi, 0xFFFFFF
     call    split_hue
-    mov     esi, tones - Tone_size
+    mov     esi, plain_tones - Tone_size
+    cmp     dword [colour_depth], COLOURS_NONE
+    je      .tone
+    mov     esi, grey_tones - Tone_size
+    cmp     eax, WHITE
+    je      .tone
+    mov     esi, colour_tones - Tone_size
 .tone:
     add     esi, Tone_size
-    cmp     dx, [rsi + Tone.below]
-    jae     .tone
-    add     ax, [rsi + Tone.bright]
-    cmp     dword [colour_depth], COLOURS_NONE
-    jne     .brush
-    mov     eax, PLAIN_INK
-.brush:
-    shl     eax, 16
+    cmp     dl, [rsi + Tone.brightest]
+    ja      .tone
+    xor     al, [rsi + Tone.variant]
     mov     edx, [rsi + Tone.glyph]
+    cmp     edx, FULL_BLOCK
+    jne     .ink
+    cmp     eax, BRIGHT                     ; some terminals have no bright paper
+    jae     .ink
+    cmp     dword [colour_depth], COLOURS_NONE
+    je      .ink
+    mov     edx, ' '                        ; shorter, and leaves no seams
+    jmp     .brush
+.ink:
+    shl     eax, 16
+.brush:
     shl     rdx, 32
     or      rax, rdx
+    movzx   edx, word [rsi + Tone.flags]
 endproc
