@@ -129,19 +129,22 @@ picture enemy_far_picture
     legend "uvw", BONE + 2
     legend "#", SOOT
     legend "r", BLOOD + 1
+    legend "R", RED
     legend "y", YELLOW
-    row "..w......w.."
-    row "..vcddddcv.."
-    row "...yyccyy..."
-    row ".ccyyccyycc."
-    row "cdb#wwww#bdc"
-    row "cdcbbbbbbcdc"
-    row "ccbddccddbcc"
-    row "c.bccbbccb.c"
-    row "w.brrrrrrb.w"
-    row "..cd.rr.dc.."
-    row "..cc....cc.."
-    row ".wcb....bcw."
+    row "..w........w.."
+    row "..wvcddddcvw.."
+    row "...c#dddd#c..."
+    row "...cyyccyyc..."
+    row ".ccbRyccyRbcc."
+    row "cddb#wwww#bddc"
+    row "cdcabbbbbbacdc"
+    row "cdbcddccddcbdc"
+    row "cc.bdcbbcdb.cc"
+    row "cd.bccbbccb.dc"
+    row "ww.brrrrrrb.ww"
+    row "..cdc.rr.cdc.."
+    row "..ccb....bcc.."
+    row ".wccb....bccw."
 endpicture
 
 picture corpse_picture

@@ -12,7 +12,7 @@ FLOOR_SHIFT         equ 32 - MAP_SHIFT  ; floor places are Q27, so that they wra
 STAR_SLOTS          equ 2           ; to a degree
 VIEW_DEGREES        equ 60
 STAR_HASH           equ 0x9E37_79B1
-STAR_SPARSENESS     equ 400         ; the view width at which every slot holds a star
+STAR_SPARSENESS     equ 480         ; the view width at which every slot holds a star
 
 struc FloorRow
     .distance:      resq 1          ; x1024
@@ -168,8 +168,6 @@ leaf stars_draw, rbx
     jne     .done
     imul    first_slot.d, [player_angle], STAR_SLOTS
     imul    threshold.d, [view_width], 0x1_0000 / STAR_SPARSENESS
-    imul    threshold.d, [canvas_cell_height]
-    shr     threshold.d, 1
     mov     slot.d, VIEW_DEGREES * STAR_SLOTS
 .slot:
     dec     slot.d
@@ -192,8 +190,8 @@ leaf stars_draw, rbx
     shr     eax, 16
     movzx   ecx, bh
     imul    ecx, [view_height]
-    imul    ecx, 3
-    shr     ecx, 8 + 3                      ; the top three eighths
+    imul    ecx, 5
+    shr     ecx, 8 + 4                      ; five sixteenths of the way down at most
     cmp     ecx, [covered_top + rax * 4]
     jae     .slot
     mov     [covered_top + rax * 4], ecx

@@ -14,6 +14,9 @@ endtable
 table heading_glyphs, 4
     db      ">v<^"
 endtable
+table heading_steps, 4
+    db      1, MAP_SIDE, -1, -MAP_SIDE
+endtable
 
 ; Give the player's cell and the nearest of the four headings: all that it shows of them.
 ; out:  eax = (y * MAP_SIDE + x) * 4 + heading
@@ -39,8 +42,8 @@ proc minimap_draw, rbx, rbp, r12, r13, r14, r15
     alias rows_in_one, r14
     alias upper_ink, r15
     mov     rows_in_one.d, [canvas_cell_height]
-    cmp     dword [colour_depth], COLOURS_NONE
-    jne     .measure
+    cmp     dword [colour_depth], COLOURS_16
+    jb      .measure
     mov     rows_in_one.d, 1
 .measure:
     mov     eax, [view_rows]
@@ -63,14 +66,17 @@ proc minimap_draw, rbx, rbp, r12, r13, r14, r15
 .cell:
     mov     edi, cell.d
     mov     esi, marker.d
+    cmp     rows_in_one.d, 1
+    jne     .halves
     call    minimap_cell
     lea     ecx, [rax + STYLE(0, PANEL)]
-    cmp     rows_in_one.d, 1
-    je      .put
+    jmp     .put
+.halves:
+    call    minimap_pixel
     mov     upper_ink.d, eax
     lea     edi, [cell + MAP_SIDE]
     mov     esi, marker.d
-    call    minimap_cell
+    call    minimap_pixel
     shl     eax, 16
     lea     ecx, [rax + upper_ink]
     mov     edx, UPPER_HALF
@@ -125,4 +131,26 @@ leaf minimap_cell
     and     esi, 3
     movzx   edx, byte [heading_glyphs + rsi]
     mov     eax, YELLOW
+endproc
+
+; With no glyph to show the heading, the floor ahead of the player is lit.
+; in:   edi = cell, esi = minimap_marker
+; out:  eax = its colour
+proc minimap_pixel, rbx
+    alias from_ahead, rbx
+    mov     eax, esi
+    and     eax, 3
+    movsx   from_ahead.d, byte [heading_steps + rax]
+    mov     eax, esi
+    shr     eax, 2
+    add     from_ahead.d, eax
+    sub     from_ahead.d, edi
+    call    minimap_cell
+    cmp     eax, MAP_INK + CELL_FLOOR
+    jne     .done
+    mov     eax, PANEL
+    test    from_ahead.d, from_ahead.d
+    jnz     .done
+    mov     eax, FIRE
+.done:
 endproc

@@ -1,16 +1,14 @@
 ; The palette: each colour under each light, and the glyph that stands for it.
 %include "raycaster/render/render.inc"
 
-extern canvas_cell_height, palette_set
-extern lit_colours, shade_glyphs, sky_colours, unlit_colours
+extern canvas_cell_height, colour_depth, palette_set
+extern hue_choose, lit_colours, shade_block, shade_glyphs, sky_colours, unlit_colours
 
 MIX_ALL             equ 256
 RED_MIX             equ 30          ; for each step of red in a shade
 HURT_SKY            equ 0xA01010
-STAR_COLOUR         equ 0xFFFFE0
+STAR_COLOUR         equ 0xFFFFD7
 SMALL_SQUARE        equ 0x25AA      ; ▪
-INK_TONE            equ 4           ; of a wall's ramp, in shade blocks
-PAPER_TONE          equ 1
 
 ; How much of blue, green and red is left at level 0, and gained at each level, Q7.
 ; So shadows are cool and bright light is warm.
@@ -19,6 +17,14 @@ table light_base
 endtable
 table light_gain
     db      7, 9, 10
+endtable
+
+table lit_indices
+%assign number 0
+%rep LIT_COLOURS
+    dw      LIT(number)
+    %assign number number + 1
+%endrep
 endtable
 
 ; Mix two colours.
@@ -52,11 +58,14 @@ leaf colour_lit
     alias lit, r8
     alias level, r9
     alias total, r10
+    alias strongest, r11
     mov     edi, edi
     mov     level.d, esi
     and     level.d, SHADE_LEVELS - 1
+    shr     esi, SHADE_RED_SHIFT
     xor     lit.d, lit.d
     xor     total.d, total.d
+    xor     strongest.d, strongest.d
     mov     ecx, 3
 .channel:
     movzx   eax, byte [light_gain + rcx - 1]
@@ -65,6 +74,8 @@ leaf colour_lit
     movzx   edx, byte [lit_colours + rdi * 4 + rcx - 1]
     imul    eax, edx
     shr     eax, 7
+    cmp     eax, strongest.d
+    cmova   strongest.d, eax
     mov     edx, 255
     cmp     eax, edx
     cmova   eax, edx
@@ -72,16 +83,18 @@ leaf colour_lit
     shl     lit.d, 8
     or      lit.d, eax
     loop    .channel
+    mov     edx, strongest.d
+    cmp     dword [colour_depth], COLOURS_TRUE
+    jne     hue_choose
 
-    shr     esi, SHADE_RED_SHIFT            ; toward a red that is as bright as it is
-    imul    edx, esi, RED_MIX
-    lea     eax, [total + 96]
+    imul    edx, esi, RED_MIX               ; toward a red that is as bright as it is
+    lea     eax, [total + 64]
     shr     eax, 1
     mov     esi, 255
     cmp     eax, esi
     cmovb   esi, eax
     shl     esi, 16
-    shr     total.d, 3
+    shr     total.d, 4
     imul    total.d, 0x0101
     or      esi, total.d
     mov     edi, lit.d
@@ -102,14 +115,13 @@ proc palette_build, rbx, rbp
     cmp     dword [canvas_cell_height], LOOK_SHADE
     je      .shade_blocks
     call    colour_lit
-    mov     esi, eax
     jmp     .set
 .shade_blocks:
     test    shade.d, 1 << SHADE_RED_SHIFT | 2 * TIERS
     jnz     .next_shade                     ; it has half the reds and half the levels
     call    shade_block
-    mov     esi, eax
 .set:
+    mov     esi, eax
     movzx   edi, word [lit_indices + colour * 2]
     add     edi, shade.d
     call    palette_set
@@ -121,66 +133,6 @@ proc palette_build, rbx, rbp
     jb      .shade
 endproc
 
-; Choose how shade blocks show a colour. A wall is a light and a dark tone of its ramp,
-; and its tier says how much of a cell the light one covers.
-; in:   edi = lit colour, esi = shade
-; out:  eax = ink, edx = code point, ecx = paper
-proc shade_block, rbx, rbp, r12, r13, r14
-    alias ink, rbx
-    alias paper, rbp
-    alias shade, r12
-    alias quarters, r13
-    alias tier, r14
-    mov     tier.d, esi
-    and     tier.d, SHADE_LEVELS - 1
-    shr     tier.d, 1
-    sbb     eax, eax                        ; -1 on the darker side
-    and     esi, -SHADE_LEVELS
-    lea     eax, [rax + rax * 2]
-    lea     shade.d, [rsi + rax + LEVEL_NEUTRAL]
-    sub     shade.d, tier.d
-    mov     ink.d, edi
-    mov     paper.d, edi
-    mov     quarters.d, TIERS
-    cmp     edi, WALL_COLOURS
-    jb      .wall
-    cmp     edi, CARPET
-    jne     .light
-    sub     shade.d, tier.d
-    add     shade.d, 3
-    inc     ink.d
-    add     paper.d, 2
-    mov     quarters.d, TIERS / 2
-    jmp     .light
-
-.wall:
-    mov     eax, edi
-    mov     cl, TONES
-    div     cl
-    movzx   eax, ah                         ; its tone
-    cmp     eax, TONE_FACE
-    ja      .light                          ; the lock band is solid
-    sub     edi, eax
-    lea     ink.d, [rdi + INK_TONE]
-    lea     paper.d, [rdi + PAPER_TONE]
-    sub     quarters.d, tier.d
-    imul    eax, quarters.d
-    inc     eax
-    mov     cl, TONE_FACE
-    div     cl
-    movzx   quarters.d, al
-.light:
-    mov     edi, paper.d
-    mov     esi, shade.d
-    call    colour_lit
-    mov     paper.d, eax
-    mov     edi, ink.d
-    mov     esi, shade.d
-    call    colour_lit
-    mov     edx, [shade_glyphs + quarters * 4]
-    mov     ecx, paper.d
-endproc
-
 ; Set the colours that take no light: those of text, and the sky with its stars.
 proc palette_unlit, rbx, rbp
     alias index, rbx
@@ -190,6 +142,9 @@ proc palette_unlit, rbx, rbp
     mov     edi, index.d
     mov     esi, [unlit_colours + (index - FIRST_UNLIT) * 4]
     mov     edx, [shade_glyphs + TIERS * 4]
+    mov     eax, ' '
+    test    esi, 0xF0F0F0 & ~0x101010       ; so that dark ones stay dark with no colour
+    cmovz   edx, eax
     mov     ecx, esi
     call    palette_set
     inc     index.d
@@ -197,10 +152,12 @@ proc palette_unlit, rbx, rbp
     jb      .plain
 
 .sky:
-    imul    edx, index.d, (SKY_COLOURS - 1) * MIX_ALL / SKY_STEPS
-    sub     edx, SKY * (SKY_COLOURS - 1) * MIX_ALL / SKY_STEPS
+    lea     edx, [index - SKY]
+    imul    edx, (SKY_COLOURS - 1) * MIX_ALL / SKY_STEPS
     movzx   eax, dh
     movzx   edx, dl
+    imul    ecx, [colour_depth], SKY_COLOURS
+    add     eax, ecx
     mov     edi, [sky_colours + rax * 4]
     mov     esi, [sky_colours + rax * 4 + 4]
     call    colour_mix
@@ -213,7 +170,11 @@ proc palette_unlit, rbx, rbp
 
     mov     edi, sky.d
     mov     esi, STAR_COLOUR
-    mov     edx, MIX_ALL * 2 / 5
+    mov     edx, MIX_ALL * 3 / 4
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    je      .faint
+    mov     edx, MIX_ALL / 4                ; a whole pixel is far larger than a dot
+.faint:
     call    colour_mix
     lea     edi, [index + FAINT_STAR]
     mov     esi, eax
@@ -239,11 +200,3 @@ proc palette_unlit, rbx, rbp
     cmp     index.d, SKY + SKY_STEPS
     jb      .sky
 endproc
-
-table lit_indices
-%assign number 0
-%rep LIT_COLOURS
-    dw      LIT(number)
-    %assign number number + 1
-%endrep
-endtable

@@ -65,7 +65,7 @@ GOLD                equ FIRE + 2
 YELLOW              equ FIRE + 3
 MAP_INK             equ FIRE + 5                ; one for each CELL_*
 SKY                 equ MAP_INK + CELL_DOOR + 1 ; from the top to the horizon
-SKY_COLOURS         equ 5
+SKY_COLOURS         equ 9
 SKY_STEPS           equ 16
 FAINT_STAR          equ SKY_STEPS               ; added to a sky colour
 BRIGHT_STAR         equ 2 * SKY_STEPS

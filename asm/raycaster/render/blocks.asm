@@ -1,0 +1,131 @@
+; How shade blocks show a lit colour: a glyph, its ink and the paper behind it.
+%include "raycaster/render/render.inc"
+
+extern colour_depth, colour_lit, shade_glyphs
+
+INK_TONE            equ 3           ; of a wall's ramp
+PAPER_TONE          equ 1
+NEAR_LEVEL          equ LEVEL_NEUTRAL + 2
+SIDE_LEVELS         equ 2
+WHOLE               equ TIERS       ; quarters of a cell
+BARE_FLOOR          equ '.'         ; with no colour, since the blocks would pass for walls
+
+struc Block
+    .ink:           resd 1          ; a lit colour
+    .paper:         resd 1
+    .quarters:      resd 1          ; how much of the cell the ink covers
+    .shade:         resd 1          ; whose level is a brightness
+endstruc
+
+; in:   edi = lit colour, esi = shade
+; out:  eax = ink, ecx = paper, both 0xRRGGBB; edx = code point
+proc shade_block, rbx, rbp, r12, Block_size
+    alias colour, rbx
+    alias shade, rbp
+    alias paper, r12
+    mov     colour.d, edi
+    mov     shade.d, esi
+    mov     rdx, rsp
+    call    block_choose
+    mov     edi, [rsp + Block.paper]
+    mov     esi, [rsp + Block.shade]
+    call    colour_lit
+    mov     paper.d, eax
+    mov     edi, [rsp + Block.ink]
+    mov     esi, [rsp + Block.shade]
+    call    colour_lit
+    mov     edx, [rsp + Block.quarters]
+    cmp     dword [colour_depth], COLOURS_16
+    jae     .few_colours
+    mov     ecx, paper.d
+    cmp     edx, WHOLE
+    jne     .glyph
+    cmp     colour.d, WALL_COLOURS
+    jae     .glyph
+    mov     ecx, eax                        ; as a blank on that colour it is a third of the bytes
+    xor     edx, edx
+.glyph:
+    mov     edx, [shade_glyphs + rdx * 4]
+    return
+
+.few_colours:                               ; the glyph alone gives the brightness, over black
+    xor     ecx, ecx
+    cmp     colour.d, WALL_COLOURS
+    jb      .wall
+    cmp     colour.d, CARPET
+    jne     .figure
+    cmp     dword [colour_depth], COLOURS_16
+    je      .glyph
+    mov     edx, BARE_FLOOR
+    return
+.figure:
+    mov     edx, eax
+    shr     edx, 16
+    or      dl, al
+    or      dl, ah
+    add     edx, 16
+    shr     edx, 6
+    jmp     .glyph
+.wall:
+    cmp     edx, 1
+    jbe     .glyph
+    shr     shade.d, 1                      ; the darker side loses a quarter
+    sbb     edx, 0
+    jmp     .glyph
+endproc noreturn
+
+; A wall is a light and a dark tone of its ramp, and its tier says how much of a cell the
+; light one covers. The carpet is half and half. All else is solid.
+; in:   edi = lit colour, esi = shade, rdx = Block * to fill
+leaf block_choose
+    alias block, rdx
+    alias tier, r8
+    mov     tier.d, esi
+    and     tier.d, SHADE_LEVELS - 1
+    shr     tier.d, 1
+    sbb     eax, eax                        ; -1 on the darker side
+    and     esi, -SHADE_LEVELS
+    lea     esi, [rsi + rax * SIDE_LEVELS + NEAR_LEVEL]
+    sub     esi, tier.d
+    mov     [block + Block.ink], edi
+    mov     [block + Block.paper], edi
+    mov     dword [block + Block.quarters], WHOLE
+    cmp     edi, WALL_COLOURS
+    jb      .wall
+    sub     esi, NEAR_LEVEL - LEVEL_NEUTRAL
+    cmp     edi, CARPET
+    jne     .done
+    sub     esi, tier.d
+    add     esi, 4
+    inc     dword [block + Block.ink]
+    add     dword [block + Block.paper], 2
+    mov     dword [block + Block.quarters], WHOLE / 2
+    jmp     .done
+
+.wall:
+    mov     eax, edi
+    mov     cl, TONES
+    div     cl
+    movzx   eax, ah                         ; its tone
+    cmp     eax, TONE_LOCK
+    je      .done
+    sub     edi, eax
+    mov     ecx, TONE_FACE
+    cmp     eax, ecx
+    cmova   eax, ecx
+    ja      .paper                          ; a highlight is its own ink
+    lea     ecx, [rdi + INK_TONE]
+    mov     [block + Block.ink], ecx
+.paper:
+    add     edi, PAPER_TONE
+    mov     [block + Block.paper], edi
+    mov     ecx, WHOLE
+    sub     ecx, tier.d
+    imul    eax, ecx
+    inc     eax
+    mov     cl, TONE_FACE
+    div     cl
+    mov     [block + Block.quarters], al
+.done:
+    mov     [block + Block.shade], esi
+endproc
