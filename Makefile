@@ -1,54 +1,79 @@
-# make            build the games
-# make run        play the raycaster
-# make emulate    play it through the harness
-# make test       run the tests
+# make               build the games
+# make run           play the raycaster
+# make emulate       play it through the harness
+# make test          run the tests; PYTESTFLAGS adds options
+# make test-systems  run the slow ones, which install or boot whole systems
+# make coverage      measure how much of the assembly the tests reach
+# make bench         measure speed and size
+# make lint          check the Python's style and types
+# make wheel         build the harness's wheel, with the games inside, in dist/
+# make clean
 
+include mk/games.mk
 include mk/tools.mk
-
-NASMFLAGS = -f elf64 -g -F dwarf -Werror -Iasm/include/ -Iasm/
-LDFLAGS = -static
-
-objects = $(patsubst asm/%.asm,build/asm/%.o,$(sort $(wildcard $(1:%=%/*.asm) $(1:%=%/*/*.asm))))
-LIB := $(call objects,asm/lib)
-LINUX := $(call objects,asm/platform/linux) $(patsubst asm/%.asm,build/asm/%.o,$(sort $(wildcard asm/platform/*.asm)))
-RAYCASTER := $(call objects,asm/raycaster)
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all games run emulate test lint clean
+.PHONY: all games run emulate test test-systems coverage bench lint wheel clean
+
+# The object files for some patterns of sources, and for all that is in a folder.
+objects_of = $(patsubst %.asm,build/%.o,$(sort $(wildcard $(1))))
+objects = $(call objects_of,$(1)/*.asm $(1)/*/*.asm)
+LINUX := $(call objects_of,$(LINUX_SOURCES))
+LIB := $(call objects_of,$(LIB_SOURCES))
 
 all: games
-games: harness/games/baremetal
+games: $(GAMES:%=harness/games/%)
 
-baremetal: $(RAYCASTER) $(LINUX) $(LIB)
-	$(LINKER) $(LDFLAGS) -o $@ $^
+$(foreach game,$(GAMES),$(eval $(game): $(call objects_of,$($(game)_SOURCES)) $(LINUX) $(LIB)))
+
+$(GAMES): mk/program.ld
+	$(LINKER) $(LINKFLAGS) -o $@ $(filter %.o,$^)
 
 harness/games/%: %
 	@mkdir -p $(@D)
 	cp $< $@
 
 # NASM 2.16.01 leaves includes out of the lists that -MD writes, so each object depends on them all.
-INCLUDED := $(shell find asm -type f ! -name '*.asm')
+INCLUDED := $(shell find asm -type f ! -name '*.asm' ! -name '.*' ! -name '*[ ~\#]*')
 
-build/asm/%.o: asm/%.asm $(INCLUDED) | $(NASM_FETCHED)
+build/asm/%.o: asm/%.asm $(INCLUDED) mk/games.mk | $(TOOLS)
 	@mkdir -p $(@D)
-	$(NASM) $(NASMFLAGS) -o $@ $<
+	$(NASM) $(NASMFLAGS) -Werror -o $@ $<
 
 -include mk/voxel.mk
 
+ifeq ($(shell uname -sm),Linux x86_64)
 run: baremetal
 	./baremetal
+else
+run: emulate
+endif
 
-emulate: games $(VENV_READY)
+emulate: games $(RUNTIME)
 	$(PYTHON) -m harness run
 
-test: all $(VENV_READY)
-	$(PYTHON) -m pytest -n auto
+PYTEST = $(PYTHON) -m pytest -n auto $(PYTESTFLAGS)
 
-lint: $(VENV_READY)
+test: all $(DEVELOPMENT)
+	$(PYTEST) -m 'not system'
+
+test-systems: all $(DEVELOPMENT)
+	$(PYTEST) -m system
+
+coverage: all $(DEVELOPMENT)
+	$(PYTEST) -m 'not system' --asm-cov=lines --asm-cov-min=95
+
+bench: all $(DEVELOPMENT)
+	$(PYTHON) -m bench
+
+lint: $(DEVELOPMENT)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
 
+wheel: $(TOOLS) $(DEVELOPMENT)
+	$(PYTHON) -m hatchling build --target wheel
+
 clean:
-	rm -rf build dist baremetal voxel harness/games .pytest_cache .mypy_cache .ruff_cache .hypothesis
+	rm -rf build dist $(GAMES) harness/games .pytest_cache .mypy_cache .ruff_cache .hypothesis

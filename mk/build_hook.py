@@ -1,0 +1,79 @@
+"""Builds the games into the wheel. It follows mk/games.mk, and needs no make."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+from harness.binary import tools  # noqa: E402
+from harness.errors import BuildError  # noqa: E402
+
+SETTINGS = {
+    name: words.split()
+    for name, words in re.findall(r"^(\w+) = (.*)", (ROOT / "mk/games.mk").read_text(), re.M)
+}
+
+
+class GamesHook(BuildHookInterface):  # type: ignore[type-arg]
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        games = SETTINGS["GAMES"]
+        if version == "editable":  # it runs from the checkout, where make may have been first
+            folder = ROOT / "harness/games"
+            games = [game for game in games if not (folder / game).exists()]
+        else:
+            self._scratch = tempfile.TemporaryDirectory()  # lasts as long as the hook
+            folder = Path(self._scratch.name)
+            # The sources go beside the games, for the lines that traces and crash reports show.
+            for path in (ROOT / "asm", *(folder / game for game in games)):
+                build_data["force_include"][str(path)] = f"harness/games/{path.name}"
+        try:
+            if games:
+                build_games(games, folder)
+        except BuildError as error:
+            sys.exit(f"The games cannot be built: {error}")
+
+
+def build_games(games: list[str], folder: Path) -> None:
+    nasm = find_or_fetch(tools.find_assembler, "nasm", "nasm")
+    linker = find_or_fetch(tools.find_linker, "binutils-x86-64-linux-gnu", "x86_64-linux-gnu-ld")
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
+
+        def assemble(source: str) -> str:
+            output = str(Path(scratch, source.replace("/", "-") + ".o"))
+            run(nasm, *SETTINGS["NASMFLAGS"], "-o", output, source)
+            return output
+
+        shared = list(pool.map(assemble, sources("LINUX") + sources("LIB")))
+        for game in games:
+            own = pool.map(assemble, sources(game))
+            run(linker, *SETTINGS["LINKFLAGS"], "-o", str(folder / game), *own, *shared)
+
+
+def sources(part: str) -> list[str]:
+    paths = (path for pattern in SETTINGS[f"{part}_SOURCES"] for path in ROOT.glob(pattern))
+    return sorted(path.relative_to(ROOT).as_posix() for path in paths)
+
+
+def find_or_fetch(find: Callable[[], str], package: str, program: str) -> str:
+    try:
+        return find()
+    except BuildError:
+        if sys.platform == "linux":
+            subprocess.run(["/bin/sh", "mk/fetch", package, program], cwd=ROOT)
+        return find()
+
+
+def run(*command: str) -> None:
+    succeeded, messages = tools.run(command, ROOT)
+    if not succeeded:
+        raise BuildError(messages)
