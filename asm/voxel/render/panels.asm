@@ -116,7 +116,7 @@ proc keys_draw, rbx, rbp, r12
     cmp     line, key_lines + key_lines.bytes
     jb      .line
     mov     rdi, last_line
-    lea     esi, [row + 1]
+    mov     esi, row.d
     call    line_centre
 endproc
 

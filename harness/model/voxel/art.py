@@ -1,0 +1,58 @@
+"""The pictures and colours that a frame is made of. They are data, read from the program."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import IntEnum
+
+TEXTURE_SIZE = 16
+SHADES = 16  # an ink is ramp * SHADES + shade
+INKS = 7 * SHADES
+HAZES = 8
+BACKDROP_INKS = 7
+BACKDROP_HAZES = 32
+PLANE_SIZE = 128
+DARK, WHITE = 0, 1  # in the palette
+
+
+class Texture(IntEnum):
+    GRASS = 0
+    GRASS_SIDE = 1
+    DIRT = 2
+    STONE = 3
+    BRICK = 4
+    PLANKS = 5
+    BARK = 6
+    RINGS = 7
+    LEAVES = 8
+    SAND = 9
+    WATER = 10
+
+
+@dataclass(frozen=True)
+class Art:
+    texture_art: bytes
+    sky_plane: bytes
+    sea_plane: bytes
+    colour_map: bytes
+    palette: bytes
+
+    def ink(self, texture: Texture, column: int, row: int, blur: int) -> int:
+        """A texel; blurred, the commonest ramp of its square, at that ramp's mean shade."""
+        side = 2**blur
+        shades = defaultdict(list)
+        for y in range(row - row % side, row - row % side + side):
+            first = (texture * TEXTURE_SIZE + y) * TEXTURE_SIZE + column - column % side
+            for ink in self.texture_art[first : first + side]:
+                shades[ink // SHADES].append(ink % SHADES)
+        ramp = max(sorted(shades), key=lambda ramp: len(shades[ramp]))
+        return ramp * SHADES + int(sum(shades[ramp]) / len(shades[ramp]) + 0.5)
+
+    def block_colour(self, ink: int, haze: int) -> int:
+        return self.colour_map[haze * INKS + ink]
+
+    def backdrop_colour(self, ink: int, haze: int) -> int:
+        return self.colour_map[HAZES * INKS + haze * BACKDROP_INKS + ink]
+
+    def rgb(self, colour: int) -> tuple[int, int, int]:
+        blue, green, red = self.palette[colour * 4 : colour * 4 + 3]
+        return red, green, blue

@@ -1,0 +1,128 @@
+"""A whole frame of play, as rows of palette indices."""
+
+import functools
+
+from harness.model.voxel.art import (
+    BACKDROP_HAZES,
+    DARK,
+    HAZES,
+    PLANE_SIZE,
+    TEXTURE_SIZE,
+    WHITE,
+    Art,
+)
+from harness.model.voxel.heading import HEADING_ONE, heading
+from harness.model.voxel.light import SIDES, Texel, lit_ink
+from harness.model.voxel.player import BLOCK, Player
+from harness.model.voxel.tracer import UNIT, Hit
+from harness.model.voxel.world import AXES, Block, Vector, X, Y, Z
+
+PIXEL_ONE = 1 << 20
+SKY_HEIGHT = 9 * BLOCK
+PLACEABLE = [block for block in Block if block not in (Block.AIR, Block.WATER)]
+
+Frame = list[list[int]]
+
+
+class View:
+    """The player's view of the world, in which the longer side spans 90 degrees."""
+
+    def __init__(self, player: Player, art: Art, width: int, height: int) -> None:
+        self.player, self.art, self.width, self.height = player, art, width, height
+        self.pixel = 2 * PIXEL_ONE // max(width, height)
+        self.forward, right, up = heading(player.yaw, player.pitch)
+        self.right = [part * self.pixel // PIXEL_ONE for part in right]
+        self.up = [part * self.pixel // PIXEL_ONE for part in up]
+        self._lit_ink = functools.cache(functools.partial(lit_ink, player.world, art))
+
+    def direction(self, column: int, row: int) -> Vector:
+        across, above = column - self.width // 2, self.height // 2 - row
+        x, y, z = (self.forward[a] + across * self.right[a] + above * self.up[a] for a in AXES)
+        return x, y, z
+
+    def length(self, column: int, row: int) -> int:
+        """Roughly the length of a pixel's direction, in units: 1 + 13/32 of its offset squared."""
+        offsets = column - self.width // 2, self.height // 2 - row
+        offsets_in_units = (offset * self.pixel * UNIT // PIXEL_ONE for offset in offsets)
+        return UNIT + sum(13 * offset**2 // (32 * UNIT) for offset in offsets_in_units)
+
+    def block_colour(self, hit: Hit, column: int, row: int) -> int:
+        quarters = 4 * hit.depth * self.length(column, row) // (256 * UNIT)  # of a block
+        texels_wide = quarters / 4 * self.pixel / PIXEL_ONE * TEXTURE_SIZE
+        blur = (texels_wide >= 1.25) + (texels_wide >= 2.5)
+        haze = min(max(quarters - 20, 0) // 15, HAZES - 1)
+        return self.art.block_colour(self._lit_ink(Texel.under(hit), blur), haze)
+
+    def backdrop_colour(self, column: int, row: int) -> int:
+        """The sky is a map at a fixed height over the eyes, the sea one at y = 0."""
+        first = self.direction(0, row)
+        if first[Y] >= 0:
+            plane, (x, height, z) = self.art.sky_plane, (0, SKY_HEIGHT, 0)
+        else:
+            plane, (x, height, z) = self.art.sea_plane, self.player.eye
+        climb = max(abs(first[Y] * UNIT // HEADING_ONE | 1), UNIT // 32)
+        away = height * UNIT // climb
+        x += first[X] * away // HEADING_ONE + column * (self.right[X] * away // HEADING_ONE)
+        z += first[Z] * away // HEADING_ONE + column * (self.right[Z] * away // HEADING_ONE)
+        ink = plane[z // BLOCK % PLANE_SIZE * PLANE_SIZE + x // BLOCK % PLANE_SIZE]
+
+        # Haze goes with (1 - sine)^2 of the angle off the horizon; the slant is 32 / sine.
+        slant = self.length(column, row) * (256 * UNIT // climb) // (8 * UNIT)
+        haze = BACKDROP_HAZES * max(slant - 32, 0) ** 2 // (slant**2 + 1)
+        return self.art.backdrop_colour(ink, haze)
+
+
+def draw(player: Player, art: Art, width: int, height: int, chosen: int = Block.DIRT) -> Frame:
+    """The canvas in play, with `chosen` as the block in hand."""
+    view = View(player, art, width, height)
+    aimed = player.aim()
+    aimed_axes = {}
+    frame = [[0] * width for _ in range(height)]
+    for row in range(height):
+        for column in range(width):
+            hit = player.look_along(view.direction(column, row))
+            if hit is None:
+                frame[row][column] = view.backdrop_colour(column, row)
+                continue
+            frame[row][column] = view.block_colour(hit, column, row)
+            if aimed and hit.cell == aimed.cell:
+                aimed_axes[column, row] = hit.axis
+    _outline(frame, aimed_axes)
+    _reticle(frame, art)
+    _hotbar(frame, art, chosen)
+    return frame
+
+
+def _outline(frame: Frame, axes: dict[tuple[int, int], int]) -> None:
+    """Whiten the block's silhouette, and one side of each edge between two of its faces."""
+    for (column, row), axis in axes.items():
+        for x, y in (column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1):
+            if 0 <= x < len(frame[0]) and 0 <= y < len(frame) and axes.get((x, y), -1) < axis:
+                frame[row][column] = WHITE
+
+
+def _reticle(frame: Frame, art: Art) -> None:
+    column, row, arm = len(frame[0]) // 2, len(frame) // 2, 1 + len(frame) // 64
+    reach = range(-arm, arm + 1)
+    for x, y in {(column + n, row) for n in reach} | {(column, row + n) for n in reach}:
+        _, green, _ = art.rgb(frame[y][x])
+        frame[y][x] = DARK if green > 160 else WHITE
+
+
+def _hotbar(frame: Frame, art: Art, chosen: int) -> None:
+    width, height = len(frame[0]), len(frame)
+    for blur in range(3):
+        side = TEXTURE_SIZE // 2**blur
+        if 9 * side <= height and 10 * side <= width:
+            break
+    else:
+        return
+    top = height - side - 1
+    for block in sorted(PLACEABLE, key=lambda block: block == chosen):
+        left = (width - len(PLACEABLE) * (side + 1)) // 2 + (block - 1) * (side + 1) + 1
+        for y in range(-1, side + 1):
+            for x in range(-1, side + 1):
+                colour = WHITE if block == chosen else DARK
+                if 0 <= x < side and 0 <= y < side:
+                    colour = art.block_colour(art.ink(SIDES[block], x << blur, y << blur, blur), 0)
+                frame[top + y][left + x] = colour
