@@ -12,6 +12,7 @@ extern output_buffer, output_length, colours, colour_depth, move_texts, move_len
 PEN_HASH_BITS       equ 13
 GOLDEN_RATIO        equ 0x9E3779B1
 NO_PEN              equ -1
+FILL_BYTES          equ 6           ; holds a whole number of glyphs of 1, 2 or 3 bytes
 
 variable runs, (MAX_CELLS + 1) * Run_size
 variable latest_of_pen, 4 << PEN_HASH_BITS      ; a guess, to be checked
@@ -20,12 +21,10 @@ variable papers, MAX_COLOURS * 2                ; those that have runs
 variable paper_count, 4
 variable terminal_pen, 4
 
-; By a glyph's length: what repeats it through a quadword, and how many bytes that fills.
+; By a glyph's length: what repeats it through FILL_BYTES. Only text has glyphs of
+; four bytes, and its runs are one cell long.
 table glyph_repeaters, 4 * 8
-    dq      0x0101010101010101, 0x0001000100010001, 0x0000000001000001, 0x0000000100000001
-endtable
-table glyph_fills, 4
-    db      8, 8, 6, 8
+    dq      0x010101010101, 0x000100010001, 0x000001000001, 1
 endtable
 
 ; Note that the terminal has gone back to its default colours.
@@ -55,8 +54,8 @@ leaf add_run
     mov     [runs + run + Run.end], r9d
     imul    eax, pen.d, GOLDEN_RATIO
     shr     eax, 32 - PEN_HASH_BITS
-    mov     edx, run.d
-    xchg    edx, [latest_of_pen + rax * 4]
+    mov     edx, [latest_of_pen + rax * 4]
+    mov     [latest_of_pen + rax * 4], run.d
     cmp     edx, run.d
     jae     .new_pen                        ; left from an earlier frame
     cmp     pen.d, [runs + rdx + Run.brush]
@@ -82,14 +81,13 @@ leaf add_run
 endproc
 
 ; Queue every run that has been filed. There is at least one.
-proc encode_runs, rbx, rbp, r12, r13, r14
+proc encode_runs, rbx, rbp, r12, r13
     alias   out, rdi
     alias   brush, r8
     alias   run, rbx
     alias   cursor, rbp
     alias   pattern, r12
     alias   glyph_bytes, r13
-    alias   fill_bytes, r14
     mov     out.d, [output_length]
     add     out.d, output_buffer
     mov     cursor.d, CURSOR_LOST
@@ -110,7 +108,6 @@ proc encode_runs, rbx, rbp, r12, r13, r14
     bsr     eax, pattern.d
     shr     eax, 3
     imul    pattern, [glyph_repeaters + rax * 8]
-    movzx   fill_bytes.d, byte [glyph_fills + rax]
     lea     glyph_bytes.d, [rax + 1]
 
 .run:
@@ -130,7 +127,9 @@ proc encode_runs, rbx, rbp, r12, r13, r14
     add     out, rdx
 .fill:                                      ; what spills past `out` is written over
     mov     [rdx], pattern
-    add     rdx, fill_bytes
+    mov     [rdx + FILL_BYTES], pattern
+    mov     [rdx + FILL_BYTES * 2], pattern
+    add     rdx, FILL_BYTES * 3
     cmp     rdx, out
     jb      .fill
 
