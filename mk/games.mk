@@ -1,7 +1,7 @@
 # What the games are made of. mk/build_hook.py reads this file too, where there may be no make,
 # so it holds only lines of the form NAME = WORDS.
 
-GAMES = baremetal
+GAMES = baremetal voxel
 baremetal_SOURCES = asm/raycaster/*.asm asm/raycaster/*/*.asm
 voxel_SOURCES = asm/voxel/*.asm asm/voxel/*/*.asm
 

@@ -1,31 +1,24 @@
-# make voxel      the block world, for a terminal
-# make qemu       boot it in QEMU; QEMUFLAGS adds options, such as -enable-kvm or -s -S
+# make qemu       boot the block world in QEMU; QEMUFLAGS adds options, such as -enable-kvm or -s -S
 # make iso        build/voxel.iso, which boots from a disc or a USB stick under BIOS and UEFI
 
-VOXEL := $(call objects,asm/voxel)
+VOXEL := $(call objects_of,$(voxel_SOURCES))
 PC := $(call objects,asm/platform/pc) $(filter-out build/asm/platform/linux/%,$(LINUX))
 
 QEMU = qemu-system-x86_64
 GRUB_MKRESCUE = $(if $(shell command -v grub2-mkrescue),grub2-mkrescue,grub-mkrescue)
 
-# $(call require,PROGRAM,PACKAGES) stops with advice if PROGRAM is missing.
-require = command -v $(1) >/dev/null || \
-	{ echo "$(1) is not installed. On Debian or Ubuntu: apt install $(2)" >&2; exit 1; }
+require = command -v $(1) >/dev/null || $(call advise,$(1),$(2),$(3))
 
 .PHONY: qemu iso
 
 all: build/voxel.kernel
-games: harness/games/voxel
-
-voxel: $(VOXEL) $(LINUX) $(LIB)
-	$(LINKER) $(LDFLAGS) -o $@ $^
 
 # Loaders look for the Multiboot header in the first 8 KB, so pages must be small.
 build/voxel.kernel: $(VOXEL) $(PC) $(LIB) asm/platform/pc/kernel.ld
-	$(LINKER) -static -z max-page-size=4096 -T $(filter %.ld,$^) -o $@ $(filter %.o,$^)
+	$(LINKER) -m elf_x86_64 -static -z max-page-size=4096 -T $(filter %.ld,$^) -o $@ $(filter %.o,$^)
 
 qemu: build/voxel.kernel
-	@$(call require,$(QEMU),qemu-system-x86 qemu-system-gui)
+	@$(call require,$(QEMU),qemu-system-x86,qemu)
 	$(QEMU) -kernel $< -m 4 -serial stdio $(QEMUFLAGS)
 
 iso: build/voxel.iso

@@ -21,6 +21,9 @@ variable frames_presented, 4
 variable uses_framebuffer, 1
 variable platform_cramped, 4                ; never set
 
+table colour_depth
+    dd      COLOURS_TRUE
+endtable
 table canvas_width
     dd      SCREEN_WIDTH
 endtable

@@ -1,14 +1,14 @@
 ; A frame, from its parts.
 %include "voxel/render/render.inc"
 
-extern game, boxes_refresh, surfaces_refresh, textures_init, backdrop_init, palette_fit
+extern game, boxes_refresh, surfaces_refresh, textures_init, backdrop_init, palette_choose
 extern palette_install, view_resize, view_draw, outline_choose, outline_draw, reticle_draw
 extern hotbar_draw, panels_draw
 
 proc render_init
     call    textures_init
     call    backdrop_init
-    call    palette_fit
+    call    palette_choose
 endproc
 
 ; Call before the first frame, and when the canvas has changed size.

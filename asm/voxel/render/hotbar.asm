@@ -4,7 +4,7 @@
 extern game, canvas, canvas_width, canvas_height, canvas_stride
 extern textures, block_textures, colour_map
 
-ICONS_DOWN          equ 9                   ; an icon is at most this part of the height,
+ICONS_DOWN          equ 12                  ; an icon is at most this part of the height,
 ICONS_ACROSS        equ 10                  ; and this of the width
 
 ; The icons are as large as fits; on a canvas too small for the smallest there are none.

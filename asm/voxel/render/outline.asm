@@ -87,7 +87,7 @@ leaf outline_draw
     cmp     al, [marks + rcx * 2 + 2]
     jbe     .next
 .edge:
-    mov     byte [marks + rcx * 2 - 1], COLOUR_WHITE
+    mov     byte [marks + rcx * 2 - 1], COLOUR_GOLD
 .next:
     dec     ecx
     jns     .pixel

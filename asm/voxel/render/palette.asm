@@ -2,7 +2,7 @@
 ; and the 256 of the palette are fitted to those.
 %include "voxel/render/render.inc"
 
-extern palette_set
+extern palette_set, colour_depth, cube_choose
 
 HAZE_COLOUR         equ 0xC4DCF4
 HAZE_STEP           equ 13                  ; of 256
@@ -64,7 +64,24 @@ table fixed_colours, FIXED_COLOURS * 4
     dd      0x141820, 0xFCFCFC, 0xFCCC48
 endtable
 
-; Fill `palette` and `colour_map`. Each new entry is the colour that is worst served so far.
+; Fill `palette` and `colour_map` to suit the screen.
+proc palette_choose
+    mov     eax, [colour_depth]
+    cmp     eax, COLOURS_256
+    je      .cube
+    cmp     eax, COLOURS_16
+    je      .cube
+    return  palette_fit
+.cube:
+    mov     esi, fixed_colours
+    mov     edi, palette
+    mov     ecx, FIXED_COLOURS
+    rep movsd
+    mov     edi, eax
+    return  cube_choose
+endproc noreturn
+
+; Each new entry is the wanted colour that is worst served so far.
 proc palette_fit, rbx
     alias   entry, rbx
     call    want_blocks

@@ -28,7 +28,8 @@ INK_HALO            equ 4
 INK_SEA             equ 5
 INK_WAVE            equ 6
 BACKDROP_INKS       equ 7
-BACKDROP_HAZES      equ 32
+BACKDROP_HAZE_BITS  equ 5
+BACKDROP_HAZES      equ 1 << BACKDROP_HAZE_BITS
 BACKDROP_MAP        equ HAZES * INKS        ; where their rows begin
 MAPPED_COLOURS      equ BACKDROP_MAP + BACKDROP_HAZES * BACKDROP_INKS
 

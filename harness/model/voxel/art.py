@@ -11,7 +11,7 @@ HAZES = 8
 BACKDROP_INKS = 7
 BACKDROP_HAZES = 32
 PLANE_SIZE = 128
-DARK, WHITE = 0, 1  # in the palette
+DARK, WHITE, GOLD = 0, 1, 2  # in the palette
 
 
 class Texture(IntEnum):

@@ -5,6 +5,7 @@ import functools
 from harness.model.voxel.art import (
     BACKDROP_HAZES,
     DARK,
+    GOLD,
     HAZES,
     PLANE_SIZE,
     TEXTURE_SIZE,
@@ -94,11 +95,11 @@ def draw(player: Player, art: Art, width: int, height: int, chosen: int = Block.
 
 
 def _outline(frame: Frame, axes: dict[tuple[int, int], int]) -> None:
-    """Whiten the block's silhouette, and one side of each edge between two of its faces."""
+    """Paint the block's silhouette, and one side of each edge between two of its faces."""
     for (column, row), axis in axes.items():
         for x, y in (column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1):
             if 0 <= x < len(frame[0]) and 0 <= y < len(frame) and axes.get((x, y), -1) < axis:
-                frame[row][column] = WHITE
+                frame[row][column] = GOLD
 
 
 def _reticle(frame: Frame, art: Art) -> None:
@@ -113,7 +114,7 @@ def _hotbar(frame: Frame, art: Art, chosen: int) -> None:
     width, height = len(frame[0]), len(frame)
     for blur in range(3):
         side = TEXTURE_SIZE // 2**blur
-        if 9 * side <= height and 10 * side <= width:
+        if 12 * side <= height and 10 * side <= width:
             break
     else:
         return

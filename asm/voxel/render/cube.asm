@@ -1,0 +1,129 @@
+; Colours for a terminal with 256 or 16. The nearest of those to a dark green or brown is a
+; grey, so each ink has one chosen for it from the terminal's 6x6x6 cube.
+%include "voxel/render/render.inc"
+
+extern palette, colour_map
+
+FIRST_CUBE_COLOUR   equ 16                  ; the palette follows the terminal's own numbering
+FIRST_GREY          equ FIRST_CUBE_COLOUR + 6 * 6 * 6
+NEAR_HAZES          equ 5
+BACKDROP_STEPS      equ 8
+
+; Each colour is three digits, for red, green and blue; or from 600 up, one of the 24 greys.
+%macro cube 1-*.nolist
+    %rep %0
+        db %1 >= 600 ? FIRST_GREY + %1 - 600 : \
+            FIRST_CUBE_COLOUR + %1 / 100 * 36 + %1 / 10 % 10 * 6 + %1 % 10
+        %rotate 1
+    %endrep
+%endmacro
+
+table channel_levels
+    db      0, 95, 135, 175, 215, 255
+endtable
+
+table near_inks, INKS
+    cube    601, 602, 602, 010, 010, 010, 010, 020, 020, 020, 120, 130, 130, 230, 240, 340
+    cube    601, 601, 602, 602, 602, 010, 010, 010, 010, 010, 020, 020, 120, 130, 130, 240
+    cube    601, 601, 602, 602, 603, 110, 110, 110, 210, 210, 210, 210, 310, 321, 321, 431
+    cube    602, 603, 100, 110, 110, 210, 210, 210, 320, 321, 321, 431, 431, 442, 442, 553
+    cube    602, 603, 604, 605, 606, 607, 608, 609, 610, 611, 613, 614, 616, 617, 619, 620
+    cube    601, 602, 100, 100, 100, 100, 100, 200, 200, 200, 310, 310, 311, 421, 421, 532
+    cube    001, 001, 001, 002, 012, 012, 012, 013, 013, 024, 024, 024, 134, 135, 245, 245
+endtable
+
+table far_inks, INKS
+    cube    607, 607, 011, 011, 011, 121, 121, 121, 121, 121, 131, 131, 231, 231, 242, 342
+    cube    607, 607, 607, 011, 011, 011, 011, 121, 121, 121, 121, 121, 131, 131, 231, 231
+    cube    606, 607, 607, 608, 608, 609, 211, 211, 211, 211, 211, 321, 321, 321, 322, 332
+    cube    607, 608, 609, 211, 211, 211, 221, 221, 321, 321, 332, 332, 432, 443, 443, 554
+    cube    607, 608, 608, 609, 610, 610, 611, 612, 613, 614, 615, 616, 617, 618, 619, 620
+    cube    607, 608, 608, 211, 211, 211, 211, 211, 211, 311, 311, 311, 322, 322, 422, 432
+    cube    012, 012, 012, 012, 123, 123, 123, 123, 124, 124, 124, 134, 134, 235, 245, 245
+endtable
+
+; From straight up or down, to the horizon.
+table backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS
+    ;       sky  cloud edge sun  halo sea  wave
+    cube    135, 555, 455, 554, 345, 013, 024
+    cube    135, 555, 455, 135, 135, 013, 024
+    cube    135, 555, 455, 135, 135, 013, 024
+    cube    135, 555, 455, 135, 135, 013, 024
+    cube    245, 555, 455, 245, 245, 024, 024
+    cube    245, 555, 455, 245, 245, 024, 024
+    cube    345, 345, 345, 345, 345, 024, 024
+    cube    345, 345, 345, 345, 345, 134, 134
+endtable
+
+; Sixteen colours leave none for haze. These are pure hues, which the platform shades.
+table basic_inks, INKS + BACKDROP_INKS
+    cube    000, 000, 000, 010, 010, 010, 010, 010, 020, 020, 020, 030, 030, 030, 050, 050
+    cube    000, 000, 000, 000, 000, 010, 010, 010, 010, 010, 020, 020, 020, 030, 030, 030
+    cube    000, 000, 000, 000, 110, 110, 110, 110, 110, 110, 220, 220, 220, 220, 330, 330
+    cube    000, 000, 110, 110, 110, 110, 110, 220, 220, 330, 330, 330, 330, 550, 550, 550
+    cube    000, 000, 606, 606, 606, 606, 609, 609, 609, 611, 611, 611, 619, 619, 619, 555
+    cube    000, 000, 100, 100, 100, 100, 100, 200, 200, 300, 300, 300, 300, 500, 500, 500
+    cube    000, 000, 001, 001, 001, 002, 002, 003, 003, 003, 005, 005, 005, 005, 033, 033
+    cube    033, 555, 555, 550, 055, 003, 003
+endtable
+
+; Fill `colour_map`, and `palette` past its first sixteen entries.
+; in:   edi = COLOURS_256 or COLOURS_16
+leaf cube_choose
+    alias   depth, r9
+    mov     depth.d, edi
+    mov     edi, palette + FIRST_CUBE_COLOUR * 4
+    mov     r8d, 6
+    xor     ecx, ecx
+.colour:
+    mov     eax, ecx
+%rep 3
+    xor     edx, edx
+    div     r8d
+    mov     dl, [channel_levels + rdx]
+    mov     [rdi], dl
+    inc     edi
+%endrep
+    inc     edi
+    inc     ecx
+    cmp     ecx, FIRST_GREY - FIRST_CUBE_COLOUR
+    jb      .colour
+    mov     eax, 0x080808
+.grey:
+    stosd
+    add     eax, 0x0A0A0A
+    cmp     edi, palette + PALETTE_SIZE * 4
+    jb      .grey
+
+    mov     edi, colour_map
+    xor     edx, edx
+.haze:
+    mov     esi, basic_inks
+    cmp     depth.d, COLOURS_16
+    je      .copy
+    mov     esi, near_inks
+    cmp     edx, NEAR_HAZES
+    jb      .copy
+    mov     esi, far_inks
+.copy:
+    mov     ecx, INKS
+    rep movsb
+    inc     edx
+    cmp     edx, HAZES
+    jb      .haze
+
+    xor     edx, edx
+.backdrop_haze:
+    imul    esi, edx, BACKDROP_STEPS
+    shr     esi, BACKDROP_HAZE_BITS
+    imul    esi, BACKDROP_INKS
+    add     esi, backdrop_steps
+    mov     eax, basic_inks + INKS
+    cmp     depth.d, COLOURS_16
+    cmove   esi, eax
+    mov     ecx, BACKDROP_INKS
+    rep movsb
+    inc     edx
+    cmp     edx, BACKDROP_HAZES
+    jb      .backdrop_haze
+endproc
