@@ -56,7 +56,7 @@ table backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS
 endtable
 
 ; Sixteen colours leave none for haze. These are pure hues, which the platform shades.
-table basic_inks, INKS + BACKDROP_INKS
+table basic_inks, INKS
     cube    000, 000, 000, 010, 010, 010, 010, 010, 020, 020, 020, 030, 030, 030, 050, 050
     cube    000, 000, 000, 000, 000, 010, 010, 010, 010, 010, 020, 020, 020, 030, 030, 030
     cube    000, 000, 000, 000, 110, 110, 110, 110, 110, 110, 220, 220, 220, 220, 330, 330
@@ -64,7 +64,15 @@ table basic_inks, INKS + BACKDROP_INKS
     cube    000, 000, 606, 606, 606, 606, 609, 609, 609, 611, 611, 611, 619, 619, 619, 555
     cube    000, 000, 100, 100, 100, 100, 100, 200, 200, 300, 300, 300, 300, 500, 500, 500
     cube    000, 000, 001, 001, 001, 002, 002, 003, 003, 003, 005, 005, 005, 005, 033, 033
+endtable
+
+table basic_backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS
+%rep BACKDROP_STEPS - 2
     cube    033, 555, 555, 550, 055, 003, 003
+%endrep
+%rep 2
+    cube    033, 033, 033, 033, 033, 003, 003
+%endrep
 endtable
 
 ; Fill `colour_map`, and `palette` past its first sixteen entries.
@@ -117,8 +125,8 @@ leaf cube_choose
     imul    esi, edx, BACKDROP_STEPS
     shr     esi, BACKDROP_HAZE_BITS
     imul    esi, BACKDROP_INKS
+    lea     eax, [basic_backdrop_steps + rsi]
     add     esi, backdrop_steps
-    mov     eax, basic_inks + INKS
     cmp     depth.d, COLOURS_16
     cmove   esi, eax
     mov     ecx, BACKDROP_INKS
