@@ -6,6 +6,7 @@ picture gun_picture, small_gun_picture
     legend "#", SOOT
     legend "g", ORANGE
     legend "klmn", SKIN
+    legend "pqr", BLOOD
     row "...........gg..........."
     row ".........112211........."
     row ".........134431........."
@@ -24,22 +25,22 @@ picture gun_picture, small_gun_picture
     row "......1332#43#2221......"
     row "......1332#32#2221......"
     row "......1222#21#1111......"
-    row "...kkk#11111111111#kk..."
-    row "..kmnnlk1233221#kmmlk..."
-    row "..lnnnmlk12221kkmnnmlk.."
-    row "..lnnnmmlk111klmnnnmmlk."
-    row "..kmnnnmmlkkklmnnnmmmlk."
-    row ".kklmnnmmmmlmmnnnmmmmllk"
-    row "kmmklmmnnmmmmmnnmmmmmllk"
-    row "klmlklmmmmmmmmmmmmmmlllk"
-    row ".kkkkllmmmmmmmmmmmmlllk."
-    row ".kmmlkllmmmmmmmmmmllllk."
-    row "..kllkklllmmmmmmmllllk.."
-    row "...kkk.klllmmmmmllllkk.."
-    row ".......kkllllllllllkk..."
-    row "......1233443333222111.."
-    row "......12333332222221111."
-    row ".....1223333222222211111"
+    row "......#111111111#kk....."
+    row "...kkkk#1233221#lmmk...."
+    row "..kmnnmk#12221#lmnnmk..."
+    row "..kllmnmk#121#lmnnmmlk.."
+    row ".kkkklmnmk###lmnnmmmlk.."
+    row "kmnmlklmnmllmmnnmmmmllk."
+    row "klmllkklmnnmmmmmmmmmllk."
+    row ".kkkkkklmmnnmmmmmmmmllk."
+    row "kmmmlk#klmmmmmmmmmmlllk."
+    row "kllllk#kllmmmmmmmmmlllk."
+    row ".kkkkk#kkllmmmmmmmllllk."
+    row ".klmlk#.kkllmmmmmmlllk.."
+    row "..kkk....kklllmmmllllk.."
+    row "........#kkllllllllllk#."
+    row "........pqrrrrrqqqqqqpp."
+    row ".......ppqrrrrqqqqqqqppp"
 endpicture
 
 picture small_gun_picture
@@ -47,6 +48,7 @@ picture small_gun_picture
     legend "#", SOOT
     legend "g", ORANGE
     legend "klmn", SKIN
+    legend "pqr", BLOOD
     row ".....gg....."
     row "....1431...."
     row "....2542...."
@@ -55,12 +57,12 @@ picture small_gun_picture
     row "...1#43#1..."
     row "...144331..."
     row "...13##21..."
-    row ".lm12##21k.."
-    row ".mnml11lmml."
-    row "kmnnmllmnnml"
-    row "llkmnmmnmmll"
-    row ".lkllmmmllk."
-    row "...23332211."
+    row "..k12##21k.."
+    row ".mnmk11kmnm."
+    row "kklnmkkmnmml"
+    row "mmklnnmmmmll"
+    row "llk.lmmmmll."
+    row "....qrrrqqpp"
 endpicture
 
 picture flash_picture

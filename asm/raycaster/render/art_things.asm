@@ -81,7 +81,7 @@ picture key_picture
     legend "C", CYAN
     legend "c", MAP_INK + CELL_METAL
     legend "W", WHITE
-    legend "#", CARPET + 3
+    legend "#", CARPET + 2
     row "......w......"
     row ".....wyg....."
     row "....wyygo...."

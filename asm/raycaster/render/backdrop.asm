@@ -9,10 +9,8 @@ extern view_height, view_origin, view_width
 CARPET_BANDS        equ 3
 CHECK_BIT           equ 1 << 8      ; tells the carpet's two tones apart
 FLOOR_SHIFT         equ 32 - MAP_SHIFT  ; floor places are Q27, so that they wrap with the map
-STAR_SLOTS          equ 2           ; to a degree
-VIEW_DEGREES        equ 60
-STAR_HASH           equ 0x9E37_79B1
-STAR_SPARSENESS     equ 480         ; the view width at which every slot holds a star
+VIEWS_AROUND        equ 360 / 60
+STARRY_SIXTEENTHS   equ 5           ; of the view's height
 
 struc FloorRow
     .distance:      resq 1          ; x1024
@@ -158,52 +156,56 @@ proc floor_draw, rbx, rbp, r12, r13, r14, r15
     jmp     .known
 endproc noreturn
 
-; Draw the stars that no wall hides. Each slot of the compass hashes to a star or none.
-leaf stars_draw, rbx
-    alias slot, r8                          ; from the left of the view
-    alias first_slot, r9
-    alias threshold, r10
-    alias hash, rbx
+; Draw the stars that no wall hides. The sky is six views around, with one star in each
+; six columns, so there are as many stars as the view has columns.
+leaf stars_draw
+    alias star, r8
+    alias column, r9                        ; the first of its six
     cmp     dword [hurt_shade], 0
     jne     .done
-    imul    first_slot.d, [player_angle], STAR_SLOTS
-    imul    threshold.d, [view_width], 0x1_0000 / STAR_SPARSENESS
-    mov     slot.d, VIEW_DEGREES * STAR_SLOTS
-.slot:
-    dec     slot.d
-    js      .done
-    lea     hash.d, [first_slot + slot]
-    mov     eax, hash.d
-    sub     eax, 360 * STAR_SLOTS
-    cmovae  hash.d, eax
-    imul    hash.d, STAR_HASH
-    imul    hash.d, hash.d
-    bswap   hash.d
-    imul    hash.d, STAR_HASH
-    mov     eax, hash.d
-    shr     eax, 16
-    cmp     eax, threshold.d
-    jae     .slot
-
-    imul    eax, [view_width], 0x1_0000 / (VIEW_DEGREES * STAR_SLOTS)
-    imul    eax, slot.d
-    shr     eax, 16
-    movzx   ecx, bh
+    mov     eax, [player_angle]
+    mul     dword [view_width]
+    mov     ecx, 360
+    div     ecx
+    mov     star.d, eax
+    imul    column.d, edx, -(0x1_0000 * VIEWS_AROUND / 360)
+    sar     column.d, 16
+.star:
+    imul    edx, star.d, GOLDEN_RATIO
+    imul    edx, edx
+    bswap   edx
+    imul    edx, GOLDEN_RATIO
+    movzx   eax, dh
+    imul    eax, VIEWS_AROUND
+    shr     eax, 8
+    add     eax, column.d
+    cmp     eax, [view_width]
+    jae     .next
+    mov     ecx, edx
+    shr     ecx, 24
     imul    ecx, [view_height]
-    imul    ecx, 5
-    shr     ecx, 8 + 4                      ; five sixteenths of the way down at most
+    imul    ecx, STARRY_SIXTEENTHS
+    shr     ecx, 8 + 4
     cmp     ecx, [covered_top + rax * 4]
-    jae     .slot
+    jae     .next
     mov     [covered_top + rax * 4], ecx
+    test    edx, 3 << 16                    ; one in four is bright
     movzx   edx, word [row_colours + rcx * PIXEL_BYTES]
-    add     edx, FAINT_STAR
-    test    hash.b, 3 << 4
     jnz     .draw
     add     edx, BRIGHT_STAR - FAINT_STAR
 .draw:
+    add     edx, FAINT_STAR
     imul    ecx, [canvas_stride]
     add     rcx, [view_origin]
     mov     [rcx + rax * PIXEL_BYTES], dx
-    jmp     .slot
+.next:
+    inc     star.d
+    cmp     star.d, [view_width]
+    jb      .along
+    xor     star.d, star.d
+.along:
+    add     column.d, VIEWS_AROUND
+    cmp     column.d, [view_width]
+    jl      .star
 .done:
 endproc

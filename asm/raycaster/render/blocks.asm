@@ -63,13 +63,15 @@ proc shade_block, rbx, rbp, r12, Block_size
     shr     edx, 16
     or      dl, al
     or      dl, ah
-    add     edx, 16
+    add     edx, 40
     shr     edx, 6
     jmp     .glyph
 .wall:
     cmp     edx, 1
     jbe     .glyph
-    shr     shade.d, 1                      ; the darker side loses a quarter
+    cmp     dword [colour_depth], COLOURS_16
+    je      .glyph
+    shr     shade.d, 1                      ; with no darker colour, that side loses a quarter
     sbb     edx, 0
     jmp     .glyph
 endproc noreturn
@@ -97,7 +99,7 @@ leaf block_choose
     jne     .done
     sub     esi, tier.d
     add     esi, 4
-    inc     dword [block + Block.ink]
+    add     dword [block + Block.ink], 3
     add     dword [block + Block.paper], 2
     mov     dword [block + Block.quarters], WHOLE / 2
     jmp     .done

@@ -9,7 +9,7 @@ table lit_colours, LIT_COLOURS * 4
     dd      0x10282C, 0x145858, 0x188480, 0x28ACA0, 0x70D8C0, 0xFFD030     ; door
     dd      0x101018                                                       ; soot
     dd      0x143C1C, 0x28702C, 0x48A038, 0x78CC48, 0xB8EC70               ; hide
-    dd      0x4C5060, 0x6C7080, 0x343444, 0x202028                         ; carpet
+    dd      0x504C68, 0x706C88, 0x38344C, 0x7864A0                         ; carpet
     dd      0x5C5058, 0x948880, 0xC4B8A4, 0xE8DCC4, 0xFFFCEC               ; bone
     dd      0x1C1E26, 0x383C48, 0x5C6474, 0x909AAC, 0xD0D8E8               ; steel
     dd      0x5C3020, 0xA86444, 0xD08C60, 0xECB088                         ; skin

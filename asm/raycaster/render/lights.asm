@@ -84,7 +84,11 @@ proc tile_fill, rbx, rbp
     alias tile, rbx
     alias entry, rbp
     mov     tile.d, edi
+    mov     eax, LIT(CARPET)
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    je      .light
     call    tile_carpet
+.light:
     mov     entry.d, eax
     or      entry.d, [hurt_shade]
     mov     edi, tile.d

@@ -143,7 +143,7 @@ proc palette_unlit, rbx, rbp
     mov     esi, [unlit_colours + (index - FIRST_UNLIT) * 4]
     mov     edx, [shade_glyphs + TIERS * 4]
     mov     eax, ' '
-    test    esi, 0xF0F0F0 & ~0x101010       ; so that dark ones stay dark with no colour
+    test    esi, 0xE0E0E0                   ; so that dark ones stay dark with no colour
     cmovz   edx, eax
     mov     ecx, esi
     call    palette_set

@@ -41,6 +41,11 @@ proc picture_draw, rbx, rbp, r12, r13, r14, r15
     cmovg   bottom.d, [view_height]
     cmp     top.d, bottom.d
     jge     .done
+    cmp     [placement + Placement.depth], eax
+    jne     .find_strip
+    mov     edx, column.d                   ; nothing hides it, and it stays where it is
+    mov     column.d, right.d
+    jmp     .strip
 
 .find_strip:
     mov     eax, [placement + Placement.depth]

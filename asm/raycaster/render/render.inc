@@ -13,6 +13,7 @@ LOOK_PIXELS         equ 2
 PIXEL_BYTES         equ 2
 MAX_PIXEL_ROWS      equ MAX_ROWS * LOOK_PIXELS
 PLANE               equ 591         ; half the camera plane: 1024 tan 30
+GOLDEN_RATIO        equ 0x9E37_79B1 ; a multiplier that scatters
 BANNER_ROWS         equ 5           ; of the large letters
 
 ; A shade says how something is lit. In half blocks its level is a brightness;
@@ -35,7 +36,7 @@ WALL_COLOURS        equ DOOR + TONES
 SOOT                equ WALL_COLOURS
 BANK_COLOURS        equ SOOT + 1
 HIDE                equ BANK_COLOURS            ; 5 tones
-CARPET              equ HIDE + 5                ; 2 tones, then 2 for its edge
+CARPET              equ HIDE + 5                ; 2 checks, the edge, and shade blocks' ink
 BONE                equ CARPET + 4              ; 5 tones
 STEEL               equ BONE + 5                ; 5 tones
 SKIN                equ STEEL + 5               ; 4 tones
@@ -73,18 +74,17 @@ SKY_HURT            equ 3 * SKY_STEPS
 
 ; The tones of a wall's pattern in shade blocks.
 TONE_JOINT          equ 0
-TONE_SHADOW         equ 2
 TONE_FACE           equ 3
 TONE_LOCK           equ 5
 
 ; A texture holds every reduction of itself. Along each axis, the reduction with n
 ; texels lies at n..2n-1, so that texel i is the mean of texels 2i and 2i+1.
-TEXTURE_WIDTH_SHIFT equ 6
-TEXTURE_HEIGHT_SHIFT equ 5
-TEXTURE_WIDTH       equ 1 << TEXTURE_WIDTH_SHIFT
-TEXTURE_HEIGHT      equ 1 << TEXTURE_HEIGHT_SHIFT
+TEXTURE_WIDTH       equ 64
+TEXTURE_HEIGHT      equ 32
 TEXTURE_COLUMN      equ 2 * TEXTURE_HEIGHT      ; bytes
-TEXTURE_BYTES       equ 2 * TEXTURE_WIDTH * TEXTURE_COLUMN
+TEXTURE_COLUMNS     equ 2 * TEXTURE_WIDTH
+TEXTURE_BYTES       equ TEXTURE_COLUMNS * TEXTURE_COLUMN
+TEXTURE_TWIN        equ 0           ; a column's spare byte: the first of its equal neighbours
 
 ; Lights are sampled at the middle of each quarter-cell tile.
 TILE_SHIFT          equ 6                       ; from Q8
@@ -109,7 +109,7 @@ struc Placement
     .top:           resd 1
     .width:         resd 1
     .height:        resd 1
-    .depth:         resd 1          ; x1024: nearer walls hide it
+    .depth:         resd 1          ; x1024: nearer walls hide it. 0 if it is fixed to the screen
     .shade:         resd 1
 endstruc
 

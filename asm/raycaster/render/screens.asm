@@ -15,7 +15,6 @@ CONTROLS_ROWS       equ CONTROLS_LINES + 2
 NOTE_COLUMNS        equ 42
 PAUSE_COLUMNS       equ 20
 FIGURE_MARGIN       equ 2           ; columns between a figure and the panel
-DRIP_HASH           equ 0x9E37_79B1
 
 string start_title, "BAREMETAL"
 string start_subtitle, " a shooter in pure x86-64 assembly "
@@ -155,7 +154,7 @@ proc game_over_screen_draw, rbx, rbp
     lea     drip_width.d, [rax + 1]
     xor     column.d, column.d
 .drip:
-    imul    ecx, column.d, DRIP_HASH
+    imul    ecx, column.d, GOLDEN_RATIO
     imul    ecx, ecx
     shr     ecx, 24
     imul    ecx, ecx                        ; many short ones and a few long, Q16

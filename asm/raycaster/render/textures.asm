@@ -14,7 +14,8 @@ SEAM                equ 8
 DOOR_FRAME          equ 24
 LOCK_TOP            equ 112
 LOCK_HEIGHT         equ 32
-SHADOW_WIDTH        equ 8
+RELIEF              equ 8
+FOOT                equ 48
 
 FULL_SIZE           equ TEXTURE_WIDTH * TEXTURE_COLUMN + TEXTURE_HEIGHT  ; where it begins
 MEANS_BYTES         equ TEXTURE_BYTES * 2
@@ -76,6 +77,36 @@ leaf wall_pattern
 .done:
 endproc
 
+; Give a pattern some relief: a face is lighter under a joint, and darker at the wall's foot.
+; in:   edi = CELL_*, esi = u, edx = v
+; out:  eax = tone
+proc pattern_tone, rbx, rbp, r12
+    alias type, rbx
+    alias u, rbp
+    alias v, r12
+    mov     type.d, edi
+    mov     u.d, esi
+    mov     v.d, edx
+    call    wall_pattern
+    cmp     eax, TONE_FACE
+    jne     .done
+    cmp     type.d, CELL_METAL              ; its grate is busy enough
+    je      .done
+    mov     edi, type.d
+    mov     esi, u.d
+    lea     edx, [v - RELIEF]
+    movzx   edx, dl
+    call    wall_pattern
+    cmp     eax, TONE_JOINT
+    mov     eax, TONE_FACE + 1
+    je      .done
+    mov     eax, TONE_FACE
+    cmp     v.d, 256 - FOOT
+    jb      .done
+    dec     eax
+.done:
+endproc
+
 ; Build the textures of the present look.
 proc textures_build, rbx, rbp
     alias type, rbx
@@ -96,6 +127,8 @@ proc textures_build, rbx, rbp
 .reduce:
     mov     rdi, texture
     call    texture_reduce
+    mov     rdi, texture
+    call    texture_find_twins
     dec     type.d
     jnz     .texture
 endproc
@@ -114,7 +147,7 @@ proc texture_from_pattern, rbx, rbp, r12, r13
     mov     edi, type.d
     mov     esi, u.d
     mov     edx, v.d
-    call    wall_pattern
+    call    pattern_tone
     imul    ecx, type.d, TONES
     lea     eax, [rax + rcx - TONES + 1]
     mov     [texel], al
@@ -172,6 +205,7 @@ leaf texture_reduce, MEANS_BYTES
     jae     .across
     add     edx, texel.d                    ; the same column, at twice the row
     lea     esi, [rdx + 1]
+    mov     r9d, 1
     jmp     .mean
 .across:
     cmp     texel.d, TEXTURE_WIDTH * TEXTURE_COLUMN
@@ -180,9 +214,21 @@ leaf texture_reduce, MEANS_BYTES
     neg     edx
     add     edx, texel.d                    ; the same row, in twice the column
     lea     esi, [rdx + TEXTURE_COLUMN]
+    mov     r9d, TEXTURE_COLUMN
 .mean:
     movzx   eax, word [rsp + rdx * 2]
-    add     ax, [rsp + rsi * 2]
+    movzx   r8d, word [rsp + rsi * 2]
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    jne     .evenly
+    test    texel.d, r9d                    ; leaning to the outer one keeps a pattern alive
+    cmovnz  edx, esi
+    add     r8w, [rsp + rdx * 2]
+    add     ax, [rsp + rdx * 2]
+    add     eax, r8d
+    shr     eax, 2
+    jmp     .store
+.evenly:
+    add     eax, r8d
     shr     eax, 1
 .store:
     mov     [rsp + texel * 2], ax
@@ -191,4 +237,28 @@ leaf texture_reduce, MEANS_BYTES
     dec     texel.d
     cmp     texel.d, TEXTURE_COLUMN
     ja      .texel
+endproc
+
+; Note in each column the first of its equal neighbours, so that spans can be wider.
+; in:   rdi = texture
+leaf texture_find_twins
+    alias column, r8
+    alias texels, r9
+    lea     texels, [rdi + TEXTURE_COLUMN]
+    mov     column.d, 1
+.differs:
+    mov     eax, column.d
+.same:
+    mov     [texels + TEXTURE_TWIN], al
+    inc     column.d
+    cmp     column.d, TEXTURE_COLUMNS
+    je      .done
+    lea     rsi, [texels + 1]
+    add     texels, TEXTURE_COLUMN
+    lea     rdi, [texels + 1]
+    mov     ecx, TEXTURE_COLUMN - 1
+    repe cmpsb
+    je      .same
+    jmp     .differs
+.done:
 endproc
