@@ -104,7 +104,7 @@ def test_a_shadow_is_where_the_sun_is_hidden():
         hidden = first_cube(cells, start, (1, 3, 1)) is not None
         assert light.in_sun(world, light.Texel((x, 15, z), Y, 1, u, v)) != hidden
         shaded += hidden
-    assert shaded > 100
+    assert shaded > 16 * 16 / 3  # the block on the ground alone shades more
 
 
 def test_open_grass_has_no_dark_texels():
