@@ -2,7 +2,7 @@
 ; by the way it faces, by a second ray toward the sun, and by the blocks around it.
 %include "voxel/render/render.inc"
 
-extern game, get_block, ray_cast, face_locate, textures
+extern game, get_block, ray_cast, face_locate, boxes, textures
 
 UNLIT               equ -1                  ; any ink past INKS
 SHUT_CORNER         equ 3                   ; the darkness between two blocks
@@ -16,7 +16,7 @@ struc Surface
     .across:        resb 1
     .along:         resb 1
     .sunlit:        resb 1                  ; darkness in the sun
-    .shaded:        resb 1                  ; and out of it; equal if it faces away
+    .shaded:        resb 1                  ; and out of it; equal where no ray need tell
     .mirror:        resd 1                  ; turns a ray's texel into the world's
 endstruc
 
@@ -206,9 +206,52 @@ proc surface_describe, rbx, rbp, Face_size
     mov     [surface + Surface.front + rcx * 4], eax
     dec     ecx
     jns     .axis
+    mov     rdi, rsp
+    call    sees_whole_sun
+    test    eax, eax
+    jz      .corners
+    mov     al, [surface + Surface.sunlit]
+    mov     [surface + Surface.shaded], al
+.corners:
     mov     rdi, surface
     mov     rsi, rsp
     call    corners_darken
+endproc
+
+; A short cut: in the open, a cell's box of air holds every ray from it toward the sun.
+; in:   rdi = Vector * of a cell
+; out:  eax = 1 if so, 0 if its texels need rays of their own
+leaf sees_whole_sun
+    alias   box, rsi
+    alias   drift, rdx                      ; the most cells that a ray goes sideways, with its own
+    imul    eax, [rdi + Vector.y], MIRROR_SIZE
+    add     eax, [rdi + Vector.z]
+    imul    eax, MIRROR_SIZE
+    add     eax, [rdi + Vector.x]
+    lea     box.d, [boxes + rax * Box_size]
+    cmp     byte [box + Box.far_y], WORLD_SIZE
+    jne     .unsure
+    mov     eax, WORLD_SIZE
+    sub     eax, [rdi + Vector.y]
+    xor     edx, edx
+    div     dword [sun_direction + Vector.y]
+    lea     drift.d, [rax + 2]
+%macro require_room 2.nolist                ; field of the cell, field of the box
+    mov     eax, [rdi + %1]
+    add     eax, drift.d
+    mov     ecx, WORLD_SIZE
+    cmp     eax, ecx
+    cmova   eax, ecx
+    cmp     al, [box + %2]
+%endmacro
+    require_room Vector.x, Box.far_x
+    ja      .unsure
+    require_room Vector.z, Box.far_z
+    ja      .unsure
+    mov     eax, 1
+    return
+.unsure:
+    xor     eax, eax
 endproc
 
 ; in:   rdi = Face *
