@@ -10,7 +10,7 @@ extern palette_set, text_glyph, text_columns, utf8_decode, int_to_ascii
 %endmacro
 
 PAGE                equ 0x121212
-FLOOR               equ 0x303030
+FLOOR               equ 0x262626
 
 table style_colours, (STYLE_COUNT - AS_TEXT) * 8
     colours 0xBCBCBC, PAGE                  ; AS_TEXT
@@ -18,7 +18,7 @@ table style_colours, (STYLE_COUNT - AS_TEXT) * 8
     colours 0x808080, PAGE                  ; AS_DIM
     colours 0xAFD7FF, 0x00005F              ; AS_BAR
     colours 0xFFFFFF, 0x00005F              ; AS_BAR_BOLD
-    colours 0xFFFFFF, 0x005F00              ; AS_GOOD
+    colours 0x000000, 0x5FAF5F              ; AS_GOOD
     colours 0x000000, 0xD7AF00              ; AS_WARNING
     colours 0xFFFFFF, 0xD70000              ; AS_BAD
     colours 0x000000, 0x5FFFFF              ; AS_CURSOR
