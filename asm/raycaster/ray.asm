@@ -54,7 +54,7 @@ leaf ray_trace, rbx, rbp, 32
     jns     .measure_x
     neg     edi
     neg     step_x
-    xor     side_x.d, Q8_CELL - 1
+    not     side_x.b                        ; 256 less the fraction
     inc     side_x.d
 .measure_x:
     mov     eax, RAY_UNIT * RAY_UNIT
@@ -73,7 +73,7 @@ leaf ray_trace, rbx, rbp, 32
     jns     .measure_y
     neg     esi
     neg     step_y
-    xor     side_y.d, Q8_CELL - 1
+    not     side_y.b
     inc     side_y.d
 .measure_y:
     mov     eax, RAY_UNIT * RAY_UNIT

@@ -58,8 +58,8 @@ proc backdrop_init, rbx, rbp, r12, r13
     and     edx, CHECK_BIT
     not     edx
     mov     [floor_rows + floor_row + FloorRow.mask], edx
+    mov     esi, -1
     call    distance_level
-    dec     eax
     mov     [floor_rows + floor_row + FloorRow.level], eax
     cmp     dword [canvas_cell_height], LOOK_SHADE
     jne     .carpet

@@ -1,7 +1,7 @@
 ; How shade blocks show a lit colour: a glyph, its ink and the paper behind it.
 %include "raycaster/render/render.inc"
 
-extern colour_depth, colour_lit, shade_glyphs
+extern colour_depth, colour_lit, shade_glyphs, view_is_large
 
 INK_TONE            equ 3           ; of a wall's ramp
 PAPER_TONE          equ 1
@@ -42,7 +42,9 @@ proc shade_block, rbx, rbp, r12, Block_size
     jne     .glyph
     cmp     colour.d, WALL_COLOURS
     jae     .glyph
-    mov     ecx, eax                        ; as a blank on that colour it is a third of the bytes
+    cmp     dword [view_is_large], 0
+    je      .glyph
+    mov     ecx, eax                        ; a blank on that colour: a third of the bytes
     xor     edx, edx
 .glyph:
     mov     edx, [shade_glyphs + rdx * 4]
@@ -111,6 +113,11 @@ leaf block_choose
     movzx   eax, ah                         ; its tone
     cmp     eax, TONE_LOCK
     je      .done
+    test    tier.d, tier.d
+    jnz     .mixed
+    test    eax, eax
+    jnz     .done
+.mixed:
     sub     edi, eax
     mov     ecx, TONE_FACE
     cmp     eax, ecx

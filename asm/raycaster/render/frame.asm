@@ -5,7 +5,7 @@ extern canvas_cell_height, text_clear
 extern backdrop_init, camera_aim, crosshair_draw, gun_draw, sprites_draw, stars_draw, walls_draw
 extern border_draw, hud_draw, minimap_draw, minimap_marker
 extern game_over_screen_draw, pause_screen_draw, start_screen_draw, victory_screen_draw
-extern hurt_shade, palette_build, textures_build, tiles_forget, view_init
+extern hurt_shade, palette_build, textures_build, tiles_forget, view_init, view_is_large
 extern door_slide, door_state, light_count, lights, sprite_count, sprites, world_map
 extern game_over_flag, gun_fire_timer, hurt_timer, minimap_hidden, paused_flag, victory_flag
 extern player_angle, player_x, player_y
@@ -24,6 +24,8 @@ STALE_TILES         equ 2
 STALE_BACKDROP      equ 4
 STALE_MINIMAP       equ 8
 STALE_ALL           equ 15
+
+FLASH_PLACE         equ Light.radius_squared    ; the bytes of the first light's x and y
 
 struc Watch
     .address:       resd 1
@@ -49,7 +51,8 @@ table watches
     watch   door_state, MAP_CELLS, STALE_MINIMAP
     watch   world_map, MAP_CELLS, STALE_ALL
     watch   light_count, 8, STALE_SCENE | STALE_TILES
-    watch   lights, MAX_LIGHTS * Light_size, STALE_SCENE | STALE_TILES
+    watch   lights + FLASH_PLACE, MAX_LIGHTS * Light_size - FLASH_PLACE, STALE_SCENE | STALE_TILES
+    watch   flash_place, FLASH_PLACE, STALE_SCENE | STALE_TILES
     watch   hurt_shade, 8, STALE_SCENE | STALE_TILES | STALE_BACKDROP
     watch   firing, 8, STALE_SCENE | STALE_BACKDROP
     watch   marker, 8, STALE_MINIMAP
@@ -57,15 +60,17 @@ endtable
 
 variable last_seen, watched_bytes
 variable firing, 8                  ; 1 while the muzzle flashes
+variable flash_place, FLASH_PLACE   ; 0 while it is dark, and so may move freely
 variable marker, 8                  ; the player, as the minimap shows them
 variable screen_shown, 4
-variable look_built, 4              ; the look that the palette and the textures are for
+variable look_built, 4              ; the look and size of view that the palette is for
 
 ; Start again from a blank screen: after platform_start, and when platform_resize returns 1.
 proc render_init
     mov     dword [screen_shown], SCREEN_NONE
     call    view_init
     mov     eax, [canvas_cell_height]
+    mov     ah, [view_is_large]
     cmp     eax, [look_built]
     je      .done
     mov     [look_built], eax
@@ -183,6 +188,10 @@ proc changes_find
     not     eax
     and     eax, SHADE_HURT
     mov     [hurt_shade], eax
+    movzx   eax, word [lights + Light.intensity]
+    test    eax, eax
+    cmovnz  rax, [lights + Light.x]
+    mov     [flash_place], rax
 
     xor     eax, eax
     mov     edx, watches

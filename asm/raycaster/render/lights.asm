@@ -9,6 +9,12 @@ NEAREST_LEVEL       equ 10
 SIDE_LEVELS         equ 2           ; how much darker a face of SIDE_Y is
 TILES_PER_CELL      equ 256 >> TILE_SHIFT
 
+; The tier at each whole distance, up to more than the map's diagonal.
+table tiers, 2 * MAP_SIDE
+    db      0, 0, 1, 1, 2, 2, 2, 2
+    times 2 * MAP_SIDE - 8 db 3
+endtable
+
 variable hurt_shade, 8              ; SHADE_HURT during the flash, else 0
 
 ; For each tile that was looked at since the lights last changed, LIT(its carpet) + the
@@ -168,60 +174,56 @@ leaf tile_carpet
 .done:
 endproc
 
-; Give the brightness that is left at a distance, in half blocks.
-; in:   edi = distance x1024, at least 1
-; out:  eax = level, 3..10 within the map; of the other registers only rdx and rdi change
+; Add the brightness that is left at a distance, 2..10, to a shade of half blocks.
+; in:   edi = distance x1024, at least 1; esi = shade
+; out:  eax = shade; of the other registers only rdx and rdi change
 leaf distance_level
     mov     eax, NEAREST_LEVEL * FADE_DISTANCE
     add     edi, FADE_DISTANCE
     xor     edx, edx
     div     edi
-    inc     eax
+    lea     eax, [rax + rsi + 1]
 endproc
 
 ; Give the shade of a wall or a sprite.
 ; in:   edi = distance x1024, at least 1; ecx = SIDE_*; r8d, r9d = x and y, Q8
 ; out:  eax = shade
-proc surface_shade, 8
+leaf surface_shade
+    alias tile, r9
     shr     r8d, TILE_SHIFT
-    shr     r9d, TILE_SHIFT
-    shl     r9d, TILE_MAP_SHIFT
-    add     r9d, r8d
-    and     r9d, TILE_MAP_SIDE * TILE_MAP_SIDE - 1
-    movzx   esi, byte [tile_cache + r9 * 2]
-    test    esi, esi                        ; never 0 once known: carpets are in the bank
-    jz      .unknown
-.known:
+    shr     tile.d, TILE_SHIFT
+    shl     tile.d, TILE_MAP_SHIFT
+    add     tile.d, r8d
+    and     tile.d, TILE_MAP_SIDE * TILE_MAP_SIDE - 1
+.look_up:
+    movzx   esi, byte [tile_cache + tile * 2]
+    sub     esi, BANK_BIT                   ; which every carpet has
+    jb      .unknown
     cmp     dword [canvas_cell_height], LOOK_SHADE
     jne     .smooth
-    shr     edi, RAY_SHIFT                  ; tiers begin at 2, 4 and 8 cells
-    or      edi, 1
-    bsr     edi, edi
-    mov     eax, TIERS - 1
-    cmp     edi, eax
-    cmova   edi, eax
-    mov     eax, esi
+    shr     edi, RAY_SHIFT
+    and     edi, tiers.bytes - 1
+    movzx   edi, byte [tiers + rdi]
+    lea     eax, [rsi + rcx]
     and     esi, SHADE_LEVELS - 1
-    and     eax, BANK_BIT - SHADE_LEVELS
-    add     eax, ecx
+    sub     eax, esi
     sub     edi, esi
     jbe     .done
     lea     eax, [rax + rdi * 2]
 .done:
     return
 .smooth:
-    call    distance_level
     imul    ecx, SIDE_LEVELS
-    sub     eax, ecx
-    lea     eax, [rax + rsi - BANK_BIT]
-    return
+    sub     esi, ecx
+    jmp     distance_level
 .unknown:
-    mov     [rsp], edi
-    mov     [rsp + 4], ecx
-    mov     edi, r9d
+    push    rdi
+    push    rcx
+    push    tile
+    mov     edi, tile.d
     call    tile_fill
-    movzx   esi, al
-    mov     edi, [rsp]
-    mov     ecx, [rsp + 4]
-    jmp     .known
+    pop     tile
+    pop     rcx
+    pop     rdi
+    jmp     .look_up
 endproc noreturn

@@ -7,12 +7,14 @@ extern player_angle, player_x, player_y
 
 BORDER_COLUMNS      equ 2
 BORDER_AND_HUD_ROWS equ 3
+LARGE_VIEW_CELLS    equ 4096
 
 variable view_origin, 8             ; its top left pixel
 variable view_width, 4              ; in pixels
 variable view_height, 4
 variable view_rows, 4               ; in text cells
 variable view_focal, 4              ; the columns that a cell spans at a distance of 1
+variable view_is_large, 4           ; 1 if its frames are long enough to be worth shortening
 variable camera_cos, 4
 variable camera_sin, 4
 variable plane_offsets, MAX_COLUMNS * 4
@@ -27,6 +29,10 @@ leaf view_init
     mov     eax, [text_rows]
     sub     eax, BORDER_AND_HUD_ROWS
     mov     [view_rows], eax
+    mov     ecx, eax
+    imul    ecx, width.d
+    cmp     ecx, LARGE_VIEW_CELLS
+    setae   [view_is_large]
     mov     ecx, [canvas_cell_height]
     imul    eax, ecx
     mov     [view_height], eax
