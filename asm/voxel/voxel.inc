@@ -22,6 +22,9 @@ BLOCK_SAND          equ 7
 BLOCK_WATER         equ 8                   ; only in landscapes; the player wades through it
 PLACEABLE_BLOCKS    equ 7
 
+FLAT_START          equ WORLD_SIZE / 2      ; the player's first z; x is the middle
+LANDSCAPE_START     equ WORLD_SIZE - 3
+
 AXIS_X              equ 0
 AXIS_Y              equ 1
 AXIS_Z              equ 2

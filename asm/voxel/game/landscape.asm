@@ -14,8 +14,9 @@ ROCK_LEVEL          equ 19                  ; from here up the stone lies bare
 SEED_SPREAD         equ 0x9E3779B1
 
 HILLS               equ 12
-TREE_TRIES          equ 22
-CLEARING            equ 5                   ; no trunk stands this near the middle
+HILL_COUNTRY        equ 20                  ; their middles have a lower z, to leave the start a view
+TREE_TRIES          equ 16
+CLEARING            equ 7                   ; no trunk stands this near the start
 CROWN_RADIUS        equ 2
 SHORTEST_TRUNK      equ 4
 
@@ -23,7 +24,7 @@ variable heights, COLUMNS * 4
 
 ; For each hill, its height in blocks and its least radius.
 table hill_shapes, HILLS * 2
-    db      8, 11, 6, 9, -6, 8, 4, 7, -5, 7, 3, 6, 3, 5, -2, 5, 2, 4, 2, 4, -1, 3, 1, 3
+    db      8, 11, 5, 10, -6, 9, 3, 8, -5, 8, 3, 7, 2, 6, -2, 6, 2, 5, 1, 4, -1, 4, 1, 3
 endtable
 
 ; For each layer of a crown from the top, the square of its radius.
@@ -80,6 +81,7 @@ proc hill_add
     mov     edi, WORLD_SIZE
     call    random_below
     mov     middle_x.d, eax
+    mov     edi, HILL_COUNTRY
     call    random_below
     mov     middle_z.d, eax
 
@@ -167,7 +169,7 @@ proc tree_try
     call    random_below
     lea     z.d, [rax + CROWN_RADIUS]
     lea     eax, [x - (WORLD_SIZE / 2 - CLEARING)]
-    lea     ecx, [z - (WORLD_SIZE / 2 - CLEARING)]
+    lea     ecx, [z - (LANDSCAPE_START - CLEARING)]
     cmp     eax, ecx
     cmovb   eax, ecx
     cmp     eax, 2 * CLEARING

@@ -141,6 +141,7 @@ endproc
 
 proc start_flat
     call    init_world
+    mov     edi, FLAT_START
     return  start_play
 endproc noreturn
 
@@ -148,9 +149,11 @@ proc start_landscape
     inc     dword [game + Game.landscapes]
     mov     edi, [game + Game.landscapes]
     call    landscape_generate
+    mov     edi, LANDSCAPE_START
     return  start_play
 endproc noreturn
 
+; in:   edi = the player's z
 leaf start_play
     mov     byte [game + Game.mode], MODE_PLAY
     mov     byte [game + Game.built], 0

@@ -29,11 +29,13 @@ struc Span
     .last:          resb Vector_size
 endstruc
 
-; Stand the player in the middle of the world, on the highest thing there.
+; Stand the player on the highest thing halfway across the world.
+; in:   edi = z
 proc player_spawn
     mov     dword [game + Game.eye + Vector.x], WORLD_SIZE / 2 * BLOCK
     mov     dword [game + Game.eye + Vector.y], (WORLD_SIZE - 2) * BLOCK + EYE_HEIGHT
-    mov     dword [game + Game.eye + Vector.z], WORLD_SIZE / 2 * BLOCK
+    shl     edi, POSITION_BITS
+    mov     [game + Game.eye + Vector.z], edi
 .lower:
     sub     dword [game + Game.eye + Vector.y], BLOCK
     call    body_blocked

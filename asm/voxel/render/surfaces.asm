@@ -6,6 +6,8 @@ extern game, get_block, ray_cast, face_locate, boxes, textures
 
 UNLIT               equ -1                  ; any ink past INKS
 SHUT_CORNER         equ 3                   ; the darkness between two blocks
+TOP_DOWN            equ TEXELS - TEXTURE_SIZE   ; the way that textures are drawn
+WHOLE_QUARTERS      equ 0xCC                ; the bits of a texel that move a blurred square whole
 BLEND_BITS          equ 2 * (TEXEL_BITS + 1)
 
 ; In world terms; u runs along `across`, and v along `along`.
@@ -18,6 +20,7 @@ struc Surface
     .sunlit:        resb 1                  ; darkness in the sun
     .shaded:        resb 1                  ; and out of it; equal where no ray need tell
     .mirror:        resd 1                  ; turns a ray's texel into the world's
+    .shuffle:       resd 1                  ; and that into the texture's
 endstruc
 
 variable surface_keys, SURFACES * 4         ; 0 for none: no ray reaches the first box
@@ -94,7 +97,7 @@ proc surface_light, rbx, rbp, r12
     mov     esi, texel.d
     call    texel_darkness
 
-    xor     texel.d, TEXELS - TEXTURE_SIZE  ; textures are drawn from the top down
+    xor     texel.d, [surface + Surface.shuffle]
     add     texel.d, [surface + Surface.texture]
     movzx   ecx, byte [texel]
     mov     edx, ecx
@@ -191,6 +194,18 @@ proc surface_describe, rbx, rbp, Face_size
 
     mov     rdi, rsp
     call    face_texture
+    mov     dword [surface + Surface.shuffle], TOP_DOWN
+    cmp     eax, TEXTURE_GRASS
+    jne     .textured
+    mov     ecx, [rsp + Face.cell + Vector.z]   ; so that a lawn shows no pattern
+    shl     ecx, WORLD_BITS
+    add     ecx, [rsp + Face.cell + Vector.x]
+    imul    ecx, ecx
+    imul    ecx, SURFACE_HASH
+    shr     ecx, 24
+    and     ecx, WHOLE_QUARTERS
+    xor     [surface + Surface.shuffle], ecx
+.textured:
     imul    blur.d, TEXTURES
     add     eax, blur.d
     imul    eax, TEXELS

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from harness.model.voxel.art import SHADES, TEXTURE_SIZE, Art, Texture
 from harness.model.voxel.tracer import UNIT, Hit, trace
-from harness.model.voxel.world import Block, Vector, World, X, Y, Z, moved
+from harness.model.voxel.world import SIZE, Block, Vector, World, X, Y, Z, moved
 
 SUN = (1, 3, 1)
 TEXEL = UNIT // TEXTURE_SIZE
@@ -84,5 +84,10 @@ def occlusion(world: World, texel: Texel) -> int:
 def lit_ink(world: World, art: Art, texel: Texel, blur: int) -> int:
     darkness = (IN_SUN if in_sun(world, texel) else IN_SHADE)[texel.axis, texel.side]
     darkness += occlusion(world, texel)
-    ink = art.ink(texture_of(world, texel), texel.u, TEXTURE_SIZE - 1 - texel.v, blur)
+    texture, column, row = texture_of(world, texel), texel.u, TEXTURE_SIZE - 1 - texel.v
+    if texture == Texture.GRASS:  # each block has its 4x4 squares in an order of its own
+        x, _, z = texel.cell
+        order = (z * SIZE + x) ** 2 * 0x61C88647 >> 24
+        column, row = column ^ order & 12, row ^ order >> 4 & 12
+    ink = art.ink(texture, column, row, blur)
     return ink - min(darkness, ink % SHADES)
