@@ -3,7 +3,7 @@
 
 extern game, landscape_generate, set_block
 
-SPLASH_SEED         equ 3
+SPLASH_SEED         equ 14
 TITLE_WIDTH         equ 26
 TITLE_HEIGHT        equ 5
 TITLE_LEFT          equ (WORLD_SIZE - TITLE_WIDTH) / 2
