@@ -8,9 +8,6 @@ extern editor_cursor, editor_anchor, editor_brush
 extern paint_at_cursor, paint_fill, paint_room, shift_map
 extern editor_save, editor_restore, editor_has_changes, restored_flag, editor_stale
 
-UTF8_TAIL_BITS      equ 0xC0
-UTF8_TAIL           equ 0x80
-
 string nothing_to_undo, AS_WARNING, " Nothing to undo."
 string nothing_to_redo, AS_WARNING, " Nothing to redo."
 string map_at_edge, AS_WARNING, " The map is at the edge already."
@@ -399,9 +396,8 @@ proc title_rub_out
     js      .done
     xor     ecx, ecx
     xchg    cl, [rdi + rax]
-    and     cl, UTF8_TAIL_BITS
-    cmp     cl, UTF8_TAIL
-    je      .byte
+    cmp     cl, UTF8_LEAD
+    jl      .byte
 .done:
 endproc
 

@@ -32,4 +32,7 @@ PICTURE_CURSOR      equ TILE_COUNT
 PICTURE_FAULT       equ TILE_COUNT + 1
 PICTURE_COUNT       equ TILE_COUNT + 2
 
+; As signed numbers, only the bytes of a character after its first are less than this.
+UTF8_LEAD           equ 0xC0 - 256
+
 %endif

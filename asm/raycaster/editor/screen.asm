@@ -5,7 +5,7 @@ extern text_columns, text_rows, colour_depth, string_length, printable_append
 extern level, level_name, level_path, level_text, find_tile
 extern editor_cursor, editor_brush, editor_mode, editor_notice, editor_fault, editor_has_changes
 extern theme_set_palette, pen_move, pen_glyph, pen_write, pen_clear_row, pen_tile
-extern pen_number, pen_column, pen_row
+extern pen_number, pen_column, pen_row, pen_style
 
 HEADER_ROWS         equ 1
 FOOTER_ROWS         equ 3
@@ -256,6 +256,10 @@ proc draw_title_so_far
     sub     eax, TITLE_BYTES_SHOWN
     jbe     .write
     add     edi, eax
+.align:
+    inc     edi
+    cmp     byte [rdi], UTF8_LEAD
+    jl      .align
 .write:
     call    pen_write
     mov     edi, '_'
@@ -325,14 +329,12 @@ leaf draw_cell
 endproc noreturn
 
 ; in:   edi = row of the view
-proc draw_scroll_bar, rbx
-    mov     ebx, edi
-    mov     edi, AS_DIM
-    call    pen_glyph
+leaf draw_scroll_bar
+    mov     byte [pen_style], AS_DIM
     mov     ecx, [down + Axis.count]
     cmp     ecx, MAP_SIDE
     je      .done
-    imul    eax, ebx, MAP_SIDE              ; the row of the map that this one stands for
+    imul    eax, edi, MAP_SIDE              ; the row of the map that this one stands for
     add     eax, MAP_SIDE / 2
     xor     edx, edx
     div     ecx

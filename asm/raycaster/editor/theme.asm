@@ -1,7 +1,7 @@
 ; The editor's colours and pictures, and the pen that writes with them.
 %include "macros.inc"
 %include "raycaster/editor/editor.inc"
-extern palette_set, text_glyph, text_columns, utf8_decode, int_to_ascii
+extern palette_set, text_glyph, text_put, text_columns, utf8_decode, utf8_encode, int_to_ascii
 
 ; Ink and paper of each AS_* style, from AS_TEXT on. Style n has palette entries 2n and
 ; 2n + 1. They are colours of the xterm palette, so they look the same in 256 colours.
@@ -68,34 +68,44 @@ leaf pen_move
     mov     [pen_row], esi
 endproc
 
-; in:   edi = code point, or AS_* to change style
-leaf pen_glyph
-    cmp     edi, ' '
-    jae     .glyph
-    mov     [pen_style], edi
-    return
-.glyph:
-    mov     edx, edi
+; out:  edi, esi and ecx as the platform's text routines take them; rdx is kept
+leaf pen_arguments
     mov     edi, [pen_column]
-    inc     dword [pen_column]
     mov     esi, [pen_row]
     imul    ecx, [pen_style], STYLE(2, 2)
     add     ecx, STYLE(0, 1)
+endproc
+
+; in:   edi = code point of a character that takes one cell
+proc pen_glyph
+    mov     edx, edi
+    call    pen_arguments
+    inc     dword [pen_column]
     return  text_glyph
 endproc noreturn
 
-; in:   rdi = string
+; in:   rdi = string, in which AS_* changes the style
 ; out:  rax = past its zero byte
-proc pen_write, rbx
+proc pen_write, rbx, 8
     mov     rbx, rdi
 .character:
     mov     rsi, rbx
     call    utf8_decode
     mov     rbx, rsi
-    mov     edi, eax
     test    eax, eax
     jz      .done
-    call    pen_glyph
+    cmp     eax, ' '
+    jae     .put
+    mov     [pen_style], eax
+    jmp     .character
+.put:
+    mov     rdi, rsp
+    call    utf8_encode
+    mov     byte [rdi], 0
+    mov     rdx, rsp
+    call    pen_arguments
+    call    text_put                        ; which knows how many cells it takes
+    mov     [pen_column], eax
     jmp     .character
 .done:
     mov     rax, rbx

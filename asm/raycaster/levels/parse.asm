@@ -258,14 +258,15 @@ proc parse_row
     mov     eax, tab_in_map
     cmp     edi, `\t`
     je      .done
-    mov     eax, too_wide
-    cmp     column.d, MAP_SIDE
-    ja      .done
     cmp     edi, NO_BREAK_SPACE
     je      .next
     call    tile_of_character
     test    eax, eax
     js      .unknown
+    cmp     eax, TILE_BLANK
+    je      .next
+    cmp     column.d, MAP_SIDE
+    ja      .too_wide
     mov     [level + Level.tiles + first_cell + column - 1], al
 .next:
     cmp     rsi, [line_end]
@@ -273,6 +274,9 @@ proc parse_row
     xor     eax, eax
     jmp     .done
 
+.too_wide:
+    mov     eax, too_wide
+    jmp     .done
 .unknown:
     call    describe_unknown
 .done:
