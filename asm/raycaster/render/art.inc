@@ -46,7 +46,7 @@
     %rep %$width
         %assign %%character %substr(%1, %%index, 1)
         %assign %%index %%index + 1
-        %assign %%next %substr(%strcat(%1, " "), %%index, 1)
+        %assign %%next %substr(%strcat(%1, `\n`), %%index, 1)
         %if %%next != %%character || %%length == 0xFF >> RUN_LENGTH_SHIFT
             %assign %%run %%length << RUN_LENGTH_SHIFT | %$entry%[%%character]
             %xdefine %%runs %%runs, %%run

@@ -46,10 +46,9 @@ endpicture
 picture small_gun_picture
     legend "12345", STEEL
     legend "#", SOOT
-    legend "g", ORANGE
     legend "klmn", SKIN
     legend "pqr", BLOOD
-    row ".....gg....."
+    row ".....33....."
     row "....1431...."
     row "....2542...."
     row "....2532...."

@@ -5,8 +5,8 @@ extern colour_depth, colour_lit, shade_glyphs, view_is_large
 
 INK_TONE            equ 3           ; of a wall's ramp
 PAPER_TONE          equ 1
-NEAR_LEVEL          equ LEVEL_NEUTRAL + 2
-SIDE_LEVELS         equ 2
+NEAR_LEVEL          equ LEVEL_NEUTRAL + 3
+SIDE_LEVELS         equ 3
 WHOLE               equ TIERS       ; quarters of a cell
 BARE_FLOOR          equ '.'         ; with no colour, since the blocks would pass for walls
 
@@ -88,8 +88,9 @@ leaf block_choose
     and     tier.d, SHADE_LEVELS - 1
     shr     tier.d, 1
     sbb     eax, eax                        ; -1 on the darker side
+    and     eax, -SIDE_LEVELS
     and     esi, -SHADE_LEVELS
-    lea     esi, [rsi + rax * SIDE_LEVELS + NEAR_LEVEL]
+    lea     esi, [rsi + rax + NEAR_LEVEL]
     sub     esi, tier.d
     mov     [block + Block.ink], edi
     mov     [block + Block.paper], edi
@@ -115,8 +116,12 @@ leaf block_choose
     je      .done
     test    tier.d, tier.d
     jnz     .mixed
-    test    eax, eax
-    jnz     .done
+    cmp     eax, TONE_JOINT + 1             ; at tier 0 the rest are solid, each in its own tone
+    ja      .done
+    jb      .mixed
+    inc     dword [block + Block.ink]       ; but the joints have this one
+    sub     esi, 2
+    jmp     .done
 .mixed:
     sub     edi, eax
     mov     ecx, TONE_FACE

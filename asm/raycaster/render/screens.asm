@@ -4,7 +4,7 @@
 extern backdrop_init, banner_draw, banner_scale, box_draw, picture_draw, row_colours, stars_draw
 extern text_centre, text_put, view_fill
 extern int_to_padded, string_append, string_length
-extern enemy_picture, enemy_striking_picture, key_picture
+extern enemy_striking_picture, key_picture, pillar_picture
 extern canvas_cell_height, text_rows, view_height, view_rows, view_width
 extern last_level_flag, tick_count
 
@@ -14,6 +14,7 @@ CONTROLS_LINES      equ 5
 CONTROLS_ROWS       equ CONTROLS_LINES + 2
 NOTE_COLUMNS        equ 42
 PAUSE_COLUMNS       equ 20
+LEAST_ENEMY_VIEW    equ 40          ; pixels high
 FIGURE_MARGIN       equ 2           ; columns between a figure and the panel
 
 string start_title, "BAREMETAL"
@@ -58,6 +59,9 @@ proc start_screen_draw, rbx
     call    heading_draw
     mov     row.d, eax
     mov     edi, enemy_striking_picture
+    mov     eax, pillar_picture             ; which is still itself in a few pixels
+    cmp     dword [view_height], LEAST_ENEMY_VIEW
+    cmovb   edi, eax
     mov     esi, CONTROLS_COLUMNS
     call    figures_draw
     mov     esi, row.d

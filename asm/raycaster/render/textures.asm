@@ -90,8 +90,9 @@ proc pattern_tone, rbx, rbp, r12
     call    wall_pattern
     cmp     eax, TONE_FACE
     jne     .done
-    cmp     type.d, CELL_METAL              ; its grate is busy enough
-    je      .done
+    lea     ecx, [type - CELL_BRICK]
+    cmp     ecx, CELL_METAL - CELL_BRICK    ; those two are busy enough
+    jbe     .done
     mov     edi, type.d
     mov     esi, u.d
     lea     edx, [v - RELIEF]
