@@ -9,6 +9,7 @@ extern view_height, view_origin, view_width
 CARPET_BANDS        equ 3
 CHECK_BIT           equ 1 << 8      ; tells the carpet's two tones apart
 FLOOR_SHIFT         equ 32 - MAP_SHIFT  ; floor places are Q27, so that they wrap with the map
+GOLDEN_RATIO        equ 0x9E37_79B1
 VIEWS_AROUND        equ 360 / 60
 STARRY_SIXTEENTHS   equ 5           ; of the view's height
 
@@ -20,6 +21,16 @@ endstruc
 
 variable row_colours, MAX_PIXEL_ROWS * PIXEL_BYTES
 variable floor_rows, MAX_PIXEL_ROWS * FloorRow_size
+
+; Hash a number.
+; in:   edi = number
+; out:  edx = 32 scattered bits; no other register changes
+leaf scatter
+    imul    edx, edi, GOLDEN_RATIO
+    imul    edx, edx
+    bswap   edx
+    imul    edx, GOLDEN_RATIO
+endproc
 
 ; Work out the colour of each row, and mark the whole view as needing it.
 ; in:   edi = 1 if the muzzle flash lights the floor, else 0
@@ -87,6 +98,23 @@ proc backdrop_init, rbx, rbp, r12, r13
     mov     eax, height.d
     rep stosd
 endproc
+
+; Fill the view with the sky, its stars and a bare floor.
+proc landscape_draw, rbx
+    alias column, rbx
+    xor     edi, edi
+    call    backdrop_init
+    mov     column.d, [view_width]
+.column:
+    lea     edi, [column - 1]
+    xor     esi, esi
+    mov     edx, [view_height]
+    mov     [covered_top + rdi * 4], edx
+    call    backdrop_restore
+    dec     column.d
+    jnz     .column
+    return  stars_draw
+endproc noreturn
 
 ; Paint part of a column in the colours of its rows.
 ; in:   edi = column, esi = first row, edx = the row after the last, at least one more
@@ -158,7 +186,7 @@ endproc noreturn
 
 ; Draw the stars that no wall hides. The sky is six views around, with one star in each
 ; six columns, so there are as many stars as the view has columns.
-leaf stars_draw
+proc stars_draw
     alias star, r8
     alias column, r9                        ; the first of its six
     cmp     dword [hurt_shade], 0
@@ -171,10 +199,8 @@ leaf stars_draw
     imul    column.d, edx, -(0x1_0000 * VIEWS_AROUND / 360)
     sar     column.d, 16
 .star:
-    imul    edx, star.d, GOLDEN_RATIO
-    imul    edx, edx
-    bswap   edx
-    imul    edx, GOLDEN_RATIO
+    mov     edi, star.d
+    call    scatter
     movzx   eax, dh
     imul    eax, VIEWS_AROUND
     shr     eax, 8

@@ -19,7 +19,7 @@ endtable
 
 table unlit_colours, (SKY - FIRST_UNLIT) * 4
     dd      0x000000, 0x121212, 0x8787AF, 0xB2B2B2, 0xFFFFFF     ; black, panel, frame, grey, white
-    dd      0x5FFF5F, 0x5FD7FF, 0x870000, 0xD70000               ; green, cyan, the reds
+    dd      0x5FFF5F, 0x5FD7FF, 0x870000, 0xD70000, 0xFF5F5F     ; green, cyan, the reds
     dd      0xD75F00, 0xFF8700, 0xFFD700, 0xFFFF5F, 0xFFFFD7     ; fire
     dd      0x585858, 0xBCBCBC, 0xD75F5F, 0x5F87D7, 0xD7AF5F, 0x00FFD7     ; the minimap
 endtable

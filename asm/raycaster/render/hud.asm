@@ -224,7 +224,7 @@ proc hud_ending_draw, rbx, rbp
     cmp     qword [game_over_flag], 0
     je      .bar
     mov     edx, game_over_label
-    mov     ecx, STYLE(RED, PANEL)
+    mov     ecx, STYLE(PINK, PANEL)
     return  hud_put
 .bar:
     add     edi, BAR_CELLS + 2
@@ -266,7 +266,7 @@ leaf health_ink
     mov     eax, YELLOW
     cmp     edi, FULL_HEALTH * 3 / 10
     ja      .done
-    mov     eax, RED
+    mov     eax, PINK
 .done:
 endproc
 

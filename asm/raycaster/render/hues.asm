@@ -28,7 +28,7 @@ table families
     family  STONE, 0xFFFFFF, 90, 0, 0, 0, 0, 0, 0, 0
     family  FLOOR, 0xFFFFFF, 50, 0, 0, 0, 0, 0, 0, 0
     family  ROSY,  0xFF0000, 100, 0x303030, 0x5F0000, 0x875F5F, 0xAF8787, 0xD78787, 0xFFAFAF, 0xFFD7D7
-    family  BRICK, 0xFF0000, 100, 0x5F0000, 0x5F0000, 0x870000, 0xAF0000, 0xD75F5F, 0xFF875F, 0xFFAF87
+    family  BRICK, 0xFF0000, 100, 0x5F0000, 0x5F0000, 0x870000, 0xAF0000, 0xD75F5F, 0xFF875F, 0xFF875F
     family  MORTAR, 0x000000, 0, 0x3A3A3A, 0x5F5F5F, 0x875F5F, 0xAF875F, 0xD7AF87, 0xFFD7AF, 0xFFD7AF
     family  METAL, 0x00FFFF, 80, 0x262626, 0x005F87, 0x005FAF, 0x5F87D7, 0x5FAFFF, 0x87D7FF, 0xD7FFFF
     family  WOOD,  0xFFFF00, 90, 0x3A3A3A, 0x875F00, 0x875F00, 0xAF5F00, 0xD78700, 0xFFAF5F, 0xFFD787
@@ -77,13 +77,16 @@ leaf hue_choose
     cmp     esi, ecx
     jb      .faint
     mov     entry.d, BLOOD_FAMILY * Family_size
-    jmp     .choose
+    cmp     eax, MORTAR_FAMILY              ; as bright as its bricks, it would merge with them
+    jne     .choose
+    jmp     .rosy
 .faint:
     cmp     esi, ROSY_RED
     jb      .choose
     dec     eax
     cmp     eax, FLOOR_FAMILY               ; only stone and the floor show so little red
     jae     .choose
+.rosy:
     mov     entry.d, ROSY_FAMILY * Family_size
 
 .choose:

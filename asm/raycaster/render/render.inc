@@ -13,7 +13,6 @@ LOOK_PIXELS         equ 2
 PIXEL_BYTES         equ 2
 MAX_PIXEL_ROWS      equ MAX_ROWS * LOOK_PIXELS
 PLANE               equ 591         ; half the camera plane: 1024 tan 30
-GOLDEN_RATIO        equ 0x9E37_79B1 ; a multiplier that scatters
 BANNER_ROWS         equ 5           ; of the large letters
 
 ; A shade says how something is lit. In half blocks its level is a brightness;
@@ -60,7 +59,8 @@ GREEN               equ BLACK + 5
 CYAN                equ BLACK + 6
 DARK_RED            equ BLACK + 7
 RED                 equ BLACK + 8
-FIRE                equ BLACK + 9               ; 5 tones, from red to near white
+PINK                equ BLACK + 9
+FIRE                equ BLACK + 10              ; 5 tones, from red to near white
 ORANGE              equ FIRE + 1
 GOLD                equ FIRE + 2
 YELLOW              equ FIRE + 3

@@ -1,7 +1,7 @@
 ; The screens that are not play: start, pause, game over and victory.
 %include "raycaster/render/render.inc"
 
-extern backdrop_init, banner_draw, banner_scale, box_draw, picture_draw, row_colours, stars_draw
+extern banner_draw, banner_scale, box_draw, landscape_draw, picture_draw, scatter
 extern text_centre, text_put, view_fill
 extern int_to_padded, string_append, string_length
 extern enemy_striking_picture, key_picture, pillar_picture
@@ -13,9 +13,9 @@ CONTROLS_COLUMNS    equ 46
 CONTROLS_LINES      equ 5
 CONTROLS_ROWS       equ CONTROLS_LINES + 2
 NOTE_COLUMNS        equ 42
+NOTE_ROWS           equ 5
 PAUSE_COLUMNS       equ 20
-LEAST_ENEMY_VIEW    equ 40          ; pixels high
-FIGURE_MARGIN       equ 2           ; columns between a figure and the panel
+LEAST_ENEMY_VIEW    equ 116         ; columns
 
 string start_title, "BAREMETAL"
 string start_subtitle, " a shooter in pure x86-64 assembly "
@@ -59,8 +59,8 @@ proc start_screen_draw, rbx
     call    heading_draw
     mov     row.d, eax
     mov     edi, enemy_striking_picture
-    mov     eax, pillar_picture             ; which is still itself in a few pixels
-    cmp     dword [view_height], LEAST_ENEMY_VIEW
+    mov     eax, pillar_picture             ; which is slimmer, and still itself in few pixels
+    cmp     dword [view_width], LEAST_ENEMY_VIEW
     cmovb   edi, eax
     mov     esi, CONTROLS_COLUMNS
     call    figures_draw
@@ -158,14 +158,13 @@ proc game_over_screen_draw, rbx, rbp
     lea     drip_width.d, [rax + 1]
     xor     column.d, column.d
 .drip:
-    imul    ecx, column.d, GOLDEN_RATIO
-    imul    ecx, ecx
-    shr     ecx, 24
+    mov     edi, column.d
+    call    scatter
+    movzx   ecx, dh
     imul    ecx, ecx                        ; many short ones and a few long, Q16
     add     ecx, 1 << 14
     imul    ecx, [view_height]
     shr     ecx, 16 + 2
-    mov     edi, column.d
     xor     esi, esi
     mov     edx, drip_width.d
     mov     r8d, DARK_RED
@@ -195,7 +194,7 @@ proc victory_screen_draw, rbx, 40
     alias row, rbx
     call    landscape_draw
     mov     edi, victory_title
-    mov     esi, 5
+    mov     esi, 2 * NOTE_ROWS
     mov     edx, fiery_letters
     call    heading_draw
     mov     row.d, eax
@@ -204,7 +203,7 @@ proc victory_screen_draw, rbx, 40
     call    figures_draw
     mov     edi, row.d
     mov     esi, NOTE_COLUMNS
-    mov     edx, 5
+    mov     edx, NOTE_ROWS
     call    panel_draw
 
     mov     rdi, rsp
@@ -275,7 +274,8 @@ proc heading_draw, rbx, rbp, r12, r13
     jns     .fits
     xor     esi, esi
 .fits:
-    shr     esi, 1
+    imul    esi, 5                          ; a little above the middle
+    shr     esi, 4
     inc     esi
     add     rows.d, esi
     mov     rdi, title
@@ -284,51 +284,26 @@ proc heading_draw, rbx, rbp, r12, r13
     mov     eax, rows.d
 endproc
 
-; Fill the view with the sky and the floor.
-proc landscape_draw, rbx
-    alias row, rbx
-    xor     edi, edi
-    call    backdrop_init
-    xor     row.d, row.d
-.row:
-    xor     edi, edi
-    mov     esi, row.d
-    mov     edx, [view_width]
-    mov     ecx, 1
-    movzx   r8d, word [row_colours + row * PIXEL_BYTES]
-    call    view_fill
-    inc     row.d
-    cmp     row.d, [view_height]
-    jb      .row
-    return  stars_draw
-endproc noreturn
-
-; Stand a figure on each side of a panel, as large as there is room for.
+; Stand a figure on each side of a panel, if there is room.
 ; in:   rdi = Picture *, esi = the panel's width
 proc figures_draw, rbx, rbp, Placement_size
     alias picture, rbx
-    alias room, rbp
+    alias margin, rbp
     mov     picture, rdi
-    mov     room.d, [view_width]
-    sub     room.d, esi
-    sar     room.d, 1
-    lea     eax, [room - FIGURE_MARGIN]
-    imul    edx, [view_rows], 3
-    shr     edx, 2
-    cmp     eax, edx
-    cmovg   eax, edx
-    cmp     eax, 8
-    jl      .done
-    mov     [rsp + Placement.width], eax
-    sub     room.d, eax
-    shr     room.d, 1
-    mov     [rsp + Placement.left], room.d
+    movzx   eax, byte [picture + Picture.width]
+    imul    eax, [view_rows]                ; half the view tall, in square pixels
     movzx   ecx, byte [picture + Picture.height]
-    imul    eax, ecx
-    imul    eax, [canvas_cell_height]
-    movzx   ecx, byte [picture + Picture.width]
     xor     edx, edx
     div     ecx
+    mov     [rsp + Placement.width], eax
+    mov     margin.d, [view_width]
+    sub     margin.d, esi
+    sar     margin.d, 1
+    sub     margin.d, eax
+    sar     margin.d, 1
+    jle     .done
+    mov     [rsp + Placement.left], margin.d
+    mov     eax, [view_height]
     shr     eax, 1
     mov     [rsp + Placement.height], eax
     imul    ecx, [view_height], 15
@@ -345,7 +320,7 @@ proc figures_draw, rbx, rbp, Placement_size
 
     mov     eax, [view_width]
     sub     eax, [rsp + Placement.width]
-    sub     eax, room.d
+    sub     eax, margin.d
     mov     [rsp + Placement.left], eax
     mov     rdi, picture
     mov     rsi, rsp
