@@ -40,23 +40,24 @@
     %endif
     %assign %$height %$height + 1
     %xdefine %%runs
-    %assign %%count 0
+    %assign %%bytes 2
     %assign %%length 0
     %assign %%index 1
     %rep %$width
         %assign %%character %substr(%1, %%index, 1)
         %assign %%index %%index + 1
+        %assign %%length %%length + 1
         %assign %%next %substr(%strcat(%1, `\n`), %%index, 1)
         %if %%next != %%character || %%length == 0xFF >> RUN_LENGTH_SHIFT
-            %assign %%run %%length << RUN_LENGTH_SHIFT | %$entry%[%%character]
-            %xdefine %%runs %%runs, %%run
-            %assign %%count %%count + 1
+            %if %%character != '.' || %%next != `\n`     ; a row need not end in dots
+                %assign %%run %%length << RUN_LENGTH_SHIFT | %$entry%[%%character]
+                %xdefine %%runs %%runs, %%run
+                %assign %%bytes %%bytes + 1
+            %endif
             %assign %%length 0
-        %else
-            %assign %%length %%length + 1
         %endif
     %endrep
-    db      %%count %%runs
+    db      %%bytes %%runs, 0
 %endmacro
 
 %macro endpicture 0.nolist

@@ -4,7 +4,7 @@
 extern canvas_cell_height, canvas_stride, covered_bottom, covered_top
 extern distance_level, hurt_shade, tile_cache, tile_fill
 extern player_angle, player_x, player_y
-extern view_height, view_origin, view_width
+extern view_height, view_origin, view_width, wall_height
 
 CARPET_BANDS        equ 3
 CHECK_BIT           equ 1 << 8      ; tells the carpet's two tones apart
@@ -32,87 +32,95 @@ leaf scatter
     imul    edx, GOLDEN_RATIO
 endproc
 
-; Work out the colour of each row, and mark the whole view as needing it.
+; Paint the whole view in the colours of its rows, and remember them.
 ; in:   edi = 1 if the muzzle flash lights the floor, else 0
-proc backdrop_init, rbx, rbp, r12, r13
+proc backdrop_draw, rbx, rbp, r12
     alias row, rbx
-    alias height, rbp
-    alias flash, r12
-    alias floor_row, r13
+    alias flash, rbp
+    alias pixels, r12
     mov     flash.d, edi
-    mov     height.d, [view_height]
+    mov     pixels, [view_origin]
+    sub     pixels, PIXEL_BYTES             ; whole rows of the canvas: the border hides their ends
     xor     row.d, row.d
 .row:
-    lea     ecx, [row * 2 + 1]
-    sub     ecx, height.d                   ; half-pixels below the horizon
+    mov     edi, row.d
+    mov     esi, flash.d
+    call    row_prepare
+    mov     [row_colours + row * PIXEL_BYTES], ax
+    mov     rcx, 0x0001_0001_0001_0001
+    imul    rax, rcx
+    mov     rdi, pixels
+    mov     ecx, [canvas_stride]
+    shr     ecx, 3
+    rep stosq
+    mov     pixels, rdi
+    inc     row.d
+    cmp     row.d, [view_height]
+    jb      .row
+
+    mov     edi, covered_top
+    mov     ecx, [view_width]
+    mov     eax, row.d
+    rep stosd
+    mov     edi, covered_bottom
+    mov     ecx, [view_width]
+    xor     eax, eax
+    rep stosd
+endproc
+
+; Give a row's colour, and below the horizon fill in its FloorRow.
+; in:   edi = row, esi = 1 if the muzzle flash lights the floor, else 0
+; out:  eax = palette index
+proc row_prepare
+    alias floor_row, r8
+    alias flash, r9
+    alias drop, rcx                         ; half-pixels below the horizon
+    lea     drop.d, [rdi * 2 + 1]
+    sub     drop.d, [view_height]
     jg      .floor
-    imul    eax, row.d, 2 * SKY_STEPS
+    imul    eax, edi, 2 * SKY_STEPS
     xor     edx, edx
-    div     height.d
+    div     dword [view_height]
     add     eax, SKY
     cmp     dword [hurt_shade], 0
-    je      .store
+    je      .done
     add     eax, SKY_HURT
-    jmp     .store
+.done:
+    return
 
 .floor:
-    imul    floor_row.d, row.d, FloorRow_size
-    mov     eax, height.d
-    shl     eax, RAY_SHIFT
-    xor     edx, edx
-    div     ecx
+    mov     flash.d, esi
+    imul    floor_row.d, edi, FloorRow_size
+    mov     edi, drop.d
+    call    wall_height                     ; the projection is its own inverse
     mov     [floor_rows + floor_row + FloorRow.distance], rax
-    mov     edi, eax
-    imul    edx, ecx, RAY_UNIT / 5          ; a row spans 2 * distance / ecx
+    imul    edx, drop.d, RAY_UNIT / 5       ; a row spans 2 * distance / drop
     cmp     edx, eax
     sbb     edx, edx
     and     edx, CHECK_BIT
     not     edx
     mov     [floor_rows + floor_row + FloorRow.mask], edx
+    mov     edi, eax
     mov     esi, -1
     call    distance_level
     mov     [floor_rows + floor_row + FloorRow.level], eax
     cmp     dword [canvas_cell_height], LOOK_SHADE
     jne     .carpet
-    imul    eax, ecx, CARPET_BANDS
+    imul    eax, drop.d, CARPET_BANDS
     xor     edx, edx
-    div     height.d
+    div     dword [view_height]
     add     eax, flash.d
     xor     eax, TIERS - 1                  ; the near band is tier 1
     add     eax, eax
 .carpet:
     add     eax, LIT(CARPET)
     or      eax, [hurt_shade]
-.store:
-    mov     [row_colours + row * PIXEL_BYTES], ax
-    inc     row.d
-    cmp     row.d, height.d
-    jb      .row
-
-    mov     edi, covered_top
-    mov     ecx, [view_width]
-    xor     eax, eax
-    rep stosd
-    mov     edi, covered_bottom
-    mov     ecx, [view_width]
-    mov     eax, height.d
-    rep stosd
 endproc
 
 ; Fill the view with the sky, its stars and a bare floor.
-proc landscape_draw, rbx
-    alias column, rbx
+proc landscape_draw
     xor     edi, edi
-    call    backdrop_init
-    mov     column.d, [view_width]
-.column:
-    lea     edi, [column - 1]
-    xor     esi, esi
-    mov     edx, [view_height]
-    mov     [covered_top + rdi * 4], edx
-    call    backdrop_restore
-    dec     column.d
-    jnz     .column
+    call    backdrop_draw
     return  stars_draw
 endproc noreturn
 

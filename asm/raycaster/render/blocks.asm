@@ -40,8 +40,6 @@ proc shade_block, rbx, rbp, r12, Block_size
     mov     ecx, paper.d
     cmp     edx, WHOLE
     jne     .glyph
-    cmp     colour.d, WALL_COLOURS
-    jae     .glyph
     cmp     dword [view_is_large], 0
     je      .glyph
     mov     ecx, eax                        ; a blank on that colour: a third of the bytes

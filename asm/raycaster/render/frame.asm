@@ -2,7 +2,7 @@
 %include "raycaster/render/render.inc"
 
 extern canvas_cell_height, text_clear
-extern backdrop_init, camera_aim, crosshair_draw, gun_draw, sprites_draw, stars_draw, walls_draw
+extern backdrop_draw, camera_aim, crosshair_draw, gun_draw, sprites_draw, stars_draw, walls_draw
 extern border_draw, hud_draw, minimap_draw, minimap_marker
 extern game_over_screen_draw, pause_screen_draw, start_screen_draw, victory_screen_draw
 extern hurt_shade, palette_build, textures_build, tiles_forget, view_init, view_is_large
@@ -150,7 +150,7 @@ proc play_draw, rbx
     test    stale.d, STALE_BACKDROP
     jz      .scene
     mov     edi, [firing]
-    call    backdrop_init
+    call    backdrop_draw
 .scene:
     test    stale.d, STALE_SCENE
     jz      .minimap

@@ -231,7 +231,10 @@ proc hud_ending_draw, rbx, rbp
     cmp     edi, [text_columns]
     ja      .done
     mov     health.d, esi
-    lea     eax, [rsi + FULL_HEALTH / BAR_CELLS - 1]
+    mov     eax, FULL_HEALTH
+    cmp     esi, eax
+    cmovb   eax, esi
+    add     eax, FULL_HEALTH / BAR_CELLS - 1
     xor     edx, edx
     mov     ecx, FULL_HEALTH / BAR_CELLS
     div     ecx

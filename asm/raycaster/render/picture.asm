@@ -90,7 +90,7 @@ endstruc
 ; Draw the part of a picture that lies in a rectangle of the view.
 ; in:   rdi = Picture *, rsi = Placement *
 ;       edx = first column, ecx = the one after the last; r8d, r9d = the same for rows
-leaf picture_strip, rbx, rbp, r12, r13, r14, r15, Strip_size
+leaf picture_strip, rbx, rbp, r12, r13, Strip_size
     alias picture, rbx
     alias placement, rbp
     alias row, r8
@@ -136,10 +136,8 @@ leaf picture_strip, rbx, rbp, r12, r13, r14, r15, Strip_size
     jbe     .edge
 
     alias art_row, r11
-    alias runs, r12                         ; the count that begins that row
-    alias runs_end, r13
-    alias edge, r14
-    alias column, r15
+    alias runs, r12                         ; where that row begins
+    alias edge, r13
     lea     runs, [picture + Picture.rows]
     xor     art_row.d, art_row.d
 .row:
@@ -150,39 +148,37 @@ leaf picture_strip, rbx, rbp, r12, r13, r14, r15, Strip_size
     mul     ecx
     div     dword [placement + Placement.height]
     shr     eax, 1
-    jmp     .seek
+    sub     eax, art_row.d
+    jz      .begin
+    add     art_row.d, eax
 .skip_row:
-    mov     runs, runs_end
-    inc     art_row.d
-.seek:
     movzx   ecx, byte [runs]
-    lea     runs_end, [runs + rcx + 1]
-    cmp     art_row.d, eax
-    jb      .skip_row
-
+    add     runs, rcx
+    dec     eax
+    jnz     .skip_row
+.begin:
     mov     edi, row.d
     imul    edi, [canvas_stride]
     add     rdi, [view_origin]
     lea     rdi, [rdi + left * PIXEL_BYTES]
     lea     rsi, [runs + 1]
     lea     edge, [rsp + Strip.edges]
-    mov     column.d, left.d
-.run:
-    lodsb
-    movzx   ecx, al
-    shr     ecx, RUN_LENGTH_SHIFT
-    lea     edge, [edge + rcx * 4 + 4]
-    mov     ecx, [edge]
-    sub     ecx, column.d
-    add     column.d, ecx
-    and     eax, LEGEND_SIZE - 1
-    jz      .see_through
+    jmp     .run
+.paint:
     mov     eax, [rsp + Strip.colours + rax * 4]
     rep stosw
-.see_through:
+.run:
+    lodsb
+    movzx   edx, al
+    shr     edx, RUN_LENGTH_SHIFT
+    mov     ecx, [edge + rdx * 4]
+    sub     ecx, [edge]
+    lea     edge, [edge + rdx * 4]
+    and     eax, LEGEND_SIZE - 1
+    jnz     .paint
     lea     rdi, [rdi + rcx * PIXEL_BYTES]
-    cmp     rsi, runs_end
-    jb      .run
+    test    edx, edx
+    jnz     .run
     inc     row.d
     cmp     row.d, bottom.d
     jb      .row

@@ -94,13 +94,13 @@ TILE_MAP_SIDE       equ 1 << TILE_MAP_SHIFT
 ; Pixel art, as art.inc packs it.
 MAX_PICTURE_WIDTH   equ 64
 LEGEND_SIZE         equ 16                      ; entry 0 is see-through
-RUN_LENGTH_SHIFT    equ 4
+RUN_LENGTH_SHIFT    equ 4                       ; a run is length << 4 | legend entry
 struc Picture
     .width:         resb 1
     .height:        resb 1
     .smaller:       resd 1          ; Picture * to draw instead when there is little room, or 0
     .legend:        resb LEGEND_SIZE
-    .rows:                          ; each a count of runs, then (length - 1) << 4 | legend entry
+    .rows:                          ; each its own length in bytes, its runs, and 0
 endstruc
 
 ; Where and how a picture is drawn, in pixels of the view.

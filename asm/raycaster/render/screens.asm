@@ -253,7 +253,7 @@ leaf panel_draw
     jmp     box_draw
 endproc noreturn
 
-; Draw a title so that it and what follows it are in the middle of the view.
+; Draw a title with room below it for what follows.
 ; in:   rdi = string, esi = rows that follow, rdx = colours, as for banner_draw
 ; out:  eax = the first of those rows
 proc heading_draw, rbx, rbp, r12, r13
@@ -274,7 +274,8 @@ proc heading_draw, rbx, rbp, r12, r13
     jns     .fits
     xor     esi, esi
 .fits:
-    imul    esi, 5                          ; a little above the middle
+    imul    esi, 5                          ; somewhat above the middle
+    add     esi, 15
     shr     esi, 4
     inc     esi
     add     rows.d, esi

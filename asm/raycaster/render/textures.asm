@@ -163,19 +163,17 @@ endproc
 ; in:   rdi = the first texel, rsi = Picture * of a texture's size
 leaf texture_from_picture
     alias picture, r8
-    alias runs, r9
     alias rows, r10
     mov     picture, rsi
     add     rsi, Picture.rows
     mov     rows.d, TEXTURE_HEIGHT
 .row:
-    lodsb
-    movzx   runs.d, al
+    inc     rsi
 .run:
     lodsb
     movzx   ecx, al
     shr     ecx, RUN_LENGTH_SHIFT
-    inc     ecx
+    jz      .row_done
     and     eax, LEGEND_SIZE - 1
     mov     al, [picture + Picture.legend + rax]
     inc     eax
@@ -183,8 +181,8 @@ leaf texture_from_picture
     mov     [rdi], al
     add     rdi, TEXTURE_COLUMN
     loop    .texel
-    dec     runs.d
-    jnz     .run
+    jmp     .run
+.row_done:
     sub     rdi, TEXTURE_WIDTH * TEXTURE_COLUMN - 1
     dec     rows.d
     jnz     .row

@@ -13,7 +13,7 @@ variable view_origin, 8             ; its top left pixel
 variable view_width, 4              ; in pixels
 variable view_height, 4
 variable view_rows, 4               ; in text cells
-variable view_focal, 4              ; the columns that a cell spans at a distance of 1
+variable view_detail, 4             ; the texels worth showing across a cell at a distance of 1
 variable view_is_large, 4           ; 1 if its frames are long enough to be worth shortening
 variable camera_cos, 4
 variable camera_sin, 4
@@ -39,9 +39,9 @@ leaf view_init
     imul    ecx, [canvas_stride]
     add     rcx, canvas + PIXEL_BYTES
     mov     [view_origin], rcx
-    imul    eax, width.d, RAY_UNIT * RAY_UNIT / (2 * PLANE)
-    shr     eax, RAY_SHIFT
-    mov     [view_focal], eax
+    imul    eax, width.d, RAY_UNIT * RAY_UNIT / (2 * PLANE) * 3 / 4
+    shr     eax, RAY_SHIFT                  ; three to four columns, so that turning does not shimmer
+    mov     [view_detail], eax
 
     xor     ecx, ecx
 .column:

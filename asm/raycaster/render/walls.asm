@@ -4,7 +4,7 @@
 
 extern backdrop_restore, canvas_cell_height, canvas_stride, column_direction, floor_draw
 extern ray_trace, surface_shade, textures, wall_height
-extern view_focal, view_height, view_origin, view_width, z_buffer
+extern view_detail, view_height, view_origin, view_width, z_buffer
 
 ; A strip is all that decides a column's pixels: shade | texture column << 8 | top << 32.
 STRIP_TEXELS_SHIFT  equ 8
@@ -51,12 +51,12 @@ proc walls_draw, rbx, rbp, r12, r13, r14, r15, 16
     mov     distance.d, eax
     mov     [z_buffer + column * 4], eax
 
-    ; Take the reduction that has about a texel for each column that the face spans.
+    ; Take the reduction that suits the columns that the face spans.
     imul    strip.d, edx, TEXTURE_COLUMNS
     mov     eax, direction(rcx)
     cdq
     xor     eax, edx
-    mul     dword [view_focal]
+    mul     dword [view_detail]
     div     distance.d
     mov     edx, TEXTURE_WIDTH
     cmp     eax, edx
