@@ -29,7 +29,8 @@ proc get_block
     call    block_index
     inc     eax
     jz      .done
-    movzx   eax, byte [world + rax - 1]
+    dec     eax
+    movzx   eax, byte [world + rax]
 .done:
 endproc
 

@@ -61,8 +61,8 @@ leaf icon_draw, rbx, rbp
     alias   frame, rbx
     alias   first_x, rbp
     mov     ecx, edx
-    mov     esi, esi
-    movzx   texture.d, byte [block_textures + rsi * 3 - 3]
+    lea     eax, [rsi * 3 - 3]
+    movzx   texture.d, byte [block_textures + rax]
     imul    edx, TEXTURES
     add     texture.d, edx
     imul    texture.d, TEXELS

@@ -236,7 +236,7 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     mov     rdi, rsp
     call    row_start
     mov     ray_y.d, [rsp + Row.ray_y]
-    mov     pace_y, [reciprocals + ray_y * 4 - 4]
+    mov     pace_y, [reciprocals + ray_y * 8]
     xor     column.d, column.d
     jmp     .enter_octant
 
@@ -252,8 +252,8 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     movzx   ray_z.d, word [rsp + Row.z + Sweep.value + 2]
     or      ray_x.d, 1
     or      ray_z.d, 1
-    mov     pace_x, [reciprocals + ray_x * 4 - 4]
-    mov     pace_z, [reciprocals + ray_z * 4 - 4]
+    mov     pace_x, [reciprocals + ray_x * 8]
+    mov     pace_z, [reciprocals + ray_z * 8]
     call    ray_trace
     js      .backdrop
 

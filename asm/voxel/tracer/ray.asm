@@ -3,8 +3,7 @@
 
 extern boxes, boxes_init
 
-; For each odd n, 2^TIME_BITS / n rounded up. With n in a register it is at n * 4 - 4.
-variable reciprocals, DIRECTION_LIMIT / 2 * 8
+variable reciprocals, DIRECTION_LIMIT * 8   ; for each odd n, 2^TIME_BITS / n rounded up
 
 leaf tracer_init
     mov     ecx, DIRECTION_LIMIT - 1
@@ -13,7 +12,7 @@ leaf tracer_init
     xor     edx, edx
     div     rcx
     inc     rax
-    mov     [reciprocals + rcx * 4 - 4], rax
+    mov     [reciprocals + rcx * 8], rax
     sub     ecx, 2
     jns     .odd
     return  boxes_init
@@ -109,20 +108,19 @@ proc ray_cast, rbp, r12, r13, r14, Origin_size
     ray_registers
     alias   octant, rdx
     xor     octant.d, octant.d
-%macro take_direction 3.nolist              ; field, and its two registers
+%macro take_direction 4.nolist              ; field, its register in two widths, and its pace
     mov     eax, [rsi + %1]
     or      eax, 1
-    mov     %2, eax
-    neg     %2
-    cmovs   %2, eax
+    mov     %3, eax
+    neg     %3
+    cmovs   %3, eax
     add     eax, eax
     adc     octant.d, octant.d
-    lea     eax, [%2 - 1]
-    mov     %3, [reciprocals + rax * 4]
+    mov     %4, [reciprocals + %2 * 8]
 %endmacro
-    take_direction Vector.z, ray_z.d, pace_z
-    take_direction Vector.y, ray_y.d, pace_y
-    take_direction Vector.x, ray_x.d, pace_x
+    take_direction Vector.z, ray_z, ray_z.d, pace_z
+    take_direction Vector.y, ray_y, ray_y.d, pace_y
+    take_direction Vector.x, ray_x, ray_x.d, pace_x
     mov     rsi, rdi
     mov     rdi, rsp
     mov     origin, rsp
