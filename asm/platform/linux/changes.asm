@@ -8,7 +8,7 @@
 
 extern canvas, canvas_height, canvas_stride, canvas_cell_height, cell_pitch
 extern text_columns, text_rows, text_cells, text_rows_changed, text_mark_changed
-extern palette_brushes, palette_colours, palette_changed, runs, begin_runs, add_run
+extern palette_brushes, palette_colours, palette_changed, runs, add_run
 
 BOX_LEAD            equ 0x94E2      ; how the UTF-8 of box drawing and blocks begins
 BOX_LEADS           equ 3
@@ -58,7 +58,7 @@ endproc
 ; Turn all that has changed into runs, and record it as sent.
 ; out:  eax = 0 if nothing has
 proc find_changes
-    call    begin_runs
+    mov     r10d, Run_size
     call    scan_text
     cmp     dword [palette_changed], 0
     je      .compare
@@ -182,7 +182,8 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     xor     r9d, r9d
     jmp     .skip
 
-.same:
+.same:                                      ; or covered: undo the comparison
+    xor     [cells + position * 8], brush
     inc     r9d
 .skip:                                      ; to the next pixel that has changed
     mov     rax, [pixels + position * 2]
@@ -197,21 +198,18 @@ proc scan_shades, rbx, rbp, r12, r13, r14
 .cell:
     movzx   index.d, word [pixels + position * 2]
     mov     brush, [palette_brushes + index * 8]
-    cmp     brush, [cells + position * 8]
-    je      .same
-    jo      .same
+    xor     [cells + position * 8], brush
+    jle     .same
     mov     [runs + run + Run.start], r9d
 .extend:
     mov     [cells + position * 8], brush
     inc     r9d
     cmp     index.w, [pixels + position * 2]
     jne     .other_index
-    cmp     brush, [cells + position * 8]
-    jo      .ended
-    jne     .extend
-.ended:
+    xor     [cells + position * 8], brush
+    jg      .extend
     call    add_run
-    jmp     .skip
+    jmp     .same
 .other_index:
     call    add_run
     jmp     .cell
@@ -265,7 +263,8 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     xor     r9d, r9d
     jmp     .skip
 
-.same:
+.same:                                      ; or covered: undo the comparison
+    xor     [cells + position * 8], brush
     inc     r9d
 .skip:
     mov     rax, [upper + position * 2]
@@ -303,9 +302,8 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     js      .compare                        ; NEVER_HALF
     lea     brush, [rcx + rax]
 .compare:
-    cmp     brush, [cells + position * 8]
-    je      .same
-    jo      .same
+    xor     [cells + position * 8], brush
+    jle     .same
     mov     [runs + run + Run.start], r9d
 .extend:
     mov     [cells + position * 8], brush
@@ -314,12 +312,10 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     jne     .other_index
     cmp     bottom.w, [lower + position * 2]
     jne     .other_index
-    cmp     brush, [cells + position * 8]
-    jo      .ended
-    jne     .extend
-.ended:
+    xor     [cells + position * 8], brush
+    jg      .extend
     call    add_run
-    jmp     .skip
+    jmp     .same
 .other_index:
     call    add_run
     jmp     .cell

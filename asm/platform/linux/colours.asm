@@ -17,7 +17,6 @@ DARKEST_GREY        equ 8
 GREY_STEP           equ 10
 
 RGB_HASH_BITS       equ 15          ; room for twice MAX_COLOURS, so a search ends soon
-GOLDEN_RATIO        equ 0x9E3779B1
 
 variable colour_depth, 4
 variable colours, MAX_COLOURS * Colour_size

@@ -10,13 +10,15 @@
 extern output_buffer, output_length, colours, colour_depth, move_texts, move_lengths
 
 PEN_HASH_BITS       equ 13
-GOLDEN_RATIO        equ 0x9E3779B1
+PEN_LISTS           equ 1 << PEN_HASH_BITS
 NO_PEN              equ -1
 FILL_BYTES          equ 6           ; holds a whole number of glyphs of 1, 2 or 3 bytes
 
 variable runs, (MAX_CELLS + 1) * Run_size
-variable latest_of_pen, 4 << PEN_HASH_BITS      ; a guess, to be checked
-variable first_on_paper, MAX_COLOURS * 4
+variable first_run_in_list, PEN_LISTS * 4
+variable last_run_in_list, PEN_LISTS * 4        ; 0 while it is empty
+variable first_list_on_paper, MAX_COLOURS * 2   ; these two count lists from 1
+variable next_list_on_paper, PEN_LISTS * 2
 variable papers, MAX_COLOURS * 2                ; those that have runs
 variable paper_count, 4
 variable terminal_pen, 4
@@ -37,14 +39,7 @@ leaf reset_pen
     mov     [terminal_pen], eax
 endproc
 
-; Begin a frame's runs.
-; out:  r10 = the first free run
-leaf begin_runs
-    mov     dword [runs + Run.brush], NO_PEN    ; the unused one must match no other
-    mov     r10d, Run_size
-endproc
-
-; File a run whose start is already set.
+; File a run whose start is already set. Pens that share a list only cost bytes.
 ; in:   r8 = brush, r9d = its end, r10 = the run
 ; out:  r10 = the next free run; of the others only rax, rcx and rdx change
 leaf add_run
@@ -54,25 +49,23 @@ leaf add_run
     mov     [runs + run + Run.end], r9d
     imul    eax, pen.d, GOLDEN_RATIO
     shr     eax, 32 - PEN_HASH_BITS
-    mov     edx, [latest_of_pen + rax * 4]
-    mov     [latest_of_pen + rax * 4], run.d
-    cmp     edx, run.d
-    jae     .new_pen                        ; left from an earlier frame
-    cmp     pen.d, [runs + rdx + Run.brush]
-    jne     .new_pen
-    mov     eax, [runs + rdx + Run.next]
+    mov     edx, [last_run_in_list + rax * 4]
+    mov     [last_run_in_list + rax * 4], run.d
+    test    edx, edx
+    jz      .new_list
     mov     [runs + rdx + Run.next], run.d
-    mov     [runs + run + Run.next], eax
     add     run.d, Run_size
     return
 
-.new_pen:
-    movzx   ecx, pen.w
-    mov     eax, [first_on_paper + rcx * 4]
-    mov     [first_on_paper + rcx * 4], run.d
-    mov     [runs + run + Run.next], eax
+.new_list:
+    mov     [first_run_in_list + rax * 4], run.d
     add     run.d, Run_size
-    test    eax, eax
+    movzx   ecx, pen.w
+    movzx   edx, word [first_list_on_paper + rcx * 2]
+    mov     [next_list_on_paper + rax * 2], dx
+    inc     eax
+    mov     [first_list_on_paper + rcx * 2], ax
+    test    edx, edx
     jnz     .done
     mov     eax, [paper_count]
     mov     [papers + rax * 2], cx
@@ -80,14 +73,15 @@ leaf add_run
 .done:
 endproc
 
-; Queue every run that has been filed. There is at least one.
-proc encode_runs, rbx, rbp, r12, r13
+; Queue every run that has been filed, and empty the lists. There is at least one.
+proc encode_runs, rbx, rbp, r12, r13, r14
     alias   out, rdi
     alias   brush, r8
     alias   run, rbx
     alias   cursor, rbp
     alias   pattern, r12
     alias   glyph_bytes, r13
+    alias   list, r14
     mov     out.d, [output_length]
     add     out.d, output_buffer
     mov     cursor.d, CURSOR_LOST
@@ -95,8 +89,13 @@ proc encode_runs, rbx, rbp, r12, r13
 .paper:
     mov     eax, [paper_count]
     movzx   eax, word [papers + rax * 2 - 2]
-    mov     run.d, [first_on_paper + rax * 4]
-    mov     dword [first_on_paper + rax * 4], 0
+    movzx   list.d, word [first_list_on_paper + rax * 2]
+    mov     word [first_list_on_paper + rax * 2], 0
+.list:
+    mov     run.d, [first_run_in_list + (list - 1) * 4]
+    mov     eax, [last_run_in_list + (list - 1) * 4]
+    mov     dword [last_run_in_list + (list - 1) * 4], 0
+    mov     dword [runs + rax + Run.next], 0
 .new_brush:
     mov     brush, [runs + run + Run.brush]
     mov     pattern.d, [runs + run + Run.brush + Brush.glyph]
@@ -118,31 +117,39 @@ proc encode_runs, rbx, rbp, r12, r13
 .move:
     mov     rdx, [move_texts + rax * 8]
     mov     [out], rdx
-    movzx   edx, byte [move_lengths + rax]
-    add     rdx, out
+    add     out, [move_lengths + rax * 8]
     mov     cursor.d, [runs + run + Run.end]
-    movzx   out.d, cursor.w
-    sub     out.w, [runs + run + Run.start]
-    imul    out.d, glyph_bytes.d
-    add     out, rdx
-.fill:                                      ; what spills past `out` is written over
-    mov     [rdx], pattern
-    mov     [rdx + FILL_BYTES], pattern
-    mov     [rdx + FILL_BYTES * 2], pattern
-    add     rdx, FILL_BYTES * 3
-    cmp     rdx, out
-    jb      .fill
-
+    movzx   ecx, cursor.w
+    sub     cx, [runs + run + Run.start]
+    imul    ecx, glyph_bytes.d
+.fill:                                      ; what spills past the end is written over
+    mov     [out], pattern
+    cmp     ecx, FILL_BYTES
+    ja      .long
+    add     out, rcx
+.next:
     mov     run.d, [runs + run + Run.next]
     cmp     brush, [runs + run + Run.brush]
     je      .run
     test    run.d, run.d
     jnz     .new_brush
+    movzx   list.d, word [next_list_on_paper + (list - 1) * 2]
+    test    list.d, list.d
+    jnz     .list
     dec     dword [paper_count]
     jnz     .paper
     sub     out.d, output_buffer
     mov     [output_length], out.d
     return
+
+.long:
+    mov     [out + FILL_BYTES], pattern
+    mov     [out + FILL_BYTES * 2], pattern
+    add     out, FILL_BYTES * 3
+    sub     rcx, FILL_BYTES * 3
+    ja      .fill
+    add     out, rcx
+    jmp     .next
 
 .far:
     add     eax, cursor.d
@@ -150,8 +157,7 @@ proc encode_runs, rbx, rbp, r12, r13
     shr     ecx, ROW_SHIFT
     mov     rdx, [move_texts + (ROW_MOVES + rcx) * 8]
     mov     [out], rdx
-    movzx   edx, byte [move_lengths + ROW_MOVES + rcx]
-    add     out, rdx
+    add     out, [move_lengths + (ROW_MOVES + rcx) * 8]
     and     eax, ROW_STEP - 1
     add     eax, COLUMN_MOVES
     jmp     .move

@@ -9,7 +9,7 @@ BACKSPACE           equ 8
 MOST_BACKSPACES     equ 3           ; any more are no shorter than the sequence
 
 variable move_texts, MOVE_COUNT * 8
-variable move_lengths, MOVE_COUNT
+variable move_lengths, MOVE_COUNT * 8
 
 ; Spell every move within a view.
 ; in:   edi = columns to its left, esi = rows above it, edx = its columns, ecx = its rows
@@ -99,5 +99,5 @@ endproc noreturn
 leaf measure_move
     lea     eax, [move_texts + r8 * 8]
     sub     edi, eax
-    mov     [move_lengths + r8], dil
+    mov     [move_lengths + r8 * 8], rdi
 endproc

@@ -5,6 +5,7 @@
 
 %define CSI `\e[`
 NS_PER_MS           equ 1_000_000
+GOLDEN_RATIO        equ 0x9E3779B1  ; Q32: a product's top bits make a good hash
 
 ; A row of cells is padded to a multiple of four, and by at least one.
 MAX_PITCH           equ MAX_COLUMNS + 4
@@ -19,8 +20,8 @@ struc Brush
     .glyph:     resd 1              ; UTF-8
 endstruc
 
-; In screen_cells: text lies here, or the row has ended. Subtracting this from any
-; of the canvas's brushes overflows, so one `cmp` asks both "same?" and "covered?".
+; In screen_cells: text lies here, or the row has ended. The canvas's brushes are all
+; positive, so the exclusive or of one with a cell is above zero just if it must be sent.
 COVERED             equ 1 << 63
 
 %define UTF8_BLOCK(code) (0x96E2 | (0x80 | (code) & 0x3F) << 16)   ; U+2580 to U+25BF
