@@ -67,12 +67,20 @@ proc shade_block, rbx, rbp, r12, Block_size
     shr     edx, 6
     jmp     .glyph
 .wall:
+    test    shade.d, SHADE_LEVELS - 2
+    jnz     .side
+    cmp     edx, 1                          ; a near joint is not a gap
+    adc     edx, 0
+.side:
     cmp     edx, 1
     jbe     .glyph
     cmp     dword [colour_depth], COLOURS_16
     je      .glyph
     shr     shade.d, 1                      ; with no darker colour, that side loses a quarter
     sbb     edx, 0
+    cmp     colour.d, DOOR + TONE_LOCK      ; and the lock band is dark, since the door is not
+    jne     .glyph
+    xor     edx, edx
     jmp     .glyph
 endproc noreturn
 
@@ -114,6 +122,8 @@ leaf block_choose
     je      .done
     test    tier.d, tier.d
     jnz     .mixed
+    cmp     dword [colour_depth], COLOURS_16
+    jae     .mixed
     cmp     eax, TONE_JOINT + 1             ; at tier 0 the rest are solid, each in its own tone
     ja      .done
     jb      .mixed

@@ -1,7 +1,7 @@
 ; The gun in the player's hand, its flash, and the crosshair.
 %include "raycaster/render/render.inc"
 
-extern canvas_cell_height, canvas_stride, picture_draw, surface_shade, text_glyph
+extern canvas_cell_height, canvas_stride, figure_shade, picture_draw, text_glyph
 extern flash_picture, gun_picture, player_x, player_y
 extern view_height, view_origin, view_rows, view_width
 
@@ -21,11 +21,10 @@ proc gun_draw, rbx, rbp, r12, r13, Placement_size
     alias gun_top, r12
     alias gun_height, r13
     mov     firing.d, edi
-    mov     edi, 2 * RAY_UNIT - 1
-    mov     ecx, SIDE_X
+    mov     edi, RAY_UNIT
     mov     r8d, [player_x]
     mov     r9d, [player_y]
-    call    surface_shade
+    call    figure_shade
     mov     [rsp + Placement.shade], eax
     mov     dword [rsp + Placement.depth], 0
 

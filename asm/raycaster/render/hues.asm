@@ -8,9 +8,8 @@ CHAIN_STEPS         equ 7
 FIRST_STEP_END      equ 75          ; the steps are those of xterm's cube
 STEP_WIDTH          equ 40
 BRIGHTEST           equ 255
-ROSY_RED            equ 2           ; the red of a shade from which scenery is tinted
-SCENERY_RED         equ 4           ; and from which it is all red
-FIGURE_RED          equ 6           ; the same for sprites, which must stand out in red light
+ROSY_RED            equ 2           ; the red of a shade from which stone and floor are tinted
+ALL_RED             equ 4           ; and from which everything is red
 
 struc Family
     .hue:           resb 3          ; which channels it has in 16 colours
@@ -24,9 +23,9 @@ endstruc
 %endmacro
 
 table families
-    family  GREY,  0xFFFFFF, 128, 0, 0, 0, 0, 0, 0, 0
     family  STONE, 0xFFFFFF, 90, 0, 0, 0, 0, 0, 0, 0
     family  FLOOR, 0xFFFFFF, 50, 0, 0, 0, 0, 0, 0, 0
+    family  GREY,  0xFFFFFF, 128, 0, 0, 0, 0, 0, 0, 0
     family  ROSY,  0xFF0000, 100, 0x303030, 0x5F0000, 0x875F5F, 0xAF8787, 0xD78787, 0xFFAFAF, 0xFFD7D7
     family  BRICK, 0xFF0000, 100, 0x5F0000, 0x5F0000, 0x870000, 0xAF0000, 0xD75F5F, 0xFF875F, 0xFF875F
     family  MORTAR, 0x000000, 0, 0x3A3A3A, 0x5F5F5F, 0x875F5F, 0xAF875F, 0xD7AF87, 0xFFD7AF, 0xFFD7AF
@@ -66,15 +65,7 @@ leaf hue_choose
     movzx   eax, byte [colour_families + rdi]
     imul    entry.d, eax, Family_size
     movzx   r9d, byte [families + entry + Family.gain]
-    mov     ecx, SCENERY_RED
-    cmp     edi, WALL_COLOURS
-    jb      .tint
-    cmp     eax, FLOOR_FAMILY
-    je      .tint
-    mov     ecx, FIGURE_RED
-    xor     eax, eax
-.tint:
-    cmp     esi, ecx
+    cmp     esi, ALL_RED
     jb      .faint
     mov     entry.d, BLOOD_FAMILY * Family_size
     cmp     eax, MORTAR_FAMILY              ; as bright as its bricks, it would merge with them
@@ -83,9 +74,8 @@ leaf hue_choose
 .faint:
     cmp     esi, ROSY_RED
     jb      .choose
-    dec     eax
-    cmp     eax, FLOOR_FAMILY               ; only stone and the floor show so little red
-    jae     .choose
+    cmp     eax, FLOOR_FAMILY
+    ja      .choose
 .rosy:
     mov     entry.d, ROSY_FAMILY * Family_size
 

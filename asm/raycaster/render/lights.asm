@@ -185,7 +185,7 @@ leaf distance_level
     lea     eax, [rax + rsi + 1]
 endproc
 
-; Give the shade of a wall or a sprite.
+; Give the shade of a wall.
 ; in:   edi = distance x1024, at least 1; ecx = SIDE_*; r8d, r9d = x and y, Q8
 ; out:  eax = shade
 leaf surface_shade
@@ -227,3 +227,16 @@ leaf surface_shade
     pop     rdi
     jmp     .look_up
 endproc noreturn
+
+; Give the shade of a sprite or the gun. They take less red, to stand out in red light.
+; in:   edi = distance x1024, at least 1; r8d, r9d = x and y, Q8
+; out:  eax = shade
+proc figure_shade
+    mov     ecx, SIDE_X
+    call    surface_shade
+    and     eax, ~(3 << SHADE_RED_SHIFT)
+    btr     eax, SHADE_RED_SHIFT + 2
+    jnc     .done
+    or      eax, 2 << SHADE_RED_SHIFT
+.done:
+endproc

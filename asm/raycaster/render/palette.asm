@@ -5,7 +5,7 @@ extern canvas_cell_height, colour_depth, palette_set
 extern hue_choose, lit_colours, shade_block, shade_glyphs, sky_colours, unlit_colours
 
 MIX_ALL             equ 256
-RED_MIX             equ 30          ; for each step of red in a shade
+RED_MIX             equ 24          ; for each step of red in a shade
 HURT_SKY            equ 0xA01010
 STAR_COLOUR         equ 0xFFFFD7
 SMALL_SQUARE        equ 0x25AA      ; ▪

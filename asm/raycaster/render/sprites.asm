@@ -1,7 +1,7 @@
 ; Sprites: into camera space, sorted, and stood on the floor from far to near.
 %include "raycaster/render/render.inc"
 
-extern camera_space, picture_draw, project_column, surface_shade, view_height, wall_height
+extern camera_space, figure_shade, picture_draw, project_column, view_height, wall_height
 extern sprite_count, sprites
 extern barrel_picture, corpse_picture, key_picture, pillar_picture
 extern enemy_picture, enemy_striding_picture, enemy_striking_picture
@@ -138,10 +138,9 @@ proc sprite_draw, rbx, rbp, Placement_size
     call    sprite_place
     mov     picture, rax
     mov     edi, [rsp + Placement.depth]
-    mov     ecx, SIDE_X
     mov     r8d, [sprite + Sprite.x]
     mov     r9d, [sprite + Sprite.y]
-    call    surface_shade
+    call    figure_shade
     cmp     byte [sprite + Sprite.type], SPRITE_ENEMY
     jne     .draw
 
