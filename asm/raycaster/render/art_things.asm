@@ -76,7 +76,7 @@ picture pillar_picture
 endpicture
 
 ; It shines by itself, and floats over its shadow.
-picture key_picture
+picture key_picture, key_far_picture
     legend "ogyw", ORANGE
     legend "C", CYAN
     legend "c", MAP_INK + CELL_METAL
@@ -106,4 +106,17 @@ picture key_picture
     row "............."
     row "....#####...."
     row "...#######..."
+endpicture
+
+picture key_far_picture
+    legend "ogy", ORANGE
+    legend "C", CYAN
+    row ".yg."
+    row "yCCg"
+    row ".go."
+    row ".yg."
+    row ".ygg"
+    row ".yg."
+    row ".ygg"
+    row "...."
 endpicture

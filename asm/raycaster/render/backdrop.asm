@@ -26,7 +26,8 @@ variable floor_rows, MAX_PIXEL_ROWS * FloorRow_size
 ; in:   edi = number
 ; out:  edx = 32 scattered bits; no other register changes
 leaf scatter
-    imul    edx, edi, GOLDEN_RATIO
+    lea     edx, [rdi + 1]
+    imul    edx, GOLDEN_RATIO
     imul    edx, edx
     bswap   edx
     imul    edx, GOLDEN_RATIO

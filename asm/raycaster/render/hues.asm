@@ -9,7 +9,7 @@ FIRST_STEP_END      equ 75          ; the steps are those of xterm's cube
 STEP_WIDTH          equ 40
 BRIGHTEST           equ 255
 ROSY_RED            equ 2           ; the red of a shade from which stone and floor are tinted
-ALL_RED             equ 4           ; and from which everything is red
+ALL_RED             equ 3           ; and from which everything is red
 
 struc Family
     .hue:           resb 3          ; which channels it has in 16 colours

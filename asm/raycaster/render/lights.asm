@@ -3,7 +3,7 @@
 
 extern canvas_cell_height, light_count, lights, world_map
 
-MAX_GLOW            equ 5           ; levels that lights can add
+MAX_GLOW            equ 5           ; levels, and steps of red, that lights can add
 FADE_DISTANCE       equ 8 * RAY_UNIT    ; where half of the brightness is lost
 NEAREST_LEVEL       equ 10
 SIDE_LEVELS         equ 2           ; how much darker a face of SIDE_Y is
@@ -124,13 +124,13 @@ proc tile_fill, rbx, rbp
     sub     ecx, eax
     add     ecx, 128
     shr     ecx, 8
-    add     esi, eax
+    add     esi, 128
     shr     esi, 8
 .limit:
     mov     eax, MAX_GLOW
     cmp     ecx, eax
     cmovb   eax, ecx
-    mov     ecx, SHADE_REDS - 1
+    mov     ecx, MAX_GLOW
     cmp     esi, ecx
     cmovb   ecx, esi
     shl     ecx, SHADE_RED_SHIFT

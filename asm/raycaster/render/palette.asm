@@ -5,7 +5,6 @@ extern canvas_cell_height, colour_depth, palette_set
 extern hue_choose, lit_colours, shade_block, shade_glyphs, sky_colours, unlit_colours
 
 MIX_ALL             equ 256
-RED_MIX             equ 24          ; for each step of red in a shade
 HURT_SKY            equ 0xA01010
 STAR_COLOUR         equ 0xFFFFD7
 SMALL_SQUARE        equ 0x25AA      ; ▪
@@ -17,6 +16,10 @@ table light_base
 endtable
 table light_gain
     db      7, 9, 10
+endtable
+
+table red_shares, SHADE_REDS
+    db      0, 26, 52, 80, 108, 140, 190, 215
 endtable
 
 table lit_indices
@@ -87,7 +90,7 @@ leaf colour_lit
     cmp     dword [colour_depth], COLOURS_TRUE
     jne     hue_choose
 
-    imul    edx, esi, RED_MIX               ; toward a red that is as bright as it is
+    movzx   edx, byte [red_shares + rsi]    ; toward a red that is as bright as it is
     lea     eax, [total + 64]
     shr     eax, 1
     mov     esi, 255
