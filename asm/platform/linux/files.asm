@@ -19,11 +19,23 @@ variable original, Stat_size                ; of the file being replaced; mode 0
 ; in:   rdi = path, rsi = buffer, edx = its size
 ; out:  rax = bytes read, or -errno
 leaf file_read
+    mov     ecx, O_RDONLY | O_NOCTTY
+    return  open_and_read
+endproc noreturn
+
+; The same, but never waiting for a pipe or a terminal.
+leaf file_peek
+    mov     ecx, O_RDONLY | O_NOCTTY | O_NONBLOCK
+    return  open_and_read
+endproc noreturn
+
+; in:   as for file_read, and ecx = flags to open it with
+leaf open_and_read
     alias   buffer, r8
     alias   room, r9
     mov     buffer, rsi
     mov     room.d, edx
-    mov     esi, O_RDONLY | O_NOCTTY
+    mov     esi, ecx
     mov     eax, SYS_OPEN
     syscall
     test    eax, eax

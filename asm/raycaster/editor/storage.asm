@@ -3,7 +3,7 @@
 %include "platform/linux/files.inc"
 %include "raycaster/editor/editor.inc"
 extern platform_rescue, platform_keep_interrupt
-extern file_read, file_replace, file_remove, file_write_beside, file_name_beside, file_sibling
+extern file_peek, file_replace, file_remove, file_write_beside, file_name_beside, file_sibling
 extern string_append, printable_append, reason_append, message
 extern level, level_path, level_text, level_load, level_refuse, level_clear, level_format
 extern map_first_line, find_tile, level_matches, level_copy_to
@@ -80,7 +80,7 @@ proc count_recovery_files
     call    newest_recovery_name
     mov     esi, level_text
     mov     edx, 1
-    call    file_read
+    call    file_peek
     test    eax, eax
     js      .done
     mov     byte [editor_mode], MODE_ASK_RESTORE
@@ -125,7 +125,7 @@ proc look_at_file
     mov     rdi, [level_path]
     mov     esi, level_text
     mov     edx, MAX_LEVEL_BYTES
-    call    file_read
+    call    file_peek
     xor     edx, edx
     test    eax, eax
     jle     .summed
