@@ -1,1 +1,83 @@
-"""Run, test and debug x86-64 Linux machine code on any OS."""
+"""Run, test and debug x86-64 Linux machine code on any OS.
+
+`load` gives a program whose routines can be called; `start` runs a whole one, headless.
+"""
+
+from harness.errors import (
+    BufferOverrun,
+    BuildError,
+    CallerStackWritten,
+    Crash,
+    DirectionFlagSet,
+    Error,
+    LimitReached,
+    LoadError,
+    RecordingError,
+    RegisterClobbered,
+    RuleViolation,
+    StackImbalance,
+    StackMisaligned,
+    UnexpectedExit,
+    UnknownSymbol,
+    UnsupportedInstruction,
+    UnwrittenStackRead,
+    UsageError,
+    VariableOverrun,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from harness.api import load, start
+    from harness.session import Session
+    from harness.testing.arguments import f32, i32, u32
+    from harness.testing.program import Program
+    from harness.testing.result import Result
+
+__all__ = [
+    "BufferOverrun",
+    "BuildError",
+    "CallerStackWritten",
+    "Crash",
+    "DirectionFlagSet",
+    "Error",
+    "LimitReached",
+    "LoadError",
+    "Program",
+    "RecordingError",
+    "RegisterClobbered",
+    "Result",
+    "RuleViolation",
+    "Session",
+    "StackImbalance",
+    "StackMisaligned",
+    "UnexpectedExit",
+    "UnknownSymbol",
+    "UnsupportedInstruction",
+    "UnwrittenStackRead",
+    "UsageError",
+    "VariableOverrun",
+    "f32",
+    "i32",
+    "load",
+    "start",
+    "u32",
+]
+
+# Imported on first use, so that a command, or pytest's start, pays only for what it needs.
+_HOMES = {
+    **dict.fromkeys(("load", "start"), "api"),
+    **dict.fromkeys(("f32", "i32", "u32"), "testing.arguments"),
+    "Program": "testing.program",
+    "Result": "testing.result",
+    "Session": "session",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'harness' has no attribute {name!r}")
+        from importlib import import_module
+
+        globals()[name] = value = getattr(import_module(f"harness.{_HOMES[name]}"), name)
+        return value

@@ -50,7 +50,9 @@ section .text
     %rotate 1
     %rep %0 - 2
         %rotate 1
-        %ifnum %1
+        %ifnid %1
+            %assign %$frame %1
+        %elifntoken %1
             %assign %$frame %1
         %elifdef %1.narrow
             push %1

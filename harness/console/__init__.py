@@ -1,1 +1,13 @@
 """What the guest's terminal is wired to: the host's own, or a script."""
+
+import sys
+
+from harness.console.base import Console
+
+
+def host_console() -> Console:
+    if sys.platform == "win32":
+        from harness.console.windows import WindowsConsole as HostConsole
+    else:
+        from harness.console.posix import PosixConsole as HostConsole
+    return HostConsole()

@@ -1,0 +1,60 @@
+"""The two ways in from Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from harness.linux.settings import VIRTUAL_ENVIRONMENT
+from harness.machine.memory import DEFAULT_LIMIT
+from harness.programs import Name, open_image, settings_for
+
+if TYPE_CHECKING:
+    from harness.session import Session
+    from harness.testing.program import Program
+
+
+def load(
+    *paths: Name,
+    strict: bool = False,
+    timeout: float | None = None,
+    seed: int = 0,
+    read: Sequence[Name] = (),
+    write: Sequence[Name] = (),
+    memory: int = DEFAULT_LIMIT,
+) -> Program:
+    """Load an executable, a bundled game, or .asm and .o files, to call their routines.
+
+    `timeout` is the seconds of computing after which a call is given up (5), and `seed` chooses the
+    junk in unused registers. `read` and `write` are folders that it may use.
+    """
+    from harness.testing.program import Program
+
+    image = open_image(paths, library=True)
+    settings = settings_for(image, (), VIRTUAL_ENVIRONMENT, read, write, memory)
+    return Program(image, settings, strict, timeout or Program.DEFAULT_TIMEOUT, seed)
+
+
+def start(
+    program: Name | Sequence[Name] = "baremetal",
+    args: Sequence[Name] = (),
+    *,
+    size: tuple[int, int] = (80, 24),
+    env: Mapping[str, str] | None = None,
+    strict: bool = False,
+    timeout: float = 30,
+    read: Sequence[Name] = (),
+    write: Sequence[Name] = (),
+    memory: int = DEFAULT_LIMIT,
+) -> Session:
+    """Start a program on a terminal in memory and a virtual clock.
+
+    `env` adds to its environment. `timeout` is the seconds of computing that one frame may take.
+    """
+    from harness.session import Session
+
+    image = open_image(program)
+    environment = VIRTUAL_ENVIRONMENT | dict(env or {})
+    settings = settings_for(image, [*map(os.fspath, args)], environment, read, write, memory)
+    return Session(image, settings, size, strict, timeout)

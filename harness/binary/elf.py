@@ -1,0 +1,201 @@
+"""A static x86-64 ELF executable, read as far as the kernel would read it."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from harness.errors import LoadError
+
+if TYPE_CHECKING:
+    from harness.binary.lines import Lines
+    from harness.binary.symbols import Symbols
+
+PAGE = 4096
+READ, WRITE, EXECUTE = 1, 2, 4
+MAX_FILE_BYTES = 512 << 20
+PIE_BASE = 0x7FFF_F000_0000
+LOWEST_ADDRESS, HIGHEST_ADDRESS = 0x1000, 0x7FFF_FE00_0000
+
+ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
+PT_LOAD, PT_INTERP, PT_GNU_STACK = 1, 3, 0x6474E551
+EM_X86_64 = 62
+HEADER = struct.Struct("<16xHHIQQQIHHHHHH")
+PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
+SECTION_HEADER = struct.Struct("<IIQQQQIIQQ")
+
+OTHER_FORMATS = {
+    b"MZ": "a Windows program",
+    b"\xcf\xfa\xed\xfe": "a macOS program (Mach-O)",
+    b"\xca\xfe\xba\xbe": "a macOS program (Mach-O)",
+    b"#!": "a script",
+}
+OTHER_MACHINES = {3: "32-bit x86", 8: "MIPS", 21: "PowerPC", 40: "ARM", 183: "ARM64", 243: "RISC-V"}
+
+
+class Segment(NamedTuple):
+    address: int
+    size: int
+    offset: int
+    file_size: int
+    access: int
+
+
+class Section(NamedTuple):
+    name: str
+    kind: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+
+    @property
+    def loaded(self) -> bool:
+        return self.flags & 0x402 == 2  # SHF_ALLOC, and not SHF_TLS
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.flags & 4)
+
+
+class Image:
+    """The file's segments and entry point. Symbols and source lines are read on first use.
+
+    Headers are unpacked directly: importing pyelftools would double a plain start.
+    """
+
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        self.path = path
+        self.name = name or str(path)
+        self.data = self._read()
+        self._check_identity()
+        kind, _, _, entry, table, _, _, _, entry_size, count, *_ = HEADER.unpack_from(self.data)
+        if kind not in (ET_EXEC, ET_DYN):
+            what = "an object file; name it *.o to have it linked" if kind == ET_REL else ""
+            raise self._refuse(f"it is {what or 'an ELF file, but no executable'}")
+        if entry_size != PROGRAM_HEADER.size or not count:
+            raise self._refuse("its program headers are damaged")
+        headers = list(self._table(PROGRAM_HEADER, table, count))
+        if any(header[0] == PT_INTERP for header in headers):
+            raise self._refuse("it is dynamically linked; link it with -static")
+        self.base = PIE_BASE if kind == ET_DYN else 0
+        self.entry: int = self.base + entry
+        self.segments = [self._segment(h) for h in headers if h[0] == PT_LOAD and h[6]]
+        if not self.segments:
+            raise self._refuse("it has nothing to load")
+        if self.base and not entry:
+            raise self._refuse("it is a shared library")
+        self.executable_stack = any(h[0] == PT_GNU_STACK and h[1] & 1 for h in headers)
+        self.header_count: int = count
+        self.header_address: int = self.segments[0].address - self.segments[0].offset + table
+
+    def _refuse(self, reason: str) -> LoadError:
+        return LoadError(f"cannot run {self.name}: {reason}")
+
+    def _read(self) -> bytes:
+        try:
+            if os.stat(self.path).st_size > MAX_FILE_BYTES:
+                raise self._refuse(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
+            if not self.path.is_file():
+                raise self._refuse("it is not a regular file")
+            return self.path.read_bytes()
+        except OSError as error:
+            raise self._refuse(str(error.strerror).lower()) from None
+
+    def _check_identity(self) -> None:
+        data = self.data
+        if not data.startswith(b"\x7fELF"):
+            known = (what for magic, what in OTHER_FORMATS.items() if data.startswith(magic))
+            what = next(known, "not an ELF file" if data else "empty")
+            raise self._refuse(f"it is {what}; give a static x86-64 Linux program, or *.asm or *.o")
+        if len(data) < HEADER.size:
+            raise self._refuse("it is truncated")
+        machine = int.from_bytes(data[18:20], "big" if data[5] == 2 else "little")
+        if machine != EM_X86_64:
+            other = OTHER_MACHINES.get(machine, f"machine {machine}")
+            raise self._refuse(f"it is for {other}, not x86-64")
+        if data[4] != 2:
+            raise self._refuse("it is a 32-bit ELF file; assemble with -f elf64")
+
+    def _table(self, row: struct.Struct, offset: int, count: int) -> Iterator[tuple[int, ...]]:
+        if offset + count * row.size > len(self.data):
+            raise self._refuse("it is truncated")
+        return row.iter_unpack(self.data[offset : offset + count * row.size])
+
+    def _segment(self, header: tuple[int, ...]) -> Segment:
+        _, flags, offset, address, _, file_size, size, _ = header
+        address += self.base
+        if file_size and offset + file_size > len(self.data):
+            raise self._refuse("it is truncated")
+        if file_size > size or (file_size and (address - offset) % PAGE):
+            raise self._refuse(f"its segment at {address:#x} is damaged")
+        if address < LOWEST_ADDRESS or address + size > HIGHEST_ADDRESS:
+            raise self._refuse(f"its segment at {address:#x} lies outside user memory")
+        access = READ * bool(flags & 7) | WRITE * bool(flags & 2) | EXECUTE * (flags & 1)
+        return Segment(address, size, offset, file_size, access)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """Empty where they are missing or damaged, since the program runs without them."""
+        *_, table, _, _, _, _, _, count, names_index = HEADER.unpack_from(self.data)
+        if names_index >= count or table + count * SECTION_HEADER.size > len(self.data):
+            return []
+        rows = list(self._table(SECTION_HEADER, table, count))
+        names = rows[names_index][4]
+        return [
+            Section(self.text_at(names + row[0]), row[1], row[2], self.base + row[3], *row[4:7])
+            for row in rows
+        ]
+
+    def text_at(self, offset: int) -> str:
+        """A name from one of the file's string tables."""
+        offset = min(offset, len(self.data))
+        end = self.data.find(b"\0", offset, offset + 1024)
+        return printable(self.data[offset : max(end, offset)].decode(errors="replace"))
+
+    def section_at(self, address: int) -> Section | None:
+        inside = (s for s in self.sections if s.loaded and 0 <= address - s.address < s.size)
+        return next(inside, None)
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        from harness.binary.symbols import Symbols
+
+        return Symbols(self)
+
+    @cached_property
+    def lines(self) -> Lines:
+        from harness.binary.lines import Lines
+
+        return Lines(self)
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of what is loaded, so that a rebuild in another folder is the same program."""
+        import hashlib
+
+        digest = hashlib.sha256(b"%d" % self.entry)
+        for segment in self.segments:
+            digest.update(b" %d %d %d " % (segment.address, segment.size, segment.access))
+            # The file header says where the debugging sections end, which varies with the paths.
+            start = max(segment.offset, HEADER.size)
+            digest.update(self.data[start : segment.offset + segment.file_size])
+        return digest.hexdigest()
+
+    def place(self, address: int) -> str:
+        """`routine+offset (file:line)`, or as much of it as is known."""
+        line = self.lines.at(address)
+        name = self.symbols.name(address)
+        return f"{name} ({line})" if line else name
+
+
+def printable(text: str) -> str:
+    """The text with whatever a terminal would act on written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,109 @@
+"""Source files and lines, from DWARF."""
+
+from __future__ import annotations
+
+import io
+import os
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness.binary.elf import Image, printable
+
+MAX_SOURCE_BYTES = 16 << 20
+SOURCE_SUFFIXES = frozenset({".asm", ".nasm", ".inc", ".mac", ".s", ".c", ".h"})
+
+
+class Line(NamedTuple):
+    path: Path
+    number: int
+
+    def __str__(self) -> str:
+        return f"{shown(self.path)}:{self.number}"
+
+    @property
+    def text(self) -> str:
+        """The line itself, or nothing where the source is not at hand."""
+        lines = source_lines(self.path)
+        if not 0 < self.number <= len(lines):
+            return ""
+        return printable(lines[self.number - 1].expandtabs().strip())
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    line: Line
+
+
+class Lines:
+    def __init__(self, image: Image) -> None:
+        self._image = image
+        self.files: list[Path] = []
+        try:
+            self.spans = sorted(self._read())
+        except Exception:  # pyelftools has no one error for damaged DWARF, which is not fatal.
+            self.spans = []
+        self._starts = [span.start for span in self.spans]
+
+    def _read(self) -> Iterator[Span]:
+        if not any(section.name == ".debug_line" for section in self._image.sections):
+            return
+        from elftools.elf.elffile import ELFFile
+
+        elf: Any = ELFFile(io.BytesIO(self._image.data))
+        dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+        for unit in dwarf.iter_CUs():
+            program = dwarf.line_program_for_CU(unit)
+            if program is not None:
+                yield from self._spans(program)
+
+    def _spans(self, program: Any) -> Iterator[Span]:
+        first = 0 if program["version"] >= 5 else 1
+        folders = [b""] * first + list(program["include_directory"])
+        files = {
+            index: find_source(
+                self._image, os.fsdecode(os.path.join(folders[file.dir_index], file.name))
+            )
+            for index, file in enumerate(program["file_entry"], first)
+        }
+        self.files += files.values()
+        base, last = self._image.base, None
+        for state in (entry.state for entry in program.get_entries() if entry.state):
+            if last and state.address > last.address:
+                line = Line(files[last.file], last.line)
+                yield Span(base + last.address, base + state.address, line)
+            last = None if state.end_sequence else state
+
+    def at(self, address: int) -> Line | None:
+        index = bisect_right(self._starts, address) - 1
+        return self.spans[index].line if index >= 0 and address < self.spans[index].end else None
+
+
+def find_source(image: Image, name: str) -> Path:
+    """NASM records names as it was given them: look beside the program, here, then above it."""
+    beside, *above = image.path.resolve().parents
+    for folder in (beside, Path.cwd(), *above):
+        if os.path.isfile(folder / name):
+            return (folder / name).resolve()
+    return Path(name)
+
+
+@lru_cache(maxsize=256)
+def source_lines(path: Path) -> list[str]:
+    """Only what is named like source is read: a program can name any file in its DWARF."""
+    if path.suffix.lower() not in SOURCE_SUFFIXES or not os.path.isfile(path):
+        return []
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(MAX_SOURCE_BYTES).split("\n")
+    except OSError:
+        return []
+
+
+def shown(path: Path) -> str:
+    """A path as the user would type it."""
+    here = Path.cwd()
+    return printable((path.relative_to(here) if path.is_relative_to(here) else path).as_posix())

@@ -1,0 +1,76 @@
+"""The `harness` command. Each subcommand is a module with `add_arguments` and `main`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from harness import errors
+
+COMMANDS = {
+    "run": "run a program, on this terminal or headless",
+    "trace": "show each instruction, call or system call",
+    "profile": "count instructions by routine, line and frame",
+    "debug": "wait for GDB, which can then also step backwards",
+    "check": "hold the games' routines against the Python model",
+}
+
+# The harness's own failures have the statuses of timeout(1), clear of most programs' own.
+LIMIT_STATUS, FAILURE_STATUS, LOAD_STATUS, USAGE_STATUS = 124, 125, 126, 2
+INTERRUPT_STATUS, PIPE_STATUS = 130, 141
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    """Only the chosen command's module is imported."""
+    guest = arguments.index("--") if "--" in arguments else len(arguments)
+    if arguments[:1] == ["--version"]:
+        from importlib.metadata import version
+
+        print("harness", version("baremetal-harness"))
+        raise SystemExit(0)
+    if not arguments or arguments[0] not in COMMANDS:
+        parser = argparse.ArgumentParser(
+            prog="harness", description="Run, test and debug x86-64 Linux machine code on any OS."
+        )
+        parser.add_argument("--version", action="store_true", help="show the version and exit")
+        commands = parser.add_subparsers(metavar="COMMAND", required=True)
+        for name, summary in COMMANDS.items():
+            commands.add_parser(name, help=summary)
+        parser.parse_args(arguments or ["--help"])
+    name = arguments[0]
+    command = import_module(f"harness.cli.{name}")
+    parser = argparse.ArgumentParser(prog=f"harness {name}", description=COMMANDS[name])
+    parser.set_defaults(main=command.main, arguments=arguments[guest + 1 :])
+    command.add_arguments(parser)
+    return parser.parse_intermixed_args(arguments[1:guest])
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parse(list(sys.argv[1:] if arguments is None else arguments))
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        status: int = options.main(options)
+        sys.stdout.flush()
+        return status
+    except errors.Error as error:
+        print(f"harness: {error}", file=sys.stderr)
+        statuses = {
+            errors.LimitReached: LIMIT_STATUS,
+            errors.LoadError: LOAD_STATUS,
+            errors.UsageError: USAGE_STATUS,
+        }
+        return next((n for kind, n in statuses.items() if isinstance(error, kind)), FAILURE_STATUS)
+    except KeyboardInterrupt:
+        return INTERRUPT_STATUS
+    except BrokenPipeError:  # as under `| head`; Python would complain again on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_STATUS
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"harness: {where}{error.strerror or error}", file=sys.stderr)
+        return FAILURE_STATUS

@@ -1,0 +1,150 @@
+"""The options that every command shares, and the run that they describe."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from harness.console import host_console
+from harness.console.base import Console
+from harness.debug.runner import Limits, Runner
+from harness.errors import UsageError
+from harness.linux.process import Process
+from harness.linux.settings import VIRTUAL_ENVIRONMENT, host_environment
+from harness.machine.memory import DEFAULT_LIMIT
+from harness.programs import open_image, settings_for
+
+if TYPE_CHECKING:
+    from harness.debug.recording import Recording
+
+DEFAULT_SIZE = (80, 24)
+FRAMES_AFTER_KEYS = 60
+
+
+def _size(text: str) -> tuple[int, int]:
+    columns, _, rows = text.lower().partition("x")
+    if not (columns.isdecimal() and rows.isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMNSxROWS, such as 80x24")
+    return int(columns), int(rows)
+
+
+def positive(kind: type[float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        value = float(text.replace(",", ""))
+        if not 0 < value < float("inf") or kind(value) != value:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a positive {kind.__name__}")
+        return kind(value)
+
+    return number
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [PROGRAM ...] [options] [-- ARGUMENT ...]"
+    parser.add_argument(
+        "program",
+        nargs="*",
+        metavar="PROGRAM",
+        help="baremetal (the default), voxel, a static executable, or .asm and .o files",
+    )
+    add = parser.add_argument_group(
+        "headless", "Any of these gives a terminal in memory, on a virtual clock."
+    ).add_argument
+    add("--size", type=_size, metavar="COLUMNSxROWS", help="default: 80x24")
+    add("--keys", metavar="SCRIPT", help='one key a frame, such as "enter w*30 wait*5 space"')
+    add(
+        "--frames",
+        type=positive(int),
+        metavar="N",
+        help="of 1/60 s; default: the keys, and 60 more",
+    )
+    add = parser.add_argument_group("what the program may do").add_argument
+    add("--read", action="append", default=[], metavar="DIR", help="read here, besides this folder")
+    add("--write", action="append", default=[], metavar="DIR", help="read and write here")
+    add("--env", action="append", default=[], metavar="NAME[=VALUE]", help="see this variable")
+    add(
+        "--memory",
+        type=positive(int),
+        default=DEFAULT_LIMIT >> 20,
+        metavar="MIB",
+        help="default: %(default)s",
+    )
+    add("--timeout", type=positive(float), metavar="SECONDS", help="stop it after this long")
+    add("--instructions", type=positive(int), metavar="N", help="stop it after this many")
+    add = parser.add_argument_group("finding faults").add_argument
+    add("--strict", action="store_true", help="check every call and every access to memory")
+    add("--record", type=Path, metavar="FILE", help="save all that comes from outside")
+    add("--replay", type=Path, metavar="FILE", help="repeat a recorded run")
+
+
+def _environment(wanted: list[str], headless: bool) -> dict[str, str]:
+    environment = dict(VIRTUAL_ENVIRONMENT) if headless else host_environment()
+    for item in wanted:
+        name, given, value = item.partition("=")
+        if not given and name not in os.environ:
+            raise UsageError(f"--env {name}: that variable is not set; give {name}=VALUE")
+        environment[name] = value if given else os.environ[name]
+    return environment
+
+
+def _headless(
+    options: argparse.Namespace, recording: Recording | None
+) -> tuple[Console, int | None]:
+    from harness.console import keys
+    from harness.console.virtual import ScriptConsole
+
+    console = ScriptConsole(options.size or DEFAULT_SIZE, keep_output=False)
+    console.script.extend(keys.parse(options.keys or ""))
+    default = None if recording else len(console.script) + FRAMES_AFTER_KEYS
+    return console, options.frames or default
+
+
+@contextmanager
+def launch(options: argparse.Namespace, headless: bool = False) -> Iterator[Runner]:
+    """The host's terminal is as it was by the time this is left, whatever has happened."""
+    image = open_image(options.program or ["baremetal"])
+    with ExitStack() as stack:
+        recording = None
+        if options.replay:
+            from harness.debug.recording import Recording
+
+            if options.keys or options.size or options.record or options.arguments:
+                raise UsageError("--replay takes its keys, size and arguments from the recording")
+            recording = Recording(stack.enter_context(options.replay.open("rb")), image)
+            headless |= recording.headless
+        headless |= any(each is not None for each in (options.size, options.keys, options.frames))
+        environment = _environment(options.env, headless)
+        settings = settings_for(
+            image, options.arguments, environment, options.read, options.write, options.memory << 20
+        )
+        console, frames = _headless(options, recording) if headless else (host_console(), None)
+        stack.callback(console.close)
+        process = Process(image, console, settings, recording.events() if recording else None)
+        stack.callback(process.close)
+        if recording:
+            stack.callback(recording.report_end, process)
+        if options.record:
+            from harness.debug.recording import Recorder
+
+            stack.callback(Recorder(options.record, process).close)
+        if options.strict:
+            from harness.testing.strict import Strict
+
+            Strict(process).attach()
+        yield Runner(process, Limits(frames, options.timeout, options.instructions))
+
+
+def conclude(runner: Runner) -> int:
+    """Report a crash, if there was one, and give the program's status."""
+    sys.stdout.flush()
+    if crash := runner.crash():
+        print(f"harness: {crash}", file=sys.stderr)
+    return runner.process.system.status or 0
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

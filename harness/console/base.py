@@ -1,0 +1,85 @@
+"""What the guest's three standard streams, its clock and its outside signals come from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+STDIN, STDOUT, STDERR = 0, 1, 2
+SECOND = 1_000_000_000
+FRAME = SECOND // 60
+
+
+class Console(ABC):
+    """Keys come raw: echo and line editing are the guest kernel's, and so alike on every host."""
+
+    #: Which of the three streams are the terminal.
+    terminals = (False, False, False)
+    #: Whether time passes while the guest computes.
+    real_time = True
+    #: The calendar time when `now()` was 0, in nanoseconds since 1970.
+    epoch = 0
+
+    def __init__(self) -> None:
+        #: The signals that have arrived, by name without SIG. The kernel empties it.
+        self.signals: list[str] = []
+        #: Whether a line feed on the terminal also returns the carriage.
+        self.newlines = True
+        #: Whether the guest has shown an interest in the keyboard.
+        self.keyboard_taken = False
+
+    @abstractmethod
+    def now(self) -> int:
+        """Nanoseconds since the start."""
+
+    @abstractmethod
+    def size(self) -> tuple[int, int]:
+        """The terminal's columns and rows."""
+
+    @abstractmethod
+    def read(self, limit: int) -> bytes | None:
+        """What standard input holds now: None if nothing yet, empty at its end."""
+
+    @abstractmethod
+    def readable(self) -> bool:
+        """Whether `read` would give something other than None."""
+
+    @abstractmethod
+    def write(self, stream: int, data: bytes, block: bool = True) -> int:
+        """How much was taken. It is less only if `block` is off, or a signal has arrived."""
+
+    @abstractmethod
+    def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
+        """Until the deadline, a signal, input if `reading`, or room in the stream `writing`.
+        It may return sooner, and does within a tenth of a second."""
+
+    def writable(self, stream: int) -> bool:
+        return True
+
+    def take_keyboard(self) -> None:
+        self.keyboard_taken = True
+
+    def set_newlines(self, newlines: bool) -> None:
+        self.newlines = newlines
+
+    def note(self, text: str) -> None:
+        """One line of the harness's own, on standard error."""
+        end = "\n" if self.newlines or not self.terminals[STDERR] else "\r\n"
+        self.write(STDERR, f"harness: {text}{end}".encode())
+
+    # A back end overrides those of the rest that mean something to it.
+
+    def polled(self) -> None:
+        """The guest asked for the time or for input without waiting."""
+        return
+
+    def resized(self, columns: int, rows: int) -> None:
+        """A replay has reached a change of size."""
+        return
+
+    def suspend(self) -> None:
+        """The guest has stopped itself. Put CONT in `signals` when it is to go on."""
+        return
+
+    def close(self) -> None:
+        """Leave the host as it was found."""
+        return

@@ -1,0 +1,166 @@
+"""The host's own streams and terminal, on Linux and macOS."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import termios
+import time
+from typing import Any
+
+from harness.console.base import SECOND, STDERR, STDIN, STDOUT, Console
+from harness.console.modes import Modes
+
+FORWARDED = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "WINCH", "TSTP", "CONT")
+LONGEST_WAIT = 0.1
+
+
+class _SignalDuringWrite(Exception):
+    """Python would otherwise go back into a write that is stuck."""
+
+
+class PosixConsole(Console):
+    """The terminal is left alone until the guest takes the keyboard or the line feeds."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.terminals = (os.isatty(STDIN), os.isatty(STDOUT), os.isatty(STDERR))
+        self.epoch = time.time_ns()
+        self._start = time.perf_counter_ns()
+        self._terminal = self.terminals.index(True) if any(self.terminals) else None
+        self._original: list[Any] | None = None
+        self._modes = Modes()
+        self._stuck = False
+        self._alarm, self._bell = os.pipe()
+        os.set_blocking(self._bell, False)
+        self._old_bell = signal.set_wakeup_fd(self._bell, warn_on_full_buffer=False)
+        numbers = (getattr(signal, f"SIG{name}") for name in FORWARDED)
+        self._handlers = {
+            number: signal.signal(number, self._on_signal)
+            for number in numbers
+            if signal.getsignal(number) != signal.SIG_IGN  # as under nohup
+        }
+
+    def _on_signal(self, number: int, _frame: object) -> None:
+        self.signals.append(signal.Signals(number).name.removeprefix("SIG"))
+        if self._stuck:
+            self._stuck = False
+            raise _SignalDuringWrite
+
+    def now(self) -> int:
+        return time.perf_counter_ns() - self._start
+
+    def size(self) -> tuple[int, int]:
+        with contextlib.suppress(OSError):
+            if self._terminal is not None:
+                columns, rows = os.get_terminal_size(self._terminal)
+                return columns, rows
+        return 0, 0
+
+    def readable(self) -> bool:
+        return bool(select.select([STDIN], [], [], 0)[0])
+
+    def writable(self, stream: int) -> bool:
+        return bool(select.select([], [stream], [], 0)[1])
+
+    def read(self, limit: int) -> bytes | None:
+        try:
+            return os.read(STDIN, limit) if self.readable() else None
+        except BlockingIOError:
+            return None
+        except OSError:
+            if self.terminals[STDIN]:  # It has hung up.
+                return b""
+            raise
+
+    def write(self, stream: int, data: bytes, block: bool = True) -> int:
+        if not self.terminals[stream]:
+            if block:
+                return self._write(stream, data)
+            return self._write(stream, data[: select.PIPE_BUF]) if self.writable(stream) else 0
+        blocking = os.get_blocking(stream)
+        os.set_blocking(stream, False)  # The guest's kernel does the waiting.
+        try:
+            taken = self._write(stream, data)
+        finally:
+            os.set_blocking(stream, blocking)
+        self._modes.watch(data[:taken])
+        if block and taken < len(data) and not self.signals:
+            self.wait(None, False, stream)
+        return taken
+
+    def _write(self, stream: int, data: bytes) -> int:
+        taken: list[int] = []
+        try:
+            self._stuck = True
+            # With no bytecode between the write and its count, a signal cannot lose the count.
+            taken.extend(map(os.write, (stream,), (data,)))
+            self._stuck = False
+        except (_SignalDuringWrite, BlockingIOError):
+            pass
+        finally:
+            self._stuck = False
+        return taken[0] if taken else 0
+
+    def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
+        seconds = LONGEST_WAIT
+        if deadline is not None:
+            seconds = max(0, min(seconds, (deadline - self.now()) / SECOND))
+        readers = [self._alarm, STDIN] if reading else [self._alarm]
+        writers = [] if writing is None else [writing]
+        if not self.signals and self._alarm in select.select(readers, writers, [], seconds)[0]:
+            os.read(self._alarm, 4096)
+
+    def take_keyboard(self) -> None:
+        super().take_keyboard()
+        self._configure()
+
+    def set_newlines(self, newlines: bool) -> None:
+        super().set_newlines(newlines)
+        self._configure()
+
+    def _configure(self) -> None:
+        if self._terminal is None:
+            return
+        with contextlib.suppress(termios.error):
+            self._original = self._original or termios.tcgetattr(self._terminal)
+            keys, output, control, local, *speeds, characters = self._original
+            characters = list(characters)
+            if self.keyboard_taken and self.terminals[STDIN]:
+                keys &= ~(termios.ICRNL | termios.INLCR | termios.IGNCR | termios.IXON)
+                local &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
+                characters[termios.VMIN], characters[termios.VTIME] = 1, 0
+            if not self.newlines:
+                output &= ~termios.OPOST
+            settings = [keys, output, control, local, *speeds, characters]
+            termios.tcsetattr(self._terminal, termios.TCSANOW, settings)
+
+    def _restore(self) -> None:
+        with contextlib.suppress(termios.error):
+            if self._terminal is not None and self._original is not None:
+                termios.tcsetattr(self._terminal, termios.TCSANOW, self._original)
+
+    def suspend(self) -> None:
+        self._restore()
+        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        os.kill(0, signal.SIGTSTP)  # the whole job, as the terminal would: `make` is in it too
+        signal.signal(signal.SIGTSTP, handler)
+        if self._original is not None:
+            self._configure()
+        if "CONT" not in self.signals:  # With no shell to come back from, it never stopped.
+            self.signals.append("CONT")
+
+    def close(self) -> None:
+        screens = [stream for stream in (STDOUT, STDERR) if self.terminals[stream]]
+        undo = self._modes.undo()
+        with contextlib.suppress(OSError):
+            if undo and select.select([], screens[:1], [], 1)[1]:
+                self.write(screens[0], undo)
+        self._restore()
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        signal.set_wakeup_fd(self._old_bell)
+        os.close(self._alarm)
+        os.close(self._bell)

@@ -1,0 +1,146 @@
+"""Consoles on a virtual clock, which moves only when the guest waits: a run is always the same."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections import deque
+from typing import TYPE_CHECKING
+
+from harness.console.base import FRAME, SECOND, STDERR, STDOUT, Console
+from harness.errors import UsageError
+
+if TYPE_CHECKING:
+    from harness.console.screen import Screen
+
+POLL_COST = 10_000  # ns, so that a guest that spins on the clock sees it move
+EPOCH = 946_684_800 * SECOND  # 2000-01-01
+MAX_COLUMNS, MAX_ROWS = 4096, 1024
+MAX_BACKLOG = 1 << 20
+
+_QUESTION = re.compile(rb"\x1b\[(?:5n|6n|0?c)")
+_STATUS, _STATUS_OK = b"\x1b[5n", b"\x1b[0n"
+
+
+class VirtualConsole(Console):
+    """Pipes: standard input is given beforehand, and what is written is kept."""
+
+    real_time = False
+    epoch = EPOCH
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.time = 0
+        self.input = bytearray()
+        self.written = {STDOUT: bytearray(), STDERR: bytearray()}
+
+    def now(self) -> int:
+        return self.time
+
+    def polled(self) -> None:
+        self.time += POLL_COST
+
+    def size(self) -> tuple[int, int]:
+        return 0, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, limit: int) -> bytes | None:
+        data = bytes(self.input[:limit])
+        del self.input[:limit]
+        return data
+
+    def write(self, stream: int, data: bytes, block: bool = True) -> int:
+        self.written[stream] += data
+        return len(data)
+
+    def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
+        self.time = self.time + FRAME if deadline is None else max(self.time, deadline)
+
+
+class ScriptConsole(VirtualConsole):
+    """A terminal in memory, at which a script types one key a frame."""
+
+    terminals = (True, True, True)
+
+    def __init__(self, size: tuple[int, int], keep_output: bool = True) -> None:
+        super().__init__()
+        self._size = _checked(size)
+        self.script: deque[bytes] = deque()
+        self.output = bytearray()
+        self.notes: list[str] = []
+        self.keyboard_taken = True
+        self._keep_output = keep_output
+        self._next_key = 0  # the frame in which it may be typed
+        self._screen: Screen | None = None
+        self._backlog = bytearray()  # The screen is only worked out when someone looks.
+        self._tail = b""
+
+    @property
+    def screen(self) -> Screen:
+        if self._screen is None:
+            from harness.console.screen import Screen
+
+            self._screen = Screen(*self._size)
+        self._screen.feed(bytes(self._backlog))
+        self._backlog.clear()
+        return self._screen
+
+    def size(self) -> tuple[int, int]:
+        return self._size
+
+    def resized(self, columns: int, rows: int) -> None:
+        if (columns, rows) != self._size:
+            self.screen.resize(*_checked((columns, rows)))
+            self._size = columns, rows
+
+    def readable(self) -> bool:
+        """A frame's key is typed when the guest first looks or waits, and so after its set-up."""
+        frame = self.time // FRAME
+        if self.script and frame >= self._next_key:
+            self.input += self.script.popleft()
+            self._next_key = frame + 1
+        return bool(self.input)
+
+    def read(self, limit: int) -> bytes | None:
+        return super().read(limit) if self.readable() else None
+
+    def write(self, stream: int, data: bytes, block: bool = True) -> int:
+        shown = data.replace(b"\n", b"\r\n") if self.newlines else data
+        if self._keep_output:
+            self.output += shown
+        self._answer(shown)
+        if len(self._backlog) > MAX_BACKLOG:
+            self.screen.replies()
+        return len(data)
+
+    def _answer(self, data: bytes) -> None:
+        text, start = self._tail + data, len(self._tail)
+        for question in _QUESTION.finditer(text):
+            if question.end() <= start:
+                continue
+            if question[0] == _STATUS:
+                self.input += _STATUS_OK
+                continue
+            self._backlog += text[start : question.end()]
+            start = question.end()
+            self.input += self.screen.replies().replace(_STATUS_OK, b"")
+        self._backlog += text[start:]
+        self._tail = text[-3:]
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+        print(f"harness: {text}", file=sys.stderr)
+
+    def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
+        if not (self.signals or (reading and self.readable())):
+            frame_end = (self.time // FRAME + 1) * FRAME
+            self.time = max(self.time, frame_end if deadline is None else min(deadline, frame_end))
+
+
+def _checked(size: tuple[int, int]) -> tuple[int, int]:
+    columns, rows = size
+    if not (0 < columns <= MAX_COLUMNS and 0 < rows <= MAX_ROWS):
+        raise UsageError(f"a terminal is 1x1 to {MAX_COLUMNS}x{MAX_ROWS}, not {columns}x{rows}")
+    return columns, rows

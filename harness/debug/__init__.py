@@ -1,0 +1,1 @@
+"""Finding out why: crash reports, traces, profiles, recordings and the GDB server."""

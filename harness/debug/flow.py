@@ -1,0 +1,162 @@
+"""Follows a run block by block, and keeps the true call stack. The base of the profiler, the call
+tree and strict mode."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+from harness.linux.process import Process
+from harness.machine.decode import MAX_LENGTH, Instruction, decode_block
+from harness.machine.observers import Observer
+from harness.machine.registers import RDX, RIP, RSP
+
+CALL, RETURN, JUMP, DIVERTED = "call", "ret", "jmp", "diverted"
+RECENT_BLOCKS = 64
+
+
+class Block:
+    __slots__ = ("begins_routine", "ending", "instructions", "length", "runs")
+
+    def __init__(self, instructions: tuple[Instruction, ...], begins_routine: bool = False) -> None:
+        self.instructions = instructions
+        self.length = len(instructions)
+        self.begins_routine = begins_routine
+        last = instructions[-1].mnemonic if instructions else ""
+        self.ending = last if last in (CALL, RETURN) else JUMP if last[:1] == "j" else ""
+        self.runs = 0
+
+
+class Activation:
+    """One call that has not returned. `kind` is CALL, JUMP for a tail call, or DIVERTED for a
+    signal handler or a call from Python."""
+
+    __slots__ = ("entry", "kind", "registers", "site", "slot", "started")
+
+    def __init__(self, kind: str, site: Instruction | None, registers: list[int], started: int):
+        self.kind = kind
+        self.site = site
+        self.registers = registers
+        self.entry = registers[RIP]
+        self.slot = registers[RSP]  # where its return address is
+        self.started = started
+
+
+class Flow:
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.image, self.machine = process.image, process.machine
+        self.stack: list[Activation] = []
+        self.executed = 0
+        self.blocks: list[Block] = []  # every one, with how often it ran
+        self.recent: deque[Block] = deque([Block(())], RECENT_BLOCKS)
+        self.observer = Observer(self.machine)
+        self._current: dict[int, Block] = {}
+        self._known: dict[tuple[Instruction, ...], Block] = {}
+        self._ending = ""
+        self._resumes_at = -1
+
+    def listeners(self) -> list[tuple[list[Any], Any]]:
+        return [
+            (self.machine.translation_listeners, self._on_translation),
+            (self.machine.stop_listeners, self._on_stop),
+        ]
+
+    def attach(self) -> None:
+        self.observer.blocks(self._on_block)
+        for listeners, listener in self.listeners():
+            listeners.append(listener)
+
+    def detach(self) -> None:
+        self.observer.close()
+        for listeners, listener in self.listeners():
+            listeners.remove(listener)
+
+    def begin_call(self) -> None:
+        """The next block is the start of a routine that Python has called."""
+        self.stack.clear()
+        self.recent.append(Block(()))
+        self._ending = ""
+        self._push(DIVERTED, None)
+
+    def entered(self, activation: Activation) -> None:
+        """For subclasses. The machine's registers are current, here and in the next two."""
+
+    def left(self, activation: Activation) -> None:
+        pass
+
+    def strayed(self, ret: Instruction) -> None:
+        """A `ret` took its address from where no call had put one."""
+
+    def _block(self, instructions: tuple[Instruction, ...]) -> Block:
+        if instructions not in self._known:
+            symbol = self.image.symbols.around(instructions[0].address) if instructions else None
+            begins = bool(symbol and symbol.declared and symbol.address == instructions[0].address)
+            self._known[instructions] = Block(instructions, begins)
+            self.blocks.append(self._known[instructions])
+        return self._known[instructions]
+
+    def _on_translation(self, address: int, size: int) -> None:
+        code = self.machine.memory.peek(address, size + MAX_LENGTH)
+        self._current[address] = self._block(decode_block(address, code, size))
+
+    def _on_block(self, _engine: int, address: int, _size: int, _word: int) -> None:
+        block = self._current[address]
+        if self._ending and (self._ending != JUMP or block.begins_routine):
+            self.machine.refresh()
+            self.machine.registers[RIP] = address
+            self._arrive()
+        self._ending = block.ending
+        self.executed += block.length
+        block.runs += 1
+        self.recent.append(block)
+
+    def _on_stop(self, unfinished: bool) -> None:
+        rip = self.machine.registers[RIP]
+        if unfinished:
+            block = self.recent.pop()
+            done = self._block(tuple(each for each in block.instructions if each.address < rip))
+            block.runs, self.executed = block.runs - 1, self.executed - block.length + done.length
+            done.runs += 1
+            self.recent.append(done)
+        elif self._ending in (CALL, RETURN):  # to where there is no code
+            self._arrive()
+        self._ending, self._resumes_at = DIVERTED, rip
+
+    def _arrive(self) -> None:
+        registers, stack, ending = self.machine.registers, self.stack, self._ending
+        self._ending = ""
+        if ending == DIVERTED:
+            if registers[RIP] != self._resumes_at and registers[RDX] == registers[RSP] + 8:
+                self._push(DIVERTED, None)  # rdx points at a signal frame
+            return
+        last = self.recent[-1].instructions[-1]
+        if ending == CALL:
+            self._push(CALL, last)
+        elif ending == JUMP:
+            if not any(each.entry == registers[RIP] for each in self._sharing()):
+                self._push(JUMP, last)
+        else:
+            slot = registers[RSP] - 8 - (int(last.operands[0], 0) if last.operands else 0)
+            if not any(each.slot == slot for each in reversed(stack)):
+                self.strayed(last)
+                return
+            while stack[-1].slot != slot or (stack[-1].kind == JUMP and len(stack) > 1):
+                self.left(stack.pop())  # abandoned, as by longjmp, or a tail call
+            self.left(stack.pop())
+
+    def _sharing(self) -> list[Activation]:
+        """The routine that was last called, and those that it has jumped to."""
+        shared = []
+        for activation in reversed(self.stack):
+            shared.append(activation)
+            if activation.kind != JUMP:
+                break
+        return shared
+
+    def _push(self, kind: str, site: Instruction | None) -> None:
+        activation = Activation(kind, site, self.machine.registers.tolist(), self.executed)
+        if kind == JUMP:
+            activation.slot = self.stack[-1].slot if self.stack else 0
+        self.stack.append(activation)
+        self.entered(activation)

@@ -1,0 +1,89 @@
+"""Drives a process: its limits, and the crash report if it comes to one."""
+
+from __future__ import annotations
+
+from time import perf_counter, thread_time
+from typing import NamedTuple
+
+from harness.console.base import FRAME
+from harness.debug.history import History, Past
+from harness.errors import Error, LimitReached
+from harness.linux.events import WAIT
+from harness.linux.numbers import SYSCALLS
+from harness.linux.process import Process
+from harness.linux.traps import is_crash
+from harness.machine.cpu import FAULT, SLICE
+from harness.machine.registers import RAX, RIP
+
+
+class Limits(NamedTuple):
+    frames: int | None = None  # the run just ends there
+    seconds: float | None = None  # of real time
+    instructions: int | None = None
+    stall: float | None = None  # seconds of computing in which no frame passes
+
+
+class Runner:
+    def __init__(self, process: Process, limits: Limits) -> None:
+        self.process = process
+        self.limits = limits
+        self.history = History(process)
+        self._started = perf_counter()
+        self._stalled = (-1, 0.0)  # in this frame, since this time
+        self._fault: Past | None = None
+        self._limited = any(limit is not None for limit in limits[1:])
+        if limits.instructions is not None:
+            process.machine.count_instructions(True)
+
+    @property
+    def running(self) -> bool:
+        system, frames = self.process.system, self.limits.frames
+        return not system.finished and (frames is None or system.now() < frames * FRAME)
+
+    def execute(self, limit: int = SLICE) -> int:
+        if self.limits.instructions is not None and not self.process.system.waiting:
+            limit = min(limit, self.limits.instructions - self.process.machine.count)
+            if limit <= 0:
+                raise self._too_much(
+                    f"reached its limit of {self.limits.instructions:,} instructions"
+                )
+        return self.process.execute(limit)
+
+    def serve(self, stop: int) -> None:
+        machine = self.process.machine
+        if stop == FAULT and is_crash(machine):
+            self._fault = self.history.freeze()
+        elif self._fault and SYSCALLS.get(machine.registers[RAX]) == "rt_sigreturn":
+            self._fault = None  # Its handler has dealt with it.
+        self.process.serve(stop)
+        if self._limited:
+            self._check_time(stop)
+
+    def run(self) -> None:
+        while self.running:
+            self.serve(self.execute())
+
+    def _check_time(self, stop: int) -> None:
+        _, seconds, _, stall = self.limits
+        if self.process.system.finished:
+            return
+        if seconds is not None and perf_counter() - self._started > seconds:
+            raise self._too_much(f"was still running after {seconds:g} s")
+        if stall is not None and stop != WAIT:
+            frame = self.process.frame
+            if frame != self._stalled[0]:
+                self._stalled = frame, thread_time()
+            elif thread_time() - self._stalled[1] > stall:
+                raise self._too_much(f"computed for {stall:g} s without waiting: an endless loop?")
+
+    def _too_much(self, what: str) -> LimitReached:
+        image, rip = self.process.image, self.process.machine.registers[RIP]
+        return LimitReached(f"{image.name} {what}, at {image.place(rip)}")
+
+    def crash(self) -> Error | None:
+        """The report, if a fault killed the program, or its handler gave up and exited."""
+        if self._fault is None or not self.process.system.status:
+            return None
+        from harness.debug.crash import explain
+
+        return explain(self._fault)

@@ -1,0 +1,129 @@
+"""Going back in time: restore a snapshot, and apply the same events again.
+
+A moment is a count of instructions since the start. No hardware counter is involved.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import NamedTuple
+
+from harness.linux.events import Event, Replay
+from harness.linux.process import Process
+from harness.machine.cpu import PAUSE, SLICE, Snapshot
+
+MAX_MARKS = 200
+EVENTS_BETWEEN_MARKS = 5000
+
+
+class Mark(NamedTuple):
+    snapshot: Snapshot
+    event: int  # the next to apply
+    event_count: int  # the moment of the one before it
+
+
+class Timeline:
+    """Keeps a process's events from now on, beginning with those given, and marks the way."""
+
+    def __init__(self, process: Process, spacing: int, events: list[Event] | None = None) -> None:
+        self.process = process
+        self.machine = process.machine
+        self.machine.count_instructions(True)
+        self._spacing = spacing
+        self._present = process.system
+        self._events = events or []
+        self._next = 0
+        self._marks = [Mark(self.machine.snapshot(), 0, self.now)]
+        self._edits: dict[int, Mark] = {}
+        self.start = self.frontier = self.machine.count
+        process.event_listeners.append(self._keep)
+        self._rewind(self._marks[0])
+
+    @property
+    def now(self) -> int:
+        return self.machine.count
+
+    @property
+    def in_the_past(self) -> bool:
+        return self.now < self.frontier or self._next < len(self._events)
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether every event that was kept has been applied."""
+        return self._next == len(self._events)
+
+    def _keep(self, event: Event | None) -> None:
+        if event and self.process.system is self._present:
+            effects = [effect for effect in event.effects if effect[0] != "write"]
+            self._events.append(event._replace(effects=effects))
+        if event:
+            self._next, self._last_count = self._next + 1, self.now
+
+    def _rewind(self, mark: Mark) -> None:
+        self.machine.restore(mark.snapshot)
+        self._next = mark.event
+        events = map(self._events.__getitem__, range(mark.event, len(self._events)))
+        replay = Replay(self.machine, self.process.console, events, quiet=True)
+        replay.last_count = self._last_count = mark.event_count
+        self.process.system = replay
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self.exhausted:
+            self.process.system = self._present
+
+    def execute(self, limit: int = SLICE) -> int:
+        edit = min((count for count in self._edits if count > self.now), default=self.now + limit)
+        return self.process.execute(min(limit, edit - self.now))
+
+    def serve(self, stop: int) -> None:
+        # The kernel may not add a signal to a stretch that has already been run without one.
+        if not (stop == PAUSE and self.exhausted and self.now <= self.frontier):
+            self.process.serve(stop)
+        self._catch_up()
+        self.frontier = max(self.frontier, self.now)
+        if self.process.system.waiting:
+            return
+        if self.now in self._edits:
+            self._rewind(self._edits[self.now])
+        last = self._mark_before(self.now)
+        far = self.now - last.snapshot.count >= self._spacing
+        if far or self._next - last.event >= EVENTS_BETWEEN_MARKS:
+            self._mark()
+
+    def _mark_before(self, moment: int) -> Mark:
+        return self._marks[bisect_right(self._marks, moment, key=_moment) - 1]
+
+    def _mark(self) -> Mark:
+        mark, marks = Mark(self.machine.snapshot(), self._next, self._last_count), self._marks
+        marks[:] = [other for other in marks if _moment(other) != self.now]
+        marks.insert(bisect_right(marks, self.now, key=_moment), mark)
+        if (
+            len(marks) > MAX_MARKS
+        ):  # Drop the one that is least missed: they thin out with distance.
+            del marks[min(range(1, len(marks) - 1), key=self._worth)]
+        return mark
+
+    def _worth(self, index: int) -> float:
+        before, here, after = map(_moment, self._marks[index - 1 : index + 2])
+        return (after - before) / (abs(self.now - here) + 1)
+
+    def edited(self) -> None:
+        """The debugger has changed the present: passing here again must repeat that."""
+        self._edits[self.now] = self._mark()
+
+    def previous_mark(self, moment: int) -> int:
+        return _moment(self._mark_before(max(self.start, moment - 1)))
+
+    def seek(self, moment: int) -> None:
+        """Go to a moment that has already been reached."""
+        self._rewind(self._mark_before(moment))
+        self.run_to(moment)
+
+    def run_to(self, moment: int) -> None:
+        while self.now < moment or (self.process.system.waiting and not self.exhausted):
+            self.serve(self.execute(moment - self.now))
+
+
+def _moment(mark: Mark) -> int:
+    return mark.snapshot.count

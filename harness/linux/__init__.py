@@ -1,0 +1,1 @@
+"""A Linux process on the machine: its start, system calls, signals, files and terminal."""

@@ -1,0 +1,226 @@
+"""The kernel of one process: it answers the machine's stops, and notes all that it does."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from harness.binary.elf import Image
+from harness.console.base import SECOND, Console
+from harness.linux import start, syscalls, traps
+from harness.linux.calls import HANDLERS, Blocking, Interrupted, Wait
+from harness.linux.events import START, WAIT, Event, System, fingerprint
+from harness.linux.files import Files
+from harness.linux.numbers import ERRORS, LEGACY_SYSCALLS, SYSCALLS, Errno
+from harness.linux.settings import Settings
+from harness.linux.signals import SA_RESTART, Signal, Signals
+from harness.linux.tty import Tty
+from harness.machine.cpu import FAULT, PAUSE, SYSCALL, Machine
+from harness.machine.faults import LEGACY_SYSCALL
+from harness.machine.memory import BadAddress, Effect, OutOfMemory
+from harness.machine.registers import (
+    MASK,
+    R8,
+    R9,
+    R10,
+    R11,
+    RAX,
+    RBP,
+    RBX,
+    RCX,
+    RDI,
+    RDX,
+    RFLAGS,
+    RIP,
+    RSI,
+)
+
+__all__ = ["Kernel", "syscalls"]
+
+BOOT_TO_START = 1000 * SECOND
+KEYBOARD_PERIOD = SECOND // 50  # how often a guest that is not reading is checked for Ctrl-C
+
+
+class Kernel(System):
+    def __init__(
+        self, machine: Machine, console: Console, image: Image, settings: Settings
+    ) -> None:
+        super().__init__(machine, console)
+        self.memory = machine.memory
+        self.image = image
+        self.settings = settings
+        self.heap_start = self.heap_end = start.load(machine.memory, image)
+        self.signals = Signals(self)
+        self.tty = Tty(self)
+        self.files = Files(self)
+        self.effects: list[Effect] = []
+        self._call: Blocking | None = None
+        self._wait = Wait()
+        self._noted: set[str] = set()
+        self._random_calls = 0
+        self._last_count = 0
+        self._keyboard_due = 0
+
+    def now(self) -> int:
+        return self.console.now()
+
+    def uptime(self) -> int:
+        return BOOT_TO_START + self.console.now()
+
+    def random(self, size: int) -> bytes:
+        """On a virtual clock, the same in every run."""
+        if self.console.real_time:
+            return os.urandom(size)
+        from random import Random
+
+        self._random_calls += 1
+        return Random(self._random_calls).randbytes(size)
+
+    def perform(self, *effect: object) -> None:
+        """Do something that a replay must do too. Changes to memory note themselves."""
+        self.effects.append(effect)
+        self.apply(effect)
+
+    def output(self, stream: int, data: bytes, block: bool = True) -> int:
+        taken = self.console.write(stream, data, block)
+        self.effects.append(("write", stream, data[:taken]))
+        return taken
+
+    def note(self, text: str) -> None:
+        """Tell the user, once."""
+        if text not in self._noted:
+            self._noted.add(text)
+            self.perform("note", text)
+
+    def exit(self, status: int, signal: int = 0) -> None:
+        self.perform("exit", status, signal)
+
+    def save(self) -> object:
+        """The kernel's own state, for `restore`. What has been written to files stays written."""
+        return self.heap_end, [_copied(vars(part)) for part in self._parts()]
+
+    def restore(self, saved: Any) -> None:
+        self.heap_end, states = saved
+        for part, state in zip(self._parts(), states, strict=True):
+            vars(part).update(_copied(state))
+        self.abandon()
+
+    def _parts(self) -> tuple[object, ...]:
+        return self.signals, self.tty, self.files
+
+    def abandon(self) -> None:
+        """Forget a blocked call, and an exit."""
+        self._call, self.status, self.finished, self.waiting = None, None, False, False
+
+    def serve(self, stop: int) -> Event | None:
+        machine, console, signals = self.machine, self.console, self.signals
+        check, was_waiting = fingerprint(machine), self.waiting
+        self.memory.journal = self.effects = effects = []
+        try:
+            if stop == SYSCALL:
+                self._syscall()
+            else:
+                self._other(stop)
+            now = console.now()
+            if console.signals or (now >= self._keyboard_due and console.real_time):
+                self._keyboard_due = now + KEYBOARD_PERIOD
+                self._look_outside()
+            if self._call and not signals.stopped:
+                self._resume(self._call)
+            if signals.pending and not self._call:
+                signals.deliver()
+        finally:
+            self.memory.journal = None
+        self.waiting = waiting = bool(self._call) or signals.stopped
+        if stop in (PAUSE, WAIT) and not effects and waiting == was_waiting:
+            return None
+        after, self._last_count = machine.count - self._last_count, machine.count
+        return Event(stop, after, check, now, waiting, machine.registers.tobytes(), effects)
+
+    def _other(self, stop: int) -> None:
+        if stop == WAIT:
+            deadline, reading, writing, _ = Wait() if self.signals.stopped else self._wait
+            self.console.wait(deadline, reading or self.tty.listening, writing)
+            self._look_outside()
+        elif stop == START:
+            start.enter(self.machine, self.image, self.settings, self.random(16))
+            self.tty.measure()
+        elif stop == FAULT and self.machine.fault.vector == LEGACY_SYSCALL:
+            self._legacy_syscall()
+        elif stop == FAULT:
+            traps.handle(self)
+
+    def _look_outside(self) -> None:
+        arrived = self.console.signals
+        while arrived:
+            name = arrived.pop(0)
+            if name == "WINCH":
+                self.tty.measure()
+            self.signals.send(Signal.named(name))
+        self.tty.receive()
+
+    def _syscall(self) -> None:
+        r = self.machine.registers
+        r[RCX], r[R11] = r[RIP], r[RFLAGS]
+        number = r[RAX] & 0xFFFF_FFFF
+        name = SYSCALLS.get(number) or f"number {number}"
+        self._dispatch(name, (r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]))
+
+    def _legacy_syscall(self) -> None:
+        registers = self.machine.registers
+        number, *arguments = (
+            registers[index] & 0xFFFF_FFFF for index in (RAX, RBX, RCX, RDX, RSI, RDI, RBP)
+        )
+        self._dispatch(LEGACY_SYSCALLS.get(number) or f"number {number}", tuple(arguments))
+
+    def _dispatch(self, name: str, arguments: tuple[int, ...]) -> None:
+        try:
+            if name not in HANDLERS:
+                self.note(f"system call {name} is not supported (ENOSYS)")
+                raise Errno("ENOSYS")
+            handler, count = HANDLERS[name]
+            result = handler(self, *arguments[:count])
+        except _FAILURES as failure:
+            result = _result_of(failure)
+        if isinstance(result, int):
+            self.machine.registers[RAX] = result & MASK
+        else:
+            self._call = result
+
+    def _resume(self, call: Blocking) -> None:
+        registers, signal = self.machine.registers, None
+        try:
+            self._wait = next(call)
+            signal = self.signals.next_caught()
+            if signal:
+                call.throw(Interrupted())
+            return
+        except StopIteration as done:
+            registers[RAX] = done.value & MASK
+        except _FAILURES as failure:
+            registers[RAX] = _result_of(failure) & MASK
+        except Interrupted:
+            flags = self.signals.action(signal.number).flags if signal else 0
+            if self._wait.restartable and flags & SA_RESTART:
+                registers[RIP] -= 2  # rax still holds the number
+            else:
+                registers[RAX] = -ERRORS["EINTR"] & MASK
+        self._call = None
+
+
+def _copied(state: dict[str, Any]) -> dict[str, Any]:
+    containers = (dict, list, set, bytearray)
+    return {name: v.copy() if isinstance(v, containers) else v for name, v in state.items()}
+
+
+_FAILURES = (Errno, BadAddress, OutOfMemory, OSError)
+
+
+def _result_of(failure: Exception) -> int:
+    if isinstance(failure, OSError):  # by name, since the host's numbers may not be Linux's
+        from errno import errorcode
+
+        return -ERRORS.get(errorcode.get(failure.errno or 0, ""), ERRORS["EIO"])
+    if isinstance(failure, Errno):
+        return -failure.number
+    return -ERRORS["EFAULT" if isinstance(failure, BadAddress) else "ENOMEM"]

@@ -1,0 +1,63 @@
+"""A program on a machine, with a kernel or a replay to answer it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from harness.binary.elf import Image
+from harness.console.base import FRAME, Console
+from harness.linux import start
+from harness.linux.events import START, WAIT, Event, Replay, System
+from harness.linux.kernel import Kernel
+from harness.linux.settings import Settings
+from harness.machine.cpu import FAULT, HALT, PAUSE, SLICE, Machine
+
+
+class Process:
+    def __init__(
+        self,
+        image: Image,
+        console: Console,
+        settings: Settings,
+        replay: Iterator[Event] | None = None,
+    ) -> None:
+        self.image = image
+        self.console = console
+        self.machine = machine = Machine(settings.memory)
+        self.system: System
+        if replay is None:
+            self.system = Kernel(machine, console, image, settings)
+        else:
+            start.load(machine.memory, image)
+            self.system = Replay(machine, console, replay)
+        #: Each is told of a fault before the kernel acts on it.
+        self.fault_listeners: list[Callable[[], None]] = []
+        #: Each is told what came of every stop; of a pause, often nothing.
+        self.event_listeners: list[Callable[[Event | None], None]] = []
+        self.first_event = self.system.serve(START)
+
+    @property
+    def frame(self) -> int:
+        return self.system.now() // FRAME
+
+    def close(self) -> None:
+        self.system.close()
+
+    def execute(self, limit: int = SLICE) -> int:
+        """Run to the next stop, which then needs `serve`."""
+        if self.system.waiting:
+            return WAIT
+        limit = self.system.limit(limit)
+        return self.machine.run(limit) if limit else PAUSE
+
+    def serve(self, stop: int) -> None:
+        if stop == HALT:
+            return
+        if stop == FAULT:
+            for told in self.fault_listeners:
+                told()
+            if self.machine.counting and not self.machine.fault.completed:
+                self.machine.count += 1  # so that before and after it are different moments
+        event = self.system.serve(stop)
+        for listener in self.event_listeners:
+            listener(event)

@@ -1,0 +1,192 @@
+"""Signals: actions, masks, and the frame that a handler gets."""
+
+from __future__ import annotations
+
+import struct
+from typing import TYPE_CHECKING, NamedTuple
+
+from harness.linux.numbers import SIGNALS
+from harness.linux.start import PROCESS_ID, USER_ID
+from harness.machine import fpu
+from harness.machine.boot import USER_CODE, USER_DATA
+from harness.machine.faults import PAGE_FAULT
+from harness.machine.memory import BadAddress
+from harness.machine.registers import (
+    DIRECTION_FLAG,
+    MASK,
+    NAMES,
+    RAX,
+    RDI,
+    RDX,
+    RFLAGS,
+    RIP,
+    RSI,
+    RSP,
+    USER_FLAGS,
+)
+
+if TYPE_CHECKING:
+    from harness.linux.kernel import Kernel
+
+LAST_SIGNAL, FIRST_QUEUED, MAX_QUEUED = 64, 32, 1024
+SIG_DFL, SIG_IGN = 0, 1
+SA_RESTORER, SA_ONSTACK, SA_RESTART = 0x0400_0000, 0x0800_0000, 0x1000_0000
+SA_NODEFER, SA_RESETHAND = 0x4000_0000, 0x8000_0000
+SS_ONSTACK, SS_DISABLE = 1, 2
+RED_ZONE = 128
+TRAP_FLAG = 0x100
+
+
+def bit(number: int) -> int:
+    return 1 << number - 1
+
+
+def _bits(*names: str) -> int:
+    return sum(bit(SIGNALS[name]) for name in names)
+
+
+UNBLOCKABLE = _bits("KILL", "STOP")
+_HARMLESS = _bits("CHLD", "CONT", "URG", "WINCH")
+_STOPPING = _bits("STOP", "TSTP", "TTIN", "TTOU")
+
+# struct rt_sigframe: the return address, a ucontext, a siginfo.
+_ORDER = [NAMES.index(name) for name in NAMES[8:16]] + [
+    NAMES.index(name)
+    for name in "rdi rsi rbp rbx rdx rax rcx rsp rip rflags".split()  # noqa: SIM905
+]
+_UCONTEXT = struct.Struct("<QQQI4xQ18QH4xHQQQQQ64xQ")
+_SIGINFO = struct.Struct("<iii4xQ104x")
+_UC_FLAGS = 6  # UC_SIGCONTEXT_SS | UC_STRICT_RESTORE_SS
+
+
+class Action(NamedTuple):
+    handler: int = SIG_DFL
+    flags: int = 0
+    restorer: int = 0
+    mask: int = 0
+
+
+class Signal(NamedTuple):
+    number: int
+    code: int = 0  # si_code
+    detail: int = USER_ID << 32 | PROCESS_ID  # si_addr, or the sender
+    vector: int = 0
+
+    @classmethod
+    def named(cls, name: str, *rest: int) -> Signal:
+        return cls(SIGNALS[name], *rest)
+
+    def info(self) -> bytes:
+        return _SIGINFO.pack(self.number, 0, self.code, self.detail)
+
+
+class Signals:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self.actions: dict[int, Action] = {}
+        self.blocked = 0
+        self.pending: list[Signal] = []
+        self.stack = (0, 0)  # of sigaltstack: start and size
+        self.suspended_mask: int | None = None  # to put back, after ppoll and its like
+        self.stopped = False
+
+    def action(self, number: int) -> Action:
+        return self.actions.get(number, Action())
+
+    def ignores(self, number: int) -> bool:
+        handler = self.action(number).handler
+        return handler == SIG_IGN or (handler == SIG_DFL and bool(bit(number) & _HARMLESS))
+
+    def send(self, signal: Signal) -> None:
+        number = signal.number
+        if number in (SIGNALS["CONT"], SIGNALS["KILL"]):
+            self.stopped = False
+            self.pending = [other for other in self.pending if not bit(other.number) & _STOPPING]
+        if self.ignores(number) and not self.blocked & bit(number):
+            return
+        queued = sum(other.number == number for other in self.pending)
+        if queued < (MAX_QUEUED if number >= FIRST_QUEUED else 1):
+            self.pending.append(signal)
+            self.pending.sort(key=lambda signal: signal.number)
+
+    def force(self, signal: Signal) -> None:
+        """A fault's signal can be caught, but not blocked or ignored."""
+        if self.blocked & bit(signal.number) or self.ignores(signal.number):
+            self._kernel.exit(128 + signal.number, signal.number)
+        else:
+            self.pending.insert(0, signal)
+
+    def next_caught(self) -> Signal | None:
+        """Carry out default actions, up to the first signal that has a handler."""
+        for signal in list(self.pending):
+            number = signal.number
+            if self.stopped or self._kernel.finished:
+                break
+            if self.blocked & bit(number):
+                continue
+            if self.action(number).handler > SIG_IGN:
+                return signal
+            self.pending.remove(signal)
+            if self.ignores(number):
+                continue
+            if bit(number) & _STOPPING:
+                self.stopped = True
+                self._kernel.console.suspend()
+            else:
+                self._kernel.exit(128 + number, number)
+        return None
+
+    def deliver(self) -> None:
+        while signal := self.next_caught():
+            self.pending.remove(signal)
+            try:
+                self._enter_handler(signal)
+            except BadAddress:
+                self._kernel.exit(128 + SIGNALS["SEGV"], SIGNALS["SEGV"])
+
+    def stack_flags(self) -> int:
+        start, size = self.stack
+        inside = start < self._kernel.machine.registers[RSP] <= start + size
+        return SS_ONSTACK if inside else 0 if size else SS_DISABLE
+
+    def _enter_handler(self, signal: Signal) -> None:
+        kernel, action = self._kernel, self.actions[signal.number]
+        machine, registers = kernel.machine, kernel.machine.registers
+        if not action.flags & SA_RESTORER:
+            raise BadAddress(0)
+        switch = action.flags & SA_ONSTACK and not self.stack_flags()
+        top = sum(self.stack) if switch else registers[RSP] - RED_ZONE
+        floats = top - fpu.SIZE & -64
+        frame = (floats - 8 - _UCONTEXT.size - _SIGINFO.size & -16) - 8
+        mask = self.blocked if self.suspended_mask is None else self.suspended_mask
+        context = _UCONTEXT.pack(
+            *(_UC_FLAGS, 0, self.stack[0], self.stack_flags(), self.stack[1]),
+            *(registers[index] for index in _ORDER),
+            *(USER_CODE, USER_DATA, 0, signal.vector, mask),
+            *(signal.detail if signal.vector == PAGE_FAULT else 0, floats, mask),
+        )
+        machine.memory.write(floats, fpu.save(machine.engine))
+        machine.memory.write(frame, action.restorer.to_bytes(8, "little") + context + signal.info())
+        kernel.perform("fpu", fpu.INITIAL)
+        registers[RDI], registers[RSI] = signal.number, frame + 8 + _UCONTEXT.size
+        registers[RDX], registers[RAX] = frame + 8, 0
+        registers[RSP], registers[RIP] = frame, action.handler
+        registers[RFLAGS] &= ~(DIRECTION_FLAG | TRAP_FLAG)
+        self.suspended_mask = None
+        self.blocked |= action.mask | (0 if action.flags & SA_NODEFER else bit(signal.number))
+        self.blocked &= MASK & ~UNBLOCKABLE
+        if action.flags & SA_RESETHAND:
+            self.actions[signal.number] = action._replace(handler=SIG_DFL)
+
+    def leave_handler(self) -> None:
+        machine, registers = self._kernel.machine, self._kernel.machine.registers
+        fields = _UCONTEXT.unpack(machine.memory.read(registers[RSP], _UCONTEXT.size))
+        *_, floats, mask = fields
+        self._kernel.perform(
+            "fpu", machine.memory.read(floats, fpu.SIZE) if floats else fpu.INITIAL
+        )
+        fixed = registers[RFLAGS] & ~USER_FLAGS
+        for index, value in zip(_ORDER, fields[5:], strict=False):
+            registers[index] = value
+        registers[RFLAGS] = fixed | registers[RFLAGS] & USER_FLAGS
+        self.blocked = mask & ~UNBLOCKABLE

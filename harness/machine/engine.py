@@ -1,0 +1,158 @@
+"""Unicorn's C interface.
+
+The library is called directly, because its Python binding takes as long to import as all the
+rest of a start, and moves registers one at a time.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from ctypes import CFUNCTYPE, byref, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from functools import partial
+from importlib.machinery import PathFinder
+from typing import Any
+
+from harness.errors import Error
+
+# The numbers of unicorn.h and x86.h.
+ARCH_X86, MODE_64, PROT_ALL = 4, 8, 7
+ERR_INSN_INVALID = 10
+HOOK_INTR, HOOK_INSN, HOOK_CODE, HOOK_BLOCK = 1, 2, 4, 8
+HOOK_MEM_READ, HOOK_MEM_WRITE, HOOK_EDGE_GENERATED = 1 << 10, 1 << 11, 1 << 15
+MEM_WRITE = 17
+INS_IN, INS_OUT, INS_SYSCALL = 218, 500, 699
+CTL_USE_EXITS, CTL_TB_REMOVE_CACHE, CTL_TB_FLUSH, CTL_TLB_FLUSH = 4, 9, 10, 11
+CTL_TCG_BUFFER_SIZE = 13
+REG_GENERAL = (35, 38, 40, 37, 44, 36, 43, 39, *range(106, 114))
+REG_RFLAGS, REG_RIP = 253, 41
+REG_CR0, REG_CR2, REG_CR3, REG_CR4, REG_MSR, REG_GDTR = 50, 52, 53, 54, 248, 243
+REG_FS_BASE, REG_GS_BASE = 250, 251
+REG_MXCSR, REG_FPCW, REG_FPSW, REG_FPTAG, REG_FP0, REG_XMM0 = 249, 246, 31, 247, 82, 122
+
+CODE_BUFFER_BYTES = 64 << 20
+NON_CANONICAL = 1 << 62
+
+# Hooks take the engine first and the user's word last.
+CodeHook = CFUNCTYPE(None, c_size_t, c_uint64, c_uint32, c_size_t)
+MemoryHook = CFUNCTYPE(None, c_size_t, c_int, c_uint64, c_int, c_int64, c_size_t)
+InterruptHook = CFUNCTYPE(None, c_size_t, c_uint32, c_size_t)
+SyscallHook = CFUNCTYPE(None, c_size_t, c_size_t)
+PortHook = CFUNCTYPE(c_uint32)
+
+
+class TranslatedBlock(ctypes.Structure):
+    _fields_ = (("address", c_uint64), ("count", ctypes.c_uint16), ("size", ctypes.c_uint16))
+
+
+TranslationHook = CFUNCTYPE(None, c_size_t, ctypes.POINTER(TranslatedBlock), c_size_t, c_size_t)
+
+
+def _open_library() -> str:
+    package = PathFinder.find_spec("unicorn")
+    if package is None or package.origin is None:
+        raise Error("unicorn is not installed: pip install unicorn==2.1.4")
+    names = {"win32": "unicorn.dll", "darwin": "libunicorn.2.dylib"}
+    name = names.get(sys.platform, "libunicorn.so.2")
+    return os.path.join(os.path.dirname(package.origin), "lib", name)
+
+
+_path = _open_library()
+library = ctypes.PyDLL(_path)  # Short calls keep the interpreter lock.
+emu_start = ctypes.CDLL(_path).uc_emu_start
+emu_start.argtypes = (c_void_p, c_uint64, c_uint64, c_uint64, c_size_t)
+library.uc_strerror.restype = ctypes.c_char_p
+library.uc_context_size.restype = c_size_t
+library.uc_mem_map_ptr.argtypes = (c_void_p, c_uint64, c_uint64, c_uint32, c_void_p)
+# Only the fixed arguments of these two, which is how ctypes learns that the rest are variadic.
+library.uc_ctl.argtypes = (c_void_p, c_int)
+library.uc_hook_add.argtypes = (c_void_p, c_void_p, c_int, c_void_p, c_void_p, c_uint64, c_uint64)
+
+
+def check(status: int) -> None:
+    if status:
+        raise Error(f"Unicorn failed: {library.uc_strerror(status).decode()}")
+
+
+class Engine:
+    """One Unicorn instance."""
+
+    def __init__(self) -> None:
+        self.handle = c_void_p()
+        check(library.uc_open(ARCH_X86, MODE_64, byref(self.handle)))
+        weakref.finalize(self, library.uc_close, self.handle).atexit = False
+        self._kept: dict[object, object] = {}
+        self.control(CTL_TCG_BUFFER_SIZE, c_uint32(CODE_BUFFER_BYTES))
+        self.control(CTL_USE_EXITS, c_int(1))  # and set none: a run has no end address
+        context = c_void_p()
+        check(library.uc_context_alloc(self.handle, byref(context)))
+        size = library.uc_context_size(self.handle)
+        self.context = ctypes.create_string_buffer(ctypes.string_at(context, size), size)
+        library.uc_context_free(context)
+
+    def control(self, request: int, *arguments: object) -> None:
+        check(library.uc_ctl(self.handle, request | len(arguments) << 26 | 1 << 30, *arguments))
+
+    def stop(self) -> None:
+        library.uc_emu_stop(self.handle)
+
+    def add_memory(self, address: int, memory: memoryview) -> None:
+        start = ctypes.c_char.from_buffer(memory)
+        self._kept[("memory", address)] = start
+        check(library.uc_mem_map_ptr(self.handle, address, len(memory), PROT_ALL, byref(start)))
+
+    def get(self, register: int, size: int = 8) -> int:
+        value = ctypes.create_string_buffer(32)
+        check(library.uc_reg_read(self.handle, register, value))
+        return int.from_bytes(value.raw[:size], "little")
+
+    def set(self, register: int, value: int) -> None:
+        check(library.uc_reg_write(self.handle, register, value.to_bytes(32, "little")))
+
+    def batch(
+        self, registers: Sequence[int], values: memoryview, offset: int = 0, stride: int = 8
+    ) -> tuple[Callable[[], int], Callable[[], int]]:
+        """Two functions, which read these registers into `values` and write them from it."""
+        start = ctypes.addressof(ctypes.c_char.from_buffer(values)) + offset
+        count = len(registers)
+        pointers = (c_void_p * count)(*range(start, start + count * stride, stride))
+        arguments = (self.handle, (c_int * count)(*registers), pointers, count)
+        self._kept[("batch", start)] = values
+        return (
+            partial(library.uc_reg_read_batch, *arguments),
+            partial(library.uc_reg_write_batch, *arguments),
+        )
+
+    def hook(
+        self, kind: int, callback: Any, begin: int = 1, end: int = 0, word: int = 0, opcode: int = 0
+    ) -> int:
+        """Hook `begin` to `end` inclusive; by default, everywhere."""
+        handle = c_size_t()
+        pointer = ctypes.cast(callback, c_void_p)
+        arguments = (byref(handle), kind, pointer, word, begin, end, c_int(opcode))
+        check(library.uc_hook_add(self.handle, *arguments))
+        self._kept[handle.value] = callback
+        return handle.value
+
+    def unhook(self, handle: int) -> None:
+        """Unicorn looks up the code that a hook has seen, and faults where that has gone."""
+        context = self.save()
+        check(library.uc_hook_del(self.handle, c_size_t(handle)))
+        self.restore(context)
+        del self._kept[handle]
+
+    def unhook_counter(self) -> None:
+        """A run with no count removes the counting hook, with the same risk. So waste one."""
+        context = self.save()
+        emu_start(self.handle, NON_CANONICAL, 0, 0, 0)
+        self.restore(context)
+
+    def save(self) -> bytes:
+        check(library.uc_context_save(self.handle, self.context))
+        return self.context.raw
+
+    def restore(self, context: bytes) -> None:
+        check(library.uc_context_restore(self.handle, context))

@@ -1,0 +1,221 @@
+"""The address space: regions, checked access from Python, and snapshots."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
+from harness.errors import Error
+from harness.machine.engine import CTL_TB_FLUSH, Engine
+from harness.machine.paging import CHUNK, CHUNK_SHIFT, Paging, pieces
+
+USER_END = 0x7FFF_FFFF_F000
+DEFAULT_LIMIT = 1 << 30
+ZERO_PAGE = bytes(PAGE)
+
+Effect = tuple[Any, ...]  # the name of a method, then its arguments
+
+
+class BadAddress(Error):
+    """Python reached for guest memory that is not there, or may not be used so."""
+
+    def __init__(self, address: int) -> None:
+        super().__init__(f"the program has no such memory at {address:#x}")
+        self.address = address
+
+
+class OutOfMemory(Error):
+    """The address space would grow past its limit."""
+
+
+class Region(NamedTuple):
+    start: int
+    end: int
+    access: int
+    name: str
+
+
+class MemorySnapshot(NamedTuple):
+    regions: list[Region]
+    pages: dict[int, bytes]  # those not listed are zero
+
+
+class Memory:
+    def __init__(self, engine: Engine, limit: int) -> None:
+        self._engine = engine
+        self.paging = Paging(engine)
+        self._chunks = self.paging.chunks
+        self.limit = limit
+        self.regions: list[Region] = []  # sorted; replaced, never changed in place
+        self._starts: list[int] = []
+        self._code: list[Region] = []
+        self._saved: dict[int, bytes] = {}  # the pages as of the last snapshot or restore
+        self._changed: set[int] = set()  # since then, apart from those with a dirty bit
+        self.journal: list[Effect] | None = None  # if a list, changes made from Python go in it
+        self.write_listeners: list[Callable[[int, int], None]] = []
+
+    def region(self, address: int) -> Region | None:
+        index = bisect_right(self._starts, address) - 1
+        return self.regions[index] if index >= 0 and address < self.regions[index].end else None
+
+    def reach(self, address: int, size: int, access: int = READ) -> int:
+        """How many of these bytes, counting from the first, allow this access."""
+        at, regions = address, self.regions
+        index = bisect_right(self._starts, address) - 1
+        while 0 <= index < len(regions):
+            start, end, allowed, _ = regions[index]
+            if not (start <= at < end and allowed & access):
+                break
+            if end - address >= size:
+                return size
+            at, index = end, index + 1
+        return at - address
+
+    def require(self, address: int, size: int, access: int) -> None:
+        reach = self.reach(address, size, access)
+        if reach < size:
+            raise BadAddress(address + reach)
+
+    def read(self, address: int, size: int) -> bytes:
+        self.require(address, size, READ)
+        offset = address & CHUNK - 1
+        if 0 < size <= CHUNK - offset:
+            return self._chunks[address >> CHUNK_SHIFT].data[offset : offset + size].tobytes()
+        return b"".join(self.view(at, length) for at, _, length in pieces(address, address + size))
+
+    def peek(self, address: int, size: int) -> bytes:
+        """As many of the bytes as can be read."""
+        return self.read(address, self.reach(address, size))
+
+    def word(self, address: int) -> int:
+        return int.from_bytes(self.read(address, 8), "little")
+
+    def string(self, address: int, limit: int) -> bytes:
+        """Up to the first zero byte, or `limit` bytes if there is none."""
+        data = self.peek(address, limit)
+        text, zero, _ = data.partition(b"\0")
+        if not zero and len(data) < limit:
+            raise BadAddress(address + len(data))
+        return text
+
+    def write(self, address: int, data: bytes) -> None:
+        self.require(address, len(data), WRITE)
+        self.store(address, data)
+
+    def store(self, address: int, data: bytes) -> None:
+        """Write whatever the protection, as a loader or a debugger does."""
+        end = address + len(data)
+        if not data:
+            return
+        offset = address & CHUNK - 1
+        if len(data) <= CHUNK - offset:
+            self._chunks[address >> CHUNK_SHIFT].data[offset : offset + len(data)] = data
+        else:
+            for at, _, size in pieces(address, end):
+                self.view(at, size)[:] = data[at - address : at - address + size]
+        self._changed.update(range(address & -PAGE, end, PAGE))
+        if self.journal is not None:
+            self.journal.append(("store", address, data))
+        for region in self._code:
+            if region.start < end and address < region.end:
+                self._engine.control(CTL_TB_FLUSH)
+        for listener in self.write_listeners:
+            listener(address, len(data))
+
+    def view(self, address: int, size: int) -> memoryview:
+        """The bytes themselves, which must not cross a multiple of 2 MiB. Nothing is checked,
+        and snapshots do not notice a write."""
+        offset = address & CHUNK - 1
+        return self._chunks[address >> CHUNK_SHIFT].data[offset : offset + size]
+
+    def map(self, start: int, end: int, access: int, name: str) -> None:
+        """Put zeroed pages here, in place of whatever there was."""
+        self._rearrange(start, end, [Region(start, end, access, name)])
+        self._zero(start, end)
+        self._record("map", start, end, access, name)
+
+    def unmap(self, start: int, end: int) -> None:
+        self._rearrange(start, end, [])
+        self._zero(start, end)
+        self._record("unmap", start, end)
+
+    def protect(self, start: int, end: int, access: int) -> None:
+        inside = [
+            Region(max(start, region.start), min(end, region.end), access, region.name)
+            for region in self.overlapping(start, end)
+        ]
+        self._rearrange(start, end, inside)
+        self._record("protect", start, end, access)
+
+    def overlapping(self, start: int, end: int) -> list[Region]:
+        return [region for region in self.regions if region.start < end and start < region.end]
+
+    def _record(self, *effect: object) -> None:
+        if self.journal is not None:
+            self.journal.append(effect)
+
+    def _rearrange(self, start: int, end: int, inside: list[Region]) -> None:
+        old = self.overlapping(start, end)
+        before = [region for region in self.regions if region.end <= start]
+        after = [region for region in self.regions if region.start >= end]
+        before += [region._replace(end=start) for region in old[:1] if region.start < start]
+        after[:0] = [region._replace(start=end) for region in old[-1:] if region.end > end]
+        regions = before
+        for region in inside + after:
+            if regions and regions[-1].end == region.start and regions[-1][2:] == region[2:]:
+                region = region._replace(start=regions.pop().start)
+            regions.append(region)
+        if any(region.access for region in inside):
+            # Scattered pages cost a page table each, so those are limited too.
+            used = sum(region.end - region.start for region in regions if region.access)
+            if used > self.limit or len(self._chunks) > 4 * self.limit // CHUNK + 256:
+                raise OutOfMemory(f"the program needs more than {self.limit >> 20} MiB of memory")
+        self._changed.update(self.paging.take_dirty(start, end))
+        self._set_regions(regions, old, inside, start, end)
+
+    def _set_regions(
+        self, regions: list[Region], old: list[Region], new: list[Region], start: int, end: int
+    ) -> None:
+        self.regions, self._starts = regions, [region.start for region in regions]
+        self._code = [region for region in regions if region.access & EXECUTE]
+        for region in old:
+            self.paging.set_access(max(start, region.start), min(end, region.end), 0)
+        for region in new:
+            self.paging.set_access(region.start, region.end, region.access)
+        if any(region.access & EXECUTE for region in old + new):
+            self._engine.control(CTL_TB_FLUSH)
+
+    def _zero(self, start: int, end: int) -> None:
+        few = (end - start) // PAGE < len(self._changed) + len(self._saved)
+        for page in range(start, end, PAGE) if few else [*self._changed, *self._saved]:
+            if start <= page < end and (page in self._changed or page in self._saved):
+                self.view(page, PAGE)[:] = ZERO_PAGE
+                self._changed.add(page)
+
+    def _take_changed(self) -> set[int]:
+        changed, self._changed = self._changed, set()
+        changed.update(self.paging.take_dirty(0, USER_END))
+        return changed
+
+    def snapshot(self) -> MemorySnapshot:
+        """Copies only the pages that changed since the last one."""
+        changed = self._take_changed()
+        if changed:
+            self._saved = self._saved | {page: self.view(page, PAGE).tobytes() for page in changed}
+        return MemorySnapshot(self.regions, self._saved)
+
+    def restore(self, snapshot: MemorySnapshot) -> None:
+        changed, saved, pages = self._take_changed(), self._saved, snapshot.pages
+        if pages is not saved:
+            changed.update(p for p in saved.keys() | pages if saved.get(p) is not pages.get(p))
+        if snapshot.regions != self.regions:
+            old, new = set(self.regions), set(snapshot.regions)
+            self._set_regions(snapshot.regions, [*old - new], [*new - old], 0, USER_END)
+        for page in changed:
+            offset = page & CHUNK - 1
+            self.paging.chunk(page).data[offset : offset + PAGE] = pages.get(page, ZERO_PAGE)
+        self._saved = pages
+        if any(region.start <= page < region.end for region in self._code for page in changed):
+            self._engine.control(CTL_TB_FLUSH)

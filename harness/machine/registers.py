@@ -1,0 +1,47 @@
+"""Where each register stands in `Machine.registers`, and what its parts are called."""
+
+# The order is the CPU's own encoding.
+NAMES = (
+    *("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"),
+    *(f"r{number}" for number in range(8, 16)),
+    *("rflags", "rip"),
+)
+RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 = range(16)
+RFLAGS, RIP = 16, 17
+
+ARGUMENTS = (RDI, RSI, RDX, RCX, R8, R9)
+CALLEE_SAVED = (RBX, RBP, R12, R13, R14, R15)
+
+MASK = (1 << 64) - 1
+FLAGS = {"cf": 1, "pf": 4, "af": 0x10, "zf": 0x40, "sf": 0x80, "df": 0x400, "of": 0x800}
+DIRECTION_FLAG = FLAGS["df"]
+ARITHMETIC_FLAGS = 0x8D5
+USER_FLAGS = 0x240DD5  # what a program may change
+INITIAL_FLAGS = 0x202
+
+
+def _parts() -> dict[str, tuple[int, int, int]]:
+    parts = {}
+    for index, name in enumerate(NAMES[:16]):
+        stem = name[1:]
+        if index < R8:
+            narrow = [f"e{stem}", stem, f"{stem.removesuffix('x')}l"]
+        else:
+            narrow = [f"{name}d", f"{name}w", f"{name}b"]
+        for part, bits in zip([name, *narrow], (64, 32, 16, 8), strict=True):
+            parts[part] = (index, 0, bits)
+        if index < RSP:
+            parts[f"{stem[0]}h"] = (index, 8, 8)
+    return parts
+
+
+PARTS = _parts()  # name: (index, shift, bits)
+
+
+def signed(value: int, bits: int = 64) -> int:
+    value &= (1 << bits) - 1
+    return value - (value >> (bits - 1) << bits)
+
+
+def flag_names(rflags: int) -> str:
+    return " ".join(name.upper() for name, bit in FLAGS.items() if rflags & bit)

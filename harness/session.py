@@ -1,0 +1,140 @@
+"""A whole program, run headless on a virtual clock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.binary.elf import Image
+from harness.console import keys
+from harness.console.virtual import ScriptConsole
+from harness.debug.runner import Limits, Runner
+from harness.errors import UsageError
+from harness.linux.numbers import SIGNAL_NAMES, SIGNALS
+from harness.linux.process import Process
+from harness.linux.settings import Settings
+from harness.programs import Name
+from harness.testing import coverage
+from harness.testing.variables import Variables
+
+if TYPE_CHECKING:
+    from harness.console.screen import Screen
+    from harness.debug.steps import Step
+
+
+class Session(Variables):
+    """Made by `harness.start`. Nothing runs until `step`."""
+
+    def __init__(
+        self, image: Image, settings: Settings, size: tuple[int, int], strict: bool, timeout: float
+    ) -> None:
+        self._console = ScriptConsole(size)
+        self.process = Process(image, self._console, settings)
+        super().__init__(image, self.process.machine.memory)
+        self._runner = Runner(self.process, Limits(stall=timeout))
+        self._edited = False
+        coverage.attach(self.process)
+        if strict:
+            from harness.testing.strict import Strict
+
+            Strict(self.process).attach()
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.close()
+
+    def press(self, script: str) -> int:
+        """Queue keys, to be typed one a frame. Returns how many frames they take."""
+        frames = keys.parse(script)
+        self._console.script.extend(frames)
+        return len(frames)
+
+    def send(self, data: bytes) -> None:
+        """Type these bytes at once."""
+        self._console.input += data
+
+    def resize(self, columns: int, rows: int) -> None:
+        self._console.resized(columns, rows)
+        self.signal("WINCH")
+
+    def signal(self, signal: str | int) -> None:
+        """By name, as "TERM" or `signal.SIGTERM`, or by Linux's number."""
+        name = getattr(signal, "name", None) or SIGNAL_NAMES.get(signal, signal)  # type: ignore[arg-type]
+        name = str(name).upper().removeprefix("SIG")
+        if name not in SIGNALS:
+            raise UsageError(f"{signal!r} is not a signal")
+        self._console.signals.append(name)
+
+    def write(self, where: str | int, data: bytes | bytearray | str) -> None:
+        super().write(where, data)
+        self._edited = True
+
+    def _prepare(self, frames: int | None) -> None:
+        if self._edited:
+            self._runner.history.restart(self.process.machine.snapshot())
+            self._edited = False
+        frames = max(1, len(self._console.script)) if frames is None else frames
+        self._runner.limits = self._runner.limits._replace(frames=self.frame + frames)
+
+    def step(self, frames: int | None = None) -> None:
+        """Run for so many frames, or until it exits; by default, until the keys have been typed.
+
+        Raises `Crash` if it crashes.
+        """
+        __tracebackhide__ = True
+        self._prepare(frames)
+        self._runner.run()
+        self._raise_crash()
+
+    def trace(
+        self,
+        frames: int | None = None,
+        *,
+        routine: str | None = None,
+        callees: bool = True,
+        writes: str | None = None,
+    ) -> Iterator[Step]:
+        """Like `step`, but yields the instructions: all, or a routine's, or those that write to
+        a variable."""
+        from harness.debug.trace import Window, trace
+
+        self._prepare(frames)
+        yield from trace(self._runner, Window(routine, callees, writes))
+        self._raise_crash()
+
+    def _raise_crash(self) -> None:
+        __tracebackhide__ = True
+        if crash := self._runner.crash():
+            raise crash
+
+    @property
+    def frame(self) -> int:
+        return self.process.frame
+
+    @property
+    def status(self) -> int | None:
+        """The exit status (128 + n for a signal), or None while it runs."""
+        return self.process.system.status
+
+    @property
+    def output(self) -> bytes:
+        """All that it has sent to the terminal."""
+        return bytes(self._console.output)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the harness has said on standard error, such as a refused file."""
+        return self._console.notes
+
+    @property
+    def screen(self) -> Screen:
+        return self._console.screen
+
+    def screenshot(self, path: Name) -> None:
+        """Save the screen as a PNG."""
+        from harness.console.picture import save_png
+
+        save_png(self.screen, Path(path))

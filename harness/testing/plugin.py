@@ -1,0 +1,168 @@
+"""The pytest plugin: the `program` fixture, the `asm` marker and `--asm-cov`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Generator
+from functools import cache, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import harness
+
+if TYPE_CHECKING:
+    from harness.testing.coverage_report import Files
+
+MEASURED = pytest.StashKey["Files"]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("harness", "assembly").addoption
+    add("--asm-strict", action="store_true", help="make every call of `program` a strict one")
+    add(
+        "--asm-cov",
+        action="store_const",
+        const="branches",
+        help="report which lines and branches of the assembly ran",
+    )
+    add(
+        "--asm-cov-lines",
+        action="store_const",
+        const="lines",
+        dest="asm_cov",
+        help="the same for lines alone, which costs no time",
+    )
+    add("--asm-cov-lcov", type=Path, metavar="FILE", help="also write it as lcov")
+    add("--asm-cov-min", type=float, metavar="PERCENT", help="fail if fewer of the lines ran")
+    add("--asm-cov-source", type=Path, metavar="DIR", help="report the files here; default: all")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "asm(*paths, **options): what the `program` fixture loads, as harness.load"
+    )
+    option = config.option
+    if option.asm_cov or option.asm_cov_lcov or option.asm_cov_min is not None:
+        from harness.testing import coverage
+
+        outer, coverage.active = coverage.active, coverage.Coverage(option.asm_cov != "lines")
+        config.add_cleanup(lambda: setattr(coverage, "active", outer))
+        config.stash[MEASURED] = {}
+    config.add_cleanup(_loaded.cache_clear)
+    if sys.platform == "win32":
+        # Unicorn commits its code buffer by handling access violations, which this would print.
+        import faulthandler
+
+        faulthandler.disable()
+
+
+@cache
+def _loaded(paths: tuple[str, ...], options: tuple[tuple[str, Any], ...]) -> harness.Program:
+    return harness.load(*paths, **dict(options))
+
+
+@pytest.fixture(name="program")
+def fresh_program(request: pytest.FixtureRequest) -> harness.Program:
+    """The program of the `asm` marker, or else `x.asm` beside `test_x.py`, as just loaded."""
+    from harness.programs import BUNDLED
+
+    marker = request.node.get_closest_marker("asm")
+    default = request.path.stem.removeprefix("test_").removesuffix("_test") + ".asm"
+    names = marker.args if marker and marker.args else [default]
+    options = dict(marker.kwargs) if marker else {}
+    strict = options.pop("strict", request.config.option.asm_strict)
+    timeout = options.pop("timeout", None)
+    paths = tuple(name if name in BUNDLED else str(request.path.parent / name) for name in names)
+    frozen = tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in sorted(options.items()))
+    try:
+        program = _loaded(paths, frozen)
+    except harness.Error as error:
+        hint = "" if marker else '\nName the file with: pytestmark = pytest.mark.asm("FILE")'
+        raise pytest.fail.Exception(f"{error}{hint}", pytrace=False) from None
+    program.restore()
+    program.strict, program.timeout = strict, timeout or program.DEFAULT_TIMEOUT
+    return program
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """Hypothesis runs many examples in one test: give each the program as the test found it."""
+    test: Any = getattr(item, "obj", None)
+    program = getattr(item, "funcargs", {}).get("program")
+    if not hasattr(test, "hypothesis") or not isinstance(program, harness.Program):
+        return (yield)
+    from hypothesis import HealthCheck, settings
+
+    inner, saved = test.hypothesis.inner_test, program.snapshot()
+
+    @wraps(inner)
+    def example(*arguments: Any, **keywords: Any) -> Any:
+        __tracebackhide__ = True
+        program.restore(saved)
+        return inner(*arguments, **keywords)
+
+    # So its warning about fixtures that are not reset does not apply; nor does its deadline,
+    # which a first call, with its translation, would trip.
+    owner = getattr(test, "__func__", test)
+    old = owner._hypothesis_internal_use_settings
+    quiet = [*old.suppress_health_check, HealthCheck.function_scoped_fixture]
+    owner._hypothesis_internal_use_settings = settings(
+        old, suppress_health_check=quiet, deadline=None
+    )
+    test.hypothesis.inner_test = example
+    try:
+        return (yield)
+    finally:
+        test.hypothesis.inner_test = inner
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    """Under pytest-xdist, take in what a worker measured."""
+    if MEASURED in node.config.stash:
+        from harness.testing.coverage_report import merge
+
+        merge(node.config.stash[MEASURED], getattr(node, "workeroutput", {}).get("asm_cov", {}))
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    config, option = session.config, session.config.option
+    if MEASURED not in config.stash:
+        return
+    from harness.testing import coverage, coverage_report
+
+    files = config.stash[MEASURED]
+    assert coverage.active is not None
+    coverage_report.merge(files, coverage_report.collect(coverage.active))
+    if hasattr(config, "workeroutput"):
+        config.workeroutput["asm_cov"] = files
+        return
+    if option.asm_cov_source:
+        for path in [
+            p for p in files if not Path(p).is_relative_to(option.asm_cov_source.resolve())
+        ]:
+            del files[path]
+    if option.asm_cov_lcov:
+        option.asm_cov_lcov.parent.mkdir(parents=True, exist_ok=True)
+        option.asm_cov_lcov.write_text(coverage_report.lcov(files), encoding="utf-8")
+    if coverage_report.line_percentage(files) < (option.asm_cov_min or 0):
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if MEASURED not in config.stash:
+        return
+    from harness.testing.coverage_report import line_percentage, table
+
+    files, minimum = config.stash[MEASURED], config.option.asm_cov_min or 0
+    terminalreporter.section("assembly coverage")
+    none = ["nothing ran that has source lines; assemble with -g -F dwarf"]
+    for line in table(files) if files else none:
+        terminalreporter.line(line)
+    if (reached := line_percentage(files)) < minimum:
+        terminalreporter.line(
+            f"{reached:.1f}% of lines is below --asm-cov-min={minimum:g}", red=True
+        )
