@@ -100,7 +100,7 @@ class Strict(Flow):
         if offset < 0:
             self._overruns.check(rip, writes, address, size)
         elif writes:
-            self._check_owner(rip, address)
+            self._check_owner(rip, address, address + size)
             self._written[offset : offset + size] = _WRITTEN[size]
             if offset < self._lowest:
                 self._lowest = offset
@@ -110,11 +110,11 @@ class Strict(Flow):
             what = f"reads {size} bytes at {where}, but not all of that stack has been written"
             raise self.violation(errors.UnwrittenStackRead, rip, what)
 
-    def _check_owner(self, rip: int, address: int) -> None:
+    def _check_owner(self, rip: int, address: int, end: int) -> None:
         """A callee may write its caller's stack through a pointer, but never a return address."""
-        if self.stack and address > self.stack[-1].slot - 8:
+        if self.stack and end > self.stack[-1].slot:
             for activation in reversed(self.stack):
-                if activation.slot - 8 >= address:
+                if activation.slot >= end:
                     break
                 if activation.kind == CALL and address < activation.slot + 8:
                     name = self.image.symbols.name(activation.entry)
