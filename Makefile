@@ -59,7 +59,7 @@ test: all $(DEVELOPMENT)
 	$(PYTEST) -m 'not system'
 
 test-systems: all $(DEVELOPMENT)
-	$(PYTEST) -m system
+	$(PYTEST) -m system --dist loadgroup
 
 coverage: all $(DEVELOPMENT)
 	$(PYTEST) -m 'not system' --asm-cov=lines --asm-cov-min=95

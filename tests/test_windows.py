@@ -1,0 +1,167 @@
+"""The wheel, installed by a Windows Python under Wine, and held against the harness on Linux.
+
+`.ci/windows-tools build/windows` fetches the Windows programs.
+"""
+
+import re
+import shutil
+import sys
+
+import pytest
+from PIL import Image
+
+from tests.support import ROOT, need
+from tests.support.packaging import PLAY, PLAYING, fresh_checkout, make_package, run
+
+pytestmark = [pytest.mark.system, pytest.mark.xdist_group("wine")]
+
+TOOLS = ROOT / "build/windows"
+
+# What pytest needs on Windows alone, which pip on Linux would miss, and what builds from source.
+EXTRAS = ["colorama", "hatchling"]
+
+COPIES = """\ufeff; Copy the input to the output, then exit with the status in an include.
+%include "état.inc"
+global _start
+_start:
+    xor eax, eax
+    xor edi, edi
+    lea rsi, [rsp - 4096]
+    mov edx, 4096
+    syscall
+    test eax, eax
+    jle .done
+    mov edx, eax
+    mov edi, 1
+    mov eax, 1
+    syscall
+    jmp _start
+.done:
+    mov edi, STATUS
+    mov eax, 60
+    syscall
+"""
+
+
+class Windows:
+    """A new Wine prefix, with the harness installed in a virtual environment."""
+
+    def __init__(self, folder):
+        self.env = {
+            "WINEPREFIX": str(folder / "prefix"),
+            "WINEDEBUG": "-all",
+            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=",
+            "WINEPATH": "Z:" + str(TOOLS / "bin").replace("/", "\\"),
+            "DISPLAY": "",
+            "LC_ALL": "C.UTF-8",
+            "PIP_CONFIG_FILE": "nul",
+        }
+        self.python = [need("wine"), folder / "venv/Scripts/python.exe"]
+        self.folder = folder
+
+    def install(self):
+        wheels = self.folder / "wheels"
+        wheel = make_package("wheel", ROOT, wheels)
+        windows = ["--platform", "win_amd64", "--python-version", "3.11", "--only-binary", ":all:"]
+        run(sys.executable, "-m", "pip", "download", *windows, "-d", wheels, wheel, *EXTRAS)
+        run("wine", "winecfg", "-v", "win10", env=self.env)
+        run(
+            "wine", TOOLS / "python/python.exe", "-m", "venv", "venv", cwd=self.folder, env=self.env
+        )
+        offline = ["--isolated", "--no-index", "--find-links", "wheels", "--no-compile"]
+        self.run("-m", "pip", "install", *offline, f"wheels/{wheel.name}", cwd=self.folder)
+
+    def run(self, *arguments, **options):
+        return run(*self.python, *arguments, env=self.env, **options)
+
+    def in_terminal(self, *arguments, **options):
+        from tests.support.pty import Terminal
+
+        return Terminal([*self.python, *arguments], size=(100, 30), env=self.env, **options)
+
+
+@pytest.fixture(scope="module")
+def windows(tmp_path_factory):
+    need(str(TOOLS / "python/python.exe"))
+    machine = Windows(tmp_path_factory.mktemp("windows"))
+    try:
+        machine.install()
+        yield machine
+    finally:
+        run("wineserver", "--wait", env=machine.env)
+        shutil.rmtree(machine.folder)
+
+
+@pytest.fixture
+def copier(tmp_path):
+    """A source file as Notepad saves it, with a name that no Windows code page holds."""
+    (tmp_path / "мои 日本").mkdir()
+    (tmp_path / "мои 日本/état.inc").write_text("STATUS equ 7\n", "utf-8-sig", newline="\r\n")
+    (tmp_path / "мои 日本/co py.ASM").write_text(COPIES, "utf-8", newline="\r\n")
+    return "мои 日本\\co py.ASM"
+
+
+@pytest.mark.parametrize("game", ["baremetal", "voxel"])
+def test_headless_play_gives_the_same_screen_as_on_linux(windows, tmp_path, game):
+    here = run(sys.executable, *PLAY, game, "--screenshot", tmp_path / "linux.png", cwd=ROOT)
+    there = windows.run(*PLAY, game, "--screenshot", "windows.png", cwd=tmp_path)
+    assert there == here and here.strip()
+    with Image.open(tmp_path / "linux.png") as linux, Image.open(tmp_path / "windows.png") as other:
+        assert linux.tobytes() == other.tobytes()
+
+
+def test_a_source_file_runs_with_its_pipes_binary_clean(windows, tmp_path, copier):
+    script = (
+        "import subprocess, sys;"
+        "data = bytes(range(256)) * 999 + b'\\r\\n\\x1a\\n';"
+        "command = [sys.executable, '-m', 'harness', 'run', sys.argv[1]];"
+        "result = subprocess.run(command, input=data, capture_output=True);"
+        "print(result.returncode, result.stdout == data, result.stderr)"
+    )
+    assert windows.run("-c", script, copier, cwd=tmp_path) == "7 True b''\n"
+
+
+def test_a_mistake_is_shown_with_its_file_and_line(windows, tmp_path, copier):
+    (tmp_path / "мои 日本/état.inc").write_text("\nmov rax, bl\n")
+    printed = windows.run("-m", "harness", "run", copier, cwd=tmp_path, succeeds=False)
+    assert "мои 日本\\état.inc:2: error" in printed and "Traceback" not in printed
+
+
+def test_the_examples_pass_quietly(windows, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    printed = windows.run("-m", "pytest", "examples", cwd=tmp_path)
+    assert " passed" in printed and "skipped" not in printed
+    assert "Windows fatal exception" not in printed
+
+
+def test_pip_builds_the_games_from_source(windows, tmp_path):
+    fresh_checkout(tmp_path / "source")
+    wheels = ["--isolated", "--no-index", "--find-links", "Z:" + str(windows.folder / "wheels")]
+    target = ["--no-deps", "--no-compile", "--target", "site", "./source"]
+    windows.run("-m", "pip", "install", *wheels, *target, cwd=tmp_path)
+    assert PLAYING in run(
+        sys.executable, *PLAY, tmp_path / "site/harness/games/baremetal", cwd=ROOT
+    )
+
+
+def test_the_console(windows, tmp_path):
+    shutil.copy(ROOT / "tests/harness/console/windows_probe.py", tmp_path)
+    with windows.in_terminal("windows_probe.py", cwd=tmp_path) as terminal:
+        terminal.expect("é▓ type")
+        terminal.send("aé\r\x7f\x1b[A.")
+        terminal.expect("hold")
+        terminal.send("W\x1b[1;2D")
+        terminal.expect("interrupt")
+        terminal.send("\x03")
+        assert terminal.wait() == 0, terminal.text
+
+
+def test_the_game_plays_in_the_console(windows, tmp_path):
+    with windows.in_terminal("-m", "harness", "run", cwd=tmp_path) as terminal:
+        # Wine does not interpret sequences and wraps them like text, so any one word may be cut.
+        terminal.until(lambda: re.search(b"PRESS|ANY|KEY", terminal.output))
+        assert not re.search(b"POS|ANG|HP", terminal.output)
+        terminal.send("\r")
+        terminal.until(lambda: re.search(b"POS|ANG|HP", terminal.output))
+        terminal.send("q")
+        assert terminal.wait() == 0
