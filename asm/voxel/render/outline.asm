@@ -4,7 +4,7 @@
 extern canvas, canvas_width, canvas_height, canvas_stride, palette, aim, aimed_cell, marked_rows
 
 BRIGHT              equ 160                 ; on more green than this, the reticle is dark
-RETICLE_BITS        equ 6                   ; its arms grow a pixel for each 64 of height
+RETICLE_BITS        equ 6                   ; its arms grow a pixel for each 64 of the shorter side
 
 ; Tell the view which cell to mark.
 ; in:   edi = 1 for the block aimed at, 0 for none
@@ -115,6 +115,8 @@ proc reticle_draw
     shr     middle.d, 1
     imul    middle.d, stride.d
     mov     eax, [canvas_width]
+    cmp     eax, arm.d
+    cmovb   arm.d, eax
     and     eax, -2
     lea     middle, [canvas + middle + rax]
     shr     arm.d, RETICLE_BITS

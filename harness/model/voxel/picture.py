@@ -103,7 +103,8 @@ def _outline(frame: Frame, axes: dict[tuple[int, int], int]) -> None:
 
 
 def _reticle(frame: Frame, art: Art) -> None:
-    column, row, arm = len(frame[0]) // 2, len(frame) // 2, 1 + len(frame) // 64
+    width, height = len(frame[0]), len(frame)
+    column, row, arm = width // 2, height // 2, 1 + min(width, height) // 64
     reach = range(-arm, arm + 1)
     for x, y in {(column + n, row) for n in reach} | {(column, row + n) for n in reach}:
         _, green, _ = art.rgb(frame[y][x])

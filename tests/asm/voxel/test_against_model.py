@@ -1,0 +1,63 @@
+"""The assembly equals the model."""
+
+from random import Random
+
+import pytest
+
+from harness.check import voxel as check
+from harness.model.voxel import picture
+from harness.model.voxel.heading import DEGREE
+from harness.model.voxel.player import BLOCK, Player
+from harness.model.voxel.state import read_art
+from harness.model.voxel.world import Block, World
+
+
+@pytest.mark.parametrize("name", check.COMPARISONS)
+def test_a_comparison(voxel, name):
+    cases = list(check.COMPARISONS[name](voxel, Random(1), 1))
+    assert len(cases) > 100
+    for case in cases:
+        assert case.actual == case.expected, case.inputs
+
+
+def assert_same_frame(voxel, player, width, height):
+    check.set_player(voxel, player)
+    expected = picture.draw(player, read_art(voxel.read), width, height)
+    assert check.drawn(voxel, width, height) == expected
+
+
+def test_a_whole_frame_of_a_landscape(voxel):
+    voxel.call("start_landscape")
+    player = check.get_player(voxel)
+    player.yaw, player.pitch = 10 * DEGREE, -3 * DEGREE
+    assert_same_frame(voxel, player, 320, 200)
+
+
+@pytest.mark.parametrize("size", [(20, 16), (21, 17), (1024, 16), (20, 640)])
+@pytest.mark.parametrize("pitch", [-90, 0, 90])
+def test_the_extremes_of_size_and_pitch(voxel, size, pitch):
+    world = World()
+    world[0, 30, 31] = world[31, 16, 0] = Block.LOG
+    check.set_world(voxel, world)
+    corner = (BLOCK // 3, 28 * BLOCK, 32 * BLOCK - BLOCK // 3)
+    assert_same_frame(voxel, Player(world, corner, 45 * DEGREE, pitch * DEGREE), *size)
+
+
+def test_eyes_under_water_see_out_of_it(voxel):
+    world = World()
+    world[16, 17, 16] = world[16, 17, 14] = Block.WATER
+    check.set_world(voxel, world)
+    assert_same_frame(voxel, Player(world), 40, 30)
+
+
+def test_the_boxes_after_edits_are_those_of_a_fresh_start(voxel):
+    random = Random(2)
+    check.make_scene(voxel, random, "landscape")
+    for _ in range(12):
+        cell = [random.choice([0, 31, random.randrange(32)]) for _ in range(3)]
+        voxel.call("set_block", *cell, int(voxel.call("get_block", *cell).eax == Block.AIR))
+        voxel.call("boxes_refresh")
+    updated = voxel.read("boxes")
+    voxel.call("boxes_init")
+    check.set_world(voxel, World(voxel.read("world")))
+    assert voxel.read("boxes") == updated
