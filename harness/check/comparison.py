@@ -1,0 +1,111 @@
+"""A comparison of one routine with the model, and how a mismatch is told."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from random import Random
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import harness
+from harness.errors import Error
+
+if TYPE_CHECKING:
+    from harness.testing.program import Program
+
+MAX_DIFFERENCES = 8  # that a mismatch lists
+SEQUENCES = (list, tuple, bytes, bytearray)
+
+
+class Mismatch(Error):
+    """The assembly and the model disagree."""
+
+
+def differences(actual: Any, expected: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each innermost part that differs, with its name: `sprites[3].x`."""
+    if actual == expected:
+        return
+    if hasattr(expected, "_asdict") and isinstance(actual, tuple) and len(actual) == len(expected):
+        actual, expected = dict(zip(expected._fields, actual, strict=True)), expected._asdict()
+    if isinstance(actual, Mapping) and isinstance(expected, Mapping):
+        for name in {**expected, **actual}:
+            inner = f"{path}.{name}" if path else str(name)
+            yield from differences(actual.get(name), expected.get(name), inner)
+    elif isinstance(actual, SEQUENCES) and isinstance(expected, SEQUENCES):
+        if len(actual) != len(expected):
+            yield f"length of {path or 'result'}", len(actual), len(expected)
+        for index, (ours, theirs) in enumerate(zip(actual, expected, strict=False)):
+            yield from differences(ours, theirs, f"{path or 'result'}[{index}]")
+    else:
+        yield path or "result", actual, expected
+
+
+class Trial:
+    """One run of a comparison: a fresh program, its own random numbers, and a count of cases."""
+
+    def __init__(self, program: Program, random: Random, effort: float = 1) -> None:
+        self.program, self.random, self._effort = program, random, effort
+        self.cases = 0
+        #: What holds for many cases, such as the level. A mismatch shows it with the inputs.
+        self.setting: dict[str, Any] = {}
+
+    def rounds(self, usual: int) -> range:
+        """For a loop over random cases, which `--effort` makes longer or shorter."""
+        return range(max(1, round(usual * self._effort)))
+
+    def expect(self, actual: Any, expected: Any, /, **inputs: Any) -> None:
+        """Count a case. The values may be nested mappings, named tuples, lists or bytes."""
+        __tracebackhide__ = True
+        self.cases += 1
+        found = [
+            f"  {name} is {ours}; the model has {theirs}"
+            for _, (name, ours, theirs) in zip(
+                range(MAX_DIFFERENCES), differences(actual, expected), strict=False
+            )
+        ]
+        if not found:
+            return
+        given = inputs | self.setting
+        where = f"tick {given.pop('tick')}" if "tick" in given else f"case {self.cases}"
+        lines = [f"differs from the model at {where}:", *found]
+        if given:
+            lines += ["given", *(_show(name, value) for name, value in given.items())]
+        raise Mismatch("\n".join(lines))
+
+
+def _show(name: str, value: Any) -> str:
+    if isinstance(value, str) and "\n" in value:
+        return "\n    ".join([f"  {name}:", *value.splitlines()])
+    return f"  {name} = {value!r}"
+
+
+Body = Callable[[Trial], None]
+
+
+class Comparison(NamedTuple):
+    game: str
+    name: str  # the routine, or "play"
+    cases: str  # what they are, in a few words
+    body: Body
+
+    def __str__(self) -> str:
+        return f"{self.game}:{self.name}"
+
+    def trial(self, program: Program | None = None, seed: int = 0, effort: float = 1) -> Trial:
+        """Its cases depend on the seed and the effort, and not on what else is run."""
+        program = program or harness.load(self.game, seed=seed)
+        return Trial(program, Random(f"{seed} {self}"), effort)
+
+
+class Comparisons(list[Comparison]):
+    """A module's comparisons, gathered by a decorator."""
+
+    def __init__(self, game: str) -> None:
+        super().__init__()
+        self._game = game
+
+    def of(self, name: str, cases: str) -> Callable[[Body], Body]:
+        def add(body: Body) -> Body:
+            self.append(Comparison(self._game, name, cases, body))
+            return body
+
+        return add

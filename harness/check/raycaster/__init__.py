@@ -1,0 +1,1 @@
+"""BAREMETAL's comparisons."""

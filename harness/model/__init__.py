@@ -1,0 +1,1 @@
+"""The two games in plain Python, to hold the assembly against. Nothing here knows the emulator."""
