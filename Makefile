@@ -56,13 +56,13 @@ emulate: games $(RUNTIME)
 PYTEST = $(PYTHON) -m pytest -n auto $(PYTESTFLAGS)
 
 test: all $(DEVELOPMENT)
-	$(PYTEST) -m 'not system'
+	$(PYTEST) -m 'not system' $(COVERAGE)
 
 test-systems: all $(DEVELOPMENT)
 	$(PYTEST) -m system --dist loadgroup
 
-coverage: all $(DEVELOPMENT)
-	$(PYTEST) -m 'not system' --asm-cov=lines --asm-cov-min=95
+coverage: COVERAGE = --asm-cov-lines --asm-cov-source=asm --asm-cov-min=95
+coverage: test
 
 bench: all $(DEVELOPMENT)
 	$(PYTHON) -m bench
