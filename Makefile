@@ -54,14 +54,14 @@ emulate: games $(RUNTIME)
 	$(PYTHON) -m harness run
 
 PYTEST = $(PYTHON) -m pytest -n auto $(PYTESTFLAGS)
+COVERAGE = --asm-cov-lines --asm-cov-source=asm --asm-cov-min=95
 
 test: all $(DEVELOPMENT)
-	$(PYTEST) -m 'not system' $(COVERAGE)
+	$(PYTEST) -m 'not system' $(if $(filter coverage,$(MAKECMDGOALS)),$(COVERAGE))
 
 test-systems: all $(DEVELOPMENT)
 	$(PYTEST) -m system --dist loadgroup
 
-coverage: COVERAGE = --asm-cov-lines --asm-cov-source=asm --asm-cov-min=95
 coverage: test
 
 bench: all $(DEVELOPMENT)
