@@ -5,8 +5,8 @@ extern colour_depth, colour_lit, shade_glyphs, view_is_large
 
 INK_TONE            equ 3           ; of a wall's ramp
 PAPER_TONE          equ 1
-NEAR_LEVEL          equ LEVEL_NEUTRAL + 3
-SIDE_LEVELS         equ 3
+NEAR_LEVEL          equ LEVEL_NEUTRAL + 4
+SIDE_LEVELS         equ 4           ; enough to be a step of the 256 colours
 WHOLE               equ TIERS       ; quarters of a cell
 BARE_FLOOR          equ '.'         ; with no colour, since the blocks would pass for walls
 
@@ -144,7 +144,8 @@ leaf block_choose
     mov     ecx, WHOLE
     sub     ecx, tier.d
     imul    eax, ecx
-    inc     eax
+    cmp     dword [colour_depth], COLOURS_16
+    sbb     eax, -(TONE_FACE - 1)           ; round to nearest; up, where the paper is black
     mov     cl, TONE_FACE
     div     cl
     mov     [block + Block.quarters], al

@@ -1,14 +1,16 @@
 ; The border with the level's title, and the bottom row.
 %include "raycaster/render/render.inc"
+%include "raycaster/levels/level.inc"
 
-extern box_draw, int_to_padded, text_columns, text_glyph, text_put, text_repeat, text_rows
-extern platform_fps
+extern box_draw, int_to_padded, text_columns, text_put, text_repeat, text_rows
+extern glyph_width, platform_fps, utf8_decode
 extern enemies_dead, enemies_total, game_over_flag, keys_held, keys_total, level_title
 extern player_angle, player_health, player_x, player_y
 
 BORDER_STYLE        equ STYLE(FRAME, PANEL)
 LABEL_STYLE         equ STYLE(GREY, PANEL)
 TITLE_COLUMN        equ 2
+TITLE_BYTES         equ 1 + TITLE_ROOM + 1  ; between blanks
 FULL_HEALTH         equ 100
 BAR_CELLS           equ 10
 MOST_FPS            equ 99
@@ -88,30 +90,40 @@ proc border_draw, rbx
     return  text_repeat
 endproc noreturn
 
-; Put the title in the top border, between blanks, and cut short of the corner.
-proc title_draw
+; Put as much of the title as fits in the top border, between blanks.
+proc title_draw, rbx, rbp, r12, TITLE_BYTES
+    alias rest, rbx
+    alias room, rbp
+    alias after, r12
+    mov     after.d, level_title
+    mov     room.d, [text_columns]
+    sub     room.d, 2 * (TITLE_COLUMN + 1)
+.character:
+    mov     rest, after
+    cmp     byte [rest], 0
+    je      .copy
+    mov     rsi, rest
+    call    utf8_decode
+    mov     after, rsi
+    mov     edx, eax
+    call    glyph_width
+    sub     room.d, eax
+    jae     .character
+.copy:
+    mov     rdi, rsp
+    mov     al, ' '
+    stosb
+    mov     esi, level_title
+    mov     ecx, rest.d
+    sub     ecx, esi
+    rep movsb
+    mov     word [rdi], ' '
     mov     edi, TITLE_COLUMN
     xor     esi, esi
-    mov     edx, ' '
-    mov     ecx, BORDER_STYLE
-    call    text_glyph
-    mov     edi, TITLE_COLUMN + 1
-    xor     esi, esi
-    mov     edx, level_title
+    mov     rdx, rsp
     mov     ecx, STYLE(GOLD, PANEL)
     call    text_put
-    mov     edi, eax
-    xor     esi, esi
-    mov     edx, ' '
-    mov     ecx, BORDER_STYLE
-    call    text_glyph
-    mov     edi, [text_columns]
-    dec     edi
-    xor     esi, esi
-    mov     edx, __?utf32?__("╮")
-    mov     ecx, BORDER_STYLE
-    return  text_glyph
-endproc noreturn
+endproc
 
 ; Bring the bottom row up to date, drawing only the fields that changed or moved.
 proc hud_draw, rbx, rbp, VALUES_BYTES

@@ -101,6 +101,8 @@ proc sprite_place, rbx, rbp, r12, r13
 
     mov     edi, eax
     call    wall_height
+    cmp     eax, 1
+    adc     eax, 0
     movzx   ecx, word [kind + SpriteKind.height]
     imul    ecx, eax
     add     ecx, 255                        ; round up, so that nothing vanishes

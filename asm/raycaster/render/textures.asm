@@ -15,6 +15,7 @@ DOOR_FRAME          equ 24
 LOCK_TOP            equ 112
 LOCK_HEIGHT         equ 32
 RELIEF              equ 8
+LEAST_LEANING       equ 4           ; texels: a smaller reduction is a plain mean
 FOOT                equ 48
 
 FULL_SIZE           equ TEXTURE_WIDTH * TEXTURE_COLUMN + TEXTURE_HEIGHT  ; where it begins
@@ -204,7 +205,7 @@ leaf texture_reduce, MEANS_BYTES
     jae     .across
     add     edx, texel.d                    ; the same column, at twice the row
     lea     esi, [rdx + 1]
-    mov     r9d, 1
+    mov     r9d, 1                          ; from texel to texel along this axis
     jmp     .mean
 .across:
     cmp     texel.d, TEXTURE_WIDTH * TEXTURE_COLUMN
@@ -219,6 +220,9 @@ leaf texture_reduce, MEANS_BYTES
     movzx   r8d, word [rsp + rsi * 2]
     cmp     dword [canvas_cell_height], LOOK_SHADE
     jne     .evenly
+    imul    r10d, r9d, TEXTURE_WIDTH - LEAST_LEANING
+    test    texel.d, r10d
+    jz      .evenly
     test    texel.d, r9d                    ; leaning to the outer one keeps a pattern alive
     cmovnz  edx, esi
     add     r8w, [rsp + rdx * 2]

@@ -1,0 +1,103 @@
+"""Sprites and the gun."""
+
+import math
+
+import pytest
+
+SCALES = {"BARREL": 192, "PILLAR": 256, "KEY": 128, "ENEMY": 192, "CORPSE": 64}
+
+
+def extent(pixels):
+    """(left, top, right, bottom), the last two exclusive."""
+    xs, ys = zip(*pixels, strict=True)
+    return min(xs), min(ys), max(xs) + 1, max(ys) + 1
+
+
+@pytest.fixture
+def view(stage):
+    return stage((160, 50), "pixels").play().stand(8, 16, 0)
+
+
+@pytest.mark.parametrize("kind", SCALES)
+def test_a_sprite_stands_on_the_floor_where_the_walls_would_put_it(view, kind):
+    empty = view.pixels
+    left, top, right, bottom = extent(view.sprites((kind, 10, 15.4)).changes(empty))
+    column = view.width / 2 * (1 - 0.6 / 2 / math.tan(math.radians(30)))
+    assert (left + right) / 2 == pytest.approx(column, abs=1.5)
+    assert bottom == pytest.approx(view.height / 2 + view.height / 4, abs=1)
+    assert bottom - top == pytest.approx(view.height / 2 * SCALES[kind] / 256, abs=1.5)
+
+
+@pytest.mark.parametrize("kind", ["BARREL", "PILLAR", "KEY", "ENEMY"])
+def test_a_far_sprite_never_vanishes(stage, look, kind):
+    view = stage(look=look).play().stand(1.5, 16, 0)
+    empty = view.pixels
+    for distance in range(3, 29):
+        assert view.sprites((kind, 1.5 + distance, 16 - distance / 4)).changes(empty), distance
+
+
+def test_sprites_behind_beside_or_taken_are_not_drawn(view):
+    empty = view.pixels
+    view.sprites(("ENEMY", 6, 16), ("ENEMY", 9, 20), ("PILLAR", 8.1, 16), ("NONE", 10, 16))
+    assert view.pixels == empty
+
+
+def test_a_wall_hides_a_sprite_column_by_column(view):
+    empty = view.pixels
+    whole = view.sprites(("BARREL", 12, 16)).changes(empty)
+    view.cell(10, 16, view.game["CELL_WOOD"])
+    walled = view.sprites().pixels
+    seen = view.sprites(("BARREL", 12, 16)).changes(walled)
+    assert seen == {(x, y) for x, y in whole if x < view.width // 2}
+    assert 0 < len(seen) < len(whole)
+
+
+def test_the_nearer_sprite_is_in_front_whichever_comes_first(view):
+    near, middle, far = ("BARREL", 10, 15.6), ("ENEMY", 11, 15.5), ("PILLAR", 12, 15.4)
+    empty = view.pixels
+    covered = view.sprites(near).changes(empty)
+    alone = view.pixels
+    together = view.sprites(near, middle, far).pixels
+    assert view.changes(alone)
+    assert not view.changes(alone) & covered
+    assert view.sprites(far, near, middle).pixels == together
+    assert view.sprites(middle, far, near).pixels == together
+
+
+def test_an_enemy_walks_strikes_and_flinches(view):
+    def pose(y=16, x=8.7, **fields):
+        view.stand(8, y, 0)
+        empty = view.sprites().pixels
+        return frozenset(view.sprites(("ENEMY", x, y, fields)).changes(empty))
+
+    assert pose(x=10) != pose(x=10, y=16.125)
+    assert pose(x=10) == pose(x=10, y=16.25) == pose(x=10, attack_timer=30)
+    assert pose() != pose(attack_timer=30)
+    striking = view.pixels
+    assert pose(state=view.game["ENEMY_HURT"]) == pose(attack_timer=30)
+    pose(state=view.game["ENEMY_HURT"])
+    assert view.pixels != striking
+
+
+@pytest.mark.parametrize("size", [(30, 12), (80, 24), (120, 36), (160, 45), (240, 67), (400, 140)])
+def test_the_gun_recoils_and_flashes_below_the_horizon(stage, look, size):
+    view = stage(size, look).play().stand(2, 16, 0)
+    game = view.game
+
+    def rows_of(colours):
+        return [y for y, row in enumerate(view.pixels) if any(map(colours, row))]
+
+    def steel(pixel):
+        return pixel & game["BANK_BIT"] and pixel >> 8 > game["CARPET"] + 4 - game["HIDE"]
+
+    def fire(pixel):
+        return game["GOLD"] <= pixel < game["MAP_INK"]
+
+    at_rest = rows_of(steel)
+    assert at_rest[0] >= view.height / 2
+    assert at_rest[-1] == view.height - 1
+    view.set(gun_fire_timer=5)
+    assert rows_of(fire)[0] >= view.height // 2
+    assert rows_of(steel)[0] == at_rest[0] + game["canvas_cell_height"]
+    view.set(gun_fire_timer=4)
+    assert (rows_of(steel), rows_of(fire)) == (at_rest, [])
