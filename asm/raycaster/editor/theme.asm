@@ -25,17 +25,17 @@ table style_colours, (STYLE_COUNT - AS_TEXT) * 8
     colours 0x6C6C6C, FLOOR                 ; floor
     colours 0xA8A8A8, 0x808080              ; stone
     colours 0xD7875F, 0x870000              ; brick
-    colours 0x87AFD7, 0x005F87              ; metal
+    colours 0x87AFFF, 0x005FD7              ; metal
     colours 0xD7AF5F, 0x875F00              ; wood
-    colours 0x000000, 0xFFD700              ; door
-    colours 0x5FD75F, FLOOR                 ; barrel
+    colours 0xFFFF00, 0x008787              ; door
+    colours 0xFF5F5F, FLOOR                 ; barrel
     colours 0xEEEEEE, FLOOR                 ; pillar
     colours 0xFFFF00, FLOOR                 ; key
-    colours 0xFFFFFF, 0xAF00AF              ; enemy
+    colours 0x000000, 0x5FD700              ; enemy
     colours 0xFFFFD7, 0x585858              ; white light
-    colours 0xFF5F5F, FLOOR                 ; red light
+    colours 0xFF8787, 0x5F0000              ; red light
 %rep DIRECTIONS
-    colours 0x000000, 0x5FFF5F              ; start
+    colours 0x000000, 0xFFFFFF              ; start
 %endrep
     colours 0x303030, 0x000000              ; blank
 endtable

@@ -16,13 +16,6 @@ NOBODY = 65534
 CHANGED = ROOM.replace(">.", ">K")
 
 
-@pytest.fixture
-def path(tmp_path):
-    path = tmp_path / "room.level"
-    path.write_text(ROOM)
-    return path
-
-
 def edit_and_change(path, game=GAME, **options):
     terminal = Terminal([game, "--edit", path], **options)
     terminal.expect("BAREMETAL editor")

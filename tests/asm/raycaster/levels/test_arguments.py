@@ -1,0 +1,78 @@
+"""The command line: a level to play, and the one line that refuses one."""
+
+import subprocess
+
+import pytest
+
+import harness
+from tests.support.levels import ROOM
+from tests.support.pty import GAME
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def refusal(*args):
+    """The status and the output, which are the same in the harness as on the real kernel."""
+    native = subprocess.run([GAME, *args], capture_output=True, stdin=subprocess.DEVNULL)
+    with harness.start("baremetal", args=args) as game:
+        game.step(1)
+        assert game.status == native.returncode
+        assert game.output.replace(b"\r\n", b"\n") == native.stderr
+    assert native.stdout == b""
+    return native.returncode, native.stderr.decode()
+
+
+def test_a_file_is_played_under_its_title_again_and_again(folder):
+    (folder / "a.level").write_text(ROOM.replace("A room", "A \x1b[31mroom"))
+    with harness.start("baremetal", args=["a.level"]) as game:
+        game.press("enter")
+        game.step(2)
+        assert "A ?[31mroom" in game.screen.text.splitlines()[0]
+        assert (game["enemies_total"], game["last_level_flag"]) == (1, 1)
+        game["victory_flag"] = 1
+        game.press("enter")
+        game.step(2)
+        assert (game["enemies_total"], game["victory_flag"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (ROOM.replace("E.#", "E.."), "6:7: a hole in the rim: walls must go all the way round"),
+        (ROOM.replace(">", "."), "3:1: no start: place one of > v < ^"),
+        (ROOM.replace("E", "<"), "6:5: a second start: a level has only one"),
+        ("", "1:1: there is no map in this file"),
+        ("Only a title\n", "1:1: there is no map in this file"),
+        ("\x7fELF\0\0", "1:1: not a text file"),
+        ("#" * 1_000_000, "1:1: too large for a level: the limit is 64 KiB"),
+    ],
+    ids=["hole", "no start", "two starts", "empty", "no map", "binary", "huge"],
+)
+def test_a_bad_level_gets_one_line(folder, contents, message):
+    (folder / "a.level").write_text(contents)
+    assert refusal("a.level") == (1, f"a.level:{message}\n")
+
+
+def test_the_editor_refuses_what_it_could_not_save_again(folder):
+    (folder / "notes.txt").write_text("Shopping\n\nmilk and bread\n")
+    status, message = refusal("--edit", "notes.txt")
+    assert status == 1
+    assert message.startswith("notes.txt:3:3: unknown character 'l'")
+
+
+def test_a_file_that_cannot_be_read(folder):
+    (folder / "levels").mkdir()
+    assert refusal("no\x1bne") == (1, "no?ne: no such file or folder\n")
+    assert refusal("levels") == refusal("levels", "--edit") == (1, "levels: this is a folder\n")
+    assert refusal("x/" * 2001) == (1, "the file's name is longer than 4000 bytes\n")
+
+
+@pytest.mark.parametrize("args", [["--edit"], ["--edit", "a", "b"], ["a", "b"], ["-x"], [""]])
+def test_wrong_arguments_get_the_usage(args):
+    status, message = refusal(*args)
+    assert status == 2
+    assert message.startswith("usage: baremetal")
