@@ -5,6 +5,7 @@ extern string_append, string_length, int_to_ascii
 
 SUFFIX_ROOM         equ 32                  ; for a suffix and a number after a path
 MAX_LINKS           equ 40                  ; in a chain, as in the kernel
+UNCHANGED           equ -1                  ; as an owner
 NEW_FILE_MODE       equ 0o666
 PRIVATE_MODE        equ 0o600
 
@@ -246,8 +247,11 @@ proc fill_and_close
     mov     contents, rsi
     cmp     dword [original + Stat.mode], 0
     je      .contents
-    mov     esi, [original + Stat.owner]    ; neither may be allowed, as on a FAT disk,
-    mov     edx, [original + Stat.group]    ; and that is no reason not to save
+    or      esi, UNCHANGED                  ; each of these three may be refused,
+    mov     edx, [original + Stat.group]    ; which is no reason not to save
+    mov     eax, SYS_FCHOWN
+    syscall
+    mov     esi, [original + Stat.owner]
     mov     eax, SYS_FCHOWN
     syscall
     mov     esi, [original + Stat.mode]

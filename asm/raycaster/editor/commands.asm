@@ -1,12 +1,13 @@
 ; What each key does in the editor.
 %include "macros.inc"
 %include "raycaster/editor/editor.inc"
-extern key_events, key_event_count, string_length
-extern level, neighbour, tile_of_character, level_check, level_check_goal
+extern key_events, key_event_count
+extern neighbour, tile_of_character, level_check, level_check_goal
 extern history_commit, history_revert, history_move, history_now
 extern editor_cursor, editor_anchor, editor_brush
 extern paint_at_cursor, paint_fill, paint_room, shift_map
 extern editor_save, editor_restore, editor_has_changes, restored_flag, editor_stale
+extern begin_title, end_title, title_rub_out, title_type
 
 string nothing_to_undo, AS_WARNING, " Nothing to undo."
 string nothing_to_redo, AS_WARNING, " Nothing to redo."
@@ -366,57 +367,4 @@ endproc
 
 leaf quit
     mov     byte [outcome], EDITOR_QUIT
-endproc
-
-proc begin_title
-    call    finish
-    mov     byte [editor_mode], MODE_TITLE
-endproc
-
-; Finish, leaving no blank at the title's end, where a file could not keep it.
-proc end_title
-    mov     edi, level + Level.title
-    call    string_length
-.trim:
-    dec     eax
-    js      .done
-    cmp     byte [rdi + rax], ' '
-    jne     .done
-    mov     byte [rdi + rax], 0
-    jmp     .trim
-.done:
-    return  finish
-endproc noreturn
-
-proc title_rub_out
-    mov     edi, level + Level.title
-    call    string_length
-.byte:
-    dec     eax
-    js      .done
-    xor     ecx, ecx
-    xchg    cl, [rdi + rax]
-    cmp     cl, UTF8_LEAD
-    jl      .byte
-.done:
-endproc
-
-; A title cannot begin with a blank, nor with the % that marks another format.
-proc title_type
-    shr     esi, KeyEvent.character * 8
-    cmp     esi, ' '
-    jb      .done
-    mov     edi, level + Level.title
-    call    string_length
-    cmp     eax, MAX_TITLE_BYTES
-    jae     .done
-    test    eax, eax
-    jnz     .add
-    cmp     esi, ' '
-    je      .done
-    cmp     esi, '%'
-    je      .done
-.add:
-    mov     [rdi + rax], sil
-.done:
 endproc

@@ -27,6 +27,18 @@ AS_CURSOR           equ 9
 AS_TILE             equ 10                  ; plus a tile
 STYLE_COUNT         equ AS_TILE + TILE_COUNT
 
+; A key and what it does, in such a string.
+%define KEY(key, meaning) AS_KEY, key, AS_TEXT, " ", meaning
+
+FOOTER_ROWS         equ 3
+
+; Which part of the map shows, along one axis.
+struc Axis
+    .first:         resd 1                  ; cell
+    .count:         resd 1                  ; cells
+    .origin:        resd 1                  ; on the screen
+endstruc
+
 ; Pictures besides the tiles', for a screen with no colour.
 PICTURE_CURSOR      equ TILE_COUNT
 PICTURE_FAULT       equ TILE_COUNT + 1

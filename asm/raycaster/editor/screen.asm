@@ -2,28 +2,20 @@
 %include "macros.inc"
 %include "raycaster/editor/editor.inc"
 extern text_columns, text_rows, colour_depth, string_length, printable_append
-extern level, level_name, level_path, level_text, find_tile
-extern editor_cursor, editor_brush, editor_mode, editor_notice, editor_fault, editor_has_changes
+extern level, level_name, level_path, level_text
+extern editor_cursor, editor_mode, editor_notice, editor_fault, editor_has_changes
 extern theme_set_palette, pen_move, pen_glyph, pen_write, pen_clear_row, pen_tile
-extern pen_number, pen_column, pen_row, pen_style
+extern pen_column, pen_row, pen_style, draw_panel
 
 HEADER_ROWS         equ 1
-FOOTER_ROWS         equ 3
 PANEL_COLUMNS       equ 16                  ; with the scroll bar
 SCROLL_MARGIN       equ 2                   ; cells kept in sight beyond the cursor
 UNSAVED_COLUMNS     equ 9
 TITLE_BYTES_SHOWN   equ 60                  ; while it is typed
 
-; Which part of the map shows, along one axis.
-struc Axis
-    .first:         resd 1                  ; cell
-    .count:         resd 1                  ; cells
-    .origin:        resd 1                  ; on the screen
-endstruc
-
 variable editor_stale, 4
-variable across, Axis_size
-variable down, Axis_size
+variable view_across, Axis_size
+variable view_down, Axis_size
 variable fault_cell, 4
 
 string editor_name, " BAREMETAL editor │ ", AS_BAR_BOLD
@@ -32,10 +24,6 @@ string unsaved_badge, AS_WARNING, " unsaved "
 string ready, " Ready: P plays it, and Q comes back here."
 string cannot_be_played, " Cannot be played: "
 string cannot_be_won, " Cannot be won: "
-string brush_mark, AS_KEY, "►"
-string cursor_label, AS_DIM, " cell     ", AS_TEXT
-
-%define KEY(key, meaning) AS_KEY, key, AS_TEXT, " ", meaning
 
 table key_help
     db      KEY("←↑↓→", "move  "), KEY("Space", "paint  "), KEY("Tab", "brush  ")
@@ -52,26 +40,6 @@ table mode_prompts
     db      " Title: ", 0
     db      " Unsaved changes.  S: save and quit   D: discard them   Esc: stay", 0
     db      " Unsaved work was left in a recovery file.  R: restore it   Esc: not now", 0
-endtable
-
-table brush_labels
-    db      KEY(" .", "floor"), 0, KEY(" #", "stone"), 0, KEY(" B", "brick"), 0
-    db      KEY(" M", "metal"), 0, KEY(" W", "wood"), 0, KEY(" +", "door"), 0
-    db      KEY(" O", "barrel"), 0, KEY(" I", "pillar"), 0, KEY(" K", "key"), 0
-    db      KEY(" E", "enemy"), 0, KEY(" *", "light"), 0, KEY(" !", "red light"), 0
-    db      KEY(" >v<^", "start"), 0, KEY(" X", "erase"), 0
-endtable
-
-; Each is a set of tiles to count, and what goes before and after the number.
-table tallies
-    dd      1 << TILE_KEY
-    db      AS_DIM, " keys     ", AS_TEXT, 0, 0
-    dd      1 << TILE_ENEMY
-    db      AS_DIM, " enemies  ", AS_TEXT, 0, 0
-    dd      SPRITE_TILES
-    db      AS_DIM, " sprites  ", AS_TEXT, 0, AS_DIM, "/64", 0
-    dd      LIGHT_TILES
-    db      AS_DIM, " lights   ", AS_TEXT, 0, AS_DIM, "/16", 0
 endtable
 
 ; Bring the screen up to date.
@@ -104,7 +72,7 @@ endproc
 
 ; Centre the map and the panel, or scroll the map to keep the cursor in sight.
 proc lay_out
-    mov     edi, across
+    mov     edi, view_across
     mov     esi, [text_columns]
     sub     esi, PANEL_COLUMNS
     shr     esi, 1
@@ -113,7 +81,7 @@ proc lay_out
     call    fit_axis
     shl     dword [rdi + Axis.origin], 1
 
-    mov     edi, down
+    mov     edi, view_down
     mov     esi, [text_rows]
     sub     esi, HEADER_ROWS + FOOTER_ROWS
     mov     edx, [editor_cursor]
@@ -284,15 +252,15 @@ proc draw_map, rbx, rbp, r12
     alias   left_in_row, r12
     xor     row.d, row.d
 .row:
-    mov     edi, [across + Axis.origin]
-    mov     esi, [down + Axis.origin]
+    mov     edi, [view_across + Axis.origin]
+    mov     esi, [view_down + Axis.origin]
     add     esi, row.d
     call    pen_move
-    mov     cell.d, [down + Axis.first]
+    mov     cell.d, [view_down + Axis.first]
     add     cell.d, row.d
     shl     cell.d, MAP_SHIFT
-    add     cell.d, [across + Axis.first]
-    mov     left_in_row.d, [across + Axis.count]
+    add     cell.d, [view_across + Axis.first]
+    mov     left_in_row.d, [view_across + Axis.count]
 .cell:
     mov     edi, cell.d
     call    draw_cell
@@ -302,7 +270,7 @@ proc draw_map, rbx, rbp, r12
     mov     edi, row.d
     call    draw_scroll_bar
     inc     row.d
-    cmp     row.d, [down + Axis.count]
+    cmp     row.d, [view_down + Axis.count]
     jb      .row
 endproc
 
@@ -331,14 +299,14 @@ endproc noreturn
 ; in:   edi = row of the view
 leaf draw_scroll_bar
     mov     byte [pen_style], AS_DIM
-    mov     ecx, [down + Axis.count]
+    mov     ecx, [view_down + Axis.count]
     cmp     ecx, MAP_SIDE
     je      .done
     imul    eax, edi, MAP_SIDE              ; the row of the map that this one stands for
     add     eax, MAP_SIDE / 2
     xor     edx, edx
     div     ecx
-    sub     eax, [down + Axis.first]
+    sub     eax, [view_down + Axis.first]
     mov     edi, __?utf32?__("│")
     cmp     eax, ecx
     jae     .draw
@@ -346,90 +314,4 @@ leaf draw_scroll_bar
 .draw:
     return  pen_glyph
 .done:
-endproc
-
-; Put the pen at the start of the panel's next row or, past its last, off the screen.
-leaf next_panel_row
-    mov     esi, [pen_row]
-    inc     esi
-    mov     edi, [across + Axis.count]
-    lea     edi, [rdi * 2 + 1]
-    add     edi, [across + Axis.origin]
-    lea     eax, [rsi + FOOTER_ROWS]
-    cmp     eax, [text_rows]
-    cmovae  edi, [text_columns]
-    return  pen_move
-endproc noreturn
-
-proc draw_panel, rbx
-    mov     eax, [down + Axis.origin]
-    dec     eax
-    mov     [pen_row], eax
-    call    draw_brushes
-
-    call    next_panel_row
-    call    next_panel_row
-    mov     edi, cursor_label
-    call    pen_write
-    mov     edi, [editor_cursor]
-    and     edi, MAP_SIDE - 1
-    call    pen_number
-    mov     edi, ','
-    call    pen_glyph
-    mov     edi, [editor_cursor]
-    shr     edi, MAP_SHIFT
-    call    pen_number
-
-    mov     ebx, tallies
-.tally:
-    call    next_panel_row
-    lea     edi, [rbx + 4]
-    call    pen_write
-    mov     edi, [rbx]
-    mov     ebx, eax
-    call    find_tile
-    mov     edi, edx
-    call    pen_number
-    mov     edi, ebx
-    call    pen_write
-    mov     ebx, eax
-    cmp     eax, tallies + tallies.bytes
-    jb      .tally
-endproc
-
-; A row for each tile, but one for the four starts.
-proc draw_brushes, rbx, rbp
-    alias   tile, rbx
-    alias   label, rbp
-    xor     tile.d, tile.d
-    mov     label.d, brush_labels
-.brush:
-    call    next_panel_row
-    mov     eax, [editor_brush]
-    cmp     tile.d, TILE_START
-    jne     .mark
-    lea     ecx, [rax - TILE_START]
-    cmp     ecx, DIRECTIONS
-    cmovb   tile.d, eax
-.mark:
-    cmp     eax, tile.d
-    je      .chosen
-    inc     dword [pen_column]
-    jmp     .picture
-.chosen:
-    mov     edi, brush_mark
-    call    pen_write
-.picture:
-    mov     edi, tile.d
-    xor     esi, esi
-    call    pen_tile
-    mov     edi, label.d
-    call    pen_write
-    mov     label.d, eax
-    inc     tile.d
-    cmp     tile.d, TILE_START
-    jbe     .brush
-    mov     tile.d, TILE_BLANK
-    cmp     eax, brush_labels + brush_labels.bytes
-    jb      .brush
 endproc
