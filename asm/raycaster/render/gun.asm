@@ -2,7 +2,7 @@
 %include "raycaster/render/render.inc"
 
 extern canvas_cell_height, canvas_stride, figure_shade, picture_draw, text_glyph
-extern flash_picture, gun_picture, player_x, player_y
+extern flash_picture, gun_picture, lit_colours, player_x, player_y
 extern view_height, view_origin, view_rows, view_width
 
 ; Their full size, in text cells.
@@ -12,6 +12,7 @@ FLASH_ROWS          equ 6
 FLASH_OVERLAP       equ 2           ; rows of the flash that the muzzle hides
 FULL_SIZE_ROWS      equ 2 * (GUN_ROWS + FLASH_ROWS - FLASH_OVERLAP)  ; the least view for it
 GROW_SHIFT          equ 6           ; it grows by its size again for each 64 rows
+PALE_GREEN          equ 0xA8        ; a colour with this much green is a pale one
 
 ; Draw the gun at the bottom centre.
 ; in:   edi = 1 to draw it firing, else 0
@@ -75,20 +76,46 @@ proc gun_draw, rbx, rbp, r12, r13, Placement_size
 endproc
 
 ; Put the crosshair in the middle, as text on the colour that lies there.
-leaf crosshair_draw
-    mov     edi, [view_width]
-    mov     esi, [view_rows]
-    shr     edi, 1
-    shr     esi, 1
-    mov     ecx, esi
-    imul    ecx, [canvas_cell_height]
-    imul    ecx, [canvas_stride]
-    add     rcx, [view_origin]
-    movzx   ecx, word [rcx + rdi * PIXEL_BYTES]
-    shl     ecx, 16
-    or      ecx, STYLE(WHITE, 0)
-    inc     edi                             ; past the border
-    inc     esi
+proc crosshair_draw
+    alias column, r8
+    alias row, r9
+    mov     column.d, [view_width]
+    mov     row.d, [view_rows]
+    shr     column.d, 1
+    shr     row.d, 1
+    mov     eax, row.d
+    imul    eax, [canvas_cell_height]
+    imul    eax, [canvas_stride]
+    add     rax, [view_origin]
+    movzx   edi, word [rax + column * PIXEL_BYTES]
+    call    contrasting_ink
+    shl     edi, 16
+    lea     ecx, [rdi + rax]
+    lea     edi, [column + 1]               ; past the border
+    lea     esi, [row + 1]
     mov     edx, '+'
-    jmp     text_glyph
+    return  text_glyph
 endproc noreturn
+
+; in:   edi = a pixel of the scene
+; out:  eax = BLACK if it is pale, else WHITE; of the other registers only rcx changes
+leaf contrasting_ink
+    lea     ecx, [rdi - GOLD]
+    cmp     ecx, MAP_INK - GOLD
+    jb      .pale
+    mov     ecx, edi
+    shr     ecx, 8
+    jz      .dark
+    test    edi, BANK_BIT
+    jz      .green
+    add     ecx, BANK_COLOURS
+.green:
+    dec     ecx
+    cmp     byte [lit_colours + rcx * 4 + 1], PALE_GREEN
+    jae     .pale
+.dark:
+    mov     eax, WHITE
+    return
+.pale:
+    mov     eax, BLACK
+endproc

@@ -6,6 +6,7 @@ extern canvas_cell_height, light_count, lights, world_map
 MAX_GLOW            equ 5           ; levels, and steps of red, that lights can add
 FADE_DISTANCE       equ 8 * RAY_UNIT    ; where half of the brightness is lost
 NEAREST_LEVEL       equ 10
+FIGURE_LEVEL        equ 12          ; any more would bleach a sprite
 SIDE_LEVELS         equ 2           ; how much darker a face of SIDE_Y is
 TILES_PER_CELL      equ 256 >> TILE_SHIFT
 
@@ -234,6 +235,12 @@ endproc noreturn
 proc figure_shade
     mov     ecx, SIDE_X
     call    surface_shade
+    mov     ecx, eax
+    and     ecx, SHADE_LEVELS - 1
+    sub     ecx, FIGURE_LEVEL
+    jbe     .redden
+    sub     eax, ecx
+.redden:
     and     eax, ~(3 << SHADE_RED_SHIFT)
     btr     eax, SHADE_RED_SHIFT + 2
     jnc     .done

@@ -101,3 +101,10 @@ def test_the_gun_recoils_and_flashes_below_the_horizon(stage, look, size):
     assert rows_of(steel)[0] == at_rest[0] + game["canvas_cell_height"]
     view.set(gun_fire_timer=4)
     assert (rows_of(steel), rows_of(fire)) == (at_rest, [])
+
+
+def test_the_crosshair_is_white_on_dark_and_black_on_pale(stage):
+    view = stage().play("METAL").stand(16, 16, 0)
+    assert view.cells[11][40][:2] == ("+", (255, 255, 255))
+    view.sprites(("PILLAR", 17, 16.05))
+    assert view.cells[11][40][:2] == ("+", (0, 0, 0))
