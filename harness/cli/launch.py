@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from harness.console import host_console
 from harness.console.base import Console
@@ -43,7 +43,8 @@ def positive(kind: type[float]) -> Callable[[str], float]:
     return number
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> None:
+    """A command that `rewinds` goes without the options that assume one pass."""
     parser.usage = "%(prog)s [PROGRAM ...] [options] [-- ARGUMENT ...]"
     parser.add_argument(
         "program",
@@ -73,12 +74,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MIB",
         help="default: %(default)s",
     )
-    add("--timeout", type=positive(float), metavar="SECONDS", help="stop it after this long")
-    add("--instructions", type=positive(int), metavar="N", help="stop it after this many")
+    if rewinds:
+        parser.set_defaults(timeout=None, instructions=None, strict=False, record=None)
+    else:
+        add("--timeout", type=positive(float), metavar="SECONDS", help="stop it after this long")
+        add("--instructions", type=positive(int), metavar="N", help="stop it after this many")
     add = parser.add_argument_group("finding faults").add_argument
-    add("--strict", action="store_true", help="check every call and every access to memory")
-    add("--record", type=Path, metavar="FILE", help="save all that comes from outside")
     add("--replay", type=Path, metavar="FILE", help="repeat a recorded run")
+    if not rewinds:
+        add("--record", type=Path, metavar="FILE", help="save all that comes from outside")
+        add("--strict", action="store_true", help="check every call and every access to memory")
 
 
 def _environment(wanted: list[str], headless: bool) -> dict[str, str]:
@@ -144,7 +149,3 @@ def conclude(runner: Runner) -> int:
     if crash := runner.crash():
         print(f"harness: {crash}", file=sys.stderr)
     return runner.process.system.status or 0
-
-
-def wants_colour(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

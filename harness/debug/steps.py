@@ -72,6 +72,11 @@ class Stepper:
         self._begun.clear()
         return steps
 
+    @property
+    def latest(self) -> int | None:
+        """The address of the instruction that `take` still holds back."""
+        return self._begun[-1][2][RIP] if self._begun else None
+
     def _listeners(self) -> list[tuple[list[Any], Any]]:
         machine = self._machine
         return [

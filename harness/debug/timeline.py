@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from harness.linux.events import Event, Replay
 from harness.linux.process import Process
-from harness.machine.cpu import PAUSE, SLICE, Snapshot
+from harness.machine.cpu import FAULT, PAUSE, SLICE, Snapshot
+from harness.machine.faults import BREAKPOINT
 
 MAX_MARKS = 200
 EVENTS_BETWEEN_MARKS = 5000
@@ -29,6 +30,7 @@ class Timeline:
         self.process = process
         self.machine = process.machine
         self.machine.count_instructions(True)
+        self.ignores_int3 = False
         self._spacing = spacing
         self._present = process.system
         self._events = events or []
@@ -78,7 +80,9 @@ class Timeline:
 
     def serve(self, stop: int) -> None:
         # The kernel may not add a signal to a stretch that has already been run without one.
-        if not (stop == PAUSE and self.exhausted and self.now <= self.frontier):
+        known = stop == PAUSE and self.exhausted and self.now <= self.frontier
+        trap = stop == FAULT and self.machine.fault.vector == BREAKPOINT and self.ignores_int3
+        if not (known or trap):
             self.process.serve(stop)
         self._catch_up()
         self.frontier = max(self.frontier, self.now)
@@ -89,12 +93,12 @@ class Timeline:
         last = self._mark_before(self.now)
         far = self.now - last.snapshot.count >= self._spacing
         if far or self._next - last.event >= EVENTS_BETWEEN_MARKS:
-            self._mark()
+            self.mark()
 
     def _mark_before(self, moment: int) -> Mark:
         return self._marks[bisect_right(self._marks, moment, key=_moment) - 1]
 
-    def _mark(self) -> Mark:
+    def mark(self) -> Mark:
         mark, marks = Mark(self.machine.snapshot(), self._next, self._last_count), self._marks
         marks[:] = [other for other in marks if _moment(other) != self.now]
         marks.insert(bisect_right(marks, self.now, key=_moment), mark)
@@ -110,7 +114,7 @@ class Timeline:
 
     def edited(self) -> None:
         """The debugger has changed the present: passing here again must repeat that."""
-        self._edits[self.now] = self._mark()
+        self._edits[self.now] = self.mark()
 
     def previous_mark(self, moment: int) -> int:
         return _moment(self._mark_before(max(self.start, moment - 1)))

@@ -15,10 +15,14 @@ _EMPTY = 3
 INITIAL = _HEAD.pack(INITIAL_FPCW, 0, 0, INITIAL_MXCSR, 0xFFFF).ljust(SIZE, b"\0")
 
 
+def stack_register(status: int, index: int) -> int:
+    """Unicorn's number for st(index): it counts from the bottom of the x87 stack."""
+    return uc.REG_FP0 + ((status >> 11) + index) % 8
+
+
 def _slots(status: int) -> list[tuple[int, int]]:
-    """(Unicorn's register, offset). Unicorn numbers the x87 stack from its bottom."""
-    top = status >> 11 & 7
-    stack = [(uc.REG_FP0 + (top + i) % 8, ST0 + 16 * i) for i in range(8)]
+    """(Unicorn's register, offset)."""
+    stack = [(stack_register(status, i), ST0 + 16 * i) for i in range(8)]
     return stack + [(uc.REG_XMM0 + i, XMM0 + 16 * i) for i in range(16)]
 
 

@@ -1,0 +1,69 @@
+"""Where a trace or a profile goes."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from harness.cli import launch
+from harness.console.base import STDERR, STDOUT
+from harness.debug.runner import Runner
+from harness.errors import UsageError
+from harness.programs import BUILT_FROM, BUNDLED
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    launch.add_arguments(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write here; otherwise to stdout, and the program's own stdout goes to stderr",
+    )
+    parser.add_argument(
+        "--from-frame", type=int, default=0, metavar="N", help="run at full speed until then"
+    )
+
+
+def needs_own_screen(options: argparse.Namespace) -> bool:
+    """A game cannot share the terminal with the report, so it is run headless."""
+    return not options.output and all(name in BUNDLED for name in options.program)
+
+
+def create(path: Path, options: argparse.Namespace) -> TextIO:
+    inputs = [Path(name) for name in (*options.program, options.replay or "") if name]
+    if path.suffix.lower() in BUILT_FROM or path.resolve() in map(Path.resolve, inputs):
+        raise UsageError(f"writing to {path} would overwrite a program or a recording")
+    return path.open("w", encoding="utf-8")
+
+
+@contextmanager
+def report(options: argparse.Namespace) -> Iterator[TextIO]:
+    if options.output:
+        with create(options.output, options) as file:
+            yield file
+        return
+    sys.stdout.flush()
+    with open(os.dup(STDOUT), "w", encoding="utf-8") as stdout:
+        os.dup2(STDERR, STDOUT)
+        try:
+            yield stdout
+        finally:
+            os.dup2(stdout.fileno(), STDOUT)
+
+
+def skip_frames(runner: Runner, frame: int) -> None:
+    while runner.running and runner.process.frame < frame:
+        runner.serve(runner.execute())
+    if frame and not runner.running and not runner.process.system.status:
+        raise UsageError(f"--from-frame {frame}: the run ends at frame {runner.process.frame}")
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

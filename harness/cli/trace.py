@@ -1,0 +1,131 @@
+"""`harness trace`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from harness.binary.elf import Image
+from harness.cli import launch, output
+from harness.debug.calltree import Call, calls
+from harness.debug.runner import Runner
+from harness.debug.steps import Step
+from harness.debug.strace import Syscall, syscalls
+from harness.debug.trace import Window, trace
+from harness.debug.wording import CYAN, DIM, GREEN, Wording
+from harness.errors import UsageError
+from harness.machine.decode import Instruction
+
+MAX_INDENT = 40
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    output.add_arguments(parser)
+    parser.add_argument("--routine", metavar="NAME", help="only this, and what it calls")
+    parser.add_argument("--no-callees", action="store_true", help="not what it calls")
+    parser.add_argument("--json", action="store_true", help="as JSON Lines")
+    view = parser.add_mutually_exclusive_group().add_argument
+    view("--writes", metavar="VARIABLE", help="only the instructions that write to it")
+    view("--calls", action="store_true", help="the call tree, with arguments and results")
+    view("--syscalls", action="store_true", help="the system calls, as strace shows them")
+
+
+def main(options: argparse.Namespace) -> int:
+    if options.no_callees and (options.calls or not options.routine):
+        raise UsageError("--no-callees narrows --routine, in a trace of instructions")
+    if options.syscalls and options.routine:
+        raise UsageError("--syscalls cannot be narrowed to a routine")
+    with (
+        output.report(options) as file,
+        launch.launch(options, output.needs_own_screen(options)) as runner,
+    ):
+        output.skip_frames(runner, options.from_frame)
+        wording = Wording(runner.process.image, output.wants_colour(file))
+        for line in _lines(runner, options, wording):
+            file.write(line + "\n")
+    return launch.conclude(runner)
+
+
+def _lines(runner: Runner, options: argparse.Namespace, wording: Wording) -> Iterable[str]:
+    image = runner.process.image
+    if options.syscalls:
+        return (_syscall_json(image, c) if options.json else str(c) for c in syscalls(runner))
+    if options.calls:
+        tree = calls(runner, options.routine)
+        return (_call_json(image, c) for c in tree) if options.json else _tree(image, tree, wording)
+    steps = trace(runner, Window(options.routine, not options.no_callees, options.writes))
+    if options.json:
+        return _steps_json(image, steps, wording)
+    return _steps(steps, wording, not runner.process.console.real_time)
+
+
+def _steps(steps: Iterator[Step], wording: Wording, mark_frames: bool) -> Iterator[str]:
+    frame = 0
+    for step in steps:
+        if mark_frames and step.frame != frame:
+            frame = step.frame
+            yield wording.paint(DIM, f"-- frame {frame}")
+        yield wording.step(step)
+
+
+def _tree(image: Image, tree: Iterator[Call], wording: Wording) -> Iterator[str]:
+    """A call that makes none has its result on the same line."""
+    held = ""
+    try:
+        for call in tree:
+            indent = (
+                "  " * call.depth if call.depth < MAX_INDENT else f"{call.depth:<{2 * MAX_INDENT}}"
+            )
+            name = wording.paint(CYAN, image.symbols.label(call.entry))
+            if call.returns:
+                result = wording.paint(GREEN, wording.value(call.values["rax"]))
+                line, held = f"{held or indent + name} -> {result}", ""
+            else:
+                values = ", ".join(
+                    f"{r}={wording.value(value)}" for r, value in call.values.items()
+                )
+                line, held = held, f"{indent}{name}({values})"
+            if line:
+                yield line
+    except Exception:
+        yield from [held] * bool(held)
+        raise
+    yield from [held] * bool(held)
+
+
+def _place(image: Image, address: int) -> dict[str, object]:
+    line = image.lines.at(address)
+    file, number = (str(line.path), line.number) if line else (None, None)
+    return {"address": address, "symbol": image.symbols.name(address), "file": file, "line": number}
+
+
+def _steps_json(image: Image, steps: Iterator[Step], wording: Wording) -> Iterator[str]:
+    @cache
+    def head(instruction: Instruction) -> str:
+        text = {"instruction": wording.disassembly(instruction)}
+        return json.dumps(_place(image, instruction.address) | text).removesuffix("}")
+
+    for instruction, frame, _, changes, accesses in steps:
+        registers = ", ".join([f'"{name}": {value}' for name, value in changes.items()])
+        memory = ", ".join(
+            [
+                f'{{"access": "{"write" if writes else "read"}", "address": {address}, '
+                f'"size": {size}, "value": {value}}}'
+                for writes, address, size, value in accesses
+            ]
+        )
+        rest = f'"frame": {frame}, "registers": {{{registers}}}, "memory": [{memory}]'
+        yield f"{head(instruction)}, {rest}}}"
+
+
+def _call_json(image: Image, call: Call) -> str:
+    event = {"event": "return" if call.returns else "call", "depth": call.depth}
+    return json.dumps(
+        event | _place(image, call.entry) | {"frame": call.frame, "registers": call.values}
+    )
+
+
+def _syscall_json(image: Image, call: Syscall) -> str:
+    return json.dumps(_place(image, call.address) | call._asdict())
