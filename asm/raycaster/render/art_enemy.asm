@@ -1,7 +1,7 @@
 ; The enemy: standing, in mid-stride, striking or hurt, far off, and dead.
 %include "raycaster/render/art.inc"
 
-picture enemy_picture, enemy_far_picture
+%macro walking_body 0.nolist
     legend "abcde", HIDE
     legend "uvw", BONE + 2
     legend "#", SOOT
@@ -34,6 +34,10 @@ picture enemy_picture, enemy_far_picture
     row "wbwbw..#######uvvu#######..wbwbw"
     row "w.w.w.bccrrrrrrrrrrrrrrccb.w.w.w"
     row "v.v..bcddcbrrrrrrrrrrbcddcb..v.v"
+%endmacro
+
+picture enemy_picture, enemy_far_picture
+    walking_body
     row ".....cdddcb.rrrrrrrr.bcdddc....."
     row ".....cddcba..rrrrrr..abcddc....."
     row ".....bccba............abccb....."
@@ -43,38 +47,7 @@ picture enemy_picture, enemy_far_picture
 endpicture
 
 picture enemy_striding_picture, enemy_far_picture
-    legend "abcde", HIDE
-    legend "uvw", BONE + 2
-    legend "#", SOOT
-    legend "r", BLOOD + 1
-    legend "R", RED
-    legend "y", YELLOW
-    row "......w..................w......"
-    row ".....wv..................vw....."
-    row ".....wv....cccddddccc....vw....."
-    row ".....wvu.ccddeeeeeeddcc.uvw....."
-    row "......wvucddddeeeeddddcuvw......"
-    row ".......vu##ddddeedddd##uv......."
-    row "........cR###cddddc###Rc........"
-    row "........cRyyy#cddc#yyyRc........"
-    row "........bcRyyacddcayyRcb........"
-    row "....ccc.bccbbcddddcbbccb.ccc...."
-    row "..ccdddabcddccbaabccddcbadddcc.."
-    row ".cddeedab#w#w#wwww#w#w#badeeddc."
-    row ".cdeeddab#rrrrrrrrrrrr#baddeedc."
-    row "cddddccbab#ww#w##w#ww#babccddddc"
-    row "cdddcbbccabbccccccccbbaccbbcdddc"
-    row "cddcbacddcbaabbbbbbaabcddcabcddc"
-    row "cddcbacdeedddccbbccdddeedcabcddc"
-    row "cdcb.acdddddddcbbcdddddddca.bcdc"
-    row "cdcb..bcddddccbbbbccddddcb..bcdc"
-    row "cddc..abccccbbccccbbccccba..cddc"
-    row "cddc...abbbcddcbbcddcbbba...cddc"
-    row "bddcb..abcbcccbbbbcccbcba..bcddb"
-    row "bcccb..abcbcddcbbcddcbcba..bcccb"
-    row "wbwbw..#######uvvu#######..wbwbw"
-    row "w.w.w.bccrrrrrrrrrrrrrrccb.w.w.w"
-    row "v.v..bcddcbrrrrrrrrrrbcddcb..v.v"
+    walking_body
     row ".....cdeedb.rrrrrrrr.bcdddc....."
     row ".....bcddcb..rrrrrr..abcddc....."
     row "....bccccbb...........abccb....."

@@ -81,7 +81,7 @@ picture key_picture, key_far_picture
     legend "C", CYAN
     legend "c", MAP_INK + CELL_METAL
     legend "W", WHITE
-    legend "#", CARPET + 2
+    legend "#", CARPET_EDGE
     row "......w......"
     row ".....wyg....."
     row "....wyygo...."

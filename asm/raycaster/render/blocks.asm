@@ -8,6 +8,7 @@ PAPER_TONE          equ 1
 NEAR_LEVEL          equ LEVEL_NEUTRAL + 4
 SIDE_LEVELS         equ 4           ; enough to be a step of the 256 colours
 WHOLE               equ TIERS       ; quarters of a cell
+FIGURE_LIFT         equ 40          ; so that only a sprite's darkest parts are blank
 BARE_FLOOR          equ '.'         ; with no colour, since the blocks would pass for walls
 
 struc Block
@@ -63,11 +64,11 @@ proc shade_block, rbx, rbp, r12, Block_size
     shr     edx, 16
     or      dl, al
     or      dl, ah
-    add     edx, 40
-    shr     edx, 6
+    add     edx, FIGURE_LIFT
+    shr     edx, 6                          ; from a brightness to quarters
     jmp     .glyph
 .wall:
-    test    shade.d, SHADE_LEVELS - 2
+    test    shade.d, SHADE_LEVELS - 2       ; its tier
     jnz     .side
     cmp     edx, 1                          ; a near joint is not a gap
     adc     edx, 0
@@ -103,13 +104,14 @@ leaf block_choose
     mov     dword [block + Block.quarters], WHOLE
     cmp     edi, WALL_COLOURS
     jb      .wall
-    sub     esi, NEAR_LEVEL - LEVEL_NEUTRAL
     cmp     edi, CARPET
-    jne     .done
-    sub     esi, tier.d
-    add     esi, 4
-    add     dword [block + Block.ink], 3
-    add     dword [block + Block.paper], 2
+    je      .carpet
+    sub     esi, NEAR_LEVEL - LEVEL_NEUTRAL
+    jmp     .done
+.carpet:
+    sub     esi, tier.d                     ; its bands are two levels apart
+    mov     dword [block + Block.ink], CARPET_PILE
+    mov     dword [block + Block.paper], CARPET_EDGE
     mov     dword [block + Block.quarters], WHOLE / 2
     jmp     .done
 
@@ -127,8 +129,8 @@ leaf block_choose
     cmp     eax, TONE_JOINT + 1             ; at tier 0 the rest are solid, each in its own tone
     ja      .done
     jb      .mixed
-    inc     dword [block + Block.ink]       ; but the joints have this one
-    sub     esi, 2
+    inc     dword [block + Block.ink]       ; the joints have this tone, so dim the next
+    sub     esi, SIDE_LEVELS / 2
     jmp     .done
 .mixed:
     sub     edi, eax

@@ -5,8 +5,10 @@
 extern colour_depth
 
 CHAIN_STEPS         equ 7
-FIRST_STEP_END      equ 75          ; the steps are those of xterm's cube
+FIRST_STEP_END      equ 75          ; a chain's steps are those of xterm's cube
 STEP_WIDTH          equ 40
+FIRST_XTERM_CUBE    equ 16
+FIRST_XTERM_GREY    equ 232
 BRIGHTEST           equ 255
 ROSY_RED            equ 2           ; the red of a shade from which stone and floor are tinted
 ALL_RED             equ 3           ; and from which everything is red
@@ -17,26 +19,39 @@ struc Family
     .chain:         resd CHAIN_STEPS    ; in 256 colours, from dark to light; zeros for greys
 endstruc
 
-%macro family 10.nolist                       ; NAME, HUE, GAIN, CHAIN
+%define CUBE(level) ((level) ? 55 + STEP_WIDTH * (level) : 0)
+
+%macro family 10.nolist                     ; NAME, HUE, GAIN, the chain by xterm's numbers
     %1_FAMILY equ ($ - families) / Family_size
-    dd      %2 | %3 << 24, %{4:10}
+    dd      %2 | %3 << 24
+    %rep CHAIN_STEPS
+        %if %4 >= FIRST_XTERM_GREY
+            dd (8 + 10 * (%4 - FIRST_XTERM_GREY)) * 0x010101
+        %elif %4
+            %assign %%place %4 - FIRST_XTERM_CUBE
+            dd CUBE(%%place / 36) << 16 | CUBE(%%place / 6 % 6) << 8 | CUBE(%%place % 6)
+        %else
+            dd 0
+        %endif
+        %rotate 1
+    %endrep
 %endmacro
 
 table families
-    family  STONE, 0xFFFFFF, 90, 0, 0, 0, 0, 0, 0, 0
-    family  FLOOR, 0xFFFFFF, 50, 0, 0, 0, 0, 0, 0, 0
-    family  GREY,  0xFFFFFF, 128, 0, 0, 0, 0, 0, 0, 0
-    family  ROSY,  0xFF0000, 100, 0x303030, 0x5F0000, 0x875F5F, 0xAF8787, 0xD78787, 0xFFAFAF, 0xFFD7D7
-    family  BRICK, 0xFF0000, 100, 0x5F0000, 0x5F0000, 0x870000, 0xAF0000, 0xD75F5F, 0xFF875F, 0xFF875F
-    family  MORTAR, 0x000000, 0, 0x3A3A3A, 0x5F5F5F, 0x875F5F, 0xAF875F, 0xD7AF87, 0xFFD7AF, 0xFFD7AF
-    family  METAL, 0x00FFFF, 80, 0x262626, 0x005F87, 0x005FAF, 0x5F87D7, 0x5FAFFF, 0x87D7FF, 0xD7FFFF
-    family  WOOD,  0xFFFF00, 90, 0x3A3A3A, 0x875F00, 0x875F00, 0xAF5F00, 0xD78700, 0xFFAF5F, 0xFFD787
-    family  PILE,  0x0000FF, 128, 0x303030, 0x5F5F87, 0x5F5F87, 0x5F5FAF, 0x8787D7, 0xAFAFFF, 0xD7D7FF
-    family  DOOR,  0xFF00FF, 150, 0x1C1C1C, 0x005F5F, 0x008787, 0x00AFAF, 0x5FD7D7, 0x87FFD7, 0xAFFFFF
-    family  HIDE,  0x00FF00, 180, 0x005F00, 0x005F00, 0x008700, 0x5FAF00, 0x87D75F, 0xAFFF5F, 0xD7FF87
-    family  SKIN,  0xFFFF00, 110, 0x303030, 0x5F0000, 0x875F5F, 0xAF5F5F, 0xD7875F, 0xFFAF87, 0xFFD7AF
-    family  BLOOD, 0xFF0000, 140, 0x5F0000, 0x5F0000, 0x870000, 0xAF0000, 0xD70000, 0xFF5F5F, 0xFF8787
-    family  BRASS, 0xFFFF00, 150, 0x303030, 0x5F5F00, 0x875F00, 0xAF8700, 0xD7AF00, 0xFFD700, 0xFFFF5F
+    family  STONE,  0xFFFFFF,  90,     0,   0,   0,   0,   0,   0,   0
+    family  FLOOR,  0xFFFFFF,  50,     0,   0,   0,   0,   0,   0,   0
+    family  GREY,   0xFFFFFF, 128,     0,   0,   0,   0,   0,   0,   0
+    family  ROSY,   0xFF0000, 100,   236,  52,  95, 138, 174, 217, 224
+    family  BRICK,  0xFF0000, 100,    52,  52,  88, 124, 167, 209, 209
+    family  MORTAR, 0x000000,   0,   237,  59,  95, 137, 180, 223, 223
+    family  METAL,  0x00FFFF,  80,   235,  24,  25,  68,  75, 117, 195
+    family  WOOD,   0xFFFF00,  90,   237,  94,  94, 130, 172, 215, 222
+    family  PILE,   0x0000FF, 128,   236,  60,  60,  61, 104, 147, 189
+    family  DOOR,   0xFF00FF, 150,   234,  23,  30,  37,  80, 122, 159
+    family  HIDE,   0x00FF00, 180,    22,  22,  28,  70, 113, 155, 192
+    family  SKIN,   0xFFFF00, 110,   236,  52,  95, 131, 173, 216, 223
+    family  BLOOD,  0xFF0000, 140,    52,  52,  88, 124, 160, 203, 210
+    family  BRASS,  0xFFFF00, 150,   236,  58,  94, 136, 178, 220, 227
 endtable
 
 table colour_families, LIT_COLOURS

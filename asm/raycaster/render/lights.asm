@@ -171,7 +171,7 @@ leaf tile_carpet
     cmp     byte [world_map + rdx], CELL_FLOOR
     loope   .corner
     je      .done
-    mov     eax, LIT(CARPET + 2)
+    mov     eax, LIT(CARPET_EDGE)
 .done:
 endproc
 

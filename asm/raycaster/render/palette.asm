@@ -5,7 +5,7 @@ extern canvas_cell_height, colour_depth, palette_set
 extern hue_choose, lit_colours, shade_block, shade_glyphs, sky_colours, unlit_colours
 
 MIX_ALL             equ 256
-HURT_SKY            equ 0xA01010
+HURT_SKY            equ 0xD01818
 STAR_COLOUR         equ 0xFFFFD7
 SMALL_SQUARE        equ 0x25AA      ; ▪
 
@@ -196,7 +196,10 @@ proc palette_unlit, rbx, rbp
     call    colour_mix
     lea     edi, [index + SKY_HURT]
     mov     esi, eax
-    mov     edx, ' '
+    xor     edx, edx
+    cmp     dword [colour_depth], COLOURS_NONE
+    sete    dl                              ; with no red to turn, it turns grey
+    mov     edx, [shade_glyphs + rdx * 4]
     mov     ecx, eax
     call    palette_set
     inc     index.d

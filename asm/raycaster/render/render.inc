@@ -35,8 +35,10 @@ WALL_COLOURS        equ DOOR + TONES
 SOOT                equ WALL_COLOURS
 BANK_COLOURS        equ SOOT + 1
 HIDE                equ BANK_COLOURS            ; 5 tones
-CARPET              equ HIDE + 5                ; 2 checks, the edge, and shade blocks' ink
-BONE                equ CARPET + 4              ; 5 tones
+CARPET              equ HIDE + 5                ; 2 tones of check
+CARPET_EDGE         equ CARPET + 2
+CARPET_PILE         equ CARPET + 3              ; its ink in shade blocks
+BONE                equ CARPET_PILE + 1         ; 5 tones
 STEEL               equ BONE + 5                ; 5 tones
 SKIN                equ STEEL + 5               ; 4 tones
 BLOOD               equ SKIN + 4                ; 5 tones

@@ -40,7 +40,7 @@ leaf view_init
     add     rcx, canvas + PIXEL_BYTES
     mov     [view_origin], rcx
     imul    eax, width.d, RAY_UNIT * RAY_UNIT / (2 * PLANE) * 3 / 4
-    shr     eax, RAY_SHIFT                  ; three to four columns, so that turning does not shimmer
+    shr     eax, RAY_SHIFT                  ; three to four columns, against shimmer
     mov     [view_detail], eax
 
     xor     ecx, ecx

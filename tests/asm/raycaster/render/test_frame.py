@@ -150,3 +150,9 @@ def test_a_large_view_sends_full_blocks_as_blanks_of_the_same_colour(stage):
     block, blank = small.cells[8][40], large.cells[16][80]
     assert (block.glyph, blank.glyph) == ("█", " ")
     assert block.ink == blank.paper
+
+
+def test_being_hurt_shows_with_no_colour(stage, look):
+    view = stage(look=look, colours="none").play().stand(16, 16, 0)
+    assert "░░░░" not in view.game.screen.lines[2]
+    assert "░░░░" in view.set(hurt_timer=1).game.screen.lines[2]
