@@ -93,13 +93,15 @@ def test_make_sets_up_a_bare_machine_without_root():
     with tempfile.TemporaryDirectory() as name:  # tmp_path is closed to other users
         home = Path(name)
         checkout = fresh_checkout(home / "my checkout")
-        bare = path_without(home / "bin", "nasm", *LINKERS) | {"HOME": name}
+        bare = path_without(home / "bin", "nasm", *LINKERS) | {"HOME": name, "PYTHONPATH": name}
+        (home / "ensurepip.py").write_text("raise SystemExit('as without python3-venv')")
         options = {"cwd": checkout, "env": bare}
         if os.geteuid() == 0:
             run("chown", "-hR", NOBODY, home)
             options |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
         printed = run("make", "-j2", "build/venv/runtime", **options)
         assert re.search(r"^build/tools/bin/nasm .*^build/tools/bin/\S+ld ", printed, re.M | re.S)
+        assert "Fetching python3-pip-whl" in printed
         assert run(checkout / "baremetal", "--version").startswith("baremetal")
         harness = checkout / "build/venv/bin/harness"
         assert PLAYING in run(harness, *PLAY[2:], **options)

@@ -118,6 +118,7 @@ def test_a_source_file_runs_with_its_pipes_binary_clean(windows, tmp_path, copie
         "result = subprocess.run(command, input=data, capture_output=True);"
         "print(result.returncode, result.stdout == data, result.stderr)"
     )
+    (tmp_path / "nasm.cmd").write_text("@echo NASM version 0, from a stranger's folder")
     assert windows.run("-c", script, copier, cwd=tmp_path) == "7 True b''\n"
 
 

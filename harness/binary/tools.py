@@ -1,7 +1,6 @@
 """Finds NASM and a linker that writes x86-64 ELF, or says how to install them."""
 
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ FETCHED = Path(__file__).parents[2] / "build" / "tools" / "bin"
 
 # Windows installers do not add themselves to PATH.
 WINDOWS_FOLDERS = (r"%LOCALAPPDATA%\bin\NASM", r"%ProgramFiles%\NASM", r"%ProgramFiles%\LLVM\bin")
+WINDOWS_ENDINGS = (".exe", ".cmd", ".bat")
 
 # Each package manager's command, and its packages for the assembler and the linker.
 PACKAGE_MANAGERS = {
@@ -30,17 +30,27 @@ PACKAGE_MANAGERS = {
 }
 
 
-def candidates(variable: str, names: Sequence[str]) -> list[str]:
-    """The program that an environment variable names, or else each of `names` that exists."""
-    folders = [*os.get_exec_path(), str(FETCHED)]
+def which(name: str) -> str | None:
+    """Unlike `shutil.which` on Windows, this never takes a program from the current folder."""
+    folders, endings = [*os.get_exec_path(), str(FETCHED)], [""]
     if sys.platform == "win32":
         folders += map(os.path.expandvars, WINDOWS_FOLDERS)
+        endings = endings if name.lower().endswith(WINDOWS_ENDINGS) else list(WINDOWS_ENDINGS)
+    for folder in [os.getcwd()] if os.path.dirname(name) else filter(os.path.isabs, folders):
+        for ending in endings:
+            path = os.path.join(folder, name + ending)
+            if os.access(path, os.X_OK) and os.path.isfile(path):
+                return path
+    return None
+
+
+def candidates(variable: str, names: Sequence[str]) -> list[str]:
+    """The program that an environment variable names, or else each of `names` that exists."""
     chosen = os.environ.get(variable)
-    search = os.pathsep.join(folders)
-    found = [shutil.which(name, path=search) for name in ([chosen] if chosen else names)]
-    if chosen and not found[0]:
+    found = list(filter(None, map(which, [chosen] if chosen else names)))
+    if chosen and not found:
         raise BuildError(f"the variable {variable} names {chosen}, which is not a program")
-    return [os.path.abspath(path) for path in found if path]
+    return found
 
 
 def assemblers() -> list[str]:
@@ -80,7 +90,7 @@ def find_linker() -> str:
 def install_command(*, linker: bool = False) -> str:
     """The command that installs the assembler, or a linker, on this system."""
     usual = {"darwin": "brew", "win32": "winget"}.get(sys.platform)
-    manager = usual or next(filter(shutil.which, PACKAGE_MANAGERS), "conda")
+    manager = usual or next(filter(which, PACKAGE_MANAGERS), "conda")
     command, assembler_package, linker_package = PACKAGE_MANAGERS[manager]
     return f"{command} {linker_package if linker else assembler_package}"
 
