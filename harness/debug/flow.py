@@ -54,7 +54,7 @@ class Flow:
         self._current: dict[int, Block] = {}
         self._known: dict[tuple[Instruction, ...], Block] = {}
         self._ending = ""
-        self._resumes_at = -1
+        self._resumes_at = (0, 0)  # rip and rsp
 
     def listeners(self) -> list[tuple[list[Any], Any]]:
         return [
@@ -121,13 +121,14 @@ class Flow:
             self.recent.append(done)
         elif self._ending in (CALL, RETURN):  # to where there is no code
             self._arrive()
-        self._ending, self._resumes_at = DIVERTED, rip
+        self._ending, self._resumes_at = DIVERTED, (rip, self.machine.registers[RSP])
 
     def _arrive(self) -> None:
         registers, stack, ending = self.machine.registers, self.stack, self._ending
         self._ending = ""
         if ending == DIVERTED:
-            if registers[RIP] != self._resumes_at and registers[RDX] == registers[RSP] + 8:
+            moved = (registers[RIP], registers[RSP]) != self._resumes_at
+            if moved and registers[RDX] == registers[RSP] + 8:
                 self._push(DIVERTED, None)  # rdx points at a signal frame
             return
         last = self.recent[-1].instructions[-1]

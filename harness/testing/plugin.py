@@ -15,7 +15,7 @@ import harness
 if TYPE_CHECKING:
     from harness.testing.coverage_report import Files
 
-MEASURED = pytest.StashKey["Files"]()
+MEASURED: pytest.StashKey[Files] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
