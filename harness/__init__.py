@@ -27,8 +27,8 @@ from harness.errors import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from harness.api import load, start
-    from harness.session import Session
+    from harness.testing.api import load, start
+    from harness.testing.session import Session
     from harness.testing.arguments import f32, i32, u32
     from harness.testing.program import Program
     from harness.testing.result import Result
@@ -65,11 +65,11 @@ __all__ = [
 
 # Imported on first use, so that a command, or pytest's start, pays only for what it needs.
 _HOMES = {
-    **dict.fromkeys(("load", "start"), "api"),
+    **dict.fromkeys(("load", "start"), "testing.api"),
     **dict.fromkeys(("f32", "i32", "u32"), "testing.arguments"),
     "Program": "testing.program",
     "Result": "testing.result",
-    "Session": "session",
+    "Session": "testing.session",
 }
 
 if not TYPE_CHECKING:

@@ -24,6 +24,35 @@ section .text
 %undef number
 %assign alias_count 0
 
+; Each routine gets a DWARF description of its prologue, from which GDB makes backtraces.
+%define rbx.dwarf 3
+%define rbp.dwarf 6
+%define r12.dwarf 12
+%define r13.dwarf 13
+%define r14.dwarf 14
+%define r15.dwarf 15
+%define DW_CFA_NOP 0
+%define DW_CFA_DEPTH 0x0E           ; def_cfa_offset
+%define DW_CFA_ADVANCE 0x40
+%define DW_CFA_SAVED 0x80           ; offset
+
+section .debug_frame noalloc noexec nowrite progbits align=8
+    dd 20, -1                       ; the common entry: its length and its mark
+    db 1, 0, 1, -8 & 127, 16        ; version, no extras, units of code and stack, rip's number
+    db 0x0C, 7, 8, DW_CFA_SAVED + 16, 1     ; a frame ends at rsp + 8, below which is rip
+    times 6 db DW_CFA_NOP
+section .text
+
+%macro describe_frame 0.nolist
+    section .debug_frame
+    %assign %%end $ - $$ + 64
+    dd 60, $$
+    dq %$name, %[%$name].bytes
+    db %$unwind
+    times %%end - ($ - $$) db DW_CFA_NOP
+    section .text
+%endmacro
+
 ; proc NAME [, callee-saved register]... [, bytes of locals]
 ; Begin a routine that calls others: save the registers, make room for locals
 ; at [rsp], and leave the stack 16-byte aligned.
@@ -47,6 +76,7 @@ section .text
     %xdefine %$name %2
     global %2:function %2.bytes
 %2:
+    %xdefine %$unwind DW_CFA_NOP
     %rotate 1
     %rep %0 - 2
         %rotate 1
@@ -58,6 +88,8 @@ section .text
             push %1
             %assign %$saved %$saved + 1
             %xdefine %$register%[%$saved] %1
+            %xdefine %$unwind %$unwind, DW_CFA_ADVANCE + 1 + (%1.dwarf >= 8), \
+                DW_CFA_DEPTH, 8 + 8 * %$saved, DW_CFA_SAVED + %1.dwarf, 1 + %$saved
         %else
             %assign %$frame %1
         %endif
@@ -65,6 +97,9 @@ section .text
     %assign %$frame %$frame + (-(8 + 8 * %$saved + %$frame) & (%$alignment - 1))
     %if %$frame
         sub rsp, %$frame
+        %assign %%depth 8 + 8 * %$saved + %$frame
+        %xdefine %$unwind %$unwind, DW_CFA_ADVANCE + (%$frame < 128 ? 4 : 7), \
+            DW_CFA_DEPTH, %%depth & 127 | 128, %%depth >> 7 & 127 | 128, %%depth >> 14
     %endif
 %endmacro
 
@@ -93,6 +128,7 @@ section .text
         return
     %endif
     %[%$name].bytes equ $ - %$name
+    describe_frame
     %rep alias_count - %$first_alias
         %deftok alias_value%[%$first_alias] alias_name%[%$first_alias]
         %assign %$first_alias %$first_alias + 1

@@ -43,7 +43,7 @@ class Scene:
         self.last = self.steps[-1] if self.steps else None
         self.instruction = None if self.lost or self.fault.completed else decode(self.memory, rip)
         blamed = self.last if self.lost or self.fault.completed else None
-        self.culprit = blamed.address if blamed else rip
+        self.culprit = blamed.address if blamed else self._code_end(rip) - 1 if self.ran_off else rip
         self._rsp = blamed.before[RSP] if blamed else self.registers[RSP]
 
     def _is_stub(self, address: int) -> bool:
@@ -64,7 +64,16 @@ class Scene:
             if straight and self._is_code(step.address) and not self._is_code(address):
                 del self.steps[index + 1 :]
                 return True
+        rip, region = self.registers[RIP], self.memory.region(self.registers[RIP] - 1)
+        in_padding = region and region.name == "program" and region.access & EXECUTE
+        if in_padding and self.steps and not any(self._is_code(s.address) for s in self.steps):
+            self.steps = []  # It has been running through the zeros for longer than is kept.
+            return self._code_end(rip) > 0
         return False
+
+    def _code_end(self, address: int) -> int:
+        ends = (s.address + s.size for s in self.image.sections if s.executable)
+        return max((end for end in ends if end <= address), default=0)
 
     @cached_property
     def frames(self) -> list[Frame]:
@@ -204,7 +213,9 @@ def _overflow(scene: Scene) -> str | None:
     above = next((region for region in scene.memory.regions if region.start > address), None)
     if scene.memory.region(address) or not above or above.name != "stack":
         return None
-    if above.start - address > 1 << 24 or rsp > above.start + PAGE:
+    if above.start - address > 1 << 24 or scene.memory.region(rsp) not in (None, above):
+        return None
+    if rsp > above.start + PAGE:
         return None
     if len(scene.frames) < MAX_FRAMES:
         return "the stack is full: a loop that pushes and never pops, or a huge frame?"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE, Image
@@ -10,6 +11,7 @@ from harness.machine.memory import Memory
 from harness.machine.registers import ARGUMENTS, RAX, RBP, RSP, signed
 
 MAX_INSTRUCTIONS = 20_000
+_EXIT_NUMBER = re.compile(rb"\xb8[\x3c\xe7]\0\0\0(?!.*\x0f\x05)", re.DOTALL)
 _ENDS = ("ret", "jmp", "ud2", "hlt")
 
 
@@ -33,8 +35,17 @@ class Routines:
         symbol = self._image.symbols.around(address)
         return bool(symbol and symbol.address == address and symbol.declared)
 
+    def _exits(self, syscall: Instruction) -> bool:
+        """Whether its number, loaded just before, is that of exit or exit_group."""
+        region = self._memory.region(syscall.address)
+        start = max(syscall.address - 20, region.start if region else 0)
+        before = self._memory.peek(start, syscall.address - start)
+        return _EXIT_NUMBER.search(before) is not None
+
     def _successors(self, instruction: Instruction) -> list[int]:
         following = [] if instruction.mnemonic in _ENDS else [instruction.end]
+        if instruction.mnemonic == "syscall" and self._exits(instruction):
+            return []
         if instruction.mnemonic == "call":  # One that never returns may be the routine's last.
             return [] if self.begins_routine(instruction.end) else following
         return following if instruction.target is None else [instruction.target, *following]

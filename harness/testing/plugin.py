@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-import harness
+from harness.errors import Error
 
 if TYPE_CHECKING:
     from harness.testing.coverage_report import Files
+    from harness.testing.program import Program
 
 MEASURED: pytest.StashKey[Files] = pytest.StashKey()
 
@@ -60,12 +61,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @cache
-def _loaded(paths: tuple[str, ...], options: tuple[tuple[str, Any], ...]) -> harness.Program:
-    return harness.load(*paths, **dict(options))
+def _loaded(paths: tuple[str, ...], options: tuple[tuple[str, Any], ...]) -> Program:
+    from harness.testing.api import load
+
+    return load(*paths, **dict(options))
 
 
 @pytest.fixture(name="program")
-def fresh_program(request: pytest.FixtureRequest) -> harness.Program:
+def fresh_program(request: pytest.FixtureRequest) -> Program:
     """The program of the `asm` marker, or else `x.asm` beside `test_x.py`, as just loaded."""
     from harness.programs import BUNDLED
 
@@ -79,7 +82,7 @@ def fresh_program(request: pytest.FixtureRequest) -> harness.Program:
     frozen = tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in sorted(options.items()))
     try:
         program = _loaded(paths, frozen)
-    except harness.Error as error:
+    except Error as error:
         hint = "" if marker else '\nName the file with: pytestmark = pytest.mark.asm("FILE")'
         raise pytest.fail.Exception(f"{error}{hint}", pytrace=False) from None
     program.restore()
@@ -92,7 +95,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """Hypothesis runs many examples in one test: give each the program as the test found it."""
     test: Any = getattr(item, "obj", None)
     program = getattr(item, "funcargs", {}).get("program")
-    if not hasattr(test, "hypothesis") or not isinstance(program, harness.Program):
+    if program is None or not hasattr(test, "hypothesis"):
+        return (yield)
+    from harness.testing.program import Program
+
+    if not isinstance(program, Program):
         return (yield)
     from hypothesis import HealthCheck, settings
 

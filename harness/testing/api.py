@@ -11,7 +11,7 @@ from harness.machine.memory import DEFAULT_LIMIT
 from harness.programs import Name, open_image, settings_for
 
 if TYPE_CHECKING:
-    from harness.session import Session
+    from harness.testing.session import Session
     from harness.testing.program import Program
 
 
@@ -52,7 +52,7 @@ def start(
 
     `env` adds to its environment. `timeout` is the seconds of computing that one frame may take.
     """
-    from harness.session import Session
+    from harness.testing.session import Session
 
     image = open_image(program)
     environment = VIRTUAL_ENVIRONMENT | dict(env or {})

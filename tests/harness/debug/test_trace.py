@@ -1,0 +1,144 @@
+import json
+import re
+import subprocess
+from itertools import islice
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness.machine.registers import NAMES
+from harness.programs import open_image
+from tests.support import need
+from tests.support.programs import COMMAND, ENVIRONMENT, command, source
+
+WORKLOAD = Path(__file__).with_name("workload.asm")
+TRAP_AND_RESUME_FLAGS = 0x10100
+
+
+def traced(*options):
+    done = command("trace", WORKLOAD, *options, input=b"xy")
+    assert done.returncode == 3
+    return done.stdout.splitlines()
+
+
+def test_registers_agree_with_gdb_stepping_the_native_program(tmp_path):
+    steps = [json.loads(line) for line in traced("--json")]
+    names = [name.replace("rflags", "eflags") for name in NAMES]
+    show = f'printf "regs{" %lu" * len(names)}\\n", {", ".join(f"${name}" for name in names)}'
+    (tmp_path / "in").write_text("xy")
+    script = f"starti < in > out\nwhile 1\n{show}\nstepi\nend\n"
+    (tmp_path / "script").write_text(script)
+    gdb = [need("gdb"), "-nx", "-batch", "-x", "script", open_image(WORKLOAD).path]
+    output = subprocess.run(gdb, cwd=tmp_path, capture_output=True, text=True, timeout=100).stdout
+    rows = [dict(zip(NAMES, map(int, row.split()), strict=True)) for row in re.findall("^regs(.*)", output, re.M)]
+    assert [row.pop("rip") for row in rows] == [step["address"] for step in steps]
+    state = rows[0] | {"rflags": 0x202}
+    for step, row in zip(steps, rows[1:], strict=False):
+        state |= {name: value for name, value in step["registers"].items() if name in NAMES}
+        for name in ("rflags", "r11", "rbx"):  # where the flags of a stepped process end up
+            if row[name] ^ state[name] in (0x100, 0x10000, TRAP_AND_RESUME_FLAGS):
+                row[name] = state[name]
+        assert row == state, step
+
+
+def test_system_calls_read_as_strace_writes_them(tmp_path):
+    strace = [need("strace"), "-a0", "-qq", "-o", tmp_path / "log", open_image(WORKLOAD).path]
+    subprocess.run(strace, input=b"xy", capture_output=True)
+    assert traced("--syscalls") == (tmp_path / "log").read_text().splitlines()[1:]
+
+
+def test_a_line_has_the_place_the_instruction_and_what_changed():
+    lines = [" ".join(line.split()) for line in traced()]
+    assert "_start+17 workload.asm:24 mov qword [total], rax [total]<-8" in lines
+    assert any(line.endswith("cmp ecx, 9 +CF +PF +AF +SF") for line in lines)
+    assert any(line.endswith("movq xmm1, rax xmm1=8") for line in lines)
+    assert not any("\x1b" in line for line in lines)
+
+
+def test_a_routine_with_and_without_its_callees():
+    whole = traced()
+    assert traced("--routine", "fib") == [line for line in whole if line.startswith("fib")]
+    assert traced("--routine", "_start") == whole
+    own = [line for line in whole if line.startswith("_start")]
+    assert traced("--routine", "_start", "--no-callees") == own
+
+
+def test_a_routine_that_is_called_now_and_then():
+    """Between its calls the hooks come off; no call may be lost to that."""
+    runs = []
+    for window in ({"routine": "update_game"}, {"routine": "update_game", "callees": False}, {}):
+        with harness.start(size=(30, 10)) as game:
+            game.press("enter w*6")
+            game.step(2)
+            runs.append([step.address for step in game.trace(4, **window)])
+            routine = game.image.symbols["update_game"]
+    own = [[a for a in run if routine.address <= a < routine.end] for run in runs]
+    assert own[0] == own[1] == own[2]
+    assert own[0].count(routine.address) == 4
+    assert len(runs[1]) < len(runs[0]) < len(runs[2])
+
+
+def test_the_writes_to_a_variable_include_the_kernels():
+    lines = [line.split() for line in traced("--writes", "total")]
+    assert [(line[2], line[-1]) for line in lines] == [
+        ("mov", "[total]<-8"),
+        ("adc", "[total]<-9"),
+        ("syscall", "[total]<-31096"),
+    ]
+
+
+def test_the_call_tree():
+    lines = traced("--calls")
+    assert lines[:2] == ["fib(rdi=6)", "  fib(rdi=5)"]
+    assert lines[-2:] == ["fib -> 8", "report() -> -9"]
+    assert sum("fib(" in line for line in lines) == 25
+
+
+def test_a_range_of_frames():
+    options = ("--size", "30x10", "--keys", "enter w*9", "--writes", "player_x", "--json")
+    done = command("trace", *options, "--from-frame", "4", "--frames", "7")
+    assert [json.loads(line)["frame"] for line in done.stdout.splitlines()] == [4, 5, 6]
+
+
+@pytest.mark.parametrize("game", ["baremetal", "voxel"])
+def test_a_traced_run_ends_as_an_untraced_one(game):
+    ends = []
+    for tracing in (False, True):
+        with harness.start(game, size=(24, 9)) as session:
+            session.press("enter w d space w")
+            session.step(2)
+            assert sum(1 for _ in session.trace(3)) > 1000 if tracing else not session.step(3)
+            snapshot = session.process.machine.snapshot()
+            ends.append((snapshot.registers, snapshot.memory, session.output))
+    assert ends[0] == ends[1]
+
+
+def test_a_trace_can_be_left_half_way():
+    with harness.start(size=(30, 10)) as game:
+        assert len(list(islice(game.trace(5), 10))) == 10
+        game.press("enter w")
+        game.step(5)
+        assert game["player_x"] > 15.5 * 256
+
+
+def test_head_ends_an_endless_trace_quietly(tmp_path):
+    path = source(tmp_path, "global _start\n_start: inc eax\njmp _start\n")
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "trace", path], env=ENVIRONMENT, **pipes) as process:
+        assert b"inc eax" in process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait(60)) == (b"", 141)
+
+
+def test_a_trace_ends_where_the_program_crashes(tmp_path):
+    done = command("trace", source(tmp_path, "global _start\n_start: inc eax\ninc ebx\nhlt\n"))
+    assert [line.split()[2:4] for line in done.stdout.splitlines()] == [["inc", "eax"], ["inc", "ebx"]]
+    assert (done.returncode, "only the kernel" in done.stderr) == (139, True)
+
+
+def test_a_source_file_is_not_overwritten(tmp_path):
+    path = source(tmp_path, "global _start\n_start: hlt\n")
+    for options in (["trace", "-o"], ["profile", "--callgrind"], ["run", "--record"]):
+        assert command(*options, path, path).returncode == 2
+    assert "hlt" in path.read_text()

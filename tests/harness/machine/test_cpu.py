@@ -1,0 +1,172 @@
+import random
+import signal
+import threading
+
+import pytest
+import unicorn
+from unicorn import x86_const
+
+from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
+from harness.machine import engine, faults
+from harness.machine.cpu import FAULT, HALT, PAUSE, SYSCALL, Machine
+from harness.machine.memory import BadAddress, OutOfMemory
+from harness.machine.observers import Observer
+from harness.machine.registers import NAMES, RAX, RBX, RCX, RDI, RFLAGS, RIP
+
+CODE, DATA = 0x400000, 0x600000
+# l: inc qword [rbx] / inc rax / jmp l
+COUNTING = bytes.fromhex("48ff03 48ffc0 ebf8")
+
+
+def machine_with(code):
+    machine = Machine()
+    machine.memory.map(CODE, CODE + PAGE, READ | EXECUTE, "code")
+    machine.memory.map(DATA, DATA + PAGE, READ | WRITE, "data")
+    machine.memory.store(CODE, code)
+    machine.registers[RIP], machine.registers[RBX], machine.registers[RDI] = CODE, DATA, DATA
+    return machine
+
+
+def test_the_numbers_are_unicorns():
+    own = {name: value for name, value in vars(engine).items() if isinstance(value, int)}
+    del own["CODE_BUFFER_BYTES"], own["NON_CANONICAL"]
+    own["CTL_UC_USE_EXITS"] = own.pop("CTL_USE_EXITS")
+    assert len(own) > 30
+    for name, value in own.items():
+        assert value == getattr(x86_const, f"UC_X86_{name}", getattr(unicorn, f"UC_{name}", None))
+    general = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in NAMES[:16]]
+    assert list(engine.REG_GENERAL) == general
+
+
+def test_a_pause_never_runs_an_instruction_twice():
+    machine, done = machine_with(COUNTING), threading.Event()
+
+    def pester():
+        while not done.wait(0.0002):
+            machine.pause()
+
+    thread = threading.Thread(target=pester)
+    thread.start()
+    try:
+        for _ in range(200):
+            assert machine.run() == PAUSE
+            assert machine.memory.word(DATA) == machine.registers[RAX]
+    finally:
+        done.set()
+        thread.join()
+    assert machine.registers[RAX] > 0
+
+
+def test_a_counted_run_stops_on_the_instruction():
+    machine = machine_with(COUNTING)
+    machine.count_instructions(True)
+    for limit in (1, 1, 2, 3000):
+        assert machine.run(limit) == PAUSE
+    assert (machine.count, machine.memory.word(DATA), machine.registers[RAX]) == (3004, 1002, 1001)
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_faults_do_not_escalate(counted):
+    machine = machine_with(bytes.fromhex("31c9 f7f1"))  # xor ecx, ecx / div ecx
+    if counted:
+        machine.count_instructions(True)
+    for _ in range(4):
+        machine.registers[RIP] = CODE
+        assert machine.run() == FAULT
+        assert machine.fault[:2] == (faults.DIVIDE, CODE + 2)
+        assert machine.registers[RFLAGS] == 0x246
+
+
+def test_a_halt_in_a_free_run_undoes_the_rest_of_the_block():
+    machine = machine_with(bytes.fromhex("48ffc0 48ffc0 48ff03 0f05"))
+    machine.add_probe(CODE + 3, lambda _: machine.halt())
+    assert machine.run() == HALT
+    assert (machine.registers[RIP], machine.registers[RAX]) == (CODE + 3, 1)
+    assert machine.memory.word(DATA) == 0
+
+
+@pytest.mark.parametrize("instruction", ["f3aa", "9c"], ids=["rep stosb", "pushfq"])
+def test_a_memory_hook_leaves_the_flags_alone(instruction):
+    code = bytes.fromhex(f"488d6340 4883f905 {instruction} 0f05")  # lea rsp / cmp rcx, 5
+    plain, watched = machine_with(code), machine_with(code)
+    Observer(watched).accesses(lambda *_: None)
+    for machine in (plain, watched):
+        machine.registers[RCX] = 3
+        assert machine.run() == SYSCALL
+    assert watched.registers.tolist() == plain.registers.tolist()
+
+
+@pytest.mark.parametrize("hooked", [False, True])
+def test_an_exception_from_a_signal_handler_gets_out_of_an_endless_loop(hooked):
+    machine = machine_with(COUNTING)
+    if hooked:
+        Observer(machine).instructions(lambda *_: None)
+    old = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+        with pytest.raises(KeyboardInterrupt):
+            for _ in range(100):
+                machine.run()
+    finally:
+        signal.signal(signal.SIGVTALRM, old)
+
+
+def test_code_that_python_rewrites_is_translated_again():
+    machine = machine_with(bytes.fromhex("b801000000 0f05"))
+    machine.run()
+    saved = machine.snapshot()
+    for change, value in ((lambda: machine.memory.store(CODE + 1, b"\2"), 2), (lambda: machine.restore(saved), 1)):
+        change()
+        machine.registers[RIP] = CODE
+        machine.run()
+        assert machine.registers[RAX] == value
+
+
+def test_memory_past_the_limit_is_refused():
+    memory = Machine(1 << 20).memory
+    with pytest.raises(OutOfMemory):
+        memory.map(DATA, DATA + (2 << 20), READ, "data")
+    assert memory.regions == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_memory_and_its_snapshots_agree_with_a_dict(seed):
+    """Pages around the edge of a page table are mapped, protected and written, also by the CPU."""
+    rng, machine = random.Random(seed), machine_with(bytes.fromhex("8803 0f05"))  # mov [rbx], al
+    memory, pages = machine.memory, range(0x1000000 - 4 * PAGE, 0x1000000 + 4 * PAGE, PAGE)
+    model, saved = {}, []  # page: (access, first byte)
+    for _ in range(400):
+        start, end = sorted(rng.sample(pages, 2))
+        access, byte = rng.choice((0, READ, READ | WRITE)), rng.randrange(1, 256)
+        writable = model.get(start, (0,))[0] & WRITE
+        span = range(start, end, PAGE)
+        match rng.randrange(8):
+            case 0:
+                memory.map(start, end, access, "m")
+                model |= dict.fromkeys(span, (access, 0))
+            case 1:
+                memory.unmap(start, end)
+                model = {page: state for page, state in model.items() if page not in span}
+            case 2:
+                memory.protect(start, end, access)
+                model |= {page: (access, model[page][1]) for page in span if page in model}
+            case 3 if writable:
+                memory.write(start, bytes([byte]))
+                model[start] = READ | WRITE, byte
+            case 4 | 5:
+                machine.registers[RIP], machine.registers[RBX] = CODE, start
+                machine.registers[RAX] = byte
+                assert machine.run() == (SYSCALL if writable else FAULT)
+                model |= {start: (READ | WRITE, byte)} if writable else {}
+            case 6:
+                saved.append((machine.snapshot(), dict(model)))
+            case 7 if saved:
+                snapshot, then = rng.choice(saved)
+                machine.restore(snapshot)
+                model = dict(then)
+        for page in pages:
+            if model.get(page, (0,))[0]:
+                assert memory.read(page, 1)[0] == model[page][1]
+            else:
+                with pytest.raises(BadAddress):
+                    memory.read(page, 1)

@@ -1,0 +1,165 @@
+"""Each check, with a routine that it catches (at the line marked !) and one that it lets by."""
+
+import pytest
+
+import harness
+from tests.support.programs import EXIT, command, marked_line, source
+
+DATA = """
+section .data
+before: dq 1
+table: dd 1, 2, 3, 4
+after: dd 5
+last: dd 6
+section .text
+"""
+LEAF = "\nleaf: ret"
+WALK = "lea rsi, [table]\nmov ecx, {}\n.l: mov eax, [rsi] {}\nadd rsi, 4\nloop .l\nret"
+
+EVERY_CALL = {
+    "rbx": (harness.RegisterClobbered, "nop\nmov ebx, 1 ; !\nret", "push rbx\nmov ebx, 1\npop rbx\nret"),
+    "rbp": (harness.RegisterClobbered, "mov rbp, rsp ; !\nret", "push rbp\nmov rbp, rsp\nleave\nret"),
+    "r12": (harness.RegisterClobbered, "inc r12b ; !\nret", "inc r11b\nret"),
+    "half of r15": (harness.RegisterClobbered, "mov r15d, r15d ; !\nret", "mov r15, r15\nret"),
+    "mxcsr": (
+        harness.RegisterClobbered,
+        "push 0x7F80\nldmxcsr [rsp] ; !\npop rax\nret",
+        "push 0x1F81\nldmxcsr [rsp]\npop rax\nret",
+    ),
+    "push": (harness.StackImbalance, "push rbx\nret ; !", "push rbx\npop rbx\nret"),
+    "pop": (harness.StackImbalance, "pop rax\nret ; !", "pop rax\njmp rax"),
+    "ret 8": (harness.StackImbalance, "ret 8 ; !", "ret 0"),
+    "std": (harness.DirectionFlagSet, "std ; !\nnop\nret", "std\ncld\nret"),
+    "caller's stack": (harness.CallerStackWritten, "mov [rsp + 8], al ; !\nret", "mov [rsp - 8], al\nret"),
+    "far above": (harness.CallerStackWritten, "mov [rsp + 4000], al ; !\nret", "mov [rsp - 128], al\nret"),
+    "stale rdx": (
+        harness.Crash,
+        "mov eax, 9\nmov ecx, 2\ndiv ecx ; !\nret",
+        "mov eax, 9\nmov ecx, 2\nxor edx, edx\ndiv ecx\nret",
+    ),
+    "stale stack": (harness.Crash, "mov rax, [rsp - 16]\nmov al, [rax] ; !\nret", "push rdi\npop rax\nmov al, [rax]\nret"),
+    "write past": (harness.BufferOverrun, "mov [rdi + 5], al ; !\nret", "mov [rdi + 4], al\nret"),
+    "read past": (harness.BufferOverrun, "mov eax, [rdi + 2] ; !\nret", "mov eax, [rdi + 1]\nret"),
+    "write before": (harness.BufferOverrun, "mov byte [rdi - 1], 0 ; !\nret", "mov byte [rdi], 0\nret"),
+    "endless": (harness.LimitReached, "jmp f ; !", "mov ecx, 99999\n.l: loop .l\nret"),
+    "avx": (harness.UnsupportedInstruction, "vpaddd xmm0, xmm1, xmm2 ; !\nret", "paddd xmm0, xmm1\nret"),
+    "avx 256": (harness.UnsupportedInstruction, "nop\nvpxor ymm0, ymm0, ymm0 ; !\nret", "andn eax, ebx, ecx\nret"),
+    "exit": (harness.UnexpectedExit, "mov eax, 60\nsyscall ; !", "mov eax, 39\nsyscall\nret"),
+    "no ret": (harness.Crash, "nop\nxor eax, eax ; !", "xor eax, eax\nret"),
+}
+
+STRICT = {
+    "inner rbx": (
+        harness.RegisterClobbered,
+        "push rbx\ncall g\npop rbx\nret\ng: xor ebx, ebx\nret ; !",
+        "push rbx\nxor ebx, ebx\ncall g\npop rbx\nret\ng: ret",
+    ),
+    "inner std": (
+        harness.DirectionFlagSet,
+        "push rax\ncall g\ncld\npop rax\nret\ng: std\nret ; !",
+        "push rax\ncall g\npop rax\nret\ng: std\ncld\nret",
+    ),
+    "inner ret 8": (
+        harness.StackImbalance,
+        "push rax\ncall g\nret\ng: ret 8 ; !",
+        "push rax\ncall g\npop rax\nret\ng: jmp leaf" + LEAF,
+    ),
+    "alignment": (harness.StackMisaligned, "call leaf ; !\nret" + LEAF, "push rax\ncall leaf\npop rax\nret" + LEAF),
+    "unwritten": (
+        harness.UnwrittenStackRead,
+        "mov [rsp - 8], eax\nmov rax, [rsp - 8] ; !\nret",
+        "mov [rsp - 8], rax\nmov eax, [rsp - 4]\nret",
+    ),
+    "red zone over a call": (
+        harness.UnwrittenStackRead,
+        "push rax\nmov [rsp - 32], rax\ncall leaf\nmov rax, [rsp - 32] ; !\npop rax\nret" + LEAF,
+        "sub rsp, 40\nmov [rsp], rax\ncall leaf\nmov rax, [rsp]\nadd rsp, 40\nret" + LEAF,
+    ),
+    "return address": (
+        harness.CallerStackWritten,
+        "push rax\ncall g\npop rax\nret\ng: mov rax, [rsp]\nmov [rsp], rax ; !\nret",
+        "push rax\nmov rdi, rsp\ncall g\npop rax\nret\ng: mov [rdi], rax\nret",
+    ),
+    "too wide": (harness.VariableOverrun, "mov rax, [after] ; !\nret", "mov rax, [table + 8]\nret"),
+    "index": (
+        harness.VariableOverrun,
+        "mov ecx, 4\nmov eax, [table + rcx * 4] ; !\nret",
+        "mov ecx, 4\nmov eax, [table - 4 + rcx * 4]\nmov ecx, 2\nmov eax, [table - 8 + rcx * 4]\nret",
+    ),
+    "negative index": (
+        harness.VariableOverrun,
+        "mov rcx, -1\nlea rdx, [rel table]\nmov eax, [rdx + rcx * 4] ; !\nret",
+        "mov ecx, 2\nlea rdx, [rel table - 8]\nmov eax, [rdx + rcx * 4]\nret",
+    ),
+    "walk": (harness.VariableOverrun, WALK.format(5, "; !"), WALK.format(4, "")),
+    "rep": (
+        harness.VariableOverrun,
+        "mov edi, table\nmov ecx, 17\nrep stosb ; !\nret",
+        "mov edi, table\nmov ecx, 16\nrep stosb\nmov edi, after\nmov ecx, 4\nrep stosb\nret",
+    ),
+    "walk in a callee": (
+        harness.VariableOverrun,
+        "push rax\nmov edi, table\nmov ecx, 5\ncall g\npop rax\nret\ng: stosd ; !\nloop g\nret",
+        "push rax\nmov edi, table\nmov ecx, 4\ncall g\nmov edi, after\ninc ecx\ncall g\npop rax\n"
+        "ret\ng: stosd\nloop g\nret",
+    ),
+}
+
+
+def load(tmp_path, body):
+    path = source(tmp_path, f"{DATA}fine: mov eax, 7\nret\nf: {body}\n")
+    return path, harness.load(path)
+
+
+@pytest.mark.parametrize("name", [*EVERY_CALL, *STRICT])
+def test_the_broken_routine_is_caught(tmp_path, name):
+    kind, broken, _ = (EVERY_CALL | STRICT)[name]
+    path, program = load(tmp_path, broken)
+    if name in STRICT:
+        program.call("f", bytearray(5))
+    for _ in range(2):
+        with pytest.raises(harness.Error) as caught:
+            program.call("f", bytearray(5), strict=name in STRICT, timeout=0.2 if name == "endless" else 20)
+        title, _, place = str(caught.value).splitlines()[:3]
+        assert caught.type is kind
+        assert title.split()[0] in ("f", "g")
+        assert place.endswith(marked_line(path) + ")")
+        assert program.call("fine").rax == 7
+
+
+@pytest.mark.parametrize("name", [*EVERY_CALL, *STRICT])
+def test_the_sound_routine_passes(tmp_path, name):
+    _, program = load(tmp_path, (EVERY_CALL | STRICT)[name][2])
+    for strict in (False, True, False):
+        assert program.call("f", bytearray(5), strict=strict).rsp % 16 == 0
+
+
+def test_an_overrun_names_both_variables(tmp_path):
+    _, program = load(tmp_path, WALK.format(5, ""))
+    with pytest.raises(harness.VariableOverrun, match=r"table\+16.*table \(16 bytes\).* in after"):
+        program.call("f", strict=True)
+
+
+def test_a_routine_that_sleeps_for_ever_is_given_up(tmp_path):
+    _, program = load(tmp_path, "mov eax, 34\nsyscall\nret")
+    with pytest.raises(harness.LimitReached):
+        program.call("f", timeout=0.1)
+    assert program.call("fine").rax == 7
+
+
+def test_a_whole_run(tmp_path):
+    path = source(tmp_path, f"global _start\n{DATA}_start: mov rax, [after] ; !\n{EXIT}")
+    assert command("run", path).returncode == 0
+    done = command("run", path, "--strict")
+    assert done.returncode == 125
+    assert "runs out of after (4 bytes) into last" in done.stderr
+    assert marked_line(path) in done.stderr
+
+
+def test_signals_that_arrive_together_raise_no_alarm():
+    with harness.start(strict=True, size=(30, 10)) as game:
+        game.step(1)
+        game.signal("WINCH")
+        game.signal("CONT")
+        game.step(2)
+        assert (game.status, game.frame) == (None, 3)

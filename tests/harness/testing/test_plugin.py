@@ -1,0 +1,91 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.programs import ENVIRONMENT, source
+
+COUNTER = """
+    section .data
+    n: dq 0
+    section .text
+    bump: inc qword [n]
+        mov rax, [n]
+        ret
+    sign: xor eax, eax
+        test rdi, rdi
+        jz .done
+        js .negative
+        inc eax
+    .done: ret
+    .negative: dec rax
+        ret
+    lopsided: call bump
+        ret
+"""
+TESTS = """
+    from hypothesis import given, strategies
+
+    def test_once(program):
+        assert program.call("bump").rax == 1
+
+    def test_again(program):
+        assert program.call("bump").rax == 1
+
+    @given(strategies.integers(1, 99))
+    def test_each_example(program, value):
+        assert program.call("bump").rax == program.call("sign", value).rax
+
+    def test_zero(program):
+        assert program.call("sign", 0).rax == 0
+"""
+
+
+def run_pytest(folder, *options):
+    plugin = ["-p", "harness.testing.plugin"]
+    environment = {name: value for name, value in ENVIRONMENT.items() if "PYTEST" not in name}
+    return subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", *plugin, *options],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_fresh_programs_and_coverage(tmp_path, workers):
+    path = source(tmp_path, COUNTER, "counter.asm")
+    source(tmp_path, TESTS, "test_counter.py")
+    done = run_pytest(tmp_path, "-n", workers, "--asm-cov-lcov", "out/lcov.info", "--asm-cov-min=70")
+    assert "4 passed" in done.stdout
+    (row,) = (line for line in done.stdout.splitlines() if line.startswith("counter.asm"))
+    assert row.split() == ["counter.asm", "9/13", "69%", "3/4", "75%", "13-16"]
+    assert done.returncode == 1
+    lcov = (tmp_path / "out/lcov.info").read_text().splitlines()
+    assert {f"SF:{path}", "DA:4,1", "DA:13,0", "BRDA:10,0,0,0", "BRDA:10,0,1,1", "LH:9"} <= {*lcov}
+
+
+def test_the_marker_and_what_a_failure_shows(tmp_path):
+    source(tmp_path, COUNTER, "my code.asm")
+    tests = """
+        import pytest
+
+        @pytest.mark.asm("my code.asm", strict=False)
+        def test_lax(program):
+            program.call("lopsided")
+
+        @pytest.mark.asm("my code.asm")
+        def test_strict(program):
+            program.call("lopsided")
+
+        def test_unmarked(program):
+            pass
+    """
+    source(tmp_path, tests, "test_other.py")
+    output = run_pytest(tmp_path, "--asm-strict").stdout
+    assert "1 failed, 1 passed, 1 error" in output
+    assert "at lopsided (my code.asm:15)" in output
+    assert "pytest.mark.asm" in output
+    assert "program.py" not in output
