@@ -23,7 +23,7 @@ class Frame(NamedTuple):
 
 
 def backtrace(image: Image, memory: Memory, rip: int, rsp: int) -> list[Frame]:
-    routines, frames = Routines(image, memory), []
+    routines, frames = Routines(image, memory), list[Frame]()
     if not memory.region(rsp):  # It has run off the stack's end.
         rsp = next((region.start for region in memory.regions if region.start > rsp), rsp)
     stack = memoryview(memory.peek(rsp, 8 * MAX_FRAME_BYTES))

@@ -17,6 +17,7 @@ from harness.binary.elf import Image, printable
 from harness.errors import RecordingError, UsageError
 from harness.linux.events import Event
 from harness.linux.process import Process
+from harness.machine.memory import Effect
 
 MAGIC = b"baremetal-harness recording\n"
 VERSION = 1
@@ -160,7 +161,7 @@ def _event(
     values = b64decode(registers)
     if len(values) != _REGISTER_BYTES:
         raise ValueError(registers)
-    decoded = [(name, *map(_field, _EFFECTS[name], fields)) for name, *fields in effects]
+    decoded: list[Effect] = [(name, *map(_field, _EFFECTS[name], fields)) for name, *fields in effects]
     if any(len(effect) != 1 + len(_EFFECTS[effect[0]]) for effect in decoded):
         raise ValueError(effects)
     return Event(int(stop), int(after), int(check), int(time), bool(waiting), values, decoded)

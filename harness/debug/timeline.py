@@ -8,7 +8,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from typing import NamedTuple
 
-from harness.linux.events import Event, Replay
+from harness.linux.events import WAIT, Event, Replay
 from harness.linux.process import Process
 from harness.machine.cpu import FAULT, PAUSE, SLICE, Snapshot
 from harness.machine.faults import BREAKPOINT
@@ -67,6 +67,7 @@ class Timeline:
         events = map(self._events.__getitem__, range(mark.event, len(self._events)))
         replay = Replay(self.machine, self.process.console, events, quiet=True)
         replay.last_count = self._last_count = mark.event_count
+        replay.waiting = replay.next is not None and replay.next.stop == WAIT
         self.process.system = replay
         self._catch_up()
 
@@ -91,7 +92,7 @@ class Timeline:
         if self.now in self._edits:
             self._rewind(self._edits[self.now])
         last = self._mark_before(self.now)
-        far = self.now - last.snapshot.count >= self._spacing
+        far = self.now - last.snapshot.executed >= self._spacing
         if far or self._next - last.event >= EVENTS_BETWEEN_MARKS:
             self.mark()
 
@@ -130,4 +131,4 @@ class Timeline:
 
 
 def _moment(mark: Mark) -> int:
-    return mark.snapshot.count
+    return mark.snapshot.executed

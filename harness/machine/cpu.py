@@ -46,13 +46,13 @@ class Snapshot(NamedTuple):
     context: bytes
     registers: bytes
     memory: MemorySnapshot
-    count: int
+    executed: int
 
 
 class _Halt(NamedTuple):
     context: bytes
     registers: bytes
-    count: int
+    executed: int
     fault: Fault | None
     root: bytes
 
@@ -149,7 +149,7 @@ class Machine:
             self.memory.paging.unblind(halt.root)
             self.engine.restore(halt.context)
             self._bytes[:] = halt.registers
-            self.count = halt.count
+            self.count = halt.executed
             self.fault = halt.fault or self.fault
             stop = FAULT if halt.fault else HALT
         elif stop < SYSCALL:
@@ -270,4 +270,4 @@ class Machine:
         self.engine.restore(snapshot.context)
         self._bytes[:] = snapshot.registers
         self.memory.restore(snapshot.memory)
-        self.count = snapshot.count
+        self.count = snapshot.executed

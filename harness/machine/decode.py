@@ -34,7 +34,7 @@ class Address(NamedTuple):
     """A memory operand. Registers are indices into `Machine.registers`."""
 
     base: int | None
-    index: int | None
+    scaled: int | None
     scale: int
     displacement: int  # absolute, where it was relative to rip
     segment: int | None

@@ -56,5 +56,5 @@ def start(
 
     image = open_image(program)
     environment = VIRTUAL_ENVIRONMENT | dict(env or {})
-    settings = settings_for(image, [*map(os.fspath, args)], environment, read, write, memory)
+    settings = settings_for(image, [os.fspath(a) for a in args], environment, read, write, memory)
     return Session(image, settings, size, strict, timeout)

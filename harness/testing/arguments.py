@@ -68,7 +68,7 @@ class Frame:
         self._return = RETURN_PAGE.to_bytes(8, "little")
         self._plain_stack = self._below + self._return + self.caller
         self._fpu = fpu.INITIAL[: fpu.XMM0] + junk[1024:1280] + fpu.INITIAL[fpu.XMM0 + 256 :]
-        self.buffers: list[tuple[object, int]] = []
+        self.buffers: list[tuple[Any, int]] = []
 
         memory, engine = self._memory, machine.engine
         memory.map(RETURN_PAGE, RETURN_PAGE + PAGE, READ | EXECUTE, "return")

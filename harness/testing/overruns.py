@@ -77,7 +77,7 @@ class Overruns:
         if operands[0].displacement >= _LARGEST_OFFSET:
             return self._name_in(instruction)
         near = range(self._data.start - _LARGEST_OFFSET, self._data.stop + _LARGEST_OFFSET)
-        held = {operands[0].base, operands[0].index if operands[0].scale == 1 else None}
+        held = {operands[0].base, operands[0].scaled if operands[0].scale == 1 else None}
         pointers = [r for r in held if r is not None and machine.registers[r] in near]
         if len(pointers) != 1 or pointers[0] == RSP:
             return None
@@ -101,7 +101,7 @@ class Overruns:
                 return self._name_in(earlier)
             if mnemonic == "mov" and operands[1] in PARTS:
                 register = PARTS[operands[1]][0]
-            elif mnemonic == "lea" and earlier.addresses[0].index is None:
+            elif mnemonic == "lea" and earlier.addresses[0].scaled is None:
                 register = earlier.addresses[0].base or 0
             elif not _steps(earlier, register):
                 return None

@@ -37,7 +37,7 @@ class Replacement:
         from inspect import Parameter, signature
 
         self._program, self._address, self._function = program, address, function
-        self._parameters = []
+        self._parameters: list[str] = []
         for name, parameter in signature(function).parameters.items():
             if parameter.kind == Parameter.VAR_POSITIONAL:
                 self._parameters += [""] * (len(ARGUMENTS) - len(self._parameters))

@@ -114,7 +114,7 @@ class Variables:
         return self.image.symbols.constant(f"{name}_size")
 
 
-def encode(value: float, size: int, what: str) -> bytes:
+def encode(value: object, size: int, what: str) -> bytes:
     """An integer may be signed or unsigned, so long as it fits."""
     if isinstance(value, float) and size in (4, 8):
         return TYPES[f"f{8 * size}"].pack(value)
