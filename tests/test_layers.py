@@ -32,7 +32,9 @@ def imports():
 def test_imports_point_down():
     found = list(imports())
     assert len(found) > 200
-    upward = [(str(p), used) for p, layer, used in found if LAYERS.index(used) > LAYERS.index(layer)]
+    upward = [
+        (str(p), used) for p, layer, used in found if LAYERS.index(used) > LAYERS.index(layer)
+    ]
     assert upward == []
 
 
@@ -44,7 +46,9 @@ def test_a_plain_run_imports_nothing_slow(tmp_path):
     path = source(tmp_path, f"global _start\n_start: {EXIT}")
     run = [sys.executable, "-X", "importtime", "-m", "harness", "run", path]
     for _ in range(2):  # The first one assembles.
-        log = subprocess.run(run, env=ENVIRONMENT, capture_output=True, text=True, check=True).stderr
+        log = subprocess.run(
+            run, env=ENVIRONMENT, capture_output=True, text=True, check=True
+        ).stderr
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "harness.machine.cpu" in imported
     assert not imported & {"capstone", "elftools", "unicorn", "pyte", "PIL", "rich", "dataclasses"}

@@ -43,7 +43,9 @@ class Scene:
         self.last = self.steps[-1] if self.steps else None
         self.instruction = None if self.lost or self.fault.completed else decode(self.memory, rip)
         blamed = self.last if self.lost or self.fault.completed else None
-        self.culprit = blamed.address if blamed else self._code_end(rip) - 1 if self.ran_off else rip
+        self.culprit = (
+            blamed.address if blamed else self._code_end(rip) - 1 if self.ran_off else rip
+        )
         self._rsp = blamed.before[RSP] if blamed else self.registers[RSP]
 
     def _is_stub(self, address: int) -> bool:

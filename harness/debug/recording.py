@@ -161,7 +161,9 @@ def _event(
     values = b64decode(registers)
     if len(values) != _REGISTER_BYTES:
         raise ValueError(registers)
-    decoded: list[Effect] = [(name, *map(_field, _EFFECTS[name], fields)) for name, *fields in effects]
+    decoded: list[Effect] = [
+        (name, *map(_field, _EFFECTS[name], fields)) for name, *fields in effects
+    ]
     if any(len(effect) != 1 + len(_EFFECTS[effect[0]]) for effect in decoded):
         raise ValueError(effects)
     return Event(int(stop), int(after), int(check), int(time), bool(waiting), values, decoded)

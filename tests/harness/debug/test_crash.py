@@ -8,23 +8,35 @@ import harness
 from tests.support.programs import EXIT, command, marked_line, source
 
 SLIPS = {
-    "stale rdx": ("mov edx, 9\nmov ecx, 2\ndiv rcx ; !", "rdx holds a stale 0x9. It was set at _start"),
+    "stale rdx": (
+        "mov edx, 9\nmov ecx, 2\ndiv rcx ; !",
+        "rdx holds a stale 0x9. It was set at _start",
+    ),
     "no cdq": ("mov edx, 9\nmov ecx, 2\nidiv ecx ; !", "Put `cdq` before it"),
     "most negative": ("mov eax, 1 << 31\ncdq\nor ecx, -1\nidiv ecx ; !", "divided by -1"),
     "zero": ("div qword [rel zero] ; !\nsection .data\nzero: dq 0", "division by zero"),
     "ret from _start": ("nop\nret ; !", "_start ends with ret"),
     "off the end": ("nop\nmov eax, 1 ; !", "ran off the end"),
     "off the end, far": ("mov rax, rsp ; !\nsection .data\ndb 1", "ran off the end"),
-    "push": (f"call f\n{EXIT}f: push rbx\npush rbp\npop rbp\nret ; !", "f reached ret with rsp 8 bytes below"),
+    "push": (
+        f"call f\n{EXIT}f: push rbx\npush rbp\npop rbp\nret ; !",
+        "f reached ret with rsp 8 bytes below",
+    ),
     "pop": (f"call f\n{EXIT}f: pop rbx\nret ; !", "a pop without its push"),
     "smashed": (f"call f\n{EXIT}f: mov [rsp], rax\nret ; !", "overwritten at f "),
-    "read-only": ("mov byte [rel m], 1 ; !\nsection .rodata\nm: db 0", "wrote to m, which is read-only"),
+    "read-only": (
+        "mov byte [rel m], 1 ; !\nsection .rodata\nm: db 0",
+        "wrote to m, which is read-only",
+    ),
     "variable in text": ("mov byte [rel m], 1 ; !\nm: db 0", "wrote to m, which is code"),
     "code in data": ("call f ; !\nsection .data\nf: ret", "f is in .data, which is not executable"),
     "movaps": ("push rax\nmovaps xmm0, [rsp] ; !", "multiple of 16"),
     "recursion": ("call f\nf: call f ; !", "endless recursion through f"),
     "pushes": ("nop\n.l: push rax ; !\njmp .l", "a loop that pushes"),
-    "null": ("mov ebx, 5\nmov al, [rbx] ; !", "null pointer, or a number used as an address. rbx is 0x5"),
+    "null": (
+        "mov ebx, 5\nmov al, [rbx] ; !",
+        "null pointer, or a number used as an address. rbx is 0x5",
+    ),
     "wild": ("mov rbx, 1 << 60\nmov al, [rbx] ; !", "address 0x1000000000000000"),
     "wild call": ("mov eax, 64\ncall rax ; !", "jumped to 0x40"),
     "dos": ("int 0x21 ; !", "DOS"),

@@ -38,7 +38,12 @@ def test_watchpoints_forwards_and_backwards():
         [WORKLOAD],
         *("watch *(long *)&total", "continue", total, "continue", total),
         *("reverse-continue", total, "x/i $pc", "delete"),
-        *("rwatch *((char *)&copy + 9)", "awatch *((char *)&copy + 5)", "reverse-continue", "print $rcx"),
+        *(
+            "rwatch *((char *)&copy + 9)",
+            "awatch *((char *)&copy + 5)",
+            "reverse-continue",
+            "print $rcx",
+        ),
     )
     assert values == ["8", "9", "8", "3"]
     assert re.search(r"=> .*adc", output)
@@ -54,8 +59,20 @@ def test_output_is_not_repeated_by_going_over_it_again():
 def test_the_present_can_be_changed_and_the_past_cannot():
     values, output = session(
         [WORKLOAD],
-        *("tbreak *fib", "continue", "set $rdi = 7", "set *(char *)&text = 65", "set $xmm3.v2_int64[1] = 5"),
-        *("break *report", "continue", "print $xmm1.v2_int64[0]", "reverse-continue", "set $rdi = 1"),
+        *(
+            "tbreak *fib",
+            "continue",
+            "set $rdi = 7",
+            "set *(char *)&text = 65",
+            "set $xmm3.v2_int64[1] = 5",
+        ),
+        *(
+            "break *report",
+            "continue",
+            "print $xmm1.v2_int64[0]",
+            "reverse-continue",
+            "set $rdi = 1",
+        ),
         *("continue", "print $xmm1.v2_int64[0]", "print *(char *)&copy", "print $xmm3.v2_int64[1]"),
     )
     assert values == ["13", "13", "65 'A'", "5"]
@@ -65,7 +82,14 @@ def test_the_present_can_be_changed_and_the_past_cannot():
 def test_a_crash_stops_first_and_kills_afterwards(tmp_path):
     path = source(tmp_path, "global _start\n_start: int3\nmov ebx, 5\nmov al, [rbx]\n")
     values, output = session(
-        [path], "continue", "continue", "print $rbx", "reverse-stepi", "print $rbx", "continue", "continue"
+        [path],
+        "continue",
+        "continue",
+        "print $rbx",
+        "reverse-stepi",
+        "print $rbx",
+        "continue",
+        "continue",
     )
     assert values == ["5", "0"]
     assert re.findall(r"(received|terminated with) signal (\w+)", output) == [

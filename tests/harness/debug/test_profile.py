@@ -12,7 +12,9 @@ WORKLOAD = Path(__file__).with_name("workload.asm")
 def annotated(path, *options):
     """The counts that callgrind's own viewer reads from a file."""
     viewer = [need("callgrind_annotate"), "--threshold=100", "--auto=no", *options, path]
-    rows = re.findall(r"^ *([\d,]+) .*:(\w+)(?:'2)?(?: \[.*)?$", subprocess.check_output(viewer, text=True), re.M)
+    rows = re.findall(
+        r"^ *([\d,]+) .*:(\w+)(?:'2)?(?: \[.*)?$", subprocess.check_output(viewer, text=True), re.M
+    )
     counts = {}
     for count, name in rows:
         counts[name] = counts.get(name, 0) + int(count.replace(",", ""))
@@ -21,10 +23,18 @@ def annotated(path, *options):
 
 def test_counts_agree_with_valgrind(tmp_path):
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
-    valgrind = [need("valgrind"), "--tool=callgrind", "--show-below-main=yes", f"--callgrind-out-file={theirs}"]
+    valgrind = [
+        need("valgrind"),
+        "--tool=callgrind",
+        "--show-below-main=yes",
+        f"--callgrind-out-file={theirs}",
+    ]
     subprocess.run([*valgrind, open_image(WORKLOAD).path], input=b"xy", capture_output=True)
     done = command("profile", WORKLOAD, "--callgrind", ours, "--by", "routine", input=b"xy")
-    table = {row[-1]: (int(row[0]), int(row[2]), int(row[4])) for row in map(str.split, done.stdout.splitlines()[3:])}
+    table = {
+        row[-1]: (int(row[0]), int(row[2]), int(row[4]))
+        for row in map(str.split, done.stdout.splitlines()[3:])
+    }
     own = annotated(ours)
     assert own == {name: row[0] for name, row in table.items()}
     # Valgrind leaves out the three instructions of the block that exits.
@@ -40,14 +50,22 @@ def test_lines_and_a_limit_in_the_middle_of_a_block(tmp_path):
     assert (done.returncode, rows[0]) == (124, ["600,002", "instructions"])
     assert [row[-1] for row in rows if row[:1] == ["600,002"]] == ["instructions", "_start"]
     lines = {row[2]: row[0] for row in rows if len(row) > 2 and row[2].startswith("p.asm")}
-    assert lines == {"p.asm:2": "1", "p.asm:3": "200,001", "p.asm:4": "200,000", "p.asm:5": "200,000"}
+    assert lines == {
+        "p.asm:2": "1",
+        "p.asm:3": "200,001",
+        "p.asm:4": "200,000",
+        "p.asm:5": "200,000",
+    }
 
 
 def test_frames_add_up_to_the_machines_own_count():
     import harness
 
     options = ("--size", "30x10", "--keys", "enter d*9", "--frames", "8", "--from-frame", "5")
-    rows = [line.split() for line in command("profile", *options, "--by", "frame").stdout.splitlines()[3:]]
+    rows = [
+        line.split()
+        for line in command("profile", *options, "--by", "frame").stdout.splitlines()[3:]
+    ]
     with harness.start(size=(30, 10)) as game:
         game.press("enter d*9")
         game.step(5)

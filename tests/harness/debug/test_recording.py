@@ -54,7 +54,10 @@ def test_every_command_takes_a_recording(played):
     recording, screen = played
     assert "ANG:045" in screen
     assert command("run", "--replay", recording).stdout == screen
-    for view in (["trace", "--writes", "player_angle"], ["profile", "--from-frame", "25", "--frames", "28"]):
+    for view in (
+        ["trace", "--writes", "player_angle"],
+        ["profile", "--from-frame", "25", "--frames", "28"],
+    ):
         assert command(*view, "--replay", recording).stdout == command(*view, *PLAY).stdout != ""
 
 
@@ -84,7 +87,9 @@ def test_a_harness_that_is_killed_leaves_a_recording_that_replays(tmp_path):
     arguments = [*COMMAND, "run", *PLAY, "--frames", "99999999", "--record", recording]
     with subprocess.Popen(arguments, env=ENVIRONMENT) as process:
         deadline = time.monotonic() + 60
-        while time.monotonic() < deadline and not (recording.exists() and recording.stat().st_size > 30_000):
+        while time.monotonic() < deadline and not (
+            recording.exists() and recording.stat().st_size > 30_000
+        ):
             time.sleep(0.02)
         process.kill()
     recording.write_bytes(recording.read_bytes() + b"half")
@@ -95,7 +100,9 @@ def test_a_harness_that_is_killed_leaves_a_recording_that_replays(tmp_path):
 def test_any_damaged_byte_is_noticed_before_anything_runs(played, tmp_path, capsys):
     data, rng = played[0].read_bytes(), random.Random(1)
     for at in [*range(0, 200, 7), *rng.sample(range(len(data)), 30)]:
-        (tmp_path / "r").write_bytes(data[:at] + bytes([data[at] ^ 1 << rng.randrange(8)]) + data[at + 1 :])
+        (tmp_path / "r").write_bytes(
+            data[:at] + bytes([data[at] ^ 1 << rng.randrange(8)]) + data[at + 1 :]
+        )
         assert main(["run", "--replay", str(tmp_path / "r")]) == 125
         output = capsys.readouterr()
         assert output.out == ""

@@ -31,7 +31,10 @@ def test_registers_agree_with_gdb_stepping_the_native_program(tmp_path):
     (tmp_path / "script").write_text(script)
     gdb = [need("gdb"), "-nx", "-batch", "-x", "script", open_image(WORKLOAD).path]
     output = subprocess.run(gdb, cwd=tmp_path, capture_output=True, text=True, timeout=100).stdout
-    rows = [dict(zip(NAMES, map(int, row.split()), strict=True)) for row in re.findall("^regs(.*)", output, re.M)]
+    rows = [
+        dict(zip(NAMES, map(int, row.split()), strict=True))
+        for row in re.findall("^regs(.*)", output, re.M)
+    ]
     assert [row.pop("rip") for row in rows] == [step["address"] for step in steps]
     state = rows[0] | {"rflags": 0x202}
     for step, row in zip(steps, rows[1:], strict=False):
@@ -133,7 +136,10 @@ def test_head_ends_an_endless_trace_quietly(tmp_path):
 
 def test_a_trace_ends_where_the_program_crashes(tmp_path):
     done = command("trace", source(tmp_path, "global _start\n_start: inc eax\ninc ebx\nhlt\n"))
-    assert [line.split()[2:4] for line in done.stdout.splitlines()] == [["inc", "eax"], ["inc", "ebx"]]
+    assert [line.split()[2:4] for line in done.stdout.splitlines()] == [
+        ["inc", "eax"],
+        ["inc", "ebx"],
+    ]
     assert (done.returncode, "only the kernel" in done.stderr) == (139, True)
 
 

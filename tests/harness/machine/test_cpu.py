@@ -115,7 +115,10 @@ def test_code_that_python_rewrites_is_translated_again():
     machine = machine_with(bytes.fromhex("b801000000 0f05"))
     machine.run()
     saved = machine.snapshot()
-    for change, value in ((lambda: machine.memory.store(CODE + 1, b"\2"), 2), (lambda: machine.restore(saved), 1)):
+    for change, value in (
+        (lambda: machine.memory.store(CODE + 1, b"\2"), 2),
+        (lambda: machine.restore(saved), 1),
+    ):
         change()
         machine.registers[RIP] = CODE
         machine.run()

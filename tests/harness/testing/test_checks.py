@@ -17,8 +17,16 @@ LEAF = "\nleaf: ret"
 WALK = "lea rsi, [table]\nmov ecx, {}\n.l: mov eax, [rsi] {}\nadd rsi, 4\nloop .l\nret"
 
 EVERY_CALL = {
-    "rbx": (harness.RegisterClobbered, "nop\nmov ebx, 1 ; !\nret", "push rbx\nmov ebx, 1\npop rbx\nret"),
-    "rbp": (harness.RegisterClobbered, "mov rbp, rsp ; !\nret", "push rbp\nmov rbp, rsp\nleave\nret"),
+    "rbx": (
+        harness.RegisterClobbered,
+        "nop\nmov ebx, 1 ; !\nret",
+        "push rbx\nmov ebx, 1\npop rbx\nret",
+    ),
+    "rbp": (
+        harness.RegisterClobbered,
+        "mov rbp, rsp ; !\nret",
+        "push rbp\nmov rbp, rsp\nleave\nret",
+    ),
     "r12": (harness.RegisterClobbered, "inc r12b ; !\nret", "inc r11b\nret"),
     "half of r15": (harness.RegisterClobbered, "mov r15d, r15d ; !\nret", "mov r15, r15\nret"),
     "mxcsr": (
@@ -30,20 +38,44 @@ EVERY_CALL = {
     "pop": (harness.StackImbalance, "pop rax\nret ; !", "pop rax\njmp rax"),
     "ret 8": (harness.StackImbalance, "ret 8 ; !", "ret 0"),
     "std": (harness.DirectionFlagSet, "std ; !\nnop\nret", "std\ncld\nret"),
-    "caller's stack": (harness.CallerStackWritten, "mov [rsp + 8], al ; !\nret", "mov [rsp - 8], al\nret"),
-    "far above": (harness.CallerStackWritten, "mov [rsp + 4000], al ; !\nret", "mov [rsp - 128], al\nret"),
+    "caller's stack": (
+        harness.CallerStackWritten,
+        "mov [rsp + 8], al ; !\nret",
+        "mov [rsp - 8], al\nret",
+    ),
+    "far above": (
+        harness.CallerStackWritten,
+        "mov [rsp + 4000], al ; !\nret",
+        "mov [rsp - 128], al\nret",
+    ),
     "stale rdx": (
         harness.Crash,
         "mov eax, 9\nmov ecx, 2\ndiv ecx ; !\nret",
         "mov eax, 9\nmov ecx, 2\nxor edx, edx\ndiv ecx\nret",
     ),
-    "stale stack": (harness.Crash, "mov rax, [rsp - 16]\nmov al, [rax] ; !\nret", "push rdi\npop rax\nmov al, [rax]\nret"),
+    "stale stack": (
+        harness.Crash,
+        "mov rax, [rsp - 16]\nmov al, [rax] ; !\nret",
+        "push rdi\npop rax\nmov al, [rax]\nret",
+    ),
     "write past": (harness.BufferOverrun, "mov [rdi + 5], al ; !\nret", "mov [rdi + 4], al\nret"),
     "read past": (harness.BufferOverrun, "mov eax, [rdi + 2] ; !\nret", "mov eax, [rdi + 1]\nret"),
-    "write before": (harness.BufferOverrun, "mov byte [rdi - 1], 0 ; !\nret", "mov byte [rdi], 0\nret"),
+    "write before": (
+        harness.BufferOverrun,
+        "mov byte [rdi - 1], 0 ; !\nret",
+        "mov byte [rdi], 0\nret",
+    ),
     "endless": (harness.LimitReached, "jmp f ; !", "mov ecx, 99999\n.l: loop .l\nret"),
-    "avx": (harness.UnsupportedInstruction, "vpaddd xmm0, xmm1, xmm2 ; !\nret", "paddd xmm0, xmm1\nret"),
-    "avx 256": (harness.UnsupportedInstruction, "nop\nvpxor ymm0, ymm0, ymm0 ; !\nret", "andn eax, ebx, ecx\nret"),
+    "avx": (
+        harness.UnsupportedInstruction,
+        "vpaddd xmm0, xmm1, xmm2 ; !\nret",
+        "paddd xmm0, xmm1\nret",
+    ),
+    "avx 256": (
+        harness.UnsupportedInstruction,
+        "nop\nvpxor ymm0, ymm0, ymm0 ; !\nret",
+        "andn eax, ebx, ecx\nret",
+    ),
     "exit": (harness.UnexpectedExit, "mov eax, 60\nsyscall ; !", "mov eax, 39\nsyscall\nret"),
     "no ret": (harness.Crash, "nop\nxor eax, eax ; !", "xor eax, eax\nret"),
 }
@@ -64,7 +96,11 @@ STRICT = {
         "push rax\ncall g\nret\ng: ret 8 ; !",
         "push rax\ncall g\npop rax\nret\ng: jmp leaf" + LEAF,
     ),
-    "alignment": (harness.StackMisaligned, "call leaf ; !\nret" + LEAF, "push rax\ncall leaf\npop rax\nret" + LEAF),
+    "alignment": (
+        harness.StackMisaligned,
+        "call leaf ; !\nret" + LEAF,
+        "push rax\ncall leaf\npop rax\nret" + LEAF,
+    ),
     "unwritten": (
         harness.UnwrittenStackRead,
         "mov [rsp - 8], eax\nmov rax, [rsp - 8] ; !\nret",
@@ -119,7 +155,9 @@ def test_the_broken_routine_is_caught(tmp_path, name):
         program.call("f", bytearray(5))
     for _ in range(2):
         with pytest.raises(harness.Error) as caught:
-            program.call("f", bytearray(5), strict=name in STRICT, timeout=0.2 if name == "endless" else 20)
+            program.call(
+                "f", bytearray(5), strict=name in STRICT, timeout=0.2 if name == "endless" else 20
+            )
         title, _, place = str(caught.value).splitlines()[:3]
         assert caught.type is kind
         assert title.split()[0] in ("f", "g")

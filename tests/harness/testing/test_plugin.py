@@ -58,7 +58,9 @@ def run_pytest(folder, *options):
 def test_fresh_programs_and_coverage(tmp_path, workers):
     path = source(tmp_path, COUNTER, "counter.asm")
     source(tmp_path, TESTS, "test_counter.py")
-    done = run_pytest(tmp_path, "-n", workers, "--asm-cov-lcov", "out/lcov.info", "--asm-cov-min=70")
+    done = run_pytest(
+        tmp_path, "-n", workers, "--asm-cov-lcov", "out/lcov.info", "--asm-cov-min=70"
+    )
     assert "4 passed" in done.stdout
     (row,) = (line for line in done.stdout.splitlines() if line.startswith("counter.asm"))
     assert row.split() == ["counter.asm", "9/13", "69%", "3/4", "75%", "13-16"]

@@ -1,0 +1,62 @@
+"""The raycaster against the original, ujjwalvivek/baremetal at ed9a1c6."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import harness
+from bench.common import HARNESS, ROOT, Row
+from bench.terminal import play
+
+REST, TICKS = 30, 72
+MOVES = {"idle": "wait", "walk": "w", "turn": "d"}
+#: The original's means per tick, by the same method, for each of the moves.
+ORIGINAL = {
+    (80, 24): {"bytes": (9_278, 9_385, 9_230), "instructions": (146_558, 148_007, 147_706)},
+    (160, 50): {"bytes": (27_664, 28_131, 27_894), "instructions": (439_766, 449_654, 454_343)},
+    (240, 67): {"bytes": (48_406, 49_219, 49_202), "instructions": (772_776, 794_384, 807_802)},
+}
+ORIGINAL_STRIPPED = 32_264
+#: How many times fewer than the original's.
+TARGETS = {
+    "blocks": {"bytes": (100, 5, 3), "instructions": (3, 3, 3)},
+    "pixels": {"bytes": (1, 1, 1), "instructions": (1, 1, 1)},
+}
+
+
+def per_tick(arguments: Sequence[str], size: tuple[int, int], keys: str) -> dict[str, float]:
+    with harness.start("baremetal", arguments, size=size) as game:
+        game.press(f"enter wait*{REST}")
+        game.step()
+        machine, written = game.process.machine, len(game.output)
+        machine.count_instructions(True)
+        ticks = game.press(keys)
+        game.step()
+        return {
+            "bytes": (len(game.output) - written) / ticks,
+            "instructions": machine.count / ticks,
+        }
+
+
+def measure() -> Iterator[Row]:
+    for look, targets in TARGETS.items():
+        for size, original in ORIGINAL.items():
+            ours = [per_tick(["--look", look], size, f"{key}*{TICKS}") for key in MOVES.values()]
+            for unit, times in targets.items():
+                for index, move in enumerate(MOVES):
+                    label, baseline = f"{look} {size[0]}x{size[1]}, {move}", original[unit][index]
+                    yield Row(label, ours[index][unit], baseline, baseline / times[index], unit)
+    with tempfile.TemporaryDirectory() as folder:
+        stripped = Path(folder, "stripped")
+        subprocess.run(["strip", "-o", stripped, ROOT / "baremetal"], check=True)
+        yield Row("stripped size", stripped.stat().st_size, ORIGINAL_STRIPPED, 48 << 10, "bytes")
+    for look in TARGETS:
+        native = play([str(ROOT / "baremetal"), "--look", look], (240, 67), b"d")
+        yield Row(f"{look} 240x67, resident", native.resident_bytes, None, 2_000_000, "bytes")
+    for look in TARGETS:
+        emulated = play([*HARNESS, "run", "--", "--look", look], (240, 67), b"d")
+        yield Row(f"{look} 240x67, turn, emulated", round(emulated.fps), None, 60, "fps")
+        yield Row(
+            f"{look} 240x67, turn, emulated", 100 * emulated.core_share, None, 10, "% of a core"
+        )

@@ -1,0 +1,116 @@
+"""Each feature on a large job and on a tenth of it. Neither time nor memory may grow faster."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import harness
+from bench.common import HARNESS, PROGRAMS, Row, cost, seconds
+from bench.raycaster import per_tick
+from harness.debug.debugger import Debugger
+from harness.debug.runner import Limits, Runner
+
+MOST_GROWTH = 11  # for ten times the job, with room for noise
+LAP = "w*20 d*18 space a*3 wait*8 "  # 50 frames
+
+
+def _play(frames: int) -> list[str]:
+    return ["--keys", "enter " + LAP * (frames // 50), "--frames", str(frames)]
+
+
+def _pytest(folder: Path, tests: int, *options: str) -> list[object]:
+    path = folder / "test_many.py"
+    path.write_text(
+        f"import pytest\n@pytest.mark.asm('baremetal')\n@pytest.mark.parametrize('n', range({tests}))\n"
+        "def test_it(program, n):\n    program.call('init_game')\n    program.call('update_game')\n"
+    )
+    plugins = ("-p", "harness.testing.plugin", "-p", "no:cacheprovider")
+    return [sys.executable, "-m", "pytest", "-q", "-c", "/dev/null", *plugins, path, *options]
+
+
+def _commands(folder: Path) -> dict[str, Callable[[int], Sequence[object]]]:
+    """Each makes the command for 1 or for 10 units of its job."""
+    run, recording = [*HARNESS, "run"], folder / "run.rec"
+    sizes = {1: "316x95", 10: "1000x300"}
+
+    def replay(scale: int) -> list[object]:
+        cost([*run, *_play(1000 * scale), "--record", recording])
+        return [*run, "--replay", recording]
+
+    def crash(scale: int) -> list[object]:
+        source = folder / "crash.asm"
+        source.write_text(f"global _start\n_start: mov rcx, {scale}00_000_000\n.l: loop .l\nhlt\n")
+        return ["sh", "-c", '"$@" 2>&1 | grep -q loop', "sh", *run, source]
+
+    return {
+        "headless, 100,000 frames": lambda n: [*run, *_play(10_000 * n)],
+        "headless, 300 frames at 1000x300": lambda n: [*run, "--size", sizes[n], *_play(300)],
+        "strict, 500 frames": lambda n: [*run, "--strict", *_play(50 * n)],
+        "profile, 5,000 frames": lambda n: [*HARNESS, "profile", *_play(500 * n)],
+        "trace, 5 million instructions": lambda n: [
+            *("sh", "-c", '"$@" 2>/dev/null; test $? = 124', "sh"),
+            *(*HARNESS, "trace", PROGRAMS / "fib.asm", "--instructions", 500_000 * n),
+        ],
+        "trace of one routine, 5,000 frames": lambda n: [
+            *(*HARNESS, "trace", "--routine", "toggle_door", *_play(500 * n))
+        ],
+        "record, 10,000 frames": lambda n: [*run, *_play(1000 * n), "--record", recording],
+        "replay, 10,000 frames": replay,
+        "a crash after 1,000 million instructions": crash,
+        "PNG of 1000x300": lambda n: [
+            *run,
+            "--size",
+            sizes[n],
+            *_play(50),
+            "--screenshot",
+            folder / "s.png",
+        ],
+        "GIF, 3,000 frames": lambda n: [*run, *_play(300 * n), "--screenshot", folder / "s.gif"],
+        "pytest, 5,000 tests": lambda n: _pytest(folder, 500 * n),
+        "pytest --asm-cov, 5,000 tests": lambda n: _pytest(folder, 500 * n, "--asm-cov"),
+    }
+
+
+def _row(label: str, small: float, large: float, unit: str) -> Row:
+    return Row(label, large, small, MOST_GROWTH * small, unit)
+
+
+def _fight(folder: Path, enemies: int) -> float:
+    rows = ["#" * 14, *(f"#{'.' * 12}#" for _ in range(9)), "#" * 14]
+    cells = [list(row) for row in rows]
+    cells[5][1] = ">"
+    for index in range(enemies):
+        cells[1 + index % 9][3 + index // 9] = "E"
+    (folder / "fight.level").write_text("\n".join(map("".join, cells)))
+    return per_tick([str(folder / "fight.level")], (240, 67), "d space a space " * 9)[
+        "instructions"
+    ]
+
+
+def _reverse_step(frames: int) -> float:
+    with harness.start(size=(240, 67)) as game:
+        game.press("enter " + LAP * (frames // 50))
+        debugger = Debugger(Runner(game.process, Limits(frames=frames)))
+        debugger.forwards(False, False, bool)
+        return 1000 * max(seconds(lambda: debugger.backwards(True, bool)) for _ in range(5))
+
+
+def measure() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for label, command in _commands(folder).items():
+            small, large = cost(command(1)), cost(command(10))
+            yield _row(label, small.seconds, large.seconds, "s")
+            yield _row("", small.mebibytes, large.mebibytes, "MiB")
+        piped = []
+        for megabytes in (10, 100):
+            pipe = f'head -c {megabytes}000000 /dev/zero | "$@" | wc -c | grep -q {megabytes}000000'
+            piped.append(cost(["sh", "-c", pipe, "sh", *HARNESS, "run", PROGRAMS / "cat.asm"]))
+        yield _row("a pipe of 100 MB", piped[0].seconds, piped[1].seconds, "s")
+        yield _row("", piped[0].mebibytes, piped[1].mebibytes, "MiB")
+        yield _row(
+            "a tick at 240x67, 60 enemies", _fight(folder, 6), _fight(folder, 60), "instructions"
+        )
+    small_step, large_step = _reverse_step(350), _reverse_step(3600)
+    yield Row("a step backwards, a minute into a game", large_step, small_step, 1000, "ms")
