@@ -10,7 +10,13 @@ from harness.check.comparison import Comparison
 from harness.errors import UsageError
 
 # Each has a list named `comparisons`.
-MODULES = ("raycaster.numbers",)
+MODULES = (
+    "raycaster.numbers",
+    "raycaster.rules",
+    "raycaster.picture",
+    "raycaster.levels",
+    "raycaster.play",
+)
 
 
 def select(names: Sequence[str] = ()) -> list[Comparison]:

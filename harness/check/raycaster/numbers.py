@@ -98,3 +98,31 @@ def int_to_padded(trial: Trial) -> None:
     for value in decimals(trial):
         width = trial.random.randint(1, 22)
         _expect_digits(trial, "int_to_padded", str(value).zfill(width), rax=value, esi=width)
+
+
+def _strings(trial: Trial) -> Iterator[tuple[bytes, bytes]]:
+    """Pairs of short strings, which are often equal, or equal as far as one goes."""
+    for _ in trial.rounds(300):
+        one = bytes(trial.random.choices(b"ab\xff", k=trial.random.randrange(20)))
+        yield one, trial.random.choice((one, one[:-1], one + b"a", one[::-1]))
+
+
+@comparisons.of("string_length", "short strings")
+def string_length(trial: Trial) -> None:
+    for text, _ in _strings(trial):
+        trial.expect(trial.program.call("string_length", text + b"\0").rax, len(text), text=text)
+
+
+@comparisons.of("string_equal", "equal, unequal, and one the start of the other")
+def string_equal(trial: Trial) -> None:
+    for one, other in _strings(trial):
+        same = trial.program.call("string_equal", one + b"\0", other + b"\0").eax
+        trial.expect(same, one == other, one=one, other=other)
+
+
+@comparisons.of("string_append", "short strings")
+def string_append(trial: Trial) -> None:
+    for text, _ in _strings(trial):
+        copy = bytearray(b"?" * (len(text) + 1))
+        end = trial.program.call("string_append", copy, text + b"\0")
+        trial.expect((copy, end.rdi - end.address_of(copy)), (text + b"\0", len(text)), text=text)

@@ -1,0 +1,176 @@
+"""Text, and the routines of asm/raycaster/levels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from random import Random
+
+from harness.check.comparison import Comparisons, Trial
+from harness.check.raycaster import scenes
+from harness.model.raycaster import level as model
+from harness.model.raycaster.level import CELLS, TILES, Fault, Level
+
+comparisons = Comparisons("baremetal")
+
+EDGES = (0x80, 0xA0, 0x100, 0x800, 0xD800, 0xE000, 0x10000, 0x110000)  # of kinds of code point
+SLIPS = (
+    *(each.encode() for each in (*TILES, *"\n\r\t\0\x1bxZ7é€\xa0", "\r\n", "\n\n", "%format")),
+    *(b"\xe9", b"word " * 51),
+)
+
+
+def _code_points(trial: Trial) -> list[int]:
+    points = [*range(1, 300), *(edge + off for edge in EDGES for off in (-1, 0))]
+    points += [trial.random.getrandbits(trial.random.randint(8, 21)) for _ in trial.rounds(500)]
+    return [each for each in points if 0 < each < 0xD800 or 0xE000 <= each < 0x110000]
+
+
+def _any_text(random: Random) -> bytes:
+    """Bytes that are often nearly UTF-8."""
+    likely = b"a\t\x1b\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xed\xef\xf0\xf4\xf5\xff"
+    return bytes(random.choices(likely, k=random.randint(1, 12)))
+
+
+@comparisons.of("utf8_encode", "each change of length, and random")
+def utf8_encode(trial: Trial) -> None:
+    for point in _code_points(trial):
+        expected = chr(point).encode()
+        text = bytearray(len(expected))
+        end = trial.program.call("utf8_encode", text, eax=point)
+        trial.expect((text, end.rdi - end.address_of(text)), (expected, len(text)), eax=point)
+
+
+@comparisons.of("utf8_decode", "the same, and ill-formed bytes")
+def utf8_decode(trial: Trial) -> None:
+    texts = [chr(point).encode() for point in _code_points(trial)]
+    for text in texts + [_any_text(trial.random) for _ in trial.rounds(3000)]:
+        read = trial.program.call("utf8_decode", rsi=(ended := text + b"\0"))
+        character, length = next(model.characters(text))
+        trial.expect(
+            (read.eax, read.rsi - read.address_of(ended)), (ord(character), length), text=text
+        )
+
+
+@comparisons.of("printable_append", "control characters and ill-formed bytes")
+def printable_append(trial: Trial) -> None:
+    for text in (_any_text(trial.random) for _ in trial.rounds(500)):
+        shown = model.printable("".join(each for each, _ in model.characters(text)))
+        copy = bytearray(len(expected := shown.encode() + b"\0"))
+        trial.program.call("printable_append", copy, text + b"\0")
+        trial.expect(copy, expected, text=text)
+
+
+@comparisons.of("tile_of_character", "all of Latin-1, and random")
+def tile_of_character(trial: Trial) -> None:
+    for point in _code_points(trial):
+        tile, found = model.tile_of(chr(point)), trial.program.call("tile_of_character", edi=point)
+        trial.expect(found.signed.eax, TILES.index(tile) if tile else -1, character=chr(point))
+
+
+@comparisons.of("neighbour", "every cell, each way")
+def neighbour(trial: Trial) -> None:
+    for cell in range(CELLS):
+        for direction in range(4):
+            near = model.neighbour(cell, direction)
+            found = trial.program.call("neighbour", edi=cell, esi=direction).signed.eax
+            trial.expect(found, -1 if near is None else near, cell=cell, direction=direction)
+
+
+def _drafts(trial: Trial, usual: int) -> Iterator[Level]:
+    """Sound levels, and ones with a few tiles changed."""
+    random = trial.random
+    built_in = scenes.built_in_levels(trial.program)
+    for _ in trial.rounds(usual):
+        generate = random.choice((scenes.random_level, scenes.crowded_level))
+        level = random.choice((random.choice(built_in), generate(random)))
+        tiles = list(level.tiles)
+        for _ in range(random.choice((0, 1, 2, 8))):
+            cells = level.cells(
+                random.choice((model.STARTS, model.DOOR, model.WALLS, TILES, TILES))
+            )
+            tiles[random.choice(cells or [0])] = random.choice(TILES)
+        yield Level(random.choice((level.title, "", "BMW", "Über 9")), "".join(tiles))
+
+
+def _as_saved(level: Level, random: Random) -> bytes:
+    """In any of the ways that people save a file, and often with a slip of the hand."""
+    text = random.choice((level.text(), level.text().replace("\n\n", "\n")))
+    text = random.choice((text, text, text.lower(), text.partition("\n")[2], text.rstrip()))
+    text = random.choice(("", "", "\ufeff", " \n\n")) + text
+    data = text.replace("\n", random.choice(("\n", "\r\n", "\r", " \t\n"))).encode()
+    for _ in range(random.choice((0, 0, 1, 1, 3))):
+        at = random.randrange(random.choice((1, 20, len(data))))
+        data = data[:at] + random.choice(SLIPS) + data[at + random.randrange(2) :]
+    return data
+
+
+def _store(trial: Trial, level: Level) -> None:
+    stored = trial.program.struct("level", "Level")
+    stored.title = level.title.encode().ljust(len(stored.title), b"\0")
+    stored.tiles = bytes(map(TILES.index, level.tiles))
+    trial.setting["level"] = level.text()
+
+
+def _expect_fault(trial: Trial, message: int, fault: Fault | None) -> None:
+    """The model knows a few words of each message."""
+    __tracebackhide__ = True
+    said, words = trial.program.string(message) if message else None, fault and fault.words
+    trial.expect(
+        {"message": words if said and words and words in said else said}, {"message": words}
+    )
+
+
+@comparisons.of("level_parse", "files as people save them, and with slips")
+def level_parse(trial: Trial) -> None:
+    stored = trial.program.struct("level", "Level")
+    for draft in _drafts(trial, 400):
+        trial.setting["file"] = data = _as_saved(draft, trial.random)
+        message = trial.program.call("level_parse", data + b"\0", len(data)).rax
+        try:
+            level = model.parse(data)
+        except Fault as fault:
+            _expect_fault(trial, message, fault)
+            continue
+        _expect_fault(trial, message, None)
+        trial.expect(
+            {"title": stored.title.rstrip(b"\0").decode(errors="replace"), "tiles": stored.tiles},
+            {"title": level.title, "tiles": bytes(map(TILES.index, level.tiles))},
+        )
+
+
+@comparisons.of("level_format", "sound levels and drafts")
+def level_format(trial: Trial) -> None:
+    for level in _drafts(trial, 60):
+        _store(trial, level)
+        text = bytearray(trial.program["LEVEL_TEXT_ROOM"])
+        trial.program.call("level_format", text)
+        trial.expect(text.partition(b"\0")[0].decode(errors="replace"), level.text())
+
+
+def _fault(check: Callable[[Level], None], level: Level) -> Fault | None:
+    try:
+        check(level)
+    except Fault as fault:
+        return fault
+    return None
+
+
+def _expect_verdict(trial: Trial, routine: str, level: Level, fault: Fault | None) -> None:
+    _store(trial, level)
+    verdict = trial.program.call(routine)
+    _expect_fault(trial, verdict.rax, fault)
+    if fault and fault.cell is not None:
+        trial.expect({"cell": verdict.edx}, {"cell": fault.cell})
+
+
+@comparisons.of("level_check", "sound levels and drafts")
+def level_check(trial: Trial) -> None:
+    for level in _drafts(trial, 200):
+        _expect_verdict(trial, "level_check", level, _fault(model.check_playable, level))
+
+
+@comparisons.of("level_check_goal", "those of them that can be played")
+def level_check_goal(trial: Trial) -> None:
+    for level in _drafts(trial, 200):
+        if not _fault(model.check_playable, level):
+            _expect_verdict(trial, "level_check_goal", level, _fault(model.check_winnable, level))

@@ -1,0 +1,111 @@
+"""Random play, with the game and the model in lockstep."""
+
+from __future__ import annotations
+
+from random import Random
+
+import harness
+from harness.check.comparison import Comparisons, Trial
+from harness.check.raycaster import scenes
+from harness.check.raycaster.pilot import Pilot
+from harness.check.raycaster.twins import Mirror, Twins
+from harness.model.raycaster import rules
+from harness.model.raycaster.level import Level
+from harness.model.raycaster.rules import Controls
+from harness.model.raycaster.world import CELL, Kind, World
+
+comparisons = Comparisons("baremetal")
+
+AFTERMATH = 12  # ticks to go on for when a level is over, while its timers run out
+KEYS = ("w", "s", "a", "d", "z", "c", "e", "space", "left", "right", "up", "down")
+
+
+def _play(trial: Trial, level: Level, ticks: int) -> None:
+    twins = Twins(trial, level)
+    pilot, aftermath = Pilot(twins.world, trial.random), 0
+    twins.expect_same(tick=0)
+    for tick in range(1, ticks + 1):
+        twins.press(controls := pilot.controls())
+        if controls.key_use:
+            trial.program.call("toggle_door")
+        trial.program.call("update_game")
+        rules.tick(twins.world, controls)
+        twins.expect_same(tick=tick, controls=controls)
+        aftermath += twins.world.over
+        if aftermath > AFTERMATH:
+            return
+
+
+@comparisons.of("play", "ticks of the three built-in levels")
+def play(trial: Trial) -> None:
+    for level in scenes.built_in_levels(trial.program):
+        _play(trial, level, len(trial.rounds(1500)))
+
+
+@comparisons.of("play_generated", "ticks of generated levels")
+def play_generated(trial: Trial) -> None:
+    for _ in trial.rounds(10):
+        _play(trial, scenes.random_level(trial.random), 300)
+
+
+@comparisons.of("play_crowded", "ticks of levels with 64 sprites")
+def play_crowded(trial: Trial) -> None:
+    for _ in trial.rounds(3):
+        _play(trial, scenes.crowded_level(trial.random), 200)
+
+
+def _any_key(random: Random) -> str:
+    key = random.choice(KEYS)
+    return random.choice((key, key, f"hold-{key}", f"release-{key}", f"release-{key}", "wait"))
+
+
+def _bottom_row(world: World) -> list[str]:
+    """Its fields, after the first."""
+    player = world.player
+    return [
+        f"POS:{player.x // CELL:02},{player.y // CELL:02}",
+        f"ANG:{player.angle:03}",
+        f"HP:{player.health:03}",
+        "KEYS:{}/{}".format(*world.keys),
+        "KILLS:{}/{}".format(*world.kills),
+    ]
+
+
+def _hasten(world: World, random: Random) -> None:
+    """Bring a level to the brink of being won, or to some other moment."""
+    scenes.shuffle(world, random)
+    if random.random() < 0.3:
+        for key in world.all(Kind.KEY):
+            key.type = Kind.NONE
+        for enemy in world.all(Kind.ENEMY):
+            rules.damage(enemy, enemy.health)
+
+
+@comparisons.of("play_whole", "frames of the whole program, typed at")
+def play_whole(trial: Trial) -> None:
+    """What the keys ask for is read from the game. The model says what must come of it."""
+    random, levels = trial.random, scenes.built_in_levels(trial.program)
+    number, world = 0, World(levels[0])
+    with harness.start(trial.program.image.path, size=(72, 12)) as game:
+        mirror = Mirror(game)
+        game.press("wait enter wait")
+        game.step()
+        rules.tick(world, Controls())
+        for tick in trial.rounds(600):
+            if tick % 40 == 39 and not world.over:
+                _hasten(world, random)
+                mirror.write(world)
+            key = random.choice(("r", "enter")) if random.random() < 0.1 else _any_key(random)
+            game.press(key)
+            game.step()
+            controls = Controls(*(game[name] for name in Controls._fields))
+            if (key == "r" and world.lost) or (key == "enter" and world.won):
+                number = (number + (key == "enter")) % len(levels)
+                world = World(levels[number])
+            else:
+                rules.tick(world, controls)
+            inputs = {"tick": tick, "key": key, "controls": controls, "level": world.level.title}
+            mirror.expect(trial, world, **inputs)
+            if tick % 10 == 0:
+                shown = game.screen.lines[-1].split()[1:6]
+                trial.expect({"HUD": shown}, {"HUD": _bottom_row(world)}, **inputs)

@@ -1,0 +1,138 @@
+"""One world twice over: in the game's variables, and in the model."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from harness.check.comparison import Trial
+from harness.check.raycaster import scenes
+from harness.model.raycaster.level import CELLS, Level
+from harness.model.raycaster.rules import Controls
+from harness.model.raycaster.world import Sprite, World
+
+if TYPE_CHECKING:
+    from harness.testing.variables import Variables
+
+State = dict[str, Any]
+
+STRUCS = {"sprites": "Sprite", "lights": "Light"}
+CODES = {1: "B", 2: "h", 4: "i", 8: "q"}
+
+
+def per_cell(values: Iterable[tuple[int, int]]) -> bytes:
+    table = bytearray(CELLS)
+    for cell, value in values:
+        table[cell] = value
+    return bytes(table)
+
+
+class Mirror:
+    """Carries the model's world into the game's variables, or compares it with them."""
+
+    def __init__(self, game: Variables) -> None:
+        self._game = game
+        self._fields: dict[str, list[str]] = {}
+        self._layouts: dict[str, struct.Struct] = {}
+        for name, struc in STRUCS.items():
+            fields = game.image.symbols.fields(struc)
+            self._fields[name] = names = sorted(fields, key=fields.__getitem__)
+            self._layouts[name] = struct.Struct("<" + "".join(CODES[fields[n][1]] for n in names))
+
+    def expected(self, world: World) -> State:
+        player, doors = world.player, world.doors.items()
+        return {
+            "player_x": player.x,
+            "player_y": player.y,
+            "player_angle": player.angle,
+            "player_health": player.health,
+            "tick_count": world.tick_count,
+            "gun_fire_timer": world.gun_fire_timer,
+            "hurt_timer": world.hurt_timer,
+            **dict(zip(("keys_held", "keys_total"), world.keys, strict=True)),
+            **dict(zip(("enemies_dead", "enemies_total"), world.kills, strict=True)),
+            "game_over_flag": int(world.lost),
+            "victory_flag": int(world.won),
+            "sprite_count": len(world.sprites),
+            "sprites": self._records("sprites", world.sprites),
+            "light_count": len(world.lights),
+            "lights": self._records("lights", world.lights),
+            "door_state": per_cell((cell, door.open) for cell, door in doors),
+            "door_slide": per_cell((cell, door.slide) for cell, door in doors),
+            "world_map": bytes(world.map),
+            "obstacle_map": per_cell((cell, 1) for cell in world.obstacles),
+        }
+
+    def _records(self, name: str, items: Iterable[object]) -> list[State]:
+        return [{field: getattr(item, field) for field in self._fields[name]} for item in items]
+
+    def _read(self, name: str, like: Any) -> Any:
+        if name not in STRUCS:
+            return self._game[name]
+        layout = self._layouts[name]
+        records = layout.iter_unpack(self._game.read(name, len(like) * layout.size))
+        return [dict(zip(self._fields[name], record, strict=True)) for record in records]
+
+    def write(self, world: World) -> None:
+        for name, value in self.expected(world).items():
+            if name in STRUCS:
+                value = b"".join(self._layouts[name].pack(*each.values()) for each in value)
+            self._game[name] = value
+
+    def expect(self, trial: Trial, world: World, **inputs: Any) -> None:
+        """Every variable of the world must be as the model has it."""
+        __tracebackhide__ = True
+        expected = self.expected(world)
+        actual = {name: self._read(name, like) for name, like in expected.items()}
+        trial.expect(actual, expected, **inputs)
+
+
+class Twins:
+    """A level just begun, in the trial's program and in the model."""
+
+    def __init__(self, trial: Trial, level: Level) -> None:
+        self.trial, self.program = trial, trial.program
+        self.mirror, self.world = Mirror(self.program), World(level)
+        text = level.text()
+        trial.setting = {"level": text}
+        self.program.call("level_parse", text, len(text.encode()))
+        self.program["own_level_flag"] = 1
+        self.program.call("init_game")
+
+    def push(self) -> None:
+        """Make the game as the model now is. A mismatch will show this state."""
+        self.mirror.write(self.world)
+        self.trial.setting["before"] = scenes.describe(self.world)
+
+    def place_player(self) -> None:
+        """The same for the player's place and angle alone, which is much quicker."""
+        player = self.world.player
+        place = {"player_x": player.x, "player_y": player.y, "player_angle": player.angle}
+        for name, value in place.items():
+            self.program[name] = value
+        self.trial.setting |= place
+
+    def press(self, controls: Controls) -> None:
+        for name, value in controls._asdict().items():
+            self.program[name] = value
+
+    def pointer(self, sprite: Sprite | None) -> int:
+        if sprite is None:
+            return 0
+        return int(self.program.array("sprites", "Sprite")[self.world.sprites.index(sprite)])
+
+    def expect_same(self, **inputs: Any) -> None:
+        __tracebackhide__ = True
+        self.mirror.expect(self.trial, self.world, **inputs)
+
+
+def situations(trial: Trial, levels: int, each: int) -> Iterator[Twins]:
+    """Random moments of play, in the built-in levels and then in so many generated ones."""
+    generated = (scenes.random_level(trial.random) for _ in trial.rounds(levels))
+    for level in (*scenes.built_in_levels(trial.program), *generated):
+        twins = Twins(trial, level)
+        for _ in range(each):
+            scenes.shuffle(twins.world, trial.random)
+            twins.push()
+            yield twins

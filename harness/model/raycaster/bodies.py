@@ -1,0 +1,55 @@
+"""Where the player and the enemies may stand, and how they move."""
+
+from __future__ import annotations
+
+from harness.model.maths import COS, ONE, SIN, to_nearest
+from harness.model.raycaster.world import Body, World, cell_at
+
+RADIUS = 48  # half the side of the square that a body keeps out of walls
+GAP = 128  # the least distance between two bodies
+
+
+def scale_evenly(length: int, table_value: int) -> int:
+    return to_nearest(length * table_value, ONE)
+
+
+def step_towards(angle: int, length: int) -> tuple[int, int]:
+    return scale_evenly(length, COS[angle]), scale_evenly(length, SIN[angle])
+
+
+def manhattan(one: Body, other: Body) -> int:
+    return abs(one.x - other.x) + abs(one.y - other.y)
+
+
+def cells_under(x: int, y: int) -> set[int]:
+    return {cell_at(x + dx, y + dy) for dx in (-RADIUS, RADIUS) for dy in (-RADIUS, RADIUS)}
+
+
+def is_occupied(world: World, cell: int) -> bool:
+    return any(cell in cells_under(body.x, body.y) for body in world.bodies)
+
+
+def clear_of_walls(world: World, x: int, y: int) -> bool:
+    return all(
+        world.is_passable(cell) and cell not in world.obstacles for cell in cells_under(x, y)
+    )
+
+
+def clear_of_bodies(world: World, body: Body, x: int, y: int) -> bool:
+    return all(
+        (other.x - x) ** 2 + (other.y - y) ** 2 >= GAP**2
+        for other in world.bodies
+        if other is not body
+    )
+
+
+def fits(world: World, body: Body, x: int, y: int) -> bool:
+    return clear_of_walls(world, x, y) and clear_of_bodies(world, body, x, y)
+
+
+def slide(world: World, body: Body, dx: int, dy: int) -> None:
+    """Each axis is taken whole or not at all, x first."""
+    if dx and fits(world, body, body.x + dx, body.y):
+        body.x += dx
+    if dy and fits(world, body, body.x, body.y + dy):
+        body.y += dy
