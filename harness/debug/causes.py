@@ -85,6 +85,10 @@ class Scene:
         symbol = self.image.symbols.around(address)
         return symbol.name if symbol else f"the code at {address:#x}"
 
+    def last_write(self, address: int, size: int) -> str | None:
+        writers = (step for step in reversed(self.steps) if step.wrote(address, size))
+        return next((self.image.place(step.address) for step in writers), None)
+
     def last_change(self, register: int) -> str:
         for step in reversed(self.steps):
             if NAMES[register] in step.changes:
@@ -138,12 +142,8 @@ def _bad_return(scene: Scene, ret: Step) -> Cause | str:
             f"{scene.name(entry)} reached ret with rsp {abs(extra)} bytes "
             f"{'below' if extra > 0 else 'above'} its return address: {slip}?"
         )
-    for step in reversed(scene.steps):
-        if any(
-            a.writes and 0 <= ret.before[RSP] + 7 - a.address < a.size + 7 for a in step.accesses
-        ):
-            where = scene.image.place(step.address)
-            return f"{scene.name(entry)}'s return address was overwritten at {where}."
+    if writer := scene.last_write(ret.before[RSP], 8):
+        return f"{scene.name(entry)}'s return address was overwritten at {writer}."
     return f"ret went to {scene.registers[RIP]:#x}: the return address was overwritten."
 
 
@@ -191,11 +191,15 @@ def _division(scene: Scene) -> str | None:
         index, shift, bits = PARTS[operand]
         divisor, origin = registers[index] >> shift & (1 << bits) - 1, scene.last_change(index)
     else:
-        bits, origin = _WIDTHS[operand.split()[0]], ""
-        data = scene.memory.read(instruction.operand_address(scene.machine), bits // 8)
-        divisor = int.from_bytes(data, "little")
+        bits, address = _WIDTHS[operand.split()[0]], instruction.operand_address(scene.machine)
+        divisor = int.from_bytes(scene.memory.read(address, bits // 8), "little")
+        operand, writer = (
+            f"[{scene.image.symbols.name(address)}]",
+            scene.last_write(address, bits // 8),
+        )
+        origin = f" It was written at {writer}." if writer else ""
     if not divisor:
-        return f"division by zero: {operand if operand in PARTS else 'the divisor'} is 0.{origin}"
+        return f"division by zero: {operand} is 0.{origin}"
     if bits == 8:
         return f"the quotient does not fit in al: {instruction.text} divides all of ax."
     high, extend = _EXTENSIONS[bits]

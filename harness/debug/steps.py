@@ -38,6 +38,9 @@ class Step(NamedTuple):
         """All of them, as they were before it."""
         return dict(zip(NAMES, self.before, strict=True))
 
+    def wrote(self, address: int, size: int) -> bool:
+        return any(a.writes and -a.size < a.address - address < size for a in self.accesses)
+
 
 class Stepper:
     """While attached, collects steps for `take`. Run in short slices to keep that small."""

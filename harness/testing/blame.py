@@ -29,9 +29,7 @@ def changed(register: str, original: int) -> Suspect:
 
 
 def wrote(start: int, size: int) -> Suspect:
-    return lambda step: any(
-        access.writes and -access.size < access.address - start < size for access in step.accesses
-    )
+    return lambda step: step.wrote(start, size)
 
 
 def ran(*mnemonics: str) -> Suspect:

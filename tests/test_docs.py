@@ -1,0 +1,74 @@
+"""The docs' commands print what the docs show, their Python runs, and their links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+from tests.support.gdb import debugged, run_gdb
+from tests.support.programs import ENVIRONMENT
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+RUN = [ROOT / "docs" / name for name in ("debugging.md", "testing.md")]
+
+
+def blocks(pages, language):
+    pattern = rf"^```{language}\n(.*?)^```"
+    return [block for page in pages for block in re.findall(pattern, page.read_text(), re.M | re.S)]
+
+
+def assert_shows(output, shown):
+    """Each line is there, in order; `...` stands for anything."""
+    lines = iter(output.splitlines())
+    for line in shown:
+        pattern = ".*".join(map(re.escape, line.split("...")))
+        assert any(re.fullmatch(pattern, each) for each in lines), f"{line!r} is not in:\n{output}"
+
+
+def transcripts():
+    for block in blocks(RUN, "console"):
+        for transcript in re.split(r"^\$ ", block, flags=re.M)[1:]:
+            command, *shown = transcript.splitlines()
+            yield pytest.param(command, [line for line in shown if line != "..."], id=command)
+
+
+@pytest.mark.parametrize(("command", "shown"), [*transcripts()])
+def test_a_command(command, shown):
+    environment = {name: value for name, value in ENVIRONMENT.items() if "PYTEST" not in name}
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    arguments = [sys.executable, "-m", *shlex.split(command)]
+    done = subprocess.run(arguments, cwd=ROOT, env=environment, text=True, timeout=100, **pipes)
+    assert_shows(done.stdout, shown)
+
+
+def test_the_gdb_session():
+    (block,) = blocks(RUN, "gdb")
+    commands = re.findall(r"^\(gdb\) (.*)", block, re.M)
+    with debugged("examples/average.asm", cwd=ROOT) as (_, gdb):
+        output = run_gdb(gdb, *commands)
+    assert_shows(output, [line for line in block.splitlines() if not line.startswith("(gdb)")])
+
+
+def test_the_python(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    examples = blocks(RUN, "python")
+    assert len(examples) > 5
+    for example in examples:
+        exec(example, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, _, heading in (
+        link.partition("#") for link in re.findall(r"\]\((?!http)(.*?)\)", page.read_text())
+    ):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert heading in [
+                re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
+            ]
