@@ -112,7 +112,7 @@ endproc
 
 ; Project a point of camera space: give the first column whose ray passes to its right.
 ; in:   edi = offset to the right, esi = depth, at least 1, both x1024
-; out:  eax = column, which may lie outside the view
+; out:  eax = column, which may lie outside the view, but must be within 2^23 of it
 proc project_column
     movsxd  rdi, edi
     mov     ecx, [view_width]

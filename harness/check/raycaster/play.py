@@ -20,12 +20,13 @@ AFTERMATH = 12  # ticks to go on for when a level is over, while its timers run 
 KEYS = ("w", "s", "a", "d", "z", "c", "e", "space", "left", "right", "up", "down")
 
 
-def _play(trial: Trial, level: Level, ticks: int) -> None:
+def _play(trial: Trial, level: Level, ticks: int, armed: bool = True) -> None:
     twins = Twins(trial, level)
     pilot, aftermath = Pilot(twins.world, trial.random), 0
     twins.expect_same(tick=0)
     for tick in range(1, ticks + 1):
-        twins.press(controls := pilot.controls())
+        controls = pilot.controls()
+        twins.press(controls := controls if armed else controls._replace(key_shoot=0))
         if controls.key_use:
             trial.program.call("toggle_door")
         trial.program.call("update_game")
@@ -44,14 +45,14 @@ def play(trial: Trial) -> None:
 
 @comparisons.of("play_generated", "ticks of generated levels")
 def play_generated(trial: Trial) -> None:
-    for _ in trial.rounds(10):
-        _play(trial, scenes.random_level(trial.random), 300)
+    for number in trial.rounds(12):
+        _play(trial, scenes.random_level(trial.random), 400, armed=number % 3 != 2)
 
 
 @comparisons.of("play_crowded", "ticks of levels with 64 sprites")
 def play_crowded(trial: Trial) -> None:
-    for _ in trial.rounds(3):
-        _play(trial, scenes.crowded_level(trial.random), 200)
+    for number in trial.rounds(4):
+        _play(trial, scenes.crowded_level(trial.random), 250, armed=number % 2 == 0)
 
 
 def _any_key(random: Random) -> str:
@@ -72,8 +73,9 @@ def _bottom_row(world: World) -> list[str]:
 
 
 def _hasten(world: World, random: Random) -> None:
-    """Bring a level to the brink of being won, or to some other moment."""
+    """Bring a level to the brink of being won, or to some moment with little health left."""
     scenes.shuffle(world, random)
+    world.player.health = rules.BLOW_DAMAGE
     if random.random() < 0.3:
         for key in world.all(Kind.KEY):
             key.type = Kind.NONE
