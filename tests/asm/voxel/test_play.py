@@ -137,3 +137,9 @@ def test_the_native_program_in_a_real_terminal():
         terminal.send("\x03")
         assert terminal.wait() == 0
         terminal.assert_restored()
+
+
+def test_a_game_in_strict_mode():
+    with harness.start("voxel", size=(40, 24), strict=True, timeout=300) as game:
+        play(game, f"enter down*9 3 q w space e f c h x {ESC} n ctrl-c wait*10")
+        assert game.status == 0

@@ -64,3 +64,10 @@ def test_grass_is_green_and_darker_in_shadow_at_each_depth(voxel, depth):
     for haze in range(8):
         lit, shaded = (art.rgb(art.block_colour(shade, haze)) for shade in (12, 8))
         assert lit[1] > shaded[1] > max(shaded[0], shaded[2])
+
+
+def test_the_palette_is_fitted_in_strict_mode(voxel):
+    fitted = voxel.read("palette")
+    voxel.write("palette", bytes(len(fitted)))
+    voxel.call("palette_fit", strict=True)
+    assert voxel.read("palette") == fitted

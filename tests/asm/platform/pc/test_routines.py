@@ -1,0 +1,135 @@
+"""Those of the kernel's routines that touch no port, called through the harness."""
+
+import struct
+
+import pytest
+
+import harness
+from tests.support.qemu import KERNEL
+
+pytestmark = pytest.mark.asm(str(KERNEL), strict=True)
+
+PRESSED, RELEASED = 1, 3
+UP, SHIFT, CTRL = 128, 1, 4
+WIDTH, HEIGHT = 320, 200
+
+
+def type_codes(program, codes):
+    """The (key, action, modifiers, character) events of a tick in which these bytes came."""
+    for code in bytes.fromhex(codes):
+        program.call("keyboard_decode", al=code)
+    program.call("platform_read_keys")
+    return list(struct.iter_unpack("4B", program.read("key_events")))[: program["key_event_count"]]
+
+
+@pytest.mark.parametrize(
+    ("codes", "events"),
+    [
+        ("11 11 11 91", [(ord("w"), PRESSED, 0, ord("w")), (ord("w"), RELEASED, 0, ord("w"))]),
+        ("9c", []),  # the loader's Enter comes up
+        ("1c", [(13, PRESSED, 0, 0)]),
+        ("e0 48 e0 c8", [(UP, PRESSED, 0, 0), (UP, RELEASED, 0, 0)]),
+        ("e0 2a e0 48 e0 36", [(UP, PRESSED, 0, 0)]),  # with Num Lock
+        ("2a 10", [(ord("q"), PRESSED, SHIFT, 0)]),
+        ("e0 1d 10", [(ord("q"), PRESSED, CTRL, 0)]),
+        ("fa 3b bb 00 ff", []),  # an acknowledgement, F1, and overruns
+    ],
+)
+def test_scan_codes(program, codes, events):
+    assert type_codes(program, codes) == events
+
+
+def test_a_tap_within_a_frame_is_held_for_one_tick(program):
+    type_codes(program, "e0 48 e0 c8")
+    assert program.call("key_is_held", UP).eax == 1
+    type_codes(program, "")
+    assert program.call("key_is_held", UP).eax == 0
+
+
+def test_the_ring_of_events_wraps(program):
+    for _ in range(7):
+        assert len(type_codes(program, "11 91 " * 20)) == 40
+
+
+def test_ticks_follow_the_clock_and_a_long_stall_is_forgiven(program):
+    program.replace("serial_line", lambda *_: 0)
+    program["next_report_ns"] = 10**9
+    ticks = 0
+    for milliseconds in range(100, 1001, 100):
+        program["milliseconds"] = milliseconds
+        ticks += program.call("platform_sleep").eax
+    assert ticks == 60
+    program["milliseconds"], program["frames_presented"] = 60_000, 42
+    assert program.call("platform_sleep").eax == program["MAX_TICKS_DUE"]
+    assert program.string("fps_line") == "fps 42"
+
+
+def test_text_lies_over_the_canvas_and_is_clipped(program):
+    program.write("canvas", struct.pack("<H", 7) * WIDTH * HEIGHT)
+    style = 1 | 2 << 16
+    program.call("text_put", 51, 24, "Té!", style)
+    program.call("text_put", 0, 25, "below", style)
+    program.call("text_put", harness.i32(-5), 0, "left", style)
+    program.call("frame_compose")
+    frame = program.read("frame")
+    rows = [frame[y * WIDTH + 306 : (y + 1) * WIDTH] for y in range(192, 200)]
+    assert [row.translate(b"?#.????-".ljust(256)).decode() for row in rows] == [
+        "-............-",
+        "-#####..###..-",
+        "-..#...#...#.-",
+        "-..#......#..-",
+        "-..#.....#...-",
+        "-..#.........-",
+        "-..#.....#...-",
+        "-............-",
+    ]
+    assert frame.count(7) == WIDTH * HEIGHT - 2 * 6 * 8
+
+    program.call("text_glyph", 51, 24, 0, style)
+    assert program.array("letters", "Letter")[-2].code == 0
+    program.call("text_clear")
+    assert not any(program.read("letters"))
+
+
+def describe_framebuffer(program, width, height, pitch, depth, channels, kind=1):
+    info = program.struct("boot_info", "BootInfo")
+    info.update({"flags": 1 << 12, "width": width, "height": height, "pitch": pitch})
+    info.update({"depth": depth, "kind": kind, "channels": bytes(channels)})
+
+
+@pytest.mark.parametrize(
+    ("size", "depth", "channels", "orange"),
+    [
+        ((640, 480), 32, (16, 8, 8, 8, 0, 8), "1080fc00"),
+        ((1024, 768), 32, (0, 8, 8, 8, 16, 8), "fc801000"),
+        ((800, 600), 24, (16, 8, 8, 8, 0, 8), "1080fc"),
+        ((320, 200), 16, (11, 5, 5, 6, 0, 5), "02fc"),
+        ((640, 400), 15, (10, 5, 5, 5, 0, 5), "027e"),
+    ],
+)
+def test_a_framebuffer_gets_the_picture_enlarged_and_centred(
+    program, size, depth, channels, orange
+):
+    (width, height), pixel = size, bytes.fromhex(orange)
+    pitch = width * len(pixel) + 24
+    describe_framebuffer(program, width, height, pitch, depth, channels)
+    memory = program.allocate(pitch * height)
+    assert program.call("framebuffer_measure", memory).eax == 1
+    program["uses_framebuffer"] = 1
+    program.call("palette_set", 9, 0xFC8010)
+    program.call("palette_set", 256 + 9, 0)
+    program.write("canvas", struct.pack("<H", 9) * WIDTH * HEIGHT)
+    program.call("platform_present", strict=False)
+
+    scale = min(width // WIDTH, height // HEIGHT)
+    line = (bytes((width - scale * WIDTH) // 2 * len(pixel)) + pixel * scale * WIDTH).ljust(
+        pitch, b"\0"
+    )
+    margin = bytes((height - scale * HEIGHT) // 2 * pitch)
+    assert program.read(memory, pitch * height) == margin + line * scale * HEIGHT + margin
+
+
+@pytest.mark.parametrize(("width", "height", "kind"), [(80, 25, 2), (640, 480, 0), (300, 200, 1)])
+def test_text_indexed_and_tiny_framebuffers_are_left_to_the_vga(program, width, height, kind):
+    describe_framebuffer(program, width, height, 4 * width, 32, bytes(6), kind)
+    assert program.call("framebuffer_start").eax == 0
