@@ -20,12 +20,14 @@ endproc
 proc level_format
     alias   line_end, r8                    ; past the row's last character that is not blank
     alias   text_end, r9                    ; past the last line that is not empty
+    alias   map_start, r10
     call    level_name
     mov     esi, eax
     call    string_append
     lea     text_end, [rdi + 1]
     mov     ax, `\n\n`
     stosw
+    mov     map_start, rdi
 
     xor     ecx, ecx
 .row:
@@ -41,10 +43,13 @@ proc level_format
     test    cl, MAP_SIDE - 1
     jnz     .cell
     mov     rdi, line_end
+    cmp     rdi, map_start
+    je      .next                           ; an empty row above the map
     mov     al, `\n`
     stosb
     cmp     line_end, rdx
     cmovne  text_end, rdi
+.next:
     cmp     ecx, MAP_CELLS
     jb      .row
 

@@ -1,12 +1,12 @@
 """Saving, quitting and recovery, through the harness."""
 
-import errno
-import os
 import stat
 
 import pytest
 
 import harness
+from harness.linux.calls import HANDLERS
+from harness.linux.numbers import Errno
 from tests.support.levels import ROOM, drawn, status, type_keys
 
 CHANGE = "right k"
@@ -71,21 +71,23 @@ def test_a_file_changed_by_another_program_takes_a_second_save(edit, path):
 
 
 @pytest.mark.parametrize(
-    ("call", "number", "reason"),
+    ("call", "error", "reason"),
     [
-        ("write", errno.ENOSPC, "the disk is full"),
-        ("fsync", errno.EIO, "input/output error"),
-        ("replace", errno.EBUSY, "system error 16"),
+        ("write", "ENOSPC", "the disk is full"),
+        ("fsync", "EIO", "input/output error"),
+        ("rename", "EBUSY", "system error 16"),
     ],
 )
-def test_a_failed_save_leaves_the_old_file(edit, path, monkeypatch, call, number, reason):
-    def fail(*_, **__):
-        raise OSError(number, os.strerror(number))
+def test_a_failed_save_leaves_the_old_file(edit, path, monkeypatch, call, error, reason):
+    def fail_but_for_the_terminal(kernel, first, *rest):
+        if first > 2:
+            raise Errno(error)
+        return handler(kernel, first, *rest)
 
     game = edit(CHANGE)
-    with monkeypatch.context() as patch:
-        patch.setattr(os, call, fail)
-        type_keys(game, "q s")
+    handler, count = HANDLERS[call]
+    monkeypatch.setitem(HANDLERS, call, (fail_but_for_the_terminal, count))
+    type_keys(game, "q s")
     assert (status(game), game.status) == (f"Not saved: {reason}", None)
     assert "unsaved" in game.screen.text
     assert (path.read_text(), names(path)) == (ROOM, ["room.level"])
