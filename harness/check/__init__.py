@@ -16,6 +16,7 @@ MODULES = (
     "raycaster.picture",
     "raycaster.levels",
     "raycaster.play",
+    "voxel",
 )
 
 

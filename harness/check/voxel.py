@@ -2,11 +2,10 @@
 
 import itertools
 import struct
-import zlib
 from collections.abc import Iterator
 from random import Random
-from typing import NamedTuple
 
+from harness.check.comparison import Comparisons, Trial
 from harness.model.voxel import light, picture
 from harness.model.voxel.heading import DEGREE, heading
 from harness.model.voxel.player import BLOCK, CONTROLS, Player
@@ -19,11 +18,7 @@ VECTOR = struct.Struct("<3i")
 FACE = struct.Struct("<5i")
 SCENES = ("flat", "landscape", "rubble", "sparse")
 
-
-class Case(NamedTuple):
-    inputs: object
-    actual: object
-    expected: object
+comparisons = Comparisons("voxel")
 
 
 def set_world(program: Program, world: World) -> None:
@@ -76,41 +71,49 @@ def somewhere(random: Random, world: World) -> Player:
             return player
 
 
-def headings(program: Program, random: Random, effort: int) -> Iterator[Case]:
-    for _ in range(300 * effort):
+def scenes(trial: Trial) -> Iterator[World]:
+    """Start the program, and give it each kind of world in turn."""
+    trial.program.call("voxel_init")
+    for scene in SCENES:
+        trial.setting["scene"] = scene
+        yield make_scene(trial.program, trial.random, scene)
+
+
+@comparisons.of("heading_get", "random yaws and pitches")
+def headings(trial: Trial) -> None:
+    program, random = trial.program, trial.random
+    program.call("init_trig")
+    for _ in trial.rounds(1000):
         yaw, pitch = random.randrange(360 * DEGREE), random.randint(-90 * DEGREE, 90 * DEGREE)
         program.struct("game", "Game").update({"yaw": yaw, "pitch": pitch})
         result = bytearray(3 * VECTOR.size)
         program.call("heading_get", result)
-        yield Case((yaw, pitch), tuple(VECTOR.iter_unpack(result)), tuple(heading(yaw, pitch)))
+        trial.expect(tuple(VECTOR.iter_unpack(result)), heading(yaw, pitch), yaw=yaw, pitch=pitch)
 
 
-def rays(program: Program, random: Random, effort: int) -> Iterator[Case]:
-    """Between them blocks are changed, so that the boxes of air are updated as in play."""
+@comparisons.of("ray_cast", "rays, also along edges, as blocks change")
+def rays(trial: Trial) -> None:
+    program, random = trial.program, trial.random
     limit = program["DIRECTION_LIMIT"] - 1
-    for scene in SCENES:
-        world = make_scene(program, random, scene)
-        for number in range(300 * effort):
+    for world in scenes(trial):
+        for number in trial.rounds(1000):
             grain, steps = random.choice([(1, limit), (1, limit), (UNIT // 2, 2)])
             x, y, z = start = _vector(random, range(0, SIZE * UNIT, grain))
             direction = _vector(random, range(-steps, steps + 1), limit // steps)
             if number % 100 == 0:
-                cell, block = (x // UNIT, y // UNIT, z // UNIT), random.choice(list(Block)[:2])
-                world[cell] = block
-                program.call("set_block", *cell, block)
+                cell = x // UNIT, y // UNIT, z // UNIT
+                world[cell] = Block.AIR if world[cell] else Block.STONE
+                program.call("set_block", *cell, world[cell])
                 program.call("boxes_refresh")
 
-            result, face = (
-                program.call("ray_cast", VECTOR.pack(*start), VECTOR.pack(*direction)),
-                None,
-            )
+            result = program.call("ray_cast", VECTOR.pack(*start), VECTOR.pack(*direction))
+            actual, face = None, bytearray(FACE.size)
             if result.eax:
-                buffer = bytearray(FACE.size)
-                program.call("face_locate", result.edx, buffer)
-                face = (result.eax, *FACE.unpack(buffer))
+                program.call("face_locate", result.edx, face)
+                actual = (result.eax, *FACE.unpack(face))
             hit = trace(world, start, direction)
             expected = hit and (world[hit.cell], *hit.cell, hit.axis, hit.side)
-            yield Case((scene, start, direction), face, expected)
+            trial.expect(actual, expected, start=start, direction=direction)
 
 
 def _vector(random: Random, choices: range, scale: int = 1) -> Vector:
@@ -118,14 +121,14 @@ def _vector(random: Random, choices: range, scale: int = 1) -> Vector:
     return x, y, z
 
 
-def shadows(program: Program, random: Random, effort: int) -> Iterator[Case]:
-    """The ink of each texel of a face, with its shadows and its dark corners."""
-    art, down = read_art(program.read), (1, -UNIT, 1)
-    for scene in SCENES:
-        world = make_scene(program, random, scene)
+@comparisons.of("surface_light", "shadows and dark corners, texel by texel")
+def shadows(trial: Trial) -> None:
+    program, down = trial.program, (1, -UNIT, 1)  # so only y is mirrored, and u and v are not
+    for world in scenes(trial):
+        art = read_art(program.read)
         program.call("surfaces_refresh")
-        for _ in range(4 * effort):
-            x, y, z = (part * UNIT // BLOCK for part in somewhere(random, world).eye)
+        for _ in trial.rounds(6):
+            x, y, z = (part * UNIT // BLOCK for part in somewhere(trial.random, world).eye)
             hit = trace(world, (x, y, z), down)
             if not hit or hit.axis != Y:
                 continue
@@ -133,60 +136,52 @@ def shadows(program: Program, random: Random, effort: int) -> Iterator[Case]:
             for v, u in itertools.product(range(16), repeat=2):
                 texel = light.Texel(hit.cell, hit.axis, hit.side, u, v)
                 ink = program.call("surface_light", key, v * 16 + u, 0).eax
-                yield Case((scene, texel), ink, light.lit_ink(world, art, texel, 0))
+                trial.expect(ink, light.lit_ink(world, art, texel, 0), texel=texel)
 
 
-def frames(program: Program, random: Random, effort: int) -> Iterator[Case]:
-    """Row by row. Each scene is drawn again after an edit, with what the first frame remembered."""
-    art = read_art(program.read)
-    for scene in SCENES * effort:
-        player = somewhere(random, make_scene(program, random, scene))
-        size, chosen = (random.randint(20, 70), random.randint(16, 54)), random.randint(1, 7)
-        program.struct("game", "Game").block = chosen
-        for _ in range(2):
+@comparisons.of("render_frame", "every pixel, before and after an edit")
+def frames(trial: Trial) -> None:
+    program, random = trial.program, trial.random
+    for world in scenes(trial):
+        art = read_art(program.read)
+        for _ in trial.rounds(2):
+            player = somewhere(random, world)
+            size = random.randint(20, 70), random.randint(16, 54)
+            program.struct("game", "Game").block = chosen = random.choice(picture.PLACEABLE)
             set_player(program, player)
-            rows = zip(drawn(program, *size), picture.draw(player, art, *size, chosen), strict=True)
-            for number, (actual, expected) in enumerate(rows):
-                inputs = scene, player.eye, player.yaw, player.pitch, size, f"row {number}"
-                yield Case(inputs, actual, expected)
-            player.place(chosen)
-            program.call("place_block")
+            for edits in range(2):
+                pose = {"eye": player.eye, "yaw": player.yaw, "pitch": player.pitch}
+                expected = picture.draw(player, art, *size, chosen)
+                trial.expect(drawn(program, *size), expected, size=size, edits=edits, **pose)
+                player.place(chosen)
+                program.call("place_block")
 
 
-def play(program: Program, random: Random, effort: int) -> Iterator[Case]:
-    """Random keys in lockstep: moving, colliding, flying, placing and removing."""
-    for scene in SCENES:
-        player = somewhere(random, make_scene(program, random, scene))
+@comparisons.of("play", "ticks of moving, colliding and building")
+def play(trial: Trial) -> None:
+    program, random = trial.program, trial.random
+    for world in scenes(trial):
+        player = somewhere(random, world)
         set_player(program, player)
         held: set[str] = set()
-        for tick in range(500 * effort):
+        for tick in trial.rounds(1000):
             if random.random() < 0.15:
                 held ^= {random.choice(CONTROLS)}
-            action = random.choices(["move", "place", "remove", "fly"], [200, 3, 2, 1])[0]
-            if action == "place":
+            key = random.choices(["", "q", "e", "f"], [200, 3, 2, 1])[0]
+            if key == "q":
                 player.place(block := random.choice(picture.PLACEABLE))
                 program.call("play_key", ord("0") + block)
-                program.call("play_key", ord("q"))
-            elif action == "remove":
+            elif key == "e":
                 player.remove()
-                program.call("play_key", ord("e"))
-            elif action == "fly":
+            elif key == "f":
                 player.flying = not player.flying
-                program.call("play_key", ord("f"))
+            if key:
+                program.call("play_key", ord(key))
             player.tick(held)
-            program.call("player_tick", sum(1 << CONTROLS.index(key) for key in held))
-            inputs = scene, f"tick {tick}", action, sorted(held)
-            yield Case(inputs, _state(get_player(program)), _state(player))
+            program.call("player_tick", sum(1 << CONTROLS.index(each) for each in held))
+            actual = _state(get_player(program))
+            trial.expect(actual, _state(player), tick=tick, pressed=key, held=sorted(held))
 
 
 def _state(player: Player) -> dict[str, object]:
-    return vars(player) | {"world": zlib.crc32(player.world.blocks)}
-
-
-COMPARISONS = {
-    "heading_get": headings,
-    "ray_cast": rays,
-    "surface_light": shadows,
-    "render_frame": frames,
-    "player_tick, place_block, remove_block": play,
-}
+    return vars(player) | {"world": player.world.blocks}

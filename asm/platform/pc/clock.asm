@@ -16,6 +16,7 @@ variable next_tick_ns, 8
 variable next_report_ns, 8
 variable fps_line, 16
 
+; Make IRQ0 come once a millisecond.
 leaf clock_start
     mov     al, PIT_RATE_MODE
     out     PIT_COMMAND, al
@@ -26,6 +27,7 @@ leaf clock_start
     mov     qword [next_report_ns], NS_PER_SECOND
 endproc
 
+; IRQ0.
 leaf timer_interrupt
     push    rax
     inc     qword [milliseconds]

@@ -52,6 +52,7 @@ proc keyboard_start
     loopnz  .drain
 endproc
 
+; Wait, but not for ever, until the controller can take a byte.
 leaf controller_wait
     mov     ecx, PATIENCE
 .poll:

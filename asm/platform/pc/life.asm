@@ -13,6 +13,7 @@ MESSAGE_ROW         equ 11
 string ended_message, "The game has ended."
 string stopped_message, "The machine has stopped. Restart it to play again."
 
+; Take over the screen, the keyboard and the timer.
 proc platform_start
     call    screen_start
     call    keyboard_start
@@ -20,11 +21,13 @@ proc platform_start
     sti
 endproc
 
+; A PC passes no arguments, so a game has no cause to come here.
 leaf platform_usage
     mov     edi, game_usage
     return  platform_fail
 endproc noreturn
 
+; Say that the game has ended, and stop.
 leaf platform_exit
     mov     edi, ended_message
     return  platform_fail

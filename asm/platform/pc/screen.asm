@@ -43,6 +43,7 @@ table text_rows
     dd      ROWS
 endtable
 
+; Use the loader's framebuffer if there is one, else the VGA.
 proc screen_start
     call    framebuffer_start
     mov     [uses_framebuffer], al
@@ -94,6 +95,7 @@ leaf text_glyph
 .done:
 endproc
 
+; Remove all text.
 leaf text_clear
     mov     edi, letters
     mov     ecx, COLUMNS * ROWS
@@ -101,6 +103,7 @@ leaf text_clear
     rep stosd
 endproc
 
+; Show the canvas and the text, and count the frame.
 proc platform_present
     call    frame_compose
     inc     dword [frames_presented]

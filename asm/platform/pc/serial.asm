@@ -10,6 +10,7 @@ table serial_setup
     db      1, 0, 3, 0x80, 0, 1, 1, 0, 3, 0x03, 2, 0x07
 endtable
 
+; Set the speed and the framing.
 leaf serial_start
     xor     ecx, ecx
 .write:

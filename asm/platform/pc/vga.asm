@@ -37,6 +37,7 @@ table attribute_values
     db      0x41, 0x00, 0x0F, 0x00, 0x00                    ; 8-bit pixels, no panning
 endtable
 
+; Enter the mode, from any other.
 proc vga_start
     mov     edx, MISCELLANEOUS
     mov     al, COLOUR_400_LINES

@@ -12,6 +12,7 @@ table control_keys, CONTROLS
     db      'w', 's', 'd', 'a', KEY_RIGHT, KEY_LEFT, KEY_UP, KEY_DOWN, KEY_SPACE, 'c'
 endtable
 
+; Begin at the splash.
 leaf game_init
     mov     byte [game + Game.mode], MODE_SPLASH
     mov     byte [game + Game.block], BLOCK_DIRT
@@ -139,12 +140,14 @@ leaf play_key
     mov     [game + Game.mode], al
 endproc
 
+; Play in the flat world.
 proc start_flat
     call    init_world
     mov     edi, FLAT_START
     return  start_play
 endproc noreturn
 
+; Play in the next landscape.
 proc start_landscape
     inc     dword [game + Game.landscapes]
     mov     edi, [game + Game.landscapes]

@@ -18,6 +18,7 @@ table title_blocks, TITLE_WIDTH * TITLE_HEIGHT
     db      "  #    ##  #   # #### ####"
 endtable
 
+; Make that place, and put the eyes before it.
 proc splash_build
     alias   letter, r8
     mov     edi, SPLASH_SEED

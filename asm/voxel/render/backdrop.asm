@@ -37,6 +37,7 @@ table patches
     db      INK_WAVE, 0, 2, 1
 endtable
 
+; Draw the clouds, the sun and the waves, and work out the haze for each slant.
 proc backdrop_init, rbx
     mov     edi, sea_plane
     mov     ecx, PLANE_CELLS

@@ -10,6 +10,7 @@ struc Tally
     .shades:        resb 8                  ; their sum
 endstruc
 
+; Fill `textures`: all of them sharp, then all at each blur.
 proc textures_init, rbx, rbp, r12
     alias   copy, rbx
     alias   side, rbp

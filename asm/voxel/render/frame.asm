@@ -5,6 +5,7 @@ extern game, boxes_refresh, surfaces_refresh, textures_init, backdrop_init, pale
 extern palette_install, view_resize, view_draw, outline_choose, outline_draw, reticle_draw
 extern hotbar_draw, panels_draw
 
+; Work out the textures, the backdrop and the colours.
 proc render_init
     call    textures_init
     call    backdrop_init
@@ -17,6 +18,7 @@ proc render_resize
     call    view_resize
 endproc
 
+; Draw the canvas and the text.
 proc render_frame
     call    boxes_refresh
     call    surfaces_refresh

@@ -161,6 +161,7 @@ leaf palette_offer, rbx
     mov     eax, [worst + Wanted.colour]
 endproc
 
+; Want each shade of each ramp, at each depth of haze.
 proc want_blocks, rbx
     alias   index, rbx
     alias   haze, r9
@@ -204,6 +205,7 @@ proc want_blocks, rbx
     jns     .colour
 endproc
 
+; Want each ink of the sky and the sea, at each depth of haze.
 proc want_backdrop, rbx
     alias   index, rbx
     alias   haze, r9

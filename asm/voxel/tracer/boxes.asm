@@ -18,6 +18,7 @@ table mirror_masks, OCTANTS * 2
 %undef octant
 endtable
 
+; Mark every cell as outside. The last ones each way stay so.
 leaf boxes_init
     mov     edi, boxes
     mov     ecx, OCTANTS * MIRROR_CELLS

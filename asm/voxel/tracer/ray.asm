@@ -5,6 +5,7 @@ extern boxes, boxes_init
 
 variable reciprocals, DIRECTION_LIMIT * 8   ; for each odd n, 2^TIME_BITS / n rounded up
 
+; Work out the reciprocals, and prepare the boxes.
 leaf tracer_init
     mov     ecx, DIRECTION_LIMIT - 1
 .odd:

@@ -1,12 +1,12 @@
 """Angles, in 256ths of a degree, and the directions that they give."""
 
-import math
 from typing import NamedTuple
 
+from harness.model.maths import ONE, SIN
 from harness.model.voxel.world import Vector
 
 DEGREE = 256
-SINE_ONE = 1024 * DEGREE
+SINE_ONE = ONE * DEGREE
 HEADING_ONE = 1 << 28
 
 
@@ -17,10 +17,9 @@ class Heading(NamedTuple):
 
 
 def sine(angle: int) -> int:
-    """Straight lines between the sines of whole degrees, each rounded to 1024ths."""
+    """Straight lines between the sines of whole degrees."""
     degrees, part = divmod(angle, DEGREE)
-    low, high = (round(1024 * math.sin(math.radians(d))) for d in (degrees, degrees + 1))
-    return low * (DEGREE - part) + high * part
+    return SIN[degrees % 360] * (DEGREE - part) + SIN[(degrees + 1) % 360] * part
 
 
 def cosine(angle: int) -> int:

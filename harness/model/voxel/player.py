@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from harness.model.maths import clamp
 from harness.model.voxel.heading import DEGREE, HEADING_ONE, SINE_ONE, cosine, heading, sine
 from harness.model.voxel.tracer import UNIT, Hit, trace
 from harness.model.voxel.world import AXES, Block, Vector, World, X, Y, Z, inside, moved
@@ -44,7 +45,7 @@ class Player:
 
         self.yaw = (self.yaw + TURN_SPEED * balance("right", "left")) % (360 * DEGREE)
         self.pitch += TURN_SPEED * balance("up", "down")
-        self.pitch = max(-90 * DEGREE, min(self.pitch, 90 * DEGREE))
+        self.pitch = clamp(self.pitch, -90 * DEGREE, 90 * DEGREE)
         self._walk(balance("w", "s"), balance("d", "a"))
         if self.flying:
             self.rise, self.grounded = 0, False

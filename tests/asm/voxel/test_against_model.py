@@ -1,4 +1,4 @@
-"""The assembly equals the model."""
+"""The assembly equals the model, in cases beyond those of `harness check`."""
 
 from random import Random
 
@@ -10,14 +10,6 @@ from harness.model.voxel.heading import DEGREE
 from harness.model.voxel.player import BLOCK, Player
 from harness.model.voxel.state import read_art
 from harness.model.voxel.world import Block, World
-
-
-@pytest.mark.parametrize("name", check.COMPARISONS)
-def test_a_comparison(voxel, name):
-    cases = list(check.COMPARISONS[name](voxel, Random(1), 1))
-    assert len(cases) > 100
-    for case in cases:
-        assert case.actual == case.expected, case.inputs
 
 
 def assert_same_frame(voxel, player, width, height):

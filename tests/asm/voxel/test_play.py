@@ -1,7 +1,5 @@
 """The whole game in a terminal."""
 
-import subprocess
-
 import pytest
 
 import harness
@@ -124,9 +122,10 @@ def test_any_size_and_a_pause_while_too_small(game):
 
 
 def test_an_argument_is_refused():
-    result = subprocess.run([ROOT / "voxel", "castle"], capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (2, "")
-    assert result.stderr.startswith("usage: voxel")
+    with harness.start("voxel", ["castle"]) as game:
+        game.step()
+        assert game.status == 2
+        assert game.screen.text.startswith("usage: voxel")
 
 
 def test_the_native_program_in_a_real_terminal():
