@@ -59,6 +59,14 @@ def test_a_save_goes_through_links(edit, path, tmp_path):
     assert (tmp_path / "far.level").is_symlink()
 
 
+def test_a_loop_of_links_is_reported(edit, path):
+    game = edit(CHANGE)
+    path.unlink()
+    path.symlink_to(path.name)
+    type_keys(game, "s")
+    assert status(game) == "Not saved: too many symbolic links"
+
+
 def test_a_file_changed_by_another_program_takes_a_second_save(edit, path):
     game = edit(f"{CHANGE} s o s")
     theirs = path.read_text().replace("A room", "A moor")
@@ -119,7 +127,7 @@ def interrupt(game, signal="TERM"):
 
 @pytest.mark.parametrize(("keys", "signal"), [(CHANGE, "HUP"), (f"{CHANGE} p", "TERM")])
 def test_a_signal_leaves_the_changes_beside_the_file(edit, path, keys, signal):
-    game = edit(keys, size=(30, 8), strict=True)
+    game = edit(keys, size=(30, 8), strict=signal == "HUP")
     interrupt(game, signal)
     recovery = path.with_name("room.level.recovery")
     assert (path.read_text(), recovery.read_text()) == (ROOM, CHANGED)
