@@ -33,7 +33,7 @@ table style_colours, (STYLE_COUNT - AS_TEXT) * 8
     colours 0xFFFF00, FLOOR                 ; key
     colours 0x000000, 0x5FD700              ; enemy
     colours 0xFFFFD7, 0x585858              ; white light
-    colours 0xFF8787, 0x5F0000              ; red light
+    colours 0xFFD7D7, 0x5F0000              ; red light
 %rep DIRECTIONS
     colours 0x000000, 0xFFFFFF              ; start
 %endrep
