@@ -53,3 +53,14 @@ def test_the_boxes_after_edits_are_those_of_a_fresh_start(voxel):
     voxel.call("boxes_init")
     check.set_world(voxel, World(voxel.read("world")))
     assert voxel.read("boxes") == updated
+
+
+@pytest.mark.parametrize("height", [17, 24, 30, 31])
+def test_a_high_block_s_shadow_is_whole(voxel, height):
+    """Faces in the open skip their shadow rays, and this shadow lies at the rim of that."""
+    world = World()
+    drift = (height - 16) // 3
+    world[16 + drift, height, 16 + drift] = Block.STONE
+    check.set_world(voxel, world)
+    eye = (15 * BLOCK, 19 * BLOCK, 15 * BLOCK)
+    assert_same_frame(voxel, Player(world, eye, pitch=-90 * DEGREE), 96, 96)
