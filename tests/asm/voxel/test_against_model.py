@@ -56,11 +56,12 @@ def test_the_boxes_after_edits_are_those_of_a_fresh_start(voxel):
 
 
 @pytest.mark.parametrize("height", [17, 24, 30, 31])
-def test_a_high_block_s_shadow_is_whole(voxel, height):
+def test_a_pillar_s_shadow_is_whole(voxel, height):
     """Faces in the open skip their shadow rays, and this shadow lies at the rim of that."""
     world = World()
     drift = (height - 16) // 3
-    world[16 + drift, height, 16 + drift] = Block.STONE
+    for y in range(16, height + 1):
+        world[16 + drift, y, 16 + drift] = Block.STONE
     check.set_world(voxel, world)
     eye = (15 * BLOCK, 19 * BLOCK, 15 * BLOCK)
     assert_same_frame(voxel, Player(world, eye, pitch=-90 * DEGREE), 96, 96)
