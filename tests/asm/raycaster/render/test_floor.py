@@ -5,6 +5,7 @@ import math
 import pytest
 
 HALF_VIEW = math.tan(math.radians(30))
+UNTOUCHED = b"\x01\x00"  # an index that only the editor uses
 
 
 @pytest.mark.parametrize(("x", "y", "angle"), [(10.3, 12.7, 20), (21.9, 17.2, 250)])
@@ -31,9 +32,9 @@ def test_nothing_is_drawn_above_or_below_the_view(stage, look):
     game = view.game
     stride, size = game["canvas_stride"], game["canvas_stride"] * game["canvas_height"]
     top = (game["view_origin"] - game.address("canvas")) // stride
-    game.write("canvas", bytes(size))
+    game.write("canvas", UNTOUCHED * (size // 2))
     for place in ((16.5, 16.5, 30), (1.3, 1.3, 225)):
         view.sprites(("PILLAR", 17, 16.6)).stand(*place)
-    canvas = game.read("canvas", size)
-    drawn = {at // stride for at, byte in enumerate(canvas) if byte}
+    rows = [game.read(game.address("canvas") + at, stride) for at in range(0, size, stride)]
+    drawn = {y for y, row in enumerate(rows) if row != UNTOUCHED * (stride // 2)}
     assert drawn == set(range(top, top + view.height))
