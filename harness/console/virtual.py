@@ -25,7 +25,7 @@ _STATUS, _STATUS_OK = b"\x1b[5n", b"\x1b[0n"
 class VirtualConsole(Console):
     """Pipes: standard input is given beforehand, and what is written is kept."""
 
-    real_time = False
+    hosted = real_time = False
     epoch = EPOCH
 
     def __init__(self) -> None:

@@ -30,5 +30,15 @@ HANDLERS: dict[str, tuple[Handler, int]] = {}  # with the number of its argument
 
 
 def syscall(handler: AnyHandler) -> AnyHandler:
-    HANDLERS[handler.__name__.removeprefix("sys_")] = handler, handler.__code__.co_argcount - 1
-    return handler
+    return also()(handler)
+
+
+def also(*names: str) -> Callable[[AnyHandler], AnyHandler]:
+    """In place of `@syscall`, for a handler that serves these calls too."""
+
+    def register(handler: AnyHandler) -> AnyHandler:
+        for name in (handler.__name__.removeprefix("sys_"), *names):
+            HANDLERS[name] = handler, handler.__code__.co_argcount - 1
+        return handler
+
+    return register

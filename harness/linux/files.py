@@ -1,89 +1,150 @@
-"""Open files, and the table of descriptors."""
+"""What every open file can be asked, and the table of descriptors."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from harness.console.base import STDIN
 from harness.linux.calls import Wait
 from harness.linux.numbers import Errno
-from harness.linux.signals import Signal
 
 if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
+    from harness.linux.sandbox import Sandbox
+    from harness.linux.settings import Settings
 
-O_RDONLY, O_WRONLY, O_RDWR, O_NONBLOCK = 0, 1, 2, 0o4000
-POLLIN, POLLOUT, POLLERR, POLLHUP, POLLNVAL = 1, 4, 8, 0x10, 0x20
+O_RDONLY, O_WRONLY, O_RDWR, O_ACCMODE = 0, 1, 2, 3
+O_CREAT, O_EXCL, O_NOCTTY, O_TRUNC, O_APPEND, O_NONBLOCK = (0o100 << n for n in range(6))
+O_LARGEFILE, O_DIRECTORY, O_NOFOLLOW = 0o100_000, 0o200_000, 0o400_000
+O_CLOEXEC, O_PATH, O_TMPFILE = 0o2_000_000, 0o10_000_000, 0o20_000_000
+S_IFMT, S_IFIFO, S_IFCHR, S_IFDIR = 0o170_000, 0o10_000, 0o20_000, 0o40_000
+S_IFREG, S_IFLNK = 0o100_000, 0o120_000
+SEEK_SET, SEEK_CUR, SEEK_END, SEEK_DATA, SEEK_HOLE = range(5)
+POLLIN, POLLPRI, POLLOUT, POLLERR, POLLHUP, POLLNVAL = (1 << n for n in range(6))
+MAX_DESCRIPTORS = 1024
+
+
+class Status(NamedTuple):
+    """What `stat` tells. Times are in nanoseconds since 1970."""
+
+    mode: int
+    inode: int = 1
+    device: int = 0
+    links: int = 1
+    special: int = 0  # st_rdev
+    size: int = 0
+    block_size: int = 4096
+    blocks: int = 0
+    accessed: int = 0
+    modified: int = 0
+    changed: int = 0
 
 
 class File:
     """An open file description. None of its methods blocks."""
 
     flags = O_RDWR
+    #: A write whose buffer runs into unmapped memory takes a multiple of this many bytes.
+    unit = 1
 
     def read(self, size: int, since: int) -> bytes | Wait:
         """`since` is when the call began."""
-        raise Errno("EBADF")
+        raise Errno("EINVAL")
 
     def write(self, data: bytes) -> int | Wait:
-        raise Errno("EBADF")
+        raise Errno("EINVAL")
+
+    def seek(self, offset: int, whence: int) -> int:
+        raise Errno("ESPIPE")
+
+    def available(self) -> int:
+        """How many bytes wait to be read."""
+        raise Errno("ENOTTY")
 
     def poll(self, wanted: int) -> int:
         return wanted & (POLLIN | POLLOUT)
 
     def waits_for(self, wanted: int) -> Wait:
-        return Wait()
+        return Wait(restartable=True)
 
     def ioctl(self, request: int, argument: int) -> int:
         raise Errno("ENOTTY")
 
+    def status(self) -> Status:
+        return Status(S_IFIFO | 0o600)
 
-class Stream(File):
-    """A standard stream that is not the terminal."""
+    def truncate(self, size: int) -> None:
+        raise Errno("EINVAL")
 
-    def __init__(self, kernel: Kernel, stream: int) -> None:
-        self._kernel, self._stream = kernel, stream
-        self.flags = O_RDONLY if stream == STDIN else O_WRONLY
+    def sync(self) -> None:
+        raise Errno("EINVAL")
 
-    def read(self, size: int, since: int) -> bytes | Wait:
-        if self._stream != STDIN:
-            raise Errno("EBADF")
-        data = self._kernel.console.read(size)
-        return self.waits_for(POLLIN) if data is None else data
+    def save(self) -> Any:
+        return copy_of(self)
 
-    def write(self, data: bytes) -> int | Wait:
-        if self._stream == STDIN:
-            raise Errno("EBADF")
-        try:
-            taken = self._kernel.output(self._stream, data, not self.flags & O_NONBLOCK)
-        except BrokenPipeError:
-            self._kernel.signals.send(Signal.named("PIPE"))
-            raise
-        return taken or self.waits_for(POLLOUT)
+    def restore(self, saved: Any) -> None:
+        put_back(self, saved)
 
-    def poll(self, wanted: int) -> int:
-        console = self._kernel.console
-        if self._stream == STDIN:
-            return POLLIN if wanted & POLLIN and console.readable() else 0
-        return POLLOUT if wanted & POLLOUT and console.writable(self._stream) else 0
 
-    def waits_for(self, wanted: int) -> Wait:
-        if self._stream == STDIN:
-            return Wait(reading=True, restartable=True)
-        return Wait(writing=self._stream, restartable=True)
+def _copied(state: dict[str, Any]) -> dict[str, Any]:
+    containers = (dict, list, set, bytearray)
+    return {name: v.copy() if isinstance(v, containers) else v for name, v in state.items()}
+
+
+def copy_of(part: object) -> dict[str, Any]:
+    return _copied(vars(part))
+
+
+def put_back(part: object, state: dict[str, Any]) -> None:
+    part.__dict__ = _copied(state)
 
 
 class Files:
-    def __init__(self, kernel: Kernel) -> None:
-        from harness.linux.tty import TtyFile
+    """A host's file is closed when the last descriptor and the last snapshot let go of it."""
 
-        self.table: dict[int, File] = {
-            stream: (TtyFile if terminal else Stream)(kernel, stream)
-            for stream, terminal in enumerate(kernel.console.terminals)
-        }
+    def __init__(self, settings: Settings, standard: list[File]) -> None:
+        self.table = dict(enumerate(standard))
+        self.close_on_exec: set[int] = set()
+        self.limit = MAX_DESCRIPTORS
+        self.umask: int | None = None  # None: the host's
+        try:
+            self.folder = os.getcwd()
+        except FileNotFoundError:
+            self.folder = os.path.abspath("/deleted/folder")
+        self._origin = self.folder, settings
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        """Made when a name is first used, and so before the guest can have changed any."""
+        from harness.linux.sandbox import Sandbox
+
+        return Sandbox(*self._origin)
 
     def __getitem__(self, descriptor: int) -> File:
         try:
             return self.table[descriptor & 0xFFFF_FFFF]
         except KeyError:
             raise Errno("EBADF") from None
+
+    def reader(self, descriptor: int) -> File:
+        file = self[descriptor]
+        if file.flags & (O_WRONLY | O_PATH):
+            raise Errno("EBADF")
+        return file
+
+    def writer(self, descriptor: int) -> File:
+        file = self.table.get(descriptor & 0xFFFF_FFFF)
+        if file is None or not file.flags & O_ACCMODE:
+            raise Errno("EBADF")
+        return file
+
+    def free(self, lowest: int = 0) -> int:
+        for descriptor in range(lowest, self.limit):
+            if descriptor not in self.table:
+                return descriptor
+        raise Errno("EMFILE")
+
+    def install(self, descriptor: int, file: File, close_on_exec: int) -> int:
+        self.table[descriptor] = file
+        (self.close_on_exec.add if close_on_exec else self.close_on_exec.discard)(descriptor)
+        return descriptor

@@ -7,10 +7,10 @@ from typing import Any
 
 from harness.binary.elf import Image
 from harness.console.base import SECOND, Console
-from harness.linux import start, syscalls, traps
+from harness.linux import start, streams, syscalls, traps
 from harness.linux.calls import HANDLERS, Blocking, Interrupted, Wait
 from harness.linux.events import START, WAIT, Event, System, fingerprint
-from harness.linux.files import Files
+from harness.linux.files import Files, copy_of, put_back
 from harness.linux.numbers import ERRORS, LEGACY_SYSCALLS, SYSCALLS, Errno
 from harness.linux.settings import Settings
 from harness.linux.signals import SA_RESTART, Signal, Signals
@@ -35,10 +35,11 @@ from harness.machine.registers import (
     RSI,
 )
 
-__all__ = ["Kernel", "syscalls"]
-
 BOOT_TO_START = 1000 * SECOND
 KEYBOARD_PERIOD = SECOND // 50  # how often a guest that is not reading is checked for Ctrl-C
+
+_OTHER_FAILURES = {BadAddress: "EFAULT", OutOfMemory: "ENOMEM", OverflowError: "EINVAL"}
+_FAILURES = (Errno, OSError, *_OTHER_FAILURES)
 
 
 class Kernel(System):
@@ -52,7 +53,8 @@ class Kernel(System):
         self.heap_start = self.heap_end = start.load(machine.memory, image)
         self.signals = Signals(self)
         self.tty = Tty(self)
-        self.files = Files(self)
+        self.files = Files(settings, [streams.standard(self, stream) for stream in range(3)])
+        self.long = 8  # the bytes in a C `long`, for the current call
         self.effects: list[Effect] = []
         self._call: Blocking | None = None
         self._wait = Wait()
@@ -97,13 +99,20 @@ class Kernel(System):
 
     def save(self) -> object:
         """The kernel's own state, for `restore`. What has been written to files stays written."""
-        return self.heap_end, [_copied(vars(part)) for part in self._parts()]
+        files = [(file, file.save()) for file in self.files.table.values()]
+        return self.heap_end, self._random_calls, [copy_of(part) for part in self._parts()], files
 
     def restore(self, saved: Any) -> None:
-        self.heap_end, states = saved
-        for part, state in zip(self._parts(), states, strict=True):
-            vars(part).update(_copied(state))
         self.abandon()
+        self.heap_end, self._random_calls, states, files = saved
+        for part, state in zip(self._parts(), states, strict=True):
+            put_back(part, state)
+        for file, state in files:
+            file.restore(state)
+
+    def close(self) -> None:
+        self._call = None
+        self.files.table.clear()
 
     def _parts(self) -> tuple[object, ...]:
         return self.signals, self.tty, self.files
@@ -175,13 +184,13 @@ class Kernel(System):
 
     def _dispatch(self, name: str, arguments: tuple[int, ...]) -> None:
         try:
-            if name not in HANDLERS:
-                self.note(f"system call {name} is not supported (ENOSYS)")
-                raise Errno("ENOSYS")
-            handler, count = HANDLERS[name]
+            found = HANDLERS.get(name) or syscalls.find(name)
+            if found is None:
+                raise Errno("ENOSYS", f"system call {name} is not supported (ENOSYS)")
+            handler, count = found
             result = handler(self, *arguments[:count])
         except _FAILURES as failure:
-            result = _result_of(failure)
+            result = self._result_of(failure)
         if isinstance(result, int):
             self.machine.registers[RAX] = result & MASK
         else:
@@ -198,7 +207,7 @@ class Kernel(System):
         except StopIteration as done:
             registers[RAX] = done.value & MASK
         except _FAILURES as failure:
-            registers[RAX] = _result_of(failure) & MASK
+            registers[RAX] = self._result_of(failure) & MASK
         except Interrupted:
             flags = self.signals.action(signal.number).flags if signal else 0
             if self._wait.restartable and flags & SA_RESTART:
@@ -207,20 +216,14 @@ class Kernel(System):
                 registers[RAX] = -ERRORS["EINTR"] & MASK
         self._call = None
 
+    def _result_of(self, failure: Exception) -> int:
+        if isinstance(failure, OSError):  # by name, since the host's numbers may not be Linux's
+            from errno import errorcode
 
-def _copied(state: dict[str, Any]) -> dict[str, Any]:
-    containers = (dict, list, set, bytearray)
-    return {name: v.copy() if isinstance(v, containers) else v for name, v in state.items()}
-
-
-_FAILURES = (Errno, BadAddress, OutOfMemory, OSError)
-
-
-def _result_of(failure: Exception) -> int:
-    if isinstance(failure, OSError):  # by name, since the host's numbers may not be Linux's
-        from errno import errorcode
-
-        return -ERRORS.get(errorcode.get(failure.errno or 0, ""), ERRORS["EIO"])
-    if isinstance(failure, Errno):
+            name = errorcode.get(failure.errno or 0, "").removeprefix("WSA")
+            return -ERRORS.get(name.replace("ENOTSUP", "EOPNOTSUPP"), ERRORS["EIO"])
+        if not isinstance(failure, Errno):
+            return -ERRORS[_OTHER_FAILURES[type(failure)]]
+        if failure.note:
+            self.note(failure.note)
         return -failure.number
-    return -ERRORS["EFAULT" if isinstance(failure, BadAddress) else "ENOMEM"]

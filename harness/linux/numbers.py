@@ -151,7 +151,7 @@ SIGNALS = {name: number for number, name in SIGNAL_NAMES.items()}
 
 
 class Errno(Exception):
-    """Raised by a system call to fail: `Errno("EBADF")`."""
+    """Raised by a system call to fail: `Errno("EBADF")`. A note is shown to the user."""
 
-    def __init__(self, name: str) -> None:
-        self.number = ERRORS[name]
+    def __init__(self, name: str, note: str = "") -> None:
+        self.number, self.note = ERRORS[name], note

@@ -5,7 +5,8 @@ from __future__ import annotations
 import struct
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.linux.numbers import SIGNALS
+from harness.linux.calls import Blocking
+from harness.linux.numbers import SIGNALS, Errno
 from harness.linux.start import PROCESS_ID, USER_ID
 from harness.machine import fpu
 from harness.machine.boot import USER_CODE, USER_DATA
@@ -143,6 +144,22 @@ class Signals:
                 self._enter_handler(signal)
             except BadAddress:
                 self._kernel.exit(128 + SIGNALS["SEGV"], SIGNALS["SEGV"])
+
+    def masked(self, call: Blocking, address: int, size: int) -> Blocking:
+        """Make the call under another mask, which a handler that interrupts it also starts from."""
+        if not address:
+            return (yield from call)
+        if size != 8:
+            raise Errno("EINVAL")
+        mask = self._kernel.memory.word(address) & ~UNBLOCKABLE
+        self.suspended_mask, self.blocked = self.blocked, mask
+        try:
+            result = yield from call
+        except (Errno, BadAddress):
+            self.blocked, self.suspended_mask = self.suspended_mask, None
+            raise
+        self.blocked, self.suspended_mask = self.suspended_mask, None
+        return result
 
     def stack_flags(self) -> int:
         start, size = self.stack

@@ -36,6 +36,7 @@ class Tty:
         self.input = bytearray()
         self.hung_up = False
         self.size = (0, 0)
+        self.stream = STDOUT
 
     @property
     def listening(self) -> bool:

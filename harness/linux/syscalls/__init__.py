@@ -1,5 +1,16 @@
-"""The system calls, by family. Importing one registers its handlers."""
+"""The system calls, by family. Importing a family registers its handlers."""
 
-from harness.linux.syscalls import clocks, io, process, signals
+from importlib import import_module
 
-__all__ = ["clocks", "io", "process", "signals"]
+from harness.linux.calls import HANDLERS, Handler
+
+#: The commonest first: a program that only writes and exits never loads the rest.
+FAMILIES = ("io", "process", "descriptors", "signals", "clocks", "waiting", "paths", "metadata")
+
+
+def find(name: str) -> tuple[Handler, int] | None:
+    for family in FAMILIES:
+        if name in HANDLERS:
+            break
+        import_module(f"{__name__}.{family}")
+    return HANDLERS.get(name)
