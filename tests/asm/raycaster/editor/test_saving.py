@@ -50,13 +50,15 @@ def test_a_draft_that_cannot_be_played_reopens(edit, keys):
     assert (drawn(again), status(again)) == (drawn(game), status(game))
 
 
-def test_a_save_goes_through_links(edit, path, tmp_path):
+@pytest.mark.parametrize("link", ["links/near.level", "far.level"])
+def test_a_save_goes_through_links(edit, path, tmp_path, link):
     (tmp_path / "links").mkdir()
     (tmp_path / "links/near.level").symlink_to("../room.level")
     (tmp_path / "far.level").symlink_to(tmp_path / "links/near.level")
-    assert status(edit(f"{CHANGE} s", file=tmp_path / "far.level")) == "Saved."
+    on_the_way = [tmp_path / "links"] if link == "far.level" else []
+    assert status(edit(f"{CHANGE} s", file=tmp_path / link, read=on_the_way)) == "Saved."
     assert path.read_text() == CHANGED
-    assert (tmp_path / "far.level").is_symlink()
+    assert (tmp_path / link).is_symlink()
 
 
 def test_a_loop_of_links_is_reported(edit, path):
