@@ -105,6 +105,7 @@ leaf keys_release_all
     rep stosq
 endproc
 
+; Ask whether a key is down, by report or by inference.
 ; in:   edi = key
 ; out:  eax = 1 if it is down in this tick, else 0; rsi = Key *, edx = key_clock
 proc key_is_held
@@ -114,6 +115,7 @@ proc key_is_held
     setb    al
 endproc
 
+; Ask how long a key has really been down.
 ; in:   edi = key
 ; out:  eax = ticks since it went down, if it is known to be down still, else 0
 proc key_down_ticks
@@ -124,6 +126,7 @@ proc key_down_ticks
     cmove   eax, edx
 endproc
 
+; Ask how long a key has been repeating, where releases are not reported.
 ; in:   edi = key
 ; out:  eax = presses that have followed its first at the pace of auto-repeat
 proc key_streak

@@ -39,6 +39,7 @@ table widths
     width_until -1, 0
 endtable
 
+; Measure a character.
 ; in:   edx = code point, which is kept
 ; out:  eax = cells that it takes
 leaf glyph_width

@@ -125,6 +125,7 @@ proc process_input, rbx
 .done:
 endproc
 
+; Set one of two flags by a number's sign, and clear the other.
 ; in:   rax = signed number, rdi = flag for below zero, rsi = flag for above
 leaf set_either
     test    rax, rax
@@ -132,6 +133,7 @@ leaf set_either
     setg    [rsi]
 endproc
 
+; Act on a key event. Only presses matter here: the platform knows what is held.
 ; in:   edi = KeyEvent
 proc take_event, rbx
     alias   key, rbx
@@ -242,6 +244,7 @@ proc read_axis, rbx, rbp, r12
 .done:
 endproc
 
+; A tap is one whole turn at once, and a held key goes on smoothly.
 ; out:  rax = degrees that A and D turn in this tick
 proc read_turn, rbx
     mov     edi, AXIS_TURN
@@ -264,6 +267,7 @@ proc read_turn, rbx
 .done:
 endproc
 
+; A tap is the finest turn there is, and holding or repeating is faster.
 ; out:  rax = degrees that Left and Right turn in this tick
 proc read_aim, rbx
     mov     edi, AXIS_AIM

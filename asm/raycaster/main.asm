@@ -38,6 +38,7 @@ table scene_ticks
     dd      tick_start_screen, tick_play, tick_editor
 endtable
 
+; Run the game.
 ; in:   rdi = count, rsi = array of arguments
 proc game_main, rbx
     alias   ticks_due, rbx
@@ -65,6 +66,7 @@ proc game_main, rbx
     jmp     .tick
 endproc noreturn
 
+; Go to a scene, or begin the same one anew.
 ; in:   edi = SCENE_*
 proc enter_scene
     mov     [scene], edi
@@ -103,11 +105,13 @@ proc show_frame
 .done:
 endproc
 
+; Exit at the player's wish.
 leaf end_game
     xor     edi, edi
     return  platform_exit
 endproc noreturn
 
+; Wait for a key.
 proc tick_start_screen
     call    process_input
     cmp     qword [quit_flag], 0
@@ -121,6 +125,7 @@ proc tick_start_screen
 .done:
 endproc
 
+; Let the editor have the keys, until it asks to play or to quit.
 proc tick_editor
     call    platform_read_keys
     call    editor_tick
@@ -134,12 +139,14 @@ proc tick_editor
 .done:
 endproc
 
+; Play the present level from its beginning.
 proc play_afresh
     call    init_game
     mov     edi, SCENE_PLAY
     call    enter_scene
 endproc
 
+; Play one tick, or leave for another scene.
 proc tick_play
     call    process_input
     mov     rax, [key_escape]

@@ -10,7 +10,7 @@ from tests.support.pty import PATIENCE, Terminal
 
 TRACE_ME, PEEK_USER, RUN_TO_SYSCALL = 0, 3, 24
 RSI, RDI, ORIG_RAX = 13, 14, 15  # places in the kernel's user_regs_struct
-WRITE, NANOSLEEP, CLOCK_GETTIME = 1, 35, 228
+READ, WRITE, POLL, NANOSLEEP, CLOCK_GETTIME = 0, 1, 7, 35, 228
 SECOND = 1_000_000_000
 
 ptrace = ctypes.CDLL(None).ptrace

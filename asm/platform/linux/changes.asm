@@ -47,6 +47,7 @@ proc forget_screen
     jnz     .row
 endproc
 
+; Get ready to write all of canvas_sent.
 ; out:  ecx = quadwords of the canvas in use, rdi = canvas_sent
 leaf measure_canvas
     mov     ecx, [canvas_stride]

@@ -10,6 +10,7 @@ extern elapsed_ns, attend_signals, output_drain, fps_restart
 variable tick_time, 8               ; when the latest tick was due
 variable clock_origin, Timespec_size    ; stays zero
 
+; Read the monotonic clock.
 ; in:   rdi = Timespec * to fill
 leaf get_time
     mov     rsi, rdi
@@ -18,6 +19,7 @@ leaf get_time
     syscall
 endproc
 
+; The same, as one number.
 ; out:  rax = nanoseconds on the monotonic clock
 proc platform_now, Timespec_size
     mov     rdi, rsp

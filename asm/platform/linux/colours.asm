@@ -62,6 +62,7 @@ proc spell_colour, rbx
     call    spell_parameters
 endproc
 
+; Spell a colour as one of the two.
 ; in:   r8 = Spelling *, r9d = colour number, eax = 0 or SGR_INK_TO_PAPER; r8 and r9 are kept
 proc spell_parameters
     mov     rdi, r8

@@ -58,8 +58,9 @@ leaf take_character
     je      .send
     lea     eax, [rdi + CTRL_TO_LETTER]
     mov     edx, MOD_CTRL
-    cmp     edi, LETTERS
-    ja      .done
+    lea     ecx, [rax - 'a']
+    cmp     ecx, LETTERS
+    jae     .done
 .send:
     mov     esi, edi
     mov     edi, eax

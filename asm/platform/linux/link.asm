@@ -50,6 +50,7 @@ proc link_ask
     mov     [questions + rcx * Question_size + Question.asked_at], eax
 endproc
 
+; Look at what is unanswered.
 ; out:  eax = questions not yet answered; if any, rcx = the oldest Question *,
 ;       edx = its age in ticks
 leaf link_backlog
@@ -77,6 +78,7 @@ proc link_answered
 .done:
 endproc
 
+; Decide whether to drop a frame.
 ; out:  eax = 1 if the terminal is near enough to be sent a frame, else 0
 proc link_ready
     cmp     dword [link_answers], 0

@@ -95,6 +95,7 @@ proc end_move
     return  measure_move
 endproc noreturn
 
+; Record a move's length.
 ; in:   r8d = the move, rdi = past its last byte
 leaf measure_move
     lea     eax, [move_texts + r8 * 8]

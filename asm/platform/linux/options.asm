@@ -84,6 +84,7 @@ proc find_variable
     mov     edi, term_name + term_name.bytes - 1
 endproc
 
+; Look TERM up.
 ; out:  eax = TERMINAL_*, or -1 for any other
 proc terminal_kind
     mov     esi, term_name
@@ -92,6 +93,7 @@ proc terminal_kind
     call    find_word
 endproc
 
+; Ask whether the terminal is of any use.
 ; out:  eax = 1 if TERM says that the cursor cannot be moved, else 0
 proc terminal_is_dumb
     call    terminal_kind
@@ -100,6 +102,7 @@ proc terminal_is_dumb
     movzx   eax, al
 endproc
 
+; Choose the colour depth for when no option does.
 ; out:  eax = the COLOURS_* that the environment asks for
 proc default_depth
     mov     esi, no_color_name

@@ -20,6 +20,7 @@ proc output_string
     mov     [output_length], edi
 endproc
 
+; Forget whatever is queued.
 leaf output_discard
     mov     dword [output_length], 0
     mov     dword [output_sent], 0

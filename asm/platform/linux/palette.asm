@@ -18,6 +18,7 @@ leaf init_palette
     rep stosq
 endproc
 
+; Give an index its appearance.
 ; in:   edi = index, esi = 0xRRGGBB; for shade blocks, edx = code point, ecx = 0xRRGGBB behind
 proc palette_set, rbx, rbp, r12, r13, r14
     alias   index, rbx

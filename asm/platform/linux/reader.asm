@@ -64,7 +64,8 @@ endproc noreturn
 ; Read and act on what is waiting.
 ; out:  eax = bytes read, or -1 if the terminal has gone
 proc read_terminal, rbx, rbp
-    alias   done, rbx
+    alias   events, rbx
+    alias   done, rbx                       ; once they are no longer needed
     alias   count, rbp
     mov     edi, STDIN
     mov     esi, POLLIN
@@ -72,7 +73,7 @@ proc read_terminal, rbx, rbp
     call    poll_one
     test    eax, eax
     jle     .nothing
-    mov     ebx, eax
+    mov     events.d, eax
     mov     edi, STDIN
     mov     esi, input_buffer
     mov     edx, INPUT_BYTES
@@ -80,7 +81,7 @@ proc read_terminal, rbx, rbp
     syscall
     test    eax, eax
     jg      .got
-    cmp     ebx, POLLIN                     ; any other event is a hang-up or an error
+    cmp     events.d, POLLIN                ; any other event is a hang-up or an error
     jne     .gone
     cmp     eax, -EINTR
     je      .nothing
@@ -131,6 +132,7 @@ leaf notice_silence
 .done:
 endproc
 
+; Take one byte, in whatever state the last one left.
 ; in:   edi = the next byte
 leaf read_byte
     mov     eax, STATE_GROUND
@@ -162,6 +164,7 @@ leaf read_byte
     je      take_character
 endproc
 
+; Take a byte that follows CSI or SS3.
 ; in:   edi = the next byte of a sequence; reader_state is STATE_GROUND
 leaf read_sequence_byte
     mov     esi, sequence

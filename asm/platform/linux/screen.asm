@@ -24,6 +24,7 @@ string frame_ends, CSI, "?2026l"
 string wipe_sequence, CSI, "0m", CSI, "2J"
 string cramped_notice, CSI, "HToo small", `\r\n`, "Needs 20x8"
 
+; Ask for the other look, at the next platform_resize.
 leaf platform_switch_look
     xor     dword [pixel_look_wanted], 1
     mov     dword [resize_flag], 1
@@ -90,6 +91,7 @@ proc platform_resize, rbx, rbp, r12
 .done:
 endproc
 
+; Lay the canvas and the text out for a size, in the wanted look.
 ; in:   edi = columns, esi = rows
 ; out:  eax = 1 if the canvas has changed shape, else 0
 proc shape_canvas
@@ -119,6 +121,7 @@ proc shape_canvas
 .done:
 endproc
 
+; Decide whether to draw. A terminal that is too small gets its notice here.
 ; out:  eax = 1 if the screen can take a frame now, 0 to drop it
 proc platform_ready
     cmp     dword [output_length], 0
@@ -138,6 +141,7 @@ proc platform_ready
     xor     eax, eax
 endproc
 
+; Queue the clearing of the screen.
 proc wipe_screen
     mov     dword [screen_is_stale], 0
     mov     esi, wipe_sequence

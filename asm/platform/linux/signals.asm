@@ -43,6 +43,7 @@ proc install_signals, rbx
     jnz     .signal
 endproc
 
+; Say what a signal does.
 ; in:   edi = signal, rsi = handler or SIG_DFL
 leaf set_handler, Sigaction_size
     mov     [rsp + Sigaction.handler], rsi

@@ -35,6 +35,7 @@ string quiet_sequence, CSI, "<u", CSI, "?1004l", CSI, "?2004l"
 string leave_sequence, CSI, "0m", CSI, "?7h", CSI, "?25h", CSI, "?1049l"
 string cancel_sequence, 0x18, CSI, "?2026l"
 
+; Make a request of the terminal.
 ; in:   edi = file descriptor, esi = request, rdx = its argument
 ; out:  rax = the result
 leaf ioctl
@@ -42,6 +43,7 @@ leaf ioctl
     syscall
 endproc
 
+; Get or set the output's file flags.
 ; in:   esi = F_GETFL or F_SETFL, edx = flags
 ; out:  rax = the result
 leaf control_output
@@ -209,6 +211,7 @@ proc drain_input, rbx
     call    ioctl
 endproc
 
+; Ask the terminal's size.
 ; out:  eax = columns, edx = rows
 proc get_terminal_size, Winsize_size
     mov     qword [rsp], 0

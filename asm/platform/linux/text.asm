@@ -11,6 +11,7 @@ LAST_CONTROL        equ 0x9F
 variable text_cells, MAX_CELLS * 8          ; brushes, or 0 where the canvas shows
 variable text_rows_changed, MAX_ROWS + 1
 
+; Turn a character into what is sent for it.
 ; in:   edi = code point
 ; out:  eax = its UTF-8, or a space for a control character; r8 to r11 are kept
 proc spell_glyph, 4
@@ -56,6 +57,7 @@ leaf text_pen
     or      r8d, eax
 endproc
 
+; Put a character over the canvas, unless it is off the screen.
 ; in:   edi = column, esi = row, edx = code point (0 removes), ecx = STYLE
 proc text_glyph
     alias   row, r9

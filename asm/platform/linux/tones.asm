@@ -107,6 +107,7 @@ leaf split_hue
 .done:
 endproc
 
+; Choose the one colour that stands for an RGB value.
 ; in:   edi = 0xRRGGBB
 ; out:  eax = one of the sixteen colours; with no colour, 1 for a mark and 0 for none
 proc nearest_basic_colour
