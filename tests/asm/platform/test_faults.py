@@ -274,7 +274,8 @@ def test_huge_sizes_are_drawn_in_full_or_centred(size, columns, rows):
         terminal.until(lambda: terminal.output.count(b"\x1b[2J") == 2)
         start = terminal.output.rfind(b"\x1b[2J")
         end = terminal.until(lambda: terminal.output.find(FRAME_ENDS, start) + 1) - 1
-        assert painted(terminal.output[start:end].decode()) == dict.fromkeys(rows, set(columns))
+        everything = {row: set(columns) for row in rows}
+        assert painted(terminal.output[start:end].decode()) == everything
 
 
 @pytest.mark.parametrize(("state", "text"), [(started, "PRESS ANY KEY"), (playing, HUD)])
