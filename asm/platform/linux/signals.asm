@@ -49,7 +49,7 @@ leaf set_handler, Sigaction_size
     mov     [rsp + Sigaction.handler], rsi
     mov     qword [rsp + Sigaction.flags], SA_SIGINFO | SA_RESTORER
     mov     qword [rsp + Sigaction.restorer], return_from_signal
-    mov     qword [rsp + Sigaction.mask], 0
+    mov     qword [rsp + Sigaction.mask], CAUGHT_SIGNALS >> 1   ; one handler at a time
     mov     rsi, rsp
     xor     edx, edx
     mov     r10d, SIGSET_BYTES
