@@ -191,6 +191,19 @@ def test_a_colour_is_sent_once_and_moves_are_short(program):
     assert easel.present() == white + "\x1b[48;5;196m\x1b[;5H  " + "\n\b\b  " * 2
 
 
+@pytest.mark.parametrize("look", LOOKS)
+def test_the_cursor_is_placed_afresh_where_terminals_disagree(program, look):
+    """After the last column, and after a character whose width is in doubt."""
+    easel = Easel(program, look, "256")
+    easel.present()
+    for y in range(2 * program["canvas_cell_height"]):
+        easel.paint(23, y, [WHITE])
+    assert easel.present().endswith("\x1b[;24H \x1b[2;24H ")
+    easel.write(21, 3, "é─x")
+    easel.write(23, 4, "y")
+    assert easel.present().endswith("\x1b[4;22Hé\x1b[4;23H─x\x1b[5;24Hy")
+
+
 def test_text_stays_text(program):
     easel = Easel(program, "blocks", "256")
     easel.present()

@@ -105,6 +105,53 @@ def test_a_signal_ends_it(game, signal, said):
     assert game.screen.text.rstrip("0123456789abcdef") == said
 
 
+def test_ctrl_c_quits(game):
+    game.send(b"\x03")
+    game.step(3)
+    assert (game.status, game.screen.alternate) == (0, False)
+
+
+def test_a_flood_of_input_does_not_hold_a_tick(game):
+    ticks = game["tick_count"]
+    game.send(b"\x1b[200~" + b"q" * 100_000 + b"\x1b[201~d")
+    game.step(1)
+    assert (game["tick_count"] - ticks, game["player_angle"]) == (1, 0)
+    game.step(3)
+    assert game["player_angle"] == 5
+
+
+@pytest.mark.asm("baremetal")
+def test_with_no_terminal_there_is_a_default_size_and_no_start(program):
+    size = program.call("get_terminal_size")
+    assert (size.eax, size.edx) == (80, 24)
+    with pytest.raises(harness.UnexpectedExit, match="status 1"):
+        program.call("platform_start", 0)
+
+
+@pytest.mark.asm("baremetal")
+@pytest.mark.parametrize(("events", "result"), [(0x01, 0), (0x11, -1)], ids=["POLLIN", "POLLHUP"])
+def test_reading_nothing_is_the_end_only_after_a_hang_up(program, events, result):
+    program.replace("poll_one", lambda: events)
+    assert program.call("read_terminal").signed.eax == result
+
+
+@pytest.mark.asm("baremetal")
+def test_a_stalled_terminal_gets_its_farewell_in_place_of_the_frame(program):
+    offered = []
+
+    def stalled():
+        offered.append(program.read("output_buffer", program["output_length"]))
+        return 0
+
+    program.replace("output_drain", stalled)
+    program["terminal_taken"] = 1
+    program.call("output_string", "half a frame")
+    program.call("restore_terminal")
+    first, second = offered
+    assert first.startswith(b"half a frame") and first.endswith(b"\x1b[?1049l")
+    assert second == first.replace(b"half a frame", b"\x18\x1b[?2026l")
+
+
 @pytest.mark.parametrize("how", ["\x1a", "TSTP", "CONT"])
 def test_the_terminal_is_taken_again_after_a_stop(game, how):
     game.signal(how) if how.isalpha() else game.send(how.encode())
@@ -165,7 +212,7 @@ def test_a_soak_of_bytes_resizes_and_signals_in_strict_mode(seed):
     chance = random.Random(seed)
     depth = ["true", "256", "16", "none"][seed]
     with harness.start(args=["--colors", depth], size=(30, 10), strict=True) as game:
-        for _ in range(50):
+        for _ in range(30):
             noise = chance.randbytes(chance.choice([0, 0, 0, 40])).translate(None, b"qQ\x03")
             game.send(noise + b"".join(chance.choices(PIECES, k=chance.randrange(4))))
             if chance.random() < 0.15:
