@@ -145,7 +145,7 @@ def test_a_stalled_terminal_gets_its_farewell_in_place_of_the_frame(program):
 
     program.replace("output_drain", stalled)
     program["terminal_taken"] = 1
-    program.call("output_string", "half a frame")
+    program.call("output_string", rsi="half a frame")
     program.call("restore_terminal")
     first, second = offered
     assert first.startswith(b"half a frame") and first.endswith(b"\x1b[?1049l")

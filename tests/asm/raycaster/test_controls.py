@@ -5,8 +5,8 @@ import pytest
 import harness
 
 STEP = 16  # Q8 cells a tick
-WALL, FLOOR = "#" * 32 + "\n", "#" + "." * 30 + "#\n"
-FIELD = WALL + FLOOR * 7 + "#" + ">".center(30, ".") + "#\n" + FLOOR * 7 + WALL
+RIM = b"\1" * 32
+FIELD = RIM + (b"\1" + bytes(30) + b"\1") * 30 + RIM
 UP, DOWN, RIGHT, LEFT = (f"\x1b[{letter}" for letter in "ABCD")
 
 
@@ -56,21 +56,19 @@ def release(key):
 
 
 @pytest.fixture
-def start(tmp_path):
-    def start(level, *arguments):
-        (tmp_path / "test.level").write_text(level)
-        path = str(tmp_path / "test.level")
-        return harness.start("baremetal", args=[*arguments, path], size=(80, 24))
-
-    return start
+def game():
+    with harness.start() as game:
+        game.step(1)
+        yield game
 
 
 @pytest.fixture
-def player(start):
-    with start(FIELD) as game:
-        player = Player(game)
-        player.play("", "\r", "")
-        yield player
+def player(game):
+    """In the middle of an empty field, facing east."""
+    game["world_map"], game["obstacle_map"], game["sprite_count"] = FIELD, bytes(len(FIELD)), 0
+    player = Player(game)
+    player.play("\r", "")
+    return player
 
 
 @pytest.mark.parametrize(
@@ -188,46 +186,48 @@ def test_m_hides_the_minimap_and_v_switches_the_look(player):
         assert game["canvas_height"] == height
 
 
-def test_the_key_that_starts_the_game_does_nothing_else(start):
-    with start(FIELD) as game:
-        player = Player(game)
-        player.play(*rest(3), "\x1bOQ", "\x1b[I", "\x18")
-        assert "PRESS ANY KEY" in game.screen.text
-        assert set(player.play("w", *rest(6))) == {(0, 0, 0)}
-        assert "HP:100" in game.screen.text
+def test_the_key_that_starts_the_game_does_nothing_else(game):
+    player = Player(game)
+    player.play("\x1bOQ", "\x1b[I", "\x18")
+    assert "PRESS ANY KEY" in game.screen.text
+    assert set(player.play("w", *rest(6))) == {(0, 0, 0)}
+    assert "HP:100" in game.screen.text
 
 
-def test_q_quits_from_the_start_screen():
-    with harness.start("baremetal") as game:
-        game.press("q")
-        game.step(20)
-        assert game.status == 0
+def test_q_quits_from_the_start_screen(game):
+    game.press("q")
+    game.step(20)
+    assert game.status == 0
 
 
-def test_r_tries_again_only_after_a_death(start):
-    with start("#####\n#.E.#\n#E>E#\n#.E.#\n#####\n") as game:
-        player = Player(game)
-        player.play("\r", *rest(30), "r")
-        assert game["player_health"] < 100
-        game.step(90)
-        player.play("\r", "p", "e")
-        assert (game["game_over_flag"], game["paused_flag"]) == (1, 0)
-        player.tick("r")
-        assert (game["game_over_flag"], game["player_health"]) == (0, 100)
+def test_r_tries_again_only_after_a_death(player):
+    game = player.game
+    game["player_health"] = 10
+    player.tick("r")
+    assert game["player_health"] == 10
+    game["player_health"], game["game_over_flag"] = 0, 1
+    player.play("\r", "p", "e")
+    assert (game["game_over_flag"], game["paused_flag"]) == (1, 0)
+    player.tick("r")
+    assert (game["game_over_flag"], game["player_health"]) == (0, 100)
 
 
-def test_enter_goes_on_only_after_a_victory(start):
-    with start("#####\n#>.K#\n#####\n") as game:
-        player = Player(game)
-        player.play("\r", "w", "\r", *["w"] * 30, "r", " ")
-        assert game["victory_flag"]
-        player.tick("\r")
-        assert (game["victory_flag"], game["keys_held"]) == (0, 0)
+def test_enter_goes_on_only_after_a_victory(player):
+    game = player.game
+    first = game.string("level_title")
+    player.tick("\r")
+    game["keys_held"], game["enemies_dead"] = game["keys_total"], game["enemies_total"]
+    player.play("", "r", " ", "w")
+    assert (game["victory_flag"], game.string("level_title")) == (1, first)
+    player.tick("\r")
+    assert (game["victory_flag"], game["keys_held"]) == (0, 0)
+    assert game.string("level_title") != first
 
 
 @pytest.mark.parametrize("way_back", [["q"], ["\x03"], ["\x1b", *rest(7)], [*["w"] * 30, "\r"]])
-def test_trying_a_level_leads_back_to_the_editor(start, way_back):
-    with start("#####\n#>.K#\n#####\n", "--edit") as game:
+def test_trying_a_level_leads_back_to_the_editor(tmp_path, way_back):
+    (tmp_path / "test.level").write_text("#####\n#>.K#\n#####\n")
+    with harness.start(args=["--edit", tmp_path / "test.level"]) as game:
         player = Player(game)
         player.play("", "p", "")
         assert "HP:100" in game.screen.text
