@@ -165,36 +165,19 @@ proc take_event, rbx
     jb      .axis_key
     return
 .press:
-    return  press_axis_key
+    inc     qword [press_count]
+    mov     rax, [press_count]
+    mov     [pressed_as + rdi * 8], rax
+    cmp     edi, AXIS_TURN
+    jae     .carry
+    return
 
 .set_flag:
     mov     edi, [rsi + Command.flag]
     mov     byte [rdi], 1
     cmp     key.b, KEY_SPACE
     jne     .done
-    call    carry_movement
-.done:
-endproc
-
-; Let a key take its axis over from the others.
-; in:   edi = its place in axis_keys
-proc press_axis_key, rbx, rbp
-    alias   place, rbx
-    alias   other, rbp
-    mov     place.d, edi
-    inc     qword [press_count]
-    mov     rax, [press_count]
-    mov     [pressed_as + place * 8], rax
-    mov     other.d, AXIS_KEYS - 1
-.other:
-    mov     eax, place.d
-    xor     eax, other.d
-    movzx   edi, byte [axis_keys + rax]
-    call    key_let_go
-    dec     other.d
-    jnz     .other
-    cmp     place.d, AXIS_TURN
-    jb      .done
+.carry:
     call    carry_movement
 .done:
 endproc
@@ -209,7 +192,7 @@ proc carry_movement, rbx
     jns     .key
 endproc
 
-; Find which of an axis's held keys was pressed last.
+; Find which of an axis's held keys was pressed last, and stop inferring the others.
 ; in:   edi = AXIS_*
 ; out:  rax = -1, 1, or 0 for none; if any, edi = the key, edx = 1 if pressed in this tick
 proc read_axis, rbx, rbp, r12
@@ -235,6 +218,15 @@ proc read_axis, rbx, rbp, r12
     xor     eax, eax
     test    latest, latest
     jz      .done
+    mov     place.d, AXIS_KEYS - 1
+.loser:
+    mov     eax, winner.d
+    xor     eax, place.d
+    movzx   edi, byte [axis_keys + rax]
+    call    key_let_go
+    dec     place.d
+    jnz     .loser
+
     movzx   edi, byte [axis_keys + winner]
     xor     edx, edx
     cmp     latest, [presses_before_tick]
