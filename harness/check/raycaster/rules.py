@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 
 from harness.check.comparison import Comparisons, Trial
 from harness.check.raycaster import scenes
@@ -140,8 +141,9 @@ def door_ahead(trial: Trial) -> None:
 @comparisons.of("cell_is_occupied", "the cells around the bodies")
 def cell_is_occupied(trial: Trial) -> None:
     for twins in _moments(trial):
-        body = trial.random.choice([twins.world.player, *twins.world.sprites])
-        for cell in {cell_at(body.x + x, body.y + y) for x in (-128, 127) for y in (-128, 127)}:
+        some = twins.world.player, trial.random.choice(twins.world.sprites or twins.world.bodies)
+        for body, x, y in product(some, (-128, 127), (-128, 127)):
+            cell = cell_at(body.x + x, body.y + y)
             found = trial.program.call("cell_is_occupied", edi=cell).eax
             trial.expect(found, bodies.is_occupied(twins.world, cell), cell=cell)
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from harness.check.comparison import Trial
 from harness.check.raycaster import scenes
+from harness.model.raycaster.bodies import GAP, step_towards
 from harness.model.raycaster.level import CELLS, Level
 from harness.model.raycaster.rules import Controls
-from harness.model.raycaster.world import Sprite, World
+from harness.model.raycaster.world import FULL_HEALTH, Colour, Kind, Light, Sprite, World
 
 if TYPE_CHECKING:
     from harness.testing.variables import Variables
@@ -75,8 +76,18 @@ class Mirror:
         return [dict(zip(self._fields[name], record, strict=True)) for record in records]
 
     def write(self, world: World) -> None:
+        """The first unused sprite and light are filled too, as a larger level would leave them."""
+        player = world.player
+        dx, dy = step_towards(player.angle, GAP)
+        kind = Kind.KEY if world.tick_count % 2 else Kind.ENEMY
+        leftovers = {
+            "sprites": Sprite(player.x + dx, player.y + dy, kind, FULL_HEALTH),
+            "lights": Light(player.x, player.y, Colour.RED, intensity=6),
+        }
         for name, value in self.expected(world).items():
             if name in STRUCS:
+                if len(value) < self._game[f"MAX_{name.upper()}"]:
+                    value += self._records(name, [leftovers[name]])
                 value = b"".join(self._layouts[name].pack(*each.values()) for each in value)
             self._game[name] = value
 
