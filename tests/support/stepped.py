@@ -22,7 +22,10 @@ class Stepped(Terminal):
     """It rests at each nanosleep. `calls` holds the syscalls of each tick so far."""
 
     def __init__(self, command, **options):
-        super().__init__(command, preexec_fn=lambda: ptrace(TRACE_ME, 0, 0, 0), **options)
+        # With no answers among the input, the pty is readable just when the keys have arrived.
+        super().__init__(
+            command, answers=False, preexec_fn=lambda: ptrace(TRACE_ME, 0, 0, 0), **options
+        )
         os.waitpid(self.pid, 0)
         self.now = 1000 * SECOND
         self.calls = []
