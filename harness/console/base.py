@@ -28,6 +28,8 @@ class Console(ABC):
         self.newlines = True
         #: Whether the guest has shown an interest in the keyboard.
         self.keyboard_taken = False
+        #: What was typed, and echoed by the host, before that. The kernel empties it.
+        self.typed_ahead = b""
 
     @abstractmethod
     def now(self) -> int:
@@ -47,7 +49,7 @@ class Console(ABC):
 
     @abstractmethod
     def write(self, stream: int, data: bytes, block: bool = True) -> int:
-        """How much was taken. It is less only if `block` is off, or a signal has arrived."""
+        """How much was taken. With `block`, it waits a little for room."""
 
     @abstractmethod
     def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
@@ -66,12 +68,18 @@ class Console(ABC):
     def note(self, text: str) -> None:
         """One line of the harness's own, on standard error."""
         end = "\n" if self.newlines or not self.terminals[STDERR] else "\r\n"
-        self.write(STDERR, f"harness: {text}{end}".encode())
+        line = f"harness: {text}{end}".encode()
+        while line and not self.signals:
+            line = line[self.write(STDERR, line) :]
 
     # A back end overrides those of the rest that mean something to it.
 
     def polled(self) -> None:
         """The guest asked for the time or for input without waiting."""
+        return
+
+    def advance(self, nanoseconds: int) -> None:
+        """The guest has computed for so long, by its count of instructions."""
         return
 
     def resized(self, columns: int, rows: int) -> None:

@@ -6,6 +6,7 @@ import contextlib
 import os
 import select
 import signal
+import stat
 import termios
 import time
 from typing import Any
@@ -13,12 +14,17 @@ from typing import Any
 from harness.console.base import SECOND, STDERR, STDIN, STDOUT, Console
 from harness.console.modes import Modes
 
-FORWARDED = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "WINCH", "TSTP", "CONT")
+FORWARDED = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH", "TSTP", "CONT")
 LONGEST_WAIT = 0.1
+TYPED_AHEAD, END_OF_FILE = 4096, b"\4"
 
 
-class _SignalDuringWrite(Exception):
-    """Python would otherwise go back into a write that is stuck."""
+def _is_pipe(stream: int) -> bool:
+    try:
+        mode = os.fstat(stream).st_mode
+    except OSError:
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
 
 
 class PosixConsole(Console):
@@ -32,7 +38,7 @@ class PosixConsole(Console):
         self._terminal = self.terminals.index(True) if any(self.terminals) else None
         self._original: list[Any] | None = None
         self._modes = Modes()
-        self._stuck = False
+        self._pipes = [_is_pipe(stream) for stream in (STDIN, STDOUT, STDERR)]
         self._alarm, self._bell = os.pipe()
         os.set_blocking(self._bell, False)
         self._old_bell = signal.set_wakeup_fd(self._bell, warn_on_full_buffer=False)
@@ -45,9 +51,8 @@ class PosixConsole(Console):
 
     def _on_signal(self, number: int, _frame: object) -> None:
         self.signals.append(signal.Signals(number).name.removeprefix("SIG"))
-        if self._stuck:
-            self._stuck = False
-            raise _SignalDuringWrite
+        if number == signal.SIGCONT and self._original is not None:
+            self._configure()  # The shell has had the terminal in between.
 
     def now(self) -> int:
         return time.perf_counter_ns() - self._start
@@ -76,33 +81,43 @@ class PosixConsole(Console):
             raise
 
     def write(self, stream: int, data: bytes, block: bool = True) -> int:
-        if not self.terminals[stream]:
-            if block:
-                return self._write(stream, data)
-            return self._write(stream, data[: select.PIPE_BUF]) if self.writable(stream) else 0
-        blocking = os.get_blocking(stream)
-        os.set_blocking(stream, False)  # The guest's kernel does the waiting.
-        try:
-            taken = self._write(stream, data)
-        finally:
-            os.set_blocking(stream, blocking)
-        self._modes.watch(data[:taken])
-        if block and taken < len(data) and not self.signals:
+        """It never sticks, so that signals, timers and limits work behind a stalled reader."""
+        if self.terminals[stream]:
+            attempt = self._write_terminal
+        elif self._pipes[stream]:
+            attempt = self._write_pipe
+        else:
+            return os.write(stream, data)
+        taken = attempt(stream, data)
+        while block and taken < len(data) and not self.signals:
             self.wait(None, False, stream)
+            more = attempt(stream, memoryview(data)[taken:])
+            if not more:
+                break
+            taken += more
         return taken
 
-    def _write(self, stream: int, data: bytes) -> int:
-        taken: list[int] = []
+    def _write_pipe(self, stream: int, data: bytes | memoryview) -> int:
+        """Other processes share its flags, so it stays blocking, and gets only what must fit."""
+        taken = 0
         try:
-            self._stuck = True
-            # With no bytecode between the write and its count, a signal cannot lose the count.
-            taken.extend(map(os.write, (stream,), (data,)))
-            self._stuck = False
-        except (_SignalDuringWrite, BlockingIOError):
+            while taken < len(data) and select.select((), (stream,), (), 0)[1]:
+                taken += os.write(stream, data[taken : taken + select.PIPE_BUF])
+        except BlockingIOError:
             pass
+        return taken
+
+    def _write_terminal(self, stream: int, data: bytes | memoryview) -> int:
+        blocking = os.get_blocking(stream)
+        os.set_blocking(stream, False)
+        try:
+            taken = os.write(stream, data)
+        except BlockingIOError:
+            return 0
         finally:
-            self._stuck = False
-        return taken[0] if taken else 0
+            os.set_blocking(stream, blocking)
+        self._modes.watch(bytes(data[:taken]))
+        return taken
 
     def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
         seconds = LONGEST_WAIT
@@ -114,8 +129,18 @@ class PosixConsole(Console):
             os.read(self._alarm, 4096)
 
     def take_keyboard(self) -> None:
+        first = self.terminals[STDIN] and not self.keyboard_taken
         super().take_keyboard()
+        # Whole lines first: once the mode has changed, an end of file can no longer be told.
+        while (
+            first
+            and len(self.typed_ahead) < TYPED_AHEAD
+            and (line := self.read(TYPED_AHEAD)) is not None
+        ):
+            self.typed_ahead += line if line.endswith(b"\n") else line + END_OF_FILE
         self._configure()
+        if first:
+            self.typed_ahead += self.read(TYPED_AHEAD) or b""
 
     def set_newlines(self, newlines: bool) -> None:
         super().set_newlines(newlines)

@@ -37,6 +37,9 @@ class VirtualConsole(Console):
     def now(self) -> int:
         return self.time
 
+    def advance(self, nanoseconds: int) -> None:
+        self.time += nanoseconds
+
     def polled(self) -> None:
         self.time += POLL_COST
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any
 
 from harness.binary.elf import Image
 from harness.console.base import SECOND, Console
 from harness.linux import start, streams, syscalls, traps
-from harness.linux.calls import HANDLERS, Blocking, Interrupted, Wait
+from harness.linux.calls import HANDLERS, Blocking, Handler, Interrupted, Wait
 from harness.linux.events import START, WAIT, Event, System, fingerprint
 from harness.linux.files import Files, copy_of, put_back
 from harness.linux.numbers import ERRORS, LEGACY_SYSCALLS, SYSCALLS, Errno
 from harness.linux.settings import Settings
 from harness.linux.signals import SA_RESTART, Signal, Signals
+from harness.linux.timers import Timers
 from harness.linux.tty import Tty
 from harness.machine.cpu import FAULT, PAUSE, SYSCALL, Machine
 from harness.machine.faults import LEGACY_SYSCALL
@@ -35,11 +37,12 @@ from harness.machine.registers import (
     RSI,
 )
 
+MAX_NOTES = 20
 BOOT_TO_START = 1000 * SECOND
 KEYBOARD_PERIOD = SECOND // 50  # how often a guest that is not reading is checked for Ctrl-C
 
 _OTHER_FAILURES = {BadAddress: "EFAULT", OutOfMemory: "ENOMEM", OverflowError: "EINVAL"}
-_FAILURES = (Errno, OSError, *_OTHER_FAILURES)
+_FAILURES = (Errno, OSError, BadAddress, OutOfMemory, OverflowError)
 
 
 class Kernel(System):
@@ -52,6 +55,8 @@ class Kernel(System):
         self.settings = settings
         self.heap_start = self.heap_end = start.load(machine.memory, image)
         self.signals = Signals(self)
+        self.task = start.Task(image)
+        self.timers = Timers(self)
         self.tty = Tty(self)
         self.files = Files(settings, [streams.standard(self, stream) for stream in range(3)])
         self.long = 8  # the bytes in a C `long`, for the current call
@@ -62,6 +67,7 @@ class Kernel(System):
         self._random_calls = 0
         self._last_count = 0
         self._keyboard_due = 0
+        self._counting = False
 
     def now(self) -> int:
         return self.console.now()
@@ -78,6 +84,17 @@ class Kernel(System):
         self._random_calls += 1
         return Random(self._random_calls).randbytes(size)
 
+    def count_instructions(self) -> None:
+        """On a virtual clock, from now on, so that a timer ends at the same one in every run."""
+        if not (self._counting or self.console.real_time):
+            self._counting = True
+            self.machine.count_instructions(True)
+
+    def limit(self, wanted: int) -> int:
+        if self._counting and self.timers.running:
+            return min(wanted, self.timers.instructions_left())
+        return wanted
+
     def perform(self, *effect: object) -> None:
         """Do something that a replay must do too. Changes to memory note themselves."""
         self.effects.append(effect)
@@ -90,9 +107,11 @@ class Kernel(System):
 
     def note(self, text: str) -> None:
         """Tell the user, once."""
-        if text not in self._noted:
+        if text not in self._noted and len(self._noted) <= MAX_NOTES:
             self._noted.add(text)
-            self.perform("note", text)
+            enough = len(self._noted) > MAX_NOTES
+            with contextlib.suppress(OSError):
+                self.perform("note", "further refusals are not shown" if enough else text)
 
     def exit(self, status: int, signal: int = 0) -> None:
         self.perform("exit", status, signal)
@@ -115,7 +134,7 @@ class Kernel(System):
         self.files.table.clear()
 
     def _parts(self) -> tuple[object, ...]:
-        return self.signals, self.tty, self.files
+        return self.signals, self.task, self.timers, self.tty, self.files
 
     def abandon(self) -> None:
         """Forget a blocked call, and an exit."""
@@ -124,8 +143,11 @@ class Kernel(System):
     def serve(self, stop: int) -> Event | None:
         machine, console, signals = self.machine, self.console, self.signals
         check, was_waiting = fingerprint(machine), self.waiting
-        self.memory.journal = self.effects = effects = []
+        effects: list[Effect] = []
+        self.memory.journal = self.effects = effects
         try:
+            if self.timers.running:
+                self.timers.check()
             if stop == SYSCALL:
                 self._syscall()
             else:
@@ -149,7 +171,10 @@ class Kernel(System):
     def _other(self, stop: int) -> None:
         if stop == WAIT:
             deadline, reading, writing, _ = Wait() if self.signals.stopped else self._wait
-            self.console.wait(deadline, reading or self.tty.listening, writing)
+            timers, before = self.timers, self.now()
+            self.console.wait(timers.deadline(deadline), reading or self.tty.listening, writing)
+            timers.waited += self.now() - before
+            timers.check()
             self._look_outside()
         elif stop == START:
             start.enter(self.machine, self.image, self.settings, self.random(16))
@@ -173,18 +198,24 @@ class Kernel(System):
         r[RCX], r[R11] = r[RIP], r[RFLAGS]
         number = r[RAX] & 0xFFFF_FFFF
         name = SYSCALLS.get(number) or f"number {number}"
-        self._dispatch(name, (r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]))
+        self.long = 8
+        found = HANDLERS.get(name) or syscalls.find(name)
+        self._dispatch(name, found, (r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]))
 
     def _legacy_syscall(self) -> None:
-        registers = self.machine.registers
+        from harness.linux.syscalls import legacy
+
+        registers, self.long = self.machine.registers, 4
         number, *arguments = (
             registers[index] & 0xFFFF_FFFF for index in (RAX, RBX, RCX, RDX, RSI, RDI, RBP)
         )
-        self._dispatch(LEGACY_SYSCALLS.get(number) or f"number {number}", tuple(arguments))
+        name = LEGACY_SYSCALLS.get(number) or f"number {number}"
+        self._dispatch(f"{name} (int 0x80)", legacy.find(name), tuple(arguments))
 
-    def _dispatch(self, name: str, arguments: tuple[int, ...]) -> None:
+    def _dispatch(
+        self, name: str, found: tuple[Handler, int] | None, arguments: tuple[int, ...]
+    ) -> None:
         try:
-            found = HANDLERS.get(name) or syscalls.find(name)
             if found is None:
                 raise Errno("ENOSYS", f"system call {name} is not supported (ENOSYS)")
             handler, count = found
@@ -222,6 +253,8 @@ class Kernel(System):
 
             name = errorcode.get(failure.errno or 0, "").removeprefix("WSA")
             return -ERRORS.get(name.replace("ENOTSUP", "EOPNOTSUPP"), ERRORS["EIO"])
+        if isinstance(failure, OutOfMemory):
+            self.note(f"{failure}; see --memory")
         if not isinstance(failure, Errno):
             return -ERRORS[_OTHER_FAILURES[type(failure)]]
         if failure.note:

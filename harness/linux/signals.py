@@ -11,7 +11,7 @@ from harness.linux.start import PROCESS_ID, USER_ID
 from harness.machine import fpu
 from harness.machine.boot import USER_CODE, USER_DATA
 from harness.machine.faults import PAGE_FAULT
-from harness.machine.memory import BadAddress
+from harness.machine.memory import USER_END, BadAddress
 from harness.machine.registers import (
     DIRECTION_FLAG,
     MASK,
@@ -34,6 +34,7 @@ SIG_DFL, SIG_IGN = 0, 1
 SA_RESTORER, SA_ONSTACK, SA_RESTART = 0x0400_0000, 0x0800_0000, 0x1000_0000
 SA_NODEFER, SA_RESETHAND = 0x4000_0000, 0x8000_0000
 SS_ONSTACK, SS_DISABLE = 1, 2
+SI_KERNEL = 0x80
 RED_ZONE = 128
 TRAP_FLAG = 0x100
 
@@ -56,7 +57,7 @@ _ORDER = [NAMES.index(name) for name in NAMES[8:16]] + [
     for name in "rdi rsi rbp rbx rdx rax rcx rsp rip rflags".split()  # noqa: SIM905
 ]
 _UCONTEXT = struct.Struct("<QQQI4xQ18QH4xHQQQQQ64xQ")
-_SIGINFO = struct.Struct("<iii4xQ104x")
+_SIGINFO = struct.Struct("<iii4xQQ96x")
 _UC_FLAGS = 6  # UC_SIGCONTEXT_SS | UC_STRICT_RESTORE_SS
 
 
@@ -72,13 +73,14 @@ class Signal(NamedTuple):
     code: int = 0  # si_code
     detail: int = USER_ID << 32 | PROCESS_ID  # si_addr, or the sender
     vector: int = 0
+    value: int = 0  # of sigqueue
 
     @classmethod
     def named(cls, name: str, *rest: int) -> Signal:
         return cls(SIGNALS[name], *rest)
 
     def info(self) -> bytes:
-        return _SIGINFO.pack(self.number, 0, self.code, self.detail)
+        return _SIGINFO.pack(self.number, 0, self.code, self.detail, self.value)
 
 
 class Signals:
@@ -93,6 +95,13 @@ class Signals:
 
     def action(self, number: int) -> Action:
         return self.actions.get(number, Action())
+
+    def set_action(self, number: int, action: Action) -> Action:
+        """Returns the one before."""
+        previous, self.actions[number] = self.action(number), action
+        if self.ignores(number):
+            self.pending = [signal for signal in self.pending if signal.number != number]
+        return previous
 
     def ignores(self, number: int) -> bool:
         handler = self.action(number).handler
@@ -143,7 +152,9 @@ class Signals:
             try:
                 self._enter_handler(signal)
             except BadAddress:
-                self._kernel.exit(128 + SIGNALS["SEGV"], SIGNALS["SEGV"])
+                if signal.number == SIGNALS["SEGV"]:
+                    self.actions[signal.number] = Action()
+                self.force(Signal.named("SEGV", SI_KERNEL, 0))
 
     def masked(self, call: Blocking, address: int, size: int) -> Blocking:
         """Make the call under another mask, which a handler that interrupts it also starts from."""
@@ -175,6 +186,8 @@ class Signals:
         top = sum(self.stack) if switch else registers[RSP] - RED_ZONE
         floats = top - fpu.SIZE & -64
         frame = (floats - 8 - _UCONTEXT.size - _SIGINFO.size & -16) - 8
+        if frame < 0 or top > USER_END:
+            raise BadAddress(top)
         mask = self.blocked if self.suspended_mask is None else self.suspended_mask
         context = _UCONTEXT.pack(
             *(_UC_FLAGS, 0, self.stack[0], self.stack_flags(), self.stack[1]),

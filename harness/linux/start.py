@@ -23,6 +23,14 @@ AT_SECURE, AT_RANDOM, AT_HWCAP2, AT_EXECFN = 23, 25, 26, 31
 HWCAP = 0x078B_FBFD  # what CPUID leaf 1 gives in edx
 
 
+class Task:
+    """What a process may change about itself."""
+
+    def __init__(self, image: Image) -> None:
+        self.name = os.fsencode(os.path.basename(image.name))[:15]
+        self.limits: dict[int, tuple[int, int]] = {}
+
+
 def page_up(address: int) -> int:
     return address + PAGE - 1 & -PAGE
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from harness.linux.signals import Signal
+from harness.linux.signals import SI_KERNEL, Signal
 from harness.machine import faults
 from harness.machine.cpu import Machine
 from harness.machine.registers import ARITHMETIC_FLAGS, PARTS, RAX, RCX, RDX, RFLAGS, RIP
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from harness.linux.kernel import Kernel
     from harness.machine.decode import Instruction
 
-SI_KERNEL = 0x80
 SEGV_MAPERR, SEGV_ACCERR = 1, 2
 _AT_RIP = {faults.DIVIDE: ("FPE", 1), faults.INVALID_OPCODE: ("ILL", 2), faults.DEBUG: ("TRAP", 2)}
 _ELSEWHERE = {faults.BREAKPOINT: "TRAP", faults.STACK_SEGMENT: "BUS", faults.X87: "FPE"}

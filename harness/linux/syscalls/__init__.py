@@ -5,7 +5,17 @@ from importlib import import_module
 from harness.linux.calls import HANDLERS, Handler
 
 #: The commonest first: a program that only writes and exits never loads the rest.
-FAMILIES = ("io", "process", "descriptors", "signals", "clocks", "waiting", "paths", "metadata")
+FAMILIES = (
+    "io",
+    "process",
+    "memory",
+    "descriptors",
+    "signals",
+    "clocks",
+    "waiting",
+    "paths",
+    "metadata",
+)
 
 
 def find(name: str) -> tuple[Handler, int] | None:

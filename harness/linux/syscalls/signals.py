@@ -5,9 +5,18 @@ from __future__ import annotations
 import struct
 from typing import TYPE_CHECKING
 
-from harness.linux.calls import syscall
+from harness.linux.calls import Blocking, Wait, syscall
+from harness.linux.layouts import read_time
 from harness.linux.numbers import Errno
-from harness.linux.signals import LAST_SIGNAL, UNBLOCKABLE, Action, Signal, bit
+from harness.linux.signals import (
+    LAST_SIGNAL,
+    SS_DISABLE,
+    SS_ONSTACK,
+    UNBLOCKABLE,
+    Action,
+    Signal,
+    bit,
+)
 from harness.linux.start import PROCESS_ID
 from harness.machine.memory import BadAddress
 from harness.machine.registers import RAX, signed
@@ -17,6 +26,8 @@ if TYPE_CHECKING:
 
 SIGACTION = struct.Struct("<4Q")
 SIG_BLOCK, SIG_UNBLOCK, SIG_SETMASK = range(3)
+STACK = struct.Struct("<QI4xQ")
+SI_TKILL, MINSIGSTKSZ = -6, 2048
 
 
 @syscall
@@ -27,7 +38,7 @@ def sys_rt_sigaction(kernel: Kernel, number: int, new: int, old: int, size: int)
     previous = kernel.signals.action(number)
     if new:
         action = Action(*SIGACTION.unpack(kernel.memory.read(new, SIGACTION.size)))
-        kernel.signals.actions[number] = action
+        kernel.signals.set_action(number, action._replace(mask=action.mask & ~UNBLOCKABLE))
     if old:
         kernel.memory.write(old, SIGACTION.pack(*previous))
     return 0
@@ -58,13 +69,96 @@ def sys_rt_sigreturn(kernel: Kernel) -> int:
     return kernel.machine.registers[RAX]
 
 
+def _send(kernel: Kernel, process: int, signal: Signal) -> int:
+    if signed(process, 32) != PROCESS_ID:
+        raise Errno("ESRCH")
+    if not 0 <= signal.number <= LAST_SIGNAL:
+        raise Errno("EINVAL")
+    if signal.number:
+        kernel.signals.send(signal)
+    return 0
+
+
 @syscall
 def sys_kill(kernel: Kernel, process: int, number: int) -> int:
-    number = signed(number, 32)
-    if not 0 <= number <= LAST_SIGNAL:
+    """The guest sees no process but itself."""
+    own_group = signed(process, 32) in (0, -PROCESS_ID)
+    return _send(kernel, PROCESS_ID if own_group else process, Signal(signed(number, 32)))
+
+
+@syscall
+def sys_tgkill(kernel: Kernel, process: int, thread: int, number: int) -> int:
+    if signed(process, 32) <= 0 or signed(thread, 32) <= 0:
         raise Errno("EINVAL")
-    if signed(process, 32) not in (0, PROCESS_ID, -PROCESS_ID):
+    if signed(process, 32) != PROCESS_ID:
         raise Errno("ESRCH")
-    if number:
-        kernel.signals.send(Signal(number))
+    return _send(kernel, thread, Signal(signed(number, 32), SI_TKILL))
+
+
+@syscall
+def sys_tkill(kernel: Kernel, thread: int, number: int) -> int:
+    return sys_tgkill(kernel, PROCESS_ID, thread, number)
+
+
+@syscall
+def sys_rt_sigqueueinfo(kernel: Kernel, process: int, number: int, info: int) -> int:
+    code, sender, value = struct.unpack("<8xi4xQQ", kernel.memory.read(info, 32))
+    return _send(kernel, process, Signal(signed(number, 32), code, sender, value=value))
+
+
+@syscall
+def sys_rt_sigpending(kernel: Kernel, address: int, size: int) -> int:
+    if size > 8:
+        raise Errno("EINVAL")
+    pending = sum({bit(signal.number) for signal in kernel.signals.pending})
+    kernel.memory.write(address, (pending & kernel.signals.blocked).to_bytes(8, "little")[:size])
+    return 0
+
+
+@syscall
+def sys_pause(kernel: Kernel) -> Blocking:
+    while True:
+        yield Wait()
+
+
+@syscall
+def sys_rt_sigsuspend(kernel: Kernel, mask: int, size: int) -> Blocking:
+    kernel.memory.word(mask)
+    return kernel.signals.masked(sys_pause(kernel), mask, size)
+
+
+@syscall
+def sys_rt_sigtimedwait(kernel: Kernel, mask: int, info: int, timeout: int, size: int) -> Blocking:
+    if size != 8:
+        raise Errno("EINVAL")
+    wanted = kernel.memory.word(mask) & ~UNBLOCKABLE
+    deadline = kernel.now() + read_time(kernel, timeout) if timeout else None
+    while True:
+        for signal in kernel.signals.pending:
+            if bit(signal.number) & wanted:
+                kernel.signals.pending.remove(signal)
+                if info:
+                    kernel.memory.write(info, signal.info())
+                return signal.number
+        if deadline is not None and kernel.now() >= deadline:
+            kernel.console.polled()
+            raise Errno("EAGAIN")
+        yield Wait(deadline)
+
+
+@syscall
+def sys_sigaltstack(kernel: Kernel, new: int, old: int) -> int:
+    signals = kernel.signals
+    previous = STACK.pack(signals.stack[0], signals.stack_flags(), signals.stack[1])
+    if new:
+        start, flags, size = STACK.unpack(kernel.memory.read(new, STACK.size))
+        if signals.stack_flags() == SS_ONSTACK:
+            raise Errno("EPERM")
+        if flags not in (0, SS_ONSTACK, SS_DISABLE):
+            raise Errno("EINVAL")
+        if flags != SS_DISABLE and size < MINSIGSTKSZ:
+            raise Errno("ENOMEM")
+        signals.stack = (0, 0) if flags == SS_DISABLE else (start, size)
+    if old:
+        kernel.memory.write(old, previous)
     return 0
