@@ -128,6 +128,45 @@ def test_a_mistake_is_shown_with_its_file_and_line(windows, tmp_path, copier):
     assert "мои 日本\\état.inc:2: error" in printed and "Traceback" not in printed
 
 
+def test_a_recording_from_windows_replays_on_linux(windows, tmp_path):
+    there = windows.run(*PLAY, "--record", "run.rec", cwd=tmp_path)
+    here = run(sys.executable, "-m", "harness", "run", "--replay", tmp_path / "run.rec", cwd=ROOT)
+    assert here == there and PLAYING in here
+
+
+def test_files_are_read_and_written_only_where_allowed(windows, tmp_path):
+    inside = tmp_path / "inside"
+    (inside / "out").mkdir(parents=True)
+    shutil.copy(need("busybox"), inside)
+    (inside / "é.bin").write_bytes(bytes(range(256)) + b"\r\n")
+    (tmp_path / "secret").write_text("treasure")
+
+    def busybox(*words, **options):
+        command = ["-m", "harness", "run", "busybox", "--write", "out", "--"]
+        return windows.run(*command, *words, cwd=inside, **options)
+
+    busybox("cp", "é.bin", "out/copy")
+    assert (inside / "out/copy").read_bytes() == (inside / "é.bin").read_bytes()
+    assert sorted(busybox("find", ".", "-type", "f").split()) == [
+        "./busybox",
+        "./out/copy",
+        "./é.bin",
+    ]
+    ways_out = ["../secret", "..\\secret", tmp_path / "secret", f"Z:{tmp_path}/secret"]
+    assert "treasure" not in busybox("cat", *ways_out, succeeds=False)
+    assert "--write" in busybox("rm", "-f", "é.bin", succeeds=False)
+    assert (inside / "é.bin").exists()
+
+
+def test_the_editor_saves_the_same_level_as_on_linux(windows, tmp_path):
+    edit = ["-m", "harness", "run", "--keys", "wait*3 right '#' ctrl-s down '#' ctrl-s q", "--"]
+    run(sys.executable, *edit, "--edit", tmp_path / "linux.level", cwd=ROOT)
+    here = (tmp_path / "linux.level").read_bytes()
+    windows.run(*edit, "--edit", "windows.level", cwd=tmp_path)
+    assert (tmp_path / "windows.level").read_bytes() == here
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["linux.level", "windows.level"]
+
+
 def test_the_examples_pass_quietly(windows, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     printed = windows.run("-m", "pytest", "examples", cwd=tmp_path)

@@ -71,6 +71,8 @@ def lines_of(program):
 
 
 def fake_tool(name, prints):
+    if sys.platform == "win32":
+        pytest.skip("the tool is a shell script")
     path = write(f"bin/{name}", f"#!/bin/sh\necho '{prints}'\n")
     path.chmod(0o755)
 
