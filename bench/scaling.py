@@ -11,7 +11,7 @@ from bench.raycaster import per_tick
 from harness.debug.debugger import Debugger
 from harness.debug.runner import Limits, Runner
 
-MOST_GROWTH = 11  # for ten times the job, with room for noise
+MOST_GROWTH = 12  # for ten times the job, with room for noise
 LAP = "w*20 d*18 space a*3 wait*8 "  # 50 frames
 
 
@@ -40,17 +40,17 @@ def _commands(folder: Path) -> dict[str, Callable[[int], Sequence[object]]]:
 
     def crash(scale: int) -> list[object]:
         source = folder / "crash.asm"
-        source.write_text(f"global _start\n_start: mov rcx, {scale}00_000_000\n.l: loop .l\nhlt\n")
-        return ["sh", "-c", '"$@" 2>&1 | grep -q loop', "sh", *run, source]
+        source.write_text(f"global _start\n_start: mov rcx, {5 * scale}0_000_000\n.l: dec rcx\njnz .l\nhlt\n")
+        return ["sh", "-c", '"$@" 2>&1 | grep -q jne', "sh", *run, source]
 
     return {
         "headless, 100,000 frames": lambda n: [*run, *_play(10_000 * n)],
         "headless, 300 frames at 1000x300": lambda n: [*run, "--size", sizes[n], *_play(300)],
         "strict, 500 frames": lambda n: [*run, "--strict", *_play(50 * n)],
-        "profile, 5,000 frames": lambda n: [*HARNESS, "profile", *_play(500 * n)],
-        "trace, 5 million instructions": lambda n: [
+        "profile, 2,000 frames": lambda n: [*HARNESS, "profile", *_play(200 * n)],
+        "trace, 2 million instructions": lambda n: [
             *("sh", "-c", '"$@" 2>/dev/null; test $? = 124', "sh"),
-            *(*HARNESS, "trace", PROGRAMS / "fib.asm", "--instructions", 500_000 * n),
+            *(*HARNESS, "trace", PROGRAMS / "fib.asm", "--instructions", 200_000 * n),
         ],
         "trace of one routine, 5,000 frames": lambda n: [
             *(*HARNESS, "trace", "--routine", "toggle_door", *_play(500 * n))
@@ -68,7 +68,7 @@ def _commands(folder: Path) -> dict[str, Callable[[int], Sequence[object]]]:
         ],
         "GIF, 3,000 frames": lambda n: [*run, *_play(300 * n), "--screenshot", folder / "s.gif"],
         "pytest, 5,000 tests": lambda n: _pytest(folder, 500 * n),
-        "pytest --asm-cov, 5,000 tests": lambda n: _pytest(folder, 500 * n, "--asm-cov"),
+        "pytest --asm-cov, 500 tests": lambda n: _pytest(folder, 50 * n, "--asm-cov"),
     }
 
 

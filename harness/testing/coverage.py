@@ -6,17 +6,20 @@ gets a probe, which is taken off again once the jump has gone both ways.
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.binary.elf import Image
 from harness.linux.process import Process
 from harness.machine.cpu import Machine
-from harness.machine.registers import FLAGS, RCX, RFLAGS, RIP
+from harness.machine.engine import REG_GENERAL, REG_RFLAGS
+from harness.machine.registers import ARITHMETIC_FLAGS, FLAGS, RCX, RIP
 
 if TYPE_CHECKING:
     from harness.machine.decode import Instruction
 
 TAKEN, NOT_TAKEN = 1, 2
+ADDRESS_SIZE_PREFIX = 0x67  # makes a jump look at ecx
 
 
 class Hits:
@@ -48,6 +51,8 @@ class _Meter:
         self._machine, self._hits, self._branches = machine, hits, branches
         self._newest: tuple[int, int] | None = None
         self._probed: dict[int, Instruction] = {}
+        self._values = memoryview(bytearray(16)).cast("Q")
+        self._read, _ = machine.engine.batch((REG_RFLAGS, REG_GENERAL[RCX]), self._values)
         machine.translation_listeners.append(self._on_translation)
         machine.stop_listeners.append(self._on_stop)
 
@@ -76,28 +81,32 @@ class _Meter:
             self._hits.blocks.add((newest[0], rip + 1))
 
     def _on_branch(self, address: int) -> None:
-        machine, branches = self._machine, self._hits.branches
-        if address in self._probed:
-            machine.refresh()
-            taken = is_taken(
-                self._probed[address], machine.registers[RFLAGS], machine.registers[RCX]
-            )
-            branches[address] = branches.get(address, 0) | (TAKEN if taken else NOT_TAKEN)
-            if branches[address] == TAKEN | NOT_TAKEN:
-                del self._probed[address]
-                machine.remove_probe(address, self._on_branch)
-                machine.pause()
+        jump, branches = self._probed.get(address), self._hits.branches
+        if jump is None:
+            return
+        self._read()
+        rflags, rcx = self._values
+        rcx = rcx & 0xFFFF_FFFF if jump.code[0] == ADDRESS_SIZE_PREFIX else rcx
+        direction = _direction(jump, rflags & ARITHMETIC_FLAGS, min(rcx, 2))
+        branches[address] = seen = branches.get(address, 0) | direction
+        if seen == TAKEN | NOT_TAKEN:
+            del self._probed[address]
+            self._machine.remove_probe(address, self._on_branch)
+            self._machine.pause()
 
 
-def is_taken(jump: Instruction, rflags: int, rcx: int) -> bool:
+@cache
+def _direction(jump: Instruction, rflags: int, rcx: int) -> int:
+    """Of rcx it matters only whether it is 0, 1 or more."""
     carry, parity, zero, sign, overflow = (
         bool(rflags & FLAGS[name]) for name in ("cf", "pf", "zf", "sf", "of")
     )
     if jump.mnemonic.startswith("loop"):
-        return rcx != 1 and {"loope": zero, "loopne": not zero}.get(jump.mnemonic, True)
-    if jump.mnemonic.endswith("cxz"):
-        return not (rcx & 0xFFFF_FFFF if jump.mnemonic == "jecxz" else rcx)
-    condition = jump.code[-2 if jump.size < 6 else -5] & 15
-    less = sign != overflow
-    holds = (overflow, carry, zero, carry or zero, sign, parity, less, less or zero)
-    return holds[condition >> 1] != condition & 1
+        taken = rcx != 1 and {"loope": zero, "loopne": not zero}.get(jump.mnemonic, True)
+    elif jump.mnemonic.endswith("cxz"):
+        taken = not rcx
+    else:
+        condition, less = jump.code[-2 if jump.size < 6 else -5] & 15, sign != overflow
+        holds = (overflow, carry, zero, carry or zero, sign, parity, less, less or zero)
+        taken = holds[condition >> 1] != condition & 1
+    return TAKEN if taken else NOT_TAKEN
