@@ -6,12 +6,11 @@ import time
 from collections.abc import Iterator
 
 import harness
+from bench.common import Row
 from harness.check.voxel import set_player, set_world
 from harness.model.voxel.player import TURN_SPEED, Player
 from harness.model.voxel.world import SIZE, Block, World
 from tests.support.qemu import KERNEL, Pc
-
-Row = tuple[str, float, float | None, float | None, str]
 
 ORIGINAL_INSTRUCTIONS = 196_000_000
 ORIGINAL_FPS = 0.47
@@ -45,15 +44,10 @@ def turning(world: World | None) -> list[int]:
         set_player(kernel, Player(world))
     kernel.call("boxes_refresh")
 
-    machine = kernel._machine
-    machine.count_instructions(True)
     counts = []
     for tick in range(0, TURN_TICKS, TICKS_APART):
         kernel.struct("game", "Game").yaw = tick * TURN_SPEED
-        before = machine.count
-        kernel.call("render_frame")
-        kernel.call("frame_compose")
-        counts.append(machine.count - before)
+        counts.append(kernel.count("render_frame") + kernel.count("frame_compose"))
     return counts
 
 

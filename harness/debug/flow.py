@@ -75,6 +75,7 @@ class Flow:
     def begin_call(self) -> None:
         """The next block is the start of a routine that Python has called."""
         self.stack.clear()
+        self.recent.clear()
         self.recent.append(Block(()))
         self._ending = ""
         self._push(DIVERTED, None)

@@ -105,6 +105,17 @@ class Program(Variables):
         self.replacements = dict(saved.replacements)
         self._settle()
 
+    def count(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> int:
+        """Make the same call as `call`, and return how many instructions it took."""
+        __tracebackhide__ = True
+        machine, before = self._machine, self._machine.count
+        machine.count_instructions(True)
+        try:
+            self.call(routine, *arguments, **keywords)
+        finally:
+            machine.count_instructions(False)
+        return machine.count - before - 1  # less the one that it returned to
+
     def allocate(self, data: bytes | bytearray | int) -> int:
         """The address of these bytes, or so many zeros, in memory that outlasts a call."""
         self._allocations += 1

@@ -251,6 +251,10 @@ def test_an_error_in_a_replacement_comes_out(program):
     assert program.call("first", 3).rax == 3
 
 
+def test_a_call_is_counted(program):
+    assert [program.count("outer", 1), program.count("nothing")] == [9, 1]
+
+
 def test_a_call_is_traced(program):
     steps = list(program.trace("outer", 10))
     assert [step.instruction.mnemonic for step in steps] == (

@@ -201,3 +201,18 @@ def test_signals_that_arrive_together_raise_no_alarm():
         game.signal("CONT")
         game.step(2)
         assert (game.status, game.frame) == (None, 3)
+
+
+def test_a_pointer_is_not_blamed_on_an_earlier_call(tmp_path):
+    _, program = load(tmp_path, "mov edi, table\nret\ng: mov eax, [rdi]\nret")
+    program.call("f", strict=True)
+    assert program.call("g", program.address("after"), strict=True).rax == 5
+
+
+def test_python_files_in_the_current_folder_are_not_imported(tmp_path):
+    for name in ("argparse", "random", "capstone"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit(99)")
+    assert (
+        command("run", source(tmp_path, "global _start\n_start: hlt"), cwd=tmp_path).returncode
+        == 139
+    )
