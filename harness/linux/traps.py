@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from harness.linux.repairs import REPAIRED, carry_out
 from harness.linux.signals import SI_KERNEL, Signal
 from harness.machine import faults
 from harness.machine.cpu import Machine
+from harness.machine.memory import BadAddress
 from harness.machine.registers import ARITHMETIC_FLAGS, PARTS, RAX, RCX, RDX, RFLAGS, RIP
 
 if TYPE_CHECKING:
@@ -14,23 +16,24 @@ if TYPE_CHECKING:
     from harness.machine.decode import Instruction
 
 SEGV_MAPERR, SEGV_ACCERR = 1, 2
+_UNPREDICTABLE = ("rdtsc", "rdtscp", "rdrand", "rdseed")
 _AT_RIP = {faults.DIVIDE: ("FPE", 1), faults.INVALID_OPCODE: ("ILL", 2), faults.DEBUG: ("TRAP", 2)}
 _ELSEWHERE = {faults.BREAKPOINT: "TRAP", faults.STACK_SEGMENT: "BUS", faults.X87: "FPE"}
 
 
-def _unpredictable(machine: Machine) -> Instruction | None:
-    """The instruction that faulted, if it is one that traps only so that it can be recorded."""
+def _trapped(machine: Machine) -> Instruction | None:
+    """The instruction that faulted, if it traps only to be recorded or repaired."""
     if machine.fault.vector != faults.GENERAL_PROTECTION or machine.fault.fetching:
         return None
     from harness.machine.decode import decode
 
     found = decode(machine.memory, machine.fault.rip)
-    return found if found and found.mnemonic in ("rdtsc", "rdtscp", "rdrand", "rdseed") else None
+    return found if found and found.mnemonic in _UNPREDICTABLE + REPAIRED else None
 
 
 def is_crash(machine: Machine) -> bool:
     """Whether the current fault becomes a signal."""
-    return machine.fault.vector != faults.LEGACY_SYSCALL and not _unpredictable(machine)
+    return machine.fault.vector != faults.LEGACY_SYSCALL and not _trapped(machine)
 
 
 def signal_for(machine: Machine) -> Signal:
@@ -45,11 +48,18 @@ def signal_for(machine: Machine) -> Signal:
 
 def handle(kernel: Kernel) -> None:
     machine = kernel.machine
-    registers, instruction = machine.registers, _unpredictable(machine)
+    registers, instruction = machine.registers, _trapped(machine)
     if instruction is None:
         kernel.signals.force(signal_for(machine))
         return
-    if instruction.operands:
+    if instruction.mnemonic in REPAIRED:
+        try:
+            carry_out(machine, instruction)
+        except BadAddress as error:
+            machine.fault = faults.Fault(faults.PAGE_FAULT, instruction.address, error.address)
+            kernel.signals.force(signal_for(machine))
+            return
+    elif instruction.operands:
         index, _, bits = PARTS[instruction.operands[0]]
         kept = registers[index] & ~0xFFFF if bits == 16 else 0
         registers[index] = kept | int.from_bytes(kernel.random(bits // 8), "little")
