@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from bisect import bisect_right
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.errors import UnknownSymbol
@@ -74,6 +75,8 @@ class Symbols:
         labels = [s for s in labels if s.name not in LINKER_MARKS and s.address < s.end]
         labels.sort(key=lambda s: (s.address, not s.declared, -s.size, self._is_local(s.name)))
         self._labels = {s.address: s for s in reversed(labels)}
+        #: The addresses that have more than one label.
+        self.shared = {a.address for a, b in pairwise(labels) if a.address == b.address}
         outer: list[Symbol] = []
         for symbol in labels:
             last = outer[-1] if outer else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ COMMANDS = {
 # The harness's own failures have the statuses of timeout(1), clear of most programs' own.
 LIMIT_STATUS, FAILURE_STATUS, LOAD_STATUS, USAGE_STATUS = 124, 125, 126, 2
 INTERRUPT_STATUS, PIPE_STATUS = 130, 141
+
+GARBAGE_THRESHOLD = 200_000  # Events and steps are made by the million, and form no cycles.
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -49,6 +52,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(GARBAGE_THRESHOLD)
     options = _parse(list(sys.argv[1:] if arguments is None else arguments))
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

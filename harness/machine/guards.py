@@ -29,8 +29,9 @@ _SUSPECT = re.compile(
     rb"|[\x38\x3a].[\x00-\xbf]|[\x34\xc7])",  # the same; sysenter; rdrand
     re.DOTALL,
 )
-#: Made to fault as well: the kernel supplies the random numbers, so that they can be recorded.
-_TRAPPED = ("rdrand", "rdseed", "sysenter")
+#: Made to fault as well. The kernel supplies the random numbers, so that they can be recorded,
+#: and works out the three that Unicorn gets wrong.
+_TRAPPED = ("rdrand", "rdseed", "sysenter", "bzhi", "blsi", "pdep")
 
 
 class Guards:

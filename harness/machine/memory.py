@@ -37,6 +37,9 @@ class Region(NamedTuple):
     name: str
 
 
+_NOWHERE = Region(0, -1, 0, "")
+
+
 class MemorySnapshot(NamedTuple):
     regions: list[Region]
     pages: dict[int, bytes]  # those not listed are zero
@@ -51,6 +54,7 @@ class Memory:
         self.regions: list[Region] = []  # sorted; replaced, never changed in place
         self._starts: list[int] = []
         self._code: list[Region] = []
+        self._last_read = _NOWHERE
         self._saved: dict[int, bytes] = {}  # the pages as of the last snapshot or restore
         self._changed: set[int] = set()  # since then, apart from those with a dirty bit
         self.journal: list[Effect] | None = None  # if a list, changes made from Python go in it
@@ -79,7 +83,9 @@ class Memory:
             raise BadAddress(address + reach)
 
     def read(self, address: int, size: int) -> bytes:
-        self.require(address, size, READ)
+        if not self._last_read.start <= address <= self._last_read.end - size:
+            self.require(address, size, READ)
+            self._last_read = (size and self.region(address)) or _NOWHERE
         offset = address & CHUNK - 1
         if 0 < size <= CHUNK - offset:
             return self._chunks[address >> CHUNK_SHIFT].data[offset : offset + size].tobytes()
@@ -179,6 +185,7 @@ class Memory:
         self, regions: list[Region], old: list[Region], new: list[Region], start: int, end: int
     ) -> None:
         self.regions, self._starts = regions, [region.start for region in regions]
+        self._last_read = _NOWHERE
         self._code = [region for region in regions if region.access & EXECUTE]
         for region in old:
             self.paging.set_access(max(start, region.start), min(end, region.end), 0)

@@ -73,6 +73,7 @@ class Frame:
         memory, engine = self._memory, machine.engine
         memory.map(RETURN_PAGE, RETURN_PAGE + PAGE, READ | EXECUTE, "return")
         memory.store(RETURN_PAGE, b"\x0f\x05\xc3")
+        engine.set(uc.REG_FS_BASE, RETURN_PAGE + PAGE // 2)  # where compiled code has its canary
         memory.unmap(CALL_TOP, CALL_TOP + 64 * PAGE)
         memory.store(CALL_TOP - DEEP_JUNK, junk[:DEEP_JUNK])
         self.caller_now = memory.view(CALL_TOP - CALLER_BYTES, CALLER_BYTES)

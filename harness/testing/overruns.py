@@ -39,7 +39,7 @@ class Overruns:
     def check(self, rip: int, writes: bool, address: int, size: int) -> None:
         key = ~rip if writes else rip  # movs has one of each
         last = self._last.get(key, _NOWHERE)
-        if last[1] <= address <= last[3] - size or address not in self._data:
+        if last.address <= address <= last.end - size or address not in self._data:
             return
         variable = self._symbols.around(address)
         if variable is None or variable.code:
@@ -70,9 +70,7 @@ class Overruns:
             for which, operand in enumerate(instruction.addresses)
             if 0 <= address - instruction.operand_address(machine, which) < 16
         ]
-        if len(operands) != 1 or (
-            len(instruction.addresses) > 1 and instruction.mnemonic[0] == "c"
-        ):
+        if len(operands) != 1 or instruction.mnemonic.startswith("cmps"):
             return None
         if operands[0].displacement >= _LARGEST_OFFSET:
             return self._name_in(instruction)
@@ -120,13 +118,17 @@ class Overruns:
             symbols, line = self._symbols, self._strict.image.lines.at(instruction.address)
             words = _NAME.findall(line.text.partition(";")[0]) if line else []
             labels = [symbols[word] for word in words if symbols.is_unique_label(word)]
-            # A label that only marks an end shares its address with the next variable.
-            named = [v for label in labels if (v := symbols.around(label.address))]
-            plain = (
-                len(labels) == 1 and named and not named[0].code and named[0].name == labels[0].name
+            self._named[instruction.address] = (
+                self._variable(labels[0]) if len(labels) == 1 else None
             )
-            self._named[instruction.address] = named[0] if plain else None
         return self._named[instruction.address]
+
+    def _variable(self, label: Symbol) -> Symbol | None:
+        """Of two labels at one address, one may mark the end of the variable before."""
+        variable = self._symbols.around(label.address)
+        if variable is None or variable.code or variable.name != label.name:
+            return None
+        return None if label.address in self._symbols.shared else variable
 
 
 def _steps(instruction: Instruction, register: int) -> bool:

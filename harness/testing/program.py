@@ -21,7 +21,7 @@ from harness.machine.boot import INITIAL_FPCW, INITIAL_MXCSR
 from harness.machine.cpu import FAULT, SLICE, SYSCALL, Snapshot
 from harness.machine.faults import BREAKPOINT
 from harness.machine.memory import Effect
-from harness.machine.registers import DIRECTION_FLAG, NAMES, R12, RBP, RBX, RFLAGS, RIP, RSP
+from harness.machine.registers import DIRECTION_FLAG, NAMES, PARTS, R12, RBP, RBX, RFLAGS, RIP, RSP
 from harness.testing import coverage
 from harness.testing.arguments import (
     CALL_TOP,
@@ -55,6 +55,13 @@ class Saved(NamedTuple):
     allocations: int
 
 
+def _callee_saved(names: str | Sequence[str]) -> list[int]:
+    names = names.replace(",", " ").split() if isinstance(names, str) else names
+    if unknown := [name for name in names if name not in PARTS or PARTS[name][0] == RSP]:
+        raise errors.UsageError(f"clobbers takes general registers, and {unknown[0]} is none")
+    return [PARTS[name][0] for name in names]
+
+
 class Program(Variables):
     """Made by `harness.load`. Its variables keep their values from call to call."""
 
@@ -74,6 +81,7 @@ class Program(Variables):
         self._allocations = 0
         self._strict: Strict | None = None
         self._busy = False
+        self._clobbers: Sequence[int] = ()
         self._pending: list[Effect] = []  # changes from Python since the machine last ran
         self._history = History(self._process)
         coverage.attach(self._process)
@@ -137,7 +145,7 @@ class Program(Variables):
     def call(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> Result:
         """Call a routine and check that it kept the rules.
 
-        Keywords set registers and flags, apart from `stdin`, `strict` and `timeout`.
+        Keywords set registers and flags, apart from `stdin`, `clobbers`, `strict` and `timeout`.
         """
         __tracebackhide__ = True
         before, timeout = self._begin(routine, arguments, keywords)
@@ -180,7 +188,9 @@ class Program(Variables):
         if self._busy:
             raise errors.UsageError("this program is in the middle of a call, or of a trace")
         machine, strict, timeout = self._machine, self.strict, self.timeout
+        self._clobbers = ()
         if keywords:
+            self._clobbers = _callee_saved(keywords.pop("clobbers", ()))
             strict, timeout = keywords.pop("strict", strict), keywords.pop("timeout", timeout)
             stdin = keywords.pop("stdin", b"")
             self._console.input += stdin.encode() if isinstance(stdin, str) else stdin
@@ -257,6 +267,8 @@ class Program(Variables):
     def _finish(self, routine: str | int, before: list[int]) -> Result:
         frame, written = self._frame, self._console.written
         after: list[int] = self._machine.registers.tolist()
+        for index in self._clobbers:
+            before[index] = after[index]
         frame.read_vectors()
         vectors = frame.vectors.tobytes()
         mxcsr, control = _CONTROLS.unpack_from(vectors)

@@ -1,10 +1,12 @@
 """What goes into a call, and what comes out."""
 
 import array
+import subprocess
 
 import pytest
 
 import harness
+from tests.support import need
 from tests.support.programs import source
 
 ROUTINES = """
@@ -266,3 +268,20 @@ def test_a_call_is_traced(program):
     ]
     assert steps[6].changes["rax"] == 16
     assert program.call("bump").rax == 7
+
+
+def test_a_compiled_object_can_be_the_reference(tmp_path):
+    code = "long pick(long n) { volatile long t[4] = {5, 6, 7, 8}; return t[n]; }"
+    gcc = [
+        need("gcc"),
+        "-g",
+        "-O1",
+        "-fstack-protector-all",
+        "-c",
+        "-xc",
+        "-",
+        "-o",
+        tmp_path / "c.o",
+    ]
+    subprocess.run(gcc, input=code, text=True, check=True)
+    assert harness.load(tmp_path / "c.o").call("pick", 2).rax == 7

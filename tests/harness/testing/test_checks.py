@@ -216,3 +216,19 @@ def test_python_files_in_the_current_folder_are_not_imported(tmp_path):
         command("run", source(tmp_path, "global _start\n_start: hlt"), cwd=tmp_path).returncode
         == 139
     )
+
+
+def test_a_routine_with_a_convention_of_its_own(tmp_path):
+    _, program = load(tmp_path, "mov ebx, 1\nmov r12d, 2\nret")
+    assert program.call("f", clobbers="rbx, r12").r12 == 2
+    with pytest.raises(harness.RegisterClobbered, match="r12"):
+        program.call("f", clobbers=["ebx"])
+    with pytest.raises(harness.RegisterClobbered, match="rbx"):
+        program.call("f")
+
+
+def test_a_label_that_marks_an_end_is_no_variable(tmp_path):
+    body = "mov esi, digits_end\ndec rsi\nmov [rsi], al\nmov [digits_end - 2], al\nret\n"
+    _, program = load(tmp_path, body + "section .bss\ndigits: resb 8\ndigits_end:\nnext: resq 1")
+    program.call("f", rax=7, strict=True)
+    assert program["digits"] == bytes(6) + b"\7\7"
