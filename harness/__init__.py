@@ -25,6 +25,8 @@ from harness.errors import (
     VariableOverrun,
 )
 
+__version__ = "1.0.0"
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness.testing.api import load, start

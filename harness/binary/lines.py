@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from harness.binary.elf import Image, printable
 
+DW_LNE_SET_ADDRESS = 2
 MAX_SOURCE_BYTES = 16 << 20
 SOURCE_SUFFIXES = frozenset({".asm", ".nasm", ".inc", ".mac", ".s", ".c", ".h"})
 
@@ -71,11 +72,13 @@ class Lines:
         }
         self.files += files.values()
         base, last = self._image.base, None
-        for state in (entry.state for entry in program.get_entries() if entry.state):
-            if last and state.address > last.address:
-                line = Line(files[last.file], last.line)
-                yield Span(base + last.address, base + state.address, line)
-            last = None if state.end_sequence else state
+        for entry in program.get_entries():
+            if entry.is_extended and entry.command == DW_LNE_SET_ADDRESS and last is None:
+                last = (entry.args[0], 1, 1)  # NASM writes no row for code on line 1.
+            if state := entry.state:
+                if last and state.address > last[0]:
+                    yield Span(base + last[0], base + state.address, Line(files[last[1]], last[2]))
+                last = None if state.end_sequence else (state.address, state.file, state.line)
 
     def at(self, address: int) -> Line | None:
         index = bisect_right(self._starts, address) - 1

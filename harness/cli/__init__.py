@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from harness import errors
+from harness import __version__, errors
 
 COMMANDS = {
     "run": "run a program, on this terminal or headless",
@@ -29,16 +29,11 @@ GARBAGE_THRESHOLD = 200_000  # Events and steps are made by the million, and for
 def _parse(arguments: list[str]) -> argparse.Namespace:
     """Only the chosen command's module is imported."""
     guest = arguments.index("--") if "--" in arguments else len(arguments)
-    if arguments[:1] == ["--version"]:
-        from importlib.metadata import version
-
-        print("harness", version("baremetal-harness"))
-        raise SystemExit(0)
     if not arguments or arguments[0] not in COMMANDS:
         parser = argparse.ArgumentParser(
             prog="harness", description="Run, test and debug x86-64 Linux machine code on any OS."
         )
-        parser.add_argument("--version", action="store_true", help="show the version and exit")
+        parser.add_argument("--version", action="version", version=f"harness {__version__}")
         commands = parser.add_subparsers(metavar="COMMAND", required=True)
         for name, summary in COMMANDS.items():
             commands.add_parser(name, help=summary)

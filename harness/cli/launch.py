@@ -35,9 +35,10 @@ def _size(text: str) -> tuple[int, int]:
 
 def positive(kind: type[float]) -> Callable[[str], float]:
     def number(text: str) -> float:
-        value = float(text.replace(",", ""))
+        value = float(text)
         if not 0 < value < float("inf") or kind(value) != value:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a positive {kind.__name__}")
+            whole = "whole " * (kind is int)
+            raise argparse.ArgumentTypeError(f"{text!r} is not a {whole}number above 0")
         return kind(value)
 
     return number

@@ -33,6 +33,9 @@ class Variables:
         self._memory = memory
         self._layouts: dict[str, tuple[int, int, int]] = {}
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.image.name}>"
+
     def address(self, where: Where) -> int:
         return self.image.symbols[where].address if isinstance(where, str) else where
 

@@ -59,3 +59,9 @@ def test_what_cannot_run_is_refused_by_name(tmp_path, change, reason):
     (tmp_path / "p").write_bytes(change(open_image("baremetal").data))
     with pytest.raises(harness.LoadError, match=reason):
         open_image(tmp_path / "p")
+
+
+def test_code_on_the_first_line_has_that_line(tmp_path):
+    image = harness.load(source(tmp_path, "f: nop\nret\n")).image
+    entry = image.symbols["f"].address
+    assert [image.lines.at(entry + offset).number for offset in (0, 1)] == [1, 2]
