@@ -22,7 +22,8 @@ def _play(frames: int) -> list[str]:
 def _pytest(folder: Path, tests: int, *options: str) -> list[object]:
     path = folder / "test_many.py"
     path.write_text(
-        f"import pytest\n@pytest.mark.asm('baremetal')\n@pytest.mark.parametrize('n', range({tests}))\n"
+        "import pytest\n@pytest.mark.asm('baremetal')\n"
+        f"@pytest.mark.parametrize('n', range({tests}))\n"
         "def test_it(program, n):\n    program.call('init_game')\n    program.call('update_game')\n"
     )
     plugins = ("-p", "harness.testing.plugin", "-p", "no:cacheprovider")
@@ -40,7 +41,9 @@ def _commands(folder: Path) -> dict[str, Callable[[int], Sequence[object]]]:
 
     def crash(scale: int) -> list[object]:
         source = folder / "crash.asm"
-        source.write_text(f"global _start\n_start: mov rcx, {5 * scale}0_000_000\n.l: dec rcx\njnz .l\nhlt\n")
+        source.write_text(
+            f"global _start\n_start: mov rcx, {5 * scale}0_000_000\n.l: dec rcx\njnz .l\nhlt\n"
+        )
         return ["sh", "-c", '"$@" 2>&1 | grep -q jne', "sh", *run, source]
 
     return {

@@ -30,10 +30,10 @@ __version__ = "1.0.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness.testing.api import load, start
-    from harness.testing.session import Session
     from harness.testing.arguments import f32, i32, u32
     from harness.testing.program import Program
     from harness.testing.result import Result
+    from harness.testing.session import Session
 
 __all__ = [
     "BufferOverrun",

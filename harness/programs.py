@@ -13,7 +13,7 @@ from harness.linux.settings import Settings
 
 BUNDLED = ("baremetal", "voxel")
 GAMES = Path(__file__).absolute().parent / "games"
-BUILT_FROM = (".asm", ".nasm", ".s", ".o")
+BUILT_FROM = (".asm", ".nasm", ".s", ".o", ".obj")
 
 Name = str | os.PathLike[str]
 
@@ -36,7 +36,9 @@ def settings_for(
     return Settings(arguments, environment, readable, writable, own_files, memory)
 
 
-def open_image(program: Name | Sequence[Name], *, library: bool = False) -> Image:
+def open_image(
+    program: Name | Sequence[Name], *, library: bool = False, readable: Sequence[Name] = ()
+) -> Image:
     """A bare string that names a bundled game is that game; `./voxel` is a file."""
     names = [program] if isinstance(program, str | os.PathLike) else list(program)
     paths = [Path(name) for name in names]
@@ -47,7 +49,7 @@ def open_image(program: Name | Sequence[Name], *, library: bool = False) -> Imag
     elif paths and all(path.suffix.lower() in BUILT_FROM for path in paths):
         from harness.binary.build import build
 
-        path = build(paths, library=library)
+        path = build(paths, library=library, readable=[*map(Path, readable)])
     elif len(paths) == 1:
         path = paths[0]
     else:

@@ -1,4 +1,4 @@
-"""The docs' commands print what the docs show, their Python runs, and their links lead somewhere."""
+"""The docs' commands print what they show, their Python runs, and their links lead somewhere."""
 
 import re
 import shlex

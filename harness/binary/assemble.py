@@ -3,14 +3,19 @@
 NASM refuses a byte-order mark, looks for includes only from the current folder, and on Windows
 cannot open every name. So each file is copied to a plain name in a scratch folder, under a `%line`
 that gives its real name to messages and to DWARF. What is copied is also what the cache must watch.
+
+A stranger's source may read only what the program itself could, and what lies beside it.
 """
 
 import codecs
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.binary import cache, tools
+from harness.binary.confine import confined, installation
+from harness.binary.elf import printable
 from harness.errors import BuildError
 
 # A line that reads a file: all before the operand, then the name if it is a plain string.
@@ -19,15 +24,20 @@ READS_FILE = re.compile(
          (?: (["'`]) (.+?) \2 )?""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
-READS_SURROUNDINGS = re.compile(rb"%!|__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
+READS_SURROUNDINGS = re.compile(rb"__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
+STRING = re.compile(rb"""(["'`])([^\0\n]{1,255}?)\1""")
+#: All that NASM sees of the environment, which `%!NAME` can put into a program.
+ENVIRONMENT = ("PATH", "NASMENV", "LD_LIBRARY_PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
 GNU_SYNTAX = re.compile(rb"^\s*\.(globl|global|intel_syntax|text|section)\b(?!:)", re.MULTILINE)
 
 
 class Workshop:
     """A scratch folder, and a record of what was brought into it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, readable: Sequence[Path]) -> None:
         self.folder = folder
+        self._readable = readable
+        self._names_from_macros = False
         self.inputs: cache.Inputs = {}
         self.inputs_are_known = not os.environ.get("NASMENV")
         self.warnings: list[str] = []
@@ -43,6 +53,10 @@ class Workshop:
     def assemble(self, source: Path) -> str:
         """Returns the name of the object file in the folder."""
         name = self._copy_text(source, source.parent)
+        if self._names_from_macros:  # Any string may then be the name of a file.
+            for path, text in self.texts.items():
+                for _, string in STRING.findall(text):
+                    self._find(path, os.fsdecode(string), [source.parent, Path.cwd()])
         try:
             return self.run_nasm(name, f"-I{source.parent}{os.sep}", f"-I{Path.cwd()}{os.sep}")
         except BuildError as error:
@@ -55,8 +69,23 @@ class Workshop:
 
     def run_nasm(self, name: str, *options: str, debug: bool = True) -> str:
         output = f"{name}.o"
-        command = [tools.find_assembler(), "-f", "elf64", *options, "-o", output, name]
-        succeeded, messages = tools.run(command + ["-g", "-F", "dwarf"] * debug, self.folder)
+        nasm = tools.find_assembler()
+        command = [
+            nasm,
+            "-f",
+            "elf64",
+            *options,
+            "-o",
+            output,
+            name,
+            *["-g", "-F", "dwarf"] * debug,
+        ]
+        environment = {name: os.environ[name] for name in ENVIRONMENT if name in os.environ}
+        succeeded, messages = confined(
+            [self.folder, *self._readable, *installation(nasm)],
+            lambda: tools.run(command, self.folder, environment),
+        )
+        messages = "\n".join(map(printable, messages.splitlines()))
         if not succeeded:
             raise BuildError(messages or "NASM failed without a message")
         self.warnings += messages.splitlines()
@@ -78,9 +107,9 @@ class Workshop:
         def redirect(line: re.Match[bytes]) -> bytes:
             directive, _, operand = line.groups()
             if operand is None:  # a macro gives the name, so only NASM can tell it
-                self.inputs_are_known = False
+                self.inputs_are_known, self._names_from_macros = False, True
                 return line[0]
-            found = self._find(os.fsdecode(operand), [path.parent, top, Path.cwd()])
+            found = self._find(path, os.fsdecode(operand), [path.parent, top, Path.cwd()])
             if found is None:  # NASM complains, unless a condition skips the line
                 return line[0]
             is_text = b"%include" in directive.lower()
@@ -97,10 +126,14 @@ class Workshop:
         name = self._copies[path, top] = f"{len(self._copies)}-{plain}"
         return name
 
-    def _find(self, name: str, folders: list[Path]) -> Path | None:
+    def _find(self, source: Path, name: str, folders: list[Path]) -> Path | None:
         for folder in folders:
             path = folder / name
             if os.path.isfile(path):
+                if not any(map(path.resolve().is_relative_to, self._readable)):
+                    option = f"--read {path.resolve().parent}"
+                    refusal = f"{source} may not read {name}; to allow it, add {option}"
+                    raise BuildError(printable(refusal))
                 self._read(path)  # by this name too, which may be a link that changes
                 return path.resolve()
             self.inputs[str(path)] = None

@@ -9,22 +9,17 @@ from harness.binary import cache, tools
 from harness.errors import BuildError
 
 SOURCE_SUFFIXES = (".asm", ".nasm", ".s")
-OBJECT_SUFFIXES = (".o", ".obj")
 
 # The modules whose text decides what comes out, and so belongs in the cache's key.
 RULES = ("build.py", "assemble.py", "link.py", "cache.py")
 
 
-def needs_build(path: Path) -> bool:
-    """Whether the name is that of a source or an object file."""
-    return path.suffix.lower() in SOURCE_SUFFIXES + OBJECT_SUFFIXES
-
-
-def build(paths: Sequence[Path], *, library: bool = False) -> Path:
+def build(paths: Sequence[Path], *, library: bool = False, readable: Sequence[Path] = ()) -> Path:
     """Assemble and link, or find the result in the cache. NASM's warnings go to stderr.
 
     A `library` needs no `_start`, and each extern that it leaves undefined becomes a routine of
-    16 bytes in the section `.harness.extern`, beginning with `ud2`.
+    16 bytes in the section `.harness.extern`, beginning with `ud2`. Sources may include
+    what is under their own folders, the current one, and those that are `readable`.
     """
     if not paths:
         raise BuildError("there is no file to build")
@@ -33,22 +28,25 @@ def build(paths: Sequence[Path], *, library: bool = False) -> Path:
             raise BuildError(f"{path}: {'not a file' if os.path.exists(path) else 'no such file'}")
     files = list(dict.fromkeys(Path(path).resolve() for path in paths))
     rules = [cache.digest(Path(__file__).with_name(name).read_bytes()) for name in RULES]
-    facts = (files, library, os.getcwd(), os.environ.get("NASMENV"), tools.fingerprint(), rules)
+    readable = [path.resolve() for path in (Path(), *readable, *(file.parent for file in files))]
+    facts = (files, library, readable, os.environ.get("NASMENV"), tools.fingerprint(), rules)
     request = cache.digest(ascii(facts).encode())
-    built = cache.look_up(request) or _build_afresh(request, files, library)
+    built = cache.look_up(request) or _build_afresh(request, files, library, readable)
     if built.warnings:
         print(built.warnings, file=sys.stderr)
     return built.program
 
 
-def _build_afresh(request: str, files: Sequence[Path], library: bool) -> cache.Built:
+def _build_afresh(
+    request: str, files: Sequence[Path], library: bool, readable: Sequence[Path]
+) -> cache.Built:
     import tempfile
 
     from harness.binary.assemble import Workshop
     from harness.binary.link import Unit, link
 
     with tempfile.TemporaryDirectory(prefix="harness-") as folder:
-        workshop = Workshop(Path(folder))
+        workshop = Workshop(Path(folder), readable)
         units = [
             Unit(workshop.assemble(file), file)
             if file.suffix.lower() in SOURCE_SUFFIXES

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import BuildError
@@ -95,7 +95,9 @@ def install_command(*, linker: bool = False) -> str:
     return f"{command} {linker_package if linker else assembler_package}"
 
 
-def run(command: Sequence[str], folder: Path | None = None) -> tuple[bool, str]:
+def run(
+    command: Sequence[str], folder: Path | None = None, environment: Mapping[str, str] = os.environ
+) -> tuple[bool, str]:
     """Run a tool. Returns whether it succeeded, and all that it printed."""
     import subprocess
 
@@ -103,7 +105,7 @@ def run(command: Sequence[str], folder: Path | None = None) -> tuple[bool, str]:
         result = subprocess.run(
             command,
             cwd=folder,
-            env={**os.environ, "LC_ALL": "C"},
+            env={**environment, "LC_ALL": "C"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

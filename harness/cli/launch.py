@@ -112,7 +112,7 @@ def _headless(
 @contextmanager
 def launch(options: argparse.Namespace, headless: bool = False) -> Iterator[Runner]:
     """The host's terminal is as it was by the time this is left, whatever has happened."""
-    image = open_image(options.program or ["baremetal"])
+    image = open_image(options.program or ["baremetal"], readable=options.read + options.write)
     with ExitStack() as stack:
         recording = None
         if options.replay:

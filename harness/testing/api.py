@@ -11,8 +11,8 @@ from harness.machine.memory import DEFAULT_LIMIT
 from harness.programs import Name, open_image, settings_for
 
 if TYPE_CHECKING:
-    from harness.testing.session import Session
     from harness.testing.program import Program
+    from harness.testing.session import Session
 
 
 def load(
@@ -31,7 +31,7 @@ def load(
     """
     from harness.testing.program import Program
 
-    image = open_image(paths, library=True)
+    image = open_image(paths, library=True, readable=[*read, *write])
     settings = settings_for(image, (), VIRTUAL_ENVIRONMENT, read, write, memory)
     return Program(image, settings, strict, timeout or Program.DEFAULT_TIMEOUT, seed)
 
@@ -54,7 +54,7 @@ def start(
     """
     from harness.testing.session import Session
 
-    image = open_image(program)
+    image = open_image(program, readable=[*read, *write])
     environment = VIRTUAL_ENVIRONMENT | dict(env or {})
     settings = settings_for(image, [os.fspath(a) for a in args], environment, read, write, memory)
     return Session(image, settings, size, strict, timeout)

@@ -1,6 +1,7 @@
 """Building a user's files. The oracles are the real kernel, and pyelftools for what is inside."""
 
 import codecs
+import ctypes
 import os
 import platform
 import random
@@ -13,7 +14,8 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from harness.binary import cache, tools
-from harness.binary.build import build, needs_build
+from harness.binary.build import build
+from harness.binary.confine import confined
 from harness.errors import BuildError
 from tests.support import need
 
@@ -81,11 +83,6 @@ def test_sources_and_objects_link_together(linker):
     first = write("a.ASM", "extern two, three\n" + EXITS.format("two + 1"))
     second = write("other/a.s", "global two\ntwo equ 2\n")
     assert status(first, second, assembled("global three\nthree: ret"), first) == 3
-
-
-def test_which_names_need_building():
-    assert all(needs_build(Path(name)) for name in ["a.asm", "A.NASM", "a.S", "a.o"])
-    assert not any(needs_build(Path(name)) for name in ["a", "a.out", "asm"])
 
 
 @pytest.mark.parametrize(
@@ -293,3 +290,34 @@ def test_a_missing_assembler_comes_with_its_install_command(folder, monkeypatch)
     assert refusal(source).endswith("brew install nasm")
     monkeypatch.setenv("NASM", "nowhere")
     assert "NASM names nowhere" in refusal(source)
+
+
+@pytest.fixture
+def secret(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("elsewhere") / "secret", "db 42")
+
+
+@pytest.mark.parametrize(
+    "line", ['incbin "{}"', '%include "{}"', '%define F "{}"\nincbin F', 'incbin "link"']
+)
+def test_a_source_may_not_read_elsewhere_unless_allowed(secret, line):
+    Path("link").symlink_to(secret)
+    source = write("a.asm", EXITS.format(0) + line.format(secret))
+    assert build([source], readable=[secret.parent]).exists()
+    assert f"--read {secret.parent}" in refusal(source)
+
+
+def test_nor_may_it_in_disguise(secret):
+    if ctypes.CDLL(None).syscall(444, None, 0, 1) < 0:
+        assert confined([], secret.read_text) == "db 42"  # This kernel has no Landlock.
+        return
+    source = write("a.asm", EXITS.format(0) + f'inc%+bin "{secret}"')
+    assert b"db 42" in build([source], readable=[secret.parent]).read_bytes()
+    assert "incbin" in refusal(source)
+    assert secret.read_text() == "db 42"
+
+
+def test_a_source_does_not_see_the_environment(monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2")
+    source = write("a.asm", EXITS.format(0) + "%defstr T %!TOKEN\ndb T")
+    assert b"hunter2" not in build([source]).read_bytes()

@@ -136,8 +136,8 @@ STRICT = {
     "walk in a callee": (
         harness.VariableOverrun,
         "push rax\nmov edi, table\nmov ecx, 5\ncall g\npop rax\nret\ng: stosd ; !\nloop g\nret",
-        "push rax\nmov edi, table\nmov ecx, 4\ncall g\nmov edi, after\ninc ecx\ncall g\npop rax\n"
-        "ret\ng: stosd\nloop g\nret",
+        "push rax\nmov edi, table\nmov ecx, 4\ncall g\nmov edi, after\ninc ecx\ncall g\n"
+        "pop rax\nret\ng: stosd\nloop g\nret",
     ),
 }
 

@@ -1,0 +1,49 @@
+"""Keeps the assembler from reading outside some folders, by Linux's Landlock.
+
+Macros can disguise an `incbin` past any reading of the source, so only the OS can stop them all.
+"""
+
+import ctypes
+import os
+import struct
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/nix", "/snap", "/etc/ld.so.cache", os.devnull)
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # on every CPU
+_READ_FILE, _PATH_BENEATH, _NO_NEW_PRIVILEGES = 4, 1, 38
+
+
+def installation(program: str) -> list[Path]:
+    """What a program needs to start: itself, and libraries or a payload beside its `bin`."""
+    copies = {Path(program).absolute(), Path(program).resolve()}
+    beside = [copy.parent.parent / name for copy in copies for name in ("lib", "lib64", "usr")]
+    return [*copies, *beside, *map(Path, SYSTEM)]
+
+
+def confined(readable: Iterable[Path], work: Callable[[], T]) -> T:
+    """Landlock binds a thread and its children for good, so the work gets a thread of its own."""
+    with ThreadPoolExecutor(1, initializer=_restrict, initargs=(readable,)) as thread:
+        return thread.submit(work).result()
+
+
+def _restrict(readable: Iterable[Path]) -> None:
+    if sys.platform != "linux":
+        return
+    libc, long = ctypes.CDLL(None), ctypes.c_long
+    rules = libc.syscall(long(_CREATE_RULESET), struct.pack("=Q", _READ_FILE), long(8), long(0))
+    if rules < 0:  # a kernel before 5.13, or one without it
+        return
+    for path in filter(os.path.exists, readable):
+        handle = os.open(path, os.O_PATH)
+        rule = struct.pack("=Qi", _READ_FILE, handle)
+        libc.syscall(long(_ADD_RULE), long(rules), long(_PATH_BENEATH), rule, long(0))
+        os.close(handle)
+    libc.prctl(_NO_NEW_PRIVILEGES, long(1), long(0), long(0), long(0))
+    libc.syscall(long(_RESTRICT_SELF), long(rules), long(0))
+    os.close(rules)
