@@ -9,6 +9,7 @@ import signal
 import stat
 import termios
 import time
+from collections.abc import Callable
 from typing import Any
 
 from harness.console.base import SECOND, STDERR, STDIN, STDOUT, Console
@@ -16,6 +17,7 @@ from harness.console.modes import Modes
 
 FORWARDED = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH", "TSTP", "CONT")
 LONGEST_WAIT = 0.1
+NO_WAIT: int = getattr(os, "RWF_NOWAIT", 0)
 TYPED_AHEAD, END_OF_FILE = 4096, b"\4"
 
 
@@ -38,7 +40,7 @@ class PosixConsole(Console):
         self._terminal = self.terminals.index(True) if any(self.terminals) else None
         self._original: list[Any] | None = None
         self._modes = Modes()
-        self._pipes = [_is_pipe(stream) for stream in (STDIN, STDOUT, STDERR)]
+        self._writers = [self._writer_for(stream) for stream in (STDIN, STDOUT, STDERR)]
         self._alarm, self._bell = os.pipe()
         os.set_blocking(self._bell, False)
         self._old_bell = signal.set_wakeup_fd(self._bell, warn_on_full_buffer=False)
@@ -82,12 +84,7 @@ class PosixConsole(Console):
 
     def write(self, stream: int, data: bytes, block: bool = True) -> int:
         """It never sticks, so that signals, timers and limits work behind a stalled reader."""
-        if self.terminals[stream]:
-            attempt = self._write_terminal
-        elif self._pipes[stream]:
-            attempt = self._write_pipe
-        else:
-            return os.write(stream, data)
+        attempt = self._writers[stream]
         taken = attempt(stream, data)
         while block and taken < len(data) and not self.signals:
             self.wait(None, False, stream)
@@ -97,8 +94,27 @@ class PosixConsole(Console):
             taken += more
         return taken
 
+    def _writer_for(self, stream: int) -> Callable[[int, bytes | memoryview], int]:
+        if self.terminals[stream]:
+            return self._write_terminal
+        if not _is_pipe(stream):
+            return os.write
+        return self._write_pipe if NO_WAIT else self._write_pieces
+
     def _write_pipe(self, stream: int, data: bytes | memoryview) -> int:
-        """Other processes share its flags, so it stays blocking, and gets only what must fit."""
+        """Other processes share its flags, so it must stay blocking."""
+        try:
+            return os.pwritev(stream, (data,), -1, NO_WAIT)
+        except BlockingIOError:
+            return 0
+        except BrokenPipeError:
+            raise
+        except OSError:  # An older Linux, or a named pipe.
+            self._writers[stream] = self._write_pieces
+            return self._write_pieces(stream, data)
+
+    def _write_pieces(self, stream: int, data: bytes | memoryview) -> int:
+        """A pipe that is ready has room for PIPE_BUF bytes."""
         taken = 0
         try:
             while taken < len(data) and select.select((), (stream,), (), 0)[1]:

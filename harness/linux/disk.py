@@ -110,9 +110,15 @@ class Named(File):
 
     def __init__(self, path: str, flags: int) -> None:
         self.path, self.flags = path, flags
+        self._status = status_of(os.lstat(path))
 
     def status(self) -> Status:
-        return status_of(os.lstat(self.path))
+        """As last seen, if the path has since come to lead to something else, or nothing."""
+        with contextlib.suppress(OSError):
+            found = status_of(os.lstat(self.path))
+            if (found.device, found.inode) == (self._status.device, self._status.inode):
+                self._status = found
+        return self._status
 
 
 class DiskFile(HostFile, Named):

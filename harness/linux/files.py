@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness.linux.calls import Wait
 from harness.linux.numbers import Errno
+from harness.machine.registers import signed
 
 if TYPE_CHECKING:
     from harness.linux.sandbox import Sandbox
@@ -148,3 +151,16 @@ class Files:
         self.table[descriptor] = file
         (self.close_on_exec.add if close_on_exec else self.close_on_exec.discard)(descriptor)
         return descriptor
+
+
+@contextmanager
+def positioned(file: File, offset: int) -> Iterator[File]:
+    """The file at this offset; afterwards, where it was."""
+    if signed(offset) < 0:
+        raise Errno("EINVAL")
+    position = file.seek(0, SEEK_CUR)
+    file.seek(offset, SEEK_SET)
+    try:
+        yield file
+    finally:
+        file.seek(position, SEEK_SET)

@@ -9,17 +9,18 @@ from typing import Any
 from harness.binary.elf import Image
 from harness.console.base import SECOND, Console
 from harness.linux import start, streams, syscalls, traps
-from harness.linux.calls import HANDLERS, Blocking, Handler, Interrupted, Wait
+from harness.linux.calls import Blocking, Handler, Interrupted, Wait
 from harness.linux.events import START, WAIT, Event, System, fingerprint
 from harness.linux.files import Files, copy_of, put_back
-from harness.linux.numbers import ERRORS, LEGACY_SYSCALLS, SYSCALLS, Errno
+from harness.linux.numbers import ERRORS, Errno
 from harness.linux.settings import Settings
+from harness.linux.shared import SharedPages
 from harness.linux.signals import SA_RESTART, Signal, Signals
 from harness.linux.timers import Timers
 from harness.linux.tty import Tty
 from harness.machine.cpu import FAULT, PAUSE, SYSCALL, Machine
 from harness.machine.faults import LEGACY_SYSCALL
-from harness.machine.memory import BadAddress, Effect, OutOfMemory
+from harness.machine.memory import USER_END, BadAddress, Effect, OutOfMemory
 from harness.machine.registers import (
     MASK,
     R8,
@@ -55,6 +56,7 @@ class Kernel(System):
         self.settings = settings
         self.heap_start = self.heap_end = start.load(machine.memory, image)
         self.signals = Signals(self)
+        self.shared = SharedPages(self.memory)
         self.task = start.Task(image)
         self.timers = Timers(self)
         self.tty = Tty(self)
@@ -114,6 +116,7 @@ class Kernel(System):
                 self.perform("note", "further refusals are not shown" if enough else text)
 
     def exit(self, status: int, signal: int = 0) -> None:
+        self.shared.release(0, USER_END)
         self.perform("exit", status, signal)
 
     def save(self) -> object:
@@ -134,7 +137,7 @@ class Kernel(System):
         self.files.table.clear()
 
     def _parts(self) -> tuple[object, ...]:
-        return self.signals, self.task, self.timers, self.tty, self.files
+        return self.signals, self.shared, self.task, self.timers, self.tty, self.files
 
     def abandon(self) -> None:
         """Forget a blocked call, and an exit."""
@@ -142,14 +145,17 @@ class Kernel(System):
 
     def serve(self, stop: int) -> Event | None:
         machine, console, signals = self.machine, self.console, self.signals
-        check, was_waiting = fingerprint(machine), self.waiting
+        r, was_waiting = machine.registers, self.waiting
+        check = fingerprint(machine)
         effects: list[Effect] = []
         self.memory.journal = self.effects = effects
         try:
             if self.timers.running:
                 self.timers.check()
             if stop == SYSCALL:
-                self._syscall()
+                r[RCX], r[R11], self.long = r[RIP], r[RFLAGS], 8
+                arguments = r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]
+                self._dispatch(syscalls.entry(r[RAX] & 0xFFFF_FFFF), arguments)
             else:
                 self._other(stop)
             now = console.now()
@@ -162,11 +168,12 @@ class Kernel(System):
                 signals.deliver()
         finally:
             self.memory.journal = None
-        self.waiting = waiting = bool(self._call) or signals.stopped
-        if stop in (PAUSE, WAIT) and not effects and waiting == was_waiting:
+        self.waiting = waiting = self._call is not None or signals.stopped
+        if not effects and stop in (PAUSE, WAIT) and waiting == was_waiting:
             return None
         after, self._last_count = machine.count - self._last_count, machine.count
-        return Event(stop, after, check, now, waiting, machine.registers.tobytes(), effects)
+        # As Event(...), without a Python frame for its constructor.
+        return tuple.__new__(Event, (stop, after, check, now, waiting, r.tobytes(), effects))
 
     def _other(self, stop: int) -> None:
         if stop == WAIT:
@@ -193,33 +200,16 @@ class Kernel(System):
             self.signals.send(Signal.named(name))
         self.tty.receive()
 
-    def _syscall(self) -> None:
-        r = self.machine.registers
-        r[RCX], r[R11] = r[RIP], r[RFLAGS]
-        number = r[RAX] & 0xFFFF_FFFF
-        name = SYSCALLS.get(number) or f"number {number}"
-        self.long = 8
-        found = HANDLERS.get(name) or syscalls.find(name)
-        self._dispatch(name, found, (r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]))
-
     def _legacy_syscall(self) -> None:
-        from harness.linux.syscalls import legacy
-
         registers, self.long = self.machine.registers, 4
         number, *arguments = (
             registers[index] & 0xFFFF_FFFF for index in (RAX, RBX, RCX, RDX, RSI, RDI, RBP)
         )
-        name = LEGACY_SYSCALLS.get(number) or f"number {number}"
-        self._dispatch(f"{name} (int 0x80)", legacy.find(name), tuple(arguments))
+        self._dispatch(syscalls.legacy_entry(number), tuple(arguments))
 
-    def _dispatch(
-        self, name: str, found: tuple[Handler, int] | None, arguments: tuple[int, ...]
-    ) -> None:
+    def _dispatch(self, entry: tuple[Handler, int], arguments: tuple[int, ...]) -> None:
         try:
-            if found is None:
-                raise Errno("ENOSYS", f"system call {name} is not supported (ENOSYS)")
-            handler, count = found
-            result = handler(self, *arguments[:count])
+            result = entry[0](self, *arguments[: entry[1]])
         except _FAILURES as failure:
             result = self._result_of(failure)
         if isinstance(result, int):

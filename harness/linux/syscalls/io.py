@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING
 
 from harness.binary.elf import READ, WRITE
 from harness.linux.calls import Blocking, Interrupted, Wait, syscall
-from harness.linux.files import O_NONBLOCK, S_IFMT, S_IFREG, SEEK_CUR, SEEK_SET, File
+from harness.linux.files import O_NONBLOCK, S_IFMT, S_IFREG, SEEK_CUR, File, positioned
 from harness.linux.layouts import read_longs, write_longs
 from harness.linux.numbers import Errno
 from harness.machine.memory import USER_END, BadAddress
@@ -106,19 +105,6 @@ def _write(file: File, data: bytes, taken: int | Wait | None = None) -> Blocking
     return done
 
 
-@contextmanager
-def positioned(file: File, offset: int) -> Iterator[File]:
-    """The file at this offset; afterwards, where it was."""
-    if signed(offset) < 0:
-        raise Errno("EINVAL")
-    position = file.seek(0, SEEK_CUR)
-    file.seek(offset, SEEK_SET)
-    try:
-        yield file
-    finally:
-        file.seek(position, SEEK_SET)
-
-
 @syscall
 def sys_read(kernel: Kernel, descriptor: int, buffer: int, size: int) -> Blocking:
     return _read(kernel, kernel.files.reader(descriptor), [(buffer, size)])
@@ -130,9 +116,9 @@ def sys_write(kernel: Kernel, descriptor: int, buffer: int, size: int) -> int | 
     try:
         data = kernel.memory.read(buffer, size)
     except BadAddress:
-        data = _gather(kernel, file, [(buffer, size)])
-    taken = file.write(data) if data else 0
-    return len(data) if taken == len(data) else _write(file, data, taken)
+        return _write(file, _gather(kernel, file, [(buffer, size)]))
+    taken = file.write(data) if size else 0
+    return size if taken == size else _write(file, data, taken)
 
 
 @syscall

@@ -1,4 +1,4 @@
-"""The heap, and mappings. A file's mapping is a copy of it."""
+"""The heap, and mappings."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 from harness.binary.elf import PAGE, READ
 from harness.linux.calls import also, syscall
 from harness.linux.disk import HostFile
-from harness.linux.files import O_ACCMODE, O_RDWR, O_WRONLY
+from harness.linux.files import O_ACCMODE, O_RDWR, O_WRONLY, positioned
 from harness.linux.numbers import Errno
 from harness.linux.start import page_up
-from harness.linux.syscalls.io import positioned
 from harness.machine.memory import USER_END, ZERO_PAGE, Memory, OutOfMemory
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ MREMAP_MAYMOVE, MREMAP_FIXED = 1, 2
 MADV_DONTNEED = 4
 LOWEST, TOP, LOW_TOP = 0x1_0000, 0x7FFF_E000_0000, 1 << 31
 MAX_REGIONS = 4096
-ANONYMOUS = "mapping"
+ANONYMOUS, FILE = "mapping", "mapped file"
 
 
 def _access(protection: int) -> int:
@@ -85,8 +84,6 @@ def _mappable(kernel: Kernel, descriptor: int, protection: int, flags: int) -> H
         return None
     if not isinstance(file, HostFile):
         raise Errno("ENODEV")
-    if writes_back:
-        raise Errno("ENODEV", "a writable shared mapping of a file is not supported (ENODEV)")
     return file
 
 
@@ -110,14 +107,17 @@ def sys_mmap(
             raise Errno("EEXIST")
     elif not LOWEST <= start <= USER_END - size or memory.overlapping(start, start + size):
         start = _vacancy(memory, size, LOW_TOP if flags & MAP_32BIT or kernel.long == 4 else TOP)
+    kernel.shared.release(start, start + size)
     if file is None:
         memory.map(start, start + size, _access(protection), ANONYMOUS)
         return start
     with positioned(file, offset):
-        memory.map(start, start + size, _access(protection) | READ, "mapped file")
+        memory.map(start, start + size, _access(protection) | READ, FILE)
         data = file.read(size, 0)
     assert isinstance(data, bytes)
     memory.store(start, data)
+    if flags & MAP_TYPE != MAP_PRIVATE and file.flags & O_ACCMODE == O_RDWR:
+        kernel.shared.add(start, file, offset, data)
     memory.protect(start, start + size, _access(protection))
     return start
 
@@ -129,6 +129,7 @@ def sys_munmap(kernel: Kernel, address: int, size: int) -> int:
     start, end = _span(address, size, "EINVAL")
     if (region := kernel.memory.region(start - 1)) and region.end > end:
         _check_count(kernel.memory)
+    kernel.shared.release(start, end)
     kernel.memory.unmap(start, end)
     return 0
 
@@ -153,6 +154,8 @@ def sys_mremap(kernel: Kernel, old: int, old_size: int, size: int, flags: int, t
     region, kept = memory.region(old), min(size, old_size)
     if region is None or old + kept > region.end:
         raise Errno("EFAULT")
+    if (size > old_size or flags & MREMAP_FIXED) and region.name == FILE:
+        raise Errno("ENOMEM", "a mapping of a file cannot be grown or moved (ENOMEM)")
     if flags & MREMAP_FIXED:
         _span(target, size, "EINVAL")
         if target < LOWEST or (target < old + old_size and old < target + size):
@@ -169,6 +172,7 @@ def sys_mremap(kernel: Kernel, old: int, old_size: int, size: int, flags: int, t
     else:
         raise Errno("ENOMEM")
     _check_count(memory)
+    kernel.shared.release(target, target + size)
     memory.map(target, target + size, region.access, region.name)
     for at in range(0, kept if region.access else 0, PAGE):
         if (page := memory.read(old + at, PAGE)) != ZERO_PAGE:
@@ -190,6 +194,7 @@ def sys_madvise(kernel: Kernel, address: int, size: int, advice: int) -> int:
 @syscall
 def sys_msync(kernel: Kernel, address: int, size: int) -> int:
     _require_mapped(kernel.memory, *_span(address, size, "ENOMEM"), "ENOMEM")
+    kernel.shared.write_back(address, address + size)
     return 0
 
 
