@@ -60,9 +60,10 @@ def _load_segment(memory: Memory, image: Image, segment: Segment) -> None:
 
 def enter(machine: Machine, image: Image, settings: Settings, random: bytes) -> None:
     """Put the arguments, the environment and the auxiliary vector on the stack."""
-    arguments = [image.name, *settings.arguments]
-    environment = [f"{name}={value}" for name, value in settings.environment.items()]
-    strings = [os.fsencode(text) + b"\0" for text in (*arguments, *environment, image.name)]
+    name = image.name.replace(os.sep, "/")
+    arguments = [name, *settings.arguments]
+    environment = [f"{key}={value}" for key, value in settings.environment.items()]
+    strings = [os.fsencode(text) + b"\0" for text in (*arguments, *environment, name)]
     if sum(len(text) + 8 for text in strings) > STACK_SIZE // 4:
         raise UsageError(f"the arguments and the environment exceed {STACK_SIZE >> 22} MiB")
     data = random + b"x86_64\0\0" + b"".join(strings) + bytes(8)

@@ -69,8 +69,8 @@ def test_faults_one_after_another(assembled, tmp_path):
 
 
 SSE = """movaps movapd movdqa movups movupd movdqu lddqu movss movsd movq movd movlps movhps movddup
-    movshdup movntdqa addps addpd addss addsd mulps divpd sqrtps sqrtsd rcpps minps andps andnpd xorps
-    orpd unpcklps unpckhpd haddps addsubpd comiss ucomisd cvtps2pd cvtpd2ps cvtdq2pd cvtdq2ps
+    movshdup movntdqa addps addpd addss addsd mulps divpd sqrtps sqrtsd rcpps minps andps andnpd
+    xorps orpd unpcklps unpckhpd haddps addsubpd comiss ucomisd cvtps2pd cvtpd2ps cvtdq2pd cvtdq2ps
     cvttps2dq cvtss2sd paddb paddq psubusw pmullw pmuludq pmaddwd pand pxor pcmpeqb pcmpgtd pcmpeqq
     pcmpgtq pminub pmaxsd punpcklbw punpckhqdq packsswb psllw psrlq psadbw pshufb pabsb phaddw ptest
     pmovzxbw pmovsxdq pmulld aesenc"""
