@@ -88,7 +88,9 @@ def play_whole(trial: Trial) -> None:
     """What the keys ask for is read from the game. The model says what must come of it."""
     random, levels = trial.random, scenes.built_in_levels(trial.program)
     number, world = 0, World(levels[0])
-    with harness.start(trial.program.image.path, size=(72, 12)) as game:
+    with harness.start(
+        trial.program.image.path, size=(72, 12), strict=trial.program.strict
+    ) as game:
         mirror = Mirror(game)
         game.press("wait enter wait")
         game.step()
