@@ -213,7 +213,7 @@ def test_a_soak_of_bytes_resizes_and_signals_in_strict_mode(seed):
     depth = ["true", "256", "16", "none"][seed]
     with harness.start(args=["--colors", depth], size=(30, 10), strict=True) as game:
         for _ in range(30):
-            noise = chance.randbytes(chance.choice([0, 0, 0, 40])).translate(None, b"qQ\x03")
+            noise = chance.randbytes(chance.choice([0, 0, 0, 40])).translate(None, b"qQ\x03\x1c")
             game.send(noise + b"".join(chance.choices(PIECES, k=chance.randrange(4))))
             if chance.random() < 0.15:
                 game.resize(chance.randrange(1, 50), chance.randrange(1, 18))
