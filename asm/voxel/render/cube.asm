@@ -1,5 +1,5 @@
-; Colours for a terminal with 256 or 16. The nearest of those to a dark green or brown is a
-; grey, so each ink has one chosen for it from the terminal's 6x6x6 cube.
+; Colours for a terminal with 256, 16 or none. The nearest of those to a dark green or brown
+; is a grey, so each ink has one chosen for it from the terminal's 6x6x6 cube.
 %include "voxel/render/render.inc"
 
 extern palette, colour_map
@@ -75,11 +75,50 @@ table basic_backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS
 %endrep
 endtable
 
+; With no colour there are five tones. The blocks have the four that are not blank, and
+; stand against a black sky; most of a face keeps to one tone, so that its edges show.
+NIL                 equ 000
+LOW                 equ 608
+MID                 equ 612
+LIT                 equ 616
+TOP                 equ 555
+
+table plain_inks, INKS
+    cube    NIL, NIL, LOW, LOW, LOW, LOW, LOW, LOW, MID, MID, MID, MID, MID, MID, LIT, LIT
+    cube    NIL, NIL, LOW, LOW, LOW, LOW, LOW, MID, MID, MID, MID, LIT, LIT, LIT, LIT, TOP
+    cube    NIL, NIL, NIL, LOW, LOW, LOW, LOW, LIT, LIT, LIT, LIT, LIT, TOP, TOP, TOP, TOP
+    cube    NIL, NIL, LOW, LOW, LOW, MID, MID, MID, LIT, LIT, LIT, TOP, TOP, TOP, TOP, TOP
+    cube    NIL, NIL, LOW, LOW, LOW, MID, MID, LIT, LIT, LIT, TOP, TOP, TOP, TOP, TOP, TOP
+    cube    NIL, NIL, LOW, LOW, LOW, MID, MID, LIT, LIT, LIT, LIT, TOP, TOP, TOP, TOP, TOP
+    cube    NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, LOW, LOW, LOW, LOW, MID, MID
+endtable
+
+table plain_backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS
+    cube    NIL, NIL, NIL, TOP, LOW, NIL, LOW
+%rep BACKDROP_STEPS - 1
+    cube    NIL, NIL, NIL, NIL, NIL, NIL, NIL
+%endrep
+endtable
+
+struc Scheme
+    .near:          resd 1
+    .far:           resd 1
+    .backdrop:      resd 1
+endstruc
+
+; By colour_depth, from COLOURS_256.
+table schemes, COLOURS_NONE * Scheme_size
+    dd      near_inks, far_inks, backdrop_steps
+    dd      basic_inks, basic_inks, basic_backdrop_steps
+    dd      plain_inks, plain_inks, plain_backdrop_steps
+endtable
+
 ; Fill `colour_map`, and `palette` past its first sixteen entries.
-; in:   edi = COLOURS_256 or COLOURS_16
+; in:   edi = COLOURS_*, but not COLOURS_TRUE
 leaf cube_choose
-    alias   depth, r9
-    mov     depth.d, edi
+    alias   scheme, r9
+    imul    scheme.d, edi, Scheme_size
+    add     scheme.d, schemes - COLOURS_256 * Scheme_size
     mov     edi, palette + FIRST_CUBE_COLOUR * 4
     mov     r8d, 6
     xor     ecx, ecx
@@ -106,14 +145,9 @@ leaf cube_choose
     mov     edi, colour_map
     xor     edx, edx
 .haze:
-    mov     esi, basic_inks
-    cmp     depth.d, COLOURS_16
-    je      .copy
-    mov     esi, near_inks
+    mov     esi, [scheme + Scheme.near]
     cmp     edx, NEAR_HAZES
-    jb      .copy
-    mov     esi, far_inks
-.copy:
+    cmovae  esi, [scheme + Scheme.far]
     mov     ecx, INKS
     rep movsb
     inc     edx
@@ -125,10 +159,7 @@ leaf cube_choose
     imul    esi, edx, BACKDROP_STEPS
     shr     esi, BACKDROP_HAZE_BITS
     imul    esi, BACKDROP_INKS
-    lea     eax, [basic_backdrop_steps + rsi]
-    add     esi, backdrop_steps
-    cmp     depth.d, COLOURS_16
-    cmove   esi, eax
+    add     esi, [scheme + Scheme.backdrop]
     mov     ecx, BACKDROP_INKS
     rep movsb
     inc     edx

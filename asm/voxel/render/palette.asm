@@ -67,10 +67,8 @@ endtable
 ; Fill `palette` and `colour_map` to suit the screen.
 proc palette_choose
     mov     eax, [colour_depth]
-    cmp     eax, COLOURS_256
-    je      .cube
-    cmp     eax, COLOURS_16
-    je      .cube
+    cmp     eax, COLOURS_TRUE
+    jne     .cube
     return  palette_fit
 .cube:
     mov     esi, fixed_colours
