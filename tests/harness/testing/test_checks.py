@@ -120,7 +120,8 @@ STRICT = {
     "index": (
         harness.VariableOverrun,
         "mov ecx, 4\nmov eax, [table + rcx * 4] ; !\nret",
-        "mov ecx, 4\nmov eax, [table - 4 + rcx * 4]\nmov ecx, 2\nmov eax, [table - 8 + rcx * 4]\nret",
+        "mov ecx, 4\nmov eax, [table - 4 + rcx * 4]\n"
+        "mov ecx, 2\nmov eax, [table - 8 + rcx * 4]\nret",
     ),
     "negative index": (
         harness.VariableOverrun,
