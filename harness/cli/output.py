@@ -12,6 +12,7 @@ from typing import TextIO
 
 from harness.cli import launch
 from harness.console.base import STDERR, STDOUT
+from harness.debug.recording import MAGIC
 from harness.debug.runner import Runner
 from harness.errors import UsageError
 from harness.programs import BUILT_FROM, BUNDLED
@@ -27,8 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write here; otherwise to stdout, and the program's own stdout goes to stderr",
     )
     parser.add_argument(
-        "--from-frame", type=int, default=0, metavar="N", help="run at full speed until then"
+        "--from-frame", type=_frame, default=0, metavar="N", help="run at full speed until then"
     )
+
+
+def _frame(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a frame's number")
+    return int(text)
 
 
 def needs_own_screen(options: argparse.Namespace) -> bool:
@@ -37,8 +44,12 @@ def needs_own_screen(options: argparse.Namespace) -> bool:
 
 
 def create(path: Path, options: argparse.Namespace) -> TextIO:
-    inputs = [Path(name) for name in (*options.program, options.replay or "") if name]
-    if path.suffix.lower() in BUILT_FROM or path.resolve() in map(Path.resolve, inputs):
+    taken = [Path(name) for name in (*options.program, options.replay, options.record) if name]
+    precious = path.suffix.lower() in BUILT_FROM or path.resolve() in map(Path.resolve, taken)
+    if not precious and path.is_file():
+        with path.open("rb") as old:
+            precious = old.read(len(MAGIC)).startswith((MAGIC, b"\x7fELF"))
+    if precious:
         raise UsageError(f"writing to {path} would overwrite a program or a recording")
     return path.open("w", encoding="utf-8")
 
@@ -61,7 +72,7 @@ def report(options: argparse.Namespace) -> Iterator[TextIO]:
 def skip_frames(runner: Runner, frame: int) -> None:
     while runner.running and runner.process.frame < frame:
         runner.serve(runner.execute())
-    if frame and not runner.running and not runner.process.system.status:
+    if frame and not runner.running and not runner.crash():
         raise UsageError(f"--from-frame {frame}: the run ends at frame {runner.process.frame}")
 
 

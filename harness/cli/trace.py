@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import argparse
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 
 from harness.binary.elf import Image
 from harness.cli import launch, output
 from harness.debug.calltree import Call, calls
+from harness.debug.handlers import signal_name
 from harness.debug.runner import Runner
 from harness.debug.steps import Step
-from harness.debug.strace import Syscall, syscalls
+from harness.debug.strace import Delivered, Syscall, syscalls
 from harness.debug.trace import Window, trace
 from harness.debug.wording import CYAN, DIM, GREEN, Wording
 from harness.errors import UsageError
@@ -43,9 +45,29 @@ def main(options: argparse.Namespace) -> int:
     ):
         output.skip_frames(runner, options.from_frame)
         wording = Wording(runner.process.image, output.wants_colour(file))
+        runner.before_serving = file.flush  # The program may now print, or wait for ever.
+        line = None
         for line in _lines(runner, options, wording):
             file.write(line + "\n")
+    if line is None:
+        print(f"harness: {_absence(options)}", file=sys.stderr)
     return launch.conclude(runner)
+
+
+def _absence(options: argparse.Namespace) -> str:
+    if options.writes:
+        what = f"nothing wrote to {options.writes}" + f" in {options.routine}" * bool(
+            options.routine
+        )
+    elif options.routine:
+        what = f"{options.routine} was not entered"
+    else:
+        what = (
+            f"it made no {'system ' * options.syscalls}calls"
+            if options.calls or options.syscalls
+            else "nothing ran"
+        )
+    return what + f" from frame {options.from_frame} on" * bool(options.from_frame)
 
 
 def _lines(runner: Runner, options: argparse.Namespace, wording: Wording) -> Iterable[str]:
@@ -80,7 +102,8 @@ def _tree(image: Image, tree: Iterator[Call], wording: Wording) -> Iterator[str]
             )
             name = wording.paint(CYAN, image.symbols.label(call.entry))
             if call.returns:
-                result = wording.paint(GREEN, wording.value(call.values["rax"]))
+                result = wording.value(call.values["rax"]) if call.values else "(no return)"
+                result = wording.paint(GREEN, result)
                 line, held = f"{held or indent + name} -> {result}", ""
             else:
                 values = ", ".join(
@@ -107,7 +130,7 @@ def _steps_json(image: Image, steps: Iterator[Step], wording: Wording) -> Iterat
         text = {"instruction": wording.disassembly(instruction)}
         return json.dumps(_place(image, instruction.address) | text).removesuffix("}")
 
-    for instruction, frame, _, changes, accesses in steps:
+    for instruction, frame, _, changes, accesses, delivery in steps:
         registers = ", ".join([f'"{name}": {value}' for name, value in changes.items()])
         memory = ", ".join(
             [
@@ -117,6 +140,9 @@ def _steps_json(image: Image, steps: Iterator[Step], wording: Wording) -> Iterat
             ]
         )
         rest = f'"frame": {frame}, "registers": {{{registers}}}, "memory": [{memory}]'
+        if delivery:
+            signal = {"name": signal_name(delivery.signal), "registers": delivery.changes}
+            rest += f', "signal": {json.dumps(signal)}'
         yield f"{head(instruction)}, {rest}}}"
 
 
@@ -127,5 +153,5 @@ def _call_json(image: Image, call: Call) -> str:
     )
 
 
-def _syscall_json(image: Image, call: Syscall) -> str:
+def _syscall_json(image: Image, call: Syscall | Delivered) -> str:
     return json.dumps(_place(image, call.address) | call._asdict())

@@ -3,97 +3,39 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import cached_property
 
 from harness import errors
 from harness.binary.elf import EXECUTE, PAGE, WRITE
-from harness.debug.backtrace import MAX_FRAMES, Frame, backtrace
-from harness.debug.routines import Routines
+from harness.debug.backtrace import MAX_CALLS
+from harness.debug.scene import Scene
 from harness.debug.steps import Step
-from harness.linux.process import Process
+from harness.debug.wording import Wording
+from harness.linux.numbers import ERROR_NAMES
+from harness.linux.signals import TRAP_FLAG
 from harness.machine import faults
-from harness.machine.decode import decode
-from harness.machine.registers import NAMES, PARTS, RAX, RDX, RIP, RSP, signed
+from harness.machine.decode import Instruction
+from harness.machine.registers import (
+    MASK,
+    NAMES,
+    PARTS,
+    RAX,
+    RBP,
+    RBX,
+    RDX,
+    RFLAGS,
+    RSI,
+    RSP,
+    signed,
+)
 
 Cause = tuple[type[errors.Error], str]
 
 EXTERN_SECTION = ".harness.extern"
+LARGEST_FRAME = 1 << 30
+_HOW_TO_EXIT = "the exit system call (mov eax, 60 / xor edi, edi / syscall)"
 _WIDTHS = {"byte": 8, "word": 16, "dword": 32, "qword": 64}
 _EXTENSIONS = {16: ("dx", "cwd"), 32: ("edx", "cdq"), 64: ("rdx", "cqo")}
 _PRIVILEGED = ("hlt", "cli", "sti", "in", "out", "lgdt", "lidt", "ltr", "rdmsr", "wrmsr", "invlpg")
-
-
-class Scene:
-    """A process at the moment to be explained, and the steps that led there."""
-
-    def __init__(self, process: Process, steps: list[Step]) -> None:
-        self.image, self.machine, self.memory = (
-            process.image,
-            process.machine,
-            process.machine.memory,
-        )
-        self.fault = self.machine.fault
-        self.registers: list[int] = self.machine.registers.tolist()
-        rip = self.registers[RIP]
-        # Of a series of calls from Python, only the last counts.
-        outside = [i for i, step in enumerate(steps) if self._is_stub(step.address)]
-        self.steps = steps[outside[-1] + 1 :] if outside else steps
-        self.ran_off = self._ran_off()
-        self.lost = self.fault.fetching or self.ran_off
-        self.last = self.steps[-1] if self.steps else None
-        self.instruction = None if self.lost or self.fault.completed else decode(self.memory, rip)
-        blamed = self.last if self.lost or self.fault.completed else None
-        self.culprit = (
-            blamed.address if blamed else self._code_end(rip) - 1 if self.ran_off else rip
-        )
-        self._rsp = blamed.before[RSP] if blamed else self.registers[RSP]
-
-    def _is_stub(self, address: int) -> bool:
-        region = self.memory.region(address)
-        return bool(region and region.name == "return")
-
-    def _is_code(self, address: int) -> bool:
-        if not self.image.sections:
-            return any(0 <= address - s.address < s.size for s in self.image.segments)
-        section = self.image.section_at(address)
-        return bool(section and section.executable)
-
-    def _ran_off(self) -> bool:
-        """If it went straight on past its last instruction, drop the steps after that."""
-        following = [step.address for step in self.steps[1:]] + [self.registers[RIP]]
-        for index, (step, address) in enumerate(zip(self.steps, following, strict=False)):
-            straight = address == step.instruction.end
-            if straight and self._is_code(step.address) and not self._is_code(address):
-                del self.steps[index + 1 :]
-                return True
-        rip, region = self.registers[RIP], self.memory.region(self.registers[RIP] - 1)
-        in_padding = region and region.name == "program" and region.access & EXECUTE
-        if in_padding and self.steps and not any(self._is_code(s.address) for s in self.steps):
-            self.steps = []  # It has been running through the zeros for longer than is kept.
-            return self._code_end(rip) > 0
-        return False
-
-    def _code_end(self, address: int) -> int:
-        ends = (s.address + s.size for s in self.image.sections if s.executable)
-        return max((end for end in ends if end <= address), default=0)
-
-    @cached_property
-    def frames(self) -> list[Frame]:
-        return backtrace(self.image, self.memory, self.culprit, self._rsp)
-
-    def name(self, address: int) -> str:
-        symbol = self.image.symbols.around(address)
-        return symbol.name if symbol else f"the code at {address:#x}"
-
-    def last_write(self, address: int, size: int) -> str | None:
-        writers = (step for step in reversed(self.steps) if step.wrote(address, size))
-        return next((self.image.place(step.address) for step in writers), None)
-
-    def last_change(self, register: int) -> str:
-        for step in reversed(self.steps):
-            if NAMES[register] in step.changes:
-                return f" It was set at {self.image.place(step.address)}."
-        return ""
 
 
 def diagnose(scene: Scene) -> Cause:
@@ -105,51 +47,96 @@ def diagnose(scene: Scene) -> Cause:
 
 def _lost(scene: Scene) -> Cause | str | None:
     """It is no longer running the program's code."""
-    rip, last = scene.registers[RIP], scene.last
-    if scene.ran_off:
-        return (
-            "it ran off the end of the code. A program must end with the exit system call "
-            "(mov eax, 60 / xor edi, edi / syscall), and a routine with ret."
-        )
+    rip, last, symbols = scene.rip, scene.last, scene.image.symbols
     if not scene.lost:
         return None
-    if last and last.instruction.mnemonic == "ret":
-        return _bad_return(scene, last)
+    if last and last.instruction.mnemonic == "ret" and (cause := _bad_return(scene, last)):
+        return cause
+    if scene.data is not None:
+        return (
+            f"it ran into {symbols.label(scene.data)}, which is data among the code, and took "
+            "that for instructions. Data belongs after `section .data`."
+        )
+    if scene.ran_off:
+        return f"it ran off the end of the code. {_ending(scene)}"
     section = scene.image.section_at(rip)
     if section and not section.executable:
         return (
-            f"{scene.image.symbols.name(rip)} is in {section.name}, which is not executable. "
+            f"{symbols.name(rip)} is in {section.name}, which is not executable. "
             "Code belongs after `section .text`."
         )
     what = "memory that is not executable" if scene.memory.region(rip) else "no memory at all"
-    return f"it jumped to {rip:#x}, which is {what}."
+    return f"it jumped to {rip:#x}, which is {what}.{_target_origin(scene, last) if last else ''}"
 
 
-def _bad_return(scene: Scene, ret: Step) -> Cause | str:
-    routines = Routines(scene.image, scene.memory)
-    frame, symbol = scene.frames[0], scene.image.symbols.around(ret.address)
-    if frame.entry is None and ret.address in routines.body(scene.image.entry):
+def _ending(scene: Scene) -> str:
+    last = scene.last
+    call = (last.instruction.text, last.before[RAX]) if last else None
+    if call == ("int 0x80", 60):
+        return "60 is exit only for `syscall`; for `int 0x80`, exit is 1."
+    if last and call == ("syscall", 1) and scene.setter(RBX) and not scene.setter(RSI):
+        return "1 is exit only for `int 0x80`; for `syscall`, exit is 60, with the status in edi."
+    return f"A program must end with {_HOW_TO_EXIT}, and a routine with ret."
+
+
+def _target_origin(scene: Scene, jump: Step) -> str:
+    operands = jump.instruction.operands
+    if operands and operands[0] in PARTS:
+        return f" That was in {operands[0]}.{scene.where_set(PARTS[operands[0]][0])}"
+    slot = next((access.address for access in jump.accesses if not access.writes), None)
+    if slot is None:
+        return ""
+    section, name = scene.image.section_at(slot), scene.image.symbols.label(slot)
+    direct = section and section.executable and scene.image.symbols.is_label(name)
+    hint = f"; to go to {name} itself, leave out the brackets" if direct else ""
+    return f" It read that address from [{name}]{hint}."
+
+
+def _bad_return(scene: Scene, ret: Step) -> Cause | str | None:
+    image, rsp, target = scene.image, ret.before[RSP], ret.accesses[0].value
+    if not (scene.calls or scene.called) and ret.address in scene.routines.body(image.entry):
+        name, start = scene.name(ret.address), scene.name(image.entry)
+        way = "" if name == start else f" ({start} jumped or fell into it)"
         return (
-            f"{scene.name(scene.image.entry)} ends with ret, but nothing called it, so there is "
-            "nowhere to return to. End with the exit system call (mov eax, 60 / syscall)."
+            f"{name} ends with ret, but nothing called it{way}, so there is nowhere to return to. "
+            f"A program ends with {_HOW_TO_EXIT}."
         )
-    entry = frame.entry or (symbol.address if symbol else ret.address)
-    depth = routines.body(entry).get(ret.address)
-    extra = depth.rsp if depth and depth.rsp else (frame.slot or ret.before[RSP]) - ret.before[RSP]
-    if extra:
-        slip = "a push without its pop" if extra > 0 else "a pop without its push"
-        return errors.StackImbalance, (
-            f"{scene.name(entry)} reached ret with rsp {abs(extra)} bytes "
-            f"{'below' if extra > 0 else 'above'} its return address: {slip}?"
-        )
-    if writer := scene.last_write(ret.before[RSP], 8):
-        return f"{scene.name(entry)}'s return address was overwritten at {writer}."
-    return f"ret went to {scene.registers[RIP]:#x}: the return address was overwritten."
+    call = next((c for c in scene.calls if c.slot == rsp), scene.calls[0] if scene.calls else None)
+    entry = call.entry if call else None
+    sure = call and entry and (call.seen or ret.address in scene.routines.body(entry))
+    if sure and call and entry and (extra := call.slot - rsp):
+        side = "below" if extra > 0 else "above"
+        what = f"reached ret with rsp {abs(extra)} bytes {side} its return address"
+        why = _imbalance(scene, entry, ret, extra)
+        return errors.StackImbalance, f"{scene.name(entry)} {what}: {why}"
+    writer = scene.lookback.last_write(rsp, 8)
+    if writer and writer.instruction.mnemonic == "call" and writer.instruction.end == target:
+        return None  # It returned as it should, to where there is no code.
+    where = f" at {image.place(writer.address)}" if writer else ""
+    if sure and entry:
+        return f"{scene.name(entry)}'s return address was overwritten{where}."
+    origin = f" That word of the stack was written{where}." if writer else ""
+    return f"ret went to {target:#x}, which is no return address.{origin}"
+
+
+def _imbalance(scene: Scene, entry: int, ret: Step, extra: int) -> str:
+    body = scene.routines.body(entry)
+    if ret.address in body and body[ret.address].rsp == 0:  # Its own pushes and pops match.
+        for step in reversed(scene.steps[:-1]):
+            instruction, place = step.instruction, scene.image.place(step.address)
+            if instruction.text in ("leave", "mov rsp, rbp") and step.address in body:
+                return f"it took rsp from rbp, which had changed.{scene.where_set(RBP, step)}"
+            if instruction.mnemonic == "ret" and instruction.operands:
+                return f"did `{instruction.text}` at {place} remove too much?"
+        return "something that it called left rsp changed."
+    return "a push without its pop?" if extra > 0 else "a pop without its push?"
 
 
 def _refused(scene: Scene) -> Cause | str | None:
     """The instruction itself is the trouble."""
     fault, instruction = scene.fault, scene.instruction
+    if fault.vector == faults.DEBUG and scene.registers[RFLAGS] & TRAP_FLAG:
+        return "the trap flag is set, as by a popf of something that was not the flags."
     if fault.vector in (faults.BREAKPOINT, faults.DEBUG):
         return "it reached a breakpoint instruction, with no debugger to stop in."
     if instruction is None:
@@ -178,7 +165,7 @@ def _refused(scene: Scene) -> Cause | str | None:
         return f"Linux has no `{instruction.text}`; DOS and BIOS services do not exist here."
     control = any(operand[:2] in ("cr", "dr") for operand in instruction.operands)
     if control or mnemonic in _PRIVILEGED or mnemonic.startswith(("insb", "insw", "outs")):
-        return f"only the kernel may use `{instruction.text}`."
+        return f"only the kernel may use `{Wording(scene.image).disassembly(instruction)}`."
     return None
 
 
@@ -189,15 +176,13 @@ def _division(scene: Scene) -> str | None:
     operand = instruction.operands[0]
     if operand in PARTS:
         index, shift, bits = PARTS[operand]
-        divisor, origin = registers[index] >> shift & (1 << bits) - 1, scene.last_change(index)
+        divisor, origin = registers[index] >> shift & (1 << bits) - 1, scene.where_set(index)
     else:
         bits, address = _WIDTHS[operand.split()[0]], instruction.operand_address(scene.machine)
         divisor = int.from_bytes(scene.memory.read(address, bits // 8), "little")
-        operand, writer = (
-            f"[{scene.image.symbols.name(address)}]",
-            scene.last_write(address, bits // 8),
-        )
-        origin = f" It was written at {writer}." if writer else ""
+        operand = f"[{Wording(scene.image).address(address, registers[RSP])}]"
+        writer = None if divisor else scene.lookback.last_write(address, bits // 8)
+        origin = f" It was written at {scene.image.place(writer.address)}." if writer else ""
     if not divisor:
         return f"division by zero: {operand} is 0.{origin}"
     if bits == 8:
@@ -207,58 +192,97 @@ def _division(scene: Scene) -> str | None:
     is_signed = instruction.mnemonic == "idiv"
     if is_signed and signed(value, bits) == signed(registers[RAX], bits) >> bits:
         return f"the quotient does not fit in {low}: the most negative number divided by -1."
+    start = f"the quotient does not fit in {low}. {instruction.mnemonic} divides {high}:{low},"
+    setter = scene.setter(RDX)
+    meant = setter.instruction.mnemonic if setter else ""
+    if operand == high:
+        return f"{start} so {high} cannot also be the divisor."
+    if meant == extend and not is_signed:
+        return f"{start} and `{extend}` made that a negative number. For those, use idiv."
+    if meant in ("mul", "imul") and setter and len(setter.instruction.operands) == 1:
+        return f"{start} and the product in them is too large.{scene.where_set(RDX)}"
     return (
-        f"the quotient does not fit in {low}. {instruction.mnemonic} divides {high}:{low}, and "
-        f"{high} holds a stale {value:#x}.{scene.last_change(RDX)} "
+        f"{start} and {high} holds {f'a stale {value:#x}' if value else 0}.{scene.where_set(RDX)} "
         f"Put `{extend if is_signed else 'xor edx, edx'}` before it."
     )
 
 
 def _overflow(scene: Scene) -> str | None:
     address, rsp = scene.fault.address, scene.registers[RSP]
-    above = next((region for region in scene.memory.regions if region.start > address), None)
-    if scene.memory.region(address) or not above or above.name != "stack":
+    stack = next((region for region in scene.memory.regions if region.name == "stack"), None)
+    if not stack or scene.memory.region(address):
         return None
-    if above.start - address > 1 << 24 or scene.memory.region(rsp) not in (None, above):
+    if not (stack.start - LARGEST_FRAME < rsp <= stack.start + PAGE):
         return None
-    if rsp > above.start + PAGE:
+    if not rsp - PAGE <= address < stack.start:
         return None
-    if len(scene.frames) < MAX_FRAMES:
-        return "the stack is full: a loop that pushes and never pops, or a huge frame?"
-    ((address, _),) = Counter(frame.address for frame in scene.frames).most_common(1)
-    return f"the stack is full: endless recursion through {scene.name(address)}?"
+    full = f"the stack ({stack.end - stack.start >> 20} MiB) is full"
+    if len(scene.calls) < MAX_CALLS:
+        return f"{full}: a loop that pushes and never pops, or a huge frame?"
+    ((entry, _),) = Counter(call.entry or call.site for call in scene.calls).most_common(1)
+    return f"{full}: endless recursion through {scene.name(entry)}?"
 
 
 def _access(scene: Scene) -> Cause | str | None:
     instruction, memory, address = scene.instruction, scene.memory, scene.fault.address
     if instruction is None:
         return None
-    operands = range(len(instruction.addresses))
+    operands = [
+        (instruction.operand_address(scene.machine, which), operand)
+        for which, operand in enumerate(instruction.addresses)
+    ]
+    implied = _implied_register(instruction)
     if scene.fault.vector != faults.PAGE_FAULT:
-        wild = (instruction.operand_address(scene.machine, which) for which in operands)
-        address = next((each for each in wild if signed(each, 48) != signed(each)), 0)
+        tried = [at for at, _ in operands] + [scene.registers[each] for each in implied]
+        address = next((each for each in tried if signed(each, 48) != signed(each)), 0)
         if not address:
             return None
     region, below = memory.region(address), memory.region((address & -PAGE) - 1)
-    if region and region.access and not region.access & WRITE:
-        section = scene.image.section_at(address)
-        kind = "code" if region.access & EXECUTE else "read-only"
-        return (
-            f"it wrote to {scene.image.symbols.name(address)}, which is {kind}"
-            f"{f' ({section.name})' if section else ''}. Variables belong in .data or .bss."
-        )
     if not region and below and below.name.startswith("buffer"):
         past = address - below.end
         where = f"{past} bytes past" if past else "the first byte past"
         return errors.BufferOverrun, f"it reached {where} the end of {below.name}."
-    if not region and below and below.name == "stack":
+    if not region and below and below.name == "stack" and scene.called:
         return errors.CallerStackWritten, "it reached far above its own part of the stack."
-    used = [r for each in instruction.addresses for r in each[:2] if r is not None]
+    guilty = [operand for at, operand in operands if 0 <= address - at < 512]
+    used = [r for each in guilty for r in each[:2] if r is not None] if guilty else implied
     values = "".join(
-        f" {NAMES[register]} is {scene.registers[register]:#x}.{scene.last_change(register)}"
+        f" {NAMES[register]} is {scene.registers[register]:#x}.{scene.where_set(register)}"
         for register in dict.fromkeys(used)
     )
-    hint = (
-        "a null pointer, or a number used as an address" if address < PAGE else "nothing is there"
-    )
-    return f"it used the address {address:#x}: {hint}.{values}"
+    if region and region.access and not region.access & WRITE:
+        section = scene.image.section_at(address)
+        kind = "code" if region.access & EXECUTE else "read-only"
+        advice = f" ({section.name}). Variables belong in .data or .bss." if section else "."
+        return f"it wrote to {scene.image.symbols.name(address)}, which is {kind}{advice}{values}"
+    return f"it used the address {address:#x}: {_what_is_at(scene, address)}.{values}"
+
+
+def _implied_register(instruction: Instruction) -> list[int]:
+    """The one that holds an address which the instruction does not show."""
+    if instruction.mnemonic == "leave":
+        return [RBP]
+    return [RSP] if instruction.mnemonic.startswith(("push", "pop", "call", "ret")) else []
+
+
+def _what_is_at(scene: Scene, address: int) -> str:
+    memory = scene.memory
+    below, stack = memory.region(address - 16), memory.region(address | MASK >> 17 & -1 << 32)
+    if memory.region(address):
+        return "that memory allows no access"
+    if address < PAGE:
+        return "a null pointer, or a number used as an address"
+    if -signed(address) in ERROR_NAMES:
+        return (
+            f"nothing is there; as a system call's result, it means {ERROR_NAMES[-signed(address)]}"
+        )
+    if below:
+        return f"that is just past the end of the {below.name}" + "'s memory" * (
+            below.name == "program"
+        )
+    if address >> 32 == 0 and stack and stack.name == "stack":
+        return "nothing is there, but it is the low 32 bits of an address on the stack"
+    text = address.to_bytes(8, "little").rstrip(b"\0")
+    if len(text) > 4 and text.isascii() and text.decode().isprintable():
+        return f"nothing is there, but it reads as the text {text.decode()!r}"
+    return "nothing is there"

@@ -2,55 +2,52 @@
 
 from __future__ import annotations
 
-from itertools import groupby
-
 from harness.binary.elf import Image
-from harness.debug.backtrace import MAX_FRAMES, Frame
-from harness.debug.causes import Scene, diagnose
+from harness.debug.backtrace import describe
+from harness.debug.causes import diagnose
+from harness.debug.handlers import signal_name
 from harness.debug.history import Past
+from harness.debug.scene import Scene
 from harness.debug.wording import Wording
-from harness.errors import Error
-from harness.linux.numbers import SIGNAL_NAMES
+from harness.errors import Crash, Error
 from harness.linux.traps import signal_for
 
-SHOWN_STEPS, SHOWN_FRAMES = 10, 12
+SHOWN_STEPS = 10
 
 
-def explain(past: Past, subject: str = "") -> Error:
+def explain(past: Past, subject: str = "", sequel: str = "") -> Error:
     """`subject` is the routine that was called, if this was not a whole run."""
-    scene = Scene(*past.revisit())
+    scene = Scene(past)
     kind, cause = diagnose(scene)
-    signal = SIGNAL_NAMES[signal_for(scene.machine).number]
-    title = f"{subject or past.image.name} crashed (SIG{signal}): {cause}"
-    return kind(report(title, scene))
+    signal = signal_name(signal_for(scene.machine).number)
+    return kind(report(f"{subject or past.image.name} crashed ({signal}): {cause}{sequel}", scene))
+
+
+def explain_abort(past: Past) -> Error:
+    cause = "it aborted itself, as a failed assert or a check in libc does."
+    return Crash(report(f"{past.image.name} crashed (SIGABRT): {cause}", Scene(past)))
 
 
 def report(title: str, scene: Scene) -> str:
     image, wording = scene.image, Wording(scene.image)
-    steps = [wording.step(step) for step in scene.steps[-SHOWN_STEPS:]]
+    steps = [line for step in scene.steps[-SHOWN_STEPS:] for line in wording.step(step).split("\n")]
     if scene.instruction:
         steps.append(f"{wording.head(scene.instruction)} <- here")
     sections = {
-        "Backtrace": frames(image, scene.frames),
+        "Backtrace": describe(image, scene.memory, scene.culprit, scene.calls),
         "Registers": wording.registers(scene.registers),
         "Last instructions": steps,
     }
     parts = [title, "", *source(image, scene.culprit)]
+    if not image.lines.at(scene.culprit):  # In a library: the nearest line of the user's says more.
+        sites = (call.site for call in scene.calls if image.lines.at(call.site))
+        parts += source(image, site, "called from") if (site := next(sites, None)) else []
     for heading, lines in sections.items():
         parts += ["", heading, *(f"  {line}" for line in lines)] if lines else []
     return "\n".join(parts)
 
 
-def source(image: Image, address: int) -> list[str]:
+def source(image: Image, address: int, relation: str = "at") -> list[str]:
     line = image.lines.at(address)
     text = [f"    {line.text}"] if line and line.text else []
-    return [f"  at {image.place(address)}", *text]
-
-
-def frames(image: Image, stack: list[Frame]) -> list[str]:
-    lines = []
-    for address, group in groupby(frame.address for frame in stack):
-        times = len(list(group))
-        lines.append(image.place(address) + (f", {times} times" if times > 1 else ""))
-    cut = len(lines) > SHOWN_FRAMES or len(stack) >= MAX_FRAMES
-    return lines[:SHOWN_FRAMES] + ["..."] * cut
+    return [f"  {relation} {image.place(address)}", *text]

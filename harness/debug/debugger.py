@@ -49,6 +49,7 @@ class Debugger:
         self.watchpoints: set[Watchpoint] = set()
         self._hits: list[tuple[int, Stop]] = []  # each with the moment before its instruction
         self._unserved = False  # a fault that has been reported, and not yet become a signal
+        self._reported = 0  # the signal of the last stop
 
     @property
     def can_edit(self) -> bool:
@@ -101,6 +102,7 @@ class Debugger:
         if self._hits:
             moment, stop = self._hits[0]
             self._seek(moment + 1)
+        self._reported = stop.signal if stop.kind == "signal" else 0
         return stop
 
     def _run(self, until: int | None, interrupted: Callable[[], bool]) -> Stop:
@@ -108,6 +110,8 @@ class Debugger:
         while not self._hits or self.process.system.waiting:
             system = self.process.system
             if system.status is not None:
+                if system.fatal_signal not in (0, self._reported):  # as from abort: a last look
+                    return Stop("signal", system.fatal_signal)
                 return Stop("exited", system.fatal_signal)
             if not timeline.in_the_past and not self._runner.running:
                 return Stop("end")
@@ -134,7 +138,7 @@ class Debugger:
         return bool(instruction and instruction.repeats and not self.machine.registers[RCX])
 
     def _seek(self, moment: int) -> None:
-        self._unserved = False
+        self._unserved, self._reported = False, 0
         self.timeline.seek(moment)
         if not self.process.system.waiting:
             self.timeline.mark()

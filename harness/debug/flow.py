@@ -6,12 +6,14 @@ from __future__ import annotations
 from collections import deque
 from typing import Any
 
+from harness.debug import handlers
 from harness.linux.process import Process
 from harness.machine.decode import MAX_LENGTH, Instruction, decode_block
 from harness.machine.observers import Observer
-from harness.machine.registers import RDX, RIP, RSP
+from harness.machine.registers import RIP, RSP
 
 CALL, RETURN, JUMP, DIVERTED = "call", "ret", "jmp", "diverted"
+LEAP = "leap"  # a jump through a register or memory, which may be a longjmp
 RECENT_BLOCKS = 64
 
 
@@ -24,6 +26,8 @@ class Block:
         self.begins_routine = begins_routine
         last = instructions[-1].mnemonic if instructions else ""
         self.ending = last if last in (CALL, RETURN) else JUMP if last[:1] == "j" else ""
+        if last == "jmp" and instructions[-1].target is None:
+            self.ending = LEAP
         self.runs = 0
 
 
@@ -81,10 +85,13 @@ class Flow:
         self._push(DIVERTED, None)
 
     def entered(self, activation: Activation) -> None:
-        """For subclasses. The machine's registers are current, here and in the next two."""
+        """For subclasses. The machine's registers are current, here and in the next three."""
 
     def left(self, activation: Activation) -> None:
         pass
+
+    def abandoned(self, activation: Activation) -> None:
+        """It will never return, as after a longjmp."""
 
     def strayed(self, ret: Instruction) -> None:
         """A `ret` took its address from where no call had put one."""
@@ -106,7 +113,7 @@ class Flow:
         if self._ending and (self._ending != JUMP or block.begins_routine):
             self.machine.refresh()
             self.machine.registers[RIP] = address
-            self._arrive()
+            self._arrive(block.begins_routine)
         self._ending = block.ending
         self.executed += block.length
         block.runs += 1
@@ -124,28 +131,42 @@ class Flow:
             self._arrive()
         self._ending, self._resumes_at = DIVERTED, (rip, self.machine.registers[RSP])
 
-    def _arrive(self) -> None:
+    def _arrive(self, begins_routine: bool = False) -> None:
         registers, stack, ending = self.machine.registers, self.stack, self._ending
         self._ending = ""
         if ending == DIVERTED:
-            moved = (registers[RIP], registers[RSP]) != self._resumes_at
-            if moved and registers[RDX] == registers[RSP] + 8:
-                self._push(DIVERTED, None)  # rdx points at a signal frame
+            if (registers[RIP], registers[RSP]) != self._resumes_at:
+                self._enter_handler()
             return
         last = self.recent[-1].instructions[-1]
         if ending == CALL:
             self._push(CALL, last)
-        elif ending == JUMP:
-            if not any(each.entry == registers[RIP] for each in self._sharing()):
-                self._push(JUMP, last)
+        elif ending == RETURN:
+            self._return(last)
         else:
-            slot = registers[RSP] - 8 - (int(last.operands[0], 0) if last.operands else 0)
-            if not any(each.slot == slot for each in reversed(stack)):
-                self.strayed(last)
-                return
-            while stack[-1].slot != slot or (stack[-1].kind == JUMP and len(stack) > 1):
-                self.left(stack.pop())  # abandoned, as by longjmp, or a tail call
+            while ending == LEAP and stack and 0 < stack[-1].slot < registers[RSP]:
+                self.abandoned(stack.pop())
+            if begins_routine and all(each.entry != registers[RIP] for each in self._sharing()):
+                self._push(JUMP, last)
+
+    def _enter_handler(self) -> None:
+        """A handler that is entered, rather than returned to, has a frame and no activation."""
+        registers = self.machine.registers
+        is_new = not self.stack or self.stack[-1].slot != registers[RSP]
+        if is_new and handlers.entering(self.machine.memory, registers):
+            self._push(DIVERTED, None)
+
+    def _return(self, ret: Instruction) -> None:
+        stack = self.stack
+        slot = self.machine.registers[RSP] - 8 - (int(ret.operands[0], 0) if ret.operands else 0)
+        if not any(each.slot == slot for each in reversed(stack)):
+            self.strayed(ret)
+            return
+        while stack[-1].slot != slot:
+            self.abandoned(stack.pop())
+        while stack[-1].kind == JUMP and len(stack) > 1:
             self.left(stack.pop())
+        self.left(stack.pop())
 
     def _sharing(self) -> list[Activation]:
         """The routine that was last called, and those that it has jumped to."""

@@ -8,8 +8,10 @@ import socket
 
 from harness.console.virtual import ScriptConsole
 from harness.debug import gdb_registers
+from harness.debug.backtrace import backtrace, describe
 from harness.debug.debugger import Debugger, Stop, Watchpoint
 from harness.linux.numbers import SIGNAL_NAMES
+from harness.machine.registers import RIP, RSP
 
 PACKET_BYTES = 0x4000
 CTRL_C = b"\3"
@@ -28,6 +30,9 @@ FIXED_REPLIES = {
     "qSymbol": "OK",
     "qSupported": FEATURES,
 }
+MONITOR_HELP = """monitor bt      a backtrace that needs no frame pointer
+monitor screen  the screen of a headless run
+monitor when    the instruction count and the frame"""
 _PACKET = re.compile(rb"[+\-\x03]*\$([^#]*)#..", re.DOTALL)
 _BEGINNING = re.compile(rb"[+\-\x03]*(\$|$)")
 
@@ -138,9 +143,11 @@ class Server:
             return f"instruction {self._machine.count:,}, frame {process.frame}"
         if command == "screen" and isinstance(process.console, ScriptConsole):
             return process.console.screen.text
-        return (
-            "monitor when: the instruction count and the frame\nmonitor screen: a headless screen"
-        )
+        if command in ("bt", "backtrace"):
+            rip, rsp = self._machine.registers[RIP], self._machine.registers[RSP]
+            calls = backtrace(process.image, self._machine.memory, rip, rsp)
+            return "\n".join(describe(process.image, self._machine.memory, rip, calls))
+        return MONITOR_HELP
 
     def _edit(self, kind: str, where: str, *values: str) -> str:
         (data,) = map(bytes.fromhex, values)

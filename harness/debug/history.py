@@ -7,12 +7,13 @@ on a machine of their own and with no outside effects, this time under a trace.
 from __future__ import annotations
 
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from harness.errors import RecordingError
+from harness.binary.elf import Image
 from harness.linux.events import Event
 from harness.linux.process import Process
 from harness.machine.cpu import PAUSE, Snapshot
+from harness.machine.faults import Fault
 
 if TYPE_CHECKING:
     from harness.debug.steps import Step
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 PERIOD = 0.1  # seconds between snapshots, which also bounds the events kept
 MAX_OVERHEAD = 0.02  # the share of the time that snapshots may take
 MAX_BYTES = 32 << 20  # of input kept, whatever the time
-STEPS = 2000  # how many instructions are recovered
 
 
 class History:
@@ -53,49 +53,25 @@ class History:
 
     def freeze(self) -> Past:
         """Call at the stop that is to be explained, before it is served."""
+        image, machine = self._process.image, self._process.machine
         events = [event for _, span in self._spans for event in span]
-        return Past(self._process, self._spans[0][0], events)
+        start, end = self._spans[0][0], machine.snapshot()
+        return Past(image, machine.memory.limit, start, events, end, machine.fault)
 
 
-class Past:
+class Past(NamedTuple):
     """A moment of a run, and the way there."""
 
-    def __init__(self, process: Process, start: Snapshot, events: list[Event]) -> None:
-        from harness.linux.settings import Settings
-
-        self.image = process.image
-        self.fault = process.machine.fault
-        self._settings = Settings(memory=process.machine.memory.limit)
-        self._start, self._events, self._end = start, events, process.machine.snapshot()
+    image: Image
+    memory: int  # its limit
+    start: Snapshot
+    events: list[Event]
+    end: Snapshot
+    fault: Fault
 
     def revisit(self) -> tuple[Process, list[Step]]:
         """A process that stands at that moment, and the last instructions that it completed."""
-        from harness.console.virtual import VirtualConsole
+        from harness.debug.lookback import Lookback
 
-        process = Process(self.image, VirtualConsole(), self._settings, iter(()))
-        process.machine.restore(self._start)
-        try:
-            steps = self._last_steps(process)
-        except RecordingError:  # Python code changed the machine behind the events' back.
-            steps = []
-        process.machine.restore(self._end)
-        process.machine.fault = self.fault
-        return process, steps
-
-    def _last_steps(self, process: Process) -> list[Step]:
-        from harness.debug.steps import Stepper
-        from harness.debug.timeline import Timeline
-        from harness.machine.cpu import SLICE
-
-        timeline = Timeline(process, 10 * SLICE, self._events)
-        while (stop := timeline.execute()) == PAUSE or not timeline.exhausted:
-            timeline.serve(stop)
-        end = timeline.now
-        timeline.seek(max(timeline.start, end - STEPS))
-        stepper = Stepper(process)
-        stepper.attach()
-        while timeline.now < end:
-            stop = timeline.execute(end - timeline.now)
-            if stop == PAUSE or not timeline.exhausted:
-                timeline.serve(stop)
-        return [*stepper.take(), *stepper.detach()]
+        lookback = Lookback(self)
+        return lookback.process, lookback.steps

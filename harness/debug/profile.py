@@ -48,6 +48,8 @@ class Profiler(Flow):
         if not self._active[entry]:  # A recursion is counted once.
             self._inclusive[entry] += cost
 
+    abandoned = left
+
     def finish(self) -> None:
         self._on_event(None)
         while self.stack:

@@ -6,12 +6,17 @@ import re
 from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE, Image
+from harness.debug.strace_tables import LEGACY_ORDER, ORDER, SIGNATURES
+from harness.linux.numbers import LEGACY_SYSCALLS, SYSCALLS
 from harness.machine.decode import Instruction, decode
 from harness.machine.memory import Memory
 from harness.machine.registers import ARGUMENTS, RAX, RBP, RSP, signed
 
 MAX_INSTRUCTIONS = 20_000
-_EXIT_NUMBER = re.compile(rb"\xb8[\x3c\xe7]\0\0\0(?!.*\x0f\x05)", re.DOTALL)
+OPERAND_SIZE_PREFIX = 0x66
+_NUMBERS = {"syscall": SYSCALLS, "int 0x80": LEGACY_SYSCALLS}
+#: The last `mov eax, number`, with no system call after it.
+_LOADED = re.compile(rb".*(?<!\x41)\xb8(.[\0\1])\0\0(?!.*(?:\x0f\x05|\xcd\x80))", re.DOTALL)
 _ENDS = ("ret", "jmp", "ud2", "hlt")
 
 
@@ -35,16 +40,33 @@ class Routines:
         symbol = self._image.symbols.around(address)
         return bool(symbol and symbol.address == address and symbol.declared)
 
-    def _exits(self, syscall: Instruction) -> bool:
-        """Whether its number, loaded just before, is that of exit or exit_group."""
-        region = self._memory.region(syscall.address)
-        start = max(syscall.address - 20, region.start if region else 0)
-        before = self._memory.peek(start, syscall.address - start)
-        return _EXIT_NUMBER.search(before) is not None
+    def _system_call(self, instruction: Instruction) -> str | None:
+        """Its name, if its number is loaded just before it; "" if not; None if it is none."""
+        if instruction.text not in _NUMBERS:
+            return None
+        region = self._memory.region(instruction.address)
+        start = max(instruction.address - 40, region.start if region else 0)
+        loaded = _LOADED.match(self._memory.peek(start, instruction.address - start))
+        number = int.from_bytes(loaded[1], "little") if loaded else -1
+        return _NUMBERS[instruction.text].get(number, "")
+
+    def _reads(self, instruction: Instruction) -> frozenset[int]:
+        name = self._system_call(instruction)
+        if name is None:
+            return instruction.read
+        order = LEGACY_ORDER if instruction.mnemonic == "int" else ORDER
+        return frozenset((RAX, *order[: len(SIGNATURES.get(name, "").split())]))
+
+    def destination(self, call: Instruction) -> int | None:
+        """Its target, unless that is only a stub which jumps on through a pointer."""
+        first = self._at(call.target) if call.target is not None else None
+        if first and first.mnemonic == "endbr64":
+            first = self._at(first.end)
+        return None if first and first.mnemonic == "jmp" and first.target is None else call.target
 
     def _successors(self, instruction: Instruction) -> list[int]:
         following = [] if instruction.mnemonic in _ENDS else [instruction.end]
-        if instruction.mnemonic == "syscall" and self._exits(instruction):
+        if self._system_call(instruction) in ("exit", "exit_group"):
             return []
         if instruction.mnemonic == "call":  # One that never returns may be the routine's last.
             return [] if self.begins_routine(instruction.end) else following
@@ -85,7 +107,7 @@ class Routines:
             if address in seen or not (instruction := self._at(address)):
                 continue
             seen.add(address)
-            used |= instruction.read - written
+            used |= self._reads(instruction) - written
             if instruction.mnemonic == "call":
                 if instruction.target is not None and len(self._arguments) < MAX_INSTRUCTIONS:
                     used |= set(self.arguments(instruction.target)) - written
@@ -108,7 +130,8 @@ def _depth_after(instruction: Instruction, depth: Depth) -> Depth:
     mnemonic, operands = instruction.mnemonic, instruction.operands
     change = None
     if mnemonic.startswith(("push", "pop")) and mnemonic != "popcnt":
-        change = 8 if mnemonic.startswith("push") else -8
+        size = 2 if instruction.code[0] == OPERAND_SIZE_PREFIX else 8
+        change = size if mnemonic.startswith("push") else -size
     elif mnemonic == "leave":
         return Depth(None if rbp is None else rbp - 8, None)
     elif mnemonic == "mov" and operands == ["rbp", "rsp"]:

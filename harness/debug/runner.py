@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from time import perf_counter, thread_time
 from typing import NamedTuple
 
@@ -9,11 +10,14 @@ from harness.console.base import FRAME
 from harness.debug.history import History, Past
 from harness.errors import Error, LimitReached
 from harness.linux.events import WAIT
-from harness.linux.numbers import SYSCALLS
+from harness.linux.numbers import SIGNALS
 from harness.linux.process import Process
 from harness.linux.traps import is_crash
-from harness.machine.cpu import FAULT, SLICE
+from harness.machine.cpu import FAULT, SLICE, SYSCALL
+from harness.machine.faults import LEGACY_SYSCALL, Fault
 from harness.machine.registers import RAX, RIP
+
+_SIGRETURN = 15
 
 
 class Limits(NamedTuple):
@@ -28,6 +32,7 @@ class Runner:
         self.process = process
         self.limits = limits
         self.history = History(process)
+        self.before_serving: Callable[[], None] | None = None
         self._started = perf_counter()
         self._stalled = (-1, 0.0)  # in this frame, since this time
         self._fault: Past | None = None
@@ -50,12 +55,14 @@ class Runner:
         return self.process.execute(limit)
 
     def serve(self, stop: int) -> None:
-        machine = self.process.machine
-        if stop == FAULT and is_crash(machine):
+        process = self.process
+        if self.before_serving:
+            self.before_serving()
+        if stop == FAULT and is_crash(process.machine):
             self._fault = self.history.freeze()
-        elif self._fault and SYSCALLS.get(machine.registers[RAX]) == "rt_sigreturn":
+        elif self._fault and stop == SYSCALL and process.machine.registers[RAX] == _SIGRETURN:
             self._fault = None  # Its handler has dealt with it.
-        self.process.serve(stop)
+        process.serve(stop)
         if self._limited:
             self._check_time(stop)
 
@@ -81,9 +88,17 @@ class Runner:
         return LimitReached(f"{image.name} {what}, at {image.place(rip)}")
 
     def crash(self) -> Error | None:
-        """The report, if a fault killed the program, or its handler gave up and exited."""
-        if self._fault is None or not self.process.system.status:
+        """The report, if a fault or an abort killed it, or a handler gave up and exited."""
+        status, signal = self.process.system.status, self.process.system.fatal_signal
+        if not status or not (self._fault or signal == SIGNALS["ABRT"]):
             return None
-        from harness.debug.crash import explain
+        from harness.debug import crash
 
-        return explain(self._fault)
+        if self._fault:
+            sequel = f" A handler caught the signal, and later it exited with status {status}."
+            return crash.explain(self._fault, sequel="" if signal else sequel)
+        past, registers = self.history.freeze(), self.process.machine.registers
+        if [event.stop for event in past.events[-1:]] != [SYSCALL]:
+            return None  # Somebody else sent it.
+        trap = Fault(LEGACY_SYSCALL, registers[RIP])  # as for any instruction that has completed
+        return crash.explain_abort(past._replace(events=past.events[:-1], fault=trap))

@@ -5,19 +5,23 @@ from __future__ import annotations
 import errno
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from harness.debug import handlers
 from harness.debug.runner import Runner
-from harness.debug.strace_tables import CHOICES, FLAG_SETS, SIGNATURES
+from harness.debug.strace_tables import CHOICES, FLAG_SETS, LEGACY_ORDER, ORDER, SIGNATURES
+from harness.linux.events import Event
 from harness.linux.numbers import ERROR_NAMES, LEGACY_SYSCALLS, SIGNAL_NAMES, SYSCALLS
 from harness.machine.cpu import FAULT, SYSCALL
 from harness.machine.faults import LEGACY_SYSCALL
 from harness.machine.memory import BadAddress, Memory
-from harness.machine.registers import R8, R9, R10, RAX, RBP, RBX, RCX, RDI, RDX, RIP, RSI, signed
+from harness.machine.registers import RAX, RDI, RIP, RSP, signed
 
 SHOWN_BYTES, SHOWN_ITEMS = 32, 8
 AT_FDCWD, O_CREAT = -100, 0o100
+_STRUCTS = ("timespec", "iovec", "action")
+_LEGACY_KINDS = dict.fromkeys(_STRUCTS, "pointer") | {"long": "int"}
 _ESCAPES = {9: r"\t", 10: r"\n", 11: r"\v", 12: r"\f", 13: r"\r", 34: r"\"", 92: r"\\"}
 
 
@@ -38,39 +42,72 @@ class Syscall(NamedTuple):
         return f"{call} = {'?' if result is None else hex(result) if is_address else result}"
 
 
-def syscalls(runner: Runner) -> Iterator[Syscall]:
+class Delivered(NamedTuple):
+    """A signal's handler was entered."""
+
+    address: int  # of the handler
+    frame: int
+    signal: str
+
+    def __str__(self) -> str:
+        return f"--- {self.signal} ---"
+
+
+def syscalls(runner: Runner) -> Iterator[Syscall | Delivered]:
     process, machine = runner.process, runner.process.machine
-    registers, system = machine.registers, process.system
-    while runner.running:
-        stop = runner.execute()
-        legacy = stop == FAULT and machine.fault.vector == LEGACY_SYSCALL
-        if stop != SYSCALL and not legacy:
-            runner.serve(stop)
-            continue
-        number, address, frame = registers[RAX] & 0xFFFF_FFFF, registers[RIP] - 2, process.frame
-        name = (LEGACY_SYSCALLS if legacy else SYSCALLS).get(number, f"syscall_{number:#x}")
-        order = (RBX, RCX, RDX, RSI, RDI, RBP) if legacy else (RDI, RSI, RDX, R10, R8, R9)
-        values = [registers[index] & 0xFFFF_FFFF if legacy else registers[index] for index in order]
-        kinds = SIGNATURES.get(name, "hex " * 6).split()
-        before = _arguments(machine.memory, kinds, values, None)
-        runner.serve(stop)
-        while system.waiting and runner.running:
-            runner.serve(runner.execute())
-        returned = not (system.finished or system.waiting)
-        result = _result(machine.memory, registers, address, name) if returned else None
-        after = _arguments(machine.memory, kinds, values, result)
-        shown = [
-            new if k[-1] == "!" else old for k, old, new in zip(kinds, before, after, strict=True)
-        ]
-        yield Syscall(address, frame, name, [text for text in shown if text], result)
+    delivered: list[Delivered] = []
+
+    def on_event(event: Event | None) -> None:
+        if handlers.delivers(event):
+            name = handlers.signal_name(machine.registers[RDI])
+            delivered.append(Delivered(machine.registers[RIP], process.frame, name))
+
+    process.event_listeners.append(on_event)
+    try:
+        while runner.running:
+            stop = runner.execute()
+            legacy = stop == FAULT and machine.fault.vector == LEGACY_SYSCALL
+            if stop == SYSCALL or legacy:
+                yield _serve(runner, stop, legacy)
+            else:
+                runner.serve(stop)
+            yield from delivered
+            delivered.clear()
+    finally:
+        process.event_listeners.remove(on_event)
 
 
-def _result(memory: Memory, registers: memoryview, address: int, name: str) -> int | None:
-    """If a handler was entered on the way back, the result is in its frame."""
-    if registers[RIP] == address + 2 or name in ("rt_sigreturn", "sigreturn"):
+def _serve(runner: Runner, stop: int, legacy: bool) -> Syscall:
+    process, system = runner.process, runner.process.system
+    registers, memory = process.machine.registers, process.machine.memory
+    number, address, frame = registers[RAX] & 0xFFFF_FFFF, registers[RIP] - 2, process.frame
+    name = (LEGACY_SYSCALLS if legacy else SYSCALLS).get(number, f"syscall_{number:#x}")
+    values = [registers[index] for index in ORDER]
+    kinds = SIGNATURES.get(name, "hex " * 6).split()
+    if legacy:  # Its structs have another layout.
+        values = [registers[index] & 0xFFFF_FFFF for index in LEGACY_ORDER]
+        kinds = [_LEGACY_KINDS.get(kind.removesuffix("!"), kind) for kind in kinds]
+    before = _arguments(memory, kinds, values, None)
+    runner.serve(stop)
+    while system.waiting and runner.running:
+        runner.serve(runner.execute())
+    returned = not (system.finished or system.waiting)
+    result = _result(memory, registers, address, name) if returned else None
+    after = _arguments(memory, kinds, values, result)
+    shown = [new if k[-1] == "!" else old for k, old, new in zip(kinds, before, after, strict=True)]
+    return Syscall(address, frame, name, [text for text in shown if text], result)
+
+
+def _result(memory: Memory, registers: Sequence[int], address: int, name: str) -> int | None:
+    """If handlers were entered on the way back, the result is in the first one's frame."""
+    if name.endswith("sigreturn"):
         return signed(registers[RAX])
-    rax, _, _, rip = struct.unpack("<qQQQ", memory.read(registers[RDX] + 144, 32))
-    return int(rax) if rip == address + 2 else None
+    while registers[RIP] != address + 2:
+        saved = handlers.entering(memory, registers)
+        if saved is None or saved[RSP] == registers[RSP]:
+            return None
+        registers = saved
+    return signed(registers[RAX])
 
 
 def _arguments(
@@ -117,6 +154,14 @@ def _format(memory: Memory, kind: str, value: int, count: int) -> str:
             return quoted(memory.read(value, min(count, SHOWN_BYTES + 1)), SHOWN_BYTES)
         case "timespec":
             return "{{tv_sec={}, tv_nsec={}}}".format(*struct.unpack("<qq", memory.read(value, 16)))
+        case "signals":
+            return _signals(memory.word(value))
+        case "action":
+            handler, flags, restorer, mask = struct.unpack("<4Q", memory.read(value, 32))
+            name = ("SIG_DFL", "SIG_IGN", hex(handler))[min(handler, 2)]
+            how = _flags("handling", flags & 0xFFFF_FFFF)
+            rest = f", sa_restorer={_format(memory, 'pointer', restorer, 0)}" * ("RESTORER" in how)
+            return f"{{sa_handler={name}, sa_mask={_signals(mask)}, sa_flags={how}{rest}}}"
         case "iovec":
             rows = struct.iter_unpack("<QQ", memory.read(value, 16 * min(count, SHOWN_ITEMS)))
             items = (
@@ -128,6 +173,12 @@ def _format(memory: Memory, kind: str, value: int, count: int) -> str:
             items = (f"{{fd={fd}, events={_flags('poll', events)}}}" for fd, events in rows)
             return f"[{', '.join(items)}{', ...' * (count > SHOWN_ITEMS)}]"
     return hex(value) if value else "NULL" if kind == "pointer" else "0"
+
+
+def _signals(mask: int) -> str:
+    most = mask.bit_count() > 42
+    numbers = [number for number in range(1, 65) if mask >> number - 1 & 1 != most]
+    return "~" * most + f"[{' '.join(SIGNAL_NAMES.get(n, str(n)) for n in numbers)}]"
 
 
 def _flags(kind: str, value: int) -> str:

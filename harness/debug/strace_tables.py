@@ -1,11 +1,16 @@
 """How each system call's arguments are shown. A call that is not here shows six numbers."""
 
+from harness.machine.registers import R8, R9, R10, RBP, RBX, RCX, RDI, RDX, RSI
+
+#: The registers that hold the arguments of `syscall`, and of `int 0x80`.
+ORDER, LEGACY_ORDER = (RDI, RSI, RDX, R10, R8, R9), (RBX, RCX, RDX, RSI, RDI, RBP)
+
 SIGNATURES = {
     name: kinds
     for kinds, names in {
         "": "getpid getppid gettid getuid geteuid getgid getegid getpgrp pause sched_yield fork "
         "vfork rt_sigreturn sync",
-        "int": "close dup exit exit_group fsync fdatasync fchdir alarm",
+        "int": "close dup exit exit_group fsync fdatasync fchdir alarm setuid setgid",
         "int int": "dup2 flock",
         "int int open": "dup3",
         "int data! long": "read",
@@ -17,7 +22,8 @@ SIGNATURES = {
         "int long whence": "lseek",
         "int long": "ftruncate",
         "int mode": "fchmod",
-        "int pointer": "fstat getrlimit getitimer",
+        "int pointer": "fstat getrlimit getgroups getrusage prctl",
+        "timer pointer": "getitimer",
         "int ioctl pointer": "ioctl",
         "int fcntl hex": "fcntl",
         "int signal": "kill tkill",
@@ -25,7 +31,10 @@ SIGNATURES = {
         "int int int": "socket fchown",
         "int int pointer long": "sendfile",
         "int int pointer pointer": "prlimit64",
-        "int pointer pointer": "setitimer",
+        "timer pointer pointer": "setitimer",
+        "pointer hex hex hex": "rseq",
+        "int pointer hex pointer": "wait4",
+        "int long pointer": "sched_getaffinity",
         "int pointer pointer pointer pointer": "select",
         "path": "chdir rmdir unlink",
         "path path": "rename link symlink",
@@ -39,8 +48,8 @@ SIGNATURES = {
         "folder path open create": "openat",
         "folder path mode": "mkdirat fchmodat",
         "folder path access": "faccessat",
-        "folder path hex": "unlinkat",
-        "folder path pointer hex": "newfstatat utimensat",
+        "folder path at": "unlinkat",
+        "folder path pointer at": "newfstatat utimensat",
         "folder path data! long": "readlinkat",
         "folder path folder path": "renameat",
         "path! long": "getcwd",
@@ -53,14 +62,14 @@ SIGNATURES = {
         "pointer long int": "madvise",
         "pointer long long hex": "mremap",
         "pointer long protection mapping int hex": "mmap",
-        "data! long hex": "getrandom",
+        "data! long random": "getrandom",
         "pollfd int int": "poll",
         "pollfd int timespec pointer long": "ppoll",
         "timespec pointer": "nanosleep",
         "clock timespec!": "clock_gettime clock_getres",
         "clock hex timespec pointer": "clock_nanosleep",
-        "signal pointer pointer long": "rt_sigaction",
-        "how pointer pointer long": "rt_sigprocmask",
+        "signal action action! long": "rt_sigaction",
+        "how signals signals! long": "rt_sigprocmask",
         "arch pointer": "arch_prctl",
     }.items()
     for name in names.split()
@@ -77,6 +86,7 @@ def _bits(prefix: str, **bits: int) -> dict[str, int]:
 
 CHOICES = {
     "whence": _counted("SEEK_", "SET CUR END"),
+    "timer": _counted("ITIMER_", "REAL VIRTUAL PROF"),
     "how": _counted("SIG_", "BLOCK UNBLOCK SETMASK"),
     "arch": _counted("ARCH_", "SET_GS SET_FS GET_FS GET_GS", 0x1001),
     "fcntl": _counted("F_", "DUPFD GETFD SETFD GETFL SETFL") | {1030: "F_DUPFD_CLOEXEC"},
@@ -103,6 +113,14 @@ FLAG_SETS = {
         15,
         _counted("MAP_", "SHARED PRIVATE", 1),
         _bits("MAP_", FIXED=0x10, ANONYMOUS=0x20, NORESERVE=0x4000, POPULATE=0x8000, STACK=0x20000),
+    ),
+    "at": (0, {}, _bits("AT_", SYMLINK_NOFOLLOW=0x100, REMOVEDIR=0x200, EMPTY_PATH=0x1000)),
+    "random": (0, {}, _bits("GRND_", NONBLOCK=1, RANDOM=2)),
+    "handling": (
+        0,
+        {},
+        _bits("SA_", RESTORER=1 << 26, ONSTACK=1 << 27, RESTART=1 << 28, NODEFER=1 << 30)
+        | _bits("SA_", RESETHAND=1 << 31, SIGINFO=4),
     ),
     "poll": (0, {}, _bits("POLL", IN=1, PRI=2, OUT=4, ERR=8, HUP=0x10)),
 }

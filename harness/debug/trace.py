@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.binary.declarations import true_size
+from harness.binary.elf import Image
+from harness.binary.symbols import Symbol
 from harness.debug.routines import Routines
 from harness.debug.runner import Runner
-from harness.debug.steps import Access, Step, Stepper
+from harness.debug.steps import Step, Stepper
+from harness.debug.writes import watching
 from harness.errors import Error, UsageError
-from harness.machine.cpu import HALT, SYSCALL
+from harness.machine.cpu import HALT
 from harness.machine.decode import decode
-from harness.machine.observers import Observer
-from harness.machine.registers import RIP, RSP
+from harness.machine.registers import RSP
 
 BATCH = 2000  # instructions between yields
 #: Taking the hooks off makes Unicorn translate everything again, so they stay on for this many
@@ -28,11 +30,22 @@ class Window(NamedTuple):
 
 
 def trace(runner: Runner, window: Window) -> Iterator[Step]:
-    if window.writes and window.routine:
-        raise UsageError("a trace is narrowed to a routine or to a variable, not both")
-    if window.writes:
-        return _writes(runner, window.writes)
-    return _Routine(runner, window).steps() if window.routine else _everything(runner)
+    if not window.writes:
+        return _Routine(runner, window).steps() if window.routine else _everything(runner)
+    image = runner.process.image
+    symbol = image.symbols[window.writes]
+    size = true_size(image, symbol)
+    if window.routine:
+        steps = _Routine(runner, window).steps()
+        return (step for step in steps if step.wrote(symbol.address, size))
+    return _writes(runner, range(symbol.address, symbol.address + size))
+
+
+def routine_named(image: Image, name: str) -> Symbol:
+    symbol = image.symbols[name]
+    if not symbol.code:
+        raise UsageError(f"{symbol.name} is not code; to follow a variable, use --writes")
+    return symbol
 
 
 def _batch(runner: Runner, stepper: Stepper) -> Iterator[Step]:
@@ -61,9 +74,7 @@ class _Routine:
     def __init__(self, runner: Runner, window: Window) -> None:
         self._runner, self._machine = runner, runner.process.machine
         image, memory = runner.process.image, self._machine.memory
-        symbol = image.symbols[window.routine or ""]
-        if not symbol.code:
-            raise UsageError(f"{symbol.name} is not code; to follow a variable, use --writes")
+        symbol = routine_named(image, window.routine or "")
         self._entry, self._callees = symbol.address, window.callees
         self._doors = {symbol.address}  # where the window can open
         self._body: set[int] = set()
@@ -84,11 +95,13 @@ class _Routine:
         if not self._callees:
             inside = step.address in self._body
         else:
-            if self._slot is not None and step.before[RSP] > self._slot:
-                self._slot = None
             if self._slot is None and step.address == self._entry:
                 self._slot = step.before[RSP]
             inside = self._slot is not None
+            if self._slot is not None and step.changes.get("rsp", step.before[RSP]) > self._slot:
+                last = step.instruction
+                leaves = last.mnemonic == "ret" or (last.mnemonic == "jmp" and last.target is None)
+                self._slot = None if leaves else step.changes.get("rsp")  # It may pop argc.
         self._idle = 0 if inside else self._idle + 1
         return inside
 
@@ -114,38 +127,12 @@ class _Routine:
         yield from filter(self._inside, last)
 
 
-def _writes(runner: Runner, name: str) -> Iterator[Step]:
-    """Only the variable's memory is hooked, so these steps show no changes to registers."""
-    process, machine = runner.process, runner.process.machine
-    symbol = process.image.symbols[name]
-    within = range(symbol.address, symbol.address + true_size(process.image, symbol))
+def _writes(runner: Runner, within: range) -> Iterator[Step]:
     found: list[Step] = []
-
-    def note(rip: int, address: int, size: int, value: int) -> None:
-        instruction = decode(machine.memory, rip)
-        if instruction and address < within.stop and address + size > within.start:
-            access = Access(True, address, size, value & (1 << 8 * min(size, 8)) - 1)
-            found.append(Step(instruction, process.frame, machine.registers.tolist(), {}, [access]))
-
-    def by_program(rip: int, _writes: bool, address: int, size: int, value: int) -> None:
-        machine.refresh()
-        note(rip, address, size, value)
-
-    def by_kernel(address: int, size: int) -> None:
-        value = int.from_bytes(machine.memory.peek(address, 8), "little")
-        note(called_at, address, size, value)
-
-    observer, called_at = Observer(machine), machine.registers[RIP] - 2
-    observer.accesses(by_program, reads=False, within=within)
-    machine.memory.write_listeners.append(by_kernel)
-    try:
+    with watching(runner.process, within, found):
         while runner.running:
             stop = runner.execute()
-            if stop == SYSCALL:
-                called_at = machine.registers[RIP] - 2
-            runner.serve(stop)
             yield from found
             found.clear()
-    finally:
-        observer.close()
-        machine.memory.write_listeners.remove(by_kernel)
+            runner.serve(stop)
+    yield from found

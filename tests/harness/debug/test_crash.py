@@ -1,10 +1,12 @@
 """Each classic slip: its cause, its line (marked !), and the real kernel's signal."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import harness
+from tests.support import need
 from tests.support.programs import EXIT, command, marked_line, source
 
 SLIPS = {
@@ -44,6 +46,31 @@ SLIPS = {
     "in": ("in al, 0x60 ; !", "only the kernel"),
     "int3": ("int3 ; !\nnop", "breakpoint"),
     "ud2": ("ud2 ; !", "ud2"),
+    "jmp for call": ("jmp f\nf: nop\nret ; !", "f ends with ret, but nothing called it"),
+    "exit of the other kind": ("mov eax, 60\nint 0x80 ; !", "for `int 0x80`, exit is 1"),
+    "smashed after ret 8": (
+        f"call g\n{EXIT}g: push 1\ncall f\nmov qword [rsp], 5\nret ; !\nf: ret 8",
+        "g's return address was overwritten at g+7",
+    ),
+    "smashed long ago": (
+        f"call f\n{EXIT}f: mov [rsp], rax\nmov ecx, 500_000\n.l: loop .l\nret ; !",
+        "no return address. That word of the stack was written at f ",
+    ),
+    "ret 8": (f"call g\n{EXIT}g: call f\nret ; !\nf: ret 8", "did `ret 8` at f "),
+    "rbp": (
+        f"call f\n{EXIT}f: push rbp\nmov rbp, rsp\ncall g\nleave\nret ; !\ng: sub rbp, 64\nret",
+        "from rbp, which had changed. It was set at g ",
+    ),
+    "data in text": ("nop ; !\ntext: db 'Hello', 0", "ran into text, which is data"),
+    "brackets": (f"call [rel f] ; !\nf: {EXIT}", "to go to f itself, leave out the brackets"),
+    "cqo and div": ("or rax, -1\ncqo\nmov ecx, 2\ndiv rcx ; !", "use idiv"),
+    "div rdx": ("mov edx, 3\ndiv rdx ; !", "rdx cannot also be the divisor"),
+    "zero already": ("nop\nxor ebx, ebx\ndiv ebx ; !", "ebx is 0. It was set at _start+1"),
+    "half a pointer": ("mov esi, esp\nmov al, [rsi] ; !", "low 32 bits of an address on the stack"),
+    "failed call": ("mov eax, 3\nmov edi, 99\nsyscall\nmov al, [rax] ; !", "it means EBADF"),
+    "text": ("mov rsi, 'contents'\nmov al, [rsi] ; !", "reads as the text 'contents'"),
+    "pops": ("nop\n.l: pop rax ; !\njmp .l", "just past the end of the stack"),
+    "huge frame": ("sub rsp, 100_000_000\nmov [rsp], al ; !", "or a huge frame"),
 }
 
 
@@ -118,6 +145,59 @@ def test_a_stripped_program_has_a_backtrace_too(tmp_path):
     assert len(section(crash(stripped)[1], "Backtrace")) == 5
 
 
+def names(report):
+    return [frame.split()[0].split("+")[0] for frame in section(report, "Backtrace")]
+
+
+def test_calls_from_long_ago_are_found_on_the_stack(tmp_path):
+    late = NESTED.replace("ud2", "mov ecx, 300_000\n.l: loop .l\nud2")
+    assert names(crash(source(tmp_path, late))[1]) == ["tail", "again", "middle", "outer", "_start"]
+
+
+@pytest.mark.parametrize("rounds", [1, 300_000])
+def test_the_backtrace_goes_through_a_handler(tmp_path, rounds):
+    text = Path(__file__).with_name("learner.asm").read_text()
+    text = text.replace("inc     dword [caught]", f"mov ecx, {rounds}\n.l: loop .l\nhlt")
+    report = command("run", source(tmp_path, text)).stderr
+    assert names(report) == ["handler", "kill", "_start"]
+    assert "where a signal came" in section(report, "Backtrace")[1]
+
+
+IN_LIBC = """
+    #include <assert.h>
+    #include <string.h>
+    void copy(char *text) { char room[8]; strcpy(room, text); }
+    int main(int count, char **words) {
+        assert(count > 1);
+        if (count == 2) copy(words[1]);
+        return strlen(words[count]);
+    }
+"""
+
+
+def test_crashes_in_compiled_code(tmp_path):
+    flags = ["-g", "-static", "-fno-stack-protector", "-o", tmp_path / "p"]
+    subprocess.run([need("gcc"), *flags, source(tmp_path, IN_LIBC, "p.c")], check=True)
+    for arguments, cause, line in (
+        ([], "(SIGABRT): it aborted itself", "assert(count > 1);"),
+        (["a" * 60], "copy's return address was overwritten at", "strcpy(room, text);"),
+        (["a", "b"], "a null pointer", "return strlen(words[count]);"),
+    ):
+        report = command("run", tmp_path / "p", "--", *arguments).stderr
+        assert cause in report and line in report and "main" in names(report)
+
+
+def test_a_called_routine_is_diagnosed_as_in_a_run(tmp_path):
+    program = harness.load(
+        source(tmp_path, "f: mov qword [rsp], 5\nret\ng: push rbx\nret\nh: ret\n")
+    )
+    for routine, cause in (("f", "f's return address was overwritten"), ("g", "8 bytes below")):
+        program.call("h")
+        with pytest.raises(harness.Error, match=cause) as caught:
+            program.call(routine)
+        assert names(str(caught.value)) == [routine]
+
+
 LATE = """
     global _start
     _start: mov ebx, 30000
@@ -158,6 +238,7 @@ def test_a_crash_that_the_game_catches_is_explained_all_the_same():
         with pytest.raises(harness.Crash) as caught:
             game.step()
     assert game.status == 1
+    assert "A handler caught the signal" in str(caught.value)
     assert section(str(caught.value), "Backtrace")[-1].split()[0].startswith("_start")
     assert len(section(str(caught.value), "Last instructions")) == 11
 

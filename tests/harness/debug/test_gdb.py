@@ -100,6 +100,32 @@ def test_a_crash_stops_first_and_kills_afterwards(tmp_path):
     ]
 
 
+def test_an_abort_stops_first_too(tmp_path):
+    abort = "mov eax, 39\nsyscall\nmov edi, eax\nmov esi, 6\nmov eax, 62\nsyscall"
+    path = source(tmp_path, f"global _start\n_start: {abort}\n{EXIT}")
+    values, output = session([path], "continue", "reverse-stepi", "print $rax", "c", "c")
+    assert values == ["62"]
+    stops = re.findall(r"(received|terminated with) signal SIGABRT", output)
+    assert stops == ["received", "received", "terminated with"]
+
+
+def test_into_a_handler_and_back_out_of_it():
+    _, output = session(
+        [WORKLOAD.with_name("learner.asm")],
+        *(
+            "break handler",
+            "continue",
+            "monitor bt",
+            "reverse-stepi",
+            "x/i $pc",
+            "stepi",
+            "x/i $pc",
+        ),
+    )
+    assert re.search(r"^handler .*\nkill\+8 .*signal came\n_start\+", output, re.M)
+    assert re.findall(r"=> .*<(.*)>", output) == ["kill+6", "handler"]
+
+
 def test_ctrl_c_and_then_backwards(tmp_path):
     hello = "mov eax, 1\nmov edi, 1\nmov rsi, rsp\nmov edx, 1\nsyscall"
     path = source(tmp_path, f"global _start\n_start: {hello}\n.l: inc rbx\njmp .l\n{EXIT}")

@@ -1,5 +1,6 @@
 import json
 import re
+import select
 import subprocess
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.support import need
 from tests.support.programs import COMMAND, ENVIRONMENT, command, source
 
 WORKLOAD = Path(__file__).with_name("workload.asm")
+LEARNER = Path(__file__).with_name("learner.asm")
 TRAP_AND_RESUME_FLAGS = 0x10100
 
 
@@ -87,7 +89,7 @@ def test_the_writes_to_a_variable_include_the_kernels():
     assert [(line[2], line[-1]) for line in lines] == [
         ("mov", "[total]<-8"),
         ("adc", "[total]<-9"),
-        ("syscall", "[total]<-31096"),
+        ("syscall", '[total]<-"xy"'),
     ]
 
 
@@ -96,6 +98,83 @@ def test_the_call_tree():
     assert lines[:2] == ["fib(rdi=6)", "  fib(rdi=5)"]
     assert lines[-2:] == ["fib -> 8", "report() -> -9"]
     assert sum("fib(" in line for line in lines) == 25
+
+
+def learner(*options):
+    """The lines without their places in the source, and what the harness said."""
+    done = command("trace", LEARNER, *options, input=b"ab")
+    assert done.returncode == 1
+    lines = [re.sub(r"\S+ +learner.asm:\d+", "", line) for line in done.stdout.splitlines()]
+    return [line if "--calls" in options else " ".join(line.split()) for line in lines], done.stderr
+
+
+def test_floats_text_and_signals_in_a_trace():
+    lines, _ = learner()
+    for line in ("fadd st0, st0 st0=3.0", 'int 0x80 rax=2 [name]<-"ab"', "mov edx, 64 rdx=64"):
+        assert line in lines
+    assert any(line.startswith("movsd xmm0, qword [factor] xmm0=3.0 ") for line in lines)
+    signal = lines.index("-- SIGUSR1")
+    assert lines[signal - 1] == "syscall rax=0 rcx=kill+8"
+    assert lines[signal + 1].startswith("inc dword [caught]")
+    assert learner("--routine", "_start")[0] == lines, "though it pops argc"
+
+
+def test_a_handlers_registers_are_in_the_json():
+    (signal,) = (json.loads(line)["signal"] for line in learner("--json")[0] if '"signal"' in line)
+    assert (signal["name"], signal["registers"]["rdi"]) == ("SIGUSR1", 10)
+
+
+def test_the_call_tree_has_handlers_and_ends_what_is_abandoned():
+    tree = [re.sub(r"-> \d+$", "->", line) for line in learner("--calls")[0]]
+    assert tree == [
+        "length(rdi=name) ->",
+        "kill(rdi=1000, rsi=10)",
+        "  handler() ->",
+        "kill ->",
+        "trying()",
+        "  escape() -> (no return)",
+        "trying -> (no return)",
+        "nothing() ->",
+    ]
+    assert len(learner("--calls", "--routine", "_start")[0]) == len(tree) + 1
+    assert learner("--calls", "--routine", "handler")[0] == ["handler() -> 0"]
+
+
+def test_the_calls_of_a_routine_that_is_called_now_and_then():
+    options = ("--size", "30x10", "--keys", "enter w*6", "--frames", "6", "--calls", "--json")
+    whole, narrow = (
+        [
+            (call["event"], call["frame"], call["registers"])
+            for call in map(json.loads, command("trace", *options, *more).stdout.splitlines())
+            if call["symbol"] == "move_player"
+        ]
+        for more in ([], ["--routine", "move_player"])
+    )
+    assert narrow == whole != []
+
+
+def test_signals_among_the_system_calls():
+    lines = [re.sub(r"0x\w+", "P", line) for line in learner("--syscalls")[0]]
+    action = "{sa_handler=P, sa_mask=[], sa_flags=SA_RESTORER, sa_restorer=P}"
+    assert lines[1] == f"rt_sigaction(SIGUSR1, {action}, NULL, 8) = 0"
+    assert lines[3:6] == ["kill(1000, SIGUSR1) = 0", "--- SIGUSR1 ---", "rt_sigreturn() = 0"]
+
+
+def test_writes_by_int_0x80_and_within_a_routine():
+    assert learner("--writes", "name")[0] == ['int 0x80 [name]<-"ab"']
+    assert len(learner("--writes", "caught", "--routine", "kill")[0]) == 1
+    assert learner("--writes", "caught", "--routine", "length") == (
+        [],
+        "harness: nothing wrote to caught in length\n",
+    )
+
+
+def test_a_trace_in_a_pipe_is_up_to_date_while_the_program_waits():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "trace", LEARNER], env=ENVIRONMENT, **pipes) as process:
+        assert select.select([process.stdout], [], [], 60)[0]
+        assert b"pop rbp" in process.stdout.readline()
+        process.communicate(b"", timeout=60)
 
 
 def test_a_range_of_frames():
@@ -148,3 +227,11 @@ def test_a_source_file_is_not_overwritten(tmp_path):
     for options in (["trace", "-o"], ["profile", "--callgrind"], ["run", "--record"]):
         assert command(*options, path, path).returncode == 2
     assert "hlt" in path.read_text()
+
+
+@pytest.mark.parametrize("name", ["format1.elf", "format1.rec"])
+def test_another_program_or_recording_is_not_overwritten(tmp_path, name):
+    data = WORKLOAD.with_name(name).read_bytes()
+    (tmp_path / "out").write_bytes(data)
+    assert command("trace", WORKLOAD, "-o", tmp_path / "out").returncode == 2
+    assert (tmp_path / "out").read_bytes() == data

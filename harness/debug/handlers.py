@@ -1,0 +1,42 @@
+"""Signal handlers, recognised by the frame that the kernel builds for them. A replay has no kernel
+to ask."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+
+from harness.linux.events import Event
+from harness.linux.numbers import SIGNAL_NAMES
+from harness.machine import fpu
+from harness.machine.boot import USER_CODE, USER_DATA
+from harness.machine.memory import Memory
+from harness.machine.registers import NAMES, RDX, RSP
+
+_FRAME = struct.Struct("<48x18QH4xH")  # from the return address to the segment registers
+_SAVED = (*NAMES[8:16], *"rdi rsi rbp rbx rdx rax rcx rsp rip rflags".split())  # noqa: SIM905
+_POSITIONS = [_SAVED.index(name) for name in NAMES]
+
+
+def interrupted(memory: Memory, slot: int) -> list[int] | None:
+    """The registers that a signal interrupted, if `slot` holds its handler's return address."""
+    frame = memory.peek(slot, _FRAME.size)
+    if len(frame) < _FRAME.size:
+        return None
+    *saved, code, stack = _FRAME.unpack(frame)
+    return [saved[at] for at in _POSITIONS] if (code, stack) == (USER_CODE, USER_DATA) else None
+
+
+def entering(memory: Memory, registers: Sequence[int]) -> list[int] | None:
+    """The same, if these registers are as a handler gets them."""
+    return interrupted(memory, registers[RSP]) if registers[RDX] == registers[RSP] + 8 else None
+
+
+def delivers(event: Event | None) -> bool:
+    """Whether the kernel entered a handler: it gives each a fresh FPU and a frame."""
+    effects = event.effects if event else []
+    return ("fpu", fpu.INITIAL) in effects and any(effect[0] == "store" for effect in effects)
+
+
+def signal_name(number: int) -> str:
+    return f"SIG{SIGNAL_NAMES.get(number, number)}"
