@@ -1,10 +1,11 @@
 """`python -m bench [PART ...]` prints the tables of docs/performance.md."""
 
 import argparse
+import compileall
 import sys
 from importlib import import_module
 
-from bench.common import Row
+from bench.common import ROOT, Row
 
 PARTS = {
     "raycaster": ("The raycaster", "The original"),
@@ -37,6 +38,7 @@ def main() -> int:
     parts = parser.parse_args().parts or list(PARTS)
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
+    compileall.compile_dir(ROOT / "harness", quiet=1)  # as installing does
     all_met = True
     for part in parts:
         title, baseline = PARTS[part]
