@@ -71,6 +71,8 @@ TICKS_PER_SECOND    equ 60
 FRAME_NS            equ 16_666_666
 MAX_TICKS_DUE       equ 30
 
+GOLDEN_RATIO        equ 0x9E3779B1  ; Q32: a product's top bits make a good hash
+
 LOOKS_EITHER        equ 0           ; shade blocks, or half blocks if the player asks
 LOOKS_PIXELS_ONLY   equ 1
 

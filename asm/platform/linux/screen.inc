@@ -5,7 +5,6 @@
 
 %define CSI `\e[`
 NS_PER_MS           equ 1_000_000
-GOLDEN_RATIO        equ 0x9E3779B1  ; Q32: a product's top bits make a good hash
 
 ; A row of cells is padded to a multiple of four, and by at least one.
 MAX_PITCH           equ MAX_COLUMNS + 4

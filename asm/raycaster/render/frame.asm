@@ -2,7 +2,8 @@
 %include "raycaster/render/render.inc"
 
 extern canvas_cell_height, text_clear
-extern backdrop_draw, camera_aim, crosshair_draw, gun_draw, sprites_draw, stars_draw, walls_draw
+extern backdrop_draw, backdrop_prepare, camera_aim, floor_draw, walls_cast, walls_draw
+extern crosshair_draw, gun_draw, sprites_draw, view_height
 extern border_draw, hud_draw, minimap_draw, minimap_marker
 extern game_over_screen_draw, pause_screen_draw, start_screen_draw, victory_screen_draw
 extern hurt_shade, palette_build, textures_build, tiles_forget, view_init, view_is_large
@@ -23,7 +24,8 @@ STALE_SCENE         equ 1
 STALE_TILES         equ 2
 STALE_BACKDROP      equ 4
 STALE_MINIMAP       equ 8
-STALE_ALL           equ 15
+STALE_HEADING       equ 16          ; on the minimap
+STALE_ALL           equ 31
 
 FLASH_PLACE         equ Light.radius_squared    ; the bytes of the first light's x and y
 
@@ -55,13 +57,15 @@ table watches
     watch   flash_place, FLASH_PLACE, STALE_SCENE | STALE_TILES
     watch   hurt_shade, 8, STALE_SCENE | STALE_TILES | STALE_BACKDROP
     watch   firing, 8, STALE_SCENE | STALE_BACKDROP
-    watch   marker, 8, STALE_MINIMAP
+    watch   map_cell, 8, STALE_MINIMAP
+    watch   map_heading, 8, STALE_HEADING
 endtable
 
 variable last_seen, watched_bytes
 variable firing, 8                  ; 1 while the muzzle flashes
 variable flash_place, FLASH_PLACE   ; 0 while it is dark, and so may move freely
-variable marker, 8                  ; the player, as the minimap shows them
+variable map_cell, 8                ; these two are the player, as the minimap shows them
+variable map_heading, 8
 variable screen_shown, 4
 variable look_built, 4              ; the look and size of view that the palette is for
 
@@ -150,22 +154,18 @@ proc play_draw, rbx
     test    stale.d, STALE_BACKDROP
     jz      .scene
     mov     edi, [firing]
-    call    backdrop_draw
+    call    backdrop_prepare
 .scene:
     test    stale.d, STALE_SCENE
     jz      .minimap
-    call    camera_aim
-    call    walls_draw
-    call    stars_draw
-    call    sprites_draw
-    mov     edi, [firing]
-    call    gun_draw
-    call    crosshair_draw
+    call    scene_draw
 .minimap:
-    test    stale.d, STALE_MINIMAP
+    test    stale.d, STALE_MINIMAP | STALE_HEADING
     jz      .pause
     cmp     qword [minimap_hidden], 0
     jne     .pause
+    mov     edi, stale.d
+    and     edi, STALE_MINIMAP
     call    minimap_draw
 .pause:
     test    stale.d, stale.d
@@ -176,11 +176,32 @@ proc play_draw, rbx
 .done:
 endproc
 
+; Draw all that is in the view, from the back to the front.
+proc scene_draw
+    call    camera_aim
+    call    walls_cast
+    mov     edi, [view_height]
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    je      .backdrop
+    call    floor_draw
+    mov     edi, [view_height]
+    shr     edi, 1
+.backdrop:
+    call    backdrop_draw
+    call    walls_draw
+    call    sprites_draw
+    mov     edi, [firing]
+    call    gun_draw
+    return  crosshair_draw
+endproc noreturn
+
 ; Compare the world with how it was when last drawn, and remember it.
 ; out:  eax = STALE_* bits
 proc changes_find
     call    minimap_marker
-    mov     [marker], eax
+    mov     [map_heading], eax
+    shr     eax, HEADING_BITS
+    mov     [map_cell], eax
     cmp     qword [gun_fire_timer], GUN_CYCLE_TICKS - GUN_FLASH_TICKS
     setg    [firing]
     cmp     qword [hurt_timer], 1

@@ -152,7 +152,7 @@ leaf tile_carpet
     mov     eax, x.d
     xor     eax, y.d
     and     eax, 2
-    shl     eax, 7
+    imul    eax, CHECK_BIT / 2
     add     eax, LIT(CARPET)
 
     mov     ecx, 4                          ; the cells of its four diagonal neighbours

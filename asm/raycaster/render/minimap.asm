@@ -5,42 +5,50 @@ extern canvas_cell_height, colour_depth, text_columns, text_glyph, view_rows, vi
 extern door_state, player_angle, player_x, player_y, world_map
 
 WINDOW              equ 16          ; cells to a side
+HEADINGS            equ 1 << HEADING_BITS
 LEAST_VIEW_WIDTH    equ 3 * WINDOW  ; in a narrower view it would hide the crosshair's surroundings
 UPPER_HALF          equ 0x2580      ; ▀
 
 table map_glyphs, CELL_DOOR + 1
     db      ".####+"
 endtable
-table heading_glyphs, 4
+table heading_glyphs, HEADINGS
     db      ">v<^"
 endtable
-table heading_steps, 4
+table heading_steps, HEADINGS
     db      1, MAP_SIDE, -1, -MAP_SIDE
 endtable
 
+table neighbour_steps
+    db      1, -1, MAP_SIDE, -MAP_SIDE, MAP_SIDE + 1, MAP_SIDE - 1, 1 - MAP_SIDE, -1 - MAP_SIDE
+endtable
+
 ; Give the player's cell and the nearest of the four headings: all that it shows of them.
-; out:  eax = (y * MAP_SIDE + x) * 4 + heading
+; out:  eax = (y * MAP_SIDE + x) * HEADINGS + heading
 leaf minimap_marker
     mov     eax, [player_angle]
-    add     eax, 45
-    mov     cl, 90
+    add     eax, 360 / HEADINGS / 2
+    mov     cl, 360 / HEADINGS
     div     cl
-    and     eax, 3
+    and     eax, HEADINGS - 1
     movzx   ecx, byte [player_y + 1]
     movzx   edx, byte [player_x + 1]
     shl     ecx, MAP_SHIFT
     add     ecx, edx
-    lea     eax, [rax + rcx * 4]
+    lea     eax, [rax + rcx * HEADINGS]
 endproc
 
 ; Draw the window, if the view has room. Half blocks show two of its rows in one.
-proc minimap_draw, rbx, rbp, r12, r13, r14, r15
+; in:   edi = 0 if the player has only turned, so that the rows far from them are right
+proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 4
+    %define whole dword [rsp]
     alias cell, rbx
     alias column, rbp
     alias row, r12
     alias marker, r13
     alias rows_in_one, r14
     alias upper_ink, r15
+    mov     whole, edi
     mov     rows_in_one.d, [canvas_cell_height]
     cmp     dword [colour_depth], COLOURS_16
     jb      .measure
@@ -62,6 +70,15 @@ proc minimap_draw, rbx, rbp, r12, r13, r14, r15
     add     cell.d, eax
     mov     row.d, 1
 .row:
+    cmp     whole, 0
+    jne     .begin_row
+    mov     eax, cell.d
+    shr     eax, MAP_SHIFT
+    sub     al, [player_y + 1]
+    add     al, 2                           ; a pair of rows may begin two above the player's
+    cmp     al, 3
+    ja      .next_row
+.begin_row:
     mov     column.d, -WINDOW
 .cell:
     mov     edi, cell.d
@@ -88,8 +105,10 @@ proc minimap_draw, rbx, rbp, r12, r13, r14, r15
     inc     cell.d
     inc     column.d
     jnz     .cell
+    sub     cell.d, WINDOW
+.next_row:
     imul    eax, rows_in_one.d, MAP_SIDE
-    lea     cell.d, [cell + rax - WINDOW]
+    add     cell.d, eax
     mov     eax, row.d
     inc     row.d
     imul    eax, rows_in_one.d
@@ -109,15 +128,18 @@ leaf window_start
     cmovb   eax, edi
 endproc
 
+; Stone that touches no floor is what lies outside the level, and is left blank.
 ; in:   edi = cell, esi = minimap_marker
 ; out:  eax = its colour, edx = its glyph
 leaf minimap_cell
     mov     edi, edi
     mov     eax, esi
-    shr     eax, 2
+    shr     eax, HEADING_BITS
     cmp     eax, edi
     je      .player
     movzx   eax, byte [world_map + rdi]
+    cmp     eax, CELL_STONE
+    je      .stone
     cmp     eax, CELL_DOOR
     jne     .plain
     cmp     byte [door_state + rdi], DOOR_CLOSED
@@ -127,8 +149,20 @@ leaf minimap_cell
     movzx   edx, byte [map_glyphs + rax]
     add     eax, MAP_INK
     return
+.stone:
+    mov     ecx, neighbour_steps.bytes
+.neighbour:
+    movsx   edx, byte [neighbour_steps + rcx - 1]
+    add     edx, edi
+    and     edx, MAP_CELLS - 1
+    cmp     byte [world_map + rdx], CELL_FLOOR
+    loopne  .neighbour
+    je      .plain
+    mov     eax, PANEL
+    mov     edx, ' '
+    return
 .player:
-    and     esi, 3
+    and     esi, HEADINGS - 1
     movzx   edx, byte [heading_glyphs + rsi]
     mov     eax, YELLOW
 endproc
@@ -139,10 +173,10 @@ endproc
 proc minimap_pixel, rbx
     alias from_ahead, rbx
     mov     eax, esi
-    and     eax, 3
+    and     eax, HEADINGS - 1
     movsx   from_ahead.d, byte [heading_steps + rax]
     mov     eax, esi
-    shr     eax, 2
+    shr     eax, HEADING_BITS
     add     from_ahead.d, eax
     sub     from_ahead.d, edi
     call    minimap_cell

@@ -1,8 +1,7 @@
 ; Pixel art at any size, a run at a time: the sprites, the gun and the title's figures.
 %include "raycaster/render/render.inc"
 
-extern canvas_stride, covered_bottom, covered_top, lit_indices
-extern view_height, view_origin, view_width, z_buffer
+extern canvas_stride, lit_indices, view_height, view_origin, view_width, z_buffer
 
 ; Draw a picture in the columns where no wall is nearer, clipped to the view.
 ; in:   rdi = Picture *, rsi = Placement *
@@ -43,7 +42,7 @@ proc picture_draw, rbx, rbp, r12, r13, r14, r15
     jge     .done
     cmp     [placement + Placement.depth], eax
     jne     .find_strip
-    mov     edx, column.d                   ; nothing hides it, and it stays where it is
+    mov     edx, column.d                   ; nothing hides it
     mov     column.d, right.d
     jmp     .strip
 
@@ -58,14 +57,6 @@ proc picture_draw, rbx, rbp, r12, r13, r14, r15
     jb      .hidden
     mov     edx, column.d
 .seen:
-    mov     ecx, [covered_top + column * 4]
-    cmp     ecx, top.d
-    cmova   ecx, top.d
-    mov     [covered_top + column * 4], ecx
-    mov     ecx, [covered_bottom + column * 4]
-    cmp     ecx, bottom.d
-    cmovb   ecx, bottom.d
-    mov     [covered_bottom + column * 4], ecx
     inc     column.d
     cmp     column.d, right.d
     jge     .strip

@@ -13,6 +13,7 @@ LOOK_PIXELS         equ 2
 PIXEL_BYTES         equ 2
 MAX_PIXEL_ROWS      equ MAX_ROWS * LOOK_PIXELS
 PLANE               equ 591         ; half the camera plane: 1024 tan 30
+HEADING_BITS        equ 2           ; the minimap shows one of four headings
 BANNER_ROWS         equ 5           ; of the large letters
 
 ; A shade says how something is lit. In half blocks its level is a brightness;
@@ -23,6 +24,7 @@ SHADE_REDS          equ 8
 SHADE_HURT          equ 4 << SHADE_RED_SHIFT
 LEVEL_NEUTRAL       equ 9           ; the brightness that shows a colour as it is listed
 TIERS               equ 4
+FLOOR_DIMMING       equ -1          ; added to the floor's level, in half blocks
 
 ; Colours that take light. Each ramp runs from dark to light.
 TONES               equ 6
@@ -36,6 +38,7 @@ SOOT                equ WALL_COLOURS
 BANK_COLOURS        equ SOOT + 1
 HIDE                equ BANK_COLOURS            ; 5 tones
 CARPET              equ HIDE + 5                ; 2 tones of check
+CHECK_BIT           equ 1 << 8                  ; tells their palette indices apart
 CARPET_EDGE         equ CARPET + 2
 CARPET_PILE         equ CARPET + 3              ; its ink in shade blocks
 BONE                equ CARPET_PILE + 1         ; 5 tones

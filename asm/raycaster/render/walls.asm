@@ -2,17 +2,19 @@
 ; gathered into spans and drawn several at a time.
 %include "raycaster/render/render.inc"
 
-extern backdrop_restore, canvas_cell_height, canvas_stride, column_direction, floor_draw
-extern ray_trace, surface_shade, textures, wall_height
+extern canvas_stride, column_direction, ray_trace, surface_shade, textures, wall_height
 extern view_detail, view_height, view_origin, view_width, z_buffer
 
-; A strip is all that decides a column's pixels: shade | texture column << 8 | top << 32.
-STRIP_TEXELS_SHIFT  equ 8
-STRIP_TOP_SHIFT     equ 32
+WIDEST_PASS         equ 4           ; columns
 
-; The rows of each column that hold something other than the backdrop.
-variable covered_top, MAX_COLUMNS * 4
-variable covered_bottom, MAX_COLUMNS * 4
+; All that decides a column's pixels. It is compared as a quadword, and is never 0.
+struc Column
+    .top:           resd 1          ; the wall's first row, which may be above the view
+    .texels:        resw 1          ; which column of all the textures
+    .shade:         resw 1
+endstruc
+
+variable columns, MAX_COLUMNS * Column_size     ; the view is narrower, so a 0 can end them
 
 ; The size of the reduction to use across so many pixels: the largest power of two
 ; that skips no more than one texel in five.
@@ -28,19 +30,15 @@ table texels_for_pixels, TEXTURE_WIDTH + 1
 %endrep
 endtable
 
-; Draw every column: its wall, and whatever sky and floor it needs. Fills z_buffer.
-proc walls_draw, rbx, rbp, r12, r13, r14, r15, 16
+; Cast a ray for each column, and fill in its Column and z_buffer.
+proc walls_cast, rbx, rbp, 8
     %define direction(side) dword [rsp + (side) * 4]
-    %define span_start      dword [rsp + 8]
     alias column, rbx
-    alias strip, rbp
-    alias distance, r12
-    alias span_strip, r13
-    alias top, r14                          ; of the span, within the view
-    alias bottom, r15
-    xor     column.d, column.d
-    xor     span_strip.d, span_strip.d      ; no strip is 0
-    mov     span_start, column.d
+    alias distance, rbp
+    alias texture, r10                      ; its first column
+    mov     column.d, [view_width]
+    mov     qword [columns + column * Column_size], 0
+    dec     column.d
 .column:
     mov     edi, column.d
     call    column_direction
@@ -52,7 +50,7 @@ proc walls_draw, rbx, rbp, r12, r13, r14, r15, 16
     mov     [z_buffer + column * 4], eax
 
     ; Take the reduction that suits the columns that the face spans.
-    imul    strip.d, edx, TEXTURE_COLUMNS
+    imul    texture.d, edx, TEXTURE_COLUMNS
     mov     eax, direction(rcx)
     cdq
     xor     eax, edx
@@ -65,187 +63,119 @@ proc walls_draw, rbx, rbp, r12, r13, r14, r15, 16
     imul    esi, edx
     shr     esi, 8
     add     edx, esi
-    add     edx, strip.d
+    add     edx, texture.d
     imul    edx, TEXTURE_COLUMN
-    or      strip.b, [textures + rdx + TEXTURE_TWIN]
-    shl     strip.d, STRIP_TEXELS_SHIFT
+    or      texture.b, [textures + rdx + TEXTURE_TWIN]
+    mov     [columns + column * Column_size + Column.texels], texture.w
 
     mov     edi, distance.d
     call    surface_shade
-    or      strip.d, eax
+    mov     [columns + column * Column_size + Column.shade], ax
     mov     edi, distance.d
     call    wall_height
-    sub     eax, [view_height]
-    neg     eax
-    sar     eax, 1
-    shl     rax, STRIP_TOP_SHIFT
-    or      strip, rax
-    cmp     strip, span_strip
-    jne     .new_span
+    mov     edx, [view_height]
+    sub     edx, eax
+    sar     edx, 1
+    mov     [columns + column * Column_size + Column.top], edx
+    dec     column.d
+    jns     .column
+endproc
 
-.sky:
-    mov     esi, top.d
-    xchg    esi, [covered_top + column * 4]
-    cmp     esi, top.d
-    jae     .floor
-    mov     edi, column.d
-    mov     edx, top.d
-    call    backdrop_restore
-.floor:
-    mov     edx, bottom.d
-    xchg    edx, [covered_bottom + column * 4]
-    cmp     dword [canvas_cell_height], LOOK_SHADE
-    jne     .carpet
-    cmp     edx, bottom.d
-    jbe     .next
-    mov     edi, column.d
-    mov     esi, bottom.d
-    call    backdrop_restore
-.next:
+; Draw the walls that walls_cast found.
+proc walls_draw, rbx
+    alias column, rbx
+    xor     column.d, column.d
+.span:
+    mov     esi, column.d
+    mov     rax, [columns + column * Column_size]
+.widen:
     inc     column.d
-    cmp     column.d, [view_width]
-    jb      .column
-    mov     rdi, span_strip
-    mov     esi, span_start
-    mov     edx, column.d
-    return  span_draw
-
-.carpet:
+    cmp     rax, [columns + column * Column_size]
+    je      .widen
     mov     edi, column.d
-    mov     esi, bottom.d
-    mov     edx, direction(SIDE_X)
-    mov     ecx, direction(SIDE_Y)
-    call    floor_draw
-    jmp     .next
-
-.new_span:
-    mov     rdi, span_strip
-    mov     esi, span_start
-    mov     edx, column.d
     call    span_draw
-    mov     span_strip, strip
-    mov     span_start, column.d
-    xor     top.d, top.d
-    sar     strip, STRIP_TOP_SHIFT
-    cmovns  top.d, strip.d
-    mov     bottom.d, [view_height]
-    sub     bottom.d, top.d
-    jmp     .sky
-endproc noreturn
+    cmp     column.d, [view_width]
+    jb      .span
+endproc
 
-; Copy the next texel to one, two or four pixels. The shade is in al.
+; Step to the next texel, and copy it to some pixels. The shade is in al.
 %macro texel_to 2.nolist                    ; PIXELS, ADDRESS
-    mov     ah, [texel]
-    %if %1 == 1
-        mov     [%2], ax
-    %elif %1 == 2
-        imul    r8d, eax, 0x0001_0001
-        mov     [%2], r8d
-    %else
-        imul    r8d, eax, 0x0001_0001
-        mov     [%2], r8d
-        mov     [%2 + 4], r8d
-    %endif
-    add     edx, esi
-    adc     texel, whole_step
+    adc     texel, step
+    mov     ah, [texel.d]
+    %assign %%offset 0
+    %rep %1
+        mov     [%2 + %%offset], ax
+        %assign %%offset %%offset + PIXEL_BYTES
+    %endrep
 %endmacro
 
 ; Stretch a column of texels down the view, in each column of a span.
-; in:   rdi = strip, esi = first column, edx = the one after the last
-leaf span_draw, rbx, rbp, r12, r13, r14, r15
-    alias texel, rbx                        ; the fraction is in edx, and the step's in esi
-    alias whole_step, r9
-    alias stride, r10
-    alias first_texel, r11
-    alias first_fraction, rbp
-    alias rows, r12
-    alias columns, r13
-    alias top_pixel, r14
-    alias top, r15
-    mov     columns.d, edx
-    sub     columns.d, esi
-    jz      .done
-    mov     top, rdi
-    sar     top, STRIP_TOP_SHIFT
-    mov     ecx, [view_height]
-    sub     ecx, top.d
-    sub     ecx, top.d                      ; the wall's whole height
+;
+; A place in the texture, and the step, have their whole part in the low half and their
+; fraction in the high one. So one `adc` adds both: the fraction runs a row ahead, and its
+; carry waits in the flag, which nothing else in the loops touches.
+; in:   esi = first column, edi = the one after the last
+leaf span_draw, rbx
+    alias first_texel, rbx
+    alias width, r8
+    alias top, r9
+    alias rows, r10
+    alias top_pixel, r11
+    mov     esi, esi
+    mov     width.d, edi
+    sub     width.d, esi
+    movsxd  top, dword [columns + rsi * Column_size + Column.top]
+    imul    ecx, top.d, -2
+    add     ecx, [view_height]              ; the wall's whole height
     jz      .done
     mov     rows.d, ecx
-    mov     stride.d, [canvas_stride]
-    lea     top_pixel.d, [rsi * PIXEL_BYTES]
-    add     top_pixel, [view_origin]
+    mov     top_pixel, [view_origin]
+    lea     top_pixel, [top_pixel + rsi * PIXEL_BYTES]
 
     mov     eax, TEXTURE_HEIGHT
     cmp     ecx, eax
     cmovb   eax, ecx
     movzx   eax, byte [texels_for_pixels + rax]
-    mov     first_texel.d, edi
-    shr     first_texel.d, STRIP_TEXELS_SHIFT
-    imul    first_texel.d, TEXTURE_COLUMN
-    lea     first_texel, [textures + first_texel + rax]
+    movzx   edi, word [columns + rsi * Column_size + Column.texels]
+    imul    edi, TEXTURE_COLUMN
+    lea     edi, [textures + rdi + rax]
     shl     rax, 32
     xor     edx, edx
-    div     rcx
-    mov     rsi, rax                        ; texels a pixel, Q32
-    shr     rax, 1                          ; sample the middle of each pixel
+    div     rcx                             ; texels a pixel, Q32
+    mov     first_texel, rax
+    shr     first_texel, 1                  ; sample the middle of each pixel
     test    top.d, top.d
     jns     .place
     mov     rows.d, [view_height]
-    imul    top, rsi
-    sub     rax, top
+    imul    top, rax
+    sub     first_texel, top
     xor     top.d, top.d
 .place:
-    imul    top.d, stride.d
+    imul    top.d, [canvas_stride]
     add     top_pixel, top
-    mov     first_fraction.d, eax
-    shr     rax, 32
-    add     first_texel, rax
-    mov     whole_step, rsi
-    shr     whole_step, 32
-    movzx   eax, dil
+    alias step, r9
+    mov     step, rax
+    rol     step, 32
+    rol     first_texel, 32
+    sub     edi, step.d                     ; the first row steps too
+    add     first_texel, rdi
+    movzx   eax, byte [columns + rsi * Column_size + Column.shade]
+    alias stride, rsi
+    alias texel, rdx
+    mov     stride.d, [canvas_stride]
 
-.pass:
+.pass:                                      ; two rows a round, and it begins with no carry
     mov     rdi, top_pixel
     mov     texel, first_texel
-    mov     edx, first_fraction.d
     lea     ecx, [rows + 1]
-    cmp     columns.d, 4
-    jae     .four_wide
-    cmp     columns.d, 2
-    jae     .two_wide
     shr     ecx, 1
-    jc      .ones
-    sub     rdi, stride
-    jmp     .odd_one
-.ones:
-    texel_to 1, rdi
-.odd_one:
-    texel_to 1, rdi + stride
-    lea     rdi, [rdi + stride * 2]
-    loop    .ones
-.done:
-    return
-
-.two_wide:
-    shr     ecx, 1
-    jc      .twos
-    sub     rdi, stride
-    jmp     .odd_two
-.twos:
-    texel_to 2, rdi
-.odd_two:
-    texel_to 2, rdi + stride
-    lea     rdi, [rdi + stride * 2]
-    loop    .twos
-    add     top_pixel, 2 * PIXEL_BYTES
-    sub     columns.d, 2
-    jnz     .pass
-    return
-
-.four_wide:
-    shr     ecx, 1
-    jc      .fours
+    cmp     width.d, 2
+    jb      .one_wide
+    je      .two_wide
+    sub     width.d, WIDEST_PASS
+    jb      .three_wide
+    test    rows.b, 1
+    jz      .fours
     sub     rdi, stride
     jmp     .odd_four
 .fours:
@@ -254,7 +184,47 @@ leaf span_draw, rbx, rbp, r12, r13, r14, r15
     texel_to 4, rdi + stride
     lea     rdi, [rdi + stride * 2]
     loop    .fours
-    add     top_pixel, 4 * PIXEL_BYTES
-    sub     columns.d, 4
+    add     top_pixel, WIDEST_PASS * PIXEL_BYTES
+    test    width.d, width.d
     jnz     .pass
+.done:
+    return
+
+.three_wide:
+    test    rows.b, 1
+    jz      .threes
+    sub     rdi, stride
+    jmp     .odd_three
+.threes:
+    texel_to 3, rdi
+.odd_three:
+    texel_to 3, rdi + stride
+    lea     rdi, [rdi + stride * 2]
+    loop    .threes
+    return
+
+.two_wide:
+    test    rows.b, 1
+    jz      .twos
+    sub     rdi, stride
+    jmp     .odd_two
+.twos:
+    texel_to 2, rdi
+.odd_two:
+    texel_to 2, rdi + stride
+    lea     rdi, [rdi + stride * 2]
+    loop    .twos
+    return
+
+.one_wide:
+    test    rows.b, 1
+    jz      .ones
+    sub     rdi, stride
+    jmp     .odd_one
+.ones:
+    texel_to 1, rdi
+.odd_one:
+    texel_to 1, rdi + stride
+    lea     rdi, [rdi + stride * 2]
+    loop    .ones
 endproc

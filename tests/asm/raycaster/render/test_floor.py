@@ -6,9 +6,10 @@ import pytest
 
 HALF_VIEW = math.tan(math.radians(30))
 UNTOUCHED = b"\x01\x00"  # an index that only the editor uses
+PLACES = [(10.3, 12.7, 20), (21.9, 17.2, 250), (9.2, 8.4, 90), (20.6, 11.1, 180), (7.7, 22.3, 315)]
 
 
-@pytest.mark.parametrize(("x", "y", "angle"), [(10.3, 12.7, 20), (21.9, 17.2, 250)])
+@pytest.mark.parametrize(("x", "y", "angle"), PLACES)
 def test_checks_of_half_a_cell_lie_where_perspective_puts_them(stage, x, y, angle):
     view = stage(look="pixels").play()
     view.game.write(view.game.address("gun_draw"), b"\xc3")
@@ -25,6 +26,17 @@ def test_checks_of_half_a_cell_lie_where_perspective_puts_them(stage, x, y, angl
                 colours[sum(map(int, place)) % 2].add(pixels[row][column] >> 8)
     assert len(colours[0]) == len(colours[1]) == 1
     assert colours[0] != colours[1]
+
+
+@pytest.mark.parametrize("size", [(80, 24), (47, 19)])
+def test_a_frame_leaves_no_pixel_of_the_last(stage, look, size):
+    view = stage(size, look).play()
+    game = view.game
+    for x, y in ((3, 2), (3, 4), (6, 3), (12, 5)):  # so that near walls stand between far ones
+        view.cell(x, y, game["CELL_WOOD"])
+    for angle in range(-40, 130, 17):
+        game.write("canvas", UNTOUCHED * (game["canvas_stride"] * game["canvas_height"] // 2))
+        assert not any(1 in row for row in view.stand(1.4, 3.3, angle % 360).pixels)
 
 
 def test_nothing_is_drawn_above_or_below_the_view(stage, look):

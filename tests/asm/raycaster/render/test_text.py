@@ -65,6 +65,22 @@ def test_the_minimap_follows_the_player_and_stops_at_the_edges(
     assert "#" not in view.set(minimap_hidden=1).game.screen.text
 
 
+def test_the_minimap_leaves_out_the_stone_around_a_small_level(stage):
+    view = stage().play().set(minimap_hidden=0)
+    room = [int(not (0 < x < 4 and 0 < y < 3)) for y in range(32) for x in range(32)]
+    view.set(world_map=room).stand(1.5, 1.5, 0)
+    window = [line[-17:-1].rstrip() for line in view.game.screen.lines[1:17]]
+    assert window == ["#####", "#>..#", "#...#", "#####", *[""] * 12]
+
+
+@pytest.mark.parametrize("y", [1.5, 2.5, 16.5, 29.5, 30.5])
+def test_a_turn_leaves_the_minimap_as_if_drawn_afresh(stage, look, y):
+    view = stage(look=look).play().set(minimap_hidden=0).stand(16.5, y, 0)
+    for angle in (90, 180, 270, 0):
+        turned = view.set(player_angle=angle).cells[:17]
+        assert view.set(minimap_hidden=1).set(minimap_hidden=0).cells[:17] == turned
+
+
 def test_the_pixel_minimap_shows_the_player_and_the_heading(stage):
     view = stage(look="pixels").play().set(minimap_hidden=0).stand(16.5, 16.5, 0)
     colours = [{cell.ink, cell.paper} for cell in view.cells[5][-17:-1]]

@@ -1,0 +1,171 @@
+; The floor of the pixel look. A row of it lies at one distance, along a straight line
+; over the tiles, so it is painted a tile at a time.
+%include "raycaster/render/render.inc"
+
+extern camera_cos, camera_sin, canvas_stride, distance_level, tile_cache, tile_fill
+extern player_x, player_y, view_height, view_origin, view_width, wall_height, z_buffer
+
+PLACE_SHIFT         equ 32 - MAP_SHIFT  ; places are Q27, so that they wrap with the map
+WITHIN_TILE         equ (1 << (32 - TILE_MAP_SHIFT)) - 1
+CHECKED_SPAN        equ 5           ; a row shows checks if it spans under 2 / this of a cell
+
+; A row's way over the map, along one axis.
+struc Track
+    .place:         resd 1          ; under the middle of the next pixel
+    .step:          resd 1          ; for each pixel
+    .speed:         resd 1          ; the step's size, at least 1
+    .flip:          resd 1          ; turns a place into the way left to its tile's edge
+endstruc
+
+; Paint the floor, at least wherever the walls in z_buffer leave it showing.
+proc floor_draw, rbx, rbp, r12
+    alias row, rbx
+    alias left, rbp                         ; the outermost columns that see this far
+    alias right, r12
+    mov     row.d, [view_height]
+    xor     left.d, left.d
+    mov     right.d, [view_width]
+.row:
+    dec     row.d
+    lea     edi, [row * 2 + 1]
+    sub     edi, [view_height]              ; half-pixels below the horizon
+    jle     .done
+    call    wall_height                     ; the projection is its own inverse
+    dec     left.d
+.narrow_left:
+    inc     left.d
+    cmp     left.d, right.d
+    jae     .done
+    cmp     [z_buffer + left * 4], eax
+    jbe     .narrow_left
+.narrow_right:
+    dec     right.d
+    cmp     [z_buffer + right * 4], eax
+    jbe     .narrow_right
+    inc     right.d
+
+    mov     edi, row.d
+    mov     esi, eax
+    mov     edx, left.d
+    mov     ecx, right.d
+    call    floor_row_draw
+    jmp     .row
+.done:
+endproc
+
+; in:   edi = row, esi = its distance x1024; edx = first column, ecx = the one after the last
+proc floor_row_draw, rbx, rbp, r12, r13, 2 * Track_size
+    %define x_track rsp
+    %define y_track rsp + Track_size
+    alias pixel, rbx
+    alias pixels_left, rbp
+    alias level, r12
+    alias mask, r13                         ; drops the checks where they would shimmer
+    alias distance, r8
+    alias column, r9
+    mov     distance.d, esi
+    mov     column.d, edx
+    mov     pixels_left.d, ecx
+    sub     pixels_left.d, edx
+    lea     eax, [rdi * 2 + 1]
+    imul    edi, [canvas_stride]
+    lea     pixel.d, [rdi + column * PIXEL_BYTES]
+    add     pixel, [view_origin]
+    sub     eax, [view_height]
+    imul    eax, RAY_UNIT / CHECKED_SPAN    ; a row spans 2 * distance / that drop
+    cmp     eax, esi
+    sbb     mask.d, mask.d
+    and     mask.d, CHECK_BIT
+    not     mask.d
+    mov     edi, esi
+    mov     esi, FLOOR_DIMMING
+    call    distance_level
+    mov     level.d, eax
+
+    lea     rdi, [x_track]
+    mov     esi, [player_x]
+    mov     ecx, [camera_cos]
+    imul    eax, [camera_sin], -1
+    call    track_begin
+    lea     rdi, [y_track]
+    mov     esi, [player_y]
+    mov     ecx, [camera_sin]
+    mov     eax, [camera_cos]
+    call    track_begin
+
+.tile:
+    mov     edi, [y_track + Track.place]
+    mov     eax, [x_track + Track.place]
+    shr     edi, 32 - TILE_MAP_SHIFT
+    shld    edi, eax, TILE_MAP_SHIFT
+    movzx   esi, word [tile_cache + rdi * 2]
+    and     esi, mask.d
+    jz      .unknown
+    xor     eax, [x_track + Track.flip]     ; the steps that stay in it, along each axis
+    and     eax, WITHIN_TILE
+    cdq
+    div     dword [x_track + Track.speed]
+    lea     ecx, [rax + 1]
+    mov     eax, [y_track + Track.place]
+    xor     eax, [y_track + Track.flip]
+    and     eax, WITHIN_TILE
+    cdq
+    div     dword [y_track + Track.speed]
+    inc     eax
+    cmp     eax, ecx
+    cmovb   ecx, eax
+
+    mov     eax, [x_track + Track.step]
+    imul    eax, ecx
+    add     [x_track + Track.place], eax
+    mov     eax, [y_track + Track.step]
+    imul    eax, ecx
+    add     [y_track + Track.place], eax
+    lea     eax, [rsi + level]
+    mov     rdi, pixel
+    sub     pixels_left.d, ecx
+    jbe     .last
+    rep stosw
+    mov     pixel, rdi
+    jmp     .tile
+.unknown:
+    call    tile_fill
+    jmp     .tile
+.last:
+    add     ecx, pixels_left.d
+    rep stosw
+endproc
+
+; Start a row's way along one axis.
+; in:   rdi = Track *, esi = the player's place, Q8; r8d = distance x1024, r9d = column
+;       ecx, eax = how far ahead and to the right go along that axis, x1024
+; out:  r8 and r9 are kept
+leaf track_begin
+    imul    ecx, r8d
+    shl     ecx, PLACE_SHIFT - 2 * RAY_SHIFT
+    shl     esi, PLACE_SHIFT - 8
+    add     esi, ecx                        ; straight ahead
+    imul    eax, r8d
+    cdqe
+    imul    rax, PLANE
+    cqo
+    mov     ecx, [view_width]
+    shl     ecx, 3 * RAY_SHIFT - PLACE_SHIFT
+    idiv    rcx                             ; half a step
+    lea     ecx, [r9 * 2 + 1]
+    sub     ecx, [view_width]
+    imul    ecx, eax
+    add     esi, ecx
+    mov     [rdi + Track.place], esi
+
+    add     eax, eax
+    mov     [rdi + Track.step], eax
+    cdq
+    xor     eax, edx
+    sub     eax, edx
+    cmp     eax, 1
+    adc     eax, 0
+    mov     [rdi + Track.speed], eax
+    not     edx
+    mov     [rdi + Track.flip], edx
+endproc
