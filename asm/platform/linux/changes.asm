@@ -183,19 +183,8 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     xor     r9d, r9d
     jmp     .skip
 
-.same:                                      ; or covered: undo the comparison
-    xor     [cells + position * 8], brush
-    inc     r9d
-.skip:                                      ; to the next pixel that has changed
-    mov     rax, [pixels + position * 2]
-    xor     rax, [sent + position * 2]
-    jz      .far
-.near:
-    bsf     rax, rax
-    shr     eax, 4
-    add     r9d, eax
-    cmp     r9d, row_end.d
-    jae     .next_row
+.other_index:
+    call    add_run
 .cell:
     movzx   index.d, word [pixels + position * 2]
     mov     brush, [palette_brushes + index * 8]
@@ -210,12 +199,14 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     xor     [cells + position * 8], brush
     jg      .extend
     call    add_run
-    jmp     .same
-.other_index:
-    call    add_run
-    jmp     .cell
+.same:                                      ; or covered: undo the comparison
+    xor     [cells + position * 8], brush
+    inc     r9d
 
-.far:
+.skip:                                      ; to the next pixel that has changed
+    mov     rax, [pixels + position * 2]
+    xor     rax, [sent + position * 2]
+    jnz     .near
     lea     ecx, [row_end - 1]
     sub     ecx, r9d
     jl      .next_row
@@ -229,7 +220,12 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     shr     r9d, 1
     mov     rax, [rsi - 8]
     xor     rax, [rdi - 8]
-    jmp     .near
+.near:
+    bsf     rax, rax
+    shr     eax, 4
+    add     r9d, eax
+    cmp     r9d, row_end.d
+    jb      .cell
 
 .next_row:
     mov     edi, row_end.d
@@ -264,27 +260,8 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     xor     r9d, r9d
     jmp     .skip
 
-.same:                                      ; or covered: undo the comparison
-    xor     [cells + position * 8], brush
-    inc     r9d
-.skip:
-    mov     rax, [upper + position * 2]
-    mov     rdx, [lower + position * 2]
-    xor     rax, [upper_sent + position * 2]
-    xor     rdx, [lower_sent + position * 2]
-    or      rax, rdx
-    jnz     .near
-    add     r9d, 4
-    cmp     r9d, row_end.d
-    jb      .skip
-    jmp     .next_row
-.near:
-    bsf     rax, rax
-    shr     eax, 4
-    add     r9d, eax
-    cmp     r9d, row_end.d
-    jae     .next_row
-
+.other_index:
+    call    add_run
 .cell:
     movzx   top.d, word [upper + position * 2]
     movzx   bottom.d, word [lower + position * 2]
@@ -316,10 +293,27 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     xor     [cells + position * 8], brush
     jg      .extend
     call    add_run
-    jmp     .same
-.other_index:
-    call    add_run
-    jmp     .cell
+.same:                                      ; or covered: undo the comparison
+    xor     [cells + position * 8], brush
+    inc     r9d
+
+.skip:
+    mov     rax, [upper + position * 2]
+    mov     rdx, [lower + position * 2]
+    xor     rax, [upper_sent + position * 2]
+    xor     rdx, [lower_sent + position * 2]
+    or      rax, rdx
+    jnz     .near
+    add     r9d, 4
+    cmp     r9d, row_end.d
+    jb      .skip
+    jmp     .next_row
+.near:
+    bsf     rax, rax
+    shr     eax, 4
+    add     r9d, eax
+    cmp     r9d, row_end.d
+    jb      .cell
 
 .next_row:
     mov     edi, row_end.d
