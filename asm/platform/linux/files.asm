@@ -72,7 +72,8 @@ leaf file_remove
 endproc
 
 ; Give a file new contents in one step, or else leave it as it was. It keeps its
-; permissions, and a symbolic link to it stays a link.
+; permissions, and a symbolic link to it stays a link. If only sync_folder fails, it has
+; the new contents, but they may not outlast a power cut.
 ; in:   rdi = path, shorter than PATH_MAX, rsi = string to put in it
 ; out:  eax = 0, or -errno
 proc file_replace, rbx
@@ -96,7 +97,8 @@ proc file_replace, rbx
     mov     esi, real_path
     mov     eax, SYS_RENAME
     syscall
-    return  discard_if_failed
+    call    discard_if_failed
+    return  sync_folder
 .done:
 endproc
 
@@ -113,7 +115,8 @@ proc file_write_beside
     mov     rdi, r10
     mov     rsi, r8
     mov     rdx, r9
-    return  write_sibling
+    call    write_sibling
+    return  sync_folder
 endproc noreturn
 
 ; Put in file_sibling one of the names that file_write_beside tries.
@@ -158,19 +161,60 @@ proc follow_links, rbx
     mov     byte [rsi + rax], 0
     cmp     byte [rsi], '/'
     je      .next
-    xchg    edi, r8d                        ; a relative link starts from the link's folder
-.folder:
-    cmp     byte [rdi - 1], '/'
-    je      .next
-    dec     edi
-    cmp     edi, r8d
-    ja      .folder
+    mov     edi, r8d                        ; a relative link starts from the link's folder
+    call    find_last_name
 .next:
     dec     ebx
     jnz     .follow
     mov     eax, -ELOOP
     return
 .arrived:
+    xor     eax, eax
+.done:
+endproc
+
+; Find where the folders of real_path end.
+; in:   edi = its zero byte
+; out:  rdi = the start of its last name; no other register changes
+leaf find_last_name
+.letter:
+    cmp     edi, real_path
+    je      .done
+    dec     edi
+    cmp     byte [rdi], '/'
+    jne     .letter
+    inc     edi
+.done:
+endproc
+
+; See a new name in file_sibling's folder onto the disk, unless a step has failed. Not
+; every folder can be opened or synced, so only a fault of the disk counts as a failure.
+; in:   eax = 0, or -errno
+; out:  eax = 0, or -errno
+proc sync_folder
+    test    eax, eax
+    jnz     .done
+    mov     edi, real_path
+    mov     esi, file_sibling
+    call    string_append
+    call    find_last_name
+    mov     word [rdi], '.'
+    mov     edi, real_path
+    mov     esi, O_RDONLY
+    mov     eax, SYS_OPEN
+    syscall
+    test    eax, eax
+    js      .fine
+    mov     edi, eax
+    mov     eax, SYS_FSYNC
+    syscall
+    mov     edx, eax
+    mov     eax, SYS_CLOSE
+    syscall
+    mov     eax, edx
+    cmp     eax, -EIO
+    je      .done
+.fine:
     xor     eax, eax
 .done:
 endproc

@@ -29,6 +29,25 @@ def test_a_save_keeps_the_mode_and_other_temporary_files(edit, path):
     assert names(path) == ["room.level", "room.level.tmp"]
 
 
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [(None, "Saved."), ("EINVAL", "Saved."), ("EIO", "Not saved: input/output error")],
+)
+def test_the_folder_is_synced_after_the_rename(edit, path, monkeypatch, error, said):
+    seen = []
+
+    def fsync(kernel, descriptor):
+        seen.append(names(path))
+        if error and len(seen) == 2:
+            raise Errno(error)
+        return 0
+
+    monkeypatch.setitem(HANDLERS, "fsync", (fsync, 1))
+    game = edit(f"{CHANGE} s")
+    assert seen == [["room.level", "room.level.tmp"], ["room.level"]]
+    assert status(game) == said
+
+
 @pytest.mark.parametrize("exists", [False, True])
 def test_a_new_or_empty_file_begins_with_a_room(edit, path, exists):
     path.write_text("") if exists else path.unlink()
