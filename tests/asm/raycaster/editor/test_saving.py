@@ -43,7 +43,7 @@ def test_the_folder_is_synced_after_the_rename(edit, path, monkeypatch, error, s
         return 0
 
     monkeypatch.setitem(HANDLERS, "fsync", (fsync, 1))
-    game = edit(f"{CHANGE} s")
+    game = edit(f"{CHANGE} s", read=[path.parent])
     assert seen == [["room.level", "room.level.tmp"], ["room.level"]]
     assert status(game) == said
 
