@@ -16,6 +16,8 @@ class Console(ABC):
     terminals = (False, False, False)
     #: Whether they are the host's descriptors 0, 1 and 2, which may be files that can seek.
     hosted = True
+    #: Those that were closed before the start.
+    closed: tuple[int, ...] = ()
     #: Whether time passes while the guest computes.
     real_time = True
     #: The calendar time when `now()` was 0, in nanoseconds since 1970.

@@ -34,6 +34,9 @@ class PosixConsole(Console):
 
     def __init__(self) -> None:
         super().__init__()
+        while (spare := os.open(os.devnull, os.O_RDWR)) <= STDERR:  # or our own files would be them
+            self.closed += (spare,)
+        os.close(spare)
         self.terminals = (os.isatty(STDIN), os.isatty(STDOUT), os.isatty(STDERR))
         self.epoch = time.time_ns()
         self._start = time.perf_counter_ns()

@@ -105,8 +105,8 @@ def put_back(part: object, state: dict[str, Any]) -> None:
 class Files:
     """A host's file is closed when the last descriptor and the last snapshot let go of it."""
 
-    def __init__(self, settings: Settings, standard: list[File]) -> None:
-        self.table = dict(enumerate(standard))
+    def __init__(self, settings: Settings, standard: dict[int, File]) -> None:
+        self.table = standard
         self.close_on_exec: set[int] = set()
         self.limit = MAX_DESCRIPTORS
         self.umask: int | None = None  # None: the host's

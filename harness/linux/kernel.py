@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from harness.binary.elf import Image
@@ -42,6 +44,12 @@ MAX_NOTES = 20
 BOOT_TO_START = 1000 * SECOND
 KEYBOARD_PERIOD = SECOND // 50  # how often a guest that is not reading is checked for Ctrl-C
 
+#: For each count of arguments, what fetches just those from the registers.
+_ARGUMENTS: list[Callable[[Any], Sequence[int]]] = [
+    itemgetter(slice(0)),
+    itemgetter(slice(RDI, RDI + 1)),
+    *(itemgetter(*(RDI, RSI, RDX, R10, R8, R9)[:count]) for count in range(2, 7)),
+]
 _OTHER_FAILURES = {BadAddress: "EFAULT", OutOfMemory: "ENOMEM", OverflowError: "EINVAL"}
 _FAILURES = (Errno, OSError, BadAddress, OutOfMemory, OverflowError)
 
@@ -60,7 +68,8 @@ class Kernel(System):
         self.task = start.Task(image)
         self.timers = Timers(self)
         self.tty = Tty(self)
-        self.files = Files(settings, [streams.standard(self, stream) for stream in range(3)])
+        opened = (stream for stream in range(3) if stream not in console.closed)
+        self.files = Files(settings, {stream: streams.standard(self, stream) for stream in opened})
         self.long = 8  # the bytes in a C `long`, for the current call
         self.effects: list[Effect] = []
         self._call: Blocking | None = None
@@ -154,8 +163,8 @@ class Kernel(System):
                 self.timers.check()
             if stop == SYSCALL:
                 r[RCX], r[R11], self.long = r[RIP], r[RFLAGS], 8
-                arguments = r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]
-                self._dispatch(syscalls.entry(r[RAX] & 0xFFFF_FFFF), arguments)
+                handler, count = syscalls.entry(r[RAX] & 0xFFFF_FFFF)
+                self._dispatch(handler, _ARGUMENTS[count](r))
             else:
                 self._other(stop)
             now = console.now()
@@ -205,11 +214,12 @@ class Kernel(System):
         number, *arguments = (
             registers[index] & 0xFFFF_FFFF for index in (RAX, RBX, RCX, RDX, RSI, RDI, RBP)
         )
-        self._dispatch(syscalls.legacy_entry(number), tuple(arguments))
+        handler, count = syscalls.legacy_entry(number)
+        self._dispatch(handler, arguments[:count])
 
-    def _dispatch(self, entry: tuple[Handler, int], arguments: tuple[int, ...]) -> None:
+    def _dispatch(self, handler: Handler, arguments: Sequence[int]) -> None:
         try:
-            result = entry[0](self, *arguments[: entry[1]])
+            result = handler(self, *arguments)
         except _FAILURES as failure:
             result = self._result_of(failure)
         if isinstance(result, int):

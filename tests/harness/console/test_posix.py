@@ -178,3 +178,8 @@ def test_a_stalled_pipe_does_not_outlast_the_timeout_and_a_closed_one_is_sigpipe
     run = emulate(need("busybox"), "yes", stdout=writer)
     os.close(writer)
     assert (run.returncode, run.stderr) == (141, b"")
+
+
+def test_closed_input_is_closed_to_the_guest():
+    run = emulate(need("busybox"), "cat", preexec_fn=lambda: os.close(0))
+    assert run.returncode == 1 and b"Bad file descriptor" in run.stderr
