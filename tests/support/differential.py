@@ -44,7 +44,7 @@ def files_in(folder):
     return found
 
 
-def compare(folder, program, *arguments, stdin=b"", files=None, quiet=True):
+def compare(folder, program, *arguments, stdin=b"", files=None):
     """Both runs start in the same folder with the same files. Returns the native outcome."""
     work, outcomes = folder / "work", []
     for native in (True, False):
@@ -68,5 +68,5 @@ def compare(folder, program, *arguments, stdin=b"", files=None, quiet=True):
     ]
     assert not different, "\n".join(f"Linux: {a!r}\n here: {b!r}" for a, b in different[:40])
     assert actual == expected, run.stderr.decode()
-    assert not (quiet and b"harness:" in run.stderr), run.stderr.decode()
+    assert actual.status > 128 or b"harness:" not in run.stderr, run.stderr.decode()
     return expected

@@ -54,7 +54,7 @@ def attempts(lines):
     ],
 )  # fmt: skip
 def test_a_whole_program(body, status, assembled, tmp_path):
-    assert compare(tmp_path, assembled(body), "odd", quiet=status < 128).status == status
+    assert compare(tmp_path, assembled(body), "odd").status == status
 
 
 def test_faults_one_after_another(assembled, tmp_path):
