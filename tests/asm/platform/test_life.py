@@ -105,8 +105,9 @@ def test_a_signal_ends_it(game, signal, said):
     assert game.screen.text.rstrip("0123456789abcdef") == said
 
 
-def test_ctrl_c_quits(game):
-    game.send(b"\x03")
+@pytest.mark.parametrize("key", [b"q", b"\x03"])
+def test_q_or_ctrl_c_quits(game, key):
+    game.send(key)
     game.step(3)
     assert (game.status, game.screen.alternate) == (0, False)
 

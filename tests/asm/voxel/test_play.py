@@ -1,5 +1,7 @@
 """The whole game in a terminal."""
 
+import math
+
 import pytest
 
 import harness
@@ -55,6 +57,25 @@ def test_the_terminal_shows_the_model_s_frame(game):
             glyph, ink, paper = game.screen.cell(column, row)[:3]
             halves = {" ": (paper, paper), "▀": (ink, paper), "▄": (paper, ink), "█": (ink, ink)}
             assert halves[glyph] == tuple(art.rgb(frame[2 * row + n][column]) for n in (0, 1))
+
+
+def test_with_no_colour_the_ground_stands_out_from_a_blank_sky():
+    with harness.start("voxel", ["--colors", "none"], size=(60, 20)) as game:
+        play(game, "enter")
+        lines = game.screen.lines
+        assert not "".join(lines[1:8]).strip()
+        assert set("".join(lines[13:16])) <= set("▒▓")
+
+
+def test_walking_aslant_is_no_faster_and_ends_in_the_corner(game):
+    before = get_player(game).eye
+    play(game, "hold-s hold-d wait*58")
+    after = get_player(game).eye
+    assert math.dist(before, after) == pytest.approx(3 * BLOCK, rel=0.05)
+    game.write(game.address("render_frame"), b"\xc3")
+    game.step(600)
+    x, _, z = get_player(game).eye
+    assert 31 * BLOCK < x == z < 32 * BLOCK
 
 
 def test_nothing_is_traced_or_sent_while_nothing_changes(game):
