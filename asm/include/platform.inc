@@ -31,6 +31,7 @@
 ;   key_carry           edi = key. Another key has ended this one's auto-repeat, if it
 ;                       was repeating: take it as held a while longer.
 ;   key_let_go          edi = key. Stop inferring that it is held.
+;   keys_release_all    Take every key as up.
 ;
 ; Picture
 ;   canvas              words, row-major: palette indices. A game may leave it as it is
@@ -50,6 +51,8 @@
 ;   text_glyph          edi = column, esi = row, edx = code point (0 removes), ecx = STYLE
 ;   text_put            edi = column, esi = row, rdx = string, ecx = STYLE.
 ;                       out: eax = the column after it
+;   centre_column       edi = a width. out: eax = the column at which it is centred
+;   glyph_width         edx = code point. out: eax = the cells that it takes, 0 to 2
 ;   text_clear          Text lies over the canvas, and stays until removed or cleared.
 ;                       It is clipped to the screen, and control characters are not sent.
 ;   platform_ready      out: eax = 1 if the screen can take a frame now, 0 to drop it
@@ -87,6 +90,8 @@ MAX_COLUMNS         equ 1024        ; a larger terminal gets a centred view
 MAX_ROWS            equ 320
 PALETTE_ENTRIES     equ 8192        ; a VGA screen has the first 256
 
+ASCII_DELETE        equ 0x7F        ; from this to LAST_CONTROL are control characters too
+LAST_CONTROL        equ 0x9F
 GLYPH_RIGHT_HALF    equ 1           ; to text_glyph: the cell after a wide character
 
 ; Text is coloured by two palette indices.

@@ -3,6 +3,8 @@
 ; None of them changes r8 to r11.
 %include "macros.inc"
 
+string hex_digits, "0123456789abcdef"
+
 ; Write a number in decimal, with no zero byte after it.
 ; in:   rax = unsigned value, rdi = destination
 ; out:  rax = count of digits, rdi = past the last
@@ -35,6 +37,25 @@ leaf int_to_padded, rbx
     stosb
     loop    .write
     mov     eax, edx
+endproc
+
+; Write a number in hexadecimal, as a string.
+; in:   rsi = unsigned value, rdi = destination
+; out:  rdi = at its zero byte
+leaf hex_append
+    mov     rcx, rsi
+    or      rcx, 1
+    bsr     rcx, rcx
+    and     ecx, -4                         ; the lowest bit of its first digit
+.digit:
+    mov     rax, rsi
+    shr     rax, cl
+    and     eax, 15
+    mov     al, [hex_digits + rax]
+    stosb
+    sub     ecx, 4
+    jns     .digit
+    mov     byte [rdi], 0
 endproc
 
 ; Copy a string with its zero byte.

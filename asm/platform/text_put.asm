@@ -55,6 +55,18 @@ leaf glyph_width
 .done:
 endproc
 
+; Give the column at which something is centred, or 0 if it is wider than the screen.
+; in:   edi = its width
+; out:  eax = column; no other register changes
+leaf centre_column
+    mov     eax, [text_columns]
+    sub     eax, edi
+    jae     .fits
+    xor     eax, eax
+.fits:
+    shr     eax, 1
+endproc
+
 ; Write a string over the canvas.
 ; in:   edi = column, esi = row, rdx = string, ecx = STYLE
 ; out:  eax = the column after it

@@ -172,9 +172,6 @@ proc tick_play
     jnz     .done
     cmp     qword [key_use], 0
     je      .update
-    mov     rax, [game_over_flag]
-    or      rax, [victory_flag]
-    jnz     .update
     call    toggle_door
 .update:
     call    update_game

@@ -8,9 +8,7 @@ extern door_slide, door_state, player_x, player_y, world_map
 
 MAX_STEPS           equ 64
 NEVER               equ 0x3FFF_FFFF_FFFF_FFFF
-Q8_SHIFT            equ 8
-Q8_CELL             equ 1 << Q8_SHIFT
-LEAF_PER_SLIDE      equ Q8_CELL / 2 / DOOR_TRAVEL
+LEAF_PER_SLIDE      equ CELL_SIZE / 2 / DOOR_TRAVEL
 
 ; Cast a ray from the player, as a shot flies: open doors pass it.
 ; in:   rdi = angle, 0..359
@@ -54,7 +52,7 @@ leaf ray_trace, rbx, rbp, 32
     jns     .measure_x
     neg     edi
     neg     step_x
-    not     side_x.b                        ; 256 less the fraction
+    not     side_x.b                        ; a cell less the fraction
     inc     side_x.d
 .measure_x:
     mov     eax, RAY_UNIT * RAY_UNIT
@@ -62,7 +60,7 @@ leaf ray_trace, rbx, rbp, 32
     div     edi
     mov     delta_x.d, eax
     imul    side_x.d, eax
-    shr     side_x.d, Q8_SHIFT
+    shr     side_x.d, CELL_SHIFT
 
 .along_y:
     mov     side_y, NEVER
@@ -81,7 +79,7 @@ leaf ray_trace, rbx, rbp, 32
     div     esi
     mov     delta_y.d, eax
     imul    side_y.d, eax
-    shr     side_y.d, Q8_SHIFT
+    shr     side_y.d, CELL_SHIFT
 
 .start:
     movzx   cell.d, byte [player_y + 1]
@@ -118,8 +116,8 @@ leaf ray_trace, rbx, rbp, 32
     mov     r9d, direction_y
     imul    r8d, eax
     imul    r9d, eax
-    sar     r8d, 2 * RAY_SHIFT - Q8_SHIFT
-    sar     r9d, 2 * RAY_SHIFT - Q8_SHIFT
+    sar     r8d, 2 * RAY_SHIFT - CELL_SHIFT
+    sar     r9d, 2 * RAY_SHIFT - CELL_SHIFT
     add     r8d, [player_x]
     add     r9d, [player_y]
     movzx   esi, r9b

@@ -30,6 +30,10 @@ MAP_SHIFT           equ 5
 MAP_SIDE            equ 1 << MAP_SHIFT
 MAP_CELLS           equ MAP_SIDE * MAP_SIDE
 
+CELL_SHIFT          equ 8           ; places are Q8
+CELL_SIZE           equ 1 << CELL_SHIFT
+FULL_TURN           equ 360
+
 CELL_FLOOR          equ 0
 CELL_STONE          equ 1
 CELL_BRICK          equ 2
@@ -41,6 +45,7 @@ DOOR_CLOSED         equ 0
 DOOR_OPEN           equ 1
 DOOR_TRAVEL         equ 16
 
+FULL_HEALTH         equ 100
 MOVE_SPEED          equ 16          ; Q8 a tick
 ROT_SPEED           equ 5           ; degrees a typed A or D
 GUN_CYCLE_TICKS     equ 8

@@ -2,19 +2,12 @@
 %include "macros.inc"
 %include "platform/linux/screen.inc"
 
-extern int_to_ascii, nearest_basic_colour
+extern cube_levels, int_to_ascii, nearest_basic_colour
 
 SGR_INK             equ 30          ; plus one of the first eight colours
 SGR_BRIGHT_INK      equ 90
 SGR_EXTENDED_INK    equ 38
 SGR_INK_TO_PAPER    equ 10
-
-FIRST_CUBE_COLOUR   equ 16
-CUBE_SIDE           equ 6
-FIRST_GREY          equ 232
-GREYS               equ 24
-DARKEST_GREY        equ 8
-GREY_STEP           equ 10
 
 RGB_HASH_BITS       equ 15          ; room for twice MAX_COLOURS, so a search ends soon
 
@@ -23,10 +16,6 @@ variable colours, MAX_COLOURS * Colour_size
 variable colour_values, MAX_COLOURS * 4         ; 0xRRGGBB, of those past xterm's
 variable colour_by_hash, 2 << RGB_HASH_BITS
 variable rgb_colour_count, 4
-
-table cube_levels, CUBE_SIDE
-    db      0, 95, 135, 175, 215, 255
-endtable
 
 ; Spell the colours that the terminal knows by number.
 proc init_colours, rbx
@@ -166,15 +155,15 @@ leaf nearest_xterm_colour, rbx
     imul    eax, eax
     add     squares.d, eax
     imul    cube.d, CUBE_SIDE
-    cmp     esi, 95 / 2
+    cmp     esi, CUBE_LEVEL(1) / 2
     jbe     .level
     mov     ecx, 1
-.climb:                                     ; past the first, the levels are 40 apart
+.climb:
     movzx   edx, byte [cube_levels + rcx]
     inc     ecx
     mov     eax, esi
     sub     eax, edx
-    cmp     eax, 40 / 2
+    cmp     eax, CUBE_STEP / 2
     jg      .climb
     lea     cube.d, [cube + rcx - 1]
     imul    eax, eax

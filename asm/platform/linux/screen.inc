@@ -1,6 +1,7 @@
 ; What the parts of the terminal layer share.
 %ifndef SCREEN_INC
 %define SCREEN_INC
+%include "colour.inc"
 %include "platform.inc"
 
 %define CSI `\e[`
@@ -32,7 +33,6 @@ MEDIUM_SHADE        equ UTF8_BLOCK(0x2592)
 DARK_SHADE          equ UTF8_BLOCK(0x2593)
 
 ; Colour numbers below 256 are xterm's. The rest are given out to RGB values as they come.
-XTERM_COLOURS       equ 256
 MAX_COLOURS         equ 16384
 BRIGHT              equ 8           ; added to one of the first eight
 ; In palette_colours: it is too far from the shade that it stands for to fill half a

@@ -3,7 +3,7 @@
 %include "macros.inc"
 %include "linux.inc"
 
-extern abandon, init_terminal, restore_terminal, stop_reports, string_append
+extern abandon, hex_append, init_terminal, restore_terminal, stop_reports, string_append
 
 %define BIT(signal) (1 << (signal))
 ENDING_SIGNALS      equ BIT(SIGHUP) | BIT(SIGINT) | BIT(SIGQUIT) | BIT(SIGPIPE) | BIT(SIGTERM) \
@@ -23,7 +23,6 @@ variable suspend_job_flag, 4        ; Ctrl-Z was typed
 
 string crash_text, "crashed with SIG"
 string address_text, " at 0x"
-string hex_digits, "0123456789abcdef"
 
 table crash_names, (SIGSEGV - SIGILL + 1) * NAME_BYTES
     db      `ILL\0\0`, `TRAP\0`, `ABRT\0`, `BUS\0\0`, `FPE\0\0`
@@ -91,20 +90,8 @@ proc report_crash, CRASH_TEXT_BYTES
     call    string_append
     mov     esi, address_text
     call    string_append
-
-    mov     rcx, r8
-    or      rcx, 1
-    bsr     rcx, rcx
-    and     ecx, ~3
-.digit:
-    mov     rax, r8
-    shr     rax, cl
-    and     eax, 15
-    mov     al, [hex_digits + rax]
-    stosb
-    sub     ecx, 4
-    jns     .digit
-    mov     byte [rdi], 0
+    mov     rsi, r8
+    call    hex_append
     mov     rdi, rsp
     call    abandon
 endproc noreturn

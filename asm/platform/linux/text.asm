@@ -5,9 +5,6 @@
 extern text_columns, text_rows, cell_pitch, palette_colours, colour_depth
 extern utf8_encode
 
-ASCII_DELETE        equ 0x7F
-LAST_CONTROL        equ 0x9F
-
 variable text_cells, MAX_CELLS * 8          ; brushes, or 0 where the canvas shows
 variable text_rows_changed, MAX_ROWS + 1
 

@@ -1,7 +1,7 @@
 ; The descriptor tables, the interrupt controller, and what a CPU exception does.
 %include "platform/pc/pc.inc"
 
-extern timer_interrupt, keyboard_interrupt, platform_fail, string_append, string_length
+extern timer_interrupt, keyboard_interrupt, platform_fail, hex_append, string_append, string_length
 
 EXCEPTIONS          equ 32
 IRQ_TIMER           equ EXCEPTIONS
@@ -83,7 +83,6 @@ endtable
 
 string fault_opening, "CPU exception: "
 string fault_place, " at 0x"
-string hex_digits, "0123456789abcdef"
 
 ; Set up every table. Interrupts stay off.
 proc interrupts_start, rbx
@@ -205,20 +204,8 @@ leaf exception_report
     call    string_append
     mov     esi, fault_place
     call    string_append
-
-    bsr     rcx, address
-    jnz     .round
-    xor     ecx, ecx
-.round:
-    and     ecx, -4
-.digit:
-    mov     rax, address
-    shr     rax, cl
-    and     eax, 15
-    mov     al, [hex_digits + rax]
-    stosb
-    sub     ecx, 4
-    jns     .digit
+    mov     rsi, address
+    call    hex_append
     mov     edi, fault_message
     call    platform_fail
 endproc noreturn

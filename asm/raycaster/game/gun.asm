@@ -1,10 +1,9 @@
 ; Shooting.
 %include "macros.inc"
 %include "raycaster/game/rules.inc"
+%include "raycaster/ray.inc"
 extern sprites, sprite_count, player_x, player_y, player_angle, gun_fire_timer, enemies_dead
 extern sin_table, cos_table, abs_val, cast_ray
-
-TABLE_SHIFT         equ 10                  ; of sines and of a ray's distance
 
 ; Start the gun's cycle, and hurt the enemy in the line of fire.
 proc fire_gun
@@ -50,7 +49,7 @@ proc find_target, rbx, rbp, r12
     mov     eax, edx
     imul    eax, sine.d
     sub     edi, eax
-    sar     edi, TABLE_SHIFT
+    sar     edi, RAY_SHIFT
     movsxd  rdi, edi
     call    abs_val
     cmp     eax, SHOT_HALF_WIDTH
@@ -58,10 +57,10 @@ proc find_target, rbx, rbp, r12
     imul    edx, cosine.d                   ; forward
     imul    ecx, sine.d
     add     edx, ecx
-    sar     edx, TABLE_SHIFT
+    sar     edx, RAY_SHIFT
     test    edx, edx
     jle     .next
-    shl     edx, TABLE_SHIFT - CELL_SHIFT
+    shl     edx, RAY_SHIFT - CELL_SHIFT
     cmp     rdx, nearest
     cmovb   nearest, rdx
     cmovb   target.d, sprite.d

@@ -3,11 +3,6 @@
 %define RULES_INC
 %include "raycaster/world.inc"
 
-CELL_SHIFT          equ 8                   ; positions are Q8
-CELL_SIZE           equ 1 << CELL_SHIFT
-FULL_TURN           equ 360
-
-FULL_HEALTH         equ 100
 BODY_RADIUS         equ 48                  ; Q8: half the side of a body's square
 BODY_GAP            equ 128                 ; Q8: the least distance between two bodies
 REACH               equ 192                 ; Q8, Manhattan: of a blow, and to pick up a key

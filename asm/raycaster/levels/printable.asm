@@ -1,9 +1,7 @@
 ; Text from a user, made fit to be shown.
 %include "macros.inc"
+%include "platform.inc"
 extern utf8_decode, utf8_encode
-
-DELETE              equ 0x7F
-LAST_CONTROL        equ 0x9F
 
 ; Replace a tab with a space, and any other control character with a question mark.
 ; in:   eax = code point
@@ -13,8 +11,8 @@ leaf printable
     je      .space
     cmp     eax, ' '
     jb      .control
-    lea     ecx, [rax - DELETE]
-    cmp     ecx, LAST_CONTROL - DELETE
+    lea     ecx, [rax - ASCII_DELETE]
+    cmp     ecx, LAST_CONTROL - ASCII_DELETE
     ja      .done
 .control:
     mov     al, '?'

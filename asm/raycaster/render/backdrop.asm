@@ -5,7 +5,7 @@ extern canvas_cell_height, canvas_stride, distance_level, hurt_shade, player_ang
 extern view_height, view_origin, view_width, wall_height
 
 CARPET_BANDS        equ 3
-VIEWS_AROUND        equ 360 / 60
+VIEWS_AROUND        equ FULL_TURN / VIEW_DEGREES
 STARRY_SIXTEENTHS   equ 5           ; of the view's height
 FOUR_PIXELS         equ 0x0001_0001_0001_0001
 
@@ -115,10 +115,10 @@ proc stars_draw
     jne     .done
     mov     eax, [player_angle]
     mul     dword [view_width]
-    mov     ecx, 360
+    mov     ecx, FULL_TURN
     div     ecx
     mov     star.d, eax
-    imul    column.d, edx, -(0x1_0000 * VIEWS_AROUND / 360)
+    imul    column.d, edx, -(0x1_0000 * VIEWS_AROUND / FULL_TURN)
     sar     column.d, 16
 .star:
     mov     edi, star.d

@@ -6,7 +6,7 @@ extern colour_depth, colour_lit, shade_glyphs, view_is_large
 INK_TONE            equ 3           ; of a wall's ramp
 PAPER_TONE          equ 1
 NEAR_LEVEL          equ LEVEL_NEUTRAL + 4
-SIDE_LEVELS         equ 4           ; enough to be a step of the 256 colours
+SIDE_DIMMING        equ 4           ; enough to be a step of the 256 colours
 WHOLE               equ TIERS       ; quarters of a cell
 FIGURE_LIFT         equ 40          ; so that only a sprite's darkest parts are blank
 BARE_FLOOR          equ '.'         ; with no colour, since the blocks would pass for walls
@@ -95,7 +95,7 @@ leaf block_choose
     and     tier.d, SHADE_LEVELS - 1
     shr     tier.d, 1
     sbb     eax, eax                        ; -1 on the darker side
-    and     eax, -SIDE_LEVELS
+    and     eax, -SIDE_DIMMING
     and     esi, -SHADE_LEVELS
     lea     esi, [rsi + rax + NEAR_LEVEL]
     sub     esi, tier.d
@@ -130,7 +130,7 @@ leaf block_choose
     ja      .done
     jb      .mixed
     inc     dword [block + Block.ink]       ; the joints have this tone, so dim the next
-    sub     esi, SIDE_LEVELS / 2
+    sub     esi, SIDE_DIMMING / 2
     jmp     .done
 .mixed:
     sub     edi, eax

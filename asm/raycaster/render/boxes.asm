@@ -1,7 +1,7 @@
 ; Text in boxes and in the middle of the screen.
 %include "raycaster/render/render.inc"
 
-extern string_length, text_columns, text_glyph, text_put
+extern centre_column, string_length, text_glyph, text_put
 
 ; Top, middle and bottom rows, each as left, middle and right.
 table box_glyphs, 9 * 2
@@ -91,18 +91,6 @@ proc box_draw, rbx, rbp, r12, r13, r14, r15, 8
     mov     glyphs.d, box_glyphs + 6 * 2
     je      .edge
     mov     eax, left
-endproc
-
-; Give the column at which something is centred, or 0 if it is wider than the screen.
-; in:   edi = its width
-; out:  eax = column; no other register changes
-leaf centre_column
-    mov     eax, [text_columns]
-    sub     eax, edi
-    jae     .fits
-    xor     eax, eax
-.fits:
-    shr     eax, 1
 endproc
 
 ; Put a line of ASCII in the middle of a row.

@@ -143,7 +143,7 @@ endproc
 leaf track_begin
     imul    ecx, r8d
     shl     ecx, PLACE_SHIFT - 2 * RAY_SHIFT
-    shl     esi, PLACE_SHIFT - 8
+    shl     esi, PLACE_SHIFT - CELL_SHIFT
     add     esi, ecx                        ; straight ahead
     imul    eax, r8d
     cdqe

@@ -11,7 +11,6 @@ BORDER_STYLE        equ STYLE(FRAME, PANEL)
 LABEL_STYLE         equ STYLE(GREY, PANEL)
 TITLE_COLUMN        equ 2
 TITLE_BYTES         equ 1 + TITLE_ROOM + 1  ; between blanks
-FULL_HEALTH         equ 100
 BAR_CELLS           equ 10
 MOST_FPS            equ 99
 

@@ -1,14 +1,12 @@
 ; Colours for terminals that have few. The nearest of 256 would turn brick pink and wood
 ; olive as the light changes, so each colour keeps to a family that was chosen for it.
 %include "raycaster/render/render.inc"
+%include "colour.inc"
 
 extern colour_depth
 
 CHAIN_STEPS         equ 7
-FIRST_STEP_END      equ 75          ; a chain's steps are those of xterm's cube
-STEP_WIDTH          equ 40
-FIRST_XTERM_CUBE    equ 16
-FIRST_XTERM_GREY    equ 232
+FIRST_STEP_END      equ CUBE_LEVEL(1) - CUBE_STEP / 2   ; a chain's steps are the cube's
 BRIGHTEST           equ 255
 ROSY_RED            equ 2           ; the red of a shade from which stone and floor are tinted
 ALL_RED             equ 3           ; and from which everything is red
@@ -19,17 +17,16 @@ struc Family
     .chain:         resd CHAIN_STEPS    ; in 256 colours, from dark to light; zeros for greys
 endstruc
 
-%define CUBE(level) ((level) ? 55 + STEP_WIDTH * (level) : 0)
-
 %macro family 10.nolist                     ; NAME, HUE, GAIN, the chain by xterm's numbers
     %1_FAMILY equ ($ - families) / Family_size
     dd      %2 | %3 << 24
     %rep CHAIN_STEPS
-        %if %4 >= FIRST_XTERM_GREY
-            dd (8 + 10 * (%4 - FIRST_XTERM_GREY)) * 0x010101
+        %if %4 >= FIRST_GREY
+            dd (DARKEST_GREY + GREY_STEP * (%4 - FIRST_GREY)) * ALL_CHANNELS
         %elif %4
-            %assign %%place %4 - FIRST_XTERM_CUBE
-            dd CUBE(%%place / 36) << 16 | CUBE(%%place / 6 % 6) << 8 | CUBE(%%place % 6)
+            %assign %%place %4 - FIRST_CUBE_COLOUR
+            dd CUBE_LEVEL(%%place / CUBE_SIDE / CUBE_SIDE) << 16 \
+                | CUBE_LEVEL(%%place / CUBE_SIDE % CUBE_SIDE) << 8 | CUBE_LEVEL(%%place % CUBE_SIDE)
         %else
             dd 0
         %endif
@@ -100,11 +97,11 @@ leaf hue_choose
     jne     .few
     cmp     dword [families + entry + Family.chain], 0
     je      .scale_hue
-    lea     eax, [rdx - (FIRST_STEP_END - STEP_WIDTH)]
+    lea     eax, [rdx - (FIRST_STEP_END - CUBE_STEP)]
     xor     edx, edx
     test    eax, eax
     cmovs   eax, edx
-    mov     ecx, STEP_WIDTH
+    mov     ecx, CUBE_STEP
     div     ecx
     mov     ecx, CHAIN_STEPS - 1
     cmp     eax, ecx
@@ -121,6 +118,6 @@ leaf hue_choose
     mov     eax, BRIGHTEST
     cmp     edx, eax
     cmovb   eax, edx
-    imul    eax, 0x010101
+    imul    eax, ALL_CHANNELS
     and     eax, ecx
 endproc

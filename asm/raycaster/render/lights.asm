@@ -8,7 +8,7 @@ FADE_DISTANCE       equ 8 * RAY_UNIT    ; where half of the brightness is lost
 NEAREST_LEVEL       equ 10
 FIGURE_LEVEL        equ 12          ; any more would bleach a sprite
 SIDE_LEVELS         equ 2           ; how much darker a face of SIDE_Y is
-TILES_PER_CELL      equ 256 >> TILE_SHIFT
+TILES_PER_CELL      equ CELL_SIZE >> TILE_SHIFT
 
 ; The tier at each whole distance, up to more than the map's diagonal.
 table tiers, 2 * MAP_SIDE
@@ -166,7 +166,7 @@ leaf tile_carpet
     and     r8d, 2
     lea     r8d, [x + r8 - 1]
     add     edx, r8d
-    shr     edx, 8 - TILE_SHIFT
+    shr     edx, CELL_SHIFT - TILE_SHIFT
     and     edx, MAP_CELLS - 1
     cmp     byte [world_map + rdx], CELL_FLOOR
     loope   .corner

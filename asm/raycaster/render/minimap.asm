@@ -27,8 +27,8 @@ endtable
 ; out:  eax = (y * MAP_SIDE + x) * HEADINGS + heading
 leaf minimap_marker
     mov     eax, [player_angle]
-    add     eax, 360 / HEADINGS / 2
-    mov     cl, 360 / HEADINGS
+    add     eax, FULL_TURN / HEADINGS / 2
+    mov     cl, FULL_TURN / HEADINGS
     div     cl
     and     eax, HEADINGS - 1
     movzx   ecx, byte [player_y + 1]

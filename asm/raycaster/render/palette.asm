@@ -1,10 +1,10 @@
 ; The palette: each colour under each light, and the glyph that stands for it.
 %include "raycaster/render/render.inc"
+%include "colour.inc"
 
-extern canvas_cell_height, colour_depth, palette_set
+extern canvas_cell_height, colour_depth, colour_mix, palette_set
 extern hue_choose, lit_colours, shade_block, shade_glyphs, sky_colours, unlit_colours
 
-MIX_ALL             equ 256
 HURT_SKY            equ 0xD01818
 STAR_COLOUR         equ 0xFFFFD7
 SMALL_SQUARE        equ 0x25AA      ; ▪
@@ -29,30 +29,6 @@ table lit_indices
     %assign number number + 1
 %endrep
 endtable
-
-; Mix two colours.
-; in:   edi, esi = 0xRRGGBB; edx = share of the second, 0..MIX_ALL
-; out:  eax = 0xRRGGBB
-leaf colour_mix
-    mov     r8d, MIX_ALL
-    sub     r8d, edx
-    mov     eax, edi
-    mov     ecx, esi
-    and     eax, 0xFF00FF                   ; red and blue have room to be scaled together
-    and     ecx, 0xFF00FF
-    xor     edi, eax
-    xor     esi, ecx
-    imul    eax, r8d
-    imul    edi, r8d
-    imul    ecx, edx
-    imul    esi, edx
-    add     eax, ecx
-    add     edi, esi
-    and     eax, 0xFF00FF00
-    and     edi, 0x00FF0000
-    or      eax, edi
-    shr     eax, 8
-endproc
 
 ; Light a colour.
 ; in:   edi = lit colour, esi = shade whose level is a brightness

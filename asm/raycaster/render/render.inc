@@ -12,6 +12,7 @@ LOOK_PIXELS         equ 2
 
 PIXEL_BYTES         equ 2
 MAX_PIXEL_ROWS      equ MAX_ROWS * LOOK_PIXELS
+VIEW_DEGREES        equ 60
 PLANE               equ 591         ; half the camera plane: 1024 tan 30
 HEADING_BITS        equ 2           ; the minimap shows one of four headings
 BANNER_ROWS         equ 5           ; of the large letters
@@ -93,7 +94,7 @@ TEXTURE_TWIN        equ 0           ; a column's spare byte: the first of its eq
 
 ; Lights are sampled at the middle of each quarter-cell tile.
 TILE_SHIFT          equ 6                       ; from Q8
-TILE_MAP_SHIFT      equ MAP_SHIFT + 8 - TILE_SHIFT
+TILE_MAP_SHIFT      equ MAP_SHIFT + CELL_SHIFT - TILE_SHIFT
 TILE_MAP_SIDE       equ 1 << TILE_MAP_SHIFT
 
 ; Pixel art, as art.inc packs it.

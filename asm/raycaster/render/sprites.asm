@@ -115,7 +115,7 @@ proc sprite_place, rbx, rbp, r12, r13
     mov     [placement + Placement.top], eax
 
     movzx   half_width.d, word [kind + SpriteKind.width]
-    shl     half_width.d, RAY_SHIFT - 8 - 1
+    shl     half_width.d, RAY_SHIFT - CELL_SHIFT - 1
     mov     edi, offset.d
     sub     edi, half_width.d
     mov     esi, [placement + Placement.depth]

@@ -106,8 +106,8 @@ leaf camera_space
     imul    edi, ecx
     add     eax, esi
     sub     edx, edi
-    sar     eax, 8
-    sar     edx, 8
+    sar     eax, CELL_SHIFT
+    sar     edx, CELL_SHIFT
 endproc
 
 ; Project a point of camera space: give the first column whose ray passes to its right.

@@ -61,7 +61,7 @@ proc walls_cast, rbx, rbp, 8
     cmovb   edx, eax
     movzx   edx, byte [texels_for_pixels + rdx]
     imul    esi, edx
-    shr     esi, 8
+    shr     esi, CELL_SHIFT
     add     edx, esi
     add     edx, texture.d
     imul    edx, TEXTURE_COLUMN

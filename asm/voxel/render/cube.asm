@@ -1,11 +1,11 @@
 ; Colours for a terminal with 256, 16 or none. The nearest of those to a dark green or brown
 ; is a grey, so each ink has one chosen for it from the terminal's 6x6x6 cube.
+; The palette follows the terminal's own numbering.
 %include "voxel/render/render.inc"
+%include "colour.inc"
 
-extern palette, colour_map
+extern palette, colour_map, cube_levels
 
-FIRST_CUBE_COLOUR   equ 16                  ; the palette follows the terminal's own numbering
-FIRST_GREY          equ FIRST_CUBE_COLOUR + 6 * 6 * 6
 NEAR_HAZES          equ 5
 BACKDROP_STEPS      equ 8
 
@@ -13,14 +13,10 @@ BACKDROP_STEPS      equ 8
 %macro cube 1-*.nolist
     %rep %0
         db %1 >= 600 ? FIRST_GREY + %1 - 600 : \
-            FIRST_CUBE_COLOUR + %1 / 100 * 36 + %1 / 10 % 10 * 6 + %1 % 10
+            FIRST_CUBE_COLOUR + (%1 / 100 * CUBE_SIDE + %1 / 10 % 10) * CUBE_SIDE + %1 % 10
         %rotate 1
     %endrep
 %endmacro
-
-table channel_levels
-    db      0, 95, 135, 175, 215, 255
-endtable
 
 table near_inks, INKS
     cube    601, 602, 602, 010, 010, 010, 010, 020, 020, 020, 120, 130, 130, 230, 240, 340
@@ -120,14 +116,14 @@ leaf cube_choose
     imul    scheme.d, edi, Scheme_size
     add     scheme.d, schemes - COLOURS_256 * Scheme_size
     mov     edi, palette + FIRST_CUBE_COLOUR * 4
-    mov     r8d, 6
+    mov     r8d, CUBE_SIDE
     xor     ecx, ecx
 .colour:
     mov     eax, ecx
 %rep 3
     xor     edx, edx
     div     r8d
-    mov     dl, [channel_levels + rdx]
+    mov     dl, [cube_levels + rdx]
     mov     [rdi], dl
     inc     edi
 %endrep
@@ -135,10 +131,10 @@ leaf cube_choose
     inc     ecx
     cmp     ecx, FIRST_GREY - FIRST_CUBE_COLOUR
     jb      .colour
-    mov     eax, 0x080808
+    mov     eax, DARKEST_GREY * ALL_CHANNELS
 .grey:
     stosd
-    add     eax, 0x0A0A0A
+    add     eax, GREY_STEP * ALL_CHANNELS
     cmp     edi, palette + PALETTE_SIZE * 4
     jb      .grey
 

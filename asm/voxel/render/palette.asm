@@ -1,11 +1,12 @@
 ; Colour. Every ink at every depth of haze is a colour that the picture wants,
 ; and the 256 of the palette are fitted to those.
 %include "voxel/render/render.inc"
+%include "colour.inc"
 
-extern palette_set, colour_depth, cube_choose
+extern palette_set, colour_depth, colour_mix, cube_choose
 
 HAZE_COLOUR         equ 0xC4DCF4
-HAZE_STEP           equ 13                  ; of 256
+HAZE_STEP           equ 13                  ; of MIX_ALL
 SKY_COLOUR          equ 0x3C7CE4
 SEA_COLOUR          equ 0x14549C
 SEA_HORIZON         equ 0x88B4DC
@@ -184,7 +185,7 @@ proc want_blocks, rbx
     mov     esi, [ramp + Ramp.light]
 .shade:
     and     edx, MIDDLE_SHADE - 1
-    imul    edx, 256 / MIDDLE_SHADE
+    imul    edx, MIX_ALL / MIDDLE_SHADE
     call    colour_mix
     mov     edi, eax
     mov     esi, HAZE_COLOUR
@@ -223,7 +224,7 @@ proc want_backdrop, rbx
     sub     edx, [ink + BackdropInk.fade_start]
     cmovb   edx, eax
     shl     edx, 8 - FADE_BITS
-    mov     eax, 256
+    mov     eax, MIX_ALL
     cmp     edx, eax
     cmova   edx, eax
     mov     edi, [ink + BackdropInk.colour]
@@ -231,7 +232,7 @@ proc want_backdrop, rbx
     call    colour_mix
     mov     edi, eax
     mov     esi, [ink + BackdropInk.horizon]
-    imul    edx, haze.d, 256 / BACKDROP_HAZES
+    imul    edx, haze.d, MIX_ALL / BACKDROP_HAZES
     call    colour_mix
 
     lea     edi, [index + BACKDROP_MAP]
@@ -249,26 +250,4 @@ leaf want_colour
     mov     [wanted + rdi + Wanted.colour], esi
     mov     [wanted + rdi + Wanted.weight], edx
     mov     dword [wanted + rdi + Wanted.error], -1
-endproc
-
-; in:   edi, esi = 0xRRGGBB; edx = how much of the second, 0 to 256
-; out:  eax = the mixture; r9 to r11 are kept
-leaf colour_mix
-    alias   mixture, r8
-    mov     ecx, 3
-.channel:
-    movzx   eax, sil
-    push    rcx
-    movzx   ecx, dil
-    sub     eax, ecx
-    imul    eax, edx
-    sar     eax, 8
-    add     eax, ecx
-    pop     rcx
-    shrd    mixture.d, eax, 8
-    shr     edi, 8
-    shr     esi, 8
-    loop    .channel
-    mov     eax, mixture.d
-    shr     eax, 8
 endproc

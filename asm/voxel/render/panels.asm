@@ -1,7 +1,7 @@
 ; The words on the screen: the keys, the questions, and the block in hand.
 %include "voxel/render/render.inc"
 
-extern game, text_clear, text_glyph, text_columns, text_rows
+extern centre_column, game, text_clear, text_glyph, text_columns, text_rows
 
 ACCENT              equ '`'                 ; turns gold ink on or off, and takes no room
 PLAIN_STYLE         equ STYLE(COLOUR_WHITE, COLOUR_DARK)
@@ -105,7 +105,7 @@ proc keys_draw, rbx, rbp, r12
     sub     row.d, KEYS_LINES + 2
 .line:
     mov     edi, KEYS_WIDTH
-    call    centre
+    call    centre_column
     mov     edi, eax
     mov     esi, row.d
     mov     rdx, line
@@ -131,16 +131,6 @@ proc question_draw, rbx
     call    line_centre
 endproc
 
-; in:   edi = a width
-; out:  eax = the column that centres it, or 0 if it does not fit; only rcx changes besides
-leaf centre
-    xor     ecx, ecx
-    mov     eax, [text_columns]
-    sub     eax, edi
-    cmovb   eax, ecx
-    shr     eax, 1
-endproc
-
 ; in:   rdi = a line, esi = row
 proc line_centre
     mov     rdx, rdi
@@ -154,7 +144,7 @@ proc line_centre
     inc     rax
     cmp     byte [rax], 0
     jne     .measure
-    call    centre
+    call    centre_column
     mov     edi, eax
     xor     ecx, ecx
     return  line_draw

@@ -1,0 +1,31 @@
+; Colours as 0xRRGGBB.
+%include "macros.inc"
+%include "colour.inc"
+
+table cube_levels, CUBE_SIDE
+    db      CUBE_LEVEL(0), CUBE_LEVEL(1), CUBE_LEVEL(2), CUBE_LEVEL(3), CUBE_LEVEL(4), CUBE_LEVEL(5)
+endtable
+
+; Mix two colours.
+; in:   edi, esi = 0xRRGGBB; edx = share of the second, 0..MIX_ALL
+; out:  eax = 0xRRGGBB; r9 to r11 are kept
+leaf colour_mix
+    mov     r8d, MIX_ALL
+    sub     r8d, edx
+    mov     eax, edi
+    mov     ecx, esi
+    and     eax, 0xFF00FF                   ; red and blue have room to be scaled together
+    and     ecx, 0xFF00FF
+    xor     edi, eax
+    xor     esi, ecx
+    imul    eax, r8d
+    imul    edi, r8d
+    imul    ecx, edx
+    imul    esi, edx
+    add     eax, ecx
+    add     edi, esi
+    and     eax, 0xFF00FF00
+    and     edi, 0x00FF0000
+    or      eax, edi
+    shr     eax, 8
+endproc
