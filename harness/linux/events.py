@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from zlib import crc32
 
-from harness.console.base import STDOUT, Console
+from harness.console.base import SECOND, STDIN, STDOUT, Console
 from harness.errors import RecordingError
 from harness.linux.numbers import SIGNALS
 from harness.machine import fpu
@@ -22,6 +22,9 @@ from harness.machine.registers import RFLAGS
 # Beside the machine's own stops:
 START = 300  # nothing has run yet
 WAIT = 301  # the guest is blocked, and time passes
+
+CTRL_C = (b"\3", b"\x1b[99;5")  # also in the kitty keyboard protocol
+LAST_ANSWERS = SECOND // 20
 
 
 class Event(NamedTuple):
@@ -117,11 +120,31 @@ class Replay(System):
             return wanted
         return min(wanted, self.last_count + self.next.after - self.machine.count)
 
+    def _drop_input(self) -> None:
+        """The terminal answers the questions that are replayed to it. Only Ctrl-C counts."""
+        console = self.console
+        if console.terminals[STDIN] and console.terminals[STDOUT]:
+            if not console.keyboard_taken:
+                console.take_keyboard()
+            typed = console.read(4096)
+            if typed is not None and (not typed or any(key in typed for key in CTRL_C)):
+                console.signals.append("INT" if typed else "HUP")
+
+    def close(self) -> None:
+        console = self.console
+        if console.real_time and console.keyboard_taken:
+            deadline = console.now() + LAST_ANSWERS
+            while console.now() < deadline:
+                console.wait(deadline, True, None)
+                self._drop_input()
+
     def _keep_pace(self, event: Event) -> bool:
         """On a terminal, take as long as the run did. A signal, such as Ctrl-C's, ends a replay."""
         console = self.console
+        self._drop_input()
         while console.terminals[STDOUT] and console.now() < event.time and not console.signals:
-            console.wait(event.time, False, None)
+            console.wait(event.time, console.keyboard_taken, None)
+            self._drop_input()
         while console.signals:
             name = console.signals.pop()
             if name not in ("WINCH", "CONT", "TSTP"):

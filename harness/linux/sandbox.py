@@ -93,7 +93,11 @@ class Sandbox:
         verb, option = ("write", "--write") if want >= WRITE else ("read", "--read")
         folder = path if want != CHANGE and os.path.isdir(path) else os.path.dirname(path)
         note = f"the program may not {verb} {name or path}; to allow it, add {option} {folder}"
-        raise Refusal("" if want < WRITE and _PROBED.match(name or path) else note)
+        # A careful save tries to sync the folder of its file.
+        probed = _PROBED.match(name or path) or os.path.normcase(path) in map(
+            os.path.dirname, self._own
+        )
+        raise Refusal("" if want < WRITE and probed else note)
 
     def resolve(self, folder: str, name: str, want: int, follow: bool = True) -> str:
         """The host's path, free of links, but for the last component unless `follow`."""

@@ -152,6 +152,9 @@ class Signals:
             try:
                 self._enter_handler(signal)
             except BadAddress:
+                restorer = self.action(signal.number).flags & SA_RESTORER
+                why = "its stack has no room" if restorer else "it was set without SA_RESTORER"
+                self._kernel.note(f"the handler of signal {signal.number} cannot run: {why}")
                 if signal.number == SIGNALS["SEGV"]:
                     self.actions[signal.number] = Action()
                 self.force(Signal.named("SEGV", SI_KERNEL, 0))

@@ -183,3 +183,17 @@ def test_a_stalled_pipe_does_not_outlast_the_timeout_and_a_closed_one_is_sigpipe
 def test_closed_input_is_closed_to_the_guest():
     run = emulate(need("busybox"), "cat", preexec_fn=lambda: os.close(0))
     assert run.returncode == 1 and b"Bad file descriptor" in run.stderr
+
+
+def test_a_replay_swallows_the_terminals_answers(tmp_path):
+    with on_terminal("--record", tmp_path / "run") as terminal:
+        terminal.until(lambda: FRAME_ENDS in terminal.output)
+        terminal.send("\r")
+        terminal.expect("HP:")
+        terminal.until(lambda: b"\x1b[5n" in terminal.output)
+        terminal.send("q")
+        assert terminal.wait() == 0
+    with on_terminal("--replay", tmp_path / "run") as terminal:
+        assert terminal.wait() == 0
+        assert b"\x1b[5n" in terminal.output and b"[0n" not in terminal.output
+        terminal.assert_restored()

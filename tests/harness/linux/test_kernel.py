@@ -137,3 +137,9 @@ def test_a_damaged_file_is_refused_or_runs_or_is_reported(seed, assembled, tmp_p
         assert status < 124 or report.getvalue().startswith("harness: "), round_
         statuses.add(status)
     assert {126, 139} <= statuses
+
+
+def test_a_handler_that_cannot_run_is_explained(assembled):
+    body = "sys 13, 10, action, 0, 8 | sys 62, 0, 10 | action: dq _start, 0, 0, 0"
+    run = emulate(assembled(body))
+    assert run.returncode == 139 and b"without SA_RESTORER" in run.stderr
