@@ -40,8 +40,9 @@ endproc
 
 ; Draw the window, if the view has room. Half blocks show two of its rows in one.
 ; in:   edi = 0 if the player has only turned, so that the rows far from them are right
-proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 4
-    %define whole dword [rsp]
+proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 8
+    %define whole       dword [rsp]
+    %define upper_glyph dword [rsp + 4]
     alias cell, rbx
     alias column, rbp
     alias row, r12
@@ -91,11 +92,14 @@ proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 4
 .halves:
     call    minimap_pixel
     mov     upper_ink.d, eax
+    mov     upper_glyph, edx
     lea     edi, [cell + MAP_SIDE]
     mov     esi, marker.d
     call    minimap_pixel
     shl     eax, 16
     lea     ecx, [rax + upper_ink]
+    or      edx, upper_glyph
+    jz      .put
     mov     edx, UPPER_HALF
 .put:
     mov     edi, [text_columns]
@@ -128,9 +132,9 @@ leaf window_start
     cmovb   eax, edi
 endproc
 
-; Stone that touches no floor is what lies outside the level, and is left blank.
+; Stone that touches no floor is what lies outside the level, and the view shows there.
 ; in:   edi = cell, esi = minimap_marker
-; out:  eax = its colour, edx = its glyph
+; out:  eax = its colour, edx = its glyph, or 0 for none
 leaf minimap_cell
     mov     edi, edi
     mov     eax, esi
@@ -159,7 +163,7 @@ leaf minimap_cell
     loopne  .neighbour
     je      .plain
     mov     eax, PANEL
-    mov     edx, ' '
+    xor     edx, edx
     return
 .player:
     and     esi, HEADINGS - 1
@@ -169,7 +173,7 @@ endproc
 
 ; With no glyph to show the heading, the floor ahead of the player is lit.
 ; in:   edi = cell, esi = minimap_marker
-; out:  eax = its colour
+; out:  eax = its colour, edx = 0 if it is outside the level
 proc minimap_pixel, rbx
     alias from_ahead, rbx
     mov     eax, esi

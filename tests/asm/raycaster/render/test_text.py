@@ -65,12 +65,14 @@ def test_the_minimap_follows_the_player_and_stops_at_the_edges(
     assert "#" not in view.set(minimap_hidden=1).game.screen.text
 
 
-def test_the_minimap_leaves_out_the_stone_around_a_small_level(stage):
-    view = stage().play().set(minimap_hidden=0)
+def test_the_minimap_leaves_out_the_stone_around_a_small_level(stage, look):
+    view = stage(look=look).play()
     room = [int(not (0 < x < 4 and 0 < y < 3)) for y in range(32) for x in range(32)]
-    view.set(world_map=room).stand(1.5, 1.5, 0)
-    window = [line[-17:-1].rstrip() for line in view.game.screen.lines[1:17]]
-    assert window == ["#####", "#>..#", "#...#", "#####", *[""] * 12]
+    bare = view.set(world_map=room).stand(1.5, 1.5, 0).cells
+    mapped = view.set(minimap_hidden=0).cells
+    covered = {(x, y) for y in range(24) for x in range(80) if bare[y][x] != mapped[y][x]}
+    rows = 4 // view.game["canvas_cell_height"]
+    assert covered == {(63 + x, 1 + y) for x in range(5) for y in range(rows)}
 
 
 @pytest.mark.parametrize("y", [1.5, 2.5, 16.5, 29.5, 30.5])
