@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -6,4 +7,6 @@ sys.path[:] = [folder for folder in sys.path if folder not in ("", os.getcwd())]
 
 from harness.cli import main  # noqa: E402
 
-sys.exit(main())
+status = main()
+gc.freeze()  # so that leaving does not begin by collecting everything
+sys.exit(status)

@@ -17,7 +17,6 @@ from harness.linux.numbers import SIGNALS
 from harness.machine import fpu
 from harness.machine.cpu import PAUSE, Machine
 from harness.machine.memory import Effect
-from harness.machine.registers import RFLAGS
 
 # Beside the machine's own stops:
 START = 300  # nothing has run yet
@@ -38,7 +37,7 @@ class Event(NamedTuple):
 
 
 def fingerprint(machine: Machine) -> int:
-    return crc32(machine.registers[:RFLAGS])
+    return crc32(machine.general)
 
 
 class System(ABC):

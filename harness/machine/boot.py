@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from ctypes import c_size_t, c_uint64
 
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.machine import engine as uc
@@ -45,6 +46,6 @@ def enter_user_mode(engine: uc.Engine, paging: Paging) -> None:
     paging.set_access(_LANDING, _SYSTEM_PAGE, READ | EXECUTE)
     landing = paging.chunk(_SYSTEM_PAGE).data[-2 * PAGE : -PAGE]
     landing[:2] = b"\x0f\x05"
-    uc.check(uc.emu_start(engine.handle, _SYSTEM_PAGE + _IRETQ, 0, 0, COUNT_MARK))
+    uc.check(engine.starter(c_uint64(_SYSTEM_PAGE + _IRETQ), c_size_t(COUNT_MARK))())
     landing[:2] = bytes(2)
     paging.set_access(_LANDING, _SYSTEM_PAGE, 0)

@@ -10,7 +10,7 @@ import struct
 import sys
 from _thread import get_ident
 from collections.abc import Callable
-from ctypes import c_uint64
+from ctypes import c_size_t, c_uint64
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -68,6 +68,9 @@ class Machine:
         #: In a hook, `refresh()` brings `registers` up to date.
         self.refresh, _ = engine.batch(numbers, self.registers)
         _, self._write_registers = engine.batch(numbers[:RIP], self.registers)
+        self.general = self.registers[:RFLAGS]
+        self._limit = c_size_t()
+        self._start = engine.starter(c_uint64.from_buffer(self._bytes, 8 * RIP), self._limit)
         self.fault = Fault(0, 0)
         self.count = 0  # instructions completed in counted runs
         self.runs = 0
@@ -114,11 +117,11 @@ class Machine:
             if self._stale:
                 self._update_probes()
             self._write_registers()
-            cause[1] = PAUSE
+            cause[1], self._limit.value = PAUSE, limit
             self.runs += 1
             running[thread] = self
             try:
-                status = uc.emu_start(self.engine.handle, self.registers[RIP], 0, 0, limit)
+                status = self._start()
             finally:
                 del running[thread]
             self.refresh()

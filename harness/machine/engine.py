@@ -62,8 +62,7 @@ def _open_library() -> str:
 
 _path = _open_library()
 library = ctypes.PyDLL(_path)  # Short calls keep the interpreter lock.
-emu_start = ctypes.CDLL(_path).uc_emu_start
-emu_start.argtypes = (c_void_p, c_uint64, c_uint64, c_uint64, c_size_t)
+_emu_start = ctypes.CDLL(_path).uc_emu_start
 library.uc_strerror.restype = ctypes.c_char_p
 library.uc_context_size.restype = c_size_t
 library.uc_mem_map_ptr.argtypes = (c_void_p, c_uint64, c_uint64, c_uint32, c_void_p)
@@ -95,6 +94,11 @@ class Engine:
 
     def control(self, request: int, *arguments: object) -> None:
         check(library.uc_ctl(self.handle, request | len(arguments) << 26 | 1 << 30, *arguments))
+
+    def starter(self, address: c_uint64, count: c_size_t) -> Callable[[], int]:
+        """A function that runs from `address`, for `count` instructions or, if that is 0, with no
+        limit. Both are read at each call."""
+        return partial(_emu_start, self.handle, address, c_uint64(0), c_uint64(0), count)
 
     def stop(self) -> None:
         library.uc_emu_stop(self.handle)
@@ -147,7 +151,7 @@ class Engine:
     def unhook_counter(self) -> None:
         """A run with no count removes the counting hook, with the same risk. So waste one."""
         context = self.save()
-        emu_start(self.handle, NON_CANONICAL, 0, 0, 0)
+        self.starter(c_uint64(NON_CANONICAL), c_size_t(0))()
         self.restore(context)
 
     def save(self) -> bytes:
