@@ -57,8 +57,5 @@ def main(options: argparse.Namespace) -> int:
             server = Server(debugger, connection)
             server.serve()
         if server.detached:
-            debugger.breakpoints.clear()
-            debugger.watchpoints.clear()
-            while debugger.forwards(False, True, bool).kind == "signal":
-                pass
+            debugger.finish()
     return process.system.status or 0

@@ -44,6 +44,7 @@ def needs_own_screen(options: argparse.Namespace) -> bool:
 
 
 def create(path: Path, options: argparse.Namespace) -> TextIO:
+    """Call it last, so that a mistake in the other options does not empty the file."""
     taken = [Path(name) for name in (*options.program, options.replay, options.record) if name]
     precious = path.suffix.lower() in BUILT_FROM or path.resolve() in map(Path.resolve, taken)
     if not precious and path.is_file():
@@ -55,10 +56,10 @@ def create(path: Path, options: argparse.Namespace) -> TextIO:
 
 
 @contextmanager
-def report(options: argparse.Namespace) -> Iterator[TextIO]:
+def own_stdout(options: argparse.Namespace) -> Iterator[TextIO | None]:
+    """Without `-o`, stdout for the report alone: the program's goes to stderr."""
     if options.output:
-        with create(options.output, options) as file:
-            yield file
+        yield None
         return
     sys.stdout.flush()
     with open(os.dup(STDOUT), "w", encoding="utf-8") as stdout:
@@ -76,5 +77,6 @@ def skip_frames(runner: Runner, frame: int) -> None:
         raise UsageError(f"--from-frame {frame}: the run ends at frame {runner.process.frame}")
 
 
-def wants_colour(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+def wants_colour(stream: TextIO | None) -> bool:
+    terminal = stream is not None and stream.isatty()
+    return terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

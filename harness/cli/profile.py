@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.cli import launch, output
 from harness.debug.profile import Profiler
+from harness.errors import UsageError
 
 VIEWS = ("routine", "line", "frame")
 
@@ -25,14 +26,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
+    if options.output and options.output == options.callgrind:
+        raise UsageError("-o and --callgrind need a file each")
     with ExitStack() as files:
-        file = files.enter_context(output.report(options))
-        callgrind = options.callgrind and files.enter_context(
-            output.create(options.callgrind, options)
-        )
+        stdout = files.enter_context(output.own_stdout(options))
         profiler = None
         try:
             with launch.launch(options, output.needs_own_screen(options)) as runner:
+                file = stdout or files.enter_context(output.create(options.output, options))
+                callgrind = options.callgrind and files.enter_context(
+                    output.create(options.callgrind, options)
+                )
                 output.skip_frames(runner, options.from_frame)
                 profiler = Profiler(runner.process)
                 profiler.attach()

@@ -6,6 +6,7 @@ import argparse
 import json
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from functools import cache
 
 from harness.binary.elf import Image
@@ -39,15 +40,15 @@ def main(options: argparse.Namespace) -> int:
         raise UsageError("--no-callees narrows --routine, in a trace of instructions")
     if options.syscalls and options.routine:
         raise UsageError("--syscalls cannot be narrowed to a routine")
-    with (
-        output.report(options) as file,
-        launch.launch(options, output.needs_own_screen(options)) as runner,
-    ):
+    with ExitStack() as stack:
+        stdout = stack.enter_context(output.own_stdout(options))
+        runner = stack.enter_context(launch.launch(options, output.needs_own_screen(options)))
+        lines = _lines(runner, options, Wording(runner.process.image, output.wants_colour(stdout)))
+        file = stdout or stack.enter_context(output.create(options.output, options))
         output.skip_frames(runner, options.from_frame)
-        wording = Wording(runner.process.image, output.wants_colour(file))
         runner.before_serving = file.flush  # The program may now print, or wait for ever.
         line = None
-        for line in _lines(runner, options, wording):
+        for line in lines:
             file.write(line + "\n")
     if line is None:
         print(f"harness: {_absence(options)}", file=sys.stderr)
@@ -55,19 +56,15 @@ def main(options: argparse.Namespace) -> int:
 
 
 def _absence(options: argparse.Namespace) -> str:
+    """Why the trace is empty."""
     if options.writes:
-        what = f"nothing wrote to {options.writes}" + f" in {options.routine}" * bool(
-            options.routine
-        )
+        what = f"nothing wrote to {options.writes}"
+        what += f" in {options.routine}" if options.routine else ""
     elif options.routine:
         what = f"{options.routine} was not entered"
     else:
-        what = (
-            f"it made no {'system ' * options.syscalls}calls"
-            if options.calls or options.syscalls
-            else "nothing ran"
-        )
-    return what + f" from frame {options.from_frame} on" * bool(options.from_frame)
+        what = "there was nothing to show"
+    return f"{what} from frame {options.from_frame} on" if options.from_frame else what
 
 
 def _lines(runner: Runner, options: argparse.Namespace, wording: Wording) -> Iterable[str]:

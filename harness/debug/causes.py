@@ -143,6 +143,7 @@ def _refused(scene: Scene) -> Cause | str | None:
         invalid = fault.vector == faults.INVALID_OPCODE
         return "these bytes are no instruction: is it data in the code's way?" if invalid else None
     mnemonic, section = instruction.mnemonic, scene.image.section_at(instruction.address)
+    text = Wording(scene.image).disassembly(instruction)
     if section and section.name == EXTERN_SECTION:
         name = scene.name(instruction.address)
         return f"it called {name}, which no file defines. Stand in for it: replace({name!r}, ...)."
@@ -160,12 +161,12 @@ def _refused(scene: Scene) -> Cause | str | None:
     if fault.vector == faults.INVALID_OPCODE:
         if mnemonic == "ud2":
             return "it reached ud2, which exists to crash."
-        return errors.UnsupportedInstruction, f"this CPU has no instruction {mnemonic}."
+        return errors.UnsupportedInstruction, f"this CPU cannot run `{text}`."
     if mnemonic == "int":
         return f"Linux has no `{instruction.text}`; DOS and BIOS services do not exist here."
     control = any(operand[:2] in ("cr", "dr") for operand in instruction.operands)
-    if control or mnemonic in _PRIVILEGED or mnemonic.startswith(("insb", "insw", "outs")):
-        return f"only the kernel may use `{Wording(scene.image).disassembly(instruction)}`."
+    if control or mnemonic in _PRIVILEGED or mnemonic.startswith(("insb", "insw", "insd", "outs")):
+        return f"only the kernel may use `{text}`."
     return None
 
 

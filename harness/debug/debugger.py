@@ -11,9 +11,9 @@ from harness.debug.runner import Runner
 from harness.debug.timeline import Timeline
 from harness.linux.events import WAIT
 from harness.linux.kernel import Kernel
-from harness.linux.numbers import SIGNALS
+from harness.linux.numbers import SIGNAL_NAMES, SIGNALS
 from harness.linux.traps import is_crash, signal_for
-from harness.machine.cpu import FAULT, HALT, SLICE
+from harness.machine.cpu import FAULT, HALT, PAUSE, SLICE
 from harness.machine.decode import decode
 from harness.machine.observers import Observer
 from harness.machine.registers import RCX, RIP
@@ -76,9 +76,12 @@ class Debugger:
                 machine.remove_probe(address, on_breakpoint)
 
     def _on_access(
-        self, watched: Watchpoint, _rip: int, _writes: bool, at: int, size: int, _value: int
+        self, watched: Watchpoint, _rip: int, _writes: bool, at: int, size: int, value: int
     ) -> None:
-        if -size < at - watched.start < watched.size:
+        """GDB passes over a write that changes nothing, so it need not hear of one."""
+        old = int.from_bytes(self.machine.memory.peek(at, size), "little")
+        matters = watched.reads or old != value & (1 << 8 * size) - 1
+        if matters and -size < at - watched.start < watched.size:
             self._hits.append((self.machine.position, Stop("watchpoint", TRAP, watched)))
 
     def _on_kernel_write(self, at: int, size: int) -> None:
@@ -86,15 +89,26 @@ class Debugger:
             if watched.writes and -size < at - watched.start < watched.size:
                 self._hits.append((self.machine.count - 1, Stop("watchpoint", TRAP, watched)))
 
-    def forwards(self, step: bool, deliver: bool, interrupted: Callable[[], bool]) -> Stop:
-        """`deliver` lets a fault that was just reported become its signal."""
-        timeline, machine, start = self.timeline, self.machine, self.timeline.now
-        if self._unserved and (deliver or machine.fault.completed):
-            timeline.serve(FAULT)
-        self._unserved = False
+    def _send(self, signal: int) -> None:
+        """A signal of the user's own, which only the present can take."""
+        process = self.process
+        if self._live and not self.timeline.in_the_past and not process.system.finished:
+            process.console.signals.append(SIGNAL_NAMES[signal])
+            if not process.system.waiting:
+                process.serve(PAUSE)
 
-        def on_breakpoint(_address: int) -> None:
-            if machine.position != start:
+    def forwards(self, step: bool, signal: int, interrupted: Callable[[], bool]) -> Stop:
+        """The program gets `signal`, unless that is 0. It may be that of the last stop."""
+        timeline, machine = self.timeline, self.machine
+        start, rip = timeline.now, machine.registers[RIP]
+        if self._unserved and (signal == self._reported or machine.fault.completed):
+            timeline.serve(FAULT)
+        elif signal:
+            self._send(signal)
+        self._unserved, self._reported = False, signal or self._reported
+
+        def on_breakpoint(address: int) -> None:
+            if (machine.position, address) != (start, rip):
                 machine.halt()
 
         with self._armed(on_breakpoint):
@@ -104,6 +118,13 @@ class Debugger:
             self._seek(moment + 1)
         self._reported = stop.signal if stop.kind == "signal" else 0
         return stop
+
+    def finish(self) -> None:
+        """Let it run to its end."""
+        self.breakpoints.clear()
+        self.watchpoints.clear()
+        while self.forwards(False, self._reported * self._unserved, bool).kind == "signal":
+            pass
 
     def _run(self, until: int | None, interrupted: Callable[[], bool]) -> Stop:
         timeline, machine = self.timeline, self.machine
@@ -119,7 +140,8 @@ class Debugger:
                 return Stop("step")
             if interrupted():
                 return Stop("signal", INTERRUPT)
-            stop = timeline.execute(SLICE if until is None else 1)
+            before = machine.registers.tobytes()
+            stop = timeline.execute(SLICE if until is None else max(1, until - timeline.now))
             if self._hits and stop != WAIT:
                 break
             if stop == FAULT and is_crash(machine):
@@ -128,14 +150,22 @@ class Debugger:
             timeline.serve(stop)
             if stop == HALT:
                 return Stop("breakpoint")
-            if until is not None and self._is_spent_repeat():
-                until += 1
+            if until is not None and stop == PAUSE:
+                until += self._rest_of_step(before)
         return Stop("step")
 
-    def _is_spent_repeat(self) -> bool:
-        """Unicorn comes back to a `rep` instruction once more than a real CPU does."""
-        instruction = decode(self.machine.memory, self.machine.registers[RIP])
-        return bool(instruction and instruction.repeats and not self.machine.registers[RCX])
+    def _rest_of_step(self, before: bytes) -> int:
+        """Unicorn comes back to a `rep` once more than a real CPU does, and to an instruction
+        that writes to its own block of code."""
+        registers = self.machine.registers
+        instruction = decode(self.machine.memory, registers[RIP])
+        if instruction is None or instruction.mnemonic.startswith("j"):
+            return 0
+        if instruction.repeats:
+            return int(not registers[RCX])
+        again = registers.tobytes() == before and bool(instruction.addresses)
+        self.machine.count -= again  # Its two passes must be in one run.
+        return int(again)
 
     def _seek(self, moment: int) -> None:
         self._unserved, self._reported = False, 0
@@ -148,7 +178,6 @@ class Debugger:
         if end == timeline.start:
             return Stop("begin")
         if step:
-            self._seek(end - 1)
             hits = self._scan(end - 1, end) if self.watchpoints else []
             self._seek(end - 1)
             return next((stop for _, stop in hits if stop.watchpoint), Stop("step"))

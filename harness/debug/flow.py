@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections import deque
 from typing import Any
 
+from harness.binary.elf import WRITE
 from harness.debug import handlers
 from harness.linux.process import Process
 from harness.machine.decode import MAX_LENGTH, Instruction, decode_block
@@ -58,6 +59,7 @@ class Flow:
         self._current: dict[int, Block] = {}
         self._known: dict[tuple[Instruction, ...], Block] = {}
         self._ending = ""
+        self._rewrites = False  # whether any code that has run could be written to
         self._resumes_at = (0, 0)  # rip and rsp
 
     def listeners(self) -> list[tuple[list[Any], Any]]:
@@ -105,11 +107,33 @@ class Flow:
         return self._known[instructions]
 
     def _on_translation(self, address: int, size: int) -> None:
-        code = self.machine.memory.peek(address, size + MAX_LENGTH)
-        self._current[address] = self._block(decode_block(address, code, size))
+        region = self.machine.memory.region(address)
+        self._rewrites |= bool(region and region.access & WRITE)
+        self._current[address] = self._decoded(address, size)
 
-    def _on_block(self, _engine: int, address: int, _size: int, _word: int) -> None:
-        block = self._current[address]
+    def _decoded(self, address: int, size: int) -> Block:
+        code = self.machine.memory.peek(address, size + MAX_LENGTH)
+        return self._block(decode_block(address, code, size))
+
+    def _rewritable(self, address: int, size: int) -> Block:
+        """At a write to the running block, Unicorn drops that, and runs the writer again alone."""
+        block, before = self._decoded(address, size), self.recent[-1].instructions
+        if block.length == 1 and not block.ending and self._ending != DIVERTED:
+            (alone,) = block.instructions
+            if not alone.repeats and alone.addresses and any(address == i.address for i in before):
+                self._cut_short(address)
+                self._ending = ""
+        return block
+
+    def _cut_short(self, rip: int) -> None:
+        block = self.recent.pop()
+        done = self._block(tuple(each for each in block.instructions if each.address < rip))
+        block.runs, self.executed = block.runs - 1, self.executed - block.length + done.length
+        done.runs += 1
+        self.recent.append(done)
+
+    def _on_block(self, _engine: int, address: int, size: int, _word: int) -> None:
+        block = self._rewritable(address, size) if self._rewrites else self._current[address]
         if self._ending and (self._ending != JUMP or block.begins_routine):
             self.machine.refresh()
             self.machine.registers[RIP] = address
@@ -122,11 +146,7 @@ class Flow:
     def _on_stop(self, unfinished: bool) -> None:
         rip = self.machine.registers[RIP]
         if unfinished:
-            block = self.recent.pop()
-            done = self._block(tuple(each for each in block.instructions if each.address < rip))
-            block.runs, self.executed = block.runs - 1, self.executed - block.length + done.length
-            done.runs += 1
-            self.recent.append(done)
+            self._cut_short(rip)
         elif self._ending in (CALL, RETURN):  # to where there is no code
             self._arrive()
         self._ending, self._resumes_at = DIVERTED, (rip, self.machine.registers[RSP])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import select
 import socket
@@ -10,17 +11,20 @@ from harness.console.virtual import ScriptConsole
 from harness.debug import gdb_registers
 from harness.debug.backtrace import backtrace, describe
 from harness.debug.debugger import Debugger, Stop, Watchpoint
-from harness.linux.numbers import SIGNAL_NAMES
+from harness.linux.numbers import SIGNAL_NAMES, SIGNALS
 from harness.machine.registers import RIP, RSP
 
 PACKET_BYTES = 0x4000
 CTRL_C = b"\3"
 FEATURES = (
     f"PacketSize={PACKET_BYTES:x};QStartNoAckMode+;qXfer:features:read+;"
-    "swbreak+;hwbreak+;ReverseStep+;ReverseContinue+"
+    "qXfer:exec-file:read+;swbreak+;hwbreak+;ReverseStep+;ReverseContinue+"
 )
 #: GDB has signal numbers of its own; these are the ones that differ from Linux's.
-GDB_SIGNALS = {"BUS": 10, "SYS": 12, "USR1": 30, "USR2": 31, "URG": 16, "IO": 23, "PWR": 32}
+_RENUMBERED = {"BUS": 10, "SYS": 12, "URG": 16, "STOP": 17, "TSTP": 18, "CONT": 19, "CHLD": 20}
+_RENUMBERED |= {"IO": 23, "USR1": 30, "USR2": 31, "PWR": 32}
+_TO_GDB = {number: _RENUMBERED.get(name, number) for number, name in SIGNAL_NAMES.items()}
+_FROM_GDB = {_TO_GDB[number]: number for number in _TO_GDB if number != SIGNALS["STKFLT"]}
 WATCHES = {"2": ("watch", False, True), "3": ("rwatch", True, False), "4": ("awatch", True, True)}
 FIXED_REPLIES = {
     "qAttached": "0",
@@ -34,6 +38,7 @@ MONITOR_HELP = """monitor bt      a backtrace that needs no frame pointer
 monitor screen  the screen of a headless run
 monitor when    the instruction count and the frame"""
 _PACKET = re.compile(rb"[+\-\x03]*\$([^#]*)#..", re.DOTALL)
+_SPECIAL = re.compile(rb"[#$}*]")
 _BEGINNING = re.compile(rb"[+\-\x03]*(\$|$)")
 
 
@@ -77,7 +82,7 @@ class Server:
         return found[1].decode("latin-1")
 
     def _send(self, reply: str) -> None:
-        data = reply.encode()
+        data = reply.encode("latin-1")
         try:
             self._connection.sendall(b"$%s#%02x" % (data, sum(data) & 255))
         except ConnectionError:
@@ -107,8 +112,9 @@ class Server:
             case "P" | "M":
                 return self._edit(packet[0], *re.split("[=:]", rest))
             case "c" | "s" | "C" | "S":
-                step, deliver = packet[0] in "sS", packet[0].isupper()
-                return self._stopped(debugger.forwards(step, deliver, self._interrupted))
+                signal = _FROM_GDB.get(int(rest[:2], 16), 0) if packet[0].isupper() else 0
+                stop = debugger.forwards(packet[0] in "sS", signal, self._interrupted)
+                return self._stopped(stop)
             case "b" if rest in ("c", "s"):
                 return self._stopped(debugger.backwards(rest == "s", self._interrupted))
             case "Z" | "z":
@@ -128,10 +134,13 @@ class Server:
         if name == "qOffsets":
             base = self._debugger.process.image.base
             return f"Text={base:x};Data={base:x};Bss={base:x}"
-        if name == "qXfer" and rest.startswith("features:read:target.xml:"):
+        if name == "qXfer" and rest.startswith(("features:read:target.xml:", "exec-file:read:")):
             offset, size = (int(field, 16) for field in rest.split(":")[-2:])
-            text = gdb_registers.description()[offset:]
-            return ("m" if len(text) > size else "l") + text[:size]
+            path = self._debugger.process.image.path.resolve().as_posix()
+            text = gdb_registers.description() if rest.startswith("features") else path
+            data = os.fsencode(text)[offset:]
+            part = _SPECIAL.sub(lambda byte: bytes((ord("}"), byte[0][0] ^ 32)), data[:size])
+            return ("m" if len(data) > size else "l") + part.decode("latin-1")
         if name == "qRcmd":
             self._send("O" + f"{self._monitor(bytes.fromhex(rest).decode())}\n".encode().hex())
             return "OK"
@@ -178,7 +187,7 @@ class Server:
         return "OK"
 
     def _stopped(self, stop: Stop) -> str:
-        signal = GDB_SIGNALS.get(SIGNAL_NAMES.get(stop.signal, ""), stop.signal)
+        signal = _TO_GDB.get(stop.signal, stop.signal)
         if stop.kind == "exited":
             self._open = False
             return f"X{signal:02x}" if signal else f"W{self._debugger.process.system.status:02x}"

@@ -5,6 +5,7 @@ The nearer to that moment, the closer it looks: each kind of hook has its reach,
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -26,7 +27,7 @@ from harness.machine.registers import RIP, RSP
 if TYPE_CHECKING:
     from harness.debug.history import Past
 
-STEPS, CALLS, WRITES = 2000, 200_000, 2_000_000
+STEPS, CALLS, WRITES = 2000, 200_000, 1_000_000
 
 
 class _Calls(Flow):
@@ -117,7 +118,7 @@ class Lookback:
         return [*reversed(flow.calls.values())][:MAX_CALLS]
 
     def last_write(self, address: int, size: int) -> Step | None:
-        writes = [step for step in self.steps if step.wrote(address, size)]
+        writes = deque((step for step in self.steps if step.wrote(address, size)), maxlen=1)
         if self.steps and not writes:
             with self._from(WRITES), watching(self.process, range(address, address + size), writes):
                 self._run(self._end)

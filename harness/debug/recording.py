@@ -15,8 +15,9 @@ from typing import Any, BinaryIO
 
 from harness.binary.elf import Image, printable
 from harness.errors import RecordingError, UsageError
-from harness.linux.events import Event
+from harness.linux.events import Event, fingerprint
 from harness.linux.process import Process
+from harness.machine.cpu import PAUSE
 from harness.machine.memory import Effect
 
 MAGIC = b"baremetal-harness recording\n"
@@ -64,7 +65,8 @@ class Recorder:
         }
         self._write(header)
         self._events: list[Event] = []
-        self._due = 0.0
+        self._process, self._due, self._last_count = process, 0.0, 0
+        self._ending: Event | None = None
         self._add(process.first_event)
         process.machine.count_instructions(True)  # to place a signal that comes while it computes
         process.event_listeners.append(self._add)
@@ -76,8 +78,15 @@ class Recorder:
         self._file.flush()
 
     def _add(self, event: Event | None) -> None:
+        machine, system = self._process.machine, self._process.system
         if event:
             self._events.append(event)
+            self._last_count, self._ending = machine.count, None
+        elif not system.waiting:  # If it gets no further, a replay must stop here, not spin on.
+            after, registers = machine.count - self._last_count, machine.registers.tobytes()
+            self._ending = Event(
+                PAUSE, after, fingerprint(machine), system.now(), True, registers, []
+            )
         if len(self._events) >= FLUSH_EVENTS or perf_counter() >= self._due:
             self._flush()
 
@@ -88,6 +97,7 @@ class Recorder:
 
     def close(self) -> None:
         with self._file:
+            self._events += [self._ending] if self._ending else []
             self._flush()
             self._write([])  # the end
 

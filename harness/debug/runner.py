@@ -10,14 +10,12 @@ from harness.console.base import FRAME
 from harness.debug.history import History, Past
 from harness.errors import Error, LimitReached
 from harness.linux.events import WAIT
-from harness.linux.numbers import SIGNALS
+from harness.linux.numbers import SIGNALS, SYSCALLS
 from harness.linux.process import Process
-from harness.linux.traps import is_crash
+from harness.linux.traps import is_crash, signal_for
 from harness.machine.cpu import FAULT, SLICE, SYSCALL
 from harness.machine.faults import LEGACY_SYSCALL, Fault
 from harness.machine.registers import RAX, RIP
-
-_SIGRETURN = 15
 
 
 class Limits(NamedTuple):
@@ -36,6 +34,8 @@ class Runner:
         self._started = perf_counter()
         self._stalled = (-1, 0.0)  # in this frame, since this time
         self._fault: Past | None = None
+        self._signal = 0  # that it became
+        self._escaped = False  # whether its handler seems to have left by siglongjmp
         self._limited = any(limit is not None for limit in limits[1:])
         if limits.instructions is not None:
             process.machine.count_instructions(True)
@@ -59,9 +59,13 @@ class Runner:
         if self.before_serving:
             self.before_serving()
         if stop == FAULT and is_crash(process.machine):
-            self._fault = self.history.freeze()
-        elif self._fault and stop == SYSCALL and process.machine.registers[RAX] == _SIGRETURN:
-            self._fault = None  # Its handler has dealt with it.
+            self._fault, self._escaped = self.history.freeze(), False
+            self._signal = signal_for(process.machine).number
+        elif self._fault and stop == SYSCALL:
+            name = SYSCALLS.get(process.machine.registers[RAX])
+            self._escaped |= name == "rt_sigprocmask"
+            if name == "rt_sigreturn":  # Its handler has dealt with it.
+                self._fault = None
         process.serve(stop)
         if self._limited:
             self._check_time(stop)
@@ -90,13 +94,15 @@ class Runner:
     def crash(self) -> Error | None:
         """The report, if a fault or an abort killed it, or a handler gave up and exited."""
         status, signal = self.process.system.status, self.process.system.fatal_signal
-        if not status or not (self._fault or signal == SIGNALS["ABRT"]):
+        faulted = signal == self._signal if signal else not self._escaped
+        fault = self._fault if faulted else None
+        if not status or not (fault or signal == SIGNALS["ABRT"]):
             return None
         from harness.debug import crash
 
-        if self._fault:
+        if fault:
             sequel = f" A handler caught the signal, and later it exited with status {status}."
-            return crash.explain(self._fault, sequel="" if signal else sequel)
+            return crash.explain(fault, sequel="" if signal else sequel)
         past, registers = self.history.freeze(), self.process.machine.registers
         if [event.stop for event in past.events[-1:]] != [SYSCALL]:
             return None  # Somebody else sent it.

@@ -171,6 +171,8 @@ class Stepper:
             if instruction is None or (not before[RCX] and instruction.repeats and not accesses):
                 continue
             after = following[2]
+            if accesses and after == before and accesses[-1].writes:
+                continue  # It wrote to its own block of code, so Unicorn begins it again.
             changes = _changes(before, saved or after)
             delivery = Delivery(after[RDI], _changes(saved, after)) if saved else None
             yield Step(

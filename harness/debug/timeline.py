@@ -15,6 +15,7 @@ from harness.machine.faults import BREAKPOINT
 
 MAX_MARKS = 200
 EVENTS_BETWEEN_MARKS = 5000
+NEAR = 20_000  # instructions that take no longer to run again than a mark takes to make
 
 
 class Mark(NamedTuple):
@@ -103,9 +104,7 @@ class Timeline:
         mark, marks = Mark(self.machine.snapshot(), self._next, self._last_count), self._marks
         marks[:] = [other for other in marks if _moment(other) != self.now]
         marks.insert(bisect_right(marks, self.now, key=_moment), mark)
-        if (
-            len(marks) > MAX_MARKS
-        ):  # Drop the one that is least missed: they thin out with distance.
+        if len(marks) > MAX_MARKS:  # Drop the least missed: they thin out with distance.
             del marks[min(range(1, len(marks) - 1), key=self._worth)]
         return mark
 
@@ -121,8 +120,12 @@ class Timeline:
         return _moment(self._mark_before(max(self.start, moment - 1)))
 
     def seek(self, moment: int) -> None:
-        """Go to a moment that has already been reached."""
+        """Go to a moment that has already been reached. The next will be close to it, and earlier,
+        so the way there is marked ever more finely."""
         self._rewind(self._mark_before(moment))
+        while moment - self.now > NEAR:
+            self.run_to(moment - (moment - self.now) // 8)
+            self.mark()
         self.run_to(moment)
 
     def run_to(self, moment: int) -> None:

@@ -73,16 +73,12 @@ def _everything(runner: Runner) -> Iterator[Step]:
 class _Routine:
     def __init__(self, runner: Runner, window: Window) -> None:
         self._runner, self._machine = runner, runner.process.machine
-        image, memory = runner.process.image, self._machine.memory
-        symbol = routine_named(image, window.routine or "")
+        symbol = routine_named(runner.process.image, window.routine or "")
+        self._routines = Routines(runner.process.image, self._machine.memory)
         self._entry, self._callees = symbol.address, window.callees
-        self._doors = {symbol.address}  # where the window can open
-        self._body: set[int] = set()
-        if not window.callees:
-            self._body = {*Routines(image, memory).body(symbol.address, tail_calls=False)}
-            calls = (decode(memory, address) for address in self._body)
-            self._doors |= {each.end for each in calls if each and each.mnemonic == "call"}
-            self._body.update(range(symbol.address, symbol.end))
+        self._doors: set[int] = set()  # where the window can open
+        self._body = set(range(symbol.address, symbol.end))
+        self._leapt = False  # whether the last step was its jump through a table
         self._stepper = Stepper(runner.process)
         self._slot: int | None = None  # of the return address, while the routine is active
         self._idle = 0
@@ -91,24 +87,40 @@ class _Routine:
         if not self._stepper.attached:
             self._machine.halt()
 
+    def _add_doors(self, doors: set[int]) -> None:
+        for door in doors - self._doors:
+            self._machine.add_probe(door, self._on_door)
+        self._doors |= doors
+
+    def _add_body(self, start: int) -> None:
+        body = self._routines.body(start, tail_calls=False)
+        calls = (decode(self._machine.memory, address) for address in body)
+        self._add_doors({each.end for each in calls if each and each.mnemonic == "call"})
+        self._body.update(body)
+
     def _inside(self, step: Step) -> bool:
+        last = step.instruction
+        leaps = last.mnemonic == "jmp" and last.target is None
         if not self._callees:
+            if self._leapt and not self._routines.begins_routine(step.address):
+                self._add_body(step.address)
             inside = step.address in self._body
+            self._leapt = inside and leaps and not step.delivery
         else:
             if self._slot is None and step.address == self._entry:
                 self._slot = step.before[RSP]
             inside = self._slot is not None
             if self._slot is not None and step.changes.get("rsp", step.before[RSP]) > self._slot:
-                last = step.instruction
-                leaves = last.mnemonic == "ret" or (last.mnemonic == "jmp" and last.target is None)
-                self._slot = None if leaves else step.changes.get("rsp")  # It may pop argc.
+                leaves = leaps or last.mnemonic == "ret"
+                self._slot = None if leaves else step.changes.get("rsp")  # as it pops argc
         self._idle = 0 if inside else self._idle + 1
         return inside
 
     def steps(self) -> Iterator[Step]:
         runner, stepper = self._runner, self._stepper
-        for door in self._doors:
-            self._machine.add_probe(door, self._on_door)
+        self._add_doors({self._entry})
+        if not self._callees:
+            self._add_body(self._entry)
         try:
             while runner.running:
                 if stepper.attached:

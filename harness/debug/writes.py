@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableSequence
 from contextlib import contextmanager
 
 from harness.debug.steps import Access, Step
@@ -15,10 +15,10 @@ SYSCALL_BYTES = 2
 
 
 @contextmanager
-def watching(process: Process, within: range, found: list[Step]) -> Iterator[None]:
+def watching(process: Process, within: range, found: MutableSequence[Step]) -> Iterator[None]:
     """Adds to `found` the instructions and the system calls that write there."""
     machine = process.machine
-    stopped_at = machine.registers[RIP]
+    stopped_at, latest = machine.registers[RIP], (0, 0, 0)
 
     def note(rip: int, access: Access) -> None:
         overlaps = access.address < within.stop and access.address + access.size > within.start
@@ -26,8 +26,12 @@ def watching(process: Process, within: range, found: list[Step]) -> Iterator[Non
             found.append(Step(instruction, process.frame, machine.registers.tolist(), {}, [access]))
 
     def by_program(rip: int, _writes: bool, address: int, size: int, value: int) -> None:
+        nonlocal latest
         machine.refresh()
-        note(rip, Access(True, address, size, value & (1 << 8 * size) - 1))
+        # Unicorn begins an instruction again if it writes to its own block of code.
+        if latest != (rip, address, machine.position - 1):
+            note(rip, Access(True, address, size, value & (1 << 8 * size) - 1))
+        latest = rip, address, machine.position
 
     def by_kernel(address: int, size: int) -> None:
         start, stop = max(address, within.start), min(address + size, within.stop)

@@ -165,11 +165,17 @@ def test_the_backtrace_goes_through_a_handler(tmp_path, rounds):
 
 IN_LIBC = """
     #include <assert.h>
+    #include <setjmp.h>
+    #include <signal.h>
     #include <string.h>
+    sigjmp_buf back;
+    void recover(int signal) { siglongjmp(back, 1); }
     void copy(char *text) { char room[8]; strcpy(room, text); }
     int main(int count, char **words) {
         assert(count > 1);
         if (count == 2) copy(words[1]);
+        if (count == 4) signal(SIGSEGV, recover);
+        if (sigsetjmp(back, 1)) return 5;
         return strlen(words[count]);
     }
 """
@@ -185,6 +191,8 @@ def test_crashes_in_compiled_code(tmp_path):
     ):
         report = command("run", tmp_path / "p", "--", *arguments).stderr
         assert cause in report and line in report and "main" in names(report)
+    recovered = command("run", tmp_path / "p", "--", "a", "b", "c")
+    assert (recovered.returncode, recovered.stderr) == (5, "")
 
 
 def test_a_called_routine_is_diagnosed_as_in_a_run(tmp_path):

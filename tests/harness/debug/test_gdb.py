@@ -126,6 +126,37 @@ def test_into_a_handler_and_back_out_of_it():
     assert re.findall(r"=> .*<(.*)>", output) == ["kill+6", "handler"]
 
 
+def test_a_signal_from_gdb():
+    values, output = session(
+        [WORKLOAD.with_name("learner.asm")],
+        *(
+            "break *kill",
+            "break handler",
+            "continue",
+            "signal SIGUSR1",
+            "print $rdi",
+            "delete",
+            "c",
+        ),
+    )
+    assert values == ["10"]
+    assert "exited with code 02" in output
+
+
+def test_a_step_gets_past_a_write_to_the_next_instruction(tmp_path):
+    patching = "again: inc byte [patch + 1]\npatch: mov al, 1\nnop\n"
+    unlock = "mov eax, 10\nmov edi, _start\nmov esi, 4096\nmov edx, 7\nsyscall\n"
+    path = source(tmp_path, f"global _start\n_start: {unlock}{patching}{EXIT}")
+    values, _ = session([path], "stepi 7", "print $rax", "reverse-stepi", "print $pc == patch")
+    assert values == ["2", "1"]
+
+
+def test_gdb_is_told_which_program_it_is():
+    with debugged(WORKLOAD) as (_, gdb):
+        del gdb[2]
+        assert "fib in section" in run_gdb(gdb, "break *fib", "continue", "info symbol $pc")
+
+
 def test_ctrl_c_and_then_backwards(tmp_path):
     hello = "mov eax, 1\nmov edi, 1\nmov rsi, rsp\nmov edx, 1\nsyscall"
     path = source(tmp_path, f"global _start\n_start: {hello}\n.l: inc rbx\njmp .l\n{EXIT}")

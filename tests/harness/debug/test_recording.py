@@ -82,6 +82,12 @@ def test_a_crash_replays(tmp_path):
     assert (again.returncode, again.stderr) == (139, first.stderr)
 
 
+def test_the_replay_of_an_endless_loop_ends_where_the_run_did(tmp_path):
+    path = source(tmp_path, "global _start\n_start: inc eax\njmp _start\n")
+    command("run", path, "--instructions", "500001", "--record", tmp_path / "r")
+    assert command("profile", path, "--replay", tmp_path / "r").stdout.startswith("500,001 ")
+
+
 def test_a_harness_that_is_killed_leaves_a_recording_that_replays(tmp_path):
     recording = tmp_path / "killed.rec"
     arguments = [*COMMAND, "run", *PLAY, "--frames", "99999999", "--record", recording]

@@ -11,7 +11,7 @@ import harness
 from harness.machine.registers import NAMES
 from harness.programs import open_image
 from tests.support import need
-from tests.support.programs import COMMAND, ENVIRONMENT, command, source
+from tests.support.programs import COMMAND, ENVIRONMENT, EXIT, command, source
 
 WORKLOAD = Path(__file__).with_name("workload.asm")
 LEARNER = Path(__file__).with_name("learner.asm")
@@ -177,6 +177,42 @@ def test_a_trace_in_a_pipe_is_up_to_date_while_the_program_waits():
         process.communicate(b"", timeout=60)
 
 
+def test_a_routine_alone_includes_what_its_jump_table_leads_to(tmp_path):
+    text = f"global _start\n_start: call f\n{EXIT}f: jmp [table]\nfirst: call g\nret\ng: ret\n"
+    path = source(tmp_path, text + "section .data\ntable: dq first\n")
+    lines = command("trace", path, "--routine", "f", "--no-callees").stdout.splitlines()
+    assert [line.split()[0] for line in lines] == ["f", "first", "first+5"]
+
+
+PATCHING = """
+    global _start
+    _start: mov eax, 10                 ; mprotect(_start, 4096, all)
+        mov edi, _start
+        mov esi, 4096
+        mov edx, 7
+        syscall
+        mov ecx, 3
+    again: inc byte [patch + 1]
+    patch: mov al, 1
+        call f
+        loop again
+        mov eax, 60
+        syscall
+    f: ret
+"""
+
+
+def test_code_that_rewrites_its_next_instruction(tmp_path):
+    path = source(tmp_path, PATCHING)
+    steps = [json.loads(line) for line in command("trace", path, "--json").stdout.splitlines()]
+    moves = [step["instruction"] for step in steps if step["symbol"] == "patch"]
+    assert moves == ["mov al, 2", "mov al, 3", "mov al, 4"]
+    assert len(steps) == 23
+    assert command("profile", path).stdout.startswith("23 instructions")
+    assert command("trace", path, "--calls").stdout == "f() -> 2\nf() -> 3\nf() -> 4\n"
+    assert len(command("trace", path, "--writes", "patch").stdout.splitlines()) == 3
+
+
 def test_a_range_of_frames():
     options = ("--size", "30x10", "--keys", "enter w*9", "--writes", "player_x", "--json")
     done = command("trace", *options, "--from-frame", "4", "--frames", "7")
@@ -227,6 +263,12 @@ def test_a_source_file_is_not_overwritten(tmp_path):
     for options in (["trace", "-o"], ["profile", "--callgrind"], ["run", "--record"]):
         assert command(*options, path, path).returncode == 2
     assert "hlt" in path.read_text()
+
+
+def test_a_mistyped_name_leaves_the_last_trace(tmp_path):
+    (tmp_path / "out").write_text("kept")
+    assert command("trace", WORKLOAD, "--routine", "fob", "-o", tmp_path / "out").returncode
+    assert (tmp_path / "out").read_text() == "kept"
 
 
 @pytest.mark.parametrize("name", ["format1.elf", "format1.rec"])
