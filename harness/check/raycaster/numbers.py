@@ -100,6 +100,24 @@ def int_to_padded(trial: Trial) -> None:
         _expect_digits(trial, "int_to_padded", str(value).zfill(width), rax=value, esi=width)
 
 
+@comparisons.of("hex_append", "edges and random to 64 bits")
+def hex_append(trial: Trial) -> None:
+    for value in map(abs, numbers(trial, 64, 100)):
+        digits = f"{value:x}\0".encode()
+        text = bytearray(b"?" * len(digits))
+        end = trial.program.call("hex_append", text, value)
+        trial.expect((text, end.rdi - end.address_of(text)), (digits, len(digits) - 1), rsi=value)
+
+
+@comparisons.of("colour_mix", "every share, of random colours")
+def colour_mix(trial: Trial) -> None:
+    for share in range(257):
+        one, other = trial.random.randbytes(3), trial.random.randbytes(3)
+        mixed = bytes(a + (b - a) * share // 256 for a, b in zip(one, other, strict=True))
+        result = trial.program.call("colour_mix", int.from_bytes(one), int.from_bytes(other), share)
+        trial.expect(result.eax, int.from_bytes(mixed), one=one, other=other, share=share)
+
+
 def _strings(trial: Trial) -> Iterator[tuple[bytes, bytes]]:
     """Pairs of short strings, which are often equal, or equal as far as one goes."""
     for _ in trial.rounds(300):

@@ -21,13 +21,6 @@ def test_int_to_ascii(lib, value):
     assert buffer.decode() == str(value)
 
 
-@pytest.mark.parametrize("value", [0, 9, 10, 15, 16, 0x403AF8, 1 << 63, (1 << 64) - 1])
-def test_hex_append(lib, value):
-    buffer = bytearray(b"?" * len(f"{value:x}\0"))
-    lib.call("hex_append", buffer, value)
-    assert buffer.decode() == f"{value:x}\0"
-
-
 @pytest.mark.parametrize(("value", "width"), [(0, 3), (7, 2), (42, 2), (1234, 2), (5, 0)])
 def test_int_to_padded(lib, value, width):
     expected = str(value).zfill(width)
