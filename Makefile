@@ -56,7 +56,9 @@ emulate: games $(RUNTIME)
 PYTEST = $(PYTHON) -m pytest -n auto $(PYTESTFLAGS)
 COVERAGE = --asm-cov-lines --asm-cov-source=asm --asm-cov-min=95
 
+# Compiled first, since many tests start Python, and it may be told not to keep what it compiles.
 test: all $(DEVELOPMENT)
+	@$(PYTHON) -m compileall -q harness
 	$(PYTEST) -m 'not system' $(if $(filter coverage,$(MAKECMDGOALS)),$(COVERAGE))
 
 test-systems: all $(DEVELOPMENT)

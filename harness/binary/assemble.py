@@ -7,7 +7,6 @@ that gives its real name to messages and to DWARF. What is copied is also what t
 A stranger's source may read only what the program itself could, and what lies beside it.
 """
 
-import codecs
 import os
 import re
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from pathlib import Path
 from harness.binary import cache, tools
 from harness.binary.confine import confined, installation
 from harness.binary.elf import printable
+from harness.binary.lines import plain_text
 from harness.errors import BuildError
 
 # A line that reads a file: all before the operand, then the name if it is a plain string.
@@ -100,7 +100,9 @@ class Workshop:
         if (path, top) in self._copies:
             return self._copies[path, top]
         name = self._name_copy(path, top)
-        text = self.texts[path] = _clean(path, self._read(path))
+        text = self.texts[path] = plain_text(self._read(path))
+        if b"\0" in text:
+            raise BuildError(f"{path} is a binary file, not assembly source")
         if READS_SURROUNDINGS.search(text):
             self.inputs_are_known = False
 
@@ -146,12 +148,3 @@ class Workshop:
             raise BuildError(f"{path}: {error.strerror}") from None
         self.inputs[str(path)] = cache.digest(data)
         return data
-
-
-def _clean(path: Path, data: bytes) -> bytes:
-    """The text with no byte-order mark, with Unix line ends, and not in UTF-16."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", "replace").encode()
-    if b"\0" in data:
-        raise BuildError(f"{path} is a binary file, not assembly source")
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")

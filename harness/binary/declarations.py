@@ -1,47 +1,187 @@
-"""Whether a variable is one number or an array.
+"""The shape of a variable or of a struc's field, from the source that declares it.
 
-NASM records only the element's size for `resd 8` and `dd 1, 2, 3`, and padding looks the same as
-more elements. The source tells them apart.
+NASM records only the element's size for `resd 8` and `dd 1.0, 2.0`, and padding looks the same as
+more elements. The source tells them apart. Where only NASM could count, as under `%rep`, a
+variable reaches to the next label.
 """
 
 from __future__ import annotations
 
+import ast
+import operator
 import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.binary.elf import Image
 from harness.binary.lines import find_source, source_lines
 from harness.binary.symbols import Symbol
 
-_DATA = r"(?:times|res[bwdqtoyz]|d[bwdqtoyz]|incbin|istruc)\b"
-_DECLARATION = re.compile(rf"^[ \t]*([\w.?$@#~]+):?\s+({_DATA}.*)(\s+{_DATA})?", re.I | re.M)
-_ONE = re.compile(r"res[bwdq]\s+1|d[bwdq]\s+(?:'.'|\".\"|(?!.*\bdup\b)[^,'\"`]+)", re.I)
+NAME = r"[A-Za-z_.?@][\w.?$@#~]*"
+NUMBER_SIZES = (1, 2, 4, 8)
+UNITS = dict(zip("bwdqtoyz", (1, 2, 4, 8, 10, 16, 32, 64), strict=True))
+
+_STRING = r"""'[^'\n]*'|"[^"\n]*"|`(?:\\.|[^`\\\n])*`"""
+_COMMENT = re.compile(rf"({_STRING})|;.*|\\\n")
+_ITEM = re.compile(rf"(?:{_STRING}|[^,])+")
+_FLOAT = re.compile(r"[-+ ]*(\d[\d_]*(\.|e[-+]?\d+$)|0x\w*[.p]|__\??(inf|[qs]?nan))", re.I)
+_DATA = re.compile(r"(?:times\s+(.+?)\s+)?(res|d)([bwdqtoyz])\b\s*(.*)", re.I)
+_NO_BYTES = re.compile(rf"$|(global|extern|%x?i?define|%assign|%endif)\b|{NAME}:?\s+equ\b", re.I)
+_BOUNDARY = re.compile(
+    rf"\[?(alignb?|section|segment|endstruc|struc|%el\w+|%macro)\b|({NAME})(:|\s+{_DATA.pattern})",
+    re.I,
+)
+_NOT_CODE = re.compile(rf"(?:{NAME}(?::\s*|\s+))??(?:(?:alignb?|incbin)\s|{_DATA.pattern})", re.I)
+_INCLUDE = re.compile(r"""^%include\s*["'`](.+?)["'`]""", re.I | re.M)
+_OPERATORS: dict[type, Callable[[int, int], int]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.floordiv,
+}
+
+
+class Shape(NamedTuple):
+    size: int
+    element: int  # 1 also for whatever is not made of like numbers
+    real: bool = False  # floating point
+
+
+class _Declared(NamedTuple):
+    size: int | None
+    units: set[int]
+    real: bool
+
+
+def variable_shape(image: Image, symbol: Symbol) -> Shape:
+    room = symbol.end - symbol.address
+    declared = _declared(image, symbol.name)
+    if declared and declared.units:
+        return _fit(declared, room)
+    size = min(symbol.size, room) if symbol.size and not declared else room
+    return Shape(size, symbol.size if symbol.size in NUMBER_SIZES and not size % symbol.size else 1)
 
 
 def true_size(image: Image, symbol: Symbol) -> int:
-    extent = symbol.end - symbol.address
-    if not symbol.size:
-        return extent
-    if symbol.size == extent or symbol.size > 8:
-        return symbol.size
-    scalars = _declarations(image)
-    return symbol.size if scalars.get(symbol.name, True) else extent
+    return variable_shape(image, symbol).size
+
+
+def field_shape(image: Image, struc: str, field: str, room: int) -> Shape:
+    declared = _declared(image, f".{field}", struc)
+    if declared and declared.units:
+        return _fit(declared, room)
+    return Shape(room, room if room in NUMBER_SIZES else 1)
+
+
+def has_data(image: Image, name: str) -> bool | None:
+    """False for a label that only marks a place, and None if the source does not say."""
+    declared = _declared(image, name)
+    return declared and declared.size != 0
+
+
+def is_data(line: str) -> bool:
+    """Whether a line of source makes data or padding."""
+    return bool(_NOT_CODE.match(line))
+
+
+def _fit(declared: _Declared, room: int) -> Shape:
+    unit, *others = declared.units
+    element = unit if unit in NUMBER_SIZES and not others else 1
+    size = min(declared.size or room, room)
+    return Shape(size - size % element, element, declared.real and element >= 4)
+
+
+def _declared(image: Image, label: str, struc: str = "") -> _Declared | None:
+    """Nothing if the label is declared nowhere, or in two ways."""
+    found: list[_Declared] = []
+    for text in _texts(image):
+        if struc and struc in text:
+            body = re.search(rf"^(?i:struc)\s+{re.escape(struc)}$(?s:.*?)^(?i:endstruc)", text, re.M)
+            text = body[0] if body else ""
+        elif struc:
+            continue
+        if f"\n{label}" in text:
+            for start in re.finditer(rf"\n{re.escape(label)}(?::|(?=\s))[ \t]*", text):
+                found.append(_read(text[start.end() :], image.symbols.constants, bool(struc)))
+    return found[0] if found and all(each == found[0] for each in found) else None
+
+
+def _read(text: str, constants: Mapping[str, int], in_struc: bool) -> _Declared:
+    """The data at the start of the text, as far as the next label or the next padding."""
+    size: int | None = 0
+    units, real = set[int](), False
+    for number, line in enumerate(text.split("\n")):
+        if number == 0 and line.lower().startswith("equ"):
+            break
+        if not in_struc:
+            line = re.sub(r"^\.[\w.?$@#~]*:?\s*", "", line)  # a local label splits nothing
+        if data := _DATA.fullmatch(line):
+            times, kind, letter, operands = data.groups()
+            unit = UNITS[letter.lower()]
+            items = [] if kind.lower() == "res" else [*map(str.strip, _ITEM.findall(operands))]
+            count = _count(items, unit) if items else _evaluate(operands, constants)
+            repeats = _evaluate(times or "1", constants)
+            known = size is not None and count is not None and repeats is not None
+            size = (size or 0) + (repeats or 0) * (count or 0) * unit if known else None
+            units.add(unit)
+            real = real or any(map(_FLOAT.match, items))
+        elif not _NO_BYTES.match(line):
+            if _BOUNDARY.match(line):
+                break
+            size = None
+            if not line.startswith("%"):
+                break
+    return _Declared(size, units, real)
+
+
+def _count(items: list[str], unit: int) -> int | None:
+    """A string fills as many elements as it needs."""
+    if any(re.search(r"^[`%]|\bdup\b|^__\??utf", item, re.I) for item in items):
+        return None
+    if unit == 1 and any(re.fullmatch(NAME, item) for item in items):
+        return None  # a macro may stand for a string
+    return sum(
+        -(-len(item[1:-1].encode()) // unit) if re.fullmatch(_STRING, item) else 1 for item in items
+    )
+
+
+def _evaluate(expression: str, constants: Mapping[str, int]) -> int | None:
+    def value(node: ast.expr) -> int:
+        match node:
+            case ast.Constant(int(number)):
+                return number
+            case ast.Name(name):
+                return constants[name]
+            case ast.BinOp(left, operation, right):
+                return _OPERATORS[type(operation)](value(left), value(right))
+        raise ValueError
+
+    try:
+        return value(ast.parse(expression, mode="eval").body)
+    except (SyntaxError, ValueError, KeyError, ZeroDivisionError, RecursionError):
+        return None
 
 
 @lru_cache(maxsize=32)
-def _declarations(image: Image) -> dict[str, bool]:
-    """For each label on plain data, whether it is a single number."""
-    found = {}
-    for path in _sources(image):
-        code = "\n".join(line.partition(";")[0] for line in source_lines(path))
-        for name, data, more in _DECLARATION.findall(code):
-            found[name] = bool(_ONE.fullmatch(data.strip())) and not more
-    return found
+def _texts(image: Image) -> list[str]:
+    """Each source and what it includes, with no comments and no indentation."""
+    sources = {find_source(image, name) for name in image.symbols.source_names}
+    if not all(map(source_lines, sources)):
+        sources |= set(image.lines.files)
+    seen: set[Path] = set()
 
+    def read(path: Path, top: Path) -> Iterator[str]:
+        if path not in seen:
+            seen.add(path)
+            code = _COMMENT.sub(r"\1", "\n".join(source_lines(path)))
+            text = "\n".join(["", *map(str.strip, code.split("\n")), ""])
+            yield text
+            for name in _INCLUDE.findall(text):
+                for folder in (path.parent, top, Path()):
+                    if source_lines(included := (folder / name).resolve()):
+                        yield from read(included, top)
+                        break
 
-def _sources(image: Image) -> set[Path]:
-    named = {find_source(image, name) for name in image.symbols.source_names}
-    if all(map(source_lines, named)):
-        return named
-    return named | set(image.lines.files)
+    return [text for path in sorted(sources) for text in read(path, path.parent)]

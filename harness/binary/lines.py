@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import os
 from bisect import bisect_right
@@ -100,10 +101,17 @@ def source_lines(path: Path) -> list[str]:
     if path.suffix.lower() not in SOURCE_SUFFIXES or not os.path.isfile(path):
         return []
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(MAX_SOURCE_BYTES).split("\n")
+        with path.open("rb") as file:
+            return plain_text(file.read(MAX_SOURCE_BYTES)).decode(errors="replace").split("\n")
     except OSError:
         return []
+
+
+def plain_text(data: bytes) -> bytes:
+    """The text with no byte-order mark, with Unix line ends, and not in UTF-16."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def shown(path: Path) -> str:

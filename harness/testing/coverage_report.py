@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
+from harness.binary.declarations import is_data
 from harness.binary.elf import Image
 from harness.binary.lines import Span, shown
 from harness.machine.decode import Instruction, decode_all
@@ -15,8 +16,6 @@ RAN = 1
 #: For each file, for each line: RAN or 0, then TAKEN | NOT_TAKEN for each of its branches.
 #: A line that a macro or `%rep` repeats counts once.
 Files = dict[str, dict[int, list[int]]]
-
-_PADDING = ("align", "db", "dw", "dd", "dq", "times")
 
 
 def collect(coverage: Coverage) -> Files:
@@ -32,8 +31,7 @@ def collect(coverage: Coverage) -> Files:
 
 def _is_code(image: Image, span: Span) -> bool:
     section = image.section_at(span.start)
-    words = span.line.text.lower().partition(";")[0].split()[:2]
-    data = any(word in _PADDING for word in words)
+    data = is_data(span.line.text)
     return bool(section and section.executable and section.name[:8] != ".harness" and not data)
 
 

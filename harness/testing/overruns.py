@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from harness.binary.declarations import NAME, has_data
 from harness.binary.symbols import Symbol
 from harness.errors import VariableOverrun
 from harness.machine.decode import Instruction
@@ -19,7 +20,7 @@ from harness.machine.registers import PARTS, RDI, RSI, RSP
 if TYPE_CHECKING:
     from harness.testing.strict import Strict
 
-_NAME = re.compile(r"[A-Za-z_.?@][\w.?$@#~]*")
+_NAME = re.compile(rf"(?<![\w.]){NAME}")
 _LARGEST_OFFSET = 0x10000  # a number above this is taken for an address
 _NOWHERE = Symbol("", 0, 0, 0, False, False)
 
@@ -118,17 +119,21 @@ class Overruns:
             symbols, line = self._symbols, self._strict.image.lines.at(instruction.address)
             words = _NAME.findall(line.text.partition(";")[0]) if line else []
             labels = [symbols[word] for word in words if symbols.is_unique_label(word)]
+            labels = [label for label in labels if not label.code]
             self._named[instruction.address] = (
                 self._variable(labels[0]) if len(labels) == 1 else None
             )
         return self._named[instruction.address]
 
     def _variable(self, label: Symbol) -> Symbol | None:
-        """Of two labels at one address, one may mark the end of the variable before."""
+        """A label with no data of its own may mark the end of the variable before."""
         variable = self._symbols.around(label.address)
-        if variable is None or variable.code or variable.name != label.name:
+        if variable is None or variable.name != label.name:
             return None
-        return None if label.address in self._symbols.shared else variable
+        owns = has_data(self._strict.image, label.name)
+        if owns is None:
+            owns = label.address not in self._symbols.shared
+        return variable if owns else None
 
 
 def _steps(instruction: Instruction, register: int) -> bool:

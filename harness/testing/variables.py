@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.binary.elf import Image
 from harness.errors import UnknownSymbol, UsageError
 from harness.machine.memory import BadAddress, Memory
+
+if TYPE_CHECKING:
+    from harness.binary.declarations import Shape
 
 Where = str | int  # a name or an address
 
@@ -31,7 +35,7 @@ class Variables:
     def __init__(self, image: Image, memory: Memory) -> None:
         self.image = image
         self._memory = memory
-        self._layouts: dict[str, tuple[int, int, int]] = {}
+        self._layouts: dict[str, tuple[int, Shape]] = {}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.image.name}>"
@@ -39,55 +43,58 @@ class Variables:
     def address(self, where: Where) -> int:
         return self.image.symbols[where].address if isinstance(where, str) else where
 
-    def _layout(self, name: str) -> tuple[int, int, int]:
-        """Its address, its size, and the size of an element."""
+    def _layout(self, name: str) -> tuple[int, Shape]:
         if name not in self._layouts:
-            from harness.binary.declarations import true_size
-
-            symbol = self.image.symbols[name]
-            size = true_size(self.image, symbol)
-            element = symbol.size if symbol.size in NATURAL and size % symbol.size == 0 else 1
-            self._layouts[name] = symbol.address, size, element
+            self._layouts[name] = _variable(self.image, name)
         return self._layouts[name]
 
     def __contains__(self, name: str) -> bool:
         return name in self.image.symbols
 
     def __getitem__(self, name: str) -> Any:
-        """A constant or a number as an int, an array of words as an `Array`, the rest as bytes."""
+        """A constant, one number, an `Array` of numbers, or bytes."""
         if name not in self._layouts and not self.image.symbols.is_label(name):
             return self.image.symbols.constant(name)
-        address, size, element = self._layout(name)
-        if size == element:
-            return TYPES[NATURAL[size]].unpack(self._memory.read(address, size))[0]
-        return self.read(name) if element == 1 else self.array(name, NATURAL[element])
+        return self._get(*self._layout(name))
 
-    def __setitem__(
-        self, name: str, value: float | bytes | bytearray | str | Iterable[Any]
-    ) -> None:
-        address, size, element = self._layout(name)
-        if isinstance(value, int | float):
-            if size != element:
-                raise UsageError(f"{name} is {size} bytes long: use array({name!r}, TYPE)[INDEX]")
-            self.write(address, encode(value, size, name))
-        elif isinstance(value, bytes | bytearray | str):
-            self.write(name, value)
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._set(*self._layout(name), value, name)
+
+    def _get(self, address: int, shape: Shape) -> Any:
+        size, element, real = shape
+        kind = f"f{8 * element}" if real else NATURAL[element]
+        if size == element:
+            return TYPES[kind].unpack(self._memory.read(address, size))[0]
+        if element == 1:
+            return self._memory.read(address, size)
+        return Array(self, address, kind, element, size // element)
+
+    def _set(self, address: int, shape: Shape, value: Any, what: str) -> None:
+        size, element, real = shape
+        if isinstance(value, bytes | bytearray | str):
+            data = as_bytes(value)
+        elif isinstance(value, Iterable):
+            data = b"".join(encode(item, element, what, real) for item in value)
+        elif size == element:
+            data = encode(value, size, what, real)
         else:
-            self.write(name, b"".join(encode(item, element, name) for item in value))
+            raise UsageError(f"{what} is {size} bytes long: give bytes or a list, or use array()")
+        _check_fit(data, size, what)
+        self.write(address, data)
 
     def read(self, where: Where, size: int | None = None) -> bytes:
         """By default, all of a variable."""
         if size is None:
             if not isinstance(where, str):
                 raise UsageError("reading at an address needs a size")
-            size = self._layout(where)[1]
+            size = self._layout(where)[1].size
         return self._memory.read(self.address(where), size)
 
     def write(self, where: Where, data: bytes | bytearray | str) -> None:
         """A str is written as UTF-8 with a zero byte after it. Read-only data can be written."""
-        data = data.encode() + b"\0" if isinstance(data, str) else bytes(data)
-        if isinstance(where, str) and len(data) > (size := self._layout(where)[1]):
-            raise UsageError(f"{len(data)} bytes do not fit in {where}, which has {size}")
+        data = as_bytes(data)
+        if isinstance(where, str):
+            _check_fit(data, self._layout(where)[1].size, where)
         address = self.address(where)
         if (reach := self._memory.reach(address, len(data))) < len(data):
             raise BadAddress(address + reach)
@@ -103,7 +110,7 @@ class Variables:
         if count is None:
             if not isinstance(where, str):
                 raise UsageError("an array at an address needs a count")
-            count = self._layout(where)[1] // stride
+            count = self._layout(where)[1].size // stride
         return Array(self, self.address(where), element, stride, count)
 
     def struct(self, where: Where, struc: str) -> Struct:
@@ -117,10 +124,43 @@ class Variables:
         return self.image.symbols.constant(f"{name}_size")
 
 
-def encode(value: object, size: int, what: str) -> bytes:
-    """An integer may be signed or unsigned, so long as it fits."""
+@cache
+def _variable(image: Image, name: str) -> tuple[int, Shape]:
+    from harness.binary.declarations import variable_shape
+
+    symbol = image.symbols[name]
+    return symbol.address, variable_shape(image, symbol)
+
+
+@cache
+def _fields(image: Image, struc: str) -> dict[str, tuple[int, Shape]]:
+    from harness.binary.declarations import field_shape
+
+    return {
+        name: (offset, field_shape(image, struc, name, room))
+        for name, (offset, room) in image.symbols.fields(struc).items()
+    }
+
+
+def as_bytes(data: bytes | bytearray | str | int) -> bytes:
+    """Text as UTF-8 with a zero byte after it; a number as so many zeros."""
+    return data.encode() + b"\0" if isinstance(data, str) else bytes(data)
+
+
+def _check_fit(data: bytes, size: int, what: str) -> None:
+    if len(data) > size:
+        raise UsageError(f"{len(data)} bytes do not fit in {what}, which has {size}")
+
+
+def encode(value: object, size: int, what: str, real: bool = False) -> bytes:
+    """An integer may be signed or unsigned, so long as it fits. A struc or None is a pointer."""
+    if value is None or isinstance(value, Struct):
+        value = 0 if value is None else value.__index__()
+    if real and isinstance(value, int):
+        value = float(value)
     if isinstance(value, float) and size in (4, 8):
-        return TYPES[f"f{8 * size}"].pack(value)
+        with suppress(OverflowError):
+            return TYPES[f"f{8 * size}"].pack(value)
     if not isinstance(value, int) or not -(1 << 8 * size - 1) <= value < 1 << 8 * size:
         raise UsageError(f"{value!r} does not fit in {what}, which has {8 * size} bits")
     return (value % (1 << 8 * size)).to_bytes(size, "little")
@@ -143,10 +183,16 @@ class Array:
         data = self._owner.read(self.address, len(self) * self._addresses.step)
         return (value for (value,) in TYPES[self._element].iter_unpack(data))
 
+    def _at(self, index: int) -> int:
+        try:
+            return self._addresses[index]
+        except IndexError:
+            raise IndexError(f"there is no element {index} in an array of {len(self)}") from None
+
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
-        address = self._addresses[index]
+        address = self._at(index)
         if self._element not in TYPES:
             return Struct(self._owner, address, self._element)
         return TYPES[self._element].unpack(self._owner.read(address, self._addresses.step))[0]
@@ -161,12 +207,11 @@ class Array:
         elif self._element not in TYPES:
             self[index].update(value)
         else:
-            if self._element[0] == "f":
-                value = float(value)
-            elif isinstance(value, float):
+            real = self._element[0] == "f"
+            if isinstance(value, float) and not real:
                 raise UsageError(f"{value!r} is not a value of type {self._element}")
-            data = encode(value, self._addresses.step, "an element")
-            self._owner.write(self._addresses[index], data)
+            data = encode(value, self._addresses.step, "an element", real)
+            self._owner.write(self._at(index), data)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Iterable) and list(self) == list(other)
@@ -175,13 +220,8 @@ class Array:
         return repr(list(self))
 
 
-@cache
-def _fields(image: Image, struc: str) -> dict[str, tuple[int, int]]:
-    return image.symbols.fields(struc)
-
-
 class Struct:
-    """Fields of 1, 2, 4 or 8 bytes are ints, and others bytes. As an argument, it is a pointer."""
+    """Its fields are read and written like variables. As an argument, it is a pointer."""
 
     _owner: Variables
     _address: int
@@ -193,23 +233,17 @@ class Struct:
     def __index__(self) -> int:
         return self._address
 
-    def _field(self, name: str) -> tuple[int, int]:
+    def _field(self, name: str) -> tuple[int, Shape]:
         fields = _fields(self._owner.image, self._struc)
         if name not in fields:
             raise AttributeError(f"{self._struc} has no field {name}, only {', '.join(fields)}")
         return self._address + fields[name][0], fields[name][1]
 
     def __getattr__(self, name: str) -> Any:
-        data = self._owner.read(*self._field(name))
-        return TYPES[NATURAL[len(data)]].unpack(data)[0] if len(data) in NATURAL else data
+        return self._owner._get(*self._field(name))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        address, size = self._field(name)
-        what = f"{self._struc}.{name}"
-        data = value if isinstance(value, bytes | bytearray) else encode(value, size, what)
-        if len(data) > size:
-            raise UsageError(f"{len(data)} bytes do not fit in {what}, which has {size}")
-        self._owner.write(address, data)
+        self._owner._set(*self._field(name), value, f"{self._struc}.{name}")
 
     def update(self, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
