@@ -41,7 +41,8 @@ def checkout(tmp_path):
 
 def test_a_wheel_from_the_sdist_needs_no_make_and_holds_what_make_builds(tmp_path, checkout):
     with tarfile.open(make_package("sdist", checkout, tmp_path / "sdist")) as archive:
-        archive.extractall(tmp_path / "unpacked", filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in 3.11.4
+        archive.extractall(tmp_path / "unpacked")
     (source,) = (tmp_path / "unpacked").iterdir()
     tools = path_without(tmp_path / "bin", "make", "nasm")
     tools["NASM"] = shutil.which("nasm") or str(ROOT / "build/tools/bin/nasm")

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.binary.elf import Image
-from harness.binary.lines import find_source, source_lines
+from harness.binary.lines import find_source, listed_sources, source_lines
 from harness.binary.symbols import Symbol
 
 NAME = r"[A-Za-z_.?@][\w.?$@#~]*"
@@ -98,7 +98,9 @@ def _declared(image: Image, label: str, struc: str = "") -> _Declared | None:
     found: list[_Declared] = []
     for text in _texts(image):
         if struc and struc in text:
-            body = re.search(rf"^(?i:struc)\s+{re.escape(struc)}$(?s:.*?)^(?i:endstruc)", text, re.M)
+            body = re.search(
+                rf"^(?i:struc)\s+{re.escape(struc)}$(?s:.*?)^(?i:endstruc)", text, re.M
+            )
             text = body[0] if body else ""
         elif struc:
             continue
@@ -115,6 +117,8 @@ def _read(text: str, constants: Mapping[str, int], in_struc: bool) -> _Declared:
     for number, line in enumerate(text.split("\n")):
         if number == 0 and line.lower().startswith("equ"):
             break
+        if _NO_BYTES.match(line):
+            continue
         if not in_struc:
             line = re.sub(r"^\.[\w.?$@#~]*:?\s*", "", line)  # a local label splits nothing
         if data := _DATA.fullmatch(line):
@@ -127,7 +131,7 @@ def _read(text: str, constants: Mapping[str, int], in_struc: bool) -> _Declared:
             size = (size or 0) + (repeats or 0) * (count or 0) * unit if known else None
             units.add(unit)
             real = real or any(map(_FLOAT.match, items))
-        elif not _NO_BYTES.match(line):
+        elif line:
             if _BOUNDARY.match(line):
                 break
             size = None
@@ -167,9 +171,11 @@ def _evaluate(expression: str, constants: Mapping[str, int]) -> int | None:
 @lru_cache(maxsize=32)
 def _texts(image: Image) -> list[str]:
     """Each source and what it includes, with no comments and no indentation."""
-    sources = {find_source(image, name) for name in image.symbols.source_names}
-    if not all(map(source_lines, sources)):
-        sources |= set(image.lines.files)
+    sources = listed_sources(image)
+    if not sources:
+        sources = {find_source(image, name) for name in image.symbols.source_names}
+        if not all(map(source_lines, sources)):
+            sources |= set(image.lines.files)
     seen: set[Path] = set()
 
     def read(path: Path, top: Path) -> Iterator[str]:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from harness.binary.elf import Image, printable
 
 DW_LNE_SET_ADDRESS = 2
+SOURCES_SECTION = ".harness.sources"
 MAX_SOURCE_BYTES = 16 << 20
 SOURCE_SUFFIXES = frozenset({".asm", ".nasm", ".inc", ".mac", ".s", ".c", ".h"})
 
@@ -93,6 +94,12 @@ def find_source(image: Image, name: str) -> Path:
         if os.path.isfile(folder / name):
             return (folder / name).resolve()
     return Path(name)
+
+
+def listed_sources(image: Image) -> set[Path]:
+    """What the harness built it from. DWARF does not name a file that holds only data."""
+    parts = (image.data[s.offset :][: s.size] for s in image.sections if s.name == SOURCES_SECTION)
+    return {Path(os.fsdecode(name)) for name in b"".join(parts).split(b"\0") if name}
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,7 @@
 """Links object files into a static executable, and explains in plain words what prevents it."""
 
 import io
+import os
 import re
 import struct
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from elftools.elf.sections import SymbolTableSection
 
 from harness.binary import tools
 from harness.binary.assemble import Workshop
+from harness.binary.lines import SOURCES_SECTION
 from harness.errors import BuildError
 
 ENTRY = "_start"
@@ -56,8 +58,8 @@ def link(workshop: Workshop, units: Sequence[Unit], *, library: bool) -> bytes:
     if not library:
         _require_entry(units, symbols)
         _refuse_missing(workshop, missing, symbols)
-    elif missing:
-        objects.append(_make_stand_ins(workshop, list(missing)))
+    if missing or workshop.texts:
+        objects.append(_make_additions(workshop, list(missing)))
 
     entry = ENTRY if ENTRY in symbols.exported else "0"
     options = ["-m", tools.EMULATION, "-static", "--discard-none", "-z", "noexecstack", "-e", entry]
@@ -144,14 +146,18 @@ def _declaration(workshop: Workshop, name: str, origin: Path) -> str:
     return f"{origin}:{line}"
 
 
-def _make_stand_ins(workshop: Workshop, names: Sequence[str]) -> str:
-    """An object that defines each name as a routine which traps, for Python to replace."""
-    lines = [f"section {STAND_IN_SECTION} progbits alloc exec nowrite align={STAND_IN_BYTES}"]
+def _make_additions(workshop: Workshop, names: Sequence[str]) -> str:
+    """An object that lists the sources, and defines each name as a routine which traps, for Python
+    to replace."""
+    (workshop.folder / "sources").write_bytes(b"\0".join(map(os.fsencode, workshop.texts)))
+    lines = [f"section {SOURCES_SECTION} noalloc", 'incbin "sources"']
+    if names:
+        lines += [f"section {STAND_IN_SECTION} progbits alloc exec nowrite align={STAND_IN_BYTES}"]
     for name in names:
         lines += [
             f"global ${name}:function {STAND_IN_BYTES}",
             f"${name}: ud2",
             f"align {STAND_IN_BYTES}, int3",
         ]
-    (workshop.folder / "stand-ins").write_text("\n".join(lines), "utf-8")
-    return workshop.run_nasm("stand-ins", debug=False)
+    (workshop.folder / "additions").write_text("\n".join(lines), "utf-8")
+    return workshop.run_nasm("additions", debug=False)

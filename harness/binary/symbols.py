@@ -80,7 +80,7 @@ class Symbols:
         outer: list[Symbol] = []
         for symbol in labels:
             last = outer[-1] if outer else None
-            if last and symbol.address < last.address + max(last.size, 1):
+            if last and symbol.address < last.address + _least_size(last):
                 continue
             if last and symbol.address < last.end:
                 if self._is_local(symbol.name):
@@ -162,3 +162,8 @@ class Symbols:
             name: (offset, min((o for o in offsets.values() if o > offset), default=total) - offset)
             for name, offset in offsets.items()
         }
+
+
+def _least_size(symbol: Symbol) -> int:
+    """NASM 2.16 records 32 for a `do`, which has 16 bytes."""
+    return 16 if symbol.size == 32 and not symbol.declared else max(symbol.size, 1)

@@ -12,16 +12,22 @@ from harness.programs import Name, open_image, settings_for
 
 if TYPE_CHECKING:
     from harness.testing.program import Program
+    from harness.testing.rules import Strictness
     from harness.testing.session import Session
 
 
+def _listed(names: Name | Sequence[Name]) -> list[Name]:
+    """One name is not a list of letters: `write="/tmp/out"` must not begin with "/"."""
+    return [names] if isinstance(names, str | os.PathLike) else list(names)
+
+
 def load(
-    *paths: Name,
-    strict: bool = False,
+    *paths: Name | Sequence[Name],
+    strict: Strictness = False,
     timeout: float | None = None,
     seed: int = 0,
-    read: Sequence[Name] = (),
-    write: Sequence[Name] = (),
+    read: Name | Sequence[Name] = (),
+    write: Name | Sequence[Name] = (),
     memory: int = DEFAULT_LIMIT,
 ) -> Program:
     """Load an executable, a bundled game, or .asm and .o files, to call their routines.
@@ -31,21 +37,23 @@ def load(
     """
     from harness.testing.program import Program
 
-    image = open_image(paths, library=True, readable=[*read, *write])
+    names = [name for each in paths for name in _listed(each)]
+    read, write = _listed(read), _listed(write)
+    image = open_image(names, library=True, readable=[*read, *write])
     settings = settings_for(image, (), VIRTUAL_ENVIRONMENT, read, write, memory)
     return Program(image, settings, strict, timeout or Program.DEFAULT_TIMEOUT, seed)
 
 
 def start(
     program: Name | Sequence[Name] = "baremetal",
-    args: Sequence[Name] = (),
+    args: Name | Sequence[Name] = (),
     *,
     size: tuple[int, int] = (80, 24),
     env: Mapping[str, str] | None = None,
-    strict: bool = False,
+    strict: Strictness = False,
     timeout: float = 30,
-    read: Sequence[Name] = (),
-    write: Sequence[Name] = (),
+    read: Name | Sequence[Name] = (),
+    write: Name | Sequence[Name] = (),
     memory: int = DEFAULT_LIMIT,
 ) -> Session:
     """Start a program on a terminal in memory and a virtual clock.
@@ -54,7 +62,10 @@ def start(
     """
     from harness.testing.session import Session
 
+    read, write = _listed(read), _listed(write)
     image = open_image(program, readable=[*read, *write])
     environment = VIRTUAL_ENVIRONMENT | dict(env or {})
-    settings = settings_for(image, [os.fspath(a) for a in args], environment, read, write, memory)
+    settings = settings_for(
+        image, [os.fspath(each) for each in _listed(args)], environment, read, write, memory
+    )
     return Session(image, settings, size, strict, timeout)

@@ -34,6 +34,7 @@ CALL_TOP = STACK_TOP - (1 << 20) + PAGE
 CALLER_BYTES = 512
 FRESH_JUNK, DEEP_JUNK = 16 << 10, 256 << 10  # renewed for each call; laid down once
 MAX_STACK_ARGUMENTS = 256
+X87_EMPTY = 0xFFFF  # as its tag word
 
 BUFFERS = 0x6000_0000_0000
 BUFFER_SPACING = (1 << 32) + 17 * PAGE  # not a power of two: those collide in the TLB
@@ -80,15 +81,15 @@ class Frame:
 
         # xmm0-15, then the control registers, 16 bytes each.
         self._vector_junk = junk[1024:1280] + b"".join(
-            value.to_bytes(16, "little") for value in (INITIAL_MXCSR, INITIAL_FPCW, 0, 0xFFFF)
+            value.to_bytes(16, "little") for value in (INITIAL_MXCSR, INITIAL_FPCW, 0, X87_EMPTY)
         )
         self._vectors = memoryview(bytearray(self._vector_junk))
         controls = (uc.REG_MXCSR, uc.REG_FPCW, uc.REG_FPSW, uc.REG_FPTAG)
         vectors = range(uc.REG_XMM0, uc.REG_XMM0 + 16)
         _, self._write_vectors = engine.batch([*vectors, *controls], self._vectors, stride=16)
-        #: After `read_vectors()`: xmm0, xmm1, MXCSR and the x87 control word.
-        self.vectors = memoryview(bytearray(64))
-        self.read_vectors, _ = engine.batch([*vectors[:2], *controls[:2]], self.vectors, stride=16)
+        #: After `read_vectors()`: xmm0, xmm1, MXCSR, and the x87's control, status and tags.
+        self.vectors = memoryview(bytearray(96))
+        self.read_vectors, _ = engine.batch([*vectors[:2], *controls], self.vectors, stride=16)
 
     def build(self, entry: int, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> None:
         """Changes go to the memory's journal, as effects."""

@@ -73,12 +73,14 @@ class _Meter:
                     self._machine.add_probe(last.address, self._on_branch)
 
     def _on_stop(self, unfinished: bool) -> None:
-        """A block that faulted the first time did not all run."""
+        """A block that faulted the first time did not all run, and is new again the next time."""
         newest, self._newest, rip = self._newest, None, self._machine.registers[RIP]
         faulted = unfinished and self._machine.fault.rip == rip
         if faulted and newest and newest[0] <= rip < newest[1]:
             self._hits.blocks.remove(newest)
             self._hits.blocks.add((newest[0], rip + 1))
+            self._machine.add_probe(rip, _nothing)  # one that comes and goes drops the translation
+            self._machine.remove_probe(rip, _nothing)
 
     def _on_branch(self, address: int) -> None:
         jump, branches = self._probed.get(address), self._hits.branches
@@ -93,6 +95,10 @@ class _Meter:
             del self._probed[address]
             self._machine.remove_probe(address, self._on_branch)
             self._machine.pause()
+
+
+def _nothing(_address: int) -> None:
+    pass
 
 
 @cache

@@ -79,7 +79,12 @@ def fresh_program(request: pytest.FixtureRequest) -> Program:
     strict = options.pop("strict", request.config.option.asm_strict)
     timeout = options.pop("timeout", None)
     paths = tuple(name if name in BUNDLED else str(request.path.parent / name) for name in names)
-    frozen = tuple((k, tuple(v) if isinstance(v, list) else v) for k, v in sorted(options.items()))
+    for key in options.keys() & {"read", "write"}:
+        folders = options[key] if isinstance(options[key], list | tuple) else [options[key]]
+        options[key] = tuple(request.path.parent / folder for folder in folders)
+    if unknown := sorted(options.keys() - {"seed", "read", "write", "memory"}):
+        pytest.fail(f"the asm marker has no option {unknown[0]}", pytrace=False)
+    frozen = tuple(sorted(options.items()))
     try:
         program = _loaded(paths, frozen)
     except Error as error:

@@ -17,6 +17,7 @@ from harness.linux.kernel import Kernel
 from harness.linux.process import Process
 from harness.linux.settings import Settings
 from harness.linux.traps import is_crash
+from harness.machine import fpu
 from harness.machine.boot import INITIAL_FPCW, INITIAL_MXCSR
 from harness.machine.cpu import FAULT, SLICE, SYSCALL, Snapshot
 from harness.machine.faults import BREAKPOINT
@@ -29,25 +30,28 @@ from harness.testing.arguments import (
     FENCE_BYTES,
     RETURN_PAGE,
     RETURNED,
+    X87_EMPTY,
     Frame,
 )
 from harness.testing.replacements import Replacement
 from harness.testing.result import Result
-from harness.testing.rules import broken_by_return
-from harness.testing.variables import Variables
+from harness.testing.rules import Strictness, broken_by_return
+from harness.testing.variables import Variables, as_bytes
 
 if TYPE_CHECKING:
     from harness.debug.steps import Step
     from harness.testing.strict import Strict
 
 FIRST_ALLOCATION = 1024  # the slots below are the calls' own
-_CONTROLS = struct.Struct("<32xI12xH")
+_CONTROLS = struct.Struct("<32xI12xH30xH")
 _MXCSR_STATUS = 0x3F
+_X87 = -1  # among the clobbers
 
 
 class Saved(NamedTuple):
     """All of a program's state."""
 
+    owner: Program
     machine: Snapshot
     kernel: object
     time: int
@@ -55,11 +59,12 @@ class Saved(NamedTuple):
     allocations: int
 
 
-def _callee_saved(names: str | Sequence[str]) -> list[int]:
+def _clobbered(names: str | Sequence[str]) -> list[int]:
     names = names.replace(",", " ").split() if isinstance(names, str) else names
-    if unknown := [name for name in names if name not in PARTS or PARTS[name][0] == RSP]:
-        raise errors.UsageError(f"clobbers takes general registers, and {unknown[0]} is none")
-    return [PARTS[name][0] for name in names]
+    for name in names:
+        if name != "x87" and (name not in PARTS or PARTS[name][0] == RSP):
+            raise errors.UsageError(f"clobbers takes general registers and x87, not {name}")
+    return [_X87 if name == "x87" else PARTS[name][0] for name in names]
 
 
 class Program(Variables):
@@ -68,7 +73,7 @@ class Program(Variables):
     DEFAULT_TIMEOUT = 5
 
     def __init__(
-        self, image: Image, settings: Settings, strict: bool, timeout: float, seed: int
+        self, image: Image, settings: Settings, strict: Strictness, timeout: float, seed: int
     ) -> None:
         self._console = VirtualConsole()
         self._process = Process(image, self._console, settings)
@@ -102,11 +107,14 @@ class Program(Variables):
 
     def snapshot(self) -> Saved:
         machine, time = self._machine.snapshot(), self._console.time
-        return Saved(machine, self._kernel.save(), time, dict(self.replacements), self._allocations)
+        kernel, replacements = self._kernel.save(), dict(self.replacements)
+        return Saved(self, machine, kernel, time, replacements, self._allocations)
 
     def restore(self, saved: Saved | None = None) -> None:
         """Go back to a snapshot; by default, to just after loading."""
         saved = saved or self._loaded
+        if not isinstance(saved, Saved) or saved.owner is not self:
+            raise errors.UsageError("restore takes a snapshot of this same program")
         self._machine.restore(saved.machine)
         self._kernel.restore(saved.kernel)
         self._console.time, self._allocations = saved.time, saved.allocations
@@ -124,11 +132,11 @@ class Program(Variables):
             machine.count_instructions(False)
         return machine.count - before - 1  # less the one that it returned to
 
-    def allocate(self, data: bytes | bytearray | int) -> int:
-        """The address of these bytes, or so many zeros, in memory that outlasts a call."""
+    def allocate(self, data: bytes | bytearray | str | int) -> int:
+        """The address of bytes, text or so many zeros, in memory that outlasts a call."""
         self._allocations += 1
         name = f"buffer {self._allocations} from allocate()"
-        return self._frame.place(FIRST_ALLOCATION + self._allocations, bytes(data), name)
+        return self._frame.place(FIRST_ALLOCATION + self._allocations, as_bytes(data), name)
 
     def replace(self, name: str, function: Callable[..., Any]) -> Replacement:
         """Run a Python function in place of a routine or an undefined extern, until `restore`,
@@ -190,7 +198,7 @@ class Program(Variables):
         machine, strict, timeout = self._machine, self.strict, self.timeout
         self._clobbers = ()
         if keywords:
-            self._clobbers = _callee_saved(keywords.pop("clobbers", ()))
+            self._clobbers = _clobbered(keywords.pop("clobbers", ()))
             strict, timeout = keywords.pop("strict", strict), keywords.pop("timeout", timeout)
             stdin = keywords.pop("stdin", b"")
             self._console.input += stdin.encode() if isinstance(stdin, str) else stdin
@@ -199,13 +207,13 @@ class Program(Variables):
             self._frame.build(
                 self._entries.get(routine) or self._entry(routine), arguments, keywords
             )
+            if strict or self._strict:
+                self._set_strict(strict)
         except errors.Error:
             self._recover()
             raise
         self._answer(SYSCALL, check)
         self._busy = True
-        if strict or self._strict:
-            self._set_strict(strict)
         return machine.registers.tolist(), timeout
 
     def _answer(self, stop: int, check: int) -> None:
@@ -214,17 +222,17 @@ class Program(Variables):
         self._history.add(Event(stop, 0, check, 0, False, registers, self._pending))
         self._memory.journal = self._pending = []
 
-    def _set_strict(self, strict: bool) -> None:
+    def _set_strict(self, strict: Strictness) -> None:
         from harness.testing.strict import Strict
 
-        if self._strict is None:
-            self._strict = Strict(self._process)
-            self._strict.attach()
-        if strict:
-            self._strict.begin_call()
-        else:
+        if self._strict and self._strict.strictness != strict:
             self._strict.detach()
             self._strict = None
+        if strict:
+            if self._strict is None:
+                self._strict = Strict(self._process, strict)
+                self._strict.attach()
+            self._strict.begin_call()
 
     def _continue(
         self, routine: str | int, stop: int, timeout: float, limit: int
@@ -268,10 +276,13 @@ class Program(Variables):
         frame, written = self._frame, self._console.written
         after: list[int] = self._machine.registers.tolist()
         for index in self._clobbers:
-            before[index] = after[index]
+            if index != _X87:
+                before[index] = after[index]
         frame.read_vectors()
         vectors = frame.vectors.tobytes()
-        mxcsr, control = _CONTROLS.unpack_from(vectors)
+        mxcsr, control, tags = _CONTROLS.unpack_from(vectors)
+        if tags != X87_EMPTY and _X87 in self._clobbers:
+            vectors, tags = vectors + fpu.save(self._machine.engine)[fpu.ST0 :][:10], X87_EMPTY
         fence = frame.copy_back() if frame.buffers else None
         if (
             after[RSP] != before[RSP] + 8
@@ -282,6 +293,7 @@ class Program(Variables):
             or frame.caller_now != frame.caller
             or mxcsr & ~_MXCSR_STATUS != INITIAL_MXCSR
             or control != INITIAL_FPCW
+            or tags != X87_EMPTY
             or fence
         ):
             raise self._violation(routine, before, after, fence)
@@ -299,6 +311,7 @@ class Program(Variables):
         from harness.testing import blame
 
         kind: type[errors.Error]
+        mxcsr, control, _ = _CONTROLS.unpack_from(self._frame.vectors)
         if broken := broken_by_return(before, after):
             kind, what, register = broken
             suspect = blame.changed(register, before[NAMES.index(register)])
@@ -311,9 +324,15 @@ class Program(Variables):
                 blame.wrote(CALL_TOP - CALLER_BYTES, CALLER_BYTES),
             )
             what = "wrote to its caller's stack, above its return address and its own arguments"
-        else:
+        elif mxcsr & ~_MXCSR_STATUS != INITIAL_MXCSR or control != INITIAL_FPCW:
             kind, suspect = errors.RegisterClobbered, blame.ran("ldmxcsr", "fldcw")
             what = "changed MXCSR or the x87 control word, which belong to the caller"
+        else:
+            kind, suspect = errors.RegisterClobbered, blame.ran("ret")
+            what = (
+                "returned with the x87 stack in use: pop what it loaded, or after MMX end with "
+                'emms. For a result in st0, or a caller that does the emms, give clobbers="x87"'
+            )
         return blame.blame(self._history.freeze(), kind, f"{self._name(routine)} {what}", suspect)
 
     def _clear_streams(self) -> None:

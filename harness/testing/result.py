@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,8 @@ from harness.machine.registers import FLAGS, PARTS, RAX, RFLAGS, flag_names, sig
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
+
+_ST0 = 96  # follows the frame's vectors, if the x87 stack is not empty
 
 
 class Signed:
@@ -72,6 +75,20 @@ class Result:
     def f32(self) -> float:
         """The float in xmm0."""
         return float(struct.unpack_from("<f", self._vectors)[0])
+
+    @property
+    def st0(self) -> float:
+        """The top of the x87 stack, rounded to a double."""
+        if len(self._vectors) < _ST0 + 10:
+            raise UsageError("the routine left nothing on the x87 stack")
+        digits, head = struct.unpack_from("<QH", self._vectors, _ST0)
+        sign, exponent = -1.0 if head >> 15 else 1.0, head & 0x7FFF
+        if exponent == 0x7FFF and digits % (1 << 63):
+            return math.nan
+        try:
+            return sign * math.ldexp(digits, exponent - 16383 - 63)
+        except OverflowError:
+            return sign * math.inf
 
     def address_of(self, argument: object) -> int:
         """Where a buffer or a string was put, to compare with a pointer that came back."""

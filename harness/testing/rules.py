@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
 from harness import errors
 from harness.machine.registers import CALLEE_SAVED, DIRECTION_FLAG, NAMES, RFLAGS, RSP
+
+#: "memory" is strict mode without the calling convention at nested calls.
+Strictness = bool | Literal["memory"]
 
 
 def broken_by_return(

@@ -16,6 +16,7 @@ from harness.linux.process import Process
 from harness.linux.settings import Settings
 from harness.programs import Name
 from harness.testing import coverage
+from harness.testing.rules import Strictness
 from harness.testing.variables import Variables
 
 if TYPE_CHECKING:
@@ -27,7 +28,12 @@ class Session(Variables):
     """Made by `harness.start`. Nothing runs until `step`."""
 
     def __init__(
-        self, image: Image, settings: Settings, size: tuple[int, int], strict: bool, timeout: float
+        self,
+        image: Image,
+        settings: Settings,
+        size: tuple[int, int],
+        strict: Strictness,
+        timeout: float,
     ) -> None:
         self._console = ScriptConsole(size)
         self.process = Process(image, self._console, settings)
@@ -38,7 +44,7 @@ class Session(Variables):
         if strict:
             from harness.testing.strict import Strict
 
-            Strict(self.process).attach()
+            Strict(self.process, strict).attach()
 
     def __enter__(self) -> Session:
         return self

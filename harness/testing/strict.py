@@ -12,15 +12,21 @@ from harness.linux.start import STACK_BOTTOM, STACK_SIZE, STACK_TOP
 from harness.machine.decode import Instruction
 from harness.machine.registers import DIRECTION_FLAG, RFLAGS, RSP
 from harness.testing.overruns import Overruns
-from harness.testing.rules import broken_by_return
+from harness.testing.rules import Strictness, broken_by_return
 
 SHOWN_CALLERS = 8
+OWN_CONVENTION = 'For code with a convention of its own: --strict-memory, or strict="memory".'
+_DISCARDS = {f"pop {name}" for name in ("rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")}
 _WRITTEN = [b"\1" * size for size in range(17)]
 
 
 class Strict(Flow):
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, strictness: Strictness = True) -> None:
+        if strictness not in (True, "memory"):
+            raise errors.UsageError(f'strict is True, False or "memory", not {strictness!r}')
         super().__init__(process)
+        self.strictness = strictness
+        self._convention = strictness != "memory"
         self._overruns = Overruns(self)
         self._written = bytearray(STACK_SIZE)  # 1 for each byte of the stack that holds a value
         self._lowest = STACK_SIZE
@@ -47,12 +53,16 @@ class Strict(Flow):
         sites = [each.site for each in reversed(self.stack) if each.site][:SHOWN_CALLERS]
         callers = [f"  called from {image.place(site.address)}" for site in sites]
         title = f"{image.symbols.name(entry)} {what}."
-        return kind("\n".join([title, "", *source(image, address), *callers]))
+        own = kind in (errors.StackMisaligned, errors.RegisterClobbered)
+        advice = ["", OWN_CONVENTION] * own
+        return kind("\n".join([title, "", *source(image, address), *callers, *advice]))
 
     def entered(self, activation: Activation) -> None:
         if activation.kind != CALL or activation.site is None:
             return
         self._forget_below(activation.slot)
+        if not self._convention:
+            return
         callee = f"calls {self.image.symbols.name(activation.entry)}"
         if (activation.slot + 8) % 16:
             self.stack.pop()
@@ -72,7 +82,7 @@ class Strict(Flow):
         if activation.kind != CALL or (self.stack and self.stack[-1].slot < registers[RSP]):
             return
         self._forget_below(registers[RSP])
-        if broken := broken_by_return(activation.registers, registers):
+        if self._convention and (broken := broken_by_return(activation.registers, registers)):
             self.stack.append(activation)
             raise self.violation(broken[0], self.recent[-1].instructions[-1].address, broken[1])
 
@@ -80,8 +90,8 @@ class Strict(Flow):
         if self.stack and not all(each.kind == JUMP for each in self.stack):
             extra = self.stack[-1].slot + 8 - self.machine.registers[RSP]
             slip = "a push without its pop" if extra > 0 else "a pop without its push"
-            what = f"reached ret with rsp {abs(extra)} bytes from its return address: {slip}?"
-            raise self.violation(errors.StackImbalance, ret.address, what.removesuffix("?"))
+            what = f"reached ret with rsp {abs(extra)} bytes from its return address: {slip}"
+            raise self.violation(errors.StackImbalance, ret.address, what)
 
     def _forget_below(self, rsp: int) -> None:
         offset = rsp - STACK_BOTTOM
@@ -104,11 +114,16 @@ class Strict(Flow):
             self._written[offset : offset + size] = _WRITTEN[size]
             if offset < self._lowest:
                 self._lowest = offset
-        elif self._written.find(0, offset, offset + size) >= 0:
+        elif self._written.find(0, offset, offset + size) >= 0 and not self._discards(rip):
             self.machine.refresh()
             where = f"[rsp{address - self.machine.registers[RSP]:+}]"
             what = f"reads {size} bytes at {where}, but not all of that stack has been written"
             raise self.violation(errors.UnwrittenStackRead, rip, what)
+
+    def _discards(self, rip: int) -> bool:
+        """`pop rcx` is a short way to write `add rsp, 8`."""
+        block = self.recent[-1].instructions
+        return any(each.address == rip and each.text in _DISCARDS for each in block)
 
     def _check_owner(self, rip: int, address: int, end: int) -> None:
         """A callee may write its caller's stack through a pointer, but never a return address."""

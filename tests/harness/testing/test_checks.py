@@ -34,6 +34,8 @@ EVERY_CALL = {
         "push 0x7F80\nldmxcsr [rsp] ; !\npop rax\nret",
         "push 0x1F81\nldmxcsr [rsp]\npop rax\nret",
     ),
+    "x87": (harness.RegisterClobbered, "fld1\nret ; !", "fld1\nfstp st0\nret"),
+    "emms": (harness.RegisterClobbered, "movq mm0, rdi\nret ; !", "movq mm0, rdi\nemms\nret"),
     "push": (harness.StackImbalance, "push rbx\nret ; !", "push rbx\npop rbx\nret"),
     "pop": (harness.StackImbalance, "pop rax\nret ; !", "pop rax\njmp rax"),
     "ret 8": (harness.StackImbalance, "ret 8 ; !", "ret 0"),
@@ -105,6 +107,16 @@ STRICT = {
         harness.UnwrittenStackRead,
         "mov [rsp - 8], eax\nmov rax, [rsp - 8] ; !\nret",
         "mov [rsp - 8], rax\nmov eax, [rsp - 4]\nret",
+    ),
+    "pop of nothing": (
+        harness.UnwrittenStackRead,
+        "sub rsp, 8\npop rax ; !\nret",
+        "sub rsp, 8\ncall leaf\npop rcx\nret" + LEAF,
+    ),
+    "after a label": (
+        harness.VariableOverrun,
+        "mov eax, [table + 16] ; !\nret",
+        "mov eax, [table + 12]\nret",
     ),
     "red zone over a call": (
         harness.UnwrittenStackRead,
@@ -228,8 +240,51 @@ def test_a_routine_with_a_convention_of_its_own(tmp_path):
         program.call("f")
 
 
-def test_a_label_that_marks_an_end_is_no_variable(tmp_path):
+@pytest.mark.parametrize(
+    "end",
+    [
+        "digits_end:\nnext: resq 1",
+        "digits_end:\nalignb 16\nnext: resq 1",
+        "digits_end equ $\nalignb 16\nnext: resq 1",
+        "global digits_end\ndigits_end:\nnext: resq 1",
+    ],
+)
+def test_a_label_that_marks_an_end_is_no_variable(tmp_path, end):
     body = "mov esi, digits_end\ndec rsi\nmov [rsi], al\nmov [digits_end - 2], al\nret\n"
-    _, program = load(tmp_path, body + "section .bss\ndigits: resb 8\ndigits_end:\nnext: resq 1")
+    _, program = load(tmp_path, f"{body}section .bss\nalignb 16\ndigits: resb 8\n{end}")
     program.call("f", rax=7, strict=True)
     assert program["digits"] == bytes(6) + b"\7\7"
+
+
+def test_the_variable_after_an_end_label_is_checked(tmp_path):
+    data = "section .bss\na: resb 8\na_end:\nb: resb 8\nc: resb 8"
+    _, program = load(tmp_path, f"mov al, [b + 8]\nret\n{data}")
+    with pytest.raises(harness.VariableOverrun, match=r"b\+8.* in c"):
+        program.call("f", strict=True)
+
+
+def test_memory_alone_can_be_strict(tmp_path):
+    body = "push rbx\npush rbx\ncall g\npop rbx\npop rbx\nret\ng: mov ebx, [table + rdi * 4]\nret"
+    _, program = load(tmp_path, body)
+    with pytest.raises(harness.StackMisaligned, match='strict="memory"'):
+        program.call("f", 3, strict=True)
+    program.call("f", 3, strict="memory")
+    with pytest.raises(harness.VariableOverrun):
+        program.call("f", 4, strict="memory")
+    with pytest.raises(harness.UsageError, match="strict is"):
+        program.call("f", 3, strict="very")
+    program.call("f", 4)
+
+
+@pytest.mark.parametrize("value", [3.25, -1e-310, 0.0, float("inf"), float("nan")])
+def test_a_result_on_the_x87_stack(tmp_path, value):
+    _, program = load(tmp_path, "fldpi\nmovsd [rsp - 8], xmm0\nfld qword [rsp - 8]\nret")
+    assert repr(program.call("f", value, clobbers="x87").st0) == repr(value)
+    with pytest.raises(harness.UsageError, match="nothing on the x87"):
+        _ = program.call("fine").st0
+
+
+def test_an_oword_does_not_hide_the_variable_after_it(tmp_path):
+    _, program = load(tmp_path, "movups xmm0, [a + 4]\nret\nsection .data\na: do 1.0\nb: do 2.0")
+    with pytest.raises(harness.VariableOverrun, match=r"a \(16 bytes\) into b"):
+        program.call("f", strict=True)

@@ -91,3 +91,41 @@ def test_the_marker_and_what_a_failure_shows(tmp_path):
     assert "at lopsided (my code.asm:15)" in output
     assert "pytest.mark.asm" in output
     assert "program.py" not in output
+
+
+def test_coverage_after_a_fault_and_with_data_among_the_code(tmp_path):
+    code = """\
+        f: mov rax, [rdi]
+            mov rax, [rsi]
+            times 2 inc rax
+            ret
+        g: ud2
+            ret
+        pi: dt 3.14
+        text db"x"
+    """
+    tests = """
+        import harness, pytest
+
+        def test_f(program):
+            for arguments in [(0, 0), (bytes(8), 0)]:
+                with pytest.raises(harness.Crash):
+                    program.call("f", *arguments)
+            program.call("f", bytes(8), bytes(8))
+
+        def test_g(program):
+            for _ in range(2):
+                with pytest.raises(harness.Crash):
+                    program.call("g")
+
+        @pytest.mark.asm(sead=1)
+        def test_typo(program):
+            pass
+    """
+    source(tmp_path, code, "a.asm")
+    source(tmp_path, tests, "test_a.py")
+    output = run_pytest(tmp_path, "--asm-cov").stdout
+    (row,) = (line for line in output.splitlines() if line.startswith("a.asm"))
+    assert row.split() == ["a.asm", "5/6", "83%", "-", "6"]
+    assert "2 passed, 1 error" in output
+    assert "the asm marker has no option sead" in output
