@@ -1,6 +1,5 @@
 """The system calls, by family. Importing a family registers its handlers."""
 
-from functools import lru_cache
 from importlib import import_module
 
 from harness.linux.calls import HANDLERS, Handler
@@ -35,7 +34,6 @@ def _unsupported(name: str) -> tuple[Handler, int]:
     return refuse, 0
 
 
-@lru_cache(maxsize=512)
 def entry(number: int) -> tuple[Handler, int]:
     """The handler for `syscall`, and how many arguments it takes."""
     name = SYSCALLS.get(number) or f"number {number}"
