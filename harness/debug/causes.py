@@ -162,6 +162,8 @@ def _refused(scene: Scene) -> Cause | str | None:
         if mnemonic == "ud2":
             return "it reached ud2, which exists to crash."
         return errors.UnsupportedInstruction, f"this CPU cannot run `{text}`."
+    if mnemonic == "ldmxcsr" and fault.vector == faults.GENERAL_PROTECTION:
+        return "ldmxcsr takes only 16 bits, and the upper half of its dword is not zero."
     if mnemonic == "int":
         return f"Linux has no `{instruction.text}`; DOS and BIOS services do not exist here."
     control = any(operand[:2] in ("cr", "dr") for operand in instruction.operands)

@@ -29,9 +29,11 @@ _SUSPECT = re.compile(
     rb"\xc5.."  # two-byte VEX
     rb"|\xc4[\x01-\x03!-#A-Ca-c\x81-\x83\xa1-\xa3\xc1-\xc3\xe1-\xe3].."  # three-byte VEX
     rb"|\x0f(?:[\x12-\x16\x28-\x2b\x51-\x7f\xc2\xc6\xd0-\xfe][\x00-\xbf]"  # SSE on memory
-    rb"|[\x38\x3a].[\x00-\xbf]|[\x34\xc7])",  # the same; sysenter; rdrand
+    rb"|[\x38\x3a].[\x00-\xbf]|[\x34\xc7]"  # the same; sysenter; rdrand
+    rb"|\xae[\x10-\x17\x50-\x57\x90-\x97])",  # ldmxcsr
     re.DOTALL,
 )
+_MXCSR_RESERVED = 0xFFFF_0000
 _MULTIPLE_OF_16 = re.compile(r"-?0x[0-9a-f]*0")
 #: Made to fault as well. The kernel supplies the random numbers, so that they can be recorded,
 #: and works out the three that Unicorn gets wrong.
@@ -61,6 +63,8 @@ class Guards:
                 probe = partial(self._refuse, instruction, INVALID_OPCODE, UNSUPPORTED)
             elif instruction.mnemonic in _TRAPPED:
                 probe = partial(self._refuse, instruction, GENERAL_PROTECTION, "")
+            elif instruction.mnemonic == "ldmxcsr":
+                probe = partial(self._check_reserved_bits, instruction)
             elif instruction in doubtful:
                 probe = self._alignment_probe(instruction)
             else:
@@ -90,6 +94,14 @@ class Guards:
                 self._refuse(instruction, GENERAL_PROTECTION, MISALIGNED, rip, address)
 
         return probe
+
+    def _check_reserved_bits(self, instruction: Instruction, rip: int) -> None:
+        """The upper half of MXCSR must be zero."""
+        machine = self._machine
+        machine.refresh()
+        value = machine.memory.peek(instruction.operand_address(machine), 4)
+        if int.from_bytes(value, "little") & _MXCSR_RESERVED:
+            self._refuse(instruction, GENERAL_PROTECTION, "", rip)
 
     def _refuse(
         self, instruction: Instruction, vector: int, guard: str, rip: int, address: int = 0

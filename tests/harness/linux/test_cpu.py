@@ -63,6 +63,7 @@ def test_faults_one_after_another(assembled, tmp_path):
         *("ud2", "mov al, [abs 0]", "mov byte [_start], 0", "jmp rbx", "xor ecx, ecx | div ecx"),
         *("mov rax, 1 << 62 | mov al, [rax]", "mov rax, -4096 | mov al, [rax]"),
         "mov eax, 1 << 31 | cdq | mov ecx, -1 | idiv ecx",
+        "mov dword [rbx], 0x80001F80 | ldmxcsr [rbx]",
     ]
     outcome = compare(tmp_path, assembled(attempts(lines)))
     assert len(b"".join(outcome.stdout)) == 25 * len(lines)
