@@ -94,7 +94,7 @@ class ScriptConsole(VirtualConsole):
         return self._size
 
     def resized(self, columns: int, rows: int) -> None:
-        if (columns, rows) != self._size:
+        if columns and rows and (columns, rows) != self._size:  # A pipe has no size.
             self.screen.resize(*_checked((columns, rows)))
             self._size = columns, rows
 

@@ -137,12 +137,14 @@ class Replay(System):
                 console.wait(deadline, True, None)
                 self._drop_input()
 
-    def _keep_pace(self, event: Event) -> bool:
+    def _keep_pace(self, time: int) -> bool:
         """On a terminal, take as long as the run did. A signal, such as Ctrl-C's, ends a replay."""
         console = self.console
+        if self._hidden or not console.real_time:
+            return True
         self._drop_input()
-        while console.terminals[STDOUT] and console.now() < event.time and not console.signals:
-            console.wait(event.time, console.keyboard_taken, None)
+        while console.terminals[STDOUT] and console.now() < time and not console.signals:
+            console.wait(time, console.keyboard_taken, None)
             self._drop_input()
         while console.signals:
             name = console.signals.pop()
@@ -153,11 +155,12 @@ class Replay(System):
     def serve(self, stop: int) -> Event | None:
         event, machine = self.next, self.machine
         if stop == PAUSE and self.limit(1):
+            self._keep_pace(self.time)
             return None
         if event is None:
             self.finished = True
             return None
-        if self.console.real_time and not self._hidden and not self._keep_pace(event):
+        if not self._keep_pace(event.time):
             return None
         if event.stop != stop or (stop < START and event.check != fingerprint(machine)):
             raise RecordingError(f"the run departs from its recording at event {self.applied}")

@@ -10,7 +10,12 @@ from pathlib import Path
 import pytest
 
 from harness.cli import main
-from harness.debug.recording import MAGIC
+from harness.console.virtual import ScriptConsole
+from harness.debug.recording import MAGIC, Recording
+from harness.linux.process import Process
+from harness.linux.settings import Settings
+from harness.programs import open_image
+from tests.support import ROOT
 from tests.support.programs import COMMAND, ENVIRONMENT, command, source
 
 HERE = Path(__file__).parent
@@ -75,6 +80,13 @@ def test_a_replay_writes_no_file(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["edit.rec"]
 
 
+def test_a_run_into_a_pipe_replays_headless(tmp_path):
+    hello = ROOT / "bench/programs/hello.asm"
+    printed = command("run", hello, "--record", tmp_path / "r").stdout
+    done = command("run", hello, "--replay", tmp_path / "r", "--frames", "5")
+    assert (done.returncode, done.stdout.strip()) == (0, printed.strip())
+
+
 def test_a_crash_replays(tmp_path):
     path = source(tmp_path, "global _start\n_start: rdrand ebx\nbts rbx, 40\nmov al, [rbx]\n")
     first = command("run", path, "--record", tmp_path / "r")
@@ -121,3 +133,18 @@ def test_a_later_format_is_named(tmp_path, capsys):
     (tmp_path / "r").write_bytes(MAGIC + head + struct.pack("<I", zlib.crc32(head)) + chunk)
     assert main(["run", "--replay", str(tmp_path / "r")]) == 125
     assert "format version 2" in capsys.readouterr().err
+
+
+def test_ctrl_c_ends_a_replay_that_only_computes(tmp_path):
+    path = source(tmp_path, "global _start\n_start: jmp _start\n")
+    command("run", path, "--instructions", "1000", "--record", tmp_path / "r")
+    with (tmp_path / "r").open("rb") as file:
+        *events, last = Recording(file, open_image(path)).events()
+    console = ScriptConsole((80, 24))
+    console.real_time = True
+    endless = iter([*events, last._replace(after=1 << 62)])
+    process = Process(open_image(path), console, Settings(), endless)
+    process.serve(process.execute())
+    console.signals.append("INT")
+    process.serve(process.execute())
+    assert process.system.status == 130
