@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from harness.cli import COMMANDS, main
+from harness.programs import BUNDLED
 from tests.support import ROOT
 from tests.support.gdb import debugged, run_gdb
 from tests.support.programs import ENVIRONMENT
@@ -58,6 +60,17 @@ def test_the_python(monkeypatch):
     assert len(examples) > 5
     for example in examples:
         exec(example, {})
+
+
+def test_each_option_that_is_spoken_of_exists(capsys):
+    helps = [subprocess.check_output([ROOT / game, "--help"], text=True) for game in BUNDLED]
+    for name in COMMANDS:
+        with pytest.raises(SystemExit):
+            main([name, "--help"])
+    helps += [capsys.readouterr().out, (ROOT / "harness/testing/plugin.py").read_text()]
+    option = re.compile(r"(?<![\w-])--[a-z][a-z-]+")
+    spoken = {name for page in PAGES for name in option.findall(page.read_text())}
+    assert spoken <= set(option.findall(" ".join(helps)))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

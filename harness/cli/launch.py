@@ -85,6 +85,13 @@ def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> Non
     if not rewinds:
         add("--record", type=Path, metavar="FILE", help="save all that comes from outside")
         add("--strict", action="store_true", help="check every call and every access to memory")
+        add(
+            "--strict-memory",
+            dest="strict",
+            action="store_const",
+            const="memory",
+            help="the same, for code with a calling convention of its own",
+        )
 
 
 def _environment(wanted: list[str], headless: bool) -> dict[str, str]:
@@ -140,7 +147,7 @@ def launch(options: argparse.Namespace, headless: bool = False) -> Iterator[Runn
         if options.strict:
             from harness.testing.strict import Strict
 
-            Strict(process).attach()
+            Strict(process, options.strict).attach()
         yield Runner(process, Limits(frames, options.timeout, options.instructions))
 
 

@@ -276,6 +276,14 @@ def test_memory_alone_can_be_strict(tmp_path):
     program.call("f", 4)
 
 
+def test_memory_alone_can_be_strict_in_a_whole_run(tmp_path):
+    body = "push rbx\ncall g\nmov eax, 60\nsyscall\ng: mov edi, [a + 4]\nret"
+    path = source(tmp_path, f"global _start\n_start: {body}\nsection .data\na: dd 1\nb: dd 2")
+    assert command("run", path).returncode == 2
+    assert "--strict-memory" in command("run", path, "--strict").stderr
+    assert "outside a (4 bytes) and in b" in command("run", path, "--strict-memory").stderr
+
+
 @pytest.mark.parametrize("value", [3.25, -1e-310, 0.0, float("inf"), float("nan")])
 def test_a_result_on_the_x87_stack(tmp_path, value):
     _, program = load(tmp_path, "fldpi\nmovsd [rsp - 8], xmm0\nfld qword [rsp - 8]\nret")
