@@ -1,6 +1,5 @@
 """What the benchmarks share."""
 
-import os
 import subprocess
 import sys
 import time
@@ -26,23 +25,17 @@ class Cost(NamedTuple):
     mebibytes: float  # resident, at the peak
 
 
-def cost(command: Sequence[object], stdin: Path | None = None) -> Cost:
-    """Of a whole process, whose output is thrown away. It must succeed."""
-    with open(stdin or os.devnull, "rb") as source:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [*map(str, command)], stdin=source, stdout=subprocess.DEVNULL, cwd=ROOT
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return Cost(seconds, usage.ru_maxrss / 1024)
+def cost(command: Sequence[object]) -> Cost:
+    """Of a whole process. It must succeed."""
+    metered = [sys.executable, "-S", str(ROOT / "bench" / "meter.py"), *map(str, command)]
+    figures = subprocess.check_output(metered, stdin=subprocess.DEVNULL, cwd=ROOT)
+    return Cost(*map(float, figures.split()))
 
 
-def fastest(command: Sequence[object], runs: int) -> float:
-    return min(cost(command).seconds for _ in range(runs))
+def fastest(commands: Sequence[Sequence[object]], runs: int) -> list[float]:
+    """The least seconds of each. They take turns, since a machine's speed drifts."""
+    rounds = [[cost(command).seconds for command in commands] for _ in range(runs)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def seconds(work: Callable[[], object]) -> float:

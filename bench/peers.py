@@ -40,15 +40,15 @@ def measure() -> Iterator[Row]:
     if not qiling:
         print("Qiling is not installed; see docs/performance.md", file=sys.stderr)
     qemu = shutil.which("qemu-x86_64")
+    known = {"Qiling": qiling, "qemu-x86_64": [qemu] if qemu else None, "native": []}
+    peers = {peer: command for peer, command in known.items() if command is not None}
     for name, (label, times) in WORK.items():
         path = open_image(PROGRAMS / f"{name}.asm").path
-        ours = 1000 * fastest([*HARNESS, "run", path], RUNS)
-        if qiling:
-            theirs = 1000 * fastest([*qiling, path], RUNS)
-            yield Row(f"{label}: Qiling", ours, theirs, theirs / times, "ms")
-        if qemu:
-            yield Row(f"{label}: qemu-x86_64", ours, 1000 * fastest([qemu, path], RUNS), None, "ms")
-        yield Row(f"{label}: native", ours, 1000 * fastest([path], RUNS), None, "ms")
+        commands = [[*command, path] for command in ([*HARNESS, "run"], *peers.values())]
+        ours, *others = (1000 * each for each in fastest(commands, RUNS))
+        for peer, theirs in zip(peers, others, strict=True):
+            target = theirs / times if peer == "Qiling" else None
+            yield Row(f"{label}: {peer}", ours, theirs, target, "ms")
     yield _trace(qiling)
     yield _calls()
 
@@ -60,9 +60,10 @@ def _trace(qiling: list[Any] | None) -> Row:
             "%define N 22\n%define EXPECTED 17711\n" + (PROGRAMS / "fib.asm").read_text()
         )
         path = open_image(source).path
-        ours = fastest([*HARNESS, "trace", path, "-o", log], 2)
+        peer = [[*qiling, path, log.with_name("tenet")]] if qiling else []
+        ours, *others = fastest([[*HARNESS, "trace", path, "-o", log], *peer], 2)
         count = len(log.read_bytes().splitlines())
-        theirs = count / fastest([*qiling, path, log], 1) if qiling else None
+        theirs = count / others[0] if others else None
     return Row(
         "a full trace: Qiling", count / ours, theirs, theirs and 5 * theirs, "instructions/s"
     )

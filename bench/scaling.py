@@ -56,7 +56,7 @@ def _commands(folder: Path) -> dict[str, Callable[[int], Sequence[object]]]:
             *(*HARNESS, "trace", PROGRAMS / "fib.asm", "--instructions", 200_000 * n),
         ],
         "trace of one routine, 5,000 frames": lambda n: [
-            *(*HARNESS, "trace", "--routine", "toggle_door", *_play(500 * n))
+            *(*HARNESS, "trace", "--routine", "fire_gun", *_play(500 * n))
         ],
         "record, 10,000 frames": lambda n: [*run, *_play(1000 * n), "--record", recording],
         "replay, 10,000 frames": replay,
