@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
-_SWITCH = re.compile(rb"\x1b\[(?:\?([\d;]+)([hl])|([<>])\d*u)")
+# This begins with its rarest byte, since a picture is full of other sequences.
+_SWITCH = re.compile(rb"\?(?<=\x1b\[\?)([\d;]+)([hl])")
+_KEYBOARD = re.compile(rb"\x1b\[([<>])\d*u")
+_FINISHED = re.compile(rb"\x1b\[[0-?]*[@-~]")
 _ON_BY_DEFAULT = (7, 25)  # autowrap, the cursor
 _OFF_BY_DEFAULT = (2026, 1, 1000, 1002, 1003, 1004, 1006, 2004, 47, 1047, 1049)
 _LONGEST = 32
@@ -23,11 +26,11 @@ class Modes:
         if last < 0:
             return
         self._coloured = True
-        if len(data) - last < _LONGEST and not _SWITCH.match(data, last):
+        if len(data) - last < _LONGEST and not _FINISHED.match(data, last):
             self._unfinished = data[last:]
-        for numbers, state, keyboard in _SWITCH.findall(data):
-            if keyboard:
-                self._keyboards = max(0, self._keyboards + (1 if keyboard == b">" else -1))
+        for keyboard in _KEYBOARD.findall(data) if b">" in data or b"<" in data else ():
+            self._keyboards = max(0, self._keyboards + (1 if keyboard == b">" else -1))
+        for numbers, state in _SWITCH.findall(data):
             for number in filter(None, numbers.split(b";")):
                 self._on[int(number[:9])] = state == b"h"
 

@@ -6,7 +6,7 @@ on a machine of their own and with no outside effects, this time under a trace.
 
 from __future__ import annotations
 
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.binary.elf import Image
@@ -18,7 +18,8 @@ from harness.machine.faults import Fault
 if TYPE_CHECKING:
     from harness.debug.steps import Step
 
-PERIOD = 0.1  # seconds between snapshots, which also bounds the events kept
+PERIOD = 0.1  # seconds of computing between snapshots
+MANY_EVENTS = 2048  # bring a snapshot forward, since a long list of them slows the run down
 MAX_OVERHEAD = 0.02  # the share of the time that snapshots may take
 MAX_BYTES = 32 << 20  # of input kept, whatever the time
 
@@ -33,23 +34,34 @@ class History:
         """Forget the past. The machine is now as in this snapshot."""
         self._spans: list[tuple[Snapshot, list[Event]]] = [(snapshot, [])]
         self._events = self._spans[0][1]
-        self._due = perf_counter() + PERIOD
-        self._bytes = 0
+        self._affordable, self._began = perf_counter(), process_time()
+        self._due, self._bytes = self._affordable + PERIOD, 0
 
     def add(self, event: Event | None) -> None:
-        machine = self._process.machine
         if event is not None:
             if event.stop == PAUSE:  # Nobody counted the instructions up to this.
-                self.restart(machine.snapshot())
+                self.restart(self._process.machine.snapshot())
                 return
             self._events.append(event)
             for effect in event.effects:
-                self._bytes += len(effect[2]) if effect[0] in ("store", "write") else 0
-        now = perf_counter()
-        if (now >= self._due or self._bytes > MAX_BYTES) and not self._process.system.waiting:
-            self._events, self._bytes = [], 0
-            self._spans = [self._spans[-1], (machine.snapshot(), self._events)]
-            self._due = now + max(PERIOD, (perf_counter() - now) / MAX_OVERHEAD)
+                if effect[0] in ("write", "store"):
+                    self._bytes += len(effect[2])
+            if len(self._events) == MANY_EVENTS:
+                self._due = self._affordable
+        if perf_counter() >= self._due or self._bytes > MAX_BYTES:
+            self._turn_over()
+
+    def _turn_over(self) -> None:
+        if self._process.system.waiting:
+            return
+        now, left = perf_counter(), self._began + PERIOD - process_time()
+        if left > 0 and len(self._events) < MANY_EVENTS and self._bytes <= MAX_BYTES:
+            self._due = now + left  # It has slept for some of the time.
+            return
+        self._events, self._bytes = [], 0
+        self._spans = [self._spans[-1], (self._process.machine.snapshot(), self._events)]
+        self._affordable, self._began = now + (perf_counter() - now) / MAX_OVERHEAD, process_time()
+        self._due = max(now + PERIOD, self._affordable)
 
     def freeze(self) -> Past:
         """Call at the stop that is to be explained, before it is served."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter, thread_time
 from typing import NamedTuple
 
@@ -37,21 +38,22 @@ class Runner:
         self._signal = 0  # that it became
         self._escaped = False  # whether its handler seems to have left by siglongjmp
         self._limited = any(limit is not None for limit in limits[1:])
+        #: Runs to the next stop, or for so many instructions if they are being counted.
+        self.execute: Callable[..., int] = process.execute
         if limits.instructions is not None:
             process.machine.count_instructions(True)
+            self.execute = partial(self._execute_within, limits.instructions)
 
     @property
     def running(self) -> bool:
         system, frames = self.process.system, self.limits.frames
         return not system.finished and (frames is None or system.now() < frames * FRAME)
 
-    def execute(self, limit: int = SLICE) -> int:
-        if self.limits.instructions is not None and not self.process.system.waiting:
-            limit = min(limit, self.limits.instructions - self.process.machine.count)
+    def _execute_within(self, most: int, limit: int = SLICE) -> int:
+        if not self.process.system.waiting:
+            limit = min(limit, most - self.process.machine.count)
             if limit <= 0:
-                raise self._too_much(
-                    f"reached its limit of {self.limits.instructions:,} instructions"
-                )
+                raise self._too_much(f"reached its limit of {most:,} instructions")
         return self.process.execute(limit)
 
     def serve(self, stop: int) -> None:
@@ -71,8 +73,10 @@ class Runner:
             self._check_time(stop)
 
     def run(self) -> None:
-        while self.running:
-            self.serve(self.execute())
+        system, execute, serve = self.process.system, self.execute, self.serve
+        endless = self.limits.frames is None
+        while not system.finished and (endless or self.running):
+            serve(execute())
 
     def _check_time(self, stop: int) -> None:
         _, seconds, _, stall = self.limits

@@ -60,7 +60,7 @@ class System(ABC):
         """Nanoseconds since the start."""
 
     def limit(self, wanted: int) -> int:
-        """How many instructions may run before the next `serve`."""
+        """In a counted run, how many instructions may run before the next `serve`."""
         return wanted
 
     def close(self) -> None:

@@ -47,7 +47,8 @@ class Process:
         """Run to the next stop, which then needs `serve`."""
         if self.system.waiting:
             return WAIT
-        limit = self.system.limit(limit)
+        if self.machine.counting:
+            limit = self.system.limit(limit)
         return self.machine.run(limit) if limit else PAUSE
 
     def serve(self, stop: int) -> None:

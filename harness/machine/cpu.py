@@ -67,17 +67,18 @@ class Machine:
         numbers = (*uc.REG_GENERAL, uc.REG_RFLAGS, uc.REG_RIP)
         #: In a hook, `refresh()` brings `registers` up to date.
         self.refresh, _ = engine.batch(numbers, self.registers)
-        _, self._write_registers = engine.batch(numbers[:RIP], self.registers)
+        _, write = engine.batch(numbers[:RIP], self.registers)
         self.general = self.registers[:RFLAGS]
         self._limit = c_size_t()
-        self._start = engine.starter(c_uint64.from_buffer(self._bytes, 8 * RIP), self._limit)
+        start = engine.starter(c_uint64.from_buffer(self._bytes, 8 * RIP), self._limit)
+        self._steps = write, start, self.refresh  # of a run
         self.fault = Fault(0, 0)
         self.count = 0  # instructions completed in counted runs
         self.runs = 0
         self.translation_listeners: list[Callable[[int, int], None]] = []
         #: Each is told, at every stop, whether the last block entered was left unfinished at rip.
         self.stop_listeners: list[Callable[[bool], None]] = []
-        self._counting = 0
+        self.counting = 0  # how many have asked for counted runs
         self._halt: _Halt | None = None
         self._error: BaseException | None = None
         self._probes: dict[int, list[Probe]] = {}
@@ -111,20 +112,21 @@ class Machine:
         """Run from rip, and return why it stopped. `limit` applies to a counted run."""
         if sys.unraisablehook is not watchdog.catch_unraisable:
             watchdog.install()
-        limit = min(limit, SLICE) if self._counting else 0
+        limit = min(limit, SLICE) if self.counting else 0
         cause, thread, running = self._cause, get_ident(), watchdog.running
+        write, start, refresh = self._steps
         while True:
             if self._stale:
                 self._update_probes()
-            self._write_registers()
+            write()
             cause[1], self._limit.value = PAUSE, limit
             self.runs += 1
             running[thread] = self
             try:
-                status = self._start()
+                status = start()
             finally:
                 del running[thread]
-            self.refresh()
+            refresh()
             stop = cause[1]
             if limit:
                 done = min(self.internals.counter.value, limit)
@@ -132,7 +134,7 @@ class Machine:
             if stop != SYSCALL or self._halt or self._error:
                 stop = self._settle(stop, status)
             between_blocks, self._retranslate = self._retranslate, False
-            if between_blocks and stop == PAUSE and (limit or not self._counting):
+            if between_blocks and stop == PAUSE and (limit or not self.counting):
                 continue
             for listener in self.stop_listeners:
                 whole = stop == FAULT and (self.fault.completed or self.fault.fetching)
@@ -169,9 +171,9 @@ class Machine:
         self.fault = fault = classify(self, vector, address)
         if fault.completed or fault.fetching:
             return
-        if self._counting or registers[RIP] in self._probes:
+        if self.counting or registers[RIP] in self._probes:
             registers[RFLAGS] = self.internals.true_flags(registers[RFLAGS])
-        if self._counting:
+        if self.counting:
             self.count -= 1
 
     # From hooks
@@ -179,7 +181,7 @@ class Machine:
     @property
     def position(self) -> int:
         """In a hook of a counted run: the instructions completed before the current one."""
-        return self.count + self.internals.counter.value - 1 if self._counting else self.count
+        return self.count + self.internals.counter.value - 1 if self.counting else self.count
 
     def halt(self, fault: Fault | None = None) -> None:
         """From a probe or a code hook: stop before this instruction, or make it fault.
@@ -200,7 +202,7 @@ class Machine:
 
     def pause(self) -> None:
         """From any thread: have a free run return PAUSE soon."""
-        if not self._counting:
+        if not self.counting:
             self.engine.stop()
 
     def _on_port(self) -> int:
@@ -248,20 +250,16 @@ class Machine:
 
     # Between runs
 
-    @property
-    def counting(self) -> bool:
-        return bool(self._counting)
-
     def count_instructions(self, wanted: bool) -> None:
         """Ask for counted runs, or withdraw one such request. Hooks added or removed since the
         last run take effect."""
-        self._counting += 1 if wanted else -1
+        self.counting += 1 if wanted else -1
         self._set_mode()
 
     def _set_mode(self) -> None:
-        if not self._counting:
+        if not self.counting:
             self.engine.unhook_counter()
-        self.internals.stop_between_blocks.value = not self._counting
+        self.internals.stop_between_blocks.value = not self.counting
         self.engine.control(uc.CTL_TB_FLUSH)
 
     def snapshot(self) -> Snapshot:

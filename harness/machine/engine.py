@@ -35,6 +35,7 @@ REG_MXCSR, REG_FPCW, REG_FPSW, REG_FPTAG, REG_FP0, REG_XMM0 = 249, 246, 31, 247,
 
 CODE_BUFFER_BYTES = 64 << 20
 NON_CANONICAL = 1 << 62
+_READY_ZERO = c_uint64.from_param(0)  # converted once, not at each call
 
 # Hooks take the engine first and the user's word last.
 CodeHook = CFUNCTYPE(None, c_size_t, c_uint64, c_uint32, c_size_t)
@@ -83,6 +84,7 @@ class Engine:
         self.handle = c_void_p()
         check(library.uc_open(ARCH_X86, MODE_64, byref(self.handle)))
         weakref.finalize(self, library.uc_close, self.handle).atexit = False
+        self._ready_handle = c_void_p.from_param(self.handle.value)
         self._kept: dict[object, object] = {}
         self.control(CTL_TCG_BUFFER_SIZE, c_uint32(CODE_BUFFER_BYTES))
         self.control(CTL_USE_EXITS, c_int(1))  # and set none: a run has no end address
@@ -98,7 +100,7 @@ class Engine:
     def starter(self, address: c_uint64, count: c_size_t) -> Callable[[], int]:
         """A function that runs from `address`, for `count` instructions or, if that is 0, with no
         limit. Both are read at each call."""
-        return partial(_emu_start, self.handle, address, c_uint64(0), c_uint64(0), count)
+        return partial(_emu_start, self._ready_handle, address, _READY_ZERO, _READY_ZERO, count)
 
     def stop(self) -> None:
         library.uc_emu_stop(self.handle)
@@ -123,7 +125,7 @@ class Engine:
         start = ctypes.addressof(ctypes.c_char.from_buffer(values)) + offset
         count = len(registers)
         pointers = (c_void_p * count)(*range(start, start + count * stride, stride))
-        arguments = (self.handle, (c_int * count)(*registers), pointers, count)
+        arguments = self._ready_handle, byref((c_int * count)(*registers)), byref(pointers), count
         self._kept[("batch", start)] = values
         return (
             partial(library.uc_reg_read_batch, *arguments),
