@@ -12,7 +12,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.binary import cache, tools
+from harness.binary import advice, cache, tools
 from harness.binary.confine import confined, installation
 from harness.binary.elf import printable
 from harness.binary.lines import plain_text
@@ -28,7 +28,6 @@ READS_SURROUNDINGS = re.compile(rb"__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
 STRING = re.compile(rb"""(["'`])([^\0\n]{1,255}?)\1""")
 #: All that NASM sees of the environment, which `%!NAME` can put into a program.
 ENVIRONMENT = ("PATH", "NASMENV", "LD_LIBRARY_PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
-GNU_SYNTAX = re.compile(rb"^\s*\.(globl|global|intel_syntax|text|section)\b(?!:)", re.MULTILINE)
 
 
 class Workshop:
@@ -57,14 +56,15 @@ class Workshop:
             for path, text in self.texts.items():
                 for _, string in STRING.findall(text):
                     self._find(path, os.fsdecode(string), [source.parent, Path.cwd()])
+        self.warnings += advice.wrong_mode(source, self.texts[source])
         try:
             return self.run_nasm(name, f"-I{source.parent}{os.sep}", f"-I{Path.cwd()}{os.sep}")
-        except BuildError as error:
-            if GNU_SYNTAX.search(self.texts[source]):
+        except BuildError:
+            if advice.GNU_SYNTAX.search(self.texts[source]):
                 raise BuildError(
                     f"{source} is written for the GNU assembler, and only NASM syntax is assembled "
                     "here. Give the object file that `as` makes of it instead."
-                ) from error
+                ) from None
             raise
 
     def run_nasm(self, name: str, *options: str, debug: bool = True) -> str:
@@ -85,7 +85,7 @@ class Workshop:
             [self.folder, *self._readable, *installation(nasm)],
             lambda: tools.run(command, self.folder, environment),
         )
-        messages = "\n".join(map(printable, messages.splitlines()))
+        messages = advice.explained(messages, self.texts)
         if not succeeded:
             raise BuildError(messages or "NASM failed without a message")
         self.warnings += messages.splitlines()

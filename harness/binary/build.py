@@ -11,7 +11,7 @@ from harness.errors import BuildError
 SOURCE_SUFFIXES = (".asm", ".nasm", ".s")
 
 # The modules whose text decides what comes out, and so belongs in the cache's key.
-RULES = ("build.py", "assemble.py", "lines.py", "link.py", "cache.py")
+RULES = ("build.py", "assemble.py", "advice.py", "lines.py", "link.py", "cache.py")
 
 
 def build(paths: Sequence[Path], *, library: bool = False, readable: Sequence[Path] = ()) -> Path:

@@ -25,6 +25,12 @@ LINKER_DEFINES = re.compile(
     r"_?_?etext|_?edata|_?end|__bss_start|__e(hdr|xecutable)_start|_GLOBAL_OFFSET_TABLE_"
     r"|__(start|stop)_\w+|__((preinit|init|fini)_array|rela_iplt)_(start|end)"
 )
+SHORT_ADDRESS = re.compile(r"\bR_X86_64_(8|16)\b")
+OTHER_ENTRY = re.compile(r"_*(start|c?main)", re.IGNORECASE)
+WITH_LIBC = (
+    "No C library is linked. For one, build with `nasm -f elf64 -g` and `gcc -static`, "
+    "and give the executable."
+)
 OTHER_FORMATS = {
     (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"): "a macOS (Mach-O) object",
     (b"\x64\x86", b"\x4c\x01", b"\x64\xaa"): "a Windows (COFF) object",
@@ -68,6 +74,8 @@ def link(workshop: Workshop, units: Sequence[Unit], *, library: bool) -> bytes:
     if not succeeded:
         for unit in units:
             messages = messages.replace(unit.name, str(unit.origin))
+        if SHORT_ADDRESS.search(messages):
+            messages += "\nA label is an address, too large for 8 or 16 bits; its value is [label]."
         raise BuildError(f"linking failed:\n{messages}")
     return (workshop.folder / "program").read_bytes()
 
@@ -119,8 +127,11 @@ def _require_entry(units: Sequence[Unit], symbols: Symbols) -> None:
         )
     files = ", ".join(str(unit.origin) for unit in units)
     message = f"{files}: there is no `{ENTRY}`, the global label where a program begins."
-    if "main" in symbols.exported:
-        message += " `main` is called by the C library, which is not linked here."
+    other = next(filter(OTHER_ENTRY.fullmatch, [*symbols.exported, *symbols.private]), None)
+    if other:
+        message += f" To begin at `{other}`, rename it, and end it with the exit system call."
+    if other == "main":
+        message += f" {WITH_LIBC}"
     raise BuildError(message)
 
 
@@ -130,8 +141,10 @@ def _refuse_missing(workshop: Workshop, missing: dict[str, Path], symbols: Symbo
         if name in symbols.private:
             advice = f"Add `global {name}` to {symbols.private[name]}."
         else:
-            advice = "Give the file that defines it too; no C library is linked."
+            advice = "Give the file that defines it too."
         lines.append(f"{_declaration(workshop, name, origin)}: `{name}` is undefined. {advice}")
+    if missing.keys() - symbols.private.keys():
+        lines.append(WITH_LIBC)
     if lines:
         raise BuildError("\n".join(lines))
 

@@ -221,10 +221,30 @@ def test_a_library_keeps_its_private_names_and_gets_stand_ins(linker):
         ("; extern puts\nextern a, puts\n" + EXITS.format("puts"), "a.asm:2: `puts` is undefined"),
         (".globl _start\n_start: movq $1, %rax", "GNU assembler"),
         (b"\x7fELF\0\0", "binary file"),
+        ("start: ret", "To begin at `start`, rename it"),
+        ("extern printf\n" + EXITS.format("printf"), "`gcc -static`"),
+        ("nop\n\tpush ebp ; save", "mode\n    push ebp ; save\nThis is 32-bit code"),
+        ("mov eax, dword ptr [rsi]", "MASM's syntax"),
+        ("org 100h", "DOS programs"),
+        ("mov eax, 1 # one", "begins with a semicolon"),
+        ("mov [rsi], 1", "Put byte, word"),
+        ("mov [rsi], [rdi]", "Only one operand"),
+        ("mov al, ‘a’", "U+2018 (left single quotation mark)"),
     ],
 )
 def test_mistakes_in_a_source_are_named(text, expected):
     assert expected in refusal(write("a.asm", text))
+
+
+def test_strings_and_comments_get_no_advice():
+    assert refusal(write("a.asm", "dbb '# ptr’' ; // org")).endswith("; // org")
+
+
+def test_slips_that_assemble_are_warned_of(capsys):
+    build([write("a.asm", "\n[BITS 32]\n" + EXITS.format(0) + "\xa0nop")])
+    warnings = capsys.readouterr().err
+    assert "a.asm:2: warning: 32-bit code will be misread" in warnings
+    assert "U+00A0 (no-break space)" in warnings
 
 
 def test_mistakes_between_files_are_named(folder, linker):
@@ -232,6 +252,7 @@ def test_mistakes_between_files_are_named(folder, linker):
     private = write("b.asm", "helper: ret")
     assert f"Add `global helper` to {folder / 'b.asm'}" in refusal(main, private)
     assert "both" in refusal(main, write("c.asm", EXITS.format(0)))
+    assert "[label]" in refusal(write("f.asm", EXITS.format(0) + "mov bl, _start"))
     twins = [write(name, "global helper\nhelper: ret") for name in ("d.asm", "e.asm")]
     assert all(word in refusal(main, *twins) for word in ("helper", str(folder / "e.asm")))
 
