@@ -4,6 +4,7 @@
 """
 
 from harness.errors import (
+    BadPointer,
     BufferOverrun,
     BuildError,
     CallerStackWritten,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from harness.testing.session import Session
 
 __all__ = [
+    "BadPointer",
     "BufferOverrun",
     "BuildError",
     "CallerStackWritten",

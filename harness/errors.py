@@ -75,3 +75,7 @@ class UnwrittenStackRead(RuleViolation):
 
 class VariableOverrun(RuleViolation):
     """An access ran from one static variable into another."""
+
+
+class BadPointer(RuleViolation):
+    """A system call failed with EFAULT."""

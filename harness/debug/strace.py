@@ -13,16 +13,41 @@ from harness.debug.runner import Runner
 from harness.debug.strace_tables import CHOICES, FLAG_SETS, LEGACY_ORDER, ORDER, SIGNATURES
 from harness.linux.events import Event
 from harness.linux.numbers import ERROR_NAMES, LEGACY_SYSCALLS, SIGNAL_NAMES, SYSCALLS
-from harness.machine.cpu import FAULT, SYSCALL
+from harness.machine.cpu import FAULT, SYSCALL, Machine
 from harness.machine.faults import LEGACY_SYSCALL
 from harness.machine.memory import BadAddress, Memory
 from harness.machine.registers import RAX, RDI, RIP, RSP, signed
 
 SHOWN_BYTES, SHOWN_ITEMS = 32, 8
+CALL_BYTES = 2  # of `syscall`, and of `int 0x80`
 AT_FDCWD, O_CREAT = -100, 0o100
 _STRUCTS = ("timespec", "iovec", "action")
 _LEGACY_KINDS = dict.fromkeys(_STRUCTS, "pointer") | {"long": "int"}
 _ESCAPES = {9: r"\t", 10: r"\n", 11: r"\v", 12: r"\f", 13: r"\r", 34: r"\"", 92: r"\\"}
+
+
+class Request(NamedTuple):
+    """A system call, before it is carried out."""
+
+    address: int
+    number: int
+    name: str
+    values: list[int]
+    legacy: bool  # made by `int 0x80`
+
+
+def request(machine: Machine, stop: int, registers: Sequence[int]) -> Request | None:
+    """What the program asks for at this stop, with these registers, if it is a system call."""
+    legacy = stop == FAULT and machine.fault.vector == LEGACY_SYSCALL
+    if stop != SYSCALL and not legacy:
+        return None
+    number = registers[RAX] & 0xFFFF_FFFF
+    name = (LEGACY_SYSCALLS if legacy else SYSCALLS).get(number, f"syscall_{number:#x}")
+    if legacy:
+        values = [registers[index] & 0xFFFF_FFFF for index in LEGACY_ORDER]
+    else:
+        values = [registers[index] for index in ORDER]
+    return Request(registers[RIP] - CALL_BYTES, number, name, values, legacy)
 
 
 class Syscall(NamedTuple):
@@ -66,9 +91,8 @@ def syscalls(runner: Runner) -> Iterator[Syscall | Delivered]:
     try:
         while runner.running:
             stop = runner.execute()
-            legacy = stop == FAULT and machine.fault.vector == LEGACY_SYSCALL
-            if stop == SYSCALL or legacy:
-                yield _serve(runner, stop, legacy)
+            if call := request(machine, stop, machine.registers):
+                yield _serve(runner, stop, call)
             else:
                 runner.serve(stop)
             yield from delivered
@@ -77,15 +101,12 @@ def syscalls(runner: Runner) -> Iterator[Syscall | Delivered]:
         process.event_listeners.remove(on_event)
 
 
-def _serve(runner: Runner, stop: int, legacy: bool) -> Syscall:
+def _serve(runner: Runner, stop: int, call: Request) -> Syscall:
     process, system = runner.process, runner.process.system
     registers, memory = process.machine.registers, process.machine.memory
-    number, address, frame = registers[RAX] & 0xFFFF_FFFF, registers[RIP] - 2, process.frame
-    name = (LEGACY_SYSCALLS if legacy else SYSCALLS).get(number, f"syscall_{number:#x}")
-    values = [registers[index] for index in ORDER]
+    (address, _, name, values, legacy), frame = call, process.frame
     kinds = SIGNATURES.get(name, "hex " * 6).split()
     if legacy:  # Its structs have another layout.
-        values = [registers[index] & 0xFFFF_FFFF for index in LEGACY_ORDER]
         kinds = [_LEGACY_KINDS.get(kind.removesuffix("!"), kind) for kind in kinds]
     before = _arguments(memory, kinds, values, None)
     runner.serve(stop)
@@ -102,7 +123,7 @@ def _result(memory: Memory, registers: Sequence[int], address: int, name: str) -
     """If handlers were entered on the way back, the result is in the first one's frame."""
     if name.endswith("sigreturn"):
         return signed(registers[RAX])
-    while registers[RIP] != address + 2:
+    while registers[RIP] != address + CALL_BYTES:
         saved = handlers.entering(memory, registers)
         if saved is None or saved[RSP] == registers[RSP]:
             return None

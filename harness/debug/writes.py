@@ -6,12 +6,11 @@ from collections.abc import Iterator, MutableSequence
 from contextlib import contextmanager
 
 from harness.debug.steps import Access, Step
+from harness.debug.strace import CALL_BYTES
 from harness.linux.process import Process
 from harness.machine.decode import decode
 from harness.machine.observers import Observer
 from harness.machine.registers import RIP
-
-SYSCALL_BYTES = 2
 
 
 @contextmanager
@@ -37,7 +36,7 @@ def watching(process: Process, within: range, found: MutableSequence[Step]) -> I
         start, stop = max(address, within.start), min(address + size, within.stop)
         if start < stop:
             value = int.from_bytes(machine.memory.peek(start, min(stop - start, 8)), "little")
-            note(stopped_at - SYSCALL_BYTES, Access(True, start, stop - start, value))
+            note(stopped_at - CALL_BYTES, Access(True, start, stop - start, value))
 
     def on_stop(_unfinished: bool) -> None:
         nonlocal stopped_at

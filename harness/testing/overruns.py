@@ -46,15 +46,23 @@ class Overruns:
         if variable is None or variable.code:
             return
         verb = "writes" if writes else "reads"
-        after = self._symbols.around(address + size - 1)
-        if after and after != variable:
-            what = f"{verb} {size} bytes at {self._symbols.name(address)}, which runs out of"
-            raise self._error(rip, f"{what} {_sized(variable)} into {after.name}")
+        if address + size > variable.end:
+            self.check_span(rip, verb, address, size)
         origin = self._origin(rip, address, last)
         if origin and origin != variable:
             what = f"{verb} {origin.name}{address - origin.address:+}, which is outside"
             raise self._error(rip, f"{what} {_sized(origin)} and in {variable.name}")
         self._last[key] = variable
+
+    def check_span(self, rip: int, verb: str, address: int, size: int) -> None:
+        """That these bytes do not begin in one variable and reach another."""
+        variable = self._symbols.around(address)
+        if variable is None or variable.code:
+            return
+        others = filter(None, map(self._symbols.around, range(variable.end, address + size)))
+        if after := next(others, None):
+            what = f"{verb} {size} bytes at {self._symbols.name(address)}, which runs out of"
+            raise self._error(rip, f"{what} {_sized(variable)} into {after.name}")
 
     def _error(self, rip: int, what: str) -> Exception:
         return self._strict.violation(VariableOverrun, rip, what)

@@ -13,6 +13,7 @@ from harness.machine.decode import Instruction
 from harness.machine.registers import DIRECTION_FLAG, RFLAGS, RSP
 from harness.testing.overruns import Overruns
 from harness.testing.rules import Strictness, broken_by_return
+from harness.testing.system_calls import SystemCalls
 
 SHOWN_CALLERS = 8
 OWN_CONVENTION = 'For code with a convention of its own: --strict-memory, or strict="memory".'
@@ -27,13 +28,15 @@ class Strict(Flow):
         super().__init__(process)
         self.strictness = strictness
         self._convention = strictness != "memory"
-        self._overruns = Overruns(self)
+        self.overruns = Overruns(self)
+        self._system_calls = SystemCalls(self)
         self._written = bytearray(STACK_SIZE)  # 1 for each byte of the stack that holds a value
         self._lowest = STACK_SIZE
         self._on_write(self.machine.registers[RSP], STACK_TOP - self.machine.registers[RSP])
 
     def listeners(self) -> list[tuple[list[Any], Any]]:
-        return [*super().listeners(), (self.machine.memory.write_listeners, self._on_write)]
+        own = (self.machine.memory.write_listeners, self._on_write)
+        return [*super().listeners(), own, *self._system_calls.listeners()]
 
     def attach(self) -> None:
         super().attach()
@@ -41,7 +44,7 @@ class Strict(Flow):
 
     def begin_call(self) -> None:
         super().begin_call()
-        self._overruns.forget()
+        self.overruns.forget()
         rsp = self.machine.registers[RSP]
         self._on_write(rsp, min(STACK_TOP - rsp, 1 << 16))
         self._forget_below(rsp)
@@ -108,7 +111,7 @@ class Strict(Flow):
     def _on_access(self, rip: int, writes: bool, address: int, size: int, _value: int) -> None:
         offset = address - STACK_BOTTOM
         if offset < 0:
-            self._overruns.check(rip, writes, address, size)
+            self.overruns.check(rip, writes, address, size)
         elif writes:
             self._check_owner(rip, address, address + size)
             self._written[offset : offset + size] = _WRITTEN[size]

@@ -296,3 +296,35 @@ def test_an_oword_does_not_hide_the_variable_after_it(tmp_path):
     _, program = load(tmp_path, "movups xmm0, [a + 4]\nret\nsection .data\na: do 1.0\nb: do 2.0")
     with pytest.raises(harness.VariableOverrun, match=r"a \(16 bytes\) into b"):
         program.call("f", strict=True)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("mov eax, 1\nmov rsi, [table]\nsyscall ; !", "gives write a bad .* without brackets"),
+        ("mov eax, 4\nmov ebx, 1\nmov ecx, esp\nint 0x80 ; !", "too few to reach the stack"),
+        ("mov eax, 4\nsyscall ; !", "gives stat a bad .* 4 is write only for `int 0x80`"),
+    ],
+)
+def test_a_bad_pointer_in_a_system_call(tmp_path, body, cause):
+    path, program = load(tmp_path, f"{body}\nret")
+    assert program.call("f", 1, rdx=4, clobbers="rbx").signed.eax == -14
+    with pytest.raises(harness.BadPointer, match=cause) as caught:
+        program.call("f", 1, rdx=4, strict="memory")
+    assert marked_line(path) in str(caught.value)
+
+
+def test_input_that_overruns_its_buffer(tmp_path):
+    body = "xor eax, eax\nxor edi, edi\nmov esi, a\nmov edx, 32\nsyscall ; !\n"
+    data = "section .bss\na: resb 4\nb: resb 1"
+    path = source(tmp_path, f"global _start\n_start: {body}{EXIT}{data}")
+    with harness.start(path, strict=True) as session:
+        session.press("'abc' enter")
+        session.step(9)
+        assert (session.status, session["a"]) == (0, b"abc\n")
+    cause = r"takes in 7 bytes at a, which runs out of a \(4 bytes\) into b"
+    with harness.start(path, strict=True) as session:
+        session.press("'abcdef' enter")
+        with pytest.raises(harness.VariableOverrun, match=cause) as caught:
+            session.step(9)
+    assert marked_line(path) in str(caught.value)
