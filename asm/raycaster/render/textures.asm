@@ -14,6 +14,8 @@ SEAM                equ 8
 DOOR_FRAME          equ 24
 LOCK_TOP            equ 112
 LOCK_HEIGHT         equ 32
+LOCK_ROW            equ LOCK_TOP * TEXTURE_HEIGHT / 256
+LEAST_LOCKED        equ 4           ; texels: a smaller reduction has no room for the band
 RELIEF              equ 8
 LEAST_LEANING       equ 4           ; texels: a smaller reduction is a plain mean
 FOOT                equ 48
@@ -129,6 +131,11 @@ proc textures_build, rbx, rbp
 .reduce:
     mov     rdi, texture
     call    texture_reduce
+    cmp     type.d, CELL_DOOR
+    jne     .twins
+    mov     rdi, texture
+    call    texture_keep_lock
+.twins:
     mov     rdi, texture
     call    texture_find_twins
     dec     type.d
@@ -240,6 +247,29 @@ leaf texture_reduce, MEANS_BYTES
     dec     texel.d
     cmp     texel.d, TEXTURE_COLUMN
     ja      .texel
+endproc
+
+; In shade blocks the lock band is a colour of its own, which a mean would lose. Where it
+; is thinner than two texels, give it the whole of the one above the middle.
+; in:   rdi = the door's texture
+leaf texture_keep_lock
+    alias half, rdx                         ; of a reduction's height
+    cmp     dword [canvas_cell_height], LOOK_SHADE
+    jne     .done
+    mov     ecx, TEXTURE_COLUMNS - 1
+.column:
+    add     rdi, TEXTURE_COLUMN
+    mov     al, [rdi + TEXTURE_HEIGHT + LOCK_ROW]
+    mov     ah, [rdi + TEXTURE_HEIGHT + LOCK_ROW - 1]       ; the face beside it
+    mov     half.d, 256 / LOCK_HEIGHT / 2
+.reduction:
+    lea     esi, [half * 3]
+    mov     [rdi + rsi - 1], ax
+    shr     half.d, 1
+    cmp     half.d, LEAST_LOCKED / 2
+    jae     .reduction
+    loop    .column
+.done:
 endproc
 
 ; Note in each column the first of its equal neighbours, so that spans can be wider.

@@ -126,3 +126,14 @@ def test_light_fades_with_distance_and_falls_off_from_a_lamp(stage):
     view.stand(29, 16, 0)
     falling = [view.lights(("WHITE", 31 - d, 15, 5, 4)) and level() for d in (0, 2.5, 3.5, 4.5, 6)]
     assert falling == sorted(set(falling), reverse=True)
+
+
+@pytest.mark.parametrize("rows", [24, 25])
+def test_a_door_keeps_its_lock_band_down_to_five_rows(stage, rows):
+    view = stage((80, rows)).play("DOOR")
+    lock = view.game["DOOR"] + view.game["TONE_LOCK"] + 1
+    for distance in (1.5, 2, 2.5, 3, 3.5, 4):
+        pixels = view.stand(31 - distance, 16.5, 0).pixels
+        band = [y for y, row in enumerate(pixels) if row[view.width // 2 - 4] >> 8 == lock]
+        assert 1 <= len(band) <= 2, distance
+        assert band == pytest.approx([view.height / 2 - 0.5] * len(band), abs=1.5)
