@@ -13,7 +13,6 @@ variable environment, 8
 ; Lists of words end with an empty one. A word's place in its list is its value.
 string option_words, "--look", 0, "--colors", 0, "--version", 0, "--help", 0, "-h", 0
 OPTION_LOOK         equ 0
-OPTION_COLOURS      equ 1
 OPTION_VERSION      equ 2
 string look_words, "blocks", 0, "pixels", 0
 string depth_words, "true", 0, "256", 0, "16", 0, "none", 0

@@ -2,7 +2,7 @@
 %include "macros.inc"
 %include "raycaster/editor/editor.inc"
 extern text_columns, text_rows, colour_depth, string_length, printable_append
-extern level, level_name, level_path, level_text
+extern level, level_name, level_path, level_text, cannot_be_won
 extern editor_cursor, editor_mode, editor_notice, editor_fault, editor_has_changes
 extern theme_set_palette, pen_move, pen_glyph, pen_write, pen_clear_row, pen_tile
 extern pen_column, pen_row, pen_style, draw_panel
@@ -23,7 +23,6 @@ string header_gap, AS_BAR, " │ "
 string unsaved_badge, AS_WARNING, " unsaved "
 string ready, " Ready: P plays it, and Q comes back here."
 string cannot_be_played, " Cannot be played: "
-string cannot_be_won, " Cannot be won: "
 
 table key_help
     db      KEY("←↑↓→", "move  "), KEY("Space", "paint  "), KEY("Tab", "brush  ")

@@ -46,12 +46,7 @@ proc editor_open
     call    begin_new_level
 .ready:
     mov     dword [editor_brush], CELL_STONE
-    mov     edi, START_TILES
-    xor     esi, esi
-    call    find_tile
-    test    eax, eax
-    cmovs   eax, esi
-    mov     [editor_cursor], eax
+    call    cursor_to_start
     call    history_keep
     mov     edi, saved_level
     call    level_copy_to
@@ -60,6 +55,16 @@ proc editor_open
     mov     byte [platform_keep_interrupt], 1
     return  count_recovery_files
 endproc noreturn
+
+; Put the cursor on the start or, if there is none, on the first cell.
+proc cursor_to_start
+    mov     edi, START_TILES
+    xor     esi, esi
+    call    find_tile
+    test    eax, eax
+    cmovs   eax, esi
+    mov     [editor_cursor], eax
+endproc
 
 ; One room with the start in it.
 proc begin_new_level
@@ -103,6 +108,7 @@ proc editor_restore
     call    level_load
     test    eax, eax
     jnz     .failed
+    call    cursor_to_start
     inc     dword [restored_flag]
     mov     dword [editor_notice], restored_notice
     return  history_commit

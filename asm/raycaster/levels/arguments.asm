@@ -3,7 +3,8 @@
 %include "raycaster/levels/level.inc"
 extern platform_usage, platform_fail, file_read, file_error_append
 extern string_equal, string_length, string_append, int_to_ascii, printable_append
-extern level_parse, level_check, map_first_line, own_level_flag, editor_open
+extern level_parse, level_check, level_check_goal, cannot_be_won
+extern map_first_line, own_level_flag, editor_open
 
 STATUS_BAD_FILE     equ 1
 
@@ -15,6 +16,7 @@ variable editing_flag, 8
 variable level_path, 8
 variable level_text, MAX_LEVEL_BYTES + 2    ; one more shows that it is too large; a zero byte
 variable message, MESSAGE_ROOM
+variable level_warning, 4                   ; a string for the start screen, or 0
 
 ; Take up FILE or --edit FILE. What is wrong with either ends the program.
 ; in:   rdi = count of the arguments, rsi = their array
@@ -77,7 +79,7 @@ proc open_to_play
 
     call    level_check
     test    eax, eax
-    jz      .done
+    jz      .playable
     xor     ecx, ecx                        ; a fault of no one cell is put at the first
     test    edx, edx
     cmovs   edx, ecx
@@ -88,6 +90,22 @@ proc open_to_play
     add     edx, [map_first_line]
 .refuse:
     return  level_refuse
+.playable:
+    return  warn_of_goal
+endproc noreturn
+
+; A level that cannot be won is still played, with a warning.
+proc warn_of_goal, rbx
+    call    level_check_goal
+    mov     ebx, eax
+    test    eax, eax
+    jz      .done
+    mov     edi, message
+    mov     [level_warning], edi
+    mov     esi, cannot_be_won
+    call    string_append
+    mov     esi, ebx
+    call    string_append
 .done:
 endproc
 

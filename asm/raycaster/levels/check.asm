@@ -8,6 +8,7 @@ string second_start, "a second start: a level has only one"
 string too_many_sprites, "more than 64 barrels, pillars, keys and enemies"
 string too_many_lights, "more than 16 lights"
 string hole_in_rim, "a hole in the rim: walls must go all the way round"
+string cannot_be_won, " Cannot be won: "    ; goes before one of the next three
 string no_goal, "nothing to win: place a key or an enemy"
 string key_out_of_reach, "a key cannot be reached"
 string enemy_walled_in, "an enemy is walled in"

@@ -6,7 +6,7 @@ extern text_centre, text_put, view_fill
 extern int_to_padded, string_append, string_length
 extern enemy_striking_picture, key_picture, pillar_picture
 extern canvas_cell_height, text_rows, view_height, view_rows, view_width
-extern last_level_flag, tick_count
+extern editing_flag, last_level_flag, level_warning, tick_count
 
 PANEL_STYLE         equ STYLE(FRAME, PANEL)
 CONTROLS_COLUMNS    equ 46
@@ -30,6 +30,7 @@ string victory_title, "VICTORY"
 string time_label, "TIME "
 string next_prompt, "[ PRESS ENTER FOR THE NEXT LEVEL ]"
 string again_prompt, "[ PRESS ENTER TO PLAY AGAIN ]"
+string editor_prompt, "[ PRESS Q TO GO ON EDITING ]"
 
 table controls                              ; a line to a line, as control_columns lays it out
     db      "W S Up Down", 0, "walk", 0,   "Space", 0, "fire", 0
@@ -79,8 +80,13 @@ proc start_screen_draw, rbx
     mov     row.d, esi                      ; however small the screen, the prompt shows
     jmp     .prompt
 .goal:
+    mov     edx, [level_warning]
+    mov     ecx, STYLE(PINK, PANEL)
+    test    edx, edx
+    jnz     .bottom_row
     mov     edx, start_goal
     mov     ecx, STYLE(GREY, PANEL)
+.bottom_row:
     call    text_centre
 .prompt:
     mov     esi, row.d
@@ -186,7 +192,7 @@ proc game_over_screen_draw, rbx, rbp
     lea     esi, [row + 1]
     mov     edx, quit_prompt
     mov     ecx, STYLE(YELLOW, RED)
-    return  text_centre
+    return  way_on_draw
 endproc noreturn
 
 ; Give the time that the level took, and the way on.
@@ -218,7 +224,16 @@ proc victory_screen_draw, rbx, 40
     cmp     qword [last_level_flag], 0
     cmovne  edx, eax
     mov     ecx, STYLE(GOLD, PANEL)
-    return  text_centre
+    return  way_on_draw
+endproc noreturn
+
+; Say how to leave a level that has ended. One that is being tried out leads to the editor.
+; in:   esi = row, edx = the prompt for any other, ecx = STYLE
+leaf way_on_draw
+    mov     eax, editor_prompt
+    cmp     qword [editing_flag], 0
+    cmovne  edx, eax
+    jmp     text_centre
 endproc noreturn
 
 ; Write tick_count as TIME MM:SS.

@@ -133,6 +133,16 @@ def test_trying_a_level_and_coming_back(edit, path, back):
     assert path.read_text() == ROOM
 
 
+@pytest.mark.parametrize("ending", ["victory_flag", "game_over_flag"])
+def test_the_end_of_a_trial_leads_back_to_the_editor(edit, ending):
+    game = edit("p")
+    game[ending] = 1
+    game.step(1)
+    assert "[ PRESS Q TO GO ON EDITING ]" in game.screen.text
+    type_keys(game, "q")
+    assert drawn(game) == BEFORE
+
+
 def test_a_level_that_cannot_be_played_is_not_tried(edit):
     game = edit("up . down*2 p")
     assert status(game).startswith("Cannot be played: a hole in the rim")

@@ -173,6 +173,11 @@ def test_recovery_files_pile_up_and_go_only_once_restored_and_saved(edit, path):
     assert (path.read_text(), names(path)) == (CHANGED, both[:1])
 
 
+def test_restoring_puts_the_cursor_on_the_start(edit, path):
+    path.with_name("room.level.recovery").write_text(ROOM.replace(">.", ".>"))
+    assert edit("r")["editor_cursor"] == 32 + 3
+
+
 def test_a_damaged_recovery_file_is_reported_and_kept(edit, path):
     path.with_name("room.level.recovery").write_text("Title\n\n#x#")
     game = edit("r")

@@ -40,6 +40,23 @@ def test_a_file_is_played_under_its_title_again_and_again(folder):
 
 
 @pytest.mark.parametrize(
+    ("row", "note"),
+    [
+        ("#...E.#", "Find every key. Leave nothing alive."),
+        ("#.....#", "Cannot be won: nothing to win: place a key or an enemy"),
+        ("#######\n#..K..#", "Cannot be won: a key cannot be reached"),
+    ],
+)
+def test_the_start_screen_says_if_a_level_cannot_be_won(folder, row, note):
+    (folder / "a.level").write_text(ROOM.replace("#...E.#", row))
+    with harness.start("baremetal", args=["a.level"]) as game:
+        game.step(1)
+        assert game.screen.lines[-1].strip() == note
+        game.step(game.press("enter w") + 1)
+        assert game["player_x"] > 2.5 * 256
+
+
+@pytest.mark.parametrize(
     ("contents", "message"),
     [
         (ROOM.replace("E.#", "E.."), "6:7: a hole in the rim: walls must go all the way round"),
