@@ -1,6 +1,7 @@
 """Run, test and debug x86-64 Linux machine code on any OS.
 
-`load` gives a program whose routines can be called; `start` runs a whole one, headless.
+`load` gives a program whose routines can be called. `run` runs a whole one between pipes, and
+`start` on a terminal in memory.
 """
 
 from harness.errors import (
@@ -30,8 +31,9 @@ __version__ = "1.0.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from harness.testing.api import load, start
+    from harness.testing.api import load, run, start
     from harness.testing.arguments import f32, i32, u32
+    from harness.testing.piped import Outcome
     from harness.testing.program import Program
     from harness.testing.result import Result
     from harness.testing.session import Session
@@ -46,6 +48,7 @@ __all__ = [
     "Error",
     "LimitReached",
     "LoadError",
+    "Outcome",
     "Program",
     "RecordingError",
     "RegisterClobbered",
@@ -63,14 +66,16 @@ __all__ = [
     "f32",
     "i32",
     "load",
+    "run",
     "start",
     "u32",
 ]
 
 # Imported on first use, so that a command, or pytest's start, pays only for what it needs.
 _HOMES = {
-    **dict.fromkeys(("load", "start"), "testing.api"),
+    **dict.fromkeys(("load", "run", "start"), "testing.api"),
     **dict.fromkeys(("f32", "i32", "u32"), "testing.arguments"),
+    "Outcome": "testing.piped",
     "Program": "testing.program",
     "Result": "testing.result",
     "Session": "testing.session",

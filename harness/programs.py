@@ -52,6 +52,8 @@ def open_image(
         path = build(paths, library=library, readable=[*map(Path, readable)])
     elif len(paths) == 1:
         path = paths[0]
+    elif not paths:
+        raise UsageError("no program was named")
     else:
         raise LoadError("give one executable, or *.asm and *.o files; arguments go after --")
     name = os.fspath(names[0])

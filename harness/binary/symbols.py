@@ -124,7 +124,9 @@ class Symbols:
             return UnknownSymbol(f"{name} is a constant in {program}, not a label")
         if not self._by_name:
             return UnknownSymbol(f"{program} has no symbol {name}: it has been stripped")
-        close = get_close_matches(name, [*self._by_name, *self.constants], 1)
+        known = [each for each in (*self._by_name, *self.constants) if each not in LINKER_MARKS]
+        local = [each for each in known if each.endswith(f".{name.removeprefix('.')}")]
+        close = local or get_close_matches(name, known, 1)
         hint = f"; did you mean {close[0]}?" if close else ""
         return UnknownSymbol(f"{program} has no symbol {name}{hint}")
 

@@ -1,24 +1,50 @@
-"""The two ways in from Python."""
+"""The ways in from Python."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from harness.linux.settings import VIRTUAL_ENVIRONMENT
+from harness.errors import UsageError
+from harness.linux.settings import VIRTUAL_ENVIRONMENT, Settings
 from harness.machine.memory import DEFAULT_LIMIT
 from harness.programs import Name, open_image, settings_for
 
 if TYPE_CHECKING:
+    from harness.binary.elf import Image
+    from harness.testing.piped import Outcome
     from harness.testing.program import Program
     from harness.testing.rules import Strictness
     from harness.testing.session import Session
 
 
-def _listed(names: Name | Sequence[Name]) -> list[Name]:
+def listed(names: Name | Sequence[Name]) -> list[Name]:
     """One name is not a list of letters: `write="/tmp/out"` must not begin with "/"."""
-    return [names] if isinstance(names, str | os.PathLike) else list(names)
+    several = isinstance(names, Iterable) and not isinstance(names, str | bytes)
+    found: list[Any] = list(names) if several else [names]  # type: ignore[arg-type]
+    for name in found:
+        if not isinstance(name, str | os.PathLike):
+            raise UsageError(f"{name!r} is neither a str nor a path")
+    return found
+
+
+def _prepared(
+    program: Name | Sequence[Name],
+    args: Name | Sequence[Name],
+    env: Mapping[str, str] | None,
+    read: Name | Sequence[Name],
+    write: Name | Sequence[Name],
+    memory: int,
+    library: bool = False,
+) -> tuple[Image, Settings]:
+    if memory < 1 << 20:
+        raise UsageError(f"memory is in bytes, and no program runs in {memory}")
+    read, write = listed(read), listed(write)
+    image = open_image(listed(program), library=library, readable=[*read, *write])
+    arguments = [os.fspath(each) for each in listed(args)]
+    environment = VIRTUAL_ENVIRONMENT | dict(env or {})
+    return image, settings_for(image, arguments, environment, read, write, memory)
 
 
 def load(
@@ -37,10 +63,8 @@ def load(
     """
     from harness.testing.program import Program
 
-    names = [name for each in paths for name in _listed(each)]
-    read, write = _listed(read), _listed(write)
-    image = open_image(names, library=True, readable=[*read, *write])
-    settings = settings_for(image, (), VIRTUAL_ENVIRONMENT, read, write, memory)
+    names = [name for each in paths for name in listed(each)]
+    image, settings = _prepared(names, (), None, read, write, memory, library=True)
     return Program(image, settings, strict, timeout or Program.DEFAULT_TIMEOUT, seed)
 
 
@@ -62,10 +86,25 @@ def start(
     """
     from harness.testing.session import Session
 
-    read, write = _listed(read), _listed(write)
-    image = open_image(program, readable=[*read, *write])
-    environment = VIRTUAL_ENVIRONMENT | dict(env or {})
-    settings = settings_for(
-        image, [os.fspath(each) for each in _listed(args)], environment, read, write, memory
-    )
-    return Session(image, settings, size, strict, timeout)
+    return Session(*_prepared(program, args, env, read, write, memory), size, strict, timeout)
+
+
+def run(
+    program: Name | Sequence[Name],
+    args: Name | Sequence[Name] = (),
+    *,
+    stdin: bytes | str = b"",
+    env: Mapping[str, str] | None = None,
+    strict: Strictness = False,
+    timeout: float = 30,
+    read: Name | Sequence[Name] = (),
+    write: Name | Sequence[Name] = (),
+    memory: int = DEFAULT_LIMIT,
+) -> Outcome:
+    """Run a program to its end, with pipes for its streams and a virtual clock.
+
+    `timeout` is the seconds that all of it may take. Raises `Crash` if it crashes.
+    """
+    from harness.testing.piped import run_piped
+
+    return run_piped(*_prepared(program, args, env, read, write, memory), stdin, strict, timeout)

@@ -25,6 +25,7 @@ from harness.machine.registers import (
     RIP,
     RSP,
 )
+from harness.testing.variables import Array
 
 RETURN_PAGE = 0x7000_0000_0000  # holds `syscall`, which a routine returns to, and then `ret`
 RETURNED, RET = RETURN_PAGE + 2, RETURN_PAGE + 2
@@ -158,6 +159,8 @@ class Frame:
             return int.from_bytes(vector(value), "little")
         if value is None:
             return 0
+        if isinstance(value, Array):
+            return value.address
         if isinstance(value, str | bytes | bytearray) or not hasattr(value, "__index__"):
             return self._buffer(value)
         return _fitted(value.__index__(), 64, "a register")
@@ -172,8 +175,10 @@ class Frame:
         except TypeError:
             raise UsageError(
                 f"a {type(value).__name__} cannot be an argument: give an int, a float, str, "
-                "bytes, a bytearray or an array.array"
+                'bytes, a bytearray, or numbers of a known size, as array.array("q", [1, 2])'
             ) from None
+        if not isinstance(value, str | bytes) and not memoryview(value).c_contiguous:
+            raise UsageError("a buffer must lie in one piece, and this is a view with gaps")
         address = self.place(len(self.buffers), data, f"buffer {len(self.buffers) + 1} of the call")
         self.buffers.append((value, address))
         return address
@@ -201,6 +206,12 @@ def _fitted(value: int, bits: int, what: str) -> int:
     if not isinstance(value, int) or not -(1 << bits - 1) <= value < 1 << bits:
         raise UsageError(f"{value!r} does not fit in {what}, which has {bits} bits")
     return value & (1 << bits) - 1
+
+
+def as_input(data: bytes | bytearray | str) -> bytes:
+    if not isinstance(data, bytes | bytearray | str):
+        raise UsageError(f"input is text or bytes, not {data!r}")
+    return data.encode() if isinstance(data, str) else bytes(data)
 
 
 def vector(value: Any) -> bytes:

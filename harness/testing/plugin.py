@@ -16,12 +16,20 @@ if TYPE_CHECKING:
     from harness.testing.coverage_report import Files
     from harness.testing.program import Program
 
+PACKAGE = Path(__file__).parents[1]
 MEASURED: pytest.StashKey[Files] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("harness", "assembly").addoption
     add("--asm-strict", action="store_true", help="make every call of `program` a strict one")
+    add(
+        "--asm-strict-memory",
+        action="store_const",
+        const="memory",
+        dest="asm_strict",
+        help="the same, for code with a calling convention of its own",
+    )
     add(
         "--asm-cov",
         action="store_const",
@@ -46,9 +54,11 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers", "asm(*paths, **options): what the `program` fixture loads, as harness.load"
     )
     option = config.option
-    if option.asm_cov or option.asm_cov_lcov or option.asm_cov_min is not None:
+    files_named = option.asm_cov_lcov or option.asm_cov_source
+    if option.asm_cov or files_named or option.asm_cov_min is not None:
         from harness.testing import coverage
 
+        _prepare_paths(option.asm_cov_source, option.asm_cov_lcov)
         outer, coverage.active = coverage.active, coverage.Coverage(option.asm_cov != "lines")
         config.add_cleanup(lambda: setattr(coverage, "active", outer))
         config.stash[MEASURED] = {}
@@ -58,6 +68,18 @@ def pytest_configure(config: pytest.Config) -> None:
         import faulthandler
 
         faulthandler.disable()
+
+
+def _prepare_paths(source: Path | None, lcov: Path | None) -> None:
+    """A slip in either is better told before the tests than after."""
+    if source and not source.exists():
+        raise pytest.UsageError(f"--asm-cov-source {source}: there is no such folder")
+    if lcov:
+        try:
+            lcov.parent.mkdir(parents=True, exist_ok=True)
+            lcov.open("a").close()
+        except OSError as error:
+            raise pytest.UsageError(f"--asm-cov-lcov {lcov}: {error.strerror}") from None
 
 
 @cache
@@ -71,17 +93,17 @@ def _loaded(paths: tuple[str, ...], options: tuple[tuple[str, Any], ...]) -> Pro
 def fresh_program(request: pytest.FixtureRequest) -> Program:
     """The program of the `asm` marker, or else `x.asm` beside `test_x.py`, as just loaded."""
     from harness.programs import BUNDLED
+    from harness.testing.api import listed
 
     marker = request.node.get_closest_marker("asm")
     default = request.path.stem.removeprefix("test_").removesuffix("_test") + ".asm"
-    names = marker.args if marker and marker.args else [default]
+    names = [name for each in (marker and marker.args) or [default] for name in listed(each)]
     options = dict(marker.kwargs) if marker else {}
     strict = options.pop("strict", request.config.option.asm_strict)
     timeout = options.pop("timeout", None)
     paths = tuple(name if name in BUNDLED else str(request.path.parent / name) for name in names)
     for key in options.keys() & {"read", "write"}:
-        folders = options[key] if isinstance(options[key], list | tuple) else [options[key]]
-        options[key] = tuple(request.path.parent / folder for folder in folders)
+        options[key] = tuple(request.path.parent / folder for folder in listed(options[key]))
     if unknown := sorted(options.keys() - {"seed", "read", "write", "memory"}):
         pytest.fail(f"the asm marker has no option {unknown[0]}", pytrace=False)
     frozen = tuple(sorted(options.items()))
@@ -131,6 +153,19 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         test.hypothesis.inner_test = inner
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    """The harness's errors say it all, so a failure shows none of its code."""
+    failure = call.excinfo
+    if failure and failure.errisinstance(Error) and not item.config.option.fulltrace:
+        kept = failure.tb
+        while following := kept.tb_next:
+            if Path(following.tb_frame.f_code.co_filename).is_relative_to(PACKAGE):
+                kept.tb_next = following.tb_next
+            else:
+                kept = following
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_testnodedown(node: Any) -> None:
     """Under pytest-xdist, take in what a worker measured."""
@@ -158,7 +193,6 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
         ]:
             del files[path]
     if option.asm_cov_lcov:
-        option.asm_cov_lcov.parent.mkdir(parents=True, exist_ok=True)
         option.asm_cov_lcov.write_text(coverage_report.lcov(files), encoding="utf-8")
     if coverage_report.line_percentage(files) < (option.asm_cov_min or 0):
         session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED

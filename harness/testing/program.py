@@ -32,6 +32,7 @@ from harness.testing.arguments import (
     RETURNED,
     X87_EMPTY,
     Frame,
+    as_input,
 )
 from harness.testing.replacements import Replacement
 from harness.testing.result import Result
@@ -123,7 +124,6 @@ class Program(Variables):
 
     def count(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> int:
         """Make the same call as `call`, and return how many instructions it took."""
-        __tracebackhide__ = True
         machine, before = self._machine, self._machine.count
         machine.count_instructions(True)
         try:
@@ -134,6 +134,10 @@ class Program(Variables):
 
     def allocate(self, data: bytes | bytearray | str | int) -> int:
         """The address of bytes, text or so many zeros, in memory that outlasts a call."""
+        if isinstance(data, int):
+            if not 0 <= data <= self._memory.limit:
+                raise errors.UsageError(f"{data} bytes cannot be allocated")
+            data = bytes(data)
         self._allocations += 1
         name = f"buffer {self._allocations} from allocate()"
         return self._frame.place(FIRST_ALLOCATION + self._allocations, as_bytes(data), name)
@@ -155,7 +159,6 @@ class Program(Variables):
 
         Keywords set registers and flags, apart from `stdin`, `clobbers`, `strict` and `timeout`.
         """
-        __tracebackhide__ = True
         before, timeout = self._begin(routine, arguments, keywords)
         try:
             stop = self._machine.run()
@@ -163,9 +166,9 @@ class Program(Variables):
                 for _ in self._continue(routine, stop, timeout, SLICE):
                     pass
             return self._finish(routine, before)
-        except BaseException as error:
+        except BaseException:
             self._recover()
-            raise error.with_traceback(None) if isinstance(error, errors.Error) else error  # noqa: B904
+            raise
 
     def trace(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> Iterator[Step]:
         """The same call, an instruction at a time."""
@@ -199,9 +202,9 @@ class Program(Variables):
         self._clobbers = ()
         if keywords:
             self._clobbers = _clobbered(keywords.pop("clobbers", ()))
-            strict, timeout = keywords.pop("strict", strict), keywords.pop("timeout", timeout)
-            stdin = keywords.pop("stdin", b"")
-            self._console.input += stdin.encode() if isinstance(stdin, str) else stdin
+            strict, timeout = keywords.pop("strict", strict), keywords.pop("timeout", 0) or timeout
+            if "stdin" in keywords:
+                self._console.input += as_input(keywords.pop("stdin"))
         check = fingerprint(machine)
         try:
             self._frame.build(
@@ -255,7 +258,9 @@ class Program(Variables):
                 raise explain(self._history.freeze(), self._name(routine))
             if process.system.finished:
                 what = f"ended the process with status {process.system.status}"
-                raise errors.UnexpectedExit(self._at_rip(routine, f"{what}; it should return"))
+                whole = self._entries[routine] == self.image.entry
+                advice = "for a whole program, use harness.run" if whole else "it should return"
+                raise errors.UnexpectedExit(self._at_rip(routine, f"{what}; {advice}"))
             if left < 0:
                 what = f"had not returned after {timeout:g} s: an endless loop?"
                 raise errors.LimitReached(self._at_rip(routine, what))

@@ -48,7 +48,7 @@ class Result:
             return self._registers[index] >> shift & (1 << bits) - 1
         if name in FLAGS:
             return bool(self.rflags & FLAGS[name])
-        raise AttributeError(f"{name} is not a register or a flag")
+        raise AttributeError(f"{name} is not a general register, a flag, xmm0 or xmm1")
 
     @property
     def rflags(self) -> int:

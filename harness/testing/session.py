@@ -16,12 +16,22 @@ from harness.linux.process import Process
 from harness.linux.settings import Settings
 from harness.programs import Name
 from harness.testing import coverage
+from harness.testing.arguments import as_input
 from harness.testing.rules import Strictness
 from harness.testing.variables import Variables
 
 if TYPE_CHECKING:
     from harness.console.screen import Screen
     from harness.debug.steps import Step
+
+
+def watch(process: Process, strict: Strictness) -> None:
+    """Measure and check a whole program."""
+    coverage.attach(process)
+    if strict:
+        from harness.testing.strict import Strict
+
+        Strict(process, strict).attach()
 
 
 class Session(Variables):
@@ -40,11 +50,7 @@ class Session(Variables):
         super().__init__(image, self.process.machine.memory)
         self._runner = Runner(self.process, Limits(stall=timeout))
         self._edited = False
-        coverage.attach(self.process)
-        if strict:
-            from harness.testing.strict import Strict
-
-            Strict(self.process, strict).attach()
+        watch(self.process, strict)
 
     def __enter__(self) -> Session:
         return self
@@ -58,9 +64,9 @@ class Session(Variables):
         self._console.script.extend(frames)
         return len(frames)
 
-    def send(self, data: bytes) -> None:
-        """Type these bytes at once."""
-        self._console.input += data
+    def send(self, data: bytes | str) -> None:
+        """Type this at once."""
+        self._console.input += as_input(data)
 
     def resize(self, columns: int, rows: int) -> None:
         self._console.resized(columns, rows)
@@ -90,7 +96,6 @@ class Session(Variables):
 
         Raises `Crash` if it crashes.
         """
-        __tracebackhide__ = True
         self._prepare(frames)
         self._runner.run()
         self._raise_crash()
@@ -112,7 +117,6 @@ class Session(Variables):
         self._raise_crash()
 
     def _raise_crash(self) -> None:
-        __tracebackhide__ = True
         if crash := self._runner.crash():
             raise crash
 

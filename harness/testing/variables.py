@@ -41,7 +41,11 @@ class Variables:
         return f"<{type(self).__name__} {self.image.name}>"
 
     def address(self, where: Where) -> int:
-        return self.image.symbols[where].address if isinstance(where, str) else where
+        if isinstance(where, str):
+            return self.image.symbols[where].address
+        if not hasattr(where, "__index__"):
+            raise UsageError(f"{where!r} is neither a name nor an address")
+        return where.__index__()
 
     def _layout(self, name: str) -> tuple[int, Shape]:
         if name not in self._layouts:
@@ -142,8 +146,10 @@ def _fields(image: Image, struc: str) -> dict[str, tuple[int, Shape]]:
     }
 
 
-def as_bytes(data: bytes | bytearray | str | int) -> bytes:
-    """Text as UTF-8 with a zero byte after it; a number as so many zeros."""
+def as_bytes(data: bytes | bytearray | str) -> bytes:
+    """Text as UTF-8 with a zero byte after it."""
+    if isinstance(data, int | float | Struct | None):
+        raise UsageError(f"{data!r} is not bytes or text; to store a number, program[name] = ...")
     return data.encode() + b"\0" if isinstance(data, str) else bytes(data)
 
 

@@ -285,3 +285,27 @@ def test_a_compiled_object_can_be_the_reference(tmp_path):
     ]
     subprocess.run(gcc, input=code, text=True, check=True)
     assert harness.load(tmp_path / "c.o").call("pick", 2).rax == 7
+
+
+def test_a_live_array_is_passed_as_its_address(program):
+    assert program.call("first", program["primes"]).rax == program.address("primes")
+
+
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [
+        (lambda p: p.write("name", 5), "5 is not bytes or text"),
+        (lambda p: p.string(p.call("nothing")), "neither a name nor an address"),
+        (lambda p: p.call("echo", stdin=5), "input is text or bytes"),
+        (lambda p: p.call("first", memoryview(bytearray(4))[::2]), "in one piece"),
+        (lambda p: p.allocate(-1), "cannot be allocated"),
+        (lambda p: p.allocate(1 << 40), "cannot be allocated"),
+        (lambda p: harness.load("baremetal", memory=64), "memory is in bytes"),
+        (lambda p: harness.start(args=[1]), "1 is neither a str nor a path"),
+        (lambda p: harness.load(), "no program was named"),
+    ],
+)
+def test_a_slip_in_the_python_is_named(program, slip, cause):
+    with pytest.raises(harness.UsageError, match=cause):
+        slip(program)
+    assert program.call("echo", stdin="ok", timeout=None).stdout == b"ok"

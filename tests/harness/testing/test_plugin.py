@@ -78,19 +78,32 @@ def test_the_marker_and_what_a_failure_shows(tmp_path):
         def test_lax(program):
             program.call("lopsided")
 
-        @pytest.mark.asm("my code.asm")
+        @pytest.mark.asm(["my code.asm"])
         def test_strict(program):
             program.call("lopsided")
+
+        @pytest.mark.asm("my code.asm")
+        def test_typo(program):
+            program.call("negative")
 
         def test_unmarked(program):
             pass
     """
     source(tmp_path, tests, "test_other.py")
     output = run_pytest(tmp_path, "--asm-strict").stdout
-    assert "1 failed, 1 passed, 1 error" in output
+    assert "2 failed, 1 passed, 1 error" in output
+    assert "did you mean sign.negative?" in output
     assert "at lopsided (my code.asm:15)" in output
     assert "pytest.mark.asm" in output
     assert "program.py" not in output
+    assert "1 failed, 2 passed, 1 error" in run_pytest(tmp_path, "--asm-strict-memory").stdout
+
+
+@pytest.mark.parametrize("option", ["--asm-cov-source=missing", "--asm-cov-lcov=."])
+def test_a_wrong_path_is_refused_before_the_tests(tmp_path, monkeypatch, capsys, option):
+    monkeypatch.chdir(tmp_path)
+    assert pytest.main(["-p", "harness.testing.plugin", option]) == pytest.ExitCode.USAGE_ERROR
+    assert f"ERROR: {option.replace('=', ' ')}: " in capsys.readouterr().err
 
 
 def test_coverage_after_a_fault_and_with_data_among_the_code(tmp_path):
