@@ -37,7 +37,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         commands = parser.add_subparsers(metavar="COMMAND", required=True)
         for name, summary in COMMANDS.items():
             commands.add_parser(name, help=summary)
-        parser.parse_args(arguments or ["--help"])
+        if arguments and os.path.isfile(arguments[0]):
+            parser.error(f"a command comes first, as in: harness run {arguments[0]}")
+        parser.parse_args(["--help"] if arguments in ([], ["help"]) else arguments)
     name = arguments[0]
     command = import_module(f"harness.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"harness {name}", description=COMMANDS[name])

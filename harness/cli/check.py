@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> int:
-    chosen = select(options.names)
+    chosen = select(options.names + options.arguments)
     width = max(len(str(each)) for each in chosen)
     if options.list:
         print("\n".join(f"{each!s:{width}}  {each.cases}" for each in chosen))

@@ -80,10 +80,12 @@ def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> Non
     else:
         add("--timeout", type=positive(float), metavar="SECONDS", help="stop it after this long")
         add("--instructions", type=positive(int), metavar="N", help="stop it after this many")
-    add = parser.add_argument_group("finding faults").add_argument
+    faults = parser.add_argument_group("finding faults")
+    add = faults.add_argument
     add("--replay", type=Path, metavar="FILE", help="repeat a recorded run")
     if not rewinds:
         add("--record", type=Path, metavar="FILE", help="save all that comes from outside")
+        add = faults.add_mutually_exclusive_group().add_argument
         add("--strict", action="store_true", help="check every call and every access to memory")
         add(
             "--strict-memory",
@@ -98,6 +100,8 @@ def _environment(wanted: list[str], headless: bool) -> dict[str, str]:
     environment = dict(VIRTUAL_ENVIRONMENT) if headless else host_environment()
     for item in wanted:
         name, given, value = item.partition("=")
+        if not name:
+            raise UsageError(f"--env {item}: the variable has no name")
         if not given and name not in os.environ:
             raise UsageError(f"--env {name}: that variable is not set; give {name}=VALUE")
         environment[name] = value if given else os.environ[name]
@@ -125,8 +129,12 @@ def launch(options: argparse.Namespace, headless: bool = False) -> Iterator[Runn
         if options.replay:
             from harness.debug.recording import Recording
 
-            if options.keys or options.size or options.record or options.arguments:
-                raise UsageError("--replay takes its keys, size and arguments from the recording")
+            if options.record:
+                raise UsageError("a replay cannot be recorded: copy the file instead")
+            if options.keys or options.size or options.arguments or options.env:
+                raise UsageError(
+                    "--replay takes its keys, size, arguments and environment from the recording"
+                )
             recording = Recording(stack.enter_context(options.replay.open("rb")), image)
             headless |= recording.headless
         headless |= any(each is not None for each in (options.size, options.keys, options.frames))

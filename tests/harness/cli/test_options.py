@@ -4,6 +4,7 @@ from PIL import Image
 import harness
 from harness.cli import main
 from harness.console import keys
+from tests.support import ROOT
 
 
 def status_of(*arguments):
@@ -30,12 +31,19 @@ def status_of(*arguments):
         ("run --screenshot missing/a.png", 2, "no folder missing"),
         ("run --frames 1 --write missing", 2, "not a folder"),
         ("run --frames 1 --env NO_SUCH_VARIABLE", 2, "not set"),
+        ("run --frames 1 --env =1", 2, "has no name"),
+        ("run --strict --strict-memory", 2, "not allowed with"),
+        ("run --replay missing --env A=1", 2, "environment from the recording"),
+        ("run --replay missing --record new", 2, "cannot be recorded"),
+        ("check -- nothing", 2, "no comparison is called nothing"),
+        ("README.md", 2, "harness run README.md"),
         ("run --replay missing", 125, "missing: No such file"),
         ("run --frames 9 --instructions 1000", 124, "limit of 1,000 instructions"),
         ("run --frames 1e15 --timeout 0.1", 124, "still running after 0.1 s"),
     ],
 )
-def test_an_error_names_its_cause(arguments, status, message, capsys):
+def test_an_error_names_its_cause(arguments, status, message, capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
     assert status_of(*arguments.split()) == status
     assert message in capsys.readouterr().err
 
