@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         "--output",
-        type=Path,
+        type=lambda name: None if name == "-" else Path(name),
         metavar="FILE",
         help="write here; otherwise to stdout, and the program's own stdout goes to stderr",
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 
 from harness import errors
@@ -32,13 +33,30 @@ Cause = tuple[type[errors.Error], str]
 
 EXTERN_SECTION = ".harness.extern"
 LARGEST_FRAME = 1 << 30
+MACOS_EXIT = 0x2000001
+_NO_LIBC = (
+    "The C library starts only with the whole program: use harness.run, or load the source and "
+    "replace the library's routines."
+)
 _HOW_TO_EXIT = "the exit system call (mov eax, 60 / xor edi, edi / syscall)"
 _WIDTHS = {"byte": 8, "word": 16, "dword": 32, "qword": 64}
 _EXTENSIONS = {16: ("dx", "cwd"), 32: ("edx", "cdq"), 64: ("rdx", "cqo")}
+_SEGMENTS = ("ds", "es", "fs", "gs", "ss")
 _PRIVILEGED = ("hlt", "cli", "sti", "in", "out", "lgdt", "lidt", "ltr", "rdmsr", "wrmsr", "invlpg")
 
 
 def diagnose(scene: Scene) -> Cause:
+    if not (scene.called and "__libc_start_main" in scene.image.symbols):
+        return _first_cause(scene)
+    section = scene.image.section_at(scene.culprit)
+    if section and section.name.endswith("plt"):
+        return errors.Crash, f"it used a routine that the C library chooses at start-up. {_NO_LIBC}"
+    kind, cause = _first_cause(scene)
+    is_own = kind is not errors.Crash or scene.image.lines.at(scene.culprit) or len(scene.calls) < 2
+    return kind, cause if is_own else f"{cause} {_NO_LIBC}"
+
+
+def _first_cause(scene: Scene) -> Cause:
     for cause in (_lost, _refused, _division, _overflow, _access):
         if found := cause(scene):
             return found if isinstance(found, tuple) else (errors.Crash, found)
@@ -74,6 +92,8 @@ def _ending(scene: Scene) -> str:
     call = (last.instruction.text, last.before[RAX]) if last else None
     if call == ("int 0x80", 60):
         return "60 is exit only for `syscall`; for `int 0x80`, exit is 1."
+    if call == ("syscall", MACOS_EXIT):
+        return f"{MACOS_EXIT:#x} is exit only on macOS; on Linux, exit is 60."
     if last and call == ("syscall", 1) and scene.setter(RBX) and not scene.setter(RSI):
         return "1 is exit only for `int 0x80`; for `syscall`, exit is 60, with the status in edi."
     return f"A program must end with {_HOW_TO_EXIT}, and a routine with ret."
@@ -164,6 +184,13 @@ def _refused(scene: Scene) -> Cause | str | None:
         return errors.UnsupportedInstruction, f"this CPU cannot run `{text}`."
     if mnemonic == "ldmxcsr" and fault.vector == faults.GENERAL_PROTECTION:
         return "ldmxcsr takes only 16 bits, and the upper half of its dword is not zero."
+    if instruction.text == "int 0x50":
+        return "80 is decimal here; the system call is `int 0x80`."
+    if mnemonic == "sysenter":
+        return "a 64-bit program makes a system call with `syscall`, not `sysenter`."
+    loads_segment = mnemonic == "mov" and instruction.operands[0] in _SEGMENTS
+    if loads_segment and not instruction.addresses:
+        return "that is no segment of this process; on Linux, leave the segment registers alone."
     if mnemonic == "int":
         return f"Linux has no `{instruction.text}`; DOS and BIOS services do not exist here."
     control = any(operand[:2] in ("cr", "dr") for operand in instruction.operands)
@@ -245,6 +272,9 @@ def _access(scene: Scene) -> Cause | str | None:
         past = address - below.end
         where = f"{past} bytes past" if past else "the first byte past"
         return errors.BufferOverrun, f"it reached {where} the end of {below.name}."
+    above = memory.region((address | PAGE - 1) + 1)
+    if not region and above and above.name.startswith("buffer"):
+        return errors.BufferOverrun, f"it reached far before the start of {above.name}."
     if not region and below and below.name == "stack" and scene.called:
         return errors.CallerStackWritten, "it reached far above its own part of the stack."
     guilty = [operand for at, operand in operands if 0 <= address - at < 512]
@@ -285,7 +315,6 @@ def _what_is_at(scene: Scene, address: int) -> str:
         )
     if address >> 32 == 0 and stack and stack.name == "stack":
         return "nothing is there, but it is the low 32 bits of an address on the stack"
-    text = address.to_bytes(8, "little").rstrip(b"\0")
-    if len(text) > 4 and text.isascii() and text.decode().isprintable():
-        return f"nothing is there, but it reads as the text {text.decode()!r}"
+    if text := re.match(rb"[ -~\t\n]{5,}", address.to_bytes(8, "little")):
+        return f"nothing is there, but it reads as the text {text[0].decode()!r}"
     return "nothing is there"

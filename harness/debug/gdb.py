@@ -150,8 +150,10 @@ class Server:
         process = self._debugger.process
         if command == "when":
             return f"instruction {self._machine.count:,}, frame {process.frame}"
-        if command == "screen" and isinstance(process.console, ScriptConsole):
-            return process.console.screen.text
+        if command == "screen":
+            if isinstance(process.console, ScriptConsole):
+                return process.console.screen.text
+            return "only a headless run has a screen in memory: give --keys, --size or --frames"
         if command in ("bt", "backtrace"):
             rip, rsp = self._machine.registers[RIP], self._machine.registers[RSP]
             calls = backtrace(process.image, self._machine.memory, rip, rsp)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.binary.declarations import true_size
-from harness.binary.elf import Image
+from harness.binary.elf import EXECUTE, Image
 from harness.binary.symbols import Symbol
 from harness.debug.routines import Routines
 from harness.debug.runner import Runner
@@ -21,6 +22,7 @@ BATCH = 2000  # instructions between yields
 #: Taking the hooks off makes Unicorn translate everything again, so they stay on for this many
 #: instructions after a routine, in case it is called again.
 LINGER = 4000
+_PLACE = re.compile(r"(?:([^+]+)\+)?(0x[0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19})")
 
 
 class Window(NamedTuple):
@@ -33,16 +35,29 @@ def trace(runner: Runner, window: Window) -> Iterator[Step]:
     if not window.writes:
         return _Routine(runner, window).steps() if window.routine else _everything(runner)
     image = runner.process.image
-    symbol = image.symbols[window.writes]
-    size = true_size(image, symbol)
+    spot = _spot(image, window.writes)
+    symbol = spot or image.symbols[window.writes]
+    size = 1 if spot else true_size(image, symbol)
     if window.routine:
         steps = _Routine(runner, window).steps()
         return (step for step in steps if step.wrote(symbol.address, size))
     return _writes(runner, range(symbol.address, symbol.address + size))
 
 
+def _spot(image: Image, text: str) -> Symbol | None:
+    """The byte at an address or at `name+offset`, as a trace writes them."""
+    place = _PLACE.fullmatch(text)
+    if place is None:
+        return None
+    address = (image.symbols[place[1]].address if place[1] else 0) + int(place[2], 0)
+    if address >> 47:
+        raise UsageError(f"{text} lies outside a program's memory")
+    code = any(s.access & EXECUTE and 0 <= address - s.address < s.size for s in image.segments)
+    return Symbol(text, address, 1, address + 1, code, declared=False)
+
+
 def routine_named(image: Image, name: str) -> Symbol:
-    symbol = image.symbols[name]
+    symbol = _spot(image, name) or image.symbols[name]
     if not symbol.code:
         raise UsageError(f"{symbol.name} is not code; to follow a variable, use --writes")
     return symbol

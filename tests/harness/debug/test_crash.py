@@ -69,6 +69,10 @@ SLIPS = {
     "half a pointer": ("mov esi, esp\nmov al, [rsi] ; !", "low 32 bits of an address on the stack"),
     "failed call": ("mov eax, 3\nmov edi, 99\nsyscall\nmov al, [rax] ; !", "it means EBADF"),
     "text": ("mov rsi, 'contents'\nmov al, [rsi] ; !", "reads as the text 'contents'"),
+    "a line of text": ("mov rsi, `hello\\n\\5`\nmov al, [rsi] ; !", "the text 'hello\\n'"),
+    "decimal 80": ("int 80 ; !", "the system call is `int 0x80`"),
+    "macOS": ("mov eax, 0x2000001\nsyscall ; !", "exit only on macOS"),
+    "segment": ("mov eax, 5\nmov ds, eax ; !", "leave the segment registers alone"),
     "pops": ("nop\n.l: pop rax ; !\njmp .l", "just past the end of the stack"),
     "huge frame": ("sub rsp, 100_000_000\nmov [rsp], al ; !", "or a huge frame"),
 }
@@ -94,6 +98,21 @@ def test_slip(tmp_path, name):
     assert place.endswith(marked_line(path) + ")")
     if name != "off the end, far":  # What the bytes past the end do is anybody's guess.
         assert session.status == 128 - subprocess.run([session.image.path]).returncode
+
+
+def test_a_call_into_a_c_library_that_has_not_started(tmp_path):
+    code = 'extern puts\nglobal main\nmain: mov edi, m\njmp puts\nm: db "hi", 0'
+    subprocess.run([need("nasm"), "-felf64", source(tmp_path, code)], check=True)
+    subprocess.run([need("gcc"), "-static", "p.o", "-o", "p"], cwd=tmp_path, check=True)
+    assert harness.run(tmp_path / "p").stdout == b"hi\n"
+    with pytest.raises(harness.Crash, match="C library starts only with the whole program"):
+        harness.load(tmp_path / "p").call("main")
+
+
+def test_a_loop_that_reads_down_from_a_buffer(tmp_path):
+    program = harness.load(source(tmp_path, "f: mov al, [rdi]\ndec rdi\njmp f"))
+    with pytest.raises(harness.BufferOverrun, match="before the start of buffer 1"):
+        program.call("f", "text")
 
 
 def test_a_program_that_is_all_in_data(tmp_path):

@@ -277,3 +277,20 @@ def test_another_program_or_recording_is_not_overwritten(tmp_path, name):
     (tmp_path / "out").write_bytes(data)
     assert command("trace", WORKLOAD, "-o", tmp_path / "out").returncode == 2
     assert (tmp_path / "out").read_bytes() == data
+
+
+def test_a_window_at_an_address_or_an_offset(tmp_path):
+    code = f"call f\n{EXIT}f: mov [a], al\nmov [a + 2], ax\nret\nsection .bss\na: resb 4"
+    path = source(tmp_path, f"global _start\n_start: {code}")
+    symbols = open_image(path).symbols
+
+    def shown(**window):
+        with harness.start(path) as session:
+            return [step.instruction.mnemonic for step in session.trace(**window)]
+
+    assert shown(routine=hex(symbols["f"].address)) == ["mov", "mov", "ret"]
+    assert shown(routine=hex(symbols["f"].address), callees=False) == ["mov", "mov", "ret"]
+    counts = [len(shown(writes=at)) for at in ("a", hex(symbols["a"].address), "a+1", "a+3")]
+    assert counts == [2, 1, 0, 1]
+    done = command("trace", path, "--calls", "--routine", hex(symbols["f"].address), "-o", "-")
+    assert done.stdout.startswith("f(")
