@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from harness.binary import BUILT_FROM
 from harness.binary.elf import Image
 from harness.errors import LoadError, UsageError
 from harness.linux.settings import Settings
 
 BUNDLED = ("baremetal", "voxel")
 GAMES = Path(__file__).absolute().parent / "games"
-BUILT_FROM = (".asm", ".nasm", ".s", ".o", ".obj")
+DEFAULT_SIZE = (80, 24)  # of a terminal in memory
 
 Name = str | os.PathLike[str]
 

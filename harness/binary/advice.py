@@ -18,6 +18,7 @@ _ONLY_64 = "only 64-bit Linux code runs here"
 #: By what NASM says.
 _BY_MESSAGE = {
     "not supported in 64-bit mode": f"This is 32-bit code, and {_ONLY_64}.",
+    "unable to open include": "To search another folder, give it to --read, or to read=.",
     "operation size not specified": "Put byte, word, dword or qword before the brackets.",
 }
 #: By what the line holds, outside its strings and its comment.

@@ -31,7 +31,10 @@ ENVIRONMENT = ("PATH", "NASMENV", "LD_LIBRARY_PATH", "SYSTEMROOT", "COMSPEC", "P
 
 
 class Workshop:
-    """A scratch folder, and a record of what was brought into it."""
+    """A scratch folder, and a record of what was brought into it.
+
+    Includes are looked for beside their source, and then in each folder that is `readable`.
+    """
 
     def __init__(self, folder: Path, readable: Sequence[Path]) -> None:
         self.folder = folder
@@ -52,13 +55,14 @@ class Workshop:
     def assemble(self, source: Path) -> str:
         """Returns the name of the object file in the folder."""
         name = self._copy_text(source, source.parent)
+        searched = [source.parent, *self._readable]
         if self._names_from_macros:  # Any string may then be the name of a file.
             for path, text in self.texts.items():
                 for _, string in STRING.findall(text):
-                    self._find(path, os.fsdecode(string), [source.parent, Path.cwd()])
+                    self._find(path, os.fsdecode(string), searched)
         self.warnings += advice.wrong_mode(source, self.texts[source])
         try:
-            return self.run_nasm(name, f"-I{source.parent}{os.sep}", f"-I{Path.cwd()}{os.sep}")
+            return self.run_nasm(name, *(f"-I{folder}{os.sep}" for folder in searched))
         except BuildError:
             if advice.GNU_SYNTAX.search(self.texts[source]):
                 raise BuildError(
@@ -111,7 +115,7 @@ class Workshop:
             if operand is None:  # a macro gives the name, so only NASM can tell it
                 self.inputs_are_known, self._names_from_macros = False, True
                 return line[0]
-            found = self._find(path, os.fsdecode(operand), [path.parent, top, Path.cwd()])
+            found = self._find(path, os.fsdecode(operand), [path.parent, top, *self._readable])
             if found is None:  # NASM complains, unless a condition skips the line
                 return line[0]
             is_text = b"%include" in directive.lower()

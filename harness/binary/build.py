@@ -5,13 +5,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.binary import cache, tools
+from harness.binary import SOURCE_SUFFIXES, cache, tools
 from harness.errors import BuildError
 
-SOURCE_SUFFIXES = (".asm", ".nasm", ".s")
-
 # The modules whose text decides what comes out, and so belongs in the cache's key.
-RULES = ("build.py", "assemble.py", "advice.py", "lines.py", "link.py", "cache.py")
+RULES = ("__init__.py", "build.py", "assemble.py", "advice.py", "lines.py", "link.py", "cache.py")
 
 
 def build(paths: Sequence[Path], *, library: bool = False, readable: Sequence[Path] = ()) -> Path:

@@ -12,13 +12,12 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from harness.binary import tools
+from harness.binary import STAND_IN_SECTION, tools
 from harness.binary.assemble import Workshop
 from harness.binary.lines import SOURCES_SECTION
 from harness.errors import BuildError
 
 ENTRY = "_start"
-STAND_IN_SECTION = ".harness.extern"
 STAND_IN_BYTES = 16
 
 LINKER_DEFINES = re.compile(

@@ -48,9 +48,14 @@ def candidates(variable: str, names: Sequence[str]) -> list[str]:
     """The program that an environment variable names, or else each of `names` that exists."""
     chosen = os.environ.get(variable)
     found = list(filter(None, map(which, [chosen] if chosen else names)))
-    if chosen and not found:
-        raise BuildError(f"the variable {variable} names {chosen}, which is not a program")
+    if not found:
+        _refuse_choice(variable, "a program")
     return found
+
+
+def _refuse_choice(variable: str, wanted: str) -> None:
+    if chosen := os.environ.get(variable):
+        raise BuildError(f"the variable {variable} names {chosen}, which is not {wanted}")
 
 
 def assemblers() -> list[str]:
@@ -72,6 +77,7 @@ def find_assembler() -> str:
         # PyPI has an unrelated program of the same name.
         if run([path, "-v"])[1].startswith("NASM version"):
             return path
+    _refuse_choice("NASM", "NASM")
     raise BuildError(f"NASM is needed and was not found. Install it with: {install_command()}")
 
 
@@ -81,6 +87,7 @@ def find_linker() -> str:
         about = run([path, "-V"])[1]
         if "LLD" in about.split() or EMULATION in about.split():
             return path
+    _refuse_choice("LINKER", "GNU ld or LLD for x86-64 ELF")
     raise BuildError(
         "a linker for x86-64 ELF (GNU ld or LLD) is needed and was not found. "
         f"Install one with: {install_command(linker=True)}"

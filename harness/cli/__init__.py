@@ -55,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
+        if sys.stdout is None:
+            raise errors.UsageError(f"standard output is closed; to drop it, use >{os.devnull}")
         status: int = options.main(options)
         sys.stdout.flush()
         return status

@@ -17,12 +17,11 @@ from harness.errors import UsageError
 from harness.linux.process import Process
 from harness.linux.settings import VIRTUAL_ENVIRONMENT, host_environment
 from harness.machine.memory import DEFAULT_LIMIT
-from harness.programs import open_image, settings_for
+from harness.programs import DEFAULT_SIZE, open_image, settings_for
 
 if TYPE_CHECKING:
     from harness.debug.recording import Recording
 
-DEFAULT_SIZE = (80, 24)
 FRAMES_AFTER_KEYS = 60
 
 

@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from harness.binary import BUILT_FROM
 from harness.cli import launch
 from harness.console.base import STDERR, STDOUT
 from harness.debug.recording import MAGIC
 from harness.debug.runner import Runner
 from harness.errors import UsageError
-from harness.programs import BUILT_FROM, BUNDLED
+from harness.programs import BUNDLED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 
 from harness import errors
+from harness.binary import STAND_IN_SECTION
 from harness.binary.elf import EXECUTE, PAGE, WRITE
 from harness.debug.backtrace import MAX_CALLS
 from harness.debug.scene import Scene
@@ -31,7 +32,6 @@ from harness.machine.registers import (
 
 Cause = tuple[type[errors.Error], str]
 
-EXTERN_SECTION = ".harness.extern"
 LARGEST_FRAME = 1 << 30
 MACOS_EXIT = 0x2000001
 _NO_LIBC = (
@@ -164,7 +164,7 @@ def _refused(scene: Scene) -> Cause | str | None:
         return "these bytes are no instruction: is it data in the code's way?" if invalid else None
     mnemonic, section = instruction.mnemonic, scene.image.section_at(instruction.address)
     text = Wording(scene.image).disassembly(instruction)
-    if section and section.name == EXTERN_SECTION:
+    if section and section.name == STAND_IN_SECTION:
         name = scene.name(instruction.address)
         return f"it called {name}, which no file defines. Stand in for it: replace({name!r}, ...)."
     if instruction.is_avx:

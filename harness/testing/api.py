@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import UsageError
 from harness.linux.settings import VIRTUAL_ENVIRONMENT, Settings
 from harness.machine.memory import DEFAULT_LIMIT
-from harness.programs import Name, open_image, settings_for
+from harness.programs import DEFAULT_SIZE, Name, open_image, settings_for
 
 if TYPE_CHECKING:
     from harness.binary.elf import Image
@@ -72,7 +72,7 @@ def start(
     program: Name | Sequence[Name] = "baremetal",
     args: Name | Sequence[Name] = (),
     *,
-    size: tuple[int, int] = (80, 24),
+    size: tuple[int, int] = DEFAULT_SIZE,
     env: Mapping[str, str] | None = None,
     strict: Strictness = False,
     timeout: float = 30,

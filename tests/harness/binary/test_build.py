@@ -236,6 +236,19 @@ def test_mistakes_in_a_source_are_named(text, expected):
     assert expected in refusal(write("a.asm", text))
 
 
+def test_includes_are_found_in_readable_folders():
+    main = write("a.asm", INCLUDES)
+    write("inc/value.inc", "VALUE equ 7")
+    assert "give it to --read" in refusal(main)
+    assert b"\xbf\x07\0\0\0" in build([main], readable=[Path("inc")]).read_bytes()
+
+
+@pytest.mark.parametrize("variable", ["NASM", "LINKER"])
+def test_a_variable_that_names_the_wrong_program(monkeypatch, variable):
+    monkeypatch.setenv(variable, need("true"))
+    assert f"the variable {variable} names" in refusal(write("a.asm", EXITS.format(0)))
+
+
 def test_strings_and_comments_get_no_advice():
     assert refusal(write("a.asm", "dbb '# ptr’' ; // org")).endswith("; // org")
 

@@ -48,6 +48,13 @@ def test_an_error_names_its_cause(arguments, status, message, capsys, monkeypatc
     assert message in capsys.readouterr().err
 
 
+def test_a_closed_standard_output(capsys, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", None)
+        assert status_of("run") == 2
+    assert "standard output is closed" in capsys.readouterr().err
+
+
 def test_the_version(capsys):
     assert status_of("--version") == 0
     assert capsys.readouterr().out == f"harness {harness.__version__}\n"
