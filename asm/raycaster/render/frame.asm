@@ -4,7 +4,7 @@
 extern canvas_cell_height, text_clear
 extern backdrop_draw, backdrop_prepare, camera_aim, floor_draw, walls_cast, walls_draw
 extern crosshair_draw, gun_draw, sprites_draw, view_height
-extern border_draw, hud_draw, minimap_draw, minimap_marker
+extern border_draw, hud_draw, minimap_draw, minimap_marker, minimap_measure
 extern game_over_screen_draw, pause_screen_draw, start_screen_draw, victory_screen_draw
 extern hurt_shade, palette_build, textures_build, tiles_forget, view_init, view_is_large
 extern door_slide, door_state, light_count, lights, sprite_count, sprites, world_map
@@ -25,7 +25,8 @@ STALE_TILES         equ 2
 STALE_BACKDROP      equ 4
 STALE_MINIMAP       equ 8
 STALE_HEADING       equ 16          ; on the minimap
-STALE_ALL           equ 31
+STALE_EXTENT        equ 32          ; of the level, for the minimap
+STALE_ALL           equ 63
 
 FLASH_PLACE         equ Light.radius_squared    ; the bytes of the first light's x and y
 
@@ -147,6 +148,10 @@ proc play_draw, rbx
     call    changes_find
     or      stale.d, eax
 
+    test    stale.d, STALE_EXTENT
+    jz      .tiles
+    call    minimap_measure
+.tiles:
     test    stale.d, STALE_TILES
     jz      .backdrop
     call    tiles_forget

@@ -1,13 +1,23 @@
-; The minimap: a window on the map at the top right, as text.
+; The minimap: a window on the level at the top right, as text.
 %include "raycaster/render/render.inc"
 
 extern canvas_cell_height, colour_depth, text_columns, text_glyph, view_rows, view_width
 extern door_state, player_angle, player_x, player_y, world_map
 
-WINDOW              equ 16          ; cells to a side
+WINDOW              equ 16          ; cells to a side, unless the level has fewer
 HEADINGS            equ 1 << HEADING_BITS
 LEAST_VIEW_WIDTH    equ 3 * WINDOW  ; in a narrower view it would hide the crosshair's surroundings
 UPPER_HALF          equ 0x2580      ; ▀
+
+; Where the level lies along one axis of the map.
+struc Extent
+    .first:         resd 1          ; cell
+    .window:        resd 1          ; cells that the minimap shows
+    .last_window:   resd 1          ; where the window that ends with the level begins
+endstruc
+
+variable extent_across, Extent_size
+variable extent_down, Extent_size
 
 table map_glyphs, CELL_DOOR + 1
     db      ".####+"
@@ -38,6 +48,54 @@ leaf minimap_marker
     lea     eax, [rax + rcx * HEADINGS]
 endproc
 
+; Find where the level lies: its floor and doors, and the walls around them.
+proc minimap_measure, rbx
+    alias columns, rsi                      ; a bit for each that has floor or a door
+    alias rows, rbx
+    xor     columns.d, columns.d
+    xor     rows.d, rows.d
+    mov     ecx, MAP_CELLS - 1
+.cell:
+    movzx   eax, byte [world_map + rcx]
+    cmp     eax, CELL_FLOOR
+    je      .inside
+    cmp     eax, CELL_DOOR
+    jne     .next
+.inside:
+    bts     columns.d, ecx                  ; modulo MAP_SIDE
+    mov     eax, ecx
+    shr     eax, MAP_SHIFT
+    bts     rows.d, eax
+.next:
+    dec     ecx
+    jns     .cell
+    mov     edi, extent_across
+    call    extent_set
+    mov     edi, extent_down
+    mov     esi, rows.d
+    call    extent_set
+endproc
+
+; in:   rdi = Extent *, esi = a bit for each cell inside the walls, at least one
+leaf extent_set
+    lea     eax, [rsi * 2]                  ; a wall more on each side
+    or      eax, esi
+    shr     esi, 1
+    or      esi, eax
+    bsf     eax, esi
+    bsr     edx, esi
+    inc     edx
+    mov     [rdi + Extent.first], eax
+    sub     eax, edx
+    neg     eax
+    mov     ecx, WINDOW
+    cmp     eax, ecx
+    cmovb   ecx, eax
+    mov     [rdi + Extent.window], ecx
+    sub     edx, ecx
+    mov     [rdi + Extent.last_window], edx
+endproc
+
 ; Draw the window, if the view has room. Half blocks show two of its rows in one.
 ; in:   edi = 0 if the player has only turned, so that the rows far from them are right
 proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 8
@@ -64,9 +122,11 @@ proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 8
     call    minimap_marker
     mov     marker.d, eax
     movzx   edi, byte [player_y + 1]
+    mov     esi, extent_down
     call    window_start
     imul    cell.d, eax, MAP_SIDE
     movzx   edi, byte [player_x + 1]
+    mov     esi, extent_across
     call    window_start
     add     cell.d, eax
     mov     row.d, 1
@@ -80,7 +140,7 @@ proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 8
     cmp     al, 3
     ja      .next_row
 .begin_row:
-    mov     column.d, -WINDOW
+    imul    column.d, [extent_across + Extent.window], -1
 .cell:
     mov     edi, cell.d
     mov     esi, marker.d
@@ -94,6 +154,7 @@ proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 8
     mov     upper_ink.d, eax
     mov     upper_glyph, edx
     lea     edi, [cell + MAP_SIDE]
+    and     edi, MAP_CELLS - 1              ; an odd number of rows may end with the map
     mov     esi, marker.d
     call    minimap_pixel
     shl     eax, 16
@@ -109,27 +170,26 @@ proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 8
     inc     cell.d
     inc     column.d
     jnz     .cell
-    sub     cell.d, WINDOW
+    sub     cell.d, [extent_across + Extent.window]
 .next_row:
     imul    eax, rows_in_one.d, MAP_SIDE
     add     cell.d, eax
     mov     eax, row.d
     inc     row.d
     imul    eax, rows_in_one.d
-    cmp     eax, WINDOW
+    cmp     eax, [extent_down + Extent.window]
     jb      .row
 .done:
 endproc
 
-; in:   edi = the player's cell along one axis
-; out:  eax = the window's first, which stops at the map's edges
+; in:   edi = the player's cell along one axis, rsi = its Extent *
+; out:  eax = the window's first, which stops at the level's edges
 leaf window_start
-    xor     eax, eax
-    sub     edi, WINDOW / 2
-    cmovs   edi, eax
-    mov     eax, MAP_SIDE - WINDOW
-    cmp     edi, eax
-    cmovb   eax, edi
+    lea     eax, [rdi - WINDOW / 2]
+    cmp     eax, [rsi + Extent.first]
+    cmovl   eax, [rsi + Extent.first]
+    cmp     eax, [rsi + Extent.last_window]
+    cmovg   eax, [rsi + Extent.last_window]
 endproc
 
 ; Stone that touches no floor is what lies outside the level, and the view shows there.

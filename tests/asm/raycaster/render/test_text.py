@@ -65,14 +65,23 @@ def test_the_minimap_follows_the_player_and_stops_at_the_edges(
     assert "#" not in view.set(minimap_hidden=1).game.screen.text
 
 
-def test_the_minimap_leaves_out_the_stone_around_a_small_level(stage, look):
+@pytest.mark.parametrize(("left", "top"), [(0, 0), (9, 4), (18, 27)])
+def test_a_small_level_shows_whole_in_the_corner_wherever_it_was_drawn(stage, look, left, top):
     view = stage(look=look).play()
-    room = [int(not (0 < x < 4 and 0 < y < 3)) for y in range(32) for x in range(32)]
-    bare = view.set(world_map=room).stand(1.5, 1.5, 0).cells
+    room = [int(not (0 < x - left < 13 and 0 < y - top < 4)) for y in range(32) for x in range(32)]
+    bare = view.set(world_map=room).stand(left + 1.5, top + 1.5, 0).cells
     mapped = view.set(minimap_hidden=0).cells
     covered = {(x, y) for y in range(24) for x in range(80) if bare[y][x] != mapped[y][x]}
-    rows = 4 // view.game["canvas_cell_height"]
-    assert covered == {(63 + x, 1 + y) for x in range(5) for y in range(rows)}
+    rows = {"blocks": 5, "pixels": 3}[look]
+    assert covered == {(65 + x, 1 + y) for x in range(14) for y in range(rows)}
+
+
+def test_the_minimap_leaves_out_stone_that_touches_no_floor(stage):
+    view = stage().play()
+    floor = {(x, 1) for x in range(1, 6)} | {(1, y) for y in range(1, 4)}
+    view.set(world_map=[int((x, y) not in floor) for y in range(32) for x in range(32)])
+    lines = view.stand(1.5, 1.5, 0).set(minimap_hidden=0).game.screen.lines
+    assert [line[-8:-1].count("#") for line in lines[1:7]] == [7, 2, 6, 2, 3, 0]
 
 
 @pytest.mark.parametrize("y", [1.5, 2.5, 16.5, 29.5, 30.5])
