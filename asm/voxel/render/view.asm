@@ -10,7 +10,7 @@ STRETCH_CURVE       equ 13                  ; sqrt(1 + r^2) is near 1 + 13/32 r^
 DEPTH_BITS          equ 8
 RANGE_BITS          equ 2
 CLEAR_RANGE         equ 5 << RANGE_BITS     ; haze starts here
-HAZE_STEP           equ 15
+RANGES_PER_HAZE     equ 15
 BLUR_RANGE          equ 5 << PIXEL_BITS - TEXEL_BITS    ; range * pixel_size at 1.25 texels a pixel
 
 variable pixel_size, 4
@@ -80,7 +80,7 @@ proc view_resize
     mov     eax, ecx
     sub     eax, CLEAR_RANGE
     cmovb   eax, edx
-    mov     esi, HAZE_STEP
+    mov     esi, RANGES_PER_HAZE
     div     esi
     mov     edx, HAZES - 1
     cmp     eax, edx
