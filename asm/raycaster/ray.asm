@@ -28,28 +28,27 @@ endproc noreturn
 ;       rdx = CELL_*; CELL_FLOOR if MAX_STEPS met nothing
 ;       rsi = u, 0..255 from left to right as the player sees the face
 ;       r8d, r9d = x and y of the hit, Q8
-leaf ray_trace, rbx, rbp, 32
+leaf ray_trace, 40
     %define direction_x dword [rsp]
     %define direction_y dword [rsp + 4]
     %define doors       dword [rsp + 8]
     %define steps_left  dword [rsp + 12]
     %define step_x      dword [rsp + 16]    ; from a cell's index to the next one's
     %define step_y      dword [rsp + 20]
+    %define delta_x     qword [rsp + 24]    ; the distance from line to line
+    %define delta_y     qword [rsp + 32]
     alias side_x, r10                       ; the distance at which the next line is crossed
     alias side_y, r11
-    alias delta_x, rbx                      ; the distance from line to line
-    alias delta_y, rbp
     alias cell, rdi
     mov     direction_x, edi
     mov     direction_y, esi
     mov     doors, edx
 
-    mov     side_x, NEVER
+    movzx   side_x.d, byte [player_x]
     mov     step_x, -1
     neg     edi
-    jz      .along_y
-    movzx   side_x.d, byte [player_x]
-    jns     .measure_x
+    jg      .measure_x
+    jz      .never_x
     neg     edi
     neg     step_x
     not     side_x.b                        ; a cell less the fraction
@@ -58,17 +57,16 @@ leaf ray_trace, rbx, rbp, 32
     mov     eax, RAY_UNIT * RAY_UNIT
     xor     edx, edx
     div     edi
-    mov     delta_x.d, eax
+    mov     delta_x, rax
     imul    side_x.d, eax
     shr     side_x.d, CELL_SHIFT
 
 .along_y:
-    mov     side_y, NEVER
+    movzx   side_y.d, byte [player_y]
     mov     step_y, -MAP_SIDE
     neg     esi
-    jz      .start
-    movzx   side_y.d, byte [player_y]
-    jns     .measure_y
+    jg      .measure_y
+    jz      .never_y
     neg     esi
     neg     step_y
     not     side_y.b
@@ -77,15 +75,14 @@ leaf ray_trace, rbx, rbp, 32
     mov     eax, RAY_UNIT * RAY_UNIT
     xor     edx, edx
     div     esi
-    mov     delta_y.d, eax
+    mov     delta_y, rax
     imul    side_y.d, eax
     shr     side_y.d, CELL_SHIFT
 
 .start:
     movzx   cell.d, byte [player_y + 1]
-    movzx   eax, byte [player_x + 1]
     shl     cell.d, MAP_SHIFT
-    add     cell.d, eax
+    or      cell.b, [player_x + 1]
     mov     ecx, MAX_STEPS
 .step:
     cmp     side_x, side_y
@@ -97,8 +94,8 @@ leaf ray_trace, rbx, rbp, 32
     loope   .step
     mov     steps_left, ecx
     mov     ecx, SIDE_X
-    mov     eax, side_x.d
-    sub     eax, delta_x.d
+    mov     rax, side_x
+    sub     rax, delta_x
     jmp     .locate
 .step_y:
     add     side_y, delta_y
@@ -108,8 +105,8 @@ leaf ray_trace, rbx, rbp, 32
     loope   .step
     mov     steps_left, ecx
     mov     ecx, SIDE_Y
-    mov     eax, side_y.d
-    sub     eax, delta_y.d
+    mov     rax, side_y
+    sub     rax, delta_y
 
 .locate:
     mov     r8d, direction_x
@@ -165,4 +162,11 @@ leaf ray_trace, rbx, rbp, 32
     je      .hit
     mov     ecx, steps_left
     jmp     .step
+
+.never_x:
+    mov     side_x, NEVER
+    jmp     .along_y
+.never_y:
+    mov     side_y, NEVER
+    jmp     .start
 endproc noreturn

@@ -23,7 +23,8 @@ endstruc
 ; What a field was last drawn as.
 struc Shown
     .value:         resd 1          ; plus 1; 0 if it is yet to be drawn
-    .end:           resd 1          ; the column after it
+    .digits:        resw 1          ; the column after its label
+    .end:           resw 1          ; and after its digits
 endstruc
 
 %macro field 4.nolist                       ; NAME, LABEL, DIGITS, INK
@@ -136,23 +137,33 @@ proc hud_draw, rbx, rbp, VALUES_BYTES
     mov     eax, [rsp + index * 4]
     inc     eax                             ; so that a cleared entry matches no value
     cmp     eax, [hud_shown + index * Shown_size + Shown.value]
-    jne     .draw
-    mov     column.d, [hud_shown + index * Shown_size + Shown.end]
+    jne     .changed
+    movzx   column.d, word [hud_shown + index * Shown_size + Shown.end]
 .next:
     inc     index.d
     cmp     index.d, FIELDS
     jb      .unmoved
     return
 
-.draw:
+.changed:
+    cmp     dword [hud_shown + index * Shown_size + Shown.value], 0
+    jne     .value
+.label:
+    imul    eax, index.d, Field_size
+    mov     edi, column.d
+    mov     edx, [hud_fields + rax + Field.label]
+    mov     ecx, LABEL_STYLE
+    call    hud_put
+    mov     [hud_shown + index * Shown_size + Shown.digits], ax
+.value:
     mov     edi, index.d
     mov     esi, [rsp + index * 4]
     lea     eax, [rsi + 1]
     mov     [hud_shown + index * Shown_size + Shown.value], eax
-    mov     edx, column.d
-    call    field_draw
+    movzx   edx, word [hud_shown + index * Shown_size + Shown.digits]
+    call    value_draw
     mov     column.d, eax
-    xchg    eax, [hud_shown + index * Shown_size + Shown.end]
+    xchg    ax, [hud_shown + index * Shown_size + Shown.end]
     cmp     eax, column.d
     jne     .moved
     cmp     index.d, FIELD_HEALTH
@@ -161,9 +172,9 @@ proc hud_draw, rbx, rbp, VALUES_BYTES
 .moved:
     inc     index.d
     cmp     index.d, FIELDS
-    jb      .draw
+    jb      .label
 .ending:
-    mov     edi, [hud_shown + (FIELDS - 1) * Shown_size + Shown.end]
+    movzx   edi, word [hud_shown + (FIELDS - 1) * Shown_size + Shown.end]
     mov     esi, [rsp + FIELD_HEALTH * 4]
     call    hud_ending_draw
     jmp     .next
@@ -197,19 +208,16 @@ leaf hud_values
     stosd
 endproc
 
+; Write the value of a field.
 ; in:   edi = FIELD_*, esi = value, edx = column
 ; out:  eax = the column after it
-proc field_draw, rbx, rbp, r12, 16
+proc value_draw, rbx, rbp, r12, 16
     alias entry, rbx
     alias value, rbp
     alias column, r12
     imul    entry.d, edi, Field_size
     mov     value.d, esi
-    mov     edi, edx
-    mov     edx, [hud_fields + entry + Field.label]
-    mov     ecx, LABEL_STYLE
-    call    hud_put
-    mov     column.d, eax
+    mov     column.d, edx
     mov     eax, value.d
     mov     rdi, rsp
     movzx   esi, byte [hud_fields + entry + Field.digits]
