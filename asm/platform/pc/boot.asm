@@ -31,7 +31,7 @@ TEXT_CELLS          equ 80 * 25
 WHITE_ON_RED        equ 0x4F
 STACK_BYTES         equ 16384
 
-section .multiboot progbits alloc exec align=4
+section .multiboot progbits alloc noexec align=4
 header:
     dd      HEADER_MAGIC, HEADER_FLAGS, -(HEADER_MAGIC + HEADER_FLAGS)
     dd      header, header, kernel_loaded_end, kernel_end, boot
@@ -50,7 +50,7 @@ string low_memory_message, "There is too little memory. VOXEL needs 4 MB."
 
 bits 32
 
-; Check the machine, and turn on paging.
+; Check the machine, turn on paging, and run the game. GDB ends a backtrace at this routine.
 ; in:   ebx = BootInfo *; no stack, interrupts off
 leaf boot
     cld
@@ -84,8 +84,23 @@ leaf boot
     or      eax, CR0_PAGING
     mov     cr0, eax
     lgdt    [gdt_pointer]
-    jmp     CODE_SELECTOR:boot_long_mode
+    jmp     CODE_SELECTOR:.long_mode
+
+bits 64
+.long_mode:
+    mov     eax, DATA_SELECTOR
+    mov     ds, eax
+    mov     es, eax
+    mov     ss, eax
+    mov     esp, stack + STACK_BYTES
+    call    serial_start
+    call    interrupts_start
+    xor     edi, edi
+    xor     esi, esi
+    call    game_main
 endproc noreturn
+
+bits 32
 
 ; out:  CF = 1 if the CPU is a 64-bit one; esi is kept
 leaf has_long_mode
@@ -156,20 +171,4 @@ leaf boot_refuse
 .stop:
     hlt
     jmp     .stop
-endproc noreturn
-
-bits 64
-
-; The first 64-bit code.
-leaf boot_long_mode
-    mov     eax, DATA_SELECTOR
-    mov     ds, eax
-    mov     es, eax
-    mov     ss, eax
-    mov     esp, stack + STACK_BYTES
-    call    serial_start
-    call    interrupts_start
-    xor     edi, edi
-    xor     esi, esi
-    call    game_main
 endproc noreturn

@@ -1,5 +1,7 @@
 """The kernel on QEMU's PC: booting, the screen, the keyboard, the clock and faults."""
 
+import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,6 +16,7 @@ from harness.model.voxel.player import TURN_SPEED
 from harness.model.voxel.state import read_art, read_player
 from harness.model.voxel.world import Block, World
 from tests.support import ROOT, need
+from tests.support.gdb import run_gdb
 from tests.support.pty import symbols
 from tests.support.qemu import KERNEL, Pc
 
@@ -247,3 +250,12 @@ def test_an_exception_is_named_on_the_screen(tmp_path, code, offset, name):
 def test_an_unfit_machine_is_told_why(options, message):
     with Pc("-kernel", KERNEL, *options) as pc:
         pc.until(lambda: pc.read(0xB8000, 160)[::2].startswith(message.encode()))
+
+
+def test_a_backtrace_in_gdb_ends_at_the_entry():
+    qemu = [need("qemu-system-x86_64"), "-kernel", str(KERNEL), "-nic", "none", "-display", "none"]
+    target = f"target remote | exec {shlex.join(qemu)} -S -gdb stdio"
+    gdb = [need("gdb"), "-nx", "-batch", KERNEL]
+    said = run_gdb(gdb, target, "hbreak game_main", "continue", "backtrace 5", "kill")
+    assert re.findall(r"^#\d.* (\S+) \(\)", said, re.MULTILINE) == ["game_main", "boot"]
+    assert "symtab" not in said
