@@ -165,11 +165,14 @@ leaf exception_stubs
 %assign vector 0
 %rep EXCEPTIONS
     mov     al, vector
-    jmp     near exception_report
+    jmp     strict near exception_report    ; or NASM 3 shortens it
     int3
     %assign vector vector + 1
 %endrep
 %undef vector
+%if $ - exception_stubs != EXCEPTIONS * STUB_BYTES
+    %error the stubs are not STUB_BYTES apart
+%endif
 endproc noreturn
 
 ; Name the exception and its address on the screen, and stop.
