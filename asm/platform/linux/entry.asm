@@ -5,7 +5,8 @@
 
 extern game_main, game_name, parse_options, string_length, string_append
 extern check_terminal, init_terminal, restore_terminal, install_signals
-extern pixel_look_wanted, init_colours, init_palette, platform_resize, restart_clock
+extern look_chosen, pixel_look_wanted, platform_usage
+extern init_colours, init_palette, platform_resize, restart_clock
 
 MESSAGE_BYTES       equ 128
 
@@ -27,6 +28,10 @@ endproc noreturn
 ; Take over the terminal and size the canvas.
 ; in:   edi = LOOKS_*
 proc platform_start
+    test    [look_chosen], edi              ; of a game that has only one
+    jz      .start
+    call    platform_usage
+.start:
     or      [pixel_look_wanted], edi
     call    check_terminal
     call    install_signals

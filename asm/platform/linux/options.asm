@@ -9,6 +9,7 @@ extern colour_depth, pixel_look_wanted
 STATUS_USAGE        equ 2
 
 variable environment, 8
+variable look_chosen, 4
 
 ; Lists of words end with an empty one. A word's place in its list is its value.
 string option_words, "--look", 0, "--colors", 0, "--version", 0, "--help", 0, "-h", 0
@@ -159,9 +160,12 @@ proc parse_options, rbx, rbp, r12, r13
     mov     esi, look_words
     mov     setting.d, pixel_look_wanted
     cmp     eax, OPTION_LOOK
-    je      .value
+    je      .look
     mov     esi, depth_words
     mov     setting.d, colour_depth
+    jmp     .value
+.look:
+    mov     byte [look_chosen], 1
 .value:
     lea     rdi, [rdx + 1]
     cmp     byte [rdx], '='

@@ -142,8 +142,9 @@ def test_any_size_and_a_pause_while_too_small(game):
     assert "H keys" in game.screen.lines[0]
 
 
-def test_an_argument_is_refused():
-    with harness.start("voxel", ["castle"]) as game:
+@pytest.mark.parametrize("argument", ["castle", "--look=blocks"])
+def test_an_argument_is_refused(argument):
+    with harness.start("voxel", [argument]) as game:
         game.step()
         assert game.status == 2
         assert game.screen.text.startswith("usage: voxel")
