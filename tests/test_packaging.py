@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from harness.binary.tools import find_linker
 from tests.support import ROOT, need
 from tests.support.packaging import PLAY, PLAYING, fresh_checkout, make_package, path_without, run
 
@@ -47,6 +48,7 @@ def test_a_wheel_from_the_sdist_needs_no_make_and_holds_what_make_builds(tmp_pat
     tools = path_without(tmp_path / "bin", "make", "nasm")
     tools["NASM"] = shutil.which("nasm") or str(ROOT / "build/tools/bin/nasm")
     tools["PATH"] += os.pathsep + str(ROOT / "build/tools/bin")
+    tools["LINKER"] = find_linker()
     wheel = make_package("wheel", source, tmp_path / "wheel", env=tools)
     assert wheel.name.endswith("-py3-none-any.whl")
     with zipfile.ZipFile(wheel) as archive:

@@ -14,12 +14,15 @@ _MESSAGE = re.compile(r"(.+?):(\d+): (?:error|warning|fatal): (.*)")
 _STRING_OR_COMMENT = re.compile(r"""(["'`]).*?\1|;.*""")
 _MODE = re.compile(rb"^[ \t\[]*(?:bits[ \t]+|use)(16|32|64)\b", re.IGNORECASE | re.MULTILINE)
 _ONLY_64 = "only 64-bit Linux code runs here"
+_IS_32_BIT = f"This is 32-bit code, and {_ONLY_64}."
+_NEEDS_SIZE = "Put byte, word, dword or qword before the brackets."
 
 #: By what NASM says.
 _BY_MESSAGE = {
-    "not supported in 64-bit mode": f"This is 32-bit code, and {_ONLY_64}.",
+    "not supported in 64-bit mode": _IS_32_BIT,
+    "not valid with 32-bit operand size": _IS_32_BIT,
     "unable to open include": "To search another folder, give it to --read, or to read=.",
-    "operation size not specified": "Put byte, word, dword or qword before the brackets.",
+    "operation size not specified": _NEEDS_SIZE,
 }
 #: By what the line holds, outside its strings and its comment.
 _BY_CODE = {
@@ -29,6 +32,7 @@ _BY_CODE = {
     ),
     r"^[\s\[]*org\b": f"`org` is for DOS programs and boot sectors, and {_ONLY_64}.",
     r"(^|\s)(#|//|/\*)": "A comment begins with a semicolon.",
+    r"\bmov[sz]x\s+\w+\s*,\s*\[": _NEEDS_SIZE,
     r"\[.*\]\s*,.*\[": "Only one operand can be in memory: go by way of a register.",
 }
 

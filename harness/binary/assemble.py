@@ -78,6 +78,7 @@ class Workshop:
             nasm,
             "-f",
             "elf64",
+            "-w-implicit-abs-deprecated",  # NASM 3 says so of plain `[name]`, which is fine here
             *options,
             "-o",
             output,

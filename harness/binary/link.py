@@ -167,7 +167,7 @@ def _make_additions(workshop: Workshop, names: Sequence[str]) -> str:
         lines += [f"section {STAND_IN_SECTION} progbits alloc exec nowrite align={STAND_IN_BYTES}"]
     for name in names:
         lines += [
-            f"global ${name}:function {STAND_IN_BYTES}",
+            f"global {name}:function {STAND_IN_BYTES}",  # NASM 3 refuses a $ here
             f"${name}: ud2",
             f"align {STAND_IN_BYTES}, int3",
         ]

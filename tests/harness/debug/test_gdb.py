@@ -145,9 +145,9 @@ def test_a_signal_from_gdb():
 
 def test_a_step_gets_past_a_write_to_the_next_instruction(tmp_path):
     patching = "again: inc byte [patch + 1]\npatch: mov al, 1\nnop\n"
-    unlock = "mov eax, 10\nmov edi, _start\nmov esi, 4096\nmov edx, 7\nsyscall\n"
+    unlock = "mov eax, 10\nmov edi, _start\nand edi, -4096\nmov esi, 4096\nmov edx, 7\nsyscall\n"
     path = source(tmp_path, f"global _start\n_start: {unlock}{patching}{EXIT}")
-    values, _ = session([path], "stepi 7", "print $rax", "reverse-stepi", "print $pc == patch")
+    values, _ = session([path], "stepi 8", "print $rax", "reverse-stepi", "print $pc == patch")
     assert values == ["2", "1"]
 
 

@@ -188,6 +188,7 @@ PATCHING = """
     global _start
     _start: mov eax, 10                 ; mprotect(_start, 4096, all)
         mov edi, _start
+        and edi, -4096
         mov esi, 4096
         mov edx, 7
         syscall
@@ -207,8 +208,8 @@ def test_code_that_rewrites_its_next_instruction(tmp_path):
     steps = [json.loads(line) for line in command("trace", path, "--json").stdout.splitlines()]
     moves = [step["instruction"] for step in steps if step["symbol"] == "patch"]
     assert moves == ["mov al, 2", "mov al, 3", "mov al, 4"]
-    assert len(steps) == 23
-    assert command("profile", path).stdout.startswith("23 instructions")
+    assert len(steps) == 24
+    assert command("profile", path).stdout.startswith("24 instructions")
     assert command("trace", path, "--calls").stdout == "f() -> 2\nf() -> 3\nf() -> 4\n"
     assert len(command("trace", path, "--writes", "patch").stdout.splitlines()) == 3
 

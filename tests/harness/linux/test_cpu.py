@@ -49,8 +49,8 @@ def attempts(lines):
          "| pop r14 | lea r13, [rsp] | and r13, 15 | mov r12, [rsp] | show r15, r14, r13, r12", 0),
         ("stc | mov eax, 39 | syscall | mov r12, rcx | mov r13, r11 | show r12, r13", 0),
         ("stmxcsr [buffer] | fnstcw [buffer + 4] | sys 1, 1, buffer, 8", 0),
-        ("sys 10, 0x401000, 4096, 7 | mov ebx, 3 | again: mov eax, 1 | show rax"
-         "| inc byte [again + 1] | dec ebx | jnz again", 0),
+        ("mov ebx, _start | and ebx, -4096 | sys 10, rbx, 4096, 7 | mov ebx, 3"
+         "| again: mov eax, 1 | show rax | inc byte [again + 1] | dec ebx | jnz again", 0),
     ],
 )  # fmt: skip
 def test_a_whole_program(body, status, assembled, tmp_path):
