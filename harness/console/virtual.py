@@ -94,7 +94,11 @@ class ScriptConsole(VirtualConsole):
         return self._size
 
     def resized(self, columns: int, rows: int) -> None:
-        if columns and rows and (columns, rows) != self._size:  # A pipe has no size.
+        if columns and rows:  # A recorded pipe has no size.
+            self.resize(columns, rows)
+
+    def resize(self, columns: int, rows: int) -> None:
+        if (columns, rows) != self._size:
             self.screen.resize(*_checked((columns, rows)))
             self._size = columns, rows
 

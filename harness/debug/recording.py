@@ -118,10 +118,13 @@ class Recording:
                 f"this harness reads version {VERSION}, so upgrade it"
             )
         if header.get("sha256") != image.digest:
+            made_with = printable(str(header.get("program")))
+            how = f", not {image.name}. Name the program before --replay."
+            if made_with == Path(image.name).name:
+                how = " as that was then, and its code or data has changed."
             raise RecordingError(
-                f"{self._name} is a recording of a different program: it was made with "
-                f"{printable(str(header.get('program')))} as that was then, "
-                f"and {image.name} has other code or data"
+                f"{self._name} is a recording of a different program: "
+                f"it was made with {made_with}{how}"
             )
         self.headless = bool(header.get("headless"))
         start, last = file.tell(), deque(self._chunks(), maxlen=1)

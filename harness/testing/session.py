@@ -69,7 +69,7 @@ class Session(Variables):
         self._console.input += as_input(data)
 
     def resize(self, columns: int, rows: int) -> None:
-        self._console.resized(columns, rows)
+        self._console.resize(columns, rows)
         self.signal("WINCH")
 
     def signal(self, signal: str | int) -> None:

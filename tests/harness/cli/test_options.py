@@ -76,6 +76,11 @@ def test_a_headless_run_prints_the_screen_of_the_same_session(capsys, tmp_path):
         assert film.n_frames > 10
 
 
+def test_a_session_cannot_shrink_to_nothing():
+    with harness.start() as game, pytest.raises(harness.UsageError, match="not 0x0"):
+        game.resize(0, 0)
+
+
 def test_key_scripts():
     script = "W*2 * wait Enter 'a b'*2 ctrl-c hold-w release-up"
     typed = [b"W", b"W", b"*", b"", b"\r", *[b"a", b" ", b"b"] * 2, b"\3"]

@@ -16,7 +16,7 @@ from harness.linux.process import Process
 from harness.linux.settings import Settings
 from harness.programs import open_image
 from tests.support import ROOT
-from tests.support.programs import COMMAND, ENVIRONMENT, command, source
+from tests.support.programs import COMMAND, ENVIRONMENT, EXIT, command, source
 
 HERE = Path(__file__).parent
 PLAY = ("--size", "40x12", "--keys", "enter w*20 d*9 space")
@@ -69,7 +69,13 @@ def test_every_command_takes_a_recording(played):
 def test_another_program_is_named(played):
     done = command("run", "voxel", "--replay", played[0])
     assert done.returncode == 125
-    assert "a different program: it was made with baremetal" in done.stderr
+    assert "a different program: it was made with baremetal, not voxel" in done.stderr
+
+
+def test_a_program_that_has_changed_is_named(tmp_path):
+    command("run", source(tmp_path, f"global _start\n_start: {EXIT}"), "--record", tmp_path / "r")
+    changed = source(tmp_path, f"global _start\n_start: nop\n{EXIT}")
+    assert "p.asm as that was then" in command("run", changed, "--replay", tmp_path / "r").stderr
 
 
 def test_a_replay_writes_no_file(tmp_path):
