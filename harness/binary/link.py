@@ -67,7 +67,8 @@ def link(workshop: Workshop, units: Sequence[Unit], *, library: bool) -> bytes:
         objects.append(_make_additions(workshop, list(missing)))
 
     entry = ENTRY if ENTRY in symbols.exported else "0"
-    options = ["-m", tools.EMULATION, "-static", "--discard-none", "-z", "noexecstack", "-e", entry]
+    options = ["-m", tools.EMULATION, "-static", "--discard-none", "-e", entry]
+    options += ["-z", "noexecstack", "-z", "separate-code"]  # or x86_64-elf-ld makes .rodata code
     command = [tools.find_linker(), *options, "-o", "program", *objects]
     succeeded, messages = tools.run(command, workshop.folder)
     if not succeeded:
