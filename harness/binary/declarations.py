@@ -10,8 +10,9 @@ from __future__ import annotations
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ _BOUNDARY = re.compile(
     re.I,
 )
 _NOT_CODE = re.compile(rf"(?:{NAME}(?::\s*|\s+))??(?:(?:alignb?|incbin)\s|{_DATA.pattern})", re.I)
+_FIRST_WORD = re.compile(r"([^\s:]+):?\s*(.*)")
 _INCLUDE = re.compile(r"""^%include\s*["'`](.+?)["'`]""", re.I | re.M)
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
@@ -53,6 +55,12 @@ class _Declared(NamedTuple):
     size: int | None
     units: set[int]
     real: bool
+
+
+class _Place(NamedTuple):
+    rest: str  # of a label's own line
+    lines: list[str]
+    after: range  # the lines that follow it
 
 
 def variable_shape(image: Image, symbol: Symbol) -> Shape:
@@ -95,26 +103,18 @@ def _fit(declared: _Declared, room: int) -> Shape:
 
 def _declared(image: Image, label: str, struc: str = "") -> _Declared | None:
     """Nothing if the label is declared nowhere, or in two ways."""
-    found: list[_Declared] = []
-    for text in _texts(image):
-        if struc and struc in text:
-            body = re.search(
-                rf"^(?i:struc)\s+{re.escape(struc)}$(?s:.*?)^(?i:endstruc)", text, re.M
-            )
-            text = body[0] if body else ""
-        elif struc:
-            continue
-        if f"\n{label}" in text:
-            for start in re.finditer(rf"\n{re.escape(label)}(?::|(?=\s))[ \t]*", text):
-                found.append(_read(text[start.end() :], image.symbols.constants, bool(struc)))
+    found = [
+        _read(chain([rest], map(lines.__getitem__, after)), image.symbols.constants, bool(struc))
+        for rest, lines, after in _labels(image).get((struc, label), ())
+    ]
     return found[0] if found and all(each == found[0] for each in found) else None
 
 
-def _read(text: str, constants: Mapping[str, int], in_struc: bool) -> _Declared:
-    """The data at the start of the text, as far as the next label or the next padding."""
+def _read(lines: Iterable[str], constants: Mapping[str, int], in_struc: bool) -> _Declared:
+    """The data at the start of these lines, as far as the next label or the next padding."""
     size: int | None = 0
     units, real = set[int](), False
-    for number, line in enumerate(text.split("\n")):
+    for number, line in enumerate(lines):
         if number == 0 and line.lower().startswith("equ"):
             break
         if _NO_BYTES.match(line):
@@ -169,6 +169,22 @@ def _evaluate(expression: str, constants: Mapping[str, int]) -> int | None:
 
 
 @lru_cache(maxsize=32)
+def _labels(image: Image) -> dict[tuple[str, str], list[_Place]]:
+    """Each word that begins a line, by the struc that it is in, if any."""
+    places: dict[tuple[str, str], list[_Place]] = {}
+    for text in _texts(image):
+        lines, struc = text.split("\n"), ""
+        for number, line in enumerate(lines, 1):
+            if found := _FIRST_WORD.match(line):
+                word, rest = found.groups()
+                if word.lower() in ("struc", "endstruc"):
+                    struc = rest
+                else:
+                    place = _Place(rest, lines, range(number, len(lines)))
+                    places.setdefault((struc, word), []).append(place)
+    return places
+
+
 def _texts(image: Image) -> list[str]:
     """Each source and what it includes, with no comments and no indentation."""
     sources = listed_sources(image)
@@ -182,7 +198,7 @@ def _texts(image: Image) -> list[str]:
         if path not in seen:
             seen.add(path)
             code = _COMMENT.sub(r"\1", "\n".join(source_lines(path)))
-            text = "\n".join(["", *map(str.strip, code.split("\n")), ""])
+            text = "\n".join(map(str.strip, code.split("\n")))
             yield text
             for name in _INCLUDE.findall(text):
                 for folder in (path.parent, top, Path()):
