@@ -73,6 +73,7 @@ lint: $(DEVELOPMENT)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	$(PYTHON) -m mypy --platform darwin
 	$(PYTHON) -m mypy --platform win32 --exclude console/posix.py
 
 wheel: $(TOOLS) $(DEVELOPMENT)

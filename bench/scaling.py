@@ -46,10 +46,19 @@ def _commands(folder: Path) -> dict[str, Callable[[int], Sequence[object]]]:
         )
         return ["sh", "-c", '"$@" 2>&1 | grep -q jne', "sh", *run, source]
 
+    def large_source(scale: int) -> list[object]:
+        source, names = folder / "large.asm", range(1000 * scale)
+        lines = ["global _start", "_start:", *(f"call f{n}" for n in names)]
+        lines += ["mov eax, 60", "xor edi, edi", "syscall"]
+        lines += [f"f{n}: add rax, [v{n}]\nret" for n in names]
+        source.write_text("\n".join([*lines, "section .data", *(f"v{n}: dq 1" for n in names)]))
+        return [*run, "--strict", source]
+
     return {
         "headless, 100,000 frames": lambda n: [*run, *_play(10_000 * n)],
         "headless, 300 frames at 1000x300": lambda n: [*run, "--size", sizes[n], *_play(300)],
         "strict, 500 frames": lambda n: [*run, "--strict", *_play(50 * n)],
+        "strict, a source of 10,000 routines": large_source,
         "profile, 2,000 frames": lambda n: [*HARNESS, "profile", *_play(200 * n)],
         "trace, 2 million instructions": lambda n: [
             *("sh", "-c", '"$@" 2>/dev/null; test $? = 124', "sh"),
