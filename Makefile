@@ -2,7 +2,7 @@
 # make run           play the raycaster
 # make emulate       play it through the harness
 # make test          run the tests; PYTESTFLAGS adds options
-# make test-systems  run the slow ones, which install or boot whole systems
+# make test-systems  run the slow ones, most of which install or boot whole systems
 # make coverage      measure how much of the assembly the tests reach
 # make bench         measure speed and size
 # make lint          check the Python's style and types

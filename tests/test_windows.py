@@ -55,6 +55,7 @@ class Windows:
             "DISPLAY": "",
             "LC_ALL": "C.UTF-8",
             "PIP_CONFIG_FILE": "nul",
+            "PYTHONDONTWRITEBYTECODE": "",
         }
         self.python = [need("wine"), folder / "venv/Scripts/python.exe"]
         self.folder = folder

@@ -160,6 +160,7 @@ def test_the_native_program_in_a_real_terminal():
         terminal.assert_restored()
 
 
+@pytest.mark.system
 def test_a_game_in_strict_mode():
     with harness.start("voxel", size=(40, 24), strict=True, timeout=300) as game:
         play(game, f"enter down*9 3 q w space e f c h x {ESC} n ctrl-c wait*10")
