@@ -1,5 +1,6 @@
 """The headless screen, held against plain pyte and against tmux."""
 
+import gc
 import random
 import subprocess
 import time
@@ -232,9 +233,14 @@ def test_memory_is_bounded(monkeypatch, start, repeated):
     screen = fed(start)
     for memo in (*screen._actions.values(), screen._pens):
         memo._most = 16
+    fed(start + repeated.format(1, 1))  # so that what is loaded once is not counted
     tracemalloc.start()
     for first in range(40):
         screen.feed("".join(repeated.format(first, second) for second in range(100)).encode())
-    held = tracemalloc.get_traced_memory()[0]
+    gc.collect()
+    snapshot = tracemalloc.take_snapshot()
     tracemalloc.stop()
-    assert held < 70_000
+    ours = [
+        tracemalloc.Filter(True, pattern) for pattern in ("*harness?console*", "*pyte?screens*")
+    ]
+    assert sum(trace.size for trace in snapshot.filter_traces(ours).traces) < 70_000
