@@ -39,6 +39,8 @@ _BY_CODE = {
 
 def explained(messages: str, texts: Mapping[Path, bytes]) -> str:
     """Each piece of advice comes once, at the end."""
+    if not messages:
+        return ""
     sources = {str(path): text.decode(errors="replace").split("\n") for path, text in texts.items()}
     lines: list[str] = []
     advice: list[str] = []

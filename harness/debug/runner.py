@@ -73,10 +73,8 @@ class Runner:
             self._check_time(stop)
 
     def run(self) -> None:
-        system, execute, serve = self.process.system, self.execute, self.serve
-        endless = self.limits.frames is None
-        while not system.finished and (endless or self.running):
-            serve(execute())
+        while self.running:
+            self.serve(self.execute())
 
     def _check_time(self, stop: int) -> None:
         _, seconds, _, stall = self.limits

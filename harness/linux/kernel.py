@@ -11,10 +11,10 @@ from typing import Any
 from harness.binary.elf import Image
 from harness.console.base import SECOND, Console
 from harness.linux import start, streams, syscalls, traps
-from harness.linux.calls import HANDLERS, Blocking, Handler, Interrupted, Wait
+from harness.linux.calls import Blocking, Handler, Interrupted, Wait
 from harness.linux.events import START, WAIT, Event, System, fingerprint
 from harness.linux.files import Files, copy_of, put_back
-from harness.linux.numbers import ERRORS, SYSCALLS, Errno
+from harness.linux.numbers import ERRORS, Errno
 from harness.linux.settings import Settings
 from harness.linux.shared import SharedPages
 from harness.linux.signals import SA_RESTART, Signal, Signals
@@ -163,8 +163,7 @@ class Kernel(System):
                 self.timers.check()
             if stop == SYSCALL:
                 r[RCX], r[R11], self.long = r[RIP], r[RFLAGS], 8
-                number = r[RAX] & 0xFFFF_FFFF
-                handler, count = HANDLERS.get(SYSCALLS.get(number, "")) or syscalls.entry(number)
+                handler, count = syscalls.entry(r[RAX] & 0xFFFF_FFFF)
                 self._dispatch(handler, _ARGUMENTS[count](r))
             else:
                 self._other(stop)

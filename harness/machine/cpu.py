@@ -67,11 +67,10 @@ class Machine:
         numbers = (*uc.REG_GENERAL, uc.REG_RFLAGS, uc.REG_RIP)
         #: In a hook, `refresh()` brings `registers` up to date.
         self.refresh, _ = engine.batch(numbers, self.registers)
-        _, write = engine.batch(numbers[:RIP], self.registers)
+        _, self._write_registers = engine.batch(numbers[:RIP], self.registers)
         self.general = self.registers[:RFLAGS]
         self._limit = c_size_t()
-        start = engine.starter(c_uint64.from_buffer(self._bytes, 8 * RIP), self._limit)
-        self._steps = write, start, self.refresh  # of a run
+        self._start = engine.starter(c_uint64.from_buffer(self._bytes, 8 * RIP), self._limit)
         self.fault = Fault(0, 0)
         self.count = 0  # instructions completed in counted runs
         self.runs = 0
@@ -114,19 +113,18 @@ class Machine:
             watchdog.install()
         limit = min(limit, SLICE) if self.counting else 0
         cause, thread, running = self._cause, get_ident(), watchdog.running
-        write, start, refresh = self._steps
         while True:
             if self._stale:
                 self._update_probes()
-            write()
+            self._write_registers()
             cause[1], self._limit.value = PAUSE, limit
             self.runs += 1
             running[thread] = self
             try:
-                status = start()
+                status = self._start()
             finally:
                 del running[thread]
-            refresh()
+            self.refresh()
             stop = cause[1]
             if limit:
                 done = min(self.internals.counter.value, limit)

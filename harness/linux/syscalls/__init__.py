@@ -37,7 +37,7 @@ def _unsupported(name: str) -> tuple[Handler, int]:
 def entry(number: int) -> tuple[Handler, int]:
     """The handler for `syscall`, and how many arguments it takes."""
     name = SYSCALLS.get(number) or f"number {number}"
-    return find(name) or _unsupported(name)
+    return HANDLERS.get(name) or find(name) or _unsupported(name)
 
 
 def legacy_entry(number: int) -> tuple[Handler, int]:
