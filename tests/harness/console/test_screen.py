@@ -1,6 +1,5 @@
 """The headless screen, held against plain pyte and against tmux."""
 
-import gc
 import random
 import subprocess
 import time
@@ -230,17 +229,17 @@ def test_noise_breaks_nothing():
 )
 def test_memory_is_bounded(monkeypatch, start, repeated):
     monkeypatch.setattr(module, "MOST_ANSWERS", 16)
-    screen = fed(start)
-    for memo in (*screen._actions.values(), screen._pens):
-        memo._most = 16
-    fed(start + repeated.format(1, 1))  # so that what is loaded once is not counted
-    tracemalloc.start()
-    for first in range(40):
-        screen.feed("".join(repeated.format(first, second) for second in range(100)).encode())
-    gc.collect()
-    snapshot = tracemalloc.take_snapshot()
-    tracemalloc.stop()
-    ours = [
-        tracemalloc.Filter(True, pattern) for pattern in ("*harness?console*", "*pyte?screens*")
-    ]
-    assert sum(trace.size for trace in snapshot.filter_traces(ours).traces) < 70_000
+
+    def held(numbers):
+        screen = fed(start)
+        for memo in (*screen._actions.values(), screen._pens):
+            memo._most = 16
+        tracemalloc.start()
+        for first in numbers:
+            screen.feed("".join(repeated.format(first, second) for second in range(100)).encode())
+        size = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        return size
+
+    # A leak shows both times; what the interpreter allocates once does not.
+    assert held(range(40)) < 70_000 or held(range(40, 80)) < 70_000
