@@ -8,8 +8,8 @@ from pathlib import Path
 import harness
 from bench.common import HARNESS, PROGRAMS, Row, cost, seconds
 from bench.raycaster import per_tick
-from harness.debug.debugger import Debugger
-from harness.debug.runner import Limits, Runner
+from harness.debugger.core import Debugger
+from harness.running.runner import Limits, Runner
 
 MOST_GROWTH = 12  # for ten times the job, with room for noise
 LAP = "w*20 d*18 space a*3 wait*8 "  # 50 frames

@@ -48,7 +48,7 @@ def open_image(
         if not path.exists():
             raise LoadError(f"{names[0]} has not been built: run `make` in the checkout")
     elif paths and all(path.suffix.lower() in BUILT_FROM for path in paths):
-        from harness.binary.build import build
+        from harness.build.build import build
 
         path = build(paths, library=library, readable=[*map(Path, readable)])
     elif len(paths) == 1:

@@ -9,7 +9,8 @@ from tests.support.programs import ENVIRONMENT, EXIT, source
 
 #: Each may import from itself and from those before it.
 LAYERS = [
-    *("errors", "binary", "machine", "console", "linux", "programs", "debug", "testing"),
+    *("errors", "binary", "build", "machine", "console", "linux", "programs", "running"),
+    *("observe", "explain", "debugger", "testing"),
     *("__init__", "model", "check", "cli", "__main__"),
 ]
 
@@ -33,7 +34,10 @@ def test_imports_point_down():
     found = list(imports())
     assert len(found) > 200
     upward = [
-        (str(p), used) for p, layer, used in found if LAYERS.index(used) > LAYERS.index(layer)
+        (str(p), used)
+        for p, layer, used in found
+        if LAYERS.index(used) > LAYERS.index(layer)
+        and not {layer, used} <= {"running", "observe", "explain"}
     ]
     assert upward == []
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from harness.binary.tools import find_linker
+from harness.build.tools import find_linker
 from tests.support import ROOT, need
 from tests.support.packaging import PLAY, PLAYING, fresh_checkout, make_package, path_without, run
 

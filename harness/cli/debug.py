@@ -9,8 +9,8 @@ import socket
 
 from harness.cli import INTERRUPT_STATUS, launch
 from harness.console.base import Console
-from harness.debug.debugger import Debugger
-from harness.debug.gdb import Server
+from harness.debugger.core import Debugger
+from harness.debugger.gdb import Server
 from harness.errors import UsageError
 
 LOOPBACK = "127.0.0.1"

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 
 from harness.console import host_console
 from harness.console.base import Console
-from harness.debug.runner import Limits, Runner
 from harness.errors import UsageError
 from harness.linux.process import Process
 from harness.linux.settings import VIRTUAL_ENVIRONMENT, host_environment
 from harness.machine.memory import DEFAULT_LIMIT
 from harness.programs import DEFAULT_SIZE, open_image, settings_for
+from harness.running.runner import Limits, Runner
 
 if TYPE_CHECKING:
-    from harness.debug.recording import Recording
+    from harness.running.recording import Recording
 
 FRAMES_AFTER_KEYS = 60
 
@@ -126,7 +126,7 @@ def launch(options: argparse.Namespace, headless: bool = False) -> Iterator[Runn
     with ExitStack() as stack:
         recording = None
         if options.replay:
-            from harness.debug.recording import Recording
+            from harness.running.recording import Recording
 
             if options.record:
                 raise UsageError("a replay cannot be recorded: copy the file instead")
@@ -148,11 +148,11 @@ def launch(options: argparse.Namespace, headless: bool = False) -> Iterator[Runn
         if recording:
             stack.callback(recording.report_end, process)
         if options.record:
-            from harness.debug.recording import Recorder
+            from harness.running.recording import Recorder
 
             stack.callback(Recorder(options.record, process).close)
         if options.strict:
-            from harness.testing.strict import Strict
+            from harness.observe.strict.strict import Strict
 
             Strict(process, options.strict).attach()
         yield Runner(process, Limits(frames, options.timeout, options.instructions))

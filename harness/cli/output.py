@@ -13,10 +13,10 @@ from typing import TextIO
 from harness.binary import BUILT_FROM
 from harness.cli import launch
 from harness.console.base import STDERR, STDOUT
-from harness.debug.recording import MAGIC
-from harness.debug.runner import Runner
 from harness.errors import UsageError
 from harness.programs import BUNDLED
+from harness.running.recording import MAGIC
+from harness.running.runner import Runner
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

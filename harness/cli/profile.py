@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness.cli import launch, output
-from harness.debug.profile import Profiler
 from harness.errors import UsageError
+from harness.observe.profile import Profiler
 
 VIEWS = ("routine", "line", "frame")
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from harness.cli import launch
 from harness.console.base import FRAME, SECOND
-from harness.debug.runner import Runner
 from harness.errors import UsageError
+from harness.running.runner import Runner
 
 if TYPE_CHECKING:
     from harness.console.virtual import ScriptConsole

@@ -11,15 +11,15 @@ from functools import cache
 
 from harness.binary.elf import Image
 from harness.cli import launch, output
-from harness.debug.calltree import Call, calls
-from harness.debug.handlers import signal_name
-from harness.debug.runner import Runner
-from harness.debug.steps import Step
-from harness.debug.strace import Delivered, Syscall, syscalls
-from harness.debug.trace import Window, trace
-from harness.debug.wording import CYAN, DIM, GREEN, Wording
 from harness.errors import UsageError
+from harness.explain.wording import CYAN, DIM, GREEN, Wording
 from harness.machine.decode import Instruction
+from harness.observe.calltree import Call, calls
+from harness.observe.handlers import signal_name
+from harness.observe.steps import Step
+from harness.observe.strace import Delivered, Syscall, syscalls
+from harness.observe.trace import Window, trace
+from harness.running.runner import Runner
 
 MAX_INDENT = 40
 

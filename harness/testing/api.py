@@ -13,9 +13,9 @@ from harness.programs import DEFAULT_SIZE, Name, open_image, settings_for
 
 if TYPE_CHECKING:
     from harness.binary.elf import Image
+    from harness.observe.strict.rules import Strictness
     from harness.testing.piped import Outcome
     from harness.testing.program import Program
-    from harness.testing.rules import Strictness
     from harness.testing.session import Session
 
 

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from harness.debug.crash import source
-from harness.debug.history import Past
-from harness.debug.steps import Step
 from harness.errors import Error
+from harness.explain.crash import source
 from harness.machine.registers import DIRECTION_FLAG, NAMES, RFLAGS
+from harness.observe.steps import Step
+from harness.running.history import Past
 from harness.testing.arguments import RETURN_PAGE
 
 Suspect = Callable[[Step], bool]

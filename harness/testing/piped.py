@@ -8,11 +8,11 @@ from typing import NamedTuple
 from harness.binary.elf import Image
 from harness.console.base import STDERR, STDOUT
 from harness.console.virtual import VirtualConsole
-from harness.debug.runner import Limits, Runner
 from harness.linux.process import Process
 from harness.linux.settings import Settings
+from harness.observe.strict.rules import Strictness
+from harness.running.runner import Limits, Runner
 from harness.testing.arguments import as_input
-from harness.testing.rules import Strictness
 from harness.testing.session import watch
 
 

@@ -13,7 +13,7 @@ import pytest
 from harness.errors import Error
 
 if TYPE_CHECKING:
-    from harness.testing.coverage_report import Files
+    from harness.observe.coverage_report import Files
     from harness.testing.program import Program
 
 PACKAGE = Path(__file__).parents[1]
@@ -56,7 +56,7 @@ def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     files_named = option.asm_cov_lcov or option.asm_cov_source
     if option.asm_cov or files_named or option.asm_cov_min is not None:
-        from harness.testing import coverage
+        from harness.observe import coverage
 
         _prepare_paths(option.asm_cov_source, option.asm_cov_lcov)
         outer, coverage.active = coverage.active, coverage.Coverage(option.asm_cov != "lines")
@@ -170,7 +170,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
 def pytest_testnodedown(node: Any) -> None:
     """Under pytest-xdist, take in what a worker measured."""
     if MEASURED in node.config.stash:
-        from harness.testing.coverage_report import merge
+        from harness.observe.coverage_report import merge
 
         merge(node.config.stash[MEASURED], getattr(node, "workeroutput", {}).get("asm_cov", {}))
 
@@ -179,7 +179,7 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
     config, option = session.config, session.config.option
     if MEASURED not in config.stash:
         return
-    from harness.testing import coverage, coverage_report
+    from harness.observe import coverage, coverage_report
 
     files = config.stash[MEASURED]
     assert coverage.active is not None
@@ -201,7 +201,7 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     if MEASURED not in config.stash:
         return
-    from harness.testing.coverage_report import line_percentage, table
+    from harness.observe.coverage_report import line_percentage, table
 
     files, minimum = config.stash[MEASURED], config.option.asm_cov_min or 0
     terminalreporter.section("assembly coverage")

@@ -11,7 +11,6 @@ from harness import errors
 from harness.binary.elf import EXECUTE, Image
 from harness.console.base import STDERR, STDOUT
 from harness.console.virtual import VirtualConsole
-from harness.debug.history import History
 from harness.linux.events import Event, fingerprint
 from harness.linux.kernel import Kernel
 from harness.linux.process import Process
@@ -23,7 +22,9 @@ from harness.machine.cpu import FAULT, SLICE, SYSCALL, Snapshot
 from harness.machine.faults import BREAKPOINT
 from harness.machine.memory import Effect
 from harness.machine.registers import DIRECTION_FLAG, NAMES, PARTS, R12, RBP, RBX, RFLAGS, RIP, RSP
-from harness.testing import coverage
+from harness.observe import coverage
+from harness.observe.strict.rules import Strictness, broken_by_return
+from harness.running.history import History
 from harness.testing.arguments import (
     CALL_TOP,
     CALLER_BYTES,
@@ -36,12 +37,11 @@ from harness.testing.arguments import (
 )
 from harness.testing.replacements import Replacement
 from harness.testing.result import Result
-from harness.testing.rules import Strictness, broken_by_return
 from harness.testing.variables import Variables, as_bytes
 
 if TYPE_CHECKING:
-    from harness.debug.steps import Step
-    from harness.testing.strict import Strict
+    from harness.observe.steps import Step
+    from harness.observe.strict.strict import Strict
 
 FIRST_ALLOCATION = 1024  # the slots below are the calls' own
 _CONTROLS = struct.Struct("<32xI12xH30xH")
@@ -172,8 +172,8 @@ class Program(Variables):
 
     def trace(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> Iterator[Step]:
         """The same call, an instruction at a time."""
-        from harness.debug.steps import Stepper
-        from harness.debug.trace import BATCH
+        from harness.observe.steps import Stepper
+        from harness.observe.trace import BATCH
 
         before, timeout = self._begin(routine, arguments, keywords)
         stepper = Stepper(self._process)
@@ -226,7 +226,7 @@ class Program(Variables):
         self._memory.journal = self._pending = []
 
     def _set_strict(self, strict: Strictness) -> None:
-        from harness.testing.strict import Strict
+        from harness.observe.strict.strict import Strict
 
         if self._strict and self._strict.strictness != strict:
             self._strict.detach()
@@ -253,7 +253,7 @@ class Program(Variables):
                 self.replacements[registers[RIP] - 1].run(machine, self._frame)
                 self._answer(FAULT, check)
             else:
-                from harness.debug.crash import explain
+                from harness.explain.crash import explain
 
                 raise explain(self._history.freeze(), self._name(routine))
             if process.system.finished:
@@ -272,7 +272,7 @@ class Program(Variables):
         return routine if isinstance(routine, str) else self.image.symbols.name(routine)
 
     def _at_rip(self, routine: str | int, what: str) -> str:
-        from harness.debug.crash import source
+        from harness.explain.crash import source
 
         rip = self._machine.registers[RIP] - 2 * self._process.system.finished
         return "\n".join([f"{self._name(routine)} {what}", "", *source(self.image, rip)])

@@ -9,27 +9,27 @@ from typing import TYPE_CHECKING
 from harness.binary.elf import Image
 from harness.console import keys
 from harness.console.virtual import ScriptConsole
-from harness.debug.runner import Limits, Runner
 from harness.errors import UsageError
 from harness.linux.numbers import SIGNAL_NAMES, SIGNALS
 from harness.linux.process import Process
 from harness.linux.settings import Settings
+from harness.observe import coverage
+from harness.observe.strict.rules import Strictness
 from harness.programs import Name
-from harness.testing import coverage
+from harness.running.runner import Limits, Runner
 from harness.testing.arguments import as_input
-from harness.testing.rules import Strictness
 from harness.testing.variables import Variables
 
 if TYPE_CHECKING:
     from harness.console.screen import Screen
-    from harness.debug.steps import Step
+    from harness.observe.steps import Step
 
 
 def watch(process: Process, strict: Strictness) -> None:
     """Measure and check a whole program."""
     coverage.attach(process)
     if strict:
-        from harness.testing.strict import Strict
+        from harness.observe.strict.strict import Strict
 
         Strict(process, strict).attach()
 
@@ -110,7 +110,7 @@ class Session(Variables):
     ) -> Iterator[Step]:
         """Like `step`, but yields the instructions: all, or a routine's, or those that write to
         a variable."""
-        from harness.debug.trace import Window, trace
+        from harness.observe.trace import Window, trace
 
         self._prepare(frames)
         yield from trace(self._runner, Window(routine, callees, writes))

@@ -9,6 +9,7 @@ from tests.support import ROOT
 
 COMMAND = [sys.executable, "-m", "harness"]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
+PROGRAMS = ROOT / "tests/harness/programs"
 EXIT = "mov eax, 60\nxor edi, edi\nsyscall\n"
 
 

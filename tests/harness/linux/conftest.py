@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.binary.build import build
+from harness.build.build import build
 from tests.support import need
 
 PROGRAMS = Path(__file__).parent / "programs"

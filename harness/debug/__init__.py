@@ -1,1 +1,0 @@
-"""Finding out why: crash reports, traces, profiles, recordings and the GDB server."""

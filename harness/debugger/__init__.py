@@ -1,0 +1,1 @@
+"""The debugger: one core, and the fronts over it."""

@@ -1,0 +1,1 @@
+"""Crash reports, and finding the instruction that is to blame."""

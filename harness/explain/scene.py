@@ -1,0 +1,120 @@
+"""A process at the moment of its crash, and what can be learned of the way there."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from itertools import takewhile
+
+from harness.binary.elf import EXECUTE
+from harness.explain.backtrace import Call, backtrace, is_python
+from harness.explain.lookback import Lookback
+from harness.machine.decode import decode
+from harness.machine.registers import NAMES, RIP, RSP
+from harness.observe.routines import Routines
+from harness.observe.steps import Step
+from harness.running.history import Past
+
+
+class Scene:
+    def __init__(self, past: Past) -> None:
+        self.lookback = lookback = Lookback(past)
+        self.image, self.machine = past.image, lookback.process.machine
+        self.memory, self.fault = self.machine.memory, past.fault
+        self.routines = Routines(self.image, self.memory)
+        self.registers: list[int] = self.machine.registers.tolist()
+        self.rip = self.registers[RIP]
+        # Of a series of calls from Python, only the last counts.
+        outside = [
+            i for i, step in enumerate(lookback.steps) if is_python(self.memory, step.address)
+        ]
+        self.steps = lookback.steps[outside[-1] + 1 :] if outside else lookback.steps
+        #: Whether Python called a routine, rather than the program starting.
+        self.called = any(is_python(self.memory, region.start) for region in self.memory.regions)
+        known = len(self.steps)
+        #: Where it went from code into data that lies among the code.
+        self.data = self._into_data()
+        self.ran_off = self.data is None and self._ran_off()
+        self.lost = self.fault.fetching or self.ran_off or self.data is not None
+        self.last = self.steps[-1] if self.steps else None
+        #: The instruction that faulted, unless the one to blame is an earlier one.
+        self.instruction = (
+            None if self.lost or self.fault.completed else decode(self.memory, self.rip)
+        )
+        self._blamed = self.last if self.lost or self.fault.completed else None
+        self._back = known - len(self.steps) + bool(self._blamed)
+        self.culprit = self._blamed.address if self._blamed else self.data or self.rip
+        if self.ran_off and not self._blamed:
+            self.culprit = self._code_end(self.rip) - 1
+
+    def _is_code(self, address: int) -> bool:
+        if not self.image.sections:
+            return any(0 <= address - s.address < s.size for s in self.image.segments)
+        section = self.image.section_at(address)
+        return bool(section and section.executable)
+
+    def _labels_data(self, address: int) -> bool:
+        """NASM gives a size to the label of a `db`, and none to that of an instruction."""
+        symbols = self.image.symbols
+        name = symbols.label(address)
+        symbol = symbols[name] if symbols.is_unique_label(name) else None
+        return bool(symbol and symbol.code and symbol.size and not symbol.declared)
+
+    def _into_data(self) -> int | None:
+        """If no line of code has run since it reached a `db`, drop the steps after that."""
+        addresses, line = [step.address for step in self.steps] + [self.rip], self.image.lines.at
+        inside = [index for index, address in enumerate(addresses) if self._is_code(address)]
+        since = takewhile(lambda i: line(addresses[i]) == line(addresses[inside[-1]]), inside[::-1])
+        first = min((i for i in since if self._labels_data(addresses[i])), default=None)
+        if first is None or not self.image.lines.spans:
+            return None
+        self.steps = self.steps[:first]
+        return addresses[first]
+
+    def _ran_off(self) -> bool:
+        """If it went straight on past its last instruction, drop the steps after that."""
+        following = [step.address for step in self.steps[1:]] + [self.rip]
+        for index, (step, address) in enumerate(zip(self.steps, following, strict=False)):
+            straight = address == step.instruction.end
+            if straight and self._is_code(step.address) and not self._is_code(address):
+                self.steps = self.steps[: index + 1]
+                return True
+        region = self.memory.region(self.rip - 1)
+        in_padding = region and region.name == "program" and region.access & EXECUTE
+        if in_padding and self.steps and not any(self._is_code(s.address) for s in self.steps):
+            self.steps = []  # It has been running through the zeros for longer than is kept.
+            return self._code_end(self.rip) > 0
+        return False
+
+    def _code_end(self, address: int) -> int:
+        ends = (s.address + s.size for s in self.image.sections if s.executable)
+        return max((end for end in ends if end <= address), default=0)
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        """Those that the culprit is in, the innermost first."""
+        calls = self.lookback.calls(self._back)
+        if calls is None:
+            rsp = (self._blamed.before if self._blamed else self.registers)[RSP]
+            return backtrace(self.image, self.memory, self.culprit, rsp)
+        return calls
+
+    def name(self, address: int) -> str:
+        symbol = self.image.symbols.around(address)
+        return symbol.name if symbol else f"the code at {address:#x}"
+
+    def setter(self, register: int, before: Step | None = None) -> Step | None:
+        """The last instruction to write it, even if with the value that it had."""
+        end = next((i for i, step in enumerate(self.steps) if step is before), None)
+        for step in reversed(self.steps[:end]):
+            instruction = step.instruction
+            named = instruction.mnemonic not in ("syscall", "int") and register != RSP
+            if NAMES[register] in step.changes or (named and register in instruction.written):
+                return step
+        return None
+
+    def where_set(self, register: int, before: Step | None = None) -> str:
+        step = self.setter(register, before)
+        if step is None:
+            return ""
+        by = " by the system call" if step.instruction.mnemonic in ("syscall", "int") else ""
+        return f" It was set{by} at {self.image.place(step.address)}."

@@ -1,0 +1,1 @@
+"""Watching a run: traces, profiles, coverage and strict mode."""

@@ -1,0 +1,148 @@
+"""What can be learned of a routine by following its jumps, without running it."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from harness.binary.elf import EXECUTE, Image
+from harness.linux.numbers import LEGACY_SYSCALLS, SYSCALLS
+from harness.machine.decode import Instruction, decode
+from harness.machine.memory import Memory
+from harness.machine.registers import ARGUMENTS, RAX, RBP, RSP, signed
+from harness.observe.strace_tables import LEGACY_ORDER, ORDER, SIGNATURES
+
+MAX_INSTRUCTIONS = 20_000
+OPERAND_SIZE_PREFIX = 0x66
+_NUMBERS = {"syscall": SYSCALLS, "int 0x80": LEGACY_SYSCALLS}
+#: The last `mov eax, number`, with no system call after it.
+_LOADED = re.compile(rb".*(?<!\x41)\xb8(.[\0\1])\0\0(?!.*(?:\x0f\x05|\xcd\x80))", re.DOTALL)
+_ENDS = ("ret", "jmp", "ud2", "hlt")
+
+
+class Depth(NamedTuple):
+    """Bytes pushed since the routine's entry; None where that is not known."""
+
+    rsp: int | None
+    rbp: int | None  # where rbp points, if it is a frame pointer
+
+
+class Routines:
+    def __init__(self, image: Image, memory: Memory) -> None:
+        self._image, self._memory = image, memory
+        self._bodies: dict[tuple[int, bool], dict[int, Depth]] = {}
+        self._arguments: dict[int, frozenset[int]] = {}
+
+    def _at(self, address: int) -> Instruction | None:
+        return decode(self._memory, address) if self._memory.reach(address, 1, EXECUTE) else None
+
+    def begins_routine(self, address: int) -> bool:
+        symbol = self._image.symbols.around(address)
+        return bool(symbol and symbol.address == address and symbol.declared)
+
+    def _system_call(self, instruction: Instruction) -> str | None:
+        """Its name, if its number is loaded just before it; "" if not; None if it is none."""
+        if instruction.text not in _NUMBERS:
+            return None
+        region = self._memory.region(instruction.address)
+        start = max(instruction.address - 40, region.start if region else 0)
+        loaded = _LOADED.match(self._memory.peek(start, instruction.address - start))
+        number = int.from_bytes(loaded[1], "little") if loaded else -1
+        return _NUMBERS[instruction.text].get(number, "")
+
+    def _reads(self, instruction: Instruction) -> frozenset[int]:
+        name = self._system_call(instruction)
+        if name is None:
+            return instruction.read
+        order = LEGACY_ORDER if instruction.mnemonic == "int" else ORDER
+        return frozenset((RAX, *order[: len(SIGNATURES.get(name, "").split())]))
+
+    def destination(self, call: Instruction) -> int | None:
+        """Its target, unless that is only a stub which jumps on through a pointer."""
+        first = self._at(call.target) if call.target is not None else None
+        if first and first.mnemonic == "endbr64":
+            first = self._at(first.end)
+        return None if first and first.mnemonic == "jmp" and first.target is None else call.target
+
+    def _successors(self, instruction: Instruction) -> list[int]:
+        following = [] if instruction.mnemonic in _ENDS else [instruction.end]
+        if self._system_call(instruction) in ("exit", "exit_group"):
+            return []
+        if instruction.mnemonic == "call":  # One that never returns may be the routine's last.
+            return [] if self.begins_routine(instruction.end) else following
+        return following if instruction.target is None else [instruction.target, *following]
+
+    def body(self, entry: int, tail_calls: bool = True) -> dict[int, Depth]:
+        """The instructions that it can reach without a call, and its stack's depth at each."""
+        if (entry, tail_calls) not in self._bodies:
+            depths: dict[int, Depth] = {}
+            todo = [(entry, Depth(0, None))]
+            while todo and len(depths) < MAX_INSTRUCTIONS:
+                address, depth = todo.pop()
+                if address in depths and depths[address].rsp not in (None, depth.rsp):
+                    depth = Depth(None, depth.rbp)  # as in a loop that pushes
+                elif address in depths:
+                    continue
+                foreign = not tail_calls and address != entry and self.begins_routine(address)
+                if not foreign and (instruction := self._at(address)):
+                    depths[address] = depth
+                    after = _depth_after(instruction, depth)
+                    todo += [(following, after) for following in self._successors(instruction)]
+            self._bodies[entry, tail_calls] = depths
+        return self._bodies[entry, tail_calls]
+
+    def arguments(self, entry: int) -> list[int]:
+        """The argument registers, and rax, that it reads before it writes them."""
+        if entry not in self._arguments:
+            self._arguments[entry] = frozenset()  # for a recursive call
+            self._arguments[entry] = self._read_first(entry)
+        return [index for index in (*ARGUMENTS, RAX) if index in self._arguments[entry]]
+
+    def _read_first(self, entry: int) -> frozenset[int]:
+        used: set[int] = set()
+        seen: set[int] = set()
+        todo = [(entry, frozenset[int]())]
+        while todo and len(seen) < MAX_INSTRUCTIONS:
+            address, written = todo.pop()
+            if address in seen or not (instruction := self._at(address)):
+                continue
+            seen.add(address)
+            used |= self._reads(instruction) - written
+            if instruction.mnemonic == "call":
+                if instruction.target is not None and len(self._arguments) < MAX_INSTRUCTIONS:
+                    used |= set(self.arguments(instruction.target)) - written
+            else:
+                written |= instruction.written
+                todo += [(following, written) for following in self._successors(instruction)]
+        return frozenset(used)
+
+    def call_before(self, address: int) -> Instruction | None:
+        """The call that would push this address."""
+        for size in (5, 2, 3, 6, 7, 4, 8):
+            found = self._at(address - size) if address > size else None
+            if found and found.mnemonic == "call" and found.size == size:
+                return found
+        return None
+
+
+def _depth_after(instruction: Instruction, depth: Depth) -> Depth:
+    rsp, rbp = depth
+    mnemonic, operands = instruction.mnemonic, instruction.operands
+    change = None
+    if mnemonic.startswith(("push", "pop")) and mnemonic != "popcnt":
+        size = 2 if instruction.code[0] == OPERAND_SIZE_PREFIX else 8
+        change = size if mnemonic.startswith("push") else -size
+    elif mnemonic == "leave":
+        return Depth(None if rbp is None else rbp - 8, None)
+    elif mnemonic == "mov" and operands == ["rbp", "rsp"]:
+        return Depth(rsp, rsp)
+    elif mnemonic == "mov" and operands == ["rsp", "rbp"]:
+        return Depth(rbp, rbp)
+    elif operands[:1] != ["rsp"] or mnemonic in ("cmp", "test"):
+        return depth
+    elif mnemonic in ("add", "sub") and operands[1].lstrip("-")[0].isdigit():
+        change = signed(int(operands[1], 0)) * (1 if mnemonic == "sub" else -1)
+    elif mnemonic == "lea" and instruction.addresses[0][:2] in ((RSP, None), (RBP, None)):
+        rsp = rsp if instruction.addresses[0].base == RSP else rbp
+        change = -instruction.addresses[0].displacement
+    return Depth(None if rsp is None or change is None else rsp + change, rbp)

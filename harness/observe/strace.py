@@ -1,0 +1,222 @@
+"""The system calls of a run, written as strace writes them."""
+
+from __future__ import annotations
+
+import errno
+import os
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from harness.linux.events import Event
+from harness.linux.numbers import ERROR_NAMES, LEGACY_SYSCALLS, SIGNAL_NAMES, SYSCALLS
+from harness.machine.cpu import FAULT, SYSCALL, Machine
+from harness.machine.faults import LEGACY_SYSCALL
+from harness.machine.memory import BadAddress, Memory
+from harness.machine.registers import RAX, RDI, RIP, RSP, signed
+from harness.observe import handlers
+from harness.observe.strace_tables import CHOICES, FLAG_SETS, LEGACY_ORDER, ORDER, SIGNATURES
+from harness.running.runner import Runner
+
+SHOWN_BYTES, SHOWN_ITEMS = 32, 8
+CALL_BYTES = 2  # of `syscall`, and of `int 0x80`
+AT_FDCWD, O_CREAT = -100, 0o100
+_STRUCTS = ("timespec", "iovec", "action")
+_LEGACY_KINDS = dict.fromkeys(_STRUCTS, "pointer") | {"long": "int"}
+_ESCAPES = {9: r"\t", 10: r"\n", 11: r"\v", 12: r"\f", 13: r"\r", 34: r"\"", 92: r"\\"}
+
+
+class Request(NamedTuple):
+    """A system call, before it is carried out."""
+
+    address: int
+    number: int
+    name: str
+    values: list[int]
+    legacy: bool  # made by `int 0x80`
+
+
+def request(machine: Machine, stop: int, registers: Sequence[int]) -> Request | None:
+    """What the program asks for at this stop, with these registers, if it is a system call."""
+    legacy = stop == FAULT and machine.fault.vector == LEGACY_SYSCALL
+    if stop != SYSCALL and not legacy:
+        return None
+    number = registers[RAX] & 0xFFFF_FFFF
+    name = (LEGACY_SYSCALLS if legacy else SYSCALLS).get(number, f"syscall_{number:#x}")
+    if legacy:
+        values = [registers[index] & 0xFFFF_FFFF for index in LEGACY_ORDER]
+    else:
+        values = [registers[index] for index in ORDER]
+    return Request(registers[RIP] - CALL_BYTES, number, name, values, legacy)
+
+
+class Syscall(NamedTuple):
+    address: int
+    frame: int
+    name: str
+    arguments: list[str]
+    result: int | None  # None if it never returned
+
+    def __str__(self) -> str:
+        call, result = f"{self.name}({', '.join(self.arguments)})", self.result
+        if result is not None and -result in ERROR_NAMES:
+            name = ERROR_NAMES[-result]
+            meaning = f" ({os.strerror(getattr(errno, name))})" if hasattr(errno, name) else ""
+            return f"{call} = -1 {name}{meaning}"
+        is_address = self.name in ("brk", "mmap", "mremap")
+        return f"{call} = {'?' if result is None else hex(result) if is_address else result}"
+
+
+class Delivered(NamedTuple):
+    """A signal's handler was entered."""
+
+    address: int  # of the handler
+    frame: int
+    signal: str
+
+    def __str__(self) -> str:
+        return f"--- {self.signal} ---"
+
+
+def syscalls(runner: Runner) -> Iterator[Syscall | Delivered]:
+    process, machine = runner.process, runner.process.machine
+    delivered: list[Delivered] = []
+
+    def on_event(event: Event | None) -> None:
+        if handlers.delivers(event):
+            name = handlers.signal_name(machine.registers[RDI])
+            delivered.append(Delivered(machine.registers[RIP], process.frame, name))
+
+    process.event_listeners.append(on_event)
+    try:
+        while runner.running:
+            stop = runner.execute()
+            if call := request(machine, stop, machine.registers):
+                yield _serve(runner, stop, call)
+            else:
+                runner.serve(stop)
+            yield from delivered
+            delivered.clear()
+    finally:
+        process.event_listeners.remove(on_event)
+
+
+def _serve(runner: Runner, stop: int, call: Request) -> Syscall:
+    process, system = runner.process, runner.process.system
+    registers, memory = process.machine.registers, process.machine.memory
+    (address, _, name, values, legacy), frame = call, process.frame
+    kinds = SIGNATURES.get(name, "hex " * 6).split()
+    if legacy:  # Its structs have another layout.
+        kinds = [_LEGACY_KINDS.get(kind.removesuffix("!"), kind) for kind in kinds]
+    before = _arguments(memory, kinds, values, None)
+    runner.serve(stop)
+    while system.waiting and runner.running:
+        runner.serve(runner.execute())
+    returned = not (system.finished or system.waiting)
+    result = _result(memory, registers, address, name) if returned else None
+    after = _arguments(memory, kinds, values, result)
+    shown = [new if k[-1] == "!" else old for k, old, new in zip(kinds, before, after, strict=True)]
+    return Syscall(address, frame, name, [text for text in shown if text], result)
+
+
+def _result(memory: Memory, registers: Sequence[int], address: int, name: str) -> int | None:
+    """If handlers were entered on the way back, the result is in the first one's frame."""
+    if name.endswith("sigreturn"):
+        return signed(registers[RAX])
+    while registers[RIP] != address + CALL_BYTES:
+        saved = handlers.entering(memory, registers)
+        if saved is None or saved[RSP] == registers[RSP]:
+            return None
+        registers = saved
+    return signed(registers[RAX])
+
+
+def _arguments(
+    memory: Memory, kinds: list[str], values: list[int], result: int | None
+) -> list[str]:
+    """A kind that ends in `!` is filled in by the call."""
+    texts = []
+    for index, kind in enumerate(kinds):
+        value, count = values[index], [*values, 0][index + 1]
+        if kind[-1] == "!" and (result is None or result < 0):
+            kind = "pointer"
+        elif kind == "data!":
+            count = result or 0
+        elif kind == "create" and not values[index - 1] & O_CREAT:
+            kind = "absent"
+        try:
+            texts.append(_format(memory, kind.removesuffix("!"), value, count))
+        except BadAddress:
+            texts.append(_format(memory, "pointer", value, 0))
+    return texts
+
+
+def _format(memory: Memory, kind: str, value: int, count: int) -> str:
+    if kind in CHOICES:
+        return CHOICES[kind].get(value & 0xFFFF_FFFF, hex(value))
+    if kind in FLAG_SETS:
+        return _flags(kind, value & 0xFFFF_FFFF)
+    match kind:
+        case "absent":
+            return ""
+        case "folder" if signed(value, 32) == AT_FDCWD:
+            return "AT_FDCWD"
+        case "int" | "folder":
+            return str(signed(value, 32))
+        case "long":
+            return str(signed(value))
+        case "mode" | "create":
+            return f"0{value & 0o177777:02o}"
+        case "signal":
+            return f"SIG{SIGNAL_NAMES[value]}" if value in SIGNAL_NAMES else str(signed(value, 32))
+        case "path":
+            return quoted(memory.string(value, 4096), 4096)
+        case "data":
+            return quoted(memory.read(value, min(count, SHOWN_BYTES + 1)), SHOWN_BYTES)
+        case "timespec":
+            return "{{tv_sec={}, tv_nsec={}}}".format(*struct.unpack("<qq", memory.read(value, 16)))
+        case "signals":
+            return _signals(memory.word(value))
+        case "action":
+            handler, flags, restorer, mask = struct.unpack("<4Q", memory.read(value, 32))
+            name = ("SIG_DFL", "SIG_IGN", hex(handler))[min(handler, 2)]
+            how = _flags("handling", flags & 0xFFFF_FFFF)
+            rest = f", sa_restorer={_format(memory, 'pointer', restorer, 0)}" * ("RESTORER" in how)
+            return f"{{sa_handler={name}, sa_mask={_signals(mask)}, sa_flags={how}{rest}}}"
+        case "iovec":
+            rows = struct.iter_unpack("<QQ", memory.read(value, 16 * min(count, SHOWN_ITEMS)))
+            items = (
+                f"{{iov_base={_format(memory, 'data', *row)}, iov_len={row[1]}}}" for row in rows
+            )
+            return f"[{', '.join(items)}{', ...' * (count > SHOWN_ITEMS)}]"
+        case "pollfd":
+            rows = struct.iter_unpack("<iH2x", memory.read(value, 8 * min(count, SHOWN_ITEMS)))
+            items = (f"{{fd={fd}, events={_flags('poll', events)}}}" for fd, events in rows)
+            return f"[{', '.join(items)}{', ...' * (count > SHOWN_ITEMS)}]"
+    return hex(value) if value else "NULL" if kind == "pointer" else "0"
+
+
+def _signals(mask: int) -> str:
+    most = mask.bit_count() > 42
+    numbers = [number for number in range(1, 65) if mask >> number - 1 & 1 != most]
+    return "~" * most + f"[{' '.join(SIGNAL_NAMES.get(n, str(n)) for n in numbers)}]"
+
+
+def _flags(kind: str, value: int) -> str:
+    field, values, bits = FLAG_SETS[kind]
+    names = [values[value & field]] if value & field in values else []
+    rest = value & ~field if names else value
+    for name, bit in bits.items():
+        if rest & bit == bit:
+            names.append(name)
+            rest &= ~bit
+    return "|".join(names + [hex(rest)] * bool(rest)) or "0"
+
+
+def quoted(data: bytes, limit: int) -> str:
+    """As a C string: an octal escape is padded only if a digit follows."""
+    shown, text = data[:limit], ""
+    for byte, following in zip(shown, shown[1:] + b" ", strict=False):
+        octal = f"\\{byte:03o}" if following in b"01234567" else f"\\{byte:o}"
+        text += _ESCAPES.get(byte) or (chr(byte) if 32 <= byte < 127 else octal)
+    return f'"{text}"' + "..." * (len(data) > limit)

@@ -1,0 +1,1 @@
+"""Running a process: the driver, its history, recordings and the timeline."""

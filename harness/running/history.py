@@ -1,0 +1,89 @@
+"""What led to a crash, at almost no cost to a run that does not crash.
+
+A run keeps its last two snapshots and the events since. Only after a crash are they replayed,
+on a machine of their own and with no outside effects, this time under a trace.
+"""
+
+from __future__ import annotations
+
+from time import perf_counter, process_time
+from typing import TYPE_CHECKING, NamedTuple
+
+from harness.binary.elf import Image
+from harness.linux.events import Event
+from harness.linux.process import Process
+from harness.machine.cpu import PAUSE, Snapshot
+from harness.machine.faults import Fault
+
+if TYPE_CHECKING:
+    from harness.observe.steps import Step
+
+PERIOD = 0.1  # seconds of computing between snapshots
+MANY_EVENTS = 2048  # bring a snapshot forward, since a long list of them slows the run down
+MAX_OVERHEAD = 0.02  # the share of the time that snapshots may take
+MAX_BYTES = 32 << 20  # of input kept, whatever the time
+
+
+class History:
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        process.event_listeners.append(self.add)
+        self.restart(process.machine.snapshot())
+
+    def restart(self, snapshot: Snapshot) -> None:
+        """Forget the past. The machine is now as in this snapshot."""
+        self._spans: list[tuple[Snapshot, list[Event]]] = [(snapshot, [])]
+        self._events = self._spans[0][1]
+        self._affordable, self._began = perf_counter(), process_time()
+        self._due, self._bytes = self._affordable + PERIOD, 0
+
+    def add(self, event: Event | None) -> None:
+        if event is not None:
+            if event.stop == PAUSE:  # Nobody counted the instructions up to this.
+                self.restart(self._process.machine.snapshot())
+                return
+            self._events.append(event)
+            for effect in event.effects:
+                if effect[0] in ("write", "store"):
+                    self._bytes += len(effect[2])
+            if len(self._events) == MANY_EVENTS:
+                self._due = self._affordable
+        if perf_counter() >= self._due or self._bytes > MAX_BYTES:
+            self._turn_over()
+
+    def _turn_over(self) -> None:
+        if self._process.system.waiting:
+            return
+        now, left = perf_counter(), self._began + PERIOD - process_time()
+        if left > 0 and len(self._events) < MANY_EVENTS and self._bytes <= MAX_BYTES:
+            self._due = now + left  # It has slept for some of the time.
+            return
+        self._events, self._bytes = [], 0
+        self._spans = [self._spans[-1], (self._process.machine.snapshot(), self._events)]
+        self._affordable, self._began = now + (perf_counter() - now) / MAX_OVERHEAD, process_time()
+        self._due = max(now + PERIOD, self._affordable)
+
+    def freeze(self) -> Past:
+        """Call at the stop that is to be explained, before it is served."""
+        image, machine = self._process.image, self._process.machine
+        events = [event for _, span in self._spans for event in span]
+        start, end = self._spans[0][0], machine.snapshot()
+        return Past(image, machine.memory.limit, start, events, end, machine.fault)
+
+
+class Past(NamedTuple):
+    """A moment of a run, and the way there."""
+
+    image: Image
+    memory: int  # its limit
+    start: Snapshot
+    events: list[Event]
+    end: Snapshot
+    fault: Fault
+
+    def revisit(self) -> tuple[Process, list[Step]]:
+        """A process that stands at that moment, and the last instructions that it completed."""
+        from harness.explain.lookback import Lookback
+
+        lookback = Lookback(self)
+        return lookback.process, lookback.steps

@@ -1,0 +1,357 @@
+"""Building a user's files. The oracles are the real kernel, and pyelftools for what is inside."""
+
+import codecs
+import ctypes
+import os
+import platform
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from harness.build import cache, tools
+from harness.build.build import build
+from harness.build.confine import confined
+from harness.errors import BuildError
+from tests.support import need
+
+EXITS = "global _start\n_start:\n    mov edi, {}\n    mov eax, 60\n    syscall\n"
+INCLUDES = '%include "value.inc"\n' + EXITS.format("VALUE")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path.resolve()
+
+
+@pytest.fixture(params=["ld", "ld.lld"])
+def linker(request, monkeypatch):
+    monkeypatch.setenv("LINKER", need(request.param))
+
+
+def write(name, text):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode() if isinstance(text, str) else text)
+    return path
+
+
+def status(*paths):
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        pytest.skip("runs the program natively")
+    return subprocess.run([build(paths)]).returncode
+
+
+def refusal(*paths, **options):
+    with pytest.raises(BuildError) as caught:
+        build(paths, **options)
+    return str(caught.value)
+
+
+def assembled(text, form="elf64"):
+    command = [tools.find_assembler(), "-f", form, "-o", "made.o", write("made.asm", text)]
+    subprocess.run(command, check=True)
+    return Path("made.o")
+
+
+def lines_of(program):
+    with open(program, "rb") as file:
+        dwarf = ELFFile(file).get_dwarf_info()
+        tables = [dwarf.line_program_for_CU(unit) for unit in dwarf.iter_CUs()]
+        return [
+            (table["file_entry"][entry.state.file - 1].name.decode(), entry.state.line)
+            for table in tables
+            for entry in table.get_entries()
+            if entry.state and not entry.state.end_sequence
+        ]
+
+
+def fake_tool(name, prints):
+    if sys.platform == "win32":
+        pytest.skip("the tool is a shell script")
+    path = write(f"bin/{name}", f"#!/bin/sh\necho '{prints}'\n")
+    path.chmod(0o755)
+
+
+def test_sources_and_objects_link_together(linker):
+    first = write("a.ASM", "extern two, three\n" + EXITS.format("two + 1"))
+    second = write("other/a.s", "global two\ntwo equ 2\n")
+    assert status(first, second, assembled("global three\nthree: ret"), first) == 3
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode(),
+        lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.rstrip().encode(),
+    ],
+    ids=["plain", "notepad", "powershell", "no last newline"],
+)
+def test_dwarf_names_the_real_files_and_lines(folder, save, linker):
+    inner = write("mes données/sub `dir/é.inc", save("; comment\n\nnop\n"))
+    outer = write("mes données/sub `dir/o.inc", save("%INCLUDE 'é.inc' ; beside me\nnop\n"))
+    main = write("mes données/пр 1.asm", save('%include "sub `dir/o.inc"\n' + EXITS.format(7)))
+    places = [(inner, 3), (outer, 2), (main, 4), (main, 5), (main, 6)]
+    assert lines_of(build([main])) == [(str(folder / path), line) for path, line in places]
+    assert status(main) == 7
+
+
+def test_errors_name_the_real_file_and_line(folder):
+    write("a b/value.inc", "\ufeff\nmov rax, bl\n")
+    assert f"{folder / 'a b/value.inc'}:2: error" in refusal(write("a b/a.asm", INCLUDES))
+    assert f"{folder / 'c.asm'}:1: error" in refusal(write("c.asm", INCLUDES))
+
+
+def test_warnings_go_to_stderr_each_time(folder, capsys):
+    source = write("a.asm", EXITS.format(0) + "rett\n")
+    for _ in range(2):
+        build([source])
+        printed = capsys.readouterr()
+        assert printed.err.startswith(f"{folder / 'a.asm'}:6: warning") and not printed.out
+
+
+def test_a_hit_starts_no_process_and_imports_nothing_heavy():
+    program = build([write("a.asm", EXITS.format(1))])
+    script = (
+        "import sys, pathlib; from harness.build.build import build;"
+        "print(build([pathlib.Path('a.asm')]), {'subprocess', 'elftools'} & set(sys.modules))"
+    )
+    environment = {**os.environ, "PYTHONPATH": str(Path(cache.__file__).parents[2])}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert printed == f"{program} set()\n"
+
+
+def test_every_input_is_watched():
+    source = write("src/a.asm", INCLUDES)
+    write("value.inc", "VALUE equ 1")
+    assert status(source) == 1
+    write("value.inc", "VALUE equ 2")
+    assert status(source) == 2
+    write("src/value.inc", 'VALUE equ .end - .data\n.data: incbin "blob"\n.end:')
+    write("blob", "abc")
+    assert status(source) == 3
+    write("blob", "abcd")
+    assert status(source) == 4
+    write(source, EXITS.format(5))
+    assert status(source) == 5
+
+
+def test_a_name_that_a_macro_gives_is_never_stale():
+    source = write("src/a.asm", '%define F "value.inc"\n%include F\n' + EXITS.format("VALUE"))
+    for value in (1, 2):
+        write("src/value.inc", f"VALUE equ {value}")
+        assert status(source) == value
+
+
+def test_a_guarded_include_may_include_itself_and_a_skipped_one_be_absent():
+    write("value.inc", '%ifndef VALUE\n%define VALUE 9\n%include "value.inc"\n%endif\n')
+    assert status(write("a.asm", '%if 0\n%include "gone"\n%endif\n' + INCLUDES)) == 9
+
+
+def test_a_change_of_linker_is_seen(monkeypatch):
+    source = write("a.asm", EXITS.format(1))
+    for name in ("ld", "ld.lld"):
+        monkeypatch.setenv("LINKER", need(name))
+        assert (b"LLD" in build([source]).read_bytes()) == (name == "ld.lld")
+
+
+def test_builds_that_race_agree():
+    source = write("a.asm", EXITS.format(6))
+    with ThreadPoolExecutor(4) as pool:
+        programs = set(pool.map(lambda _: build([source]), range(4)))
+    assert [program.name for program in programs] == ["a"]
+    assert status(source) == 6
+
+
+def test_a_damaged_cache_is_rebuilt(folder):
+    source = write("a.asm", EXITS.format(6))
+    build([source]).write_bytes(b"\x7fELF")
+    assert status(source) == 6
+    next(folder.glob("cache/*/*.json")).write_text("[")
+    assert status(source) == 6
+
+
+def test_a_cache_that_cannot_be_written_is_done_without():
+    write("cache", "a file in the way")
+    assert status(write("a.asm", EXITS.format(6))) == 6
+
+
+@pytest.mark.parametrize("limit, value", [("MOST_ENTRIES", 4), ("MOST_BYTES", 2500)])
+def test_the_cache_drops_what_was_used_longest_ago(monkeypatch, limit, value):
+    monkeypatch.setattr(cache, limit, value)
+    for age, name in enumerate("abc"):
+        program = cache.store(name, {}, name, name.encode() * 1000, "").program
+        for path in (program.parent, program.parent.with_name(f"{name}.json")):
+            os.utime(path, (age, age))
+        assert cache.look_up("a")
+    cache.store("d", {}, "d", b"d" * 1000, "")
+    assert [name for name in "abcd" if cache.look_up(name)] == ["a", "d"]
+
+
+def test_a_library_keeps_its_private_names_and_gets_stand_ins(linker):
+    text = "extern é, rax2, _end\nLIMIT equ 5\nf: call é\n.Lo: call rax2 wrt ..plt\ndq _end\n"
+    with open(build([write("a.asm", text)], library=True), "rb") as file:
+        elf = ELFFile(file)
+        symbols = {s.name: s for s in elf.get_section_by_name(".symtab").iter_symbols()}
+        stand_ins = elf.get_section_by_name(".harness.extern")
+        assert stand_ins.data() == 2 * b"\x0f\x0b".ljust(16, b"\xcc")
+    assert stand_ins["sh_flags"] == 6  # allocated and executable
+    offsets = {symbols[name]["st_value"] - stand_ins["sh_addr"] for name in ("é", "rax2")}
+    assert offsets == {0, 16}
+    assert dict(symbols["é"]["st_info"]) == {"bind": "STB_GLOBAL", "type": "STT_FUNC"}
+    assert symbols["é"]["st_size"] == 16
+    assert symbols["LIMIT"]["st_value"] == 5
+    assert symbols["f.Lo"]["st_value"] == symbols["f"]["st_value"] + 5
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("", "a.asm: there is no `_start`"),
+        ("_start: ret", "Add `global _start`"),
+        ("global main\nmain: ret", "C library"),
+        ("; extern puts\nextern a, puts\n" + EXITS.format("puts"), "a.asm:2: `puts` is undefined"),
+        (".globl _start\n_start: movq $1, %rax", "GNU assembler"),
+        (b"\x7fELF\0\0", "binary file"),
+        ("start: ret", "To begin at `start`, rename it"),
+        ("extern printf\n" + EXITS.format("printf"), "`gcc -static`"),
+        ("nop\n\tpush ebp ; save", "\n    push ebp ; save\nThis is 32-bit code"),
+        ("mov eax, dword ptr [rsi]", "MASM's syntax"),
+        ("org 100h", "DOS programs"),
+        ("mov eax, 1 # one", "begins with a semicolon"),
+        ("movzx eax, [rsi]", "Put byte, word"),
+        ("mov [rsi], [rdi]", "Only one operand"),
+        ("mov al, ‘a’", "U+2018 (left single quotation mark)"),
+    ],
+)
+def test_mistakes_in_a_source_are_named(text, expected):
+    assert expected in refusal(write("a.asm", text))
+
+
+def test_includes_are_found_in_readable_folders():
+    main = write("a.asm", INCLUDES)
+    write("inc/value.inc", "VALUE equ 7")
+    assert "give it to --read" in refusal(main)
+    assert b"\xbf\x07\0\0\0" in build([main], readable=[Path("inc")]).read_bytes()
+
+
+@pytest.mark.parametrize("variable", ["NASM", "LINKER"])
+def test_a_variable_that_names_the_wrong_program(monkeypatch, variable):
+    monkeypatch.setenv(variable, need("true"))
+    assert f"the variable {variable} names" in refusal(write("a.asm", EXITS.format(0)))
+
+
+def test_strings_and_comments_get_no_advice():
+    assert refusal(write("a.asm", "dbb '# ptr’' ; // org")).endswith("; // org")
+
+
+def test_slips_that_assemble_are_warned_of(capsys):
+    build([write("a.asm", "\n[BITS 32]\n" + EXITS.format(0) + "\xa0nop")])
+    warnings = capsys.readouterr().err
+    assert "a.asm:2: warning: 32-bit code will be misread" in warnings
+    assert "U+00A0 (no-break space)" in warnings
+
+
+def test_mistakes_between_files_are_named(folder, linker):
+    main = write("a.asm", "extern helper\n" + EXITS.format("helper"))
+    private = write("b.asm", "helper: ret")
+    assert f"Add `global helper` to {folder / 'b.asm'}" in refusal(main, private)
+    assert "both" in refusal(main, write("c.asm", EXITS.format(0)))
+    assert "[label]" in refusal(write("f.asm", EXITS.format(0) + "mov bl, _start"))
+    twins = [write(name, "global helper\nhelper: ret") for name in ("d.asm", "e.asm")]
+    assert all(word in refusal(main, *twins) for word in ("helper", str(folder / "e.asm")))
+
+
+@pytest.mark.parametrize(
+    "form, expected", [("elf32", "32-bit"), ("macho64", "Mach-O"), ("win64", "COFF")]
+)
+def test_objects_of_other_formats_are_named(form, expected):
+    assert expected in refusal(assembled("ret", form))
+
+
+def test_other_wrong_files_are_named():
+    whole = assembled("ret").read_bytes()
+    assert "AArch64" in refusal(write("arm.o", whole[:18] + b"\xb7\0" + whole[20:]))
+    assert "truncated" in refusal(write("cut.o", whole[:100]))
+    assert "not an ELF" in refusal(write("text.o", "ret"))
+    assert "linked already" in refusal(build([write("a.asm", EXITS.format(0))]))
+    assert "no such file" in refusal(Path("gone.asm"))
+    assert "not a file" in refusal(Path("."))
+
+
+def test_a_damaged_object_gives_only_build_errors():
+    whole = assembled("extern x\ncall x\n").read_bytes()
+    chance = random.Random(1)
+    for _ in range(300):
+        damaged = bytearray(whole)
+        for _ in range(6):
+            damaged[chance.randrange(len(whole))] = chance.choice([0, 1, 0x7F, 0xFF])
+        assert refusal(write("damaged.o", bytes(damaged)))
+
+
+def test_only_a_linker_for_x86_64_elf_is_taken(folder, monkeypatch):
+    lld = need("ld.lld")
+    monkeypatch.delenv("LINKER", raising=False)
+    monkeypatch.setattr(tools, "FETCHED", folder / "fetched")
+    monkeypatch.setenv("PATH", str(folder / "bin"))
+    for about in ("@(#)PROGRAM:ld PROJECT:ld-1053", "GNU ld 2.42 i386pep", "GNU ld aarch64linux"):
+        fake_tool("ld", about)
+        with pytest.raises(BuildError, match="GNU ld or LLD"):
+            tools.find_linker()
+    tools.FETCHED.mkdir()
+    (tools.FETCHED / "ld.lld").symlink_to(lld)
+    assert tools.find_linker() == str(tools.FETCHED / "ld.lld")
+
+
+def test_a_missing_assembler_comes_with_its_install_command(folder, monkeypatch):
+    source = write("a.asm", EXITS.format(0))
+    for variable in ("NASM", "LINKER"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setattr(tools, "FETCHED", folder)
+    monkeypatch.setenv("PATH", str(folder / "bin"))
+    fake_tool("nasm", "some other program")
+    fake_tool("dnf", "")
+    assert refusal(source).endswith("sudo dnf install nasm")
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert refusal(source).endswith("brew install nasm")
+    monkeypatch.setenv("NASM", "nowhere")
+    assert "NASM names nowhere" in refusal(source)
+
+
+@pytest.fixture
+def secret(tmp_path_factory):
+    return write(tmp_path_factory.mktemp("elsewhere") / "secret", "db 42")
+
+
+@pytest.mark.parametrize(
+    "line", ['incbin "{}"', '%include "{}"', '%define F "{}"\nincbin F', 'incbin "link"']
+)
+def test_a_source_may_not_read_elsewhere_unless_allowed(secret, line):
+    Path("link").symlink_to(secret)
+    source = write("a.asm", EXITS.format(0) + line.format(secret))
+    assert build([source], readable=[secret.parent]).exists()
+    assert f"--read {secret.parent}" in refusal(source)
+
+
+def test_nor_may_it_in_disguise(secret):
+    if ctypes.CDLL(None).syscall(444, None, 0, 1) < 0:
+        assert confined([], secret.read_text) == "db 42"  # This kernel has no Landlock.
+        return
+    source = write("a.asm", EXITS.format(0) + f'inc%+bin "{secret}"')
+    assert b"db 42" in build([source], readable=[secret.parent]).read_bytes()
+    assert "incbin" in refusal(source)
+    assert secret.read_text() == "db 42"
+
+
+def test_a_source_does_not_see_the_environment(monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2")
+    source = write("a.asm", EXITS.format(0) + "%defstr T %!TOKEN\ndb T")
+    assert b"hunter2" not in build([source]).read_bytes()

@@ -1,0 +1,202 @@
+import re
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from tests.support.gdb import debugged, run_gdb
+from tests.support.programs import EXIT, PROGRAMS, command, source
+
+WORKLOAD = PROGRAMS / "workload.asm"
+
+
+def session(arguments, *commands):
+    """What GDB's `print` commands showed, and all of its output."""
+    with debugged(*arguments) as (server, gdb):
+        output = run_gdb(gdb, *commands)
+        assert b"Traceback" not in server.communicate(timeout=60)[1]
+    return re.findall(r"^\$\d+ = (.*)", output, re.M), output
+
+
+def test_breakpoints_forwards_and_backwards():
+    values, output = session(
+        [WORKLOAD],
+        *("break *fib", "continue", "print $rdi", "continue", "continue", "print $rdi"),
+        *("reverse-continue", "print $rdi", "reverse-stepi", "x/i $pc", "stepi", "print $rdi"),
+        *("delete", "reverse-continue", "print $pc == _start", "continue"),
+    )
+    assert values == ["6", "4", "5", "5", "1"]
+    assert re.search(r"=> .*<fib\+\d+>:\s+call", output)
+    assert "No more reverse-execution history" in output
+    assert "exited with code 03" in output
+
+
+def test_watchpoints_forwards_and_backwards():
+    total = "print *(long *)&total"
+    values, output = session(
+        [WORKLOAD],
+        *("watch *(long *)&total", "continue", total, "continue", total),
+        *("reverse-continue", total, "x/i $pc", "delete"),
+        *(
+            "rwatch *((char *)&copy + 9)",
+            "awatch *((char *)&copy + 5)",
+            "reverse-continue",
+            "print $rcx",
+        ),
+    )
+    assert values == ["8", "9", "8", "3"]
+    assert re.search(r"=> .*adc", output)
+
+
+def test_output_is_not_repeated_by_going_over_it_again():
+    with debugged(WORKLOAD) as (server, gdb):
+        run_gdb(gdb, "break *report", "continue", "stepi 6", "reverse-continue", "continue")
+        assert server.communicate(timeout=60)[0] == b'fib\t\0011"\n'
+        assert server.returncode == 3
+
+
+def test_the_present_can_be_changed_and_the_past_cannot():
+    values, output = session(
+        [WORKLOAD],
+        *(
+            "tbreak *fib",
+            "continue",
+            "set $rdi = 7",
+            "set *(char *)&text = 65",
+            "set $xmm3.v2_int64[1] = 5",
+        ),
+        *(
+            "break *report",
+            "continue",
+            "print $xmm1.v2_int64[0]",
+            "reverse-continue",
+            "set $rdi = 1",
+        ),
+        *("continue", "print $xmm1.v2_int64[0]", "print *(char *)&copy", "print $xmm3.v2_int64[1]"),
+    )
+    assert values == ["13", "13", "65 'A'", "5"]
+    assert "Could not write register" in output
+
+
+def test_a_crash_stops_first_and_kills_afterwards(tmp_path):
+    path = source(tmp_path, "global _start\n_start: int3\nmov ebx, 5\nmov al, [rbx]\n")
+    values, output = session(
+        [path],
+        "continue",
+        "continue",
+        "print $rbx",
+        "reverse-stepi",
+        "print $rbx",
+        "continue",
+        "continue",
+    )
+    assert values == ["5", "0"]
+    assert re.findall(r"(received|terminated with) signal (\w+)", output) == [
+        ("received", "SIGTRAP"),
+        ("received", "SIGSEGV"),
+        ("received", "SIGSEGV"),
+        ("terminated with", "SIGSEGV"),
+    ]
+
+
+def test_an_abort_stops_first_too(tmp_path):
+    abort = "mov eax, 39\nsyscall\nmov edi, eax\nmov esi, 6\nmov eax, 62\nsyscall"
+    path = source(tmp_path, f"global _start\n_start: {abort}\n{EXIT}")
+    values, output = session([path], "continue", "reverse-stepi", "print $rax", "c", "c")
+    assert values == ["62"]
+    stops = re.findall(r"(received|terminated with) signal SIGABRT", output)
+    assert stops == ["received", "received", "terminated with"]
+
+
+def test_into_a_handler_and_back_out_of_it():
+    _, output = session(
+        [WORKLOAD.with_name("learner.asm")],
+        *(
+            "break handler",
+            "continue",
+            "monitor bt",
+            "reverse-stepi",
+            "x/i $pc",
+            "stepi",
+            "x/i $pc",
+        ),
+    )
+    assert re.search(r"^handler .*\nkill\+8 .*signal came\n_start\+", output, re.M)
+    assert re.findall(r"=> .*<(.*)>", output) == ["kill+6", "handler"]
+
+
+def test_a_signal_from_gdb():
+    values, output = session(
+        [WORKLOAD.with_name("learner.asm")],
+        *(
+            "break *kill",
+            "break handler",
+            "continue",
+            "signal SIGUSR1",
+            "print $rdi",
+            "delete",
+            "c",
+        ),
+    )
+    assert values == ["10"]
+    assert "exited with code 02" in output
+
+
+def test_a_step_gets_past_a_write_to_the_next_instruction(tmp_path):
+    patching = "again: inc byte [patch + 1]\npatch: mov al, 1\nnop\n"
+    unlock = "mov eax, 10\nmov edi, _start\nand edi, -4096\nmov esi, 4096\nmov edx, 7\nsyscall\n"
+    path = source(tmp_path, f"global _start\n_start: {unlock}{patching}{EXIT}")
+    values, _ = session([path], "stepi 8", "print $rax", "reverse-stepi", "print $pc == patch")
+    assert values == ["2", "1"]
+
+
+def test_gdb_is_told_which_program_it_is():
+    with debugged(WORKLOAD) as (_, gdb):
+        del gdb[2]
+        assert "fib in section" in run_gdb(gdb, "break *fib", "continue", "info symbol $pc")
+
+
+def test_ctrl_c_and_then_backwards(tmp_path):
+    hello = "mov eax, 1\nmov edi, 1\nmov rsi, rsp\nmov edx, 1\nsyscall"
+    path = source(tmp_path, f"global _start\n_start: {hello}\n.l: inc rbx\njmp .l\n{EXIT}")
+    with debugged(path) as (server, gdb):
+        script = ["continue", "print $rbx", "reverse-stepi 2", "print $rbx"]
+        arguments = [*gdb, *(word for line in script for word in ("-ex", line))]
+        with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+            server.stdout.read(1)
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+            output = process.communicate(timeout=60)[0]
+    later, earlier = map(int, re.findall(r"^\$\d+ = (.*)", output, re.M))
+    assert "SIGINT" in output
+    assert later == earlier + 1
+
+
+def test_back_through_a_recorded_game(tmp_path):
+    command("run", "--size", "40x12", "--keys", "enter d*3 w*200", "--record", tmp_path / "r")
+    angle = "*(long *)&player_angle"
+    values, output = session(
+        ["--replay", tmp_path / "r"],
+        *("continue", f"watch {angle}", "reverse-continue", f"print {angle}", "monitor when", "bt"),
+    )
+    assert values == ["10"]
+    assert "frame 3" in output
+    assert "game_main" in output
+
+
+def test_detaching_lets_it_run_on():
+    with debugged(WORKLOAD) as (server, gdb):
+        run_gdb(gdb, "stepi 9", "reverse-stepi", "detach")
+        assert server.wait(60) == 3
+
+
+def test_it_listens_on_loopback_and_drops_what_is_not_gdb():
+    with debugged(WORKLOAD) as (server, gdb):
+        host, port = gdb[-3].split()[-1].split(":")
+        assert f"0100007F:{int(port):04X}" in Path("/proc/net/tcp").read_text()
+        assert "choose another with --port" in command("debug", WORKLOAD, "--port", port).stderr
+        with socket.create_connection((host, int(port))) as connection:
+            connection.sendall(b"POST / HTTP/1.1\r\n\r\n$g#67")
+            assert connection.recv(100) == b""
+        assert server.wait(60) == 0

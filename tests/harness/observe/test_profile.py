@@ -1,0 +1,77 @@
+import re
+import subprocess
+
+from harness.programs import open_image
+from tests.support import need
+from tests.support.programs import PROGRAMS, command, source
+
+WORKLOAD = PROGRAMS / "workload.asm"
+
+
+def annotated(path, *options):
+    """The counts that callgrind's own viewer reads from a file."""
+    viewer = [need("callgrind_annotate"), "--threshold=100", "--auto=no", *options, path]
+    rows = re.findall(
+        r"^ *([\d,]+) .*:(\w+)(?:'2)?(?: \[.*)?$", subprocess.check_output(viewer, text=True), re.M
+    )
+    counts = {}
+    for count, name in rows:
+        counts[name] = counts.get(name, 0) + int(count.replace(",", ""))
+    return counts
+
+
+def test_counts_agree_with_valgrind(tmp_path):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    valgrind = [
+        need("valgrind"),
+        "--tool=callgrind",
+        "--show-below-main=yes",
+        f"--callgrind-out-file={theirs}",
+    ]
+    subprocess.run([*valgrind, open_image(WORKLOAD).path], input=b"xy", capture_output=True)
+    done = command("profile", WORKLOAD, "--callgrind", ours, "--by", "routine", input=b"xy")
+    table = {
+        row[-1]: (int(row[0]), int(row[2]), int(row[4]))
+        for row in map(str.split, done.stdout.splitlines()[3:])
+    }
+    own = annotated(ours)
+    assert own == {name: row[0] for name, row in table.items()}
+    # Valgrind leaves out the three instructions of the block that exits.
+    assert annotated(theirs) == own | {"_start": own["_start"] - 3}
+    assert table["fib"] == (own["fib"], own["fib"], 25)
+    assert table["_start"][1] == sum(own.values()) == annotated(ours, "--inclusive=yes")["_start"]
+
+
+def test_lines_and_a_limit_in_the_middle_of_a_block(tmp_path):
+    path = source(tmp_path, "global _start\n_start: nop\nagain: inc eax\ninc ebx\njmp again\n")
+    done = command("profile", path, "--instructions", "600002", cwd=tmp_path)
+    rows = [line.split() for line in done.stdout.splitlines()]
+    assert (done.returncode, rows[0]) == (124, ["600,002", "instructions"])
+    assert [row[-1] for row in rows if row[:1] == ["600,002"]] == ["instructions", "_start"]
+    lines = {row[2]: row[0] for row in rows if len(row) > 2 and row[2].startswith("p.asm")}
+    assert lines == {
+        "p.asm:2": "1",
+        "p.asm:3": "200,001",
+        "p.asm:4": "200,000",
+        "p.asm:5": "200,000",
+    }
+
+
+def test_frames_add_up_to_the_machines_own_count():
+    import harness
+
+    options = ("--size", "30x10", "--keys", "enter d*9", "--frames", "8", "--from-frame", "5")
+    rows = [
+        line.split()
+        for line in command("profile", *options, "--by", "frame").stdout.splitlines()[3:]
+    ]
+    with harness.start(size=(30, 10)) as game:
+        game.press("enter d*9")
+        game.step(5)
+        machine, expected = game.process.machine, []
+        machine.count_instructions(True)
+        for frame in (5, 6, 7):
+            before = machine.count
+            game.step(1)
+            expected.append([f"{machine.count - before:,}", str(frame)])
+    assert [row[::2] for row in rows] == expected

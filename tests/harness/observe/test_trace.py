@@ -1,0 +1,296 @@
+import json
+import re
+import select
+import subprocess
+from itertools import islice
+
+import pytest
+
+import harness
+from harness.machine.registers import NAMES
+from harness.programs import open_image
+from tests.support import need
+from tests.support.programs import COMMAND, ENVIRONMENT, EXIT, PROGRAMS, command, source
+
+WORKLOAD = PROGRAMS / "workload.asm"
+LEARNER = PROGRAMS / "learner.asm"
+TRAP_AND_RESUME_FLAGS = 0x10100
+
+
+def traced(*options):
+    done = command("trace", WORKLOAD, *options, input=b"xy")
+    assert done.returncode == 3
+    return done.stdout.splitlines()
+
+
+def test_registers_agree_with_gdb_stepping_the_native_program(tmp_path):
+    steps = [json.loads(line) for line in traced("--json")]
+    names = [name.replace("rflags", "eflags") for name in NAMES]
+    show = f'printf "regs{" %lu" * len(names)}\\n", {", ".join(f"${name}" for name in names)}'
+    (tmp_path / "in").write_text("xy")
+    script = f"starti < in > out\nwhile 1\n{show}\nstepi\nend\n"
+    (tmp_path / "script").write_text(script)
+    gdb = [need("gdb"), "-nx", "-batch", "-x", "script", open_image(WORKLOAD).path]
+    output = subprocess.run(gdb, cwd=tmp_path, capture_output=True, text=True, timeout=100).stdout
+    rows = [
+        dict(zip(NAMES, map(int, row.split()), strict=True))
+        for row in re.findall("^regs(.*)", output, re.M)
+    ]
+    assert [row.pop("rip") for row in rows] == [step["address"] for step in steps]
+    state = rows[0] | {"rflags": 0x202}
+    for step, row in zip(steps, rows[1:], strict=False):
+        state |= {name: value for name, value in step["registers"].items() if name in NAMES}
+        for name in ("rflags", "r11", "rbx"):  # where the flags of a stepped process end up
+            if row[name] ^ state[name] in (0x100, 0x10000, TRAP_AND_RESUME_FLAGS):
+                row[name] = state[name]
+        assert row == state, step
+
+
+def test_system_calls_read_as_strace_writes_them(tmp_path):
+    strace = [need("strace"), "-a0", "-qq", "-o", tmp_path / "log", open_image(WORKLOAD).path]
+    subprocess.run(strace, input=b"xy", capture_output=True)
+    assert traced("--syscalls") == (tmp_path / "log").read_text().splitlines()[1:]
+
+
+def test_a_line_has_the_place_the_instruction_and_what_changed():
+    lines = [" ".join(line.split()) for line in traced()]
+    assert "_start+17 workload.asm:24 mov qword [total], rax [total]<-8" in lines
+    assert any(line.endswith("cmp ecx, 9 +CF +PF +AF +SF") for line in lines)
+    assert any(line.endswith("movq xmm1, rax xmm1=8") for line in lines)
+    assert not any("\x1b" in line for line in lines)
+
+
+def test_a_routine_with_and_without_its_callees():
+    whole = traced()
+    assert traced("--routine", "fib") == [line for line in whole if line.startswith("fib")]
+    assert traced("--routine", "_start") == whole
+    own = [line for line in whole if line.startswith("_start")]
+    assert traced("--routine", "_start", "--no-callees") == own
+
+
+def test_a_routine_that_is_called_now_and_then():
+    """Between its calls the hooks come off; no call may be lost to that."""
+    runs = []
+    for window in ({"routine": "update_game"}, {"routine": "update_game", "callees": False}, {}):
+        with harness.start(size=(30, 10)) as game:
+            game.press("enter w*6")
+            game.step(2)
+            runs.append([step.address for step in game.trace(4, **window)])
+            routine = game.image.symbols["update_game"]
+    own = [[a for a in run if routine.address <= a < routine.end] for run in runs]
+    assert own[0] == own[1] == own[2]
+    assert own[0].count(routine.address) == 4
+    assert len(runs[1]) < len(runs[0]) < len(runs[2])
+
+
+def test_the_writes_to_a_variable_include_the_kernels():
+    lines = [line.split() for line in traced("--writes", "total")]
+    assert [(line[2], line[-1]) for line in lines] == [
+        ("mov", "[total]<-8"),
+        ("adc", "[total]<-9"),
+        ("syscall", '[total]<-"xy"'),
+    ]
+
+
+def test_the_call_tree():
+    lines = traced("--calls")
+    assert lines[:2] == ["fib(rdi=6)", "  fib(rdi=5)"]
+    assert lines[-2:] == ["fib -> 8", "report() -> -9"]
+    assert sum("fib(" in line for line in lines) == 25
+
+
+def learner(*options):
+    """The lines without their places in the source, and what the harness said."""
+    done = command("trace", LEARNER, *options, input=b"ab")
+    assert done.returncode == 1
+    lines = [re.sub(r"\S+ +learner.asm:\d+", "", line) for line in done.stdout.splitlines()]
+    return [line if "--calls" in options else " ".join(line.split()) for line in lines], done.stderr
+
+
+def test_floats_text_and_signals_in_a_trace():
+    lines, _ = learner()
+    for line in ("fadd st0, st0 st0=3.0", 'int 0x80 rax=2 [name]<-"ab"', "mov edx, 64 rdx=64"):
+        assert line in lines
+    assert any(line.startswith("movsd xmm0, qword [factor] xmm0=3.0 ") for line in lines)
+    signal = lines.index("-- SIGUSR1")
+    assert lines[signal - 1] == "syscall rax=0 rcx=kill+8"
+    assert lines[signal + 1].startswith("inc dword [caught]")
+    assert learner("--routine", "_start")[0] == lines, "though it pops argc"
+
+
+def test_a_handlers_registers_are_in_the_json():
+    (signal,) = (json.loads(line)["signal"] for line in learner("--json")[0] if '"signal"' in line)
+    assert (signal["name"], signal["registers"]["rdi"]) == ("SIGUSR1", 10)
+
+
+def test_the_call_tree_has_handlers_and_ends_what_is_abandoned():
+    tree = [re.sub(r"-> \d+$", "->", line) for line in learner("--calls")[0]]
+    assert tree == [
+        "length(rdi=name) ->",
+        "kill(rdi=1000, rsi=10)",
+        "  handler() ->",
+        "kill ->",
+        "trying()",
+        "  escape() -> (no return)",
+        "trying -> (no return)",
+        "nothing() ->",
+    ]
+    assert len(learner("--calls", "--routine", "_start")[0]) == len(tree) + 1
+    assert learner("--calls", "--routine", "handler")[0] == ["handler() -> 0"]
+
+
+def test_the_calls_of_a_routine_that_is_called_now_and_then():
+    options = ("--size", "30x10", "--keys", "enter w*6", "--frames", "6", "--calls", "--json")
+    whole, narrow = (
+        [
+            (call["event"], call["frame"], call["registers"])
+            for call in map(json.loads, command("trace", *options, *more).stdout.splitlines())
+            if call["symbol"] == "move_player"
+        ]
+        for more in ([], ["--routine", "move_player"])
+    )
+    assert narrow == whole != []
+
+
+def test_signals_among_the_system_calls():
+    lines = [re.sub(r"0x\w+", "P", line) for line in learner("--syscalls")[0]]
+    action = "{sa_handler=P, sa_mask=[], sa_flags=SA_RESTORER, sa_restorer=P}"
+    assert lines[1] == f"rt_sigaction(SIGUSR1, {action}, NULL, 8) = 0"
+    assert lines[3:6] == ["kill(1000, SIGUSR1) = 0", "--- SIGUSR1 ---", "rt_sigreturn() = 0"]
+
+
+def test_writes_by_int_0x80_and_within_a_routine():
+    assert learner("--writes", "name")[0] == ['int 0x80 [name]<-"ab"']
+    assert len(learner("--writes", "caught", "--routine", "kill")[0]) == 1
+    assert learner("--writes", "caught", "--routine", "length") == (
+        [],
+        "harness: nothing wrote to caught in length\n",
+    )
+
+
+def test_a_trace_in_a_pipe_is_up_to_date_while_the_program_waits():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "trace", LEARNER], env=ENVIRONMENT, **pipes) as process:
+        assert select.select([process.stdout], [], [], 60)[0]
+        assert b"pop rbp" in process.stdout.readline()
+        process.communicate(b"", timeout=60)
+
+
+def test_a_routine_alone_includes_what_its_jump_table_leads_to(tmp_path):
+    text = f"global _start\n_start: call f\n{EXIT}f: jmp [table]\nfirst: call g\nret\ng: ret\n"
+    path = source(tmp_path, text + "section .data\ntable: dq first\n")
+    lines = command("trace", path, "--routine", "f", "--no-callees").stdout.splitlines()
+    assert [line.split()[0] for line in lines] == ["f", "first", "first+5"]
+
+
+PATCHING = """
+    global _start
+    _start: mov eax, 10                 ; mprotect(_start, 4096, all)
+        mov edi, _start
+        and edi, -4096
+        mov esi, 4096
+        mov edx, 7
+        syscall
+        mov ecx, 3
+    again: inc byte [patch + 1]
+    patch: mov al, 1
+        call f
+        loop again
+        mov eax, 60
+        syscall
+    f: ret
+"""
+
+
+def test_code_that_rewrites_its_next_instruction(tmp_path):
+    path = source(tmp_path, PATCHING)
+    steps = [json.loads(line) for line in command("trace", path, "--json").stdout.splitlines()]
+    moves = [step["instruction"] for step in steps if step["symbol"] == "patch"]
+    assert moves == ["mov al, 2", "mov al, 3", "mov al, 4"]
+    assert len(steps) == 24
+    assert command("profile", path).stdout.startswith("24 instructions")
+    assert command("trace", path, "--calls").stdout == "f() -> 2\nf() -> 3\nf() -> 4\n"
+    assert len(command("trace", path, "--writes", "patch").stdout.splitlines()) == 3
+
+
+def test_a_range_of_frames():
+    options = ("--size", "30x10", "--keys", "enter w*9", "--writes", "player_x", "--json")
+    done = command("trace", *options, "--from-frame", "4", "--frames", "7")
+    assert [json.loads(line)["frame"] for line in done.stdout.splitlines()] == [4, 5, 6]
+
+
+@pytest.mark.parametrize("game", ["baremetal", "voxel"])
+def test_a_traced_run_ends_as_an_untraced_one(game):
+    ends = []
+    for tracing in (False, True):
+        with harness.start(game, size=(24, 9)) as session:
+            session.press("enter w d space w")
+            session.step(2)
+            assert sum(1 for _ in session.trace(3)) > 1000 if tracing else not session.step(3)
+            snapshot = session.process.machine.snapshot()
+            ends.append((snapshot.registers, snapshot.memory, session.output))
+    assert ends[0] == ends[1]
+
+
+def test_a_trace_can_be_left_half_way():
+    with harness.start(size=(30, 10)) as game:
+        assert len(list(islice(game.trace(5), 10))) == 10
+        game.press("enter w")
+        game.step(5)
+        assert game["player_x"] > 15.5 * 256
+
+
+def test_head_ends_an_endless_trace_quietly(tmp_path):
+    path = source(tmp_path, "global _start\n_start: inc eax\njmp _start\n")
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "trace", path], env=ENVIRONMENT, **pipes) as process:
+        assert b"inc eax" in process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait(60)) == (b"", 141)
+
+
+def test_a_trace_ends_where_the_program_crashes(tmp_path):
+    done = command("trace", source(tmp_path, "global _start\n_start: inc eax\ninc ebx\nhlt\n"))
+    assert [line.split()[2:4] for line in done.stdout.splitlines()] == [
+        ["inc", "eax"],
+        ["inc", "ebx"],
+    ]
+    assert (done.returncode, "only the kernel" in done.stderr) == (139, True)
+
+
+def test_a_source_file_is_not_overwritten(tmp_path):
+    path = source(tmp_path, "global _start\n_start: hlt\n")
+    for options in (["trace", "-o"], ["profile", "--callgrind"], ["run", "--record"]):
+        assert command(*options, path, path).returncode == 2
+    assert "hlt" in path.read_text()
+
+
+def test_a_mistyped_name_leaves_the_last_trace(tmp_path):
+    (tmp_path / "out").write_text("kept")
+    assert command("trace", WORKLOAD, "--routine", "fob", "-o", tmp_path / "out").returncode
+    assert (tmp_path / "out").read_text() == "kept"
+
+
+@pytest.mark.parametrize("name", ["format1.elf", "format1.rec"])
+def test_another_program_or_recording_is_not_overwritten(tmp_path, name):
+    data = WORKLOAD.with_name(name).read_bytes()
+    (tmp_path / "out").write_bytes(data)
+    assert command("trace", WORKLOAD, "-o", tmp_path / "out").returncode == 2
+    assert (tmp_path / "out").read_bytes() == data
+
+
+def test_a_window_at_an_address_or_an_offset(tmp_path):
+    code = f"call f\n{EXIT}f: mov [a], al\nmov [a + 2], ax\nret\nsection .bss\na: resb 4"
+    path = source(tmp_path, f"global _start\n_start: {code}")
+    symbols = open_image(path).symbols
+
+    def shown(**window):
+        with harness.start(path) as session:
+            return [step.instruction.mnemonic for step in session.trace(**window)]
+
+    assert shown(routine=hex(symbols["f"].address)) == ["mov", "mov", "ret"]
+    assert shown(routine=hex(symbols["f"].address), callees=False) == ["mov", "mov", "ret"]
+    counts = [len(shown(writes=at)) for at in ("a", hex(symbols["a"].address), "a+1", "a+3")]
+    assert counts == [2, 1, 0, 1]
+    done = command("trace", path, "--calls", "--routine", hex(symbols["f"].address), "-o", "-")
+    assert done.stdout.startswith("f(")

@@ -1,0 +1,156 @@
+import json
+import random
+import signal
+import struct
+import subprocess
+import time
+import zlib
+from pathlib import Path
+
+import pytest
+
+from harness.cli import main
+from harness.console.virtual import ScriptConsole
+from harness.linux.process import Process
+from harness.linux.settings import Settings
+from harness.programs import open_image
+from harness.running.recording import MAGIC, Recording
+from tests.support import ROOT
+from tests.support.programs import COMMAND, ENVIRONMENT, EXIT, PROGRAMS, command, source
+
+HERE = Path(__file__).parent
+PLAY = ("--size", "40x12", "--keys", "enter w*20 d*9 space")
+
+
+def replayed(program, recording):
+    arguments = [*COMMAND, "run", program, "--replay", recording]
+    done = subprocess.run(arguments, env=ENVIRONMENT, capture_output=True, timeout=100)
+    return done.returncode, done.stdout
+
+
+def test_a_run_repeats_byte_for_byte_even_to_the_instruction_of_a_signal(tmp_path):
+    program, recording = PROGRAMS / "everything.asm", tmp_path / "run.rec"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    arguments = [*COMMAND, "run", program, "--record", recording]
+    with subprocess.Popen(arguments, env=ENVIRONMENT, **pipes) as process:
+        process.stdin.write(b"typed")
+        process.stdin.close()
+        output = process.stdout.read(64)
+        time.sleep(0.05)
+        process.send_signal(signal.SIGUSR1)
+        output += process.stdout.read()
+    assert (process.returncode, len(output)) == (7, 128)
+    assert replayed(program, recording) == (7, output)
+
+
+def test_a_recording_of_format_1_still_replays():
+    """The program is everything.asm, kept as it was linked then."""
+    expected = (HERE / "format1.out").read_bytes()
+    assert replayed(HERE / "format1.elf", HERE / "format1.rec") == (7, expected)
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    recording = tmp_path_factory.mktemp("played") / "game.rec"
+    return recording, command("run", *PLAY, "--record", recording).stdout
+
+
+def test_every_command_takes_a_recording(played):
+    recording, screen = played
+    assert "ANG:045" in screen
+    assert command("run", "--replay", recording).stdout == screen
+    for view in (
+        ["trace", "--writes", "player_angle"],
+        ["profile", "--from-frame", "25", "--frames", "28"],
+    ):
+        assert command(*view, "--replay", recording).stdout == command(*view, *PLAY).stdout != ""
+
+
+def test_another_program_is_named(played):
+    done = command("run", "voxel", "--replay", played[0])
+    assert done.returncode == 125
+    assert "a different program: it was made with baremetal, not voxel" in done.stderr
+
+
+def test_a_program_that_has_changed_is_named(tmp_path):
+    command("run", source(tmp_path, f"global _start\n_start: {EXIT}"), "--record", tmp_path / "r")
+    changed = source(tmp_path, f"global _start\n_start: nop\n{EXIT}")
+    assert "p.asm as that was then" in command("run", changed, "--replay", tmp_path / "r").stderr
+
+
+def test_a_replay_writes_no_file(tmp_path):
+    options = ["--keys", "wait 2 ctrl-s", "--record", "edit.rec", "--", "--edit", "new.level"]
+    command("run", *options, cwd=tmp_path)
+    (tmp_path / "new.level").unlink()
+    assert command("run", "--replay", "edit.rec", cwd=tmp_path).returncode == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["edit.rec"]
+
+
+def test_a_run_into_a_pipe_replays_headless(tmp_path):
+    hello = ROOT / "bench/programs/hello.asm"
+    printed = command("run", hello, "--record", tmp_path / "r").stdout
+    done = command("run", hello, "--replay", tmp_path / "r", "--frames", "5")
+    assert (done.returncode, done.stdout.strip()) == (0, printed.strip())
+
+
+def test_a_crash_replays(tmp_path):
+    path = source(tmp_path, "global _start\n_start: rdrand ebx\nbts rbx, 40\nmov al, [rbx]\n")
+    first = command("run", path, "--record", tmp_path / "r")
+    again = command("run", path, "--replay", tmp_path / "r")
+    assert (again.returncode, again.stderr) == (139, first.stderr)
+
+
+def test_the_replay_of_an_endless_loop_ends_where_the_run_did(tmp_path):
+    path = source(tmp_path, "global _start\n_start: inc eax\njmp _start\n")
+    command("run", path, "--instructions", "500001", "--record", tmp_path / "r")
+    assert command("profile", path, "--replay", tmp_path / "r").stdout.startswith("500,001 ")
+
+
+def test_a_harness_that_is_killed_leaves_a_recording_that_replays(tmp_path):
+    recording = tmp_path / "killed.rec"
+    arguments = [*COMMAND, "run", *PLAY, "--frames", "99999999", "--record", recording]
+    with subprocess.Popen(arguments, env=ENVIRONMENT) as process:
+        deadline = time.monotonic() + 60
+        while time.monotonic() < deadline and not (
+            recording.exists() and recording.stat().st_size > 30_000
+        ):
+            time.sleep(0.02)
+        process.kill()
+    recording.write_bytes(recording.read_bytes() + b"half")
+    done = command("run", "--replay", recording)
+    assert (done.returncode, "cut short" in done.stderr, "FPS:" in done.stdout) == (0, True, True)
+
+
+def test_any_damaged_byte_is_noticed_before_anything_runs(played, tmp_path, capsys):
+    data, rng = played[0].read_bytes(), random.Random(1)
+    for at in [*range(0, 200, 7), *rng.sample(range(len(data)), 30)]:
+        (tmp_path / "r").write_bytes(
+            data[:at] + bytes([data[at] ^ 1 << rng.randrange(8)]) + data[at + 1 :]
+        )
+        assert main(["run", "--replay", str(tmp_path / "r")]) == 125
+        output = capsys.readouterr()
+        assert output.out == ""
+        assert ("is not a recording" if at < len(MAGIC) else "is damaged") in output.err
+
+
+def test_a_later_format_is_named(tmp_path, capsys):
+    chunk = zlib.compress(json.dumps({"version": 2}).encode())
+    head = struct.pack("<II", len(chunk), zlib.crc32(chunk))
+    (tmp_path / "r").write_bytes(MAGIC + head + struct.pack("<I", zlib.crc32(head)) + chunk)
+    assert main(["run", "--replay", str(tmp_path / "r")]) == 125
+    assert "format version 2" in capsys.readouterr().err
+
+
+def test_ctrl_c_ends_a_replay_that_only_computes(tmp_path):
+    path = source(tmp_path, "global _start\n_start: jmp _start\n")
+    command("run", path, "--instructions", "1000", "--record", tmp_path / "r")
+    with (tmp_path / "r").open("rb") as file:
+        *events, last = Recording(file, open_image(path)).events()
+    console = ScriptConsole((80, 24))
+    console.real_time = True
+    endless = iter([*events, last._replace(after=1 << 62)])
+    process = Process(open_image(path), console, Settings(), endless)
+    process.serve(process.execute())
+    console.signals.append("INT")
+    process.serve(process.execute())
+    assert process.system.status == 130
