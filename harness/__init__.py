@@ -5,6 +5,7 @@
 """
 
 from harness.errors import (
+    BadLibraryCall,
     BadPointer,
     BufferOverrun,
     BuildError,
@@ -12,17 +13,20 @@ from harness.errors import (
     Crash,
     DirectionFlagSet,
     Error,
+    HeapMisuse,
     LimitReached,
     LoadError,
     RecordingError,
     RegisterClobbered,
     RuleViolation,
+    ScratchRegisterUsed,
     StackImbalance,
     StackMisaligned,
     UnexpectedExit,
     UnknownSymbol,
     UnsupportedInstruction,
     UnwrittenStackRead,
+    UpperHalvesDirty,
     UsageError,
     VariableOverrun,
 )
@@ -39,6 +43,7 @@ if TYPE_CHECKING:
     from harness.testing.session import Session
 
 __all__ = [
+    "BadLibraryCall",
     "BadPointer",
     "BufferOverrun",
     "BuildError",
@@ -46,6 +51,7 @@ __all__ = [
     "Crash",
     "DirectionFlagSet",
     "Error",
+    "HeapMisuse",
     "LimitReached",
     "LoadError",
     "Outcome",
@@ -54,6 +60,7 @@ __all__ = [
     "RegisterClobbered",
     "Result",
     "RuleViolation",
+    "ScratchRegisterUsed",
     "Session",
     "StackImbalance",
     "StackMisaligned",
@@ -61,6 +68,7 @@ __all__ = [
     "UnknownSymbol",
     "UnsupportedInstruction",
     "UnwrittenStackRead",
+    "UpperHalvesDirty",
     "UsageError",
     "VariableOverrun",
     "f32",

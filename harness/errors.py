@@ -4,6 +4,10 @@
 class Error(Exception):
     """The root of them all. The message is complete, and meant for the user."""
 
+    #: What the program had printed, if the error ended a run or a call that captured its output.
+    stdout = b""
+    stderr = b""
+
 
 class LoadError(Error):
     """A file is not a program that can run here."""
@@ -38,7 +42,7 @@ class UnsupportedInstruction(Crash):
 
 
 class LimitReached(Error):
-    """The program ran out of time or of instructions."""
+    """The program ran out of time or of instructions, or wrote more than it may."""
 
 
 class UnexpectedExit(Error):
@@ -79,3 +83,19 @@ class VariableOverrun(RuleViolation):
 
 class BadPointer(RuleViolation):
     """A system call failed with EFAULT."""
+
+
+class UpperHalvesDirty(RuleViolation):
+    """A routine used ymm registers and returned without `vzeroupper`."""
+
+
+class ScratchRegisterUsed(RuleViolation):
+    """Code relied on a register that the routine it had just called is free to change."""
+
+
+class HeapMisuse(RuleViolation):
+    """A block from `malloc` was overrun, used after `free`, or freed twice."""
+
+
+class BadLibraryCall(RuleViolation):
+    """A call into the C library broke its rules, such as a wrong `al` for `printf`."""

@@ -25,7 +25,7 @@ from harness.machine.registers import (
     RIP,
     RSP,
 )
-from harness.testing.variables import Array
+from harness.observe.variables import Array
 
 RETURN_PAGE = 0x7000_0000_0000  # holds `syscall`, which a routine returns to, and then `ret`
 RETURNED, RET = RETURN_PAGE + 2, RETURN_PAGE + 2

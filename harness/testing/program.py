@@ -24,6 +24,7 @@ from harness.machine.memory import Effect
 from harness.machine.registers import DIRECTION_FLAG, NAMES, PARTS, R12, RBP, RBX, RFLAGS, RIP, RSP
 from harness.observe import coverage
 from harness.observe.strict.rules import Strictness, broken_by_return
+from harness.observe.variables import Variables, as_bytes
 from harness.running.history import History
 from harness.testing.arguments import (
     CALL_TOP,
@@ -37,7 +38,6 @@ from harness.testing.arguments import (
 )
 from harness.testing.replacements import Replacement
 from harness.testing.result import Result
-from harness.testing.variables import Variables, as_bytes
 
 if TYPE_CHECKING:
     from harness.observe.steps import Step

@@ -15,10 +15,10 @@ from harness.linux.process import Process
 from harness.linux.settings import Settings
 from harness.observe import coverage
 from harness.observe.strict.rules import Strictness
+from harness.observe.variables import Variables
 from harness.programs import Name
 from harness.running.runner import Limits, Runner
 from harness.testing.arguments import as_input
-from harness.testing.variables import Variables
 
 if TYPE_CHECKING:
     from harness.console.screen import Screen

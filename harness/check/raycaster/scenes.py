@@ -32,7 +32,7 @@ from harness.model.raycaster.world import (
 )
 
 if TYPE_CHECKING:
-    from harness.testing.variables import Variables
+    from harness.observe.variables import Variables
 
 TRIES = 12  # to find a body a place where it fits
 LIMITS = (bodies.GAP, rules.REACH, rules.REACH, rules.SIGHT)

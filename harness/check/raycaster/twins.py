@@ -14,7 +14,7 @@ from harness.model.raycaster.rules import Controls
 from harness.model.raycaster.world import FULL_HEALTH, Colour, Kind, Light, Sprite, World
 
 if TYPE_CHECKING:
-    from harness.testing.variables import Variables
+    from harness.observe.variables import Variables
 
 State = dict[str, Any]
 
