@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING
 from harness.console import host_console
 from harness.console.base import Console
 from harness.errors import UsageError
+from harness.explain.endings import crash_report
 from harness.linux.process import Process
 from harness.linux.settings import VIRTUAL_ENVIRONMENT, host_environment
 from harness.machine.memory import DEFAULT_LIMIT
 from harness.programs import DEFAULT_SIZE, open_image, settings_for
-from harness.running.runner import Limits, Runner
+from harness.running.run import Limits, Run
+from harness.running.runner import Runner
 
 if TYPE_CHECKING:
     from harness.running.recording import Recording
@@ -75,7 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> Non
         help="default: %(default)s",
     )
     if rewinds:
-        parser.set_defaults(timeout=None, instructions=None, strict=False, record=None)
+        parser.set_defaults(timeout=None, instructions=None, record=None)
     else:
         add("--timeout", type=positive(float), metavar="SECONDS", help="stop it after this long")
         add("--instructions", type=positive(int), metavar="N", help="stop it after this many")
@@ -84,15 +86,15 @@ def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> Non
     add("--replay", type=Path, metavar="FILE", help="repeat a recorded run")
     if not rewinds:
         add("--record", type=Path, metavar="FILE", help="save all that comes from outside")
-        add = faults.add_mutually_exclusive_group().add_argument
-        add("--strict", action="store_true", help="check every call and every access to memory")
-        add(
-            "--strict-memory",
-            dest="strict",
-            action="store_const",
-            const="memory",
-            help="the same, for code with a calling convention of its own",
-        )
+    add = faults.add_mutually_exclusive_group().add_argument
+    add("--strict", action="store_true", help="check every call and every access to memory")
+    add(
+        "--strict-memory",
+        dest="strict",
+        action="store_const",
+        const="memory",
+        help="the same, for code with a calling convention of its own",
+    )
 
 
 def _environment(wanted: list[str], headless: bool) -> dict[str, str]:
@@ -120,8 +122,17 @@ def _headless(
 
 
 @contextmanager
-def launch(options: argparse.Namespace, headless: bool = False) -> Iterator[Runner]:
-    """The host's terminal is as it was by the time this is left, whatever has happened."""
+def launch(
+    options: argparse.Namespace,
+    headless: bool = False,
+    progress: bool = True,
+    console: Console | None = None,
+) -> Iterator[Runner]:
+    """Set up the run. On leaving, the host's terminal is put back, whatever has happened.
+
+    A command that writes to the terminal during the run turns `progress` off. A `console`
+    takes the place of the one that the options would choose.
+    """
     image = open_image(options.program or ["baremetal"], readable=options.read + options.write)
     with ExitStack() as stack:
         recording = None
@@ -141,7 +152,9 @@ def launch(options: argparse.Namespace, headless: bool = False) -> Iterator[Runn
         settings = settings_for(
             image, options.arguments, environment, options.read, options.write, options.memory << 20
         )
-        console, frames = _headless(options, recording) if headless else (host_console(), None)
+        frames = options.frames
+        if console is None:
+            console, frames = _headless(options, recording) if headless else (host_console(), None)
         stack.callback(console.close)
         process = Process(image, console, settings, recording.events() if recording else None)
         stack.callback(process.close)
@@ -151,16 +164,21 @@ def launch(options: argparse.Namespace, headless: bool = False) -> Iterator[Runn
             from harness.running.recording import Recorder
 
             stack.callback(Recorder(options.record, process).close)
+        run = Runner(process, Limits(frames, options.timeout, options.instructions))
         if options.strict:
             from harness.observe.strict.strict import Strict
 
             Strict(process, options.strict).attach()
-        yield Runner(process, Limits(frames, options.timeout, options.instructions))
+        if progress and sys.stderr and sys.stderr.isatty():
+            from harness.running.progress import Progress
+
+            stack.enter_context(run.attach(Progress(run, sys.stderr)))
+        yield run
 
 
-def conclude(runner: Runner) -> int:
+def conclude(run: Run) -> int:
     """Report a crash, if there was one, and give the program's status."""
     sys.stdout.flush()
-    if crash := runner.crash():
+    if crash := crash_report(run):
         print(f"harness: {crash}", file=sys.stderr)
-    return runner.process.system.status or 0
+    return run.process.system.status or 0

@@ -16,7 +16,7 @@ from harness.console.base import STDERR, STDOUT
 from harness.errors import UsageError
 from harness.programs import BUNDLED
 from harness.running.recording import MAGIC
-from harness.running.runner import Runner
+from harness.running.run import Run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,11 +71,10 @@ def own_stdout(options: argparse.Namespace) -> Iterator[TextIO | None]:
             os.dup2(stdout.fileno(), STDOUT)
 
 
-def skip_frames(runner: Runner, frame: int) -> None:
-    while runner.running and runner.process.frame < frame:
-        runner.serve(runner.execute())
-    if frame and not runner.running and not runner.crash():
-        raise UsageError(f"--from-frame {frame}: the run ends at frame {runner.process.frame}")
+def skip_frames(run: Run, frame: int) -> None:
+    run.finish(until=lambda: run.process.frame >= frame)
+    if frame and not run.running and not run.crashed():
+        raise UsageError(f"--from-frame {frame}: the run ends at frame {run.process.frame}")
 
 
 def wants_colour(stream: TextIO | None) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from harness.cli import launch
 from harness.console.base import FRAME, SECOND
 from harness.errors import UsageError
-from harness.running.runner import Runner
+from harness.running.run import Run
 
 if TYPE_CHECKING:
     from harness.console.virtual import ScriptConsole
@@ -31,24 +31,24 @@ def main(options: argparse.Namespace) -> int:
         raise UsageError(f"--screenshot {picture}: the name must end in .png or .gif")
     if picture and not picture.parent.is_dir():
         raise UsageError(f"--screenshot {picture}: there is no folder {picture.parent}")
-    with launch.launch(options, headless=bool(picture)) as runner:
-        if runner.process.console.real_time:
-            runner.run()
+    with launch.launch(options, headless=bool(picture)) as run:
+        if run.process.console.real_time:
+            run.finish()
         else:
-            _run_headless(runner, picture)
-    return launch.conclude(runner)
+            _run_headless(run, picture)
+    return launch.conclude(run)
 
 
-def _run_headless(runner: Runner, picture: Path | None) -> None:
+def _run_headless(run: Run, picture: Path | None) -> None:
     from harness.console.virtual import ScriptConsole
 
-    console = runner.process.console
+    console = run.process.console
     assert isinstance(console, ScriptConsole)
     try:
         if picture and picture.suffix.lower() == ".gif":
-            _film(runner, console, picture)
+            _film(run, console, picture)
         else:
-            runner.run()
+            run.finish()
             if picture:
                 from harness.console.picture import save_png
 
@@ -57,14 +57,14 @@ def _run_headless(runner: Runner, picture: Path | None) -> None:
         print(console.screen.text)
 
 
-def _film(runner: Runner, console: ScriptConsole, path: Path) -> None:
+def _film(run: Run, console: ScriptConsole, path: Path) -> None:
     from harness.console.picture import Animation
 
     animation, shown = Animation(), 0
-    while runner.running:
-        runner.serve(runner.execute())
-        frame = runner.process.frame
-        if frame > shown or not runner.running:
+    for _ in run.stops():
+        run.serve()
+        frame = run.process.frame
+        if frame > shown or not run.running:
             animation.add(console.screen, max(1, frame - shown) * FRAME / SECOND)
             shown = frame
     animation.save(path)

@@ -24,6 +24,9 @@ WAIT = 301  # the guest is blocked, and time passes
 
 CTRL_C = (b"\3", b"\x1b[99;5")  # also in the kitty keyboard protocol
 LAST_ANSWERS = SECOND // 20
+#: How many instructions a replay runs past its last event, unless it comes to a stop first. The
+#: recorded run may have ended in that stretch, and an endless loop there must not be followed.
+TAIL = 200_000
 
 
 class Event(NamedTuple):
@@ -108,16 +111,23 @@ class Replay(System):
         self.next = next(self._events, None)
         if self.next is None:
             self.finished = self.finished or self.waiting
-        elif self.next.stop == PAUSE and not self.machine.counting:
+        if self._next_pause() is not None and not self.machine.counting:
             self.machine.count_instructions(True)
+
+    def _next_pause(self) -> int | None:
+        """The instructions from the last event to the next, if no stop marks that place."""
+        if self.next is None:
+            return None if self.finished else TAIL
+        return self.next.after if self.next.stop == PAUSE else None
 
     def now(self) -> int:
         return self.time
 
     def limit(self, wanted: int) -> int:
-        if self.next is None or self.next.stop != PAUSE:
+        after = self._next_pause()
+        if after is None:
             return wanted
-        return min(wanted, self.last_count + self.next.after - self.machine.count)
+        return min(wanted, self.last_count + after - self.machine.count)
 
     def _drop_input(self) -> None:
         """The terminal answers the questions that are replayed to it. Only Ctrl-C counts."""

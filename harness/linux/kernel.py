@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.binary.elf import Image
 from harness.console.base import SECOND, Console
-from harness.linux import start, streams, syscalls, traps
+from harness.linux import start, streams
 from harness.linux.calls import Blocking, Handler, Interrupted, Wait
-from harness.linux.events import START, WAIT, Event, System, fingerprint
+from harness.linux.events import START, WAIT, Event, fingerprint
 from harness.linux.files import Files, copy_of, put_back
 from harness.linux.numbers import ERRORS, Errno
+from harness.linux.services import Services
 from harness.linux.settings import Settings
 from harness.linux.shared import SharedPages
 from harness.linux.signals import SA_RESTART, Signal, Signals
@@ -40,8 +39,6 @@ from harness.machine.registers import (
     RSI,
 )
 
-MAX_NOTES = 20
-BOOT_TO_START = 1000 * SECOND
 KEYBOARD_PERIOD = SECOND // 50  # how often a guest that is not reading is checked for Ctrl-C
 
 #: For each count of arguments, what fetches just those from the registers.
@@ -54,12 +51,25 @@ _OTHER_FAILURES = {BadAddress: "EFAULT", OutOfMemory: "ENOMEM", OverflowError: "
 _FAILURES = (Errno, OSError, BadAddress, OutOfMemory, OverflowError)
 
 
-class Kernel(System):
+class Handlers(NamedTuple):
+    """The code that acts on a kernel. The kernel is given it, so that imports point one way."""
+
+    syscall: Callable[[int], tuple[Handler, int]]  # a number's handler and count of arguments
+    legacy_syscall: Callable[[int], tuple[Handler, int]]  # the same for `int 0x80`
+    fault: Callable[[Kernel], None]
+
+
+class Kernel(Services):
     def __init__(
-        self, machine: Machine, console: Console, image: Image, settings: Settings
+        self,
+        machine: Machine,
+        console: Console,
+        image: Image,
+        settings: Settings,
+        handlers: Handlers,
     ) -> None:
         super().__init__(machine, console)
-        self.memory = machine.memory
+        self._handlers = handlers
         self.image = image
         self.settings = settings
         self.heap_start = self.heap_end = start.load(machine.memory, image)
@@ -71,62 +81,19 @@ class Kernel(System):
         opened = (stream for stream in range(3) if stream not in console.closed)
         self.files = Files(settings, {stream: streams.standard(self, stream) for stream in opened})
         self.long = 8  # the bytes in a C `long`, for the current call
-        self.effects: list[Effect] = []
         self._call: Blocking | None = None
         self._wait = Wait()
-        self._noted: set[str] = set()
-        self._random_calls = 0
         self._last_count = 0
         self._keyboard_due = 0
-        self._counting = False
-
-    def now(self) -> int:
-        return self.console.now()
-
-    def uptime(self) -> int:
-        return BOOT_TO_START + self.console.now()
-
-    def random(self, size: int) -> bytes:
-        """On a virtual clock, the same in every run."""
-        if self.console.real_time:
-            return os.urandom(size)
-        from random import Random
-
-        self._random_calls += 1
-        return Random(self._random_calls).randbytes(size)
-
-    def count_instructions(self) -> None:
-        """On a virtual clock, from now on, so that a timer ends at the same one in every run."""
-        if not (self._counting or self.console.real_time):
-            self._counting = True
-            self.machine.count_instructions(True)
 
     def limit(self, wanted: int) -> int:
         if self._counting and self.timers.running:
             return min(wanted, self.timers.instructions_left())
         return wanted
 
-    def perform(self, *effect: object) -> None:
-        """Do something that a replay must do too. Changes to memory note themselves."""
-        self.effects.append(effect)
-        self.apply(effect)
-
-    def output(self, stream: int, data: bytes, block: bool = True) -> int:
-        taken = self.console.write(stream, data, block)
-        self.effects.append(("write", stream, data[:taken]))
-        return taken
-
-    def note(self, text: str) -> None:
-        """Tell the user, once."""
-        if text not in self._noted and len(self._noted) <= MAX_NOTES:
-            self._noted.add(text)
-            enough = len(self._noted) > MAX_NOTES
-            with contextlib.suppress(OSError):
-                self.perform("note", "further refusals are not shown" if enough else text)
-
     def exit(self, status: int, signal: int = 0) -> None:
         self.shared.release(0, USER_END)
-        self.perform("exit", status, signal)
+        super().exit(status, signal)
 
     def save(self) -> object:
         """The kernel's own state, for `restore`. What has been written to files stays written."""
@@ -163,7 +130,7 @@ class Kernel(System):
                 self.timers.check()
             if stop == SYSCALL:
                 r[RCX], r[R11], self.long = r[RIP], r[RFLAGS], 8
-                handler, count = syscalls.entry(r[RAX] & 0xFFFF_FFFF)
+                handler, count = self._handlers.syscall(r[RAX] & 0xFFFF_FFFF)
                 self._dispatch(handler, _ARGUMENTS[count](r))
             else:
                 self._other(stop)
@@ -198,7 +165,7 @@ class Kernel(System):
         elif stop == FAULT and self.machine.fault.vector == LEGACY_SYSCALL:
             self._legacy_syscall()
         elif stop == FAULT:
-            traps.handle(self)
+            self._handlers.fault(self)
 
     def _look_outside(self) -> None:
         arrived = self.console.signals
@@ -214,7 +181,7 @@ class Kernel(System):
         number, *arguments = (
             registers[index] & 0xFFFF_FFFF for index in (RAX, RBX, RCX, RDX, RSI, RDI, RBP)
         )
-        handler, count = syscalls.legacy_entry(number)
+        handler, count = self._handlers.legacy_syscall(number)
         self._dispatch(handler, arguments[:count])
 
     def _dispatch(self, handler: Handler, arguments: Sequence[int]) -> None:

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 
 from harness.binary.elf import Image
 from harness.console.base import FRAME, Console
-from harness.linux import start
+from harness.linux import start, syscalls, traps
 from harness.linux.events import START, WAIT, Event, Replay, System
-from harness.linux.kernel import Kernel
+from harness.linux.kernel import Handlers, Kernel
 from harness.linux.settings import Settings
 from harness.machine.cpu import FAULT, HALT, PAUSE, SLICE, Machine
+
+HANDLERS = Handlers(syscalls.entry, syscalls.legacy_entry, traps.handle)
 
 
 class Process:
@@ -26,7 +28,7 @@ class Process:
         self.machine = machine = Machine(settings.memory)
         self.system: System
         if replay is None:
-            self.system = Kernel(machine, console, image, settings)
+            self.system = Kernel(machine, console, image, settings, HANDLERS)
         else:
             start.load(machine.memory, image)
             self.system = Replay(machine, console, replay)

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from harness.linux.events import Event
 from harness.linux.numbers import ERROR_NAMES, LEGACY_SYSCALLS, SIGNAL_NAMES, SYSCALLS
-from harness.machine.cpu import FAULT, SYSCALL, Machine
+from harness.machine.cpu import Machine
 from harness.machine.faults import LEGACY_SYSCALL
 from harness.machine.memory import BadAddress, Memory
 from harness.machine.registers import RAX, RDI, RIP, RSP, signed
 from harness.observe import handlers
 from harness.observe.strace_tables import CHOICES, FLAG_SETS, LEGACY_ORDER, ORDER, SIGNATURES
-from harness.running.runner import Runner
+from harness.running.observer import Observer, Stop
+from harness.running.run import Run
 
 SHOWN_BYTES, SHOWN_ITEMS = 32, 8
 CALL_BYTES = 2  # of `syscall`, and of `int 0x80`
@@ -36,11 +37,16 @@ class Request(NamedTuple):
     legacy: bool  # made by `int 0x80`
 
 
-def request(machine: Machine, stop: int, registers: Sequence[int]) -> Request | None:
-    """What the program asks for at this stop, with these registers, if it is a system call."""
-    legacy = stop == FAULT and machine.fault.vector == LEGACY_SYSCALL
-    if stop != SYSCALL and not legacy:
+def request(machine: Machine, stop: Stop) -> Request | None:
+    """What the program asks for at this stop, if it is a system call."""
+    legacy = stop is Stop.TRAP and machine.fault.vector == LEGACY_SYSCALL
+    if stop is not Stop.SYSCALL and not legacy:
         return None
+    return request_in(machine.registers, legacy)
+
+
+def request_in(registers: Sequence[int], legacy: bool) -> Request:
+    """The system call that these registers describe."""
     number = registers[RAX] & 0xFFFF_FFFF
     name = (LEGACY_SYSCALLS if legacy else SYSCALLS).get(number, f"syscall_{number:#x}")
     if legacy:
@@ -78,40 +84,41 @@ class Delivered(NamedTuple):
         return f"--- {self.signal} ---"
 
 
-def syscalls(runner: Runner) -> Iterator[Syscall | Delivered]:
-    process, machine = runner.process, runner.process.machine
-    delivered: list[Delivered] = []
+class _Deliveries(Observer):
+    """Collects the signals whose handlers the kernel enters."""
 
-    def on_event(event: Event | None) -> None:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.found: list[Delivered] = []
+
+    def on_event(self, event: Event | None) -> None:
         if handlers.delivers(event):
-            name = handlers.signal_name(machine.registers[RDI])
-            delivered.append(Delivered(machine.registers[RIP], process.frame, name))
+            registers = self._run.machine.registers
+            name = handlers.signal_name(registers[RDI])
+            self.found.append(Delivered(registers[RIP], self._run.process.frame, name))
 
-    process.event_listeners.append(on_event)
-    try:
-        while runner.running:
-            stop = runner.execute()
-            if call := request(machine, stop, machine.registers):
-                yield _serve(runner, stop, call)
+
+def syscalls(run: Run) -> Iterator[Syscall | Delivered]:
+    with run.attach(_Deliveries(run)) as deliveries:
+        for stop in run.stops():
+            if call := request(run.machine, stop):
+                yield _serve(run, call)
             else:
-                runner.serve(stop)
-            yield from delivered
-            delivered.clear()
-    finally:
-        process.event_listeners.remove(on_event)
+                run.serve()
+            yield from deliveries.found
+            deliveries.found.clear()
 
 
-def _serve(runner: Runner, stop: int, call: Request) -> Syscall:
-    process, system = runner.process, runner.process.system
+def _serve(run: Run, call: Request) -> Syscall:
+    """Let the kernel carry a call out, however long it blocks."""
+    process, system = run.process, run.process.system
     registers, memory = process.machine.registers, process.machine.memory
     (address, _, name, values, legacy), frame = call, process.frame
     kinds = SIGNATURES.get(name, "hex " * 6).split()
     if legacy:  # Its structs have another layout.
         kinds = [_LEGACY_KINDS.get(kind.removesuffix("!"), kind) for kind in kinds]
     before = _arguments(memory, kinds, values, None)
-    runner.serve(stop)
-    while system.waiting and runner.running:
-        runner.serve(runner.execute())
+    run.finish(until=lambda: not system.waiting)
     returned = not (system.finished or system.waiting)
     result = _result(memory, registers, address, name) if returned else None
     after = _arguments(memory, kinds, values, result)

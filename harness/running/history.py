@@ -7,16 +7,13 @@ on a machine of their own and with no outside effects, this time under a trace.
 from __future__ import annotations
 
 from time import perf_counter, process_time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from harness.binary.elf import Image
 from harness.linux.events import Event
 from harness.linux.process import Process
 from harness.machine.cpu import PAUSE, Snapshot
 from harness.machine.faults import Fault
-
-if TYPE_CHECKING:
-    from harness.observe.steps import Step
 
 PERIOD = 0.1  # seconds of computing between snapshots
 MANY_EVENTS = 2048  # bring a snapshot forward, since a long list of them slows the run down
@@ -81,7 +78,7 @@ class Past(NamedTuple):
     end: Snapshot
     fault: Fault
 
-    def revisit(self) -> tuple[Process, list[Step]]:
+    def revisit(self) -> tuple[Process, list[Any]]:
         """A process that stands at that moment, and the last instructions that it completed."""
         from harness.explain.lookback import Lookback
 

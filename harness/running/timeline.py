@@ -6,15 +6,18 @@ A moment is a count of instructions since the start. No hardware counter is invo
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Callable
 from typing import NamedTuple
 
 from harness.linux.events import WAIT, Event, Replay
 from harness.linux.process import Process
 from harness.machine.cpu import FAULT, PAUSE, SLICE, Snapshot
 from harness.machine.faults import BREAKPOINT
+from harness.running.history import Past
 
 MAX_MARKS = 200
 EVENTS_BETWEEN_MARKS = 5000
+REPORT_REACH = 1_000_000  # instructions that a crash report may look back over
 NEAR = 20_000  # instructions that take no longer to run again than a mark takes to make
 
 
@@ -33,6 +36,8 @@ class Timeline:
         self.machine.count_instructions(True)
         self.ignores_int3 = False
         self._spacing = spacing
+        #: Each is called when `seek` has moved the machine to another moment.
+        self.rewind_listeners: list[Callable[[], None]] = []
         self._present = process.system
         self._events = events or []
         self._next = 0
@@ -116,6 +121,20 @@ class Timeline:
         """The debugger has changed the present: passing here again must repeat that."""
         self._edits[self.now] = self.mark()
 
+    def freeze(self) -> Past:
+        """The present moment and the way to it, for a crash report."""
+        edits = [moment for moment in self._edits if moment <= self.now]
+        start = self._mark_before(max(self.start, self.now - REPORT_REACH))
+        if edits and max(edits) >= _moment(start):
+            start = self._edits[max(edits)]
+        events = self._events[start.event : self._next]
+        if events:  # The first now counts its instructions from the mark.
+            skipped = _moment(start) - start.event_count
+            events[0] = events[0]._replace(after=events[0].after - skipped)
+        machine, image = self.machine, self.process.image
+        end = machine.snapshot()
+        return Past(image, machine.memory.limit, start.snapshot, events, end, machine.fault)
+
     def previous_mark(self, moment: int) -> int:
         return _moment(self._mark_before(max(self.start, moment - 1)))
 
@@ -127,6 +146,8 @@ class Timeline:
             self.run_to(moment - (moment - self.now) // 8)
             self.mark()
         self.run_to(moment)
+        for listener in self.rewind_listeners:
+            listener()
 
     def run_to(self, moment: int) -> None:
         while self.now < moment or (self.process.system.waiting and not self.exhausted):

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import BadPointer
 from harness.linux.events import Event
 from harness.linux.numbers import ERROR_NAMES, LEGACY_SYSCALLS
+from harness.machine.cpu import FAULT, SYSCALL
+from harness.machine.faults import LEGACY_SYSCALL
 from harness.machine.registers import RAX, RIP, signed
-from harness.observe.strace import CALL_BYTES, Request, request
+from harness.observe.strace import CALL_BYTES, Request, request_in
 
 if TYPE_CHECKING:
     from harness.observe.strict.strict import Strict
@@ -35,7 +37,10 @@ class SystemCalls:
     def _on_event(self, event: Event | None) -> None:
         if event is None:
             return
-        call = self._unfinished or request(self._machine, event.stop, self._at_stop)
+        call = self._unfinished
+        legacy = event.stop == FAULT and self._machine.fault.vector == LEGACY_SYSCALL
+        if call is None and (legacy or event.stop == SYSCALL):
+            call = request_in(self._at_stop, legacy)
         self._unfinished = call if event.waiting else None
         registers = self._machine.registers
         if call is None or event.waiting or registers[RIP] != call.address + CALL_BYTES:
