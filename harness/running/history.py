@@ -10,8 +10,9 @@ from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
 from harness.binary.elf import Image
-from harness.linux.events import Event
+from harness.linux.events import Event, Replay
 from harness.linux.process import Process
+from harness.linux.settings import Settings
 from harness.machine.cpu import PAUSE, Snapshot
 from harness.machine.faults import Fault
 
@@ -60,12 +61,44 @@ class History:
         self._affordable, self._began = now + (perf_counter() - now) / MAX_OVERHEAD, process_time()
         self._due = max(now + PERIOD, self._affordable)
 
+    def mark(self) -> Mark:
+        """The moment just after the last event. This costs next to nothing, and stays valid."""
+        # As Mark(...), without a Python frame for its constructor.
+        return tuple.__new__(Mark, (self._process, self._spans[-1], len(self._events)))
+
     def freeze(self) -> Past:
         """Call at the stop that is to be explained, before it is served."""
         image, machine = self._process.image, self._process.machine
         events = [event for _, span in self._spans for event in span]
         start, end = self._spans[0][0], machine.snapshot()
         return Past(image, machine.memory.limit, start, events, end, machine.fault)
+
+
+class Mark(NamedTuple):
+    """A moment whose state is only worked out if it is needed."""
+
+    process: Process
+    span: tuple[Snapshot, list[Event]]
+    applied: int  # how many of the span's events had happened
+
+    def snapshot(self) -> Snapshot:
+        """The machine's state at that moment, found by a replay on a spare machine."""
+        start, events = self.span
+        spare = spare_process(self.process.image, self.process.machine.memory.limit, start)
+        replay = Replay(spare.machine, spare.console, iter(events[: self.applied]), quiet=True)
+        spare.system = replay
+        while replay.next is not None:
+            spare.serve(spare.execute())
+        return spare.machine.snapshot()
+
+
+def spare_process(image: Image, memory: int, state: Snapshot) -> Process:
+    """A process in this state that has no kernel, and so no effect on the outside."""
+    from harness.console.virtual import VirtualConsole
+
+    process = Process(image, VirtualConsole(), Settings(memory=memory), iter(()))
+    process.machine.restore(state)
+    return process
 
 
 class Past(NamedTuple):
