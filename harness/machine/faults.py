@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from harness.machine.cpu import Machine
 
 DIVIDE, DEBUG, BREAKPOINT, OVERFLOW, INVALID_OPCODE = 0, 1, 3, 4, 6
-STACK_SEGMENT, GENERAL_PROTECTION, PAGE_FAULT, X87 = 12, 13, 14, 16
+STACK_SEGMENT, GENERAL_PROTECTION, PAGE_FAULT, X87, SIMD = 12, 13, 14, 16, 19
 LEGACY_SYSCALL = 0x80
 
 # What a guard found, where it was a guard that stopped the instruction.
@@ -34,6 +34,13 @@ class Fault(NamedTuple):
     def completed(self) -> bool:
         """Whether rip is already past the instruction."""
         return self.vector in _TRAPS
+
+
+class GuestFault(Exception):
+    """Raised by Python that carries out an instruction, to make that instruction fault."""
+
+    def __init__(self, vector: int, address: int = 0, guard: str = "") -> None:
+        self.vector, self.address, self.guard = vector, address, guard
 
 
 def classify(machine: Machine, vector: int, address: int) -> Fault:

@@ -1,0 +1,109 @@
+"""An instruction's operands. `str` of each is its text in NASM's syntax."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from harness.machine import iced
+from harness.machine.registers import MASK, PARTS
+
+GENERAL, VECTOR, MMX, X87, OTHER = "general", "vector", "mmx", "x87", "other"
+SIZE_WORDS = {1: "byte", 2: "word", 4: "dword", 8: "qword", 10: "tword", 16: "oword", 32: "yword"}
+
+_NUMBERED = {"xmm": (VECTOR, 16), "ymm": (VECTOR, 32), "zmm": (VECTOR, 64)}
+_NUMBERED |= {"mm": (MMX, 8), "st": (X87, 10)}
+_GENERAL_NAMES = {(n, bits // 8): name for name, (n, shift, bits) in PARTS.items() if not shift}
+
+
+class Register(NamedTuple):
+    name: str
+    kind: str
+    number: int  # for a general register, its index in `Machine.registers`
+    size: int  # in bytes
+
+    def __str__(self) -> str:
+        return self.name
+
+    def resized(self, size: int) -> Register:
+        """The same register at another width: eax for rax, xmm1 for ymm1."""
+        if self.kind == GENERAL:
+            return register(_GENERAL_NAMES[self.number, size])
+        return register(f"{'xmm' if size == 16 else 'ymm'}{self.number}")
+
+    @property
+    def whole(self) -> str:
+        """One name for all parts of a register: rax for ah, xmm1 for ymm1."""
+        if self.kind == GENERAL:
+            return _GENERAL_NAMES[self.number, 8]
+        return f"xmm{self.number}" if self.kind == VECTOR else self.name
+
+
+class MemoryOperand(NamedTuple):
+    base: Register | None = None
+    scaled: Register | None = None  # the index register
+    scale: int = 1
+    displacement: int = 0  # signed; the address itself, where the instruction has it from rip
+    segment: str = ""  # "fs" or "gs"; the others have no effect
+    size: int = 0  # of the access, in bytes
+
+    def __str__(self) -> str:
+        return f"{SIZE_WORDS.get(self.size, '')} [{self.expression}]".lstrip()
+
+    @property
+    def expression(self) -> str:
+        """What stands between the brackets."""
+        terms = [self.base.name] if self.base else []
+        terms += [f"{self.scaled}*{self.scale}"] if self.scaled else []
+        text = "+".join(terms) + f"{self.displacement:+}"
+        return f"{self.segment}:{text}" if self.segment else text
+
+    def part(self, offset: int, size: int) -> MemoryOperand:
+        return self._replace(displacement=self.displacement + offset, size=size)
+
+    def address(self, registers: Any, segment_base: int = 0) -> int:
+        """Where it points, given the values of the general registers."""
+        address, mask = self.displacement, MASK
+        for term, factor in ((self.base, 1), (self.scaled, self.scale)):
+            if term and term.kind == GENERAL:
+                address += registers[term.number] % (1 << 8 * term.size) * factor
+                mask = 0xFFFF_FFFF if term.size == 4 else mask
+        return (address & mask) + segment_base & MASK
+
+
+class Immediate(NamedTuple):
+    """A constant, or the target of a direct jump or call."""
+
+    value: int  # unsigned, after extension to the operand's size
+    size: int
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+Operand = Register | MemoryOperand | Immediate
+
+
+@cache
+def register(name: str) -> Register:
+    if name in PARTS:
+        number, _, bits = PARTS[name]
+        return Register(name, GENERAL, number, bits // 8)
+    stem = name.rstrip("0123456789")
+    if stem in _NUMBERED and stem != name:
+        kind, size = _NUMBERED[stem]
+        return Register(name, kind, int(name[len(stem) :]), size)
+    return Register(name, OTHER, 0, 2 if name.endswith("s") else 8)
+
+
+@cache
+def from_iced(number: int) -> Register:
+    name = iced.names("Register")[number].lower()
+    return register(name[:-1] + "b" if name[0] == "r" and name[-1] == "l" else name)
+
+
+@cache
+def to_iced(name: str) -> Any:
+    """iced's number for a register, or None if that is no register's name."""
+    spelled = name[:-1] + "l" if name in PARTS and name[-1] == "b" else name
+    return getattr(iced.Register, spelled.upper(), None)

@@ -1,0 +1,63 @@
+"""Where the harness keeps code and data of its own in the guest's address space.
+
+All of it lies in the top 2 GiB, where Linux maps nothing for a program. An instruction can name
+such an address in 32 bits, from anywhere and with no register.
+
+The addresses that this module gives out are the same in every machine of the process.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+from harness.binary.elf import PAGE
+
+_MIB = 1 << 20
+START = 0xFFFF_FFFF_A5A0_0000
+
+# The first 2 MiB.
+STATE = START  # registers that Unicorn lacks; a snapshot holds them
+STATE_SIZE = 1024
+SCRATCH = START + STATE_SIZE  # values that last for one instruction
+SCRATCH_END = START + 4 * PAGE
+CONSTANTS = START + 8 * PAGE  # read-only
+CONSTANTS_END = START + 64 * PAGE
+WINDOWS = START + 72 * PAGE  # read-only views of the host's memory
+COUNTDOWN = START + 128 * PAGE  # see rewrite/counting.py
+CODE = START + 2 * _MIB  # the copies of blocks
+CODE_END = CODE + 64 * _MIB
+AREAS = CODE_END + 2 * _MIB  # what instruments allocate
+AREAS_END = 0xFFFF_FFFF_F000_0000
+
+_next = {STATE: STATE, SCRATCH: SCRATCH}
+constant_pool = bytearray()
+
+
+def _reserve(start: int, end: int, size: int) -> int:
+    address = _next[start]
+    _next[start] += size + 15 & -16
+    assert _next[start] <= end
+    return address
+
+
+def state(size: int) -> int:
+    """The address of bytes that begin as zeros and belong to the CPU's state. Call it once."""
+    return _reserve(STATE, STATE + STATE_SIZE, size)
+
+
+def scratch(size: int) -> int:
+    """The address of bytes for a copy to work in. Call it once."""
+    return _reserve(SCRATCH, SCRATCH_END, size)
+
+
+@cache
+def constant(data: bytes) -> int:
+    """The address, a multiple of 16, at which copies can read these bytes."""
+    address = CONSTANTS + len(constant_pool)
+    constant_pool.extend(data + bytes(-len(data) % 16))
+    assert CONSTANTS + len(constant_pool) <= CONSTANTS_END
+    return address
+
+
+#: Bits 128 to 255 of ymm0 to ymm15, 16 bytes each.
+UPPER_HALVES = state(16 * 16)

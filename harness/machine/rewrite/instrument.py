@@ -1,0 +1,43 @@
+"""How profiles, traces, coverage, watchpoints and strict mode add their code to a program."""
+
+from __future__ import annotations
+
+from harness.machine.instruction import Instruction
+from harness.machine.rewrite.code import Code
+
+
+class Instrument:
+    """While one is attached, runs are counted and every block runs as a copy.
+
+    The first five methods are called when a block is copied, not when it runs, and they write code
+    through `Code`. A block may be copied again at any time, whole or in part, and in the same
+    way. Keep what lasts in `Machine.allocate`'s memory, and use `code.python` only for the rare.
+    A handler may raise an error, which `Machine.run` then raises, or call `Machine.halt`. In
+    `before`, the machine then stands before the instruction; in `after`, past it.
+
+    A `rep` instruction is a block of its own. Each round enters that block, and so does the test
+    that ends it; `before` and `after` are around each round.
+    """
+
+    def enter(self, code: Code) -> None:
+        """At the start of the block `code.instructions`."""
+
+    def before(self, code: Code, instruction: Instruction) -> None:
+        """This may run again with no `after` between, as when the instruction faults."""
+
+    def after(self, code: Code, instruction: Instruction) -> None:
+        """The instruction is complete. A `call` has pushed and a `ret` has popped. Where they or
+        a jump go is `instruction.target`, or if that is None, the quadword at `code.TARGET`.
+
+        A conditional jump gets `branch` instead. What enters the kernel gets neither.
+        """
+
+    def branch(self, code: Code, instruction: Instruction, taken: bool) -> None:
+        """On each of the two ways out of a conditional jump."""
+
+    def leave(self, code: Code) -> None:
+        """After the last `after` or `branch` of the block."""
+
+    def interrupted(self, instructions: tuple[Instruction, ...], completed: int) -> None:
+        """At run time: this block was entered, but the machine stopped after so many of its
+        instructions. The run goes on with a new block from there."""
