@@ -2,7 +2,8 @@
 
 import copy
 import unicodedata
-from collections import defaultdict
+from collections import defaultdict, deque
+from functools import partial
 from typing import Any
 
 import pyte
@@ -18,15 +19,23 @@ SAVED_CURSOR = {1048, 1049}
 ALTERNATE_SCREEN = {47, 1047, 1049}
 
 
+def _blank_rows() -> dict[int, StaticDefaultDict[int, Char]]:
+    """Unlike pyte's own rows, these can be pickled."""
+    return defaultdict(partial(StaticDefaultDict, BLANK))
+
+
 class Grid(pyte.Screen):
     """The cells, the cursor and the modes. A cursor at `x == columns` is waiting to wrap."""
 
-    def __init__(self, columns: int, rows: int) -> None:
+    def __init__(self, columns: int, rows: int, scrollback: int = 0) -> None:
         self.answers: list[str] = []
+        #: The latest rows that have left the top of the main screen, as plain text.
+        self.scrollback: deque[str] = deque(maxlen=scrollback)
         super().__init__(columns, rows)
 
     def reset(self) -> None:
         super().reset()
+        self.buffer = _blank_rows()
         self.hidden_main: dict[int, StaticDefaultDict[int, Char]] | None = None
         self.hidden_row = 0
         self.drew_wide = False
@@ -39,7 +48,7 @@ class Grid(pyte.Screen):
         charset = self.g1_charset if self.charset else self.g0_charset
         special = {modes.IRM, modes.LNM} & self.mode
         return (
-            not special and self._region() == (0, self.lines - 1) and charset is charsets.LAT1_MAP
+            not special and self._region() == (0, self.lines - 1) and charset == charsets.LAT1_MAP
         )
 
     def write_process_input(self, data: str) -> None:
@@ -99,6 +108,9 @@ class Grid(pyte.Screen):
 
     def index(self) -> None:
         if self.cursor.y == self._region().bottom:
+            if self.scrollback.maxlen and self.hidden_main is None and self._region().top == 0:
+                row = self.buffer[0]
+                self.scrollback.append("".join(row[x].data for x in range(max(row, default=0) + 1)))
             self.scroll_up()
         else:
             self.cursor.y = min(self.cursor.y + 1, self.lines - 1)
@@ -178,7 +190,7 @@ class Grid(pyte.Screen):
                 self.save_cursor()
             if number in ALTERNATE_SCREEN and self.hidden_main is None:
                 self.hidden_main, self.hidden_row = self.buffer, self.cursor.y
-                self.buffer = defaultdict(lambda: StaticDefaultDict(BLANK))
+                self.buffer = _blank_rows()
             if number != COLUMNS_132:
                 self.set_mode(number, private=True)
         self.margins = self._region()  # pyte needs them in origin mode

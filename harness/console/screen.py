@@ -1,7 +1,8 @@
 """A terminal with no window: bytes go in, and cells can be read."""
 
 import codecs
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,10 +69,10 @@ class Memo(dict[Key, Value]):
 class Screen:
     """Columns and rows count from 0."""
 
-    def __init__(self, columns: int, rows: int) -> None:
+    def __init__(self, columns: int, rows: int, scrollback: int = 0) -> None:
         _check_size(columns, rows)
-        self._grid = Grid(columns, rows)
-        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._grid = Grid(columns, rows, scrollback)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
         interpreter = sequences.Interpreter(self._grid)
         self._actions = {True: Memo(interpreter.quick), False: Memo(interpreter.general)}
@@ -107,6 +108,20 @@ class Screen:
     def text(self) -> str:
         return "\n".join(line.rstrip(" ") for line in self.lines).rstrip("\n")
 
+    @property
+    def scrollback(self) -> Sequence[str]:
+        """The text of the rows that have scrolled off the top, oldest first."""
+        return self._grid.scrollback
+
+    def save(self) -> bytes:
+        """All that the screen holds, for `restore` in this same process."""
+        return pickle.dumps((vars(self._grid), self._decoder.getstate(), self._unfinished))
+
+    def restore(self, saved: bytes) -> None:
+        grid, decoder, self._unfinished = pickle.loads(saved)
+        vars(self._grid).update(grid)
+        self._decoder.setstate(decoder)
+
     def cell(self, column: int, row: int) -> Cell:
         if not (0 <= column < self.columns and 0 <= row < self.rows):
             raise UsageError(f"no cell ({column}, {row}) on a screen of {self.columns}x{self.rows}")
@@ -132,7 +147,7 @@ class Screen:
 
     def feed(self, data: bytes) -> None:
         for start in range(0, len(data), PIECE_BYTES):
-            text = self._unfinished + self._decode(data[start : start + PIECE_BYTES])
+            text = self._unfinished + self._decoder.decode(data[start : start + PIECE_BYTES])
             end = text.rfind("\x1b")
             if end < 0 or not sequences.UNFINISHED.fullmatch(text, end):
                 end = len(text)
