@@ -53,6 +53,32 @@ section .text
     section .text
 %endmacro
 
+; public NAME...
+; In a folder's header: these symbols are the folder's interface. Every file that includes the
+; header may use them. A symbol that no header names is private to the file that defines it.
+%macro public 1-*.nolist
+    %rep %0
+        extern %1
+        %define %1.is_public
+        %rotate 1
+    %endrep
+%endmacro
+
+; describe_symbol NAME, function | data, BYTES
+; Give a symbol that is about to be defined its type, its size and its visibility.
+%macro describe_symbol 3.nolist
+    %substr %%folder __?FILE?__ 1, 13
+    %ifdef %1.is_public
+        extern %1:%2 %3                     ; NASM exports an `extern` that the file then defines
+    %elifdef PRIVATE_BY_DEFAULT
+        static %1:%2 %3
+    %elifidn %%folder, 'asm/raycaster'
+        global %1:%2 %3
+    %else
+        static %1:%2 %3
+    %endif
+%endmacro
+
 ; proc NAME [, callee-saved register]... [, bytes of locals]
 ; Begin a routine that calls others: save the registers, make room for locals
 ; at [rsp], and leave the stack 16-byte aligned.
@@ -74,7 +100,7 @@ section .text
     %assign %$first_alias alias_count
     section .text
     %xdefine %$name %2
-    global %2:function %2.bytes
+    describe_symbol %2, function, %2.bytes
 %2:
     %xdefine %$unwind DW_CFA_NOP
     %rotate 1
@@ -103,9 +129,57 @@ section .text
     %endif
 %endmacro
 
-; return [TARGET]
-; Undo the prologue and return, or jump to TARGET as a tail call. The flags are kept.
-%macro return 0-1.nolist
+; changes_only [REGISTER]...
+; After `proc` or `leaf`: promise that no other general register changes. List results too.
+; Strict mode reads the promise from .debug_clobbers, and holds each call to it.
+%macro changes_only 0-*.nolist
+    %if %0
+        %defstr %%registers %{1:-1}
+    %else
+        %define %%registers ""
+    %endif
+    [section .debug_clobbers noalloc noexec nowrite progbits align=1]
+    dq %$name
+    db %%registers, 0
+    __?SECT?__
+%endmacro
+
+; keeps REGISTER...
+; The same promise the other way round: these are kept, as well as those that System V keeps.
+; Give each by its 64-bit name.
+%macro keeps 1-*.nolist
+    [section .debug_clobbers noalloc noexec nowrite progbits align=1]
+    dq %$name
+    list_unless_among rax, %{1:-1}
+    list_unless_among rcx, %{1:-1}
+    list_unless_among rdx, %{1:-1}
+    list_unless_among rsi, %{1:-1}
+    list_unless_among rdi, %{1:-1}
+    list_unless_among r8, %{1:-1}
+    list_unless_among r9, %{1:-1}
+    list_unless_among r10, %{1:-1}
+    list_unless_among r11, %{1:-1}
+    db 0
+    __?SECT?__
+%endmacro
+
+; list_unless_among REGISTER, KEPT...
+%macro list_unless_among 2-*.nolist
+    %xdefine %%register %1
+    %defstr %%text %1
+    %assign %%kept 0
+    %rep %0 - 1
+        %rotate 1
+        %ifidn %1, %%register
+            %assign %%kept 1
+        %endif
+    %endrep
+    %if !%%kept
+        db %%text, " "
+    %endif
+%endmacro
+
+%macro undo_prologue 0.nolist
     %if %$frame
         lea rsp, [rsp + %$frame]
     %endif
@@ -114,6 +188,12 @@ section .text
         pop %$register%[%%index]
         %assign %%index %%index - 1
     %endrep
+%endmacro
+
+; return
+; Undo the prologue and return. The flags are kept.
+%macro return 0-1.nolist
+    undo_prologue
     %if %0
         jmp %1
     %else
@@ -121,11 +201,24 @@ section .text
     %endif
 %endmacro
 
-; endproc [noreturn]
-; End a routine with a `return`; with `noreturn`, its last line already left it.
+; tail_call TARGET
+; Undo the prologue and jump to another routine, which then returns to this one's caller.
+%macro tail_call 1.nolist
+    undo_prologue
+    jmp %1
+%endmacro
+
+; endproc                   End a routine with a `return`.
+; endproc after_jump        Its last line is a jump of its own: `return`, `tail_call` or `jmp`.
+; endproc never_returns     Its last line ends the program, or begins an endless loop again.
 %macro endproc 0-1.nolist
     %if %0 == 0
         return
+    %elifidn %1, noreturn
+    %elifnidn %1, after_jump
+        %ifnidn %1, never_returns
+            %error endproc takes after_jump or never_returns, not %1
+        %endif
     %endif
     %[%$name].bytes equ $ - %$name
     describe_frame
@@ -159,7 +252,7 @@ section .text
 %macro variable 2.nolist
     [section .bss]
     alignb 8
-    global %1:data (%2)
+    describe_symbol %1, data, (%2)
 %1: resb %2
     __?SECT?__
 %endmacro
@@ -171,7 +264,7 @@ section .text
     %push table
     section .rodata
     %xdefine %$name %1
-    global %1:data %1.bytes
+    describe_symbol %1, data, %1.bytes
     %if %0 == 2
         %assign %$expected %2
     %endif

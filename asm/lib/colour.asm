@@ -1,5 +1,5 @@
 ; Colours as 0xRRGGBB.
-%include "macros.inc"
+%include "lib.inc"
 %include "colour.inc"
 
 table cube_levels, CUBE_SIDE

@@ -1,5 +1,5 @@
 ; Fixed-point and clock arithmetic. Positions are Q8, table values Q10.
-%include "macros.inc"
+%include "lib.inc"
 %include "time.inc"
 
 ; Scale a number by a sine or a cosine, rounding down.

@@ -1,7 +1,7 @@
 ; Numbers and zero-ended strings. Whatever writes takes its destination in rdi and
 ; leaves rdi where more can be written, so that calls follow one another.
 ; None of them changes r8 to r11.
-%include "macros.inc"
+%include "lib.inc"
 
 string hex_digits, "0123456789abcdef"
 
@@ -10,8 +10,8 @@ string hex_digits, "0123456789abcdef"
 ; out:  rax = count of digits, rdi = past the last
 leaf int_to_ascii
     xor     esi, esi
-    return  int_to_padded
-endproc noreturn
+    tail_call int_to_padded
+endproc after_jump
 
 ; The same, with zeros in front to make up a width.
 ; in:   rax = unsigned value, rdi = destination, esi = least count of digits

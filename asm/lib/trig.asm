@@ -1,6 +1,6 @@
 ; round(1024 sin) and round(1024 cos) of each whole degree, as quadwords.
 ; They are worked out at start-up: stored, they would be an eighth of the binary.
-%include "macros.inc"
+%include "lib.inc"
 
 DEGREES             equ 360
 FINE_BITS           equ 31                  ; the working precision

@@ -1,5 +1,5 @@
 ; UTF-8, a character at a time. Neither routine changes r8 to r11.
-%include "macros.inc"
+%include "lib.inc"
 
 TAIL_BITS           equ 6                   ; each byte after the first is 10xxxxxx
 TAIL_MARK           equ 0x80
@@ -88,4 +88,40 @@ leaf utf8_encode
 .first:
     stosb
     add     rdi, rcx
+endproc
+
+; Replace a tab with a space, and any other control character with a question mark.
+; in:   eax = code point
+; out:  eax = code point
+leaf printable_character
+    changes_only rax, rcx
+    cmp     eax, `\t`
+    je      .space
+    cmp     eax, ' '
+    jb      .control
+    lea     ecx, [rax - ASCII_DELETE]
+    cmp     ecx, LAST_CONTROL - ASCII_DELETE
+    ja      .done
+.control:
+    mov     al, '?'
+    return
+.space:
+    mov     al, ' '
+.done:
+endproc
+
+; Copy a user's text as well-formed UTF-8 with no control characters. It may double in length.
+; in:   rdi = destination, rsi = string
+; out:  rdi = at the copy's zero byte
+proc string_append_printable
+    keeps   r8, r9, r10, r11
+    jmp     .next
+.character:
+    call    printable_character
+    call    utf8_encode
+.next:
+    call    utf8_decode
+    test    eax, eax
+    jnz     .character
+    mov     [rdi], al
 endproc

@@ -1,5 +1,5 @@
 ; Frames a second, as a rolling average.
-%include "macros.inc"
+%include "platform/shared.inc"
 %include "time.inc"
 
 FPS_WINDOW          equ 60

@@ -1,7 +1,6 @@
 ; The tick's key events, and which keys are held. A keyboard that reports releases
 ; is believed. With one that only types, holding is inferred from auto-repeat.
-%include "macros.inc"
-%include "platform.inc"
+%include "platform/shared.inc"
 
 KEY_COUNT           equ 256
 TAP_TICKS           equ 5           ; how long one typed key counts as held

@@ -1,8 +1,5 @@
 ; Laying a string out in cells.
-%include "macros.inc"
-%include "platform.inc"
-
-extern text_columns, text_glyph, utf8_decode
+%include "platform/shared.inc"
 
 FIRST_ODD_WIDTH     equ 0x300
 

@@ -1,10 +1,6 @@
 ; VOXEL's main loop: keys, rules, picture, screen. It runs on either platform.
 %include "voxel/voxel.inc"
 
-extern platform_start, platform_usage, platform_sleep, platform_read_keys, platform_resize
-extern platform_ready, platform_present, platform_cramped
-extern game, init_trig, tracer_init, game_init, game_tick, render_init, render_resize, render_frame
-
 variable game_shown, Game_size              ; as of the frame on the screen
 variable screen_stale, 1
 
@@ -49,7 +45,7 @@ proc game_main, rbx
     test    eax, eax
     jz      .draw
     jmp     .resized
-endproc noreturn
+endproc after_jump
 
 ; Work out the tables, and set the scene of the splash.
 proc voxel_init

@@ -4,8 +4,22 @@
 %ifndef VOXEL_INC
 %define VOXEL_INC
 
-%include "macros.inc"
 %include "platform.inc"
+
+; random.asm
+public random_state, random_below
+
+; game/
+public game, game_init, game_tick
+public world, stale_layers, block_index, get_block, set_block, init_world, world_replaced
+public aim, place_block, remove_block, eye_position
+public sine_and_cosine, heading_get
+public player_spawn, player_tick, body_blocked
+public landscape_generate, splash_build
+
+; tracer/ and render/, as the main loop and the rules use them
+public tracer_init, boxes_refresh, ray_cast, face_locate
+public render_init, render_resize, render_frame
 
 WORLD_BITS          equ 5
 WORLD_SIZE          equ 1 << WORLD_BITS

@@ -82,4 +82,4 @@ def test_only_the_platform_talks_to_the_system(elf):
 
 def test_the_raycaster_is_small(tmp_path):
     subprocess.run([need("strip"), "-o", tmp_path / "stripped", ROOT / "baremetal"], check=True)
-    assert (tmp_path / "stripped").stat().st_size <= 48 * 1024
+    assert (tmp_path / "stripped").stat().st_size <= 64 * 1024

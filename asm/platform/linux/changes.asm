@@ -3,12 +3,8 @@
 ; There are two records of what was sent. canvas_sent is a copy of the canvas, which
 ; lets unchanged pixels be passed four at a time. screen_cells holds each cell's brush,
 ; which catches the indices that differ but look alike on this terminal.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern canvas, canvas_height, canvas_stride, canvas_cell_height, cell_pitch
-extern text_columns, text_rows, text_cells, text_rows_changed, text_mark_changed
-extern palette_brushes, palette_colours, palette_changed, runs, add_run
 
 BOX_LEAD            equ 0x94E2      ; how the UTF-8 of box drawing and blocks begins
 BOX_LEADS           equ 3
@@ -156,7 +152,7 @@ proc change_text_cell
 .lost:
     or      r9d, CURSOR_LOST
 .add:
-    return  add_run
+    tail_call add_run
 
 .uncover:
     mov     [screen_cells + rcx * 8], brush

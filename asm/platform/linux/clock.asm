@@ -1,11 +1,8 @@
 ; The clock, and every kind of waiting. Ticks fall on fixed deadlines, so neither a
 ; signal nor a slow frame changes the speed of a game.
-%include "macros.inc"
-%include "linux.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 %include "time.inc"
-
-extern elapsed_ns, attend_signals, output_drain, fps_restart
 
 variable tick_time, 8               ; when the latest tick was due
 variable clock_origin, Timespec_size    ; stays zero

@@ -1,8 +1,6 @@
 ; The terminal's colours: which is nearest to an RGB value, and how each is asked for.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern cube_levels, int_to_ascii, nearest_basic_colour
 
 SGR_INK             equ 30          ; plus one of the first eight colours
 SGR_BRIGHT_INK      equ 90
@@ -129,8 +127,8 @@ proc find_colour, rbx, rbp
 .done:
     return
 .few:
-    return  nearest_basic_colour
-endproc noreturn
+    tail_call nearest_basic_colour
+endproc after_jump
 
 ; Find the nearest in xterm's colour cube or its ramp of greys.
 ; in:   edi = 0xRRGGBB

@@ -4,10 +4,8 @@
 ; reading order. They are filed by paper and then by ink, and each pen is taken up once.
 ; Within a pen they keep their order, where an upright edge is a line feed and a
 ; backspace from one row to the next.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern output_buffer, output_length, colours, colour_depth, move_texts, move_lengths
 
 PEN_HASH_BITS       equ 13
 PEN_LISTS           equ 1 << PEN_HASH_BITS
@@ -161,7 +159,7 @@ proc encode_runs, rbx, rbp, r12, r13, r14
     and     eax, ROW_STEP - 1
     add     eax, COLUMN_MOVES
     jmp     .move
-endproc noreturn
+endproc after_jump
 
 ; Send whichever of a brush's colours the terminal lacks. A space needs no ink.
 ; in:   rdi = where to write, r8 = brush, esi = its glyph

@@ -1,12 +1,6 @@
 ; Where the process begins, and every way in which it ends.
-%include "macros.inc"
-%include "linux.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern game_main, game_name, parse_options, string_length, string_append
-extern check_terminal, init_terminal, restore_terminal, install_signals
-extern look_chosen, pixel_look_wanted, platform_usage
-extern init_colours, init_palette, platform_resize, restart_clock
 
 MESSAGE_BYTES       equ 128
 
@@ -14,6 +8,7 @@ variable platform_rescue, 8
 
 string newline, 10
 string colon, ": "
+string one_look_text, "this game has only one look, and takes no --look"
 
 ; The kernel leaves the count of arguments at rsp, then their array, then the environment's.
 leaf _start
@@ -23,16 +18,23 @@ leaf _start
     mov     edi, eax
     lea     rsi, [rsp + 8]
     call    game_main
-endproc noreturn
+endproc never_returns
 
 ; Take over the terminal and size the canvas.
 ; in:   edi = LOOKS_*
 proc platform_start
-    test    [look_chosen], edi              ; of a game that has only one
+    cmp     dword [look_chosen], 0
+    je      .default_look
+    cmp     edi, LOOKS_PIXELS_ONLY
+    jne     .start
+    mov     edi, one_look_text
+    xor     esi, esi
+    call    platform_refuse
+.default_look:
+    test    edi, edi
     jz      .start
-    call    platform_usage
+    mov     dword [pixel_look_wanted], CANVAS_PIXELS
 .start:
-    or      [pixel_look_wanted], edi
     call    check_terminal
     call    install_signals
     call    init_colours
@@ -50,7 +52,7 @@ proc platform_exit, rbx
     mov     edi, ebx
     mov     eax, SYS_EXIT
     syscall
-endproc noreturn
+endproc never_returns
 
 ; The same, with a line on stderr.
 ; in:   rdi = string, esi = status
@@ -63,7 +65,7 @@ proc platform_fail, rbx, rbp
     call    print_line
     mov     edi, ebx
     call    platform_exit
-endproc noreturn
+endproc never_returns
 
 ; End against the player's will, with status 1, letting the game save what it must.
 ; in:   rdi = a short string that says why, or 0
@@ -97,7 +99,7 @@ proc abandon, rbx, MESSAGE_BYTES
 .exit:
     mov     edi, 1
     call    platform_exit
-endproc noreturn
+endproc never_returns
 
 ; Write a string and a newline.
 ; in:   edi = file descriptor, rsi = string

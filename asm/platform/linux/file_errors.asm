@@ -1,8 +1,6 @@
 ; The failures of files.asm, in words.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/files.inc"
-
-extern int_to_ascii, string_append
 
 ; Each is an errno and its text. The last stands for all others.
 table error_texts
@@ -25,7 +23,7 @@ endtable
 ; Say what went wrong, in at most 40 bytes.
 ; in:   rdi = destination, eax = -errno
 ; out:  rdi = at the zero byte after the text
-proc file_error_append
+proc storage_error_append
     neg     eax
     mov     edx, eax
     mov     r8, rdi

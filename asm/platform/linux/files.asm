@@ -1,7 +1,6 @@
 ; Reading and writing whole files. A failure comes back as -errno, for file_error_append.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/files.inc"
-extern string_append, string_length, int_to_ascii
 
 SUFFIX_ROOM         equ 32                  ; for a suffix and a number after a path
 MAX_LINKS           equ 40                  ; in a chain, as in the kernel
@@ -11,24 +10,52 @@ PRIVATE_MODE        equ 0o600
 
 string temporary_suffix, ".tmp"
 
+variable file_contents, 8                   ; to be written
+variable file_length, 4
 variable file_sibling, PATH_MAX + SUFFIX_ROOM   ; the last name made beside a file
 variable real_path, PATH_MAX * 2
 variable link_text, PATH_MAX
 variable original, Stat_size                ; of the file being replaced; mode 0 if it is new
 
+proc file_replace
+    xchg    rdi, rsi
+    mov     [file_contents], rdi
+    call    string_length
+    mov     [file_length], eax
+    mov     rdi, rsi
+    tail_call file_store
+endproc after_jump
+
+proc file_write_beside
+    xchg    rdi, rdx
+    mov     [file_contents], rdi
+    call    string_length
+    mov     [file_length], eax
+    mov     rdi, rdx
+    tail_call file_store_beside
+endproc after_jump
+
+leaf file_read
+    tail_call storage_read
+endproc after_jump
+
+leaf file_error_append
+    tail_call storage_error_append
+endproc after_jump
+
 ; Read a file, or as much of it as fits.
 ; in:   rdi = path, rsi = buffer, edx = its size
 ; out:  rax = bytes read, or -errno
-leaf file_read
+leaf storage_read
     mov     ecx, O_RDONLY | O_NOCTTY
-    return  open_and_read
-endproc noreturn
+    tail_call open_and_read
+endproc after_jump
 
 ; The same, but never waiting for a pipe or a terminal.
 leaf file_peek
     mov     ecx, O_RDONLY | O_NOCTTY | O_NONBLOCK
-    return  open_and_read
-endproc noreturn
+    tail_call open_and_read
+endproc after_jump
 
 ; in:   as for file_read, and ecx = flags to open it with
 leaf open_and_read
@@ -74,10 +101,9 @@ endproc
 ; Give a file new contents in one step, or else leave it as it was. It keeps its
 ; permissions, and a symbolic link to it stays a link. If only sync_folder fails, it has
 ; the new contents, but they may not outlast a power cut.
-; in:   rdi = path, shorter than PATH_MAX, rsi = string to put in it
+; in:   rdi = path, shorter than PATH_MAX; file_contents = what to put in it
 ; out:  eax = 0, or -errno
-proc file_replace, rbx
-    mov     rbx, rsi
+proc file_store
     call    follow_links
     test    eax, eax
     js      .done
@@ -89,7 +115,6 @@ proc file_replace, rbx
 
     mov     edi, real_path
     mov     esi, temporary_suffix
-    mov     rdx, rbx
     call    write_sibling
     test    eax, eax
     js      .done
@@ -98,26 +123,24 @@ proc file_replace, rbx
     mov     eax, SYS_RENAME
     syscall
     call    discard_if_failed
-    return  sync_folder
+    tail_call sync_folder
 .done:
 endproc
 
 ; Write a new file beside another, and as private as it, under the first free name of
 ; PATH+SUFFIX, PATH+SUFFIX+2 and so on. The name is left in file_sibling.
-; in:   rdi = path, shorter than PATH_MAX, rsi = suffix, rdx = string to put in it
+; in:   rdi = path, shorter than PATH_MAX, rsi = suffix; file_contents = what to put in it
 ; out:  eax = 0, or -errno
-proc file_write_beside
+proc file_store_beside
     mov     r8, rsi
-    mov     r9, rdx
     mov     r10, rdi
     mov     esi, O_RDONLY
     call    note_original
     mov     rdi, r10
     mov     rsi, r8
-    mov     rdx, r9
     call    write_sibling
-    return  sync_folder
-endproc noreturn
+    tail_call sync_folder
+endproc after_jump
 
 ; Put in file_sibling one of the names that file_write_beside tries.
 ; in:   rdi = path, rsi = suffix, edx = which, from 1
@@ -248,14 +271,12 @@ leaf note_original
 endproc
 
 ; The work of file_write_beside, once `original` is filled.
-proc write_sibling, rbx, rbp, r12, r13
+proc write_sibling, rbx, rbp, r12
     alias   path, rbx
     alias   suffix, rbp
-    alias   contents, r12
-    alias   attempt, r13
+    alias   attempt, r12
     mov     path, rdi
     mov     suffix, rsi
-    mov     contents, rdx
     xor     attempt.d, attempt.d
 .name:
     inc     attempt.d
@@ -277,18 +298,15 @@ proc write_sibling, rbx, rbp, r12, r13
     js      .done
 
     mov     edi, eax
-    mov     rsi, contents
     call    fill_and_close
-    return  discard_if_failed
+    tail_call discard_if_failed
 .done:
 endproc
 
 ; Give a new file the original's owner and permissions, and see its contents onto the disk.
-; in:   edi = descriptor, rsi = string
+; in:   edi = descriptor
 ; out:  eax = 0, or -errno
 proc fill_and_close
-    alias   contents, r8
-    mov     contents, rsi
     cmp     dword [original + Stat.mode], 0
     je      .contents
     or      esi, UNCHANGED                  ; each of these three may be refused,
@@ -304,11 +322,8 @@ proc fill_and_close
     syscall
 
 .contents:
-    xchg    rdi, contents
-    call    string_length
-    mov     edx, eax
-    mov     rsi, rdi
-    mov     edi, contents.d
+    mov     rsi, [file_contents]
+    mov     edx, [file_length]
 .write:
     mov     eax, SYS_WRITE
     syscall

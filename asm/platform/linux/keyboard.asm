@@ -1,10 +1,7 @@
 ; What the terminal's characters and sequences mean: classic keys, keys of the kitty
 ; protocol, pastes, the focus, and answers to our questions.
-%include "macros.inc"
-%include "platform.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/keyboard.inc"
-
-extern key_queue, key_typed, key_report, keys_release_all, link_answered, suspend_job_flag
 
 MOD_LOCKS           equ 64 | 128    ; Caps Lock and Num Lock
 MOD_CAPS_LOCK       equ 64
@@ -66,7 +63,7 @@ leaf take_character
     mov     edi, eax
     mov     ecx, KEY_PRESSED
     xor     r8d, r8d
-    return  deliver_key
+    tail_call deliver_key
 .done:
 endproc
 
@@ -91,12 +88,12 @@ leaf take_sequence
     ja      .done
     add     edi, KEY_UP
     xor     eax, eax
-    return  take_modified_key
+    tail_call take_modified_key
 
 .back_tab:
     mov     dword [rsi + Sequence.modifiers], 1 + MOD_SHIFT
     mov     edi, KEY_TAB
-    return  take_modified_key
+    tail_call take_modified_key
 
 .paste:
     sub     eax, PASTE_BEGINS
@@ -141,7 +138,7 @@ leaf take_kitty_key
     mov     ecx, [rsi + Sequence.shifted]
     test    ecx, ecx
     cmovnz  eax, ecx
-    return  take_modified_key
+    tail_call take_modified_key
 
 .letter:
     test    edx, MOD_SHIFT | MOD_CAPS_LOCK
@@ -153,18 +150,18 @@ leaf take_kitty_key
     jz      take_modified_key
     cmp     dword [rsi + Sequence.action], KEY_RELEASED
     cmovne  edi, [rsi + Sequence.key]
-    return  take_modified_key
+    tail_call take_modified_key
 
 .bare:
     cmp     edi, ' '                        ; only the full protocol spells out a plain letter
     jbe     take_modified_key
     mov     dword [releases_reported], REPORTS_RELEASES
-    return  take_modified_key
+    tail_call take_modified_key
 
 .keypad:
     movzx   edi, byte [keypad_keys + rcx]
     mov     eax, edi
-    return  take_modified_key
+    tail_call take_modified_key
 .done:
 endproc
 
@@ -190,7 +187,7 @@ leaf take_modified_key
     jnz     .done
 .deliver:
     mov     r8d, [releases_reported]
-    return  deliver_key
+    tail_call deliver_key
 .done:
 endproc
 
@@ -221,7 +218,7 @@ leaf deliver_key
     jnz     .shortcut
     test    r8d, r8d
     jnz     key_report
-    return  key_typed
+    tail_call key_typed
 
 .shortcut:
     cmp     eax, 'z'

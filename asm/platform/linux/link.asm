@@ -1,10 +1,8 @@
 ; How far behind the terminal is. Each frame ends with a question that the terminal
 ; answers when it gets that far, and frames are dropped while too much is unanswered.
 ; Otherwise the buffers of a slow link would fill with seconds of stale pictures.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern output_string, output_length, key_clock
 
 MAX_QUESTIONS       equ 64
 QUESTIONS_IN_RESERVE equ 4          ; for leaving

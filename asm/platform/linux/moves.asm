@@ -1,8 +1,6 @@
 ; The shortest way to move the cursor, worked out ahead for each distance.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern int_to_ascii
 
 LINE_FEED           equ 10
 BACKSPACE           equ 8
@@ -75,13 +73,13 @@ proc spell_near_move
     mov     ecx, esi
     mov     al, BACKSPACE
     rep stosb
-    return  measure_move
+    tail_call measure_move
 .sequence:
     mov     ax, CSI
     stosw
     mov     eax, esi
-    return  end_move
-endproc noreturn
+    tail_call end_move
+endproc after_jump
 
 ; End a move with a number, which is left out if it is 1, and a final byte.
 ; in:   r8d = the move, rdi = how far it is spelt, eax = number, r9b = final byte
@@ -92,8 +90,8 @@ proc end_move
 .final:
     mov     al, r9b
     stosb
-    return  measure_move
-endproc noreturn
+    tail_call measure_move
+endproc after_jump
 
 ; Record a move's length.
 ; in:   r8d = the move, rdi = past its last byte

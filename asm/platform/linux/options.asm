@@ -1,10 +1,6 @@
 ; The options and environment variables that every game takes.
-%include "macros.inc"
-%include "linux.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern game_name, game_usage, print, print_line, platform_exit
-extern colour_depth, pixel_look_wanted
 
 STATUS_USAGE        equ 2
 
@@ -207,7 +203,34 @@ proc inform
 .exit:
     xor     edi, edi
     call    platform_exit
-endproc noreturn
+endproc never_returns
+
+; Refuse the command line, and say why.
+; in:   rdi = reason, rsi = the argument at fault, or 0
+proc platform_refuse, rbx, rbp
+    alias   reason, rbx
+    alias   argument, rbp
+    mov     reason, rdi
+    mov     argument, rsi
+    mov     edi, output_buffer              ; not yet in use, and larger than any argument
+    mov     esi, game_name
+    call    string_append
+    mov     esi, colon
+    call    string_append
+    mov     rsi, reason
+    call    string_append
+    test    argument, argument
+    jz      .print
+    mov     esi, colon
+    call    string_append
+    mov     rsi, argument
+    call    string_append_printable
+.print:
+    mov     edi, STDERR
+    mov     esi, output_buffer
+    call    print_line
+    call    platform_usage
+endproc never_returns
 
 ; Refuse the command line.
 proc platform_usage
@@ -216,4 +239,4 @@ proc platform_usage
     call    print
     mov     edi, STATUS_USAGE
     call    platform_exit
-endproc noreturn
+endproc never_returns

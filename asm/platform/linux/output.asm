@@ -1,10 +1,7 @@
 ; The bytes on their way to the terminal. Writing never blocks, and what the terminal
 ; does not take at once is kept until it does.
-%include "macros.inc"
-%include "linux.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern string_append, wait_for, ending_flag
 
 variable output_buffer, OUTPUT_BYTES
 variable output_length, 4           ; 0 when all has been sent

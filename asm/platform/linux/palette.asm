@@ -1,8 +1,6 @@
 ; The game's palette, in the terminal's terms.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern colour_depth, canvas_cell_height, find_colour, tone_brush, spell_glyph
 
 LAST_CANVAS_GLYPH   equ 0xFFFF      ; a fourth byte would make the brush look COVERED
 

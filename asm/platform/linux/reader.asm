@@ -1,12 +1,7 @@
 ; Reading the terminal, and cutting its bytes into characters and escape sequences.
 ; The state lasts from one read to the next, so a sequence may be split anywhere.
-%include "macros.inc"
-%include "linux.inc"
-%include "platform.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/keyboard.inc"
-
-extern poll_one, abandon, platform_exit, keys_begin_tick, keys_release_all, key_clock
-extern take_character, take_sequence, pasting, releases_reported, interrupt_flag
 
 INPUT_BYTES         equ 4096
 READS_PER_TICK      equ 16          ; a long paste passes quickly, and a flood cannot hold a tick
@@ -59,7 +54,7 @@ proc platform_read_keys, rbx
 .hung_up:
     xor     edi, edi
     call    abandon
-endproc noreturn
+endproc never_returns
 
 ; Read and act on what is waiting.
 ; out:  eax = bytes read, or -1 if the terminal has gone
@@ -128,7 +123,7 @@ leaf notice_silence
     jne     .done
     mov     dword [reader_state], STATE_GROUND
     mov     edi, KEY_ESCAPE
-    return  take_character
+    tail_call take_character
 .done:
 endproc
 

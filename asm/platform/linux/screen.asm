@@ -1,15 +1,12 @@
 ; The screen's size and look, and the showing of a frame.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern get_terminal_size, resize_flag, tick_time, fps_count_frame
-extern output_string, output_flush, output_length, link_ready, link_ask, link_answers
-extern text_clear, forget_screen, find_changes, plan_moves, reset_pen, encode_runs
 
 variable canvas, CANVAS_BYTES
 variable canvas_width, 4
 variable canvas_height, 4
 variable canvas_stride, 4
+variable canvas_look, 4
 variable canvas_cell_height, 4
 variable text_columns, 4
 variable text_rows, 4
@@ -18,6 +15,10 @@ variable terminal_size, 4           ; rows << 16 | columns
 variable pixel_look_wanted, 4
 variable platform_cramped, 4
 variable screen_is_stale, 4         ; it must be wiped before anything is drawn
+
+table canvas_cell_width
+    dd      1
+endtable
 
 string frame_begins, CSI, "?2026h"
 string frame_ends, CSI, "?2026l"
@@ -108,6 +109,8 @@ proc shape_canvas
     mov     [text_columns], edi
     mov     [text_rows], esi
     mov     [canvas_cell_height], edx
+    lea     eax, [rdx - 1]
+    mov     [canvas_look], eax
     mov     [canvas_width], edi
     imul    esi, edx
     mov     [canvas_height], esi
@@ -128,7 +131,7 @@ proc platform_ready
     jne     .busy
     cmp     dword [platform_cramped], 0
     jne     .cramped
-    return  link_ready
+    tail_call link_ready
 
 .cramped:
     cmp     dword [screen_is_stale], 0

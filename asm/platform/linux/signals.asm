@@ -1,9 +1,6 @@
 ; Signals. A handler only sets a flag, which is acted on between two ticks, when
 ; nothing is half done. A crash cannot wait, and is the exception.
-%include "macros.inc"
-%include "linux.inc"
-
-extern abandon, hex_append, init_terminal, restore_terminal, stop_reports, string_append
+%include "platform/linux/parts.inc"
 
 %define BIT(signal) (1 << (signal))
 ENDING_SIGNALS      equ BIT(SIGHUP) | BIT(SIGINT) | BIT(SIGQUIT) | BIT(SIGPIPE) | BIT(SIGTERM) \
@@ -60,7 +57,7 @@ endproc
 leaf return_from_signal
     mov     eax, SYS_RT_SIGRETURN
     syscall
-endproc noreturn
+endproc never_returns
 
 ; The handler of every signal.
 ; in:   edi = signal, rdx = ucontext *
@@ -94,7 +91,7 @@ proc report_crash, CRASH_TEXT_BYTES
     call    hex_append
     mov     rdi, rsp
     call    abandon
-endproc noreturn
+endproc never_returns
 
 ; Act on what has come since the last tick.
 ; out:  eax = 1 if the process was stopped for a time, else 0

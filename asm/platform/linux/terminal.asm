@@ -1,12 +1,6 @@
 ; Taking the terminal over, and giving it back as it was.
-%include "macros.inc"
-%include "linux.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern abandon, terminal_is_dumb, ending_flag, resize_flag, platform_now
-extern output_string, output_flush, output_drain, output_discard, wait_for
-extern link_reset, link_ask, link_backlog, link_answers
-extern read_terminal, reset_keyboard, screen_is_stale
 
 DEFAULT_COLUMNS     equ 80
 DEFAULT_ROWS        equ 24
@@ -78,7 +72,7 @@ proc check_terminal
 .dumb:
     mov     edi, dumb_terminal_text
     call    abandon
-endproc noreturn
+endproc never_returns
 
 ; Change the terminal's settings. In the background this stops the process until `fg`.
 ; in:   rdx = Termios *
@@ -130,7 +124,7 @@ proc init_terminal, Termios_size
     mov     dword [terminal_taken], 0
     xor     edi, edi
     call    abandon
-endproc noreturn
+endproc never_returns
 
 ; Undo init_terminal, if it was done. This ends in bounded time, whatever the terminal does.
 proc restore_terminal
@@ -166,8 +160,8 @@ endproc
 ; Queue the end of the reports of releases, the focus and pastes.
 leaf stop_reports
     mov     esi, quiet_sequence
-    return  output_string
-endproc noreturn
+    tail_call output_string
+endproc after_jump
 
 ; Finish the frame, and undo the modes.
 ; out:  eax = 1 if the terminal took it all in time, else 0

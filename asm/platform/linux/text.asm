@@ -1,9 +1,6 @@
 ; The text that lies over the canvas.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern text_columns, text_rows, cell_pitch, palette_colours, colour_depth
-extern utf8_encode
 
 variable text_cells, MAX_CELLS * 8          ; brushes, or 0 where the canvas shows
 variable text_rows_changed, MAX_ROWS + 1
@@ -89,8 +86,8 @@ leaf text_clear
     imul    ecx, [text_rows]
     xor     eax, eax
     rep stosq
-    return  text_mark_changed
-endproc noreturn
+    tail_call text_mark_changed
+endproc after_jump
 
 ; Have every row of text compared with what was sent.
 leaf text_mark_changed

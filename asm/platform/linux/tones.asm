@@ -1,9 +1,7 @@
 ; Pictures for a terminal with sixteen colours or none. Its few colours give the hue,
 ; and shade blocks give the brightness.
-%include "macros.inc"
+%include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
-
-extern colour_depth
 
 BLACK               equ 0
 WHITE               equ 7

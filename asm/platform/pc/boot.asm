@@ -1,8 +1,6 @@
 ; Entry code: from a Multiboot loader's 32-bit mode to game_main in long mode.
 %include "platform/pc/pc.inc"
 
-extern kernel_loaded_end, kernel_end, gdt_pointer, interrupts_start, serial_start, game_main
-
 HEADER_MAGIC        equ 0x1BADB002
 WANT_MEMORY_SIZE    equ 1 << 1
 GIVES_ADDRESSES     equ 1 << 16             ; loaders refuse a 64-bit ELF file without this
@@ -98,7 +96,7 @@ bits 64
     xor     edi, edi
     xor     esi, esi
     call    game_main
-endproc noreturn
+endproc never_returns
 
 bits 32
 
@@ -171,4 +169,4 @@ leaf boot_refuse
 .stop:
     hlt
     jmp     .stop
-endproc noreturn
+endproc after_jump

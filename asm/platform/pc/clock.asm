@@ -2,8 +2,6 @@
 %include "platform/pc/pc.inc"
 %include "time.inc"
 
-extern frames_presented, int_to_ascii, serial_line
-
 PIT_COUNTER         equ 0x40
 PIT_COMMAND         equ 0x43
 PIT_RATE_MODE       equ 0x34                ; counter 0, low byte then high, mode 2
@@ -35,7 +33,7 @@ leaf timer_interrupt
     out     PIC_COMMAND, al
     pop     rax
     iretq
-endproc noreturn
+endproc after_jump
 
 ; out:  rax = nanoseconds since the start; no other register changes
 leaf platform_now

@@ -2,8 +2,6 @@
 ; enlarged by a whole number and centred. Pixels may be of two, three or four bytes.
 %include "platform/pc/pc.inc"
 
-extern boot_info
-
 MAX_SCALE           equ 16
 
 variable framebuffer_corner, 8              ; of the picture

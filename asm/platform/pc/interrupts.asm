@@ -1,8 +1,6 @@
 ; The descriptor tables, the interrupt controller, and what a CPU exception does.
 %include "platform/pc/pc.inc"
 
-extern timer_interrupt, keyboard_interrupt, platform_fail, hex_append, string_append, string_length
-
 EXCEPTIONS          equ 32
 IRQ_TIMER           equ EXCEPTIONS
 IRQ_KEYBOARD        equ EXCEPTIONS + 1
@@ -109,8 +107,8 @@ proc interrupts_start, rbx
     mov     esi, spurious_interrupt
     call    gate_set
     lidt    [idt_pointer]
-    return  pic_start
-endproc noreturn
+    tail_call pic_start
+endproc after_jump
 
 ; Load a GDT that has a task state, whose one use is to name the rescue stack.
 leaf task_start
@@ -158,7 +156,7 @@ endproc
 ; The 8259 raises this for a request that went away. It wants no answer.
 leaf spurious_interrupt
     iretq
-endproc noreturn
+endproc after_jump
 
 ; One for each exception, STUB_BYTES apart.
 leaf exception_stubs
@@ -173,7 +171,7 @@ leaf exception_stubs
 %if $ - exception_stubs != EXCEPTIONS * STUB_BYTES
     %error the stubs are not STUB_BYTES apart
 %endif
-endproc noreturn
+endproc never_returns
 
 ; Name the exception and its address on the screen, and stop.
 ; in:   al = vector, [rsp] = what the CPU pushed
@@ -211,4 +209,4 @@ leaf exception_report
     call    hex_append
     mov     edi, fault_message
     call    platform_fail
-endproc noreturn
+endproc never_returns

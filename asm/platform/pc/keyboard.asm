@@ -1,8 +1,6 @@
 ; The PS/2 keyboard. IRQ1 queues presses and releases, so none is lost however long a frame takes.
 %include "platform/pc/pc.inc"
 
-extern keys_begin_tick, key_report, platform_exit
-
 PS2_DATA            equ 0x60
 PS2_STATUS          equ 0x64
 PS2_COMMAND         equ 0x64
@@ -81,7 +79,7 @@ leaf keyboard_interrupt
     pop     rcx
     pop     rax
     iretq
-endproc noreturn
+endproc after_jump
 
 ; Queue the event that a byte from the keyboard completes. Only a change of state is one:
 ; not an auto-repeat, nor the release of a key that went down before the kernel started.

@@ -1,9 +1,6 @@
 ; Starting and stopping. A PC has nothing to return to: the end is a message and a halt.
 %include "platform/pc/pc.inc"
 
-extern screen_start, clock_start, keyboard_start, serial_line, game_usage
-extern canvas, palette_set, text_clear, text_put, platform_present
-
 PAPER               equ 0
 INK                 equ 1
 DARK_RED            equ 0x700C0C
@@ -24,14 +21,14 @@ endproc
 ; A PC passes no arguments, so a game has no cause to come here.
 leaf platform_usage
     mov     edi, game_usage
-    return  platform_fail
-endproc noreturn
+    tail_call platform_fail
+endproc after_jump
 
 ; Say that the game has ended, and stop.
 leaf platform_exit
     mov     edi, ended_message
-    return  platform_fail
-endproc noreturn
+    tail_call platform_fail
+endproc after_jump
 
 ; in:   rdi = string, for the screen and for COM1
 proc platform_fail
@@ -67,4 +64,4 @@ proc platform_fail
 .stop:
     hlt
     jmp     .stop
-endproc noreturn
+endproc after_jump

@@ -7,8 +7,24 @@
 %ifndef PC_INC
 %define PC_INC
 
-%include "macros.inc"
-%include "platform.inc"
+%include "platform/shared.inc"
+
+; From kernel.ld
+public kernel_loaded_end, kernel_end
+
+; The machine: boot.asm, interrupts.asm, clock.asm, serial.asm
+public boot, boot_info
+public gdt_pointer, interrupts_start
+public clock_start, timer_interrupt
+public serial_start, serial_line
+
+; Input: keyboard.asm
+public keyboard_start, keyboard_interrupt
+
+; The screen: screen.asm, font.asm, vga.asm, framebuffer.asm
+public frames_presented, screen_start, font_sheet
+public vga_start, vga_set_colour, vga_show
+public framebuffer_start, framebuffer_set_colour, framebuffer_show
 
 SCREEN_WIDTH        equ 320
 SCREEN_HEIGHT       equ 200

@@ -1,9 +1,6 @@
 ; The canvas and the text, put together off screen and shown in one sweep.
 %include "platform/pc/pc.inc"
 
-extern platform_now, fps_count_frame, vga_start, vga_set_colour, vga_show
-extern framebuffer_start, framebuffer_set_colour, framebuffer_show, font_sheet
-
 COLUMNS             equ SCREEN_WIDTH / GLYPH_WIDTH
 ROWS                equ SCREEN_HEIGHT / GLYPH_HEIGHT
 TEXT_MARGIN         equ (SCREEN_WIDTH - COLUMNS * GLYPH_WIDTH) / 2
@@ -32,6 +29,12 @@ table canvas_height
 endtable
 table canvas_stride
     dd      SCREEN_WIDTH * 2
+endtable
+table canvas_look
+    dd      CANVAS_PIXELS
+endtable
+table canvas_cell_width
+    dd      GLYPH_WIDTH
 endtable
 table canvas_cell_height
     dd      GLYPH_HEIGHT
@@ -113,10 +116,10 @@ proc platform_present
     mov     esi, frame
     cmp     byte [uses_framebuffer], 0
     je      .vga
-    return  framebuffer_show
+    tail_call framebuffer_show
 .vga:
-    return  vga_show
-endproc noreturn
+    tail_call vga_show
+endproc after_jump
 
 ; Fill `frame` from the canvas and the text.
 proc frame_compose, rbx, rbp, r12

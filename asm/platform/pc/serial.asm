@@ -36,8 +36,8 @@ proc serial_line
     mov     esi, `\r`
     call    serial_send
     mov     esi, `\n`
-    return  serial_send
-endproc noreturn
+    tail_call serial_send
+endproc after_jump
 
 ; in:   esi = byte
 ; out:  rdi is kept

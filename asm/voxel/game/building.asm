@@ -1,9 +1,6 @@
 ; Aiming at a block, and placing and removing blocks.
 %include "voxel/voxel.inc"
 
-extern game, heading_get, ray_cast, face_locate, boxes_refresh
-extern set_block, block_index, world, body_blocked
-
 struc Aim
     .heading:       resb Heading_size
     .position:      resb Vector_size
@@ -83,8 +80,8 @@ leaf edit_block
     mov     edx, [rdi + Vector.z]
     mov     esi, [rdi + Vector.y]
     mov     edi, [rdi + Vector.x]
-    return  set_block
-endproc noreturn
+    tail_call set_block
+endproc after_jump
 
 ; in:   rdi = Vector *, to fill with where the player's rays start
 leaf eye_position

@@ -1,8 +1,6 @@
 ; Sines between whole degrees, and the three directions of the player's view.
 %include "voxel/voxel.inc"
 
-extern game, sin_table
-
 ; Interpolate the table of whole degrees.
 ; in:   edi = angle, from -360 up to 720 degrees
 ; out:  rax = its sine, Q18; only rcx, rdx and rdi change besides

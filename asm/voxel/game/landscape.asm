@@ -1,8 +1,6 @@
 ; Landscapes: round hills and hollows added together, ponds in the lowest parts, and trees.
 %include "voxel/voxel.inc"
 
-extern world, world_replaced, get_block, set_block, random_state, random_below
-
 COLUMNS             equ WORLD_SIZE * WORLD_SIZE
 HEIGHT_BITS         equ 8                   ; heights are Q8 while hills are added
 PLAIN_HEIGHT        equ 11
@@ -61,8 +59,8 @@ proc landscape_generate, rbx
     call    tree_try
     dec     ebx
     jnz     .tree
-    return  world_replaced
-endproc noreturn
+    tail_call world_replaced
+endproc after_jump
 
 ; Raise the ground about a random place by height * (1 - distance^2 / radius^2)^2.
 ; in:   edi = height, esi = least radius

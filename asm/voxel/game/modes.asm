@@ -1,10 +1,6 @@
 ; What each key does, on the splash, in play, and while a question is asked.
 %include "voxel/voxel.inc"
 
-extern key_events, key_event_count, key_is_held, key_carry, key_let_go
-extern init_world, landscape_generate, splash_build, player_spawn, player_tick
-extern place_block, remove_block
-
 variable game, Game_size
 
 ; In the order of their bits.
@@ -16,8 +12,8 @@ endtable
 leaf game_init
     mov     byte [game + Game.mode], MODE_SPLASH
     mov     byte [game + Game.block], BLOCK_DIRT
-    return  splash_build
-endproc noreturn
+    tail_call splash_build
+endproc after_jump
 
 ; Run the rules for one tick.
 proc game_tick, rbx, rbp
@@ -144,8 +140,8 @@ endproc
 proc start_flat
     call    init_world
     mov     edi, FLAT_START
-    return  start_play
-endproc noreturn
+    tail_call start_play
+endproc after_jump
 
 ; Play in the next landscape.
 proc start_landscape
@@ -153,12 +149,12 @@ proc start_landscape
     mov     edi, [game + Game.landscapes]
     call    landscape_generate
     mov     edi, LANDSCAPE_START
-    return  start_play
-endproc noreturn
+    tail_call start_play
+endproc after_jump
 
 ; in:   edi = the player's z
 leaf start_play
     mov     byte [game + Game.mode], MODE_PLAY
     mov     byte [game + Game.built], 0
-    return  player_spawn
-endproc noreturn
+    tail_call player_spawn
+endproc after_jump

@@ -1,8 +1,6 @@
 ; Looking, walking, jumping and flying, a tick at a time. The player is a box.
 %include "voxel/voxel.inc"
 
-extern game, block_index, world, sine_and_cosine
-
 EYE_HEIGHT          equ (18 * BLOCK + 5) / 10
 HEAD_ROOM           equ BLOCK / 10          ; above the eyes
 HALF_WIDTH          equ 3 * BLOCK / 10
@@ -57,8 +55,8 @@ proc player_tick, rbx
     mov     edi, ebx
     call    player_walk
     mov     edi, ebx
-    return  player_rise
-endproc noreturn
+    tail_call player_rise
+endproc after_jump
 
 ; Weigh a pair of opposite keys.
 ; in:   edi = the held keys, cl = the first of the pair
@@ -158,7 +156,7 @@ proc player_rise
     mov     dword [game + Game.rise], 0
     mov     byte [game + Game.grounded], 0
     mov     edi, AXIS_Y
-    return  body_move
+    tail_call body_move
 
 .gravity:
     test    edi, 1 << MOVE_UP

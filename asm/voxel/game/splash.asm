@@ -1,8 +1,6 @@
 ; The splash is a place in the game: a landscape, with the title built of blocks above it.
 %include "voxel/voxel.inc"
 
-extern game, landscape_generate, set_block
-
 SPLASH_SEED         equ 14
 TITLE_WIDTH         equ 26
 TITLE_HEIGHT        equ 5

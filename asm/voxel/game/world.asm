@@ -1,8 +1,6 @@
 ; The blocks.
 %include "voxel/voxel.inc"
 
-extern game
-
 variable world, WORLD_BLOCKS
 variable stale_layers, 4                    ; a bit for each y that changed; the tracer clears them
 
@@ -58,8 +56,8 @@ leaf init_world
     mov     ecx, WORLD_BLOCKS / 2 / 8
     xor     eax, eax
     rep stosq
-    return  world_replaced
-endproc noreturn
+    tail_call world_replaced
+endproc after_jump
 
 ; Note that any of the blocks may have changed.
 leaf world_replaced

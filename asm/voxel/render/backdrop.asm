@@ -1,8 +1,6 @@
 ; What a ray sees when it leaves the world: the sky above, the sea below. Each is a flat map.
 %include "voxel/render/render.inc"
 
-extern game, colour_map, random_state, random_below
-
 PLANE_CELLS         equ PLANE_SIZE * PLANE_SIZE
 SLANT_STEPS         equ 2 * MAX_SLANT << SLANT_STEP_BITS    ; a stretch is less than 2
 WEATHER_SEED        equ 11

@@ -1,8 +1,6 @@
 ; Blurred copies of the textures, for faces so far away that their texels would shimmer.
 %include "voxel/render/render.inc"
 
-extern texture_art
-
 variable textures, BLURS * TEXTURES * TEXELS
 
 struc Tally

@@ -4,8 +4,6 @@
 %include "voxel/render/render.inc"
 %include "colour.inc"
 
-extern palette, colour_map, cube_levels
-
 NEAR_HAZES          equ 5
 BACKDROP_STEPS      equ 8
 

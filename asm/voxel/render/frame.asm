@@ -1,10 +1,6 @@
 ; A frame, from its parts.
 %include "voxel/render/render.inc"
 
-extern game, boxes_refresh, surfaces_refresh, textures_init, backdrop_init, palette_choose
-extern palette_install, view_resize, view_draw, outline_choose, outline_draw, reticle_draw
-extern hotbar_draw, panels_draw
-
 ; Work out the textures, the backdrop and the colours.
 proc render_init
     call    textures_init

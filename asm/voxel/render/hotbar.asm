@@ -1,9 +1,6 @@
 ; The row of blocks to choose from, along the bottom of the canvas.
 %include "voxel/render/render.inc"
 
-extern game, canvas, canvas_width, canvas_height, canvas_stride
-extern textures, block_textures, colour_map
-
 ICONS_DOWN          equ 12                  ; an icon is at most this part of the height,
 ICONS_ACROSS        equ 10                  ; and this of the width
 

@@ -1,8 +1,6 @@
 ; The outline of the block aimed at, and the reticle.
 %include "voxel/render/render.inc"
 
-extern canvas, canvas_width, canvas_height, canvas_stride, palette, aim, aimed_cell, marked_rows
-
 BRIGHT              equ 160                 ; on more green than this, the reticle is dark
 RETICLE_BITS        equ 6                   ; its arms grow a pixel for each 64 of the shorter side
 

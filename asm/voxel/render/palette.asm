@@ -3,8 +3,6 @@
 %include "voxel/render/render.inc"
 %include "colour.inc"
 
-extern palette_set, colour_depth, colour_mix, cube_choose
-
 HAZE_COLOUR         equ 0xC4DCF4
 HAZE_STEP           equ 13                  ; of MIX_ALL
 SKY_COLOUR          equ 0x3C7CE4
@@ -70,15 +68,15 @@ proc palette_choose
     mov     eax, [colour_depth]
     cmp     eax, COLOURS_TRUE
     jne     .cube
-    return  palette_fit
+    tail_call palette_fit
 .cube:
     mov     esi, fixed_colours
     mov     edi, palette
     mov     ecx, FIXED_COLOURS
     rep movsd
     mov     edi, eax
-    return  cube_choose
-endproc noreturn
+    tail_call cube_choose
+endproc after_jump
 
 ; Each new entry is the wanted colour that is worst served so far.
 proc palette_fit, rbx

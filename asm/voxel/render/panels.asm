@@ -1,8 +1,6 @@
 ; The words on the screen: the keys, the questions, and the block in hand.
 %include "voxel/render/render.inc"
 
-extern centre_column, game, text_clear, text_glyph, text_columns, text_rows
-
 ACCENT              equ '`'                 ; turns gold ink on or off, and takes no room
 PLAIN_STYLE         equ STYLE(COLOUR_WHITE, COLOUR_DARK)
 KEYS_WIDTH          equ 48
@@ -47,7 +45,7 @@ proc panels_draw
     movzx   eax, byte [game + Game.mode]
     cmp     eax, MODE_PLAY
     jne     .panel
-    return  labels_draw
+    tail_call labels_draw
 .panel:
     mov     edi, start_line
     cmp     eax, MODE_SPLASH
@@ -60,10 +58,10 @@ proc panels_draw
     je      .question
     mov     edi, landscape_line
 .question:
-    return  question_draw
+    tail_call question_draw
 .keys:
-    return  keys_draw
-endproc noreturn
+    tail_call keys_draw
+endproc after_jump
 
 ; In the top corners.
 proc labels_draw
@@ -147,8 +145,8 @@ proc line_centre
     call    centre_column
     mov     edi, eax
     xor     ecx, ecx
-    return  line_draw
-endproc noreturn
+    tail_call line_draw
+endproc after_jump
 
 ; in:   edi = column, esi = row, rdx = a line, ecx = the width to pad it to
 ; out:  eax = the column after it, rdx = past the line's zero

@@ -7,6 +7,19 @@
 
 %include "voxel/tracer/tracer.inc"
 
+; Colours and textures: palette.asm, textures.asm, blur.asm, surfaces.asm
+public palette, colour_map, palette_choose, palette_install
+public texture_art, textures, textures_init
+public surface_keys, surface_inks, block_textures, surfaces_refresh, surface_light
+
+; The view: view.asm, backdrop.asm, outline.asm
+public aimed_cell, marked_rows, view_resize, view_draw
+public backdrop_colours, backdrop_init, backdrop_row
+public outline_choose, outline_draw, reticle_draw
+
+; What lies over it: cube.asm, hotbar.asm, panels.asm
+public cube_choose, hotbar_draw, panels_draw
+
 SHADES              equ 16
 RAMP_GRASS          equ 0 * SHADES
 RAMP_LEAF           equ 1 * SHADES

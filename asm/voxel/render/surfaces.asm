@@ -2,8 +2,6 @@
 ; by the way it faces, by a second ray toward the sun, and by the blocks around it.
 %include "voxel/render/render.inc"
 
-extern game, get_block, ray_cast, face_locate, boxes, textures
-
 UNLIT               equ -1                  ; any ink past INKS
 SHUT_CORNER         equ 3                   ; the darkness between two blocks
 TOP_DOWN            equ TEXELS - TEXTURE_SIZE   ; the way that textures are drawn

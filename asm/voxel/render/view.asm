@@ -2,10 +2,6 @@
 ; the same and its x and z grow by equal steps.
 %include "voxel/render/render.inc"
 
-extern canvas, canvas_width, canvas_height, canvas_stride, colour_map
-extern heading_get, eye_position, origin_set, ray_trace, reciprocals
-extern surface_keys, surface_inks, surface_light, backdrop_row, backdrop_colours
-
 STRETCH_CURVE       equ 13                  ; sqrt(1 + r^2) is near 1 + 13/32 r^2 over the screen
 DEPTH_BITS          equ 8
 RANGE_BITS          equ 2
@@ -189,8 +185,8 @@ proc row_start
     lea     rsi, [row + Row.direction]
     mov     edx, heading + Heading.right
     mov     ecx, eax
-    return  backdrop_row
-endproc noreturn
+    tail_call backdrop_row
+endproc after_jump
 
 ; in:   rdi = Sweep *, to fill; ecx = its axis; r8 = Row *
 leaf sweep_start
@@ -369,4 +365,4 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     mov     eax, [aimed_cell + rax * 4]
     mov     [rsp + Row.aimed], eax
     jmp     .trace
-endproc noreturn
+endproc after_jump

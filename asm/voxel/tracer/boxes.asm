@@ -1,8 +1,6 @@
 ; The boxes of air that let rays skip empty space, kept up to date as blocks change.
 %include "voxel/tracer/tracer.inc"
 
-extern world, stale_layers
-
 LAST                equ WORLD_SIZE - 1
 
 variable boxes, OCTANTS * MIRROR_CELLS * Box_size

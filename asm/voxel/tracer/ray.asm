@@ -1,8 +1,6 @@
 ; Following a ray to the first block. tracer.inc says how it stays exact.
 %include "voxel/tracer/tracer.inc"
 
-extern boxes, boxes_init
-
 variable reciprocals, DIRECTION_LIMIT * 8   ; for each odd n, 2^TIME_BITS / n rounded up
 
 ; Work out the reciprocals, and prepare the boxes.
@@ -16,8 +14,8 @@ leaf tracer_init
     mov     [reciprocals + rcx * 8], rax
     sub     ecx, 2
     jns     .odd
-    return  boxes_init
-endproc noreturn
+    tail_call boxes_init
+endproc after_jump
 
 ; Jump from box to box. The cell that the ray starts in never stops it.
 ; in:   ray_registers

@@ -12,6 +12,9 @@
 
 %include "voxel/voxel.inc"
 
+public boxes, boxes_init
+public reciprocals, origin_set, ray_trace
+
 OCTANTS             equ 8                   ; bit N is set where rays run backward along axis N
 MIRROR_SIZE         equ WORLD_SIZE + 1      ; the last cell each way is BLOCK_OUTSIDE
 MIRROR_LAYER        equ MIRROR_SIZE * MIRROR_SIZE

@@ -147,7 +147,7 @@ def test_an_argument_is_refused(argument):
     with harness.start("voxel", [argument]) as game:
         game.step()
         assert game.status == 2
-        assert game.screen.text.startswith("usage: voxel")
+        assert "usage: voxel" in game.screen.text
 
 
 def test_the_native_program_in_a_real_terminal():

@@ -1,0 +1,27 @@
+; CRC-32, as zlib computes it.
+%include "lib.inc"
+
+CRC_POLYNOMIAL      equ 0xEDB88320          ; with its bits reversed
+
+; in:   rsi = bytes, edx = their count
+; out:  eax = their CRC-32
+leaf checksum
+    changes_only rax, rcx, rdx, rsi
+    or      eax, -1
+    jmp     .more
+.byte:
+    xor     al, [rsi]
+    inc     rsi
+    mov     ecx, 8
+.bit:
+    shr     eax, 1
+    jnc     .shifted
+    xor     eax, CRC_POLYNOMIAL
+.shifted:
+    dec     ecx
+    jnz     .bit
+.more:
+    sub     edx, 1
+    jae     .byte
+    not     eax
+endproc

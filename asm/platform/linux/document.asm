@@ -1,0 +1,131 @@
+; The file that the player is changing: saving it, and the recovery files beside it.
+%include "platform/linux/parts.inc"
+%include "platform/linux/files.inc"
+
+FINGERPRINT_BYTES   equ 1 << 20             ; of a file's start; more than any game reads
+
+string recovery_suffix, ".recovery"
+string rescued_text, "Unsaved changes are in "
+string not_rescued_text, "Unsaved changes could not be written: "
+
+variable document_name, 8
+variable document_restored, 4
+variable fingerprint, 4                     ; of the file as it was last seen; 0 if empty or absent
+variable recovery_name, PATH_MAX + 32       ; of the newest that was there when it was opened
+variable file_start, FINGERPRINT_BYTES
+
+; in:   rdi = name
+; out:  eax = 1 if a recovery file is beside it, else 0
+proc document_open, rbx
+    alias   count, rbx
+    mov     [document_name], rdi
+    call    take_fingerprint
+    xor     count.d, count.d
+    mov     [document_restored], count.d
+.probe:
+    mov     rdi, [document_name]
+    mov     esi, recovery_suffix
+    lea     edx, [count + 1]
+    call    file_name_beside
+    mov     esi, file_start
+    mov     edx, 1
+    call    file_peek
+    test    eax, eax
+    js      .counted
+    mov     edi, recovery_name
+    mov     esi, file_sibling
+    call    string_append
+    inc     count.d
+    jmp     .probe
+.counted:
+    xor     eax, eax
+    test    count.d, count.d
+    setnz   al
+endproc
+
+; in:   rdi = name
+leaf document_rename
+    mov     [document_name], rdi
+    mov     dword [fingerprint], 0
+endproc
+
+; in:   rsi = buffer, edx = its size
+; out:  eax = bytes read, or a failure
+leaf document_read_rescued
+    mov     edi, recovery_name
+    tail_call file_peek
+endproc after_jump
+
+; Take the file's fingerprint anew.
+; out:  ZF clear if the file holds something, and not what it held when last seen
+proc take_fingerprint
+    mov     rdi, [document_name]
+    mov     esi, file_start
+    mov     edx, FINGERPRINT_BYTES
+    call    file_peek
+    xor     edx, edx
+    test    eax, eax
+    jle     .taken
+    mov     esi, file_start
+    mov     edx, eax
+    call    checksum
+    lea     edx, [rax * 2 + 1]              ; never 0
+    cmp     edx, [fingerprint]
+    mov     [fingerprint], edx
+    return
+.taken:
+    and     [fingerprint], edx
+endproc
+
+; in:   rdi = bytes, esi = their count
+; out:  eax = 0, or a failure
+proc document_save
+    mov     [file_contents], rdi
+    mov     [file_length], esi
+    call    take_fingerprint
+    mov     eax, STORAGE_CHANGED
+    jnz     .done
+    mov     rdi, [document_name]
+    call    file_store
+    test    eax, eax
+    js      .done
+    call    take_fingerprint
+    xor     eax, eax
+    xchg    eax, [document_restored]
+    test    eax, eax
+    jz      .done
+    mov     edi, recovery_name
+    call    file_remove
+    xor     eax, eax
+.done:
+endproc
+
+; Write a new recovery file, and say how that went.
+; in:   rdi = room for the message, rsi = bytes, edx = their count
+; out:  eax = 0, or a failure; rdi = at the message's zero byte
+proc document_rescue, rbx, rbp
+    alias   message, rbx
+    alias   result, rbp
+    mov     message, rdi
+    mov     [file_contents], rsi
+    mov     [file_length], edx
+    mov     rdi, [document_name]
+    mov     esi, recovery_suffix
+    call    file_store_beside
+    mov     result.d, eax
+    mov     rdi, message
+    test    eax, eax
+    js      .failed
+    mov     esi, rescued_text
+    call    string_append
+    mov     esi, file_sibling
+    call    string_append_printable
+    jmp     .done
+.failed:
+    mov     esi, not_rescued_text
+    call    string_append
+    mov     eax, result.d
+    call    storage_error_append
+.done:
+    mov     eax, result.d
+endproc
