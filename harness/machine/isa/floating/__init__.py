@@ -1,0 +1,1 @@
+"""Floating point: the x87, SSE arithmetic, FMA and F16C."""

@@ -1,0 +1,312 @@
+"""The x87, SSE and AVX registers, with the values that a real CPU would show.
+
+Unicorn's own accessors are wrong about the flags, so everything here goes through the window.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable
+
+from harness.machine import private
+from harness.machine.engine import Engine
+from harness.machine.faults import X87
+from harness.machine.isa.floating import image, record, window
+from harness.machine.isa.floating.arithmetic import (
+    DENORMAL,
+    EXCEPTIONS,
+    EXTENDED,
+    FINITE,
+    INEXACT,
+    INTEGER_BIT,
+    INVALID,
+    OVERFLOW,
+    UNDERFLOW,
+    ZERO_DIVIDE,
+)
+from harness.machine.isa.floating.window import X87_STRIDE, XMM_STRIDE
+
+RECORD_BYTES = 32
+RECORD = private.state(RECORD_BYTES)  # see record.py
+
+# MXCSR
+DENORMALS_ARE_ZERO, FLUSH_TO_ZERO, ROUNDING_AT, MASKS_AT = 0x40, 0x8000, 13, 7
+#: With other values than the initial ones in these bits, Unicorn's arithmetic needs watching.
+MODE_BITS = FLUSH_TO_ZERO | EXCEPTIONS << MASKS_AT | DENORMALS_ARE_ZERO
+
+# The x87 status word
+STACK_FAULT, PENDING = 0x40, 0x8080
+X87_FLAGS = EXCEPTIONS | STACK_FAULT
+C0, C1, C2, C3, CONDITION, TOP_AT = 0x100, 0x200, 0x400, 0x4000, 0x4700, 11
+# The x87 control word
+CONTROL_BITS, CONTROL_ALWAYS_SET = 0x1F3F, 0x40
+
+# Unicorn's tag is 0 for a full register and 1 for an empty one. It runs an x87 instruction only
+# if the tags are exactly what that expects, so setting SLOW in a tag sends the work to Python.
+FULL, EMPTY, SLOW = 0, 1, 2
+
+_SIGNAL_CODES = (
+    (INVALID, 7),
+    (ZERO_DIVIDE, 3),
+    (OVERFLOW, 4),
+    (UNDERFLOW | DENORMAL, 5),
+    (INEXACT, 6),
+)
+_WITHOUT_PADDING = int.from_bytes((b"\xff" * 10 + bytes(6)) * 8, "little")
+_STACK_BYTES = 8 * X87_STRIDE
+_WORD, _QUAD = struct.Struct("<H"), struct.Struct("<Q")
+_LOW_HALF = (1 << 128) - 1
+
+
+def is_unusual(value: int) -> bool:
+    """Whether 80 bits are a signaling NaN or an obsolete encoding, which Unicorn mishandles."""
+    exponent = value >> 64 & EXTENDED.top_exponent
+    if exponent == EXTENDED.top_exponent and EXTENDED.unpack(value).is_signaling:
+        return True
+    return bool(exponent) != bool(value & INTEGER_BIT)
+
+
+class FloatingState:
+    def __init__(self, engine: Engine, upper: memoryview, last_instruction: memoryview) -> None:
+        """Both views are of the guest's private memory: `upper` has the upper halves of the ymm
+        registers, and `last_instruction` is the RECORD."""
+        self._engine = engine  # The window is the engine's memory, and must not outlive it.
+        #: The host address of the window.
+        self.window, self._at = window.open_window(engine)
+        memory = (ctypes.c_char * window.SIZE).from_address(self.window)
+        self._bytes = memoryview(memory).cast("B")
+        self._upper, self._record = upper, last_instruction
+        self._tags = self._bytes[self._at.tags :][:8]
+        self._stack = self._bytes[self._at.registers :][:_STACK_BYTES]
+        self._xmm = self._bytes[self._at.xmm :][: 16 * XMM_STRIDE]
+        quads, step = self._xmm.cast("Q"), XMM_STRIDE // 8
+        self._xmm_low, self._xmm_high = quads[0::step], quads[1::step]
+        #: Called whenever a change here leaves `careful` true.
+        self.on_careful: Callable[[], None] = lambda: None
+        self.load(image.INITIAL)
+
+    @property
+    def careful(self) -> bool:
+        """Whether an exception is unmasked, or denormals are flushed to zero."""
+        mxcsr = self._word(self._at.mxcsr)
+        return mxcsr & MODE_BITS != image.INITIAL_MXCSR or bool(~self.control & EXCEPTIONS)
+
+    def signal_code(self, vector: int) -> int:
+        """Linux's `si_code` for the SIGFPE of an x87 or SIMD exception."""
+        if vector == X87:
+            raised = self.x87_flags & ~self.control
+        else:
+            raised = self.mxcsr & ~(self.mxcsr >> MASKS_AT)
+        return next((code for flags, code in _SIGNAL_CODES if raised & flags), 0)
+
+    def _word(self, offset: int) -> int:
+        return self._bytes[offset] | self._bytes[offset + 1] << 8
+
+    # SSE and AVX
+
+    @property
+    def mxcsr(self) -> int:
+        gathered = self._bytes[self._at.sse + window.FLAGS]
+        return self._word(self._at.mxcsr) | gathered & EXCEPTIONS
+
+    @mxcsr.setter
+    def mxcsr(self, value: int) -> None:
+        # Unicorn's flushing is not quite x86's, so it serves only to detect denormals. A careful
+        # replacement has Python redo an instruction that raised one of the `watched` flags.
+        unmasked = ~value >> MASKS_AT & EXCEPTIONS
+        operands = bool(value & DENORMALS_ARE_ZERO or unmasked & DENORMAL)
+        results = bool(value & FLUSH_TO_ZERO or unmasked & UNDERFLOW)
+        watched = unmasked | window.FLUSHED_OPERAND | window.FLUSHED_RESULT
+        memory, sse = self._bytes, self._at.sse
+        _WORD.pack_into(memory, self._at.mxcsr, value & image.MXCSR_MASK)
+        memory[self._at.spare] = watched
+        memory[sse + window.ROUNDING] = value >> ROUNDING_AT & 3
+        # While its inexact flag is set, Unicorn lets the host do the arithmetic, which is faster.
+        memory[sse + window.FLAGS] = value & INEXACT & ~watched
+        memory[sse + window.FLUSH_OPERANDS] = operands
+        memory[sse + window.FLUSH_RESULTS] = results
+        if value & MODE_BITS != image.INITIAL_MXCSR:
+            self.on_careful()
+
+    def xmm(self, number: int) -> int:
+        return self._xmm_low[number] | self._xmm_high[number] << 64
+
+    def set_xmm(self, number: int, value: int) -> None:
+        self._xmm_high[number], self._xmm_low[number] = divmod(value, 1 << 64)
+
+    def ymm(self, number: int) -> int:
+        upper = int.from_bytes(self._upper[16 * number : 16 * number + 16], "little")
+        return self.xmm(number) | upper << 128
+
+    def set_ymm(self, number: int, value: int) -> None:
+        self._upper[16 * number : 16 * number + 16] = (value >> 128).to_bytes(16, "little")
+        self.set_xmm(number, value & _LOW_HALF)
+
+    # The x87's words
+
+    @property
+    def control(self) -> int:
+        return self._word(self._at.control)
+
+    @control.setter
+    def control(self, value: int) -> None:
+        status = self.status
+        self._set_control(value)
+        self.status = status
+        self._set_full(self._full())
+
+    def _set_control(self, value: int) -> None:
+        memory, x87 = self._bytes, self._at.x87
+        _WORD.pack_into(memory, self._at.control, value & CONTROL_BITS | CONTROL_ALWAYS_SET)
+        memory[x87 + window.ROUNDING] = value >> 10 & 3
+        memory[x87 + window.PRECISION] = (32, 80, 64, 80)[value >> 8 & 3]
+        if ~value & EXCEPTIONS:
+            self.on_careful()
+
+    @property
+    def x87_flags(self) -> int:
+        """The exception and stack-fault flags. They are kept where Unicorn gathers its own."""
+        return self._bytes[self._at.x87 + window.FLAGS] & X87_FLAGS
+
+    @property
+    def x87_pending(self) -> bool:
+        """Whether the next waiting instruction is to raise an exception."""
+        return bool(self.x87_flags & ~self.control & EXCEPTIONS)
+
+    @property
+    def top(self) -> int:
+        return self._bytes[self._at.top]
+
+    @property
+    def status(self) -> int:
+        status = self.status_without_c1
+        note = self._record[7] >> record.NOTE_AT - 56
+        if note == record.C1_IN_STATUS:
+            return status | self._word(self._at.status) & C1
+        if note == record.C1_CLEAR:
+            return status
+        old = int.from_bytes(self._record[record.OLD_VALUE :][:10], "little")
+        source = int.from_bytes(self._bytes[self._at.source :][:10], "little")
+        sources = (source, self.st(0), self.st(7))
+        return status | C1 * record.was_rounded_up(note, self.control, old, sources)
+
+    @status.setter
+    def status(self, value: int) -> None:
+        memory = self._bytes
+        memory[self._at.top] = value >> TOP_AT & 7
+        memory[self._at.x87 + window.FLAGS] = value & X87_FLAGS
+        # Unicorn's `fwait` raises the exception if it finds PENDING here.
+        _WORD.pack_into(memory, self._at.status, value & CONDITION | PENDING * self.x87_pending)
+        self._record[7] &= (1 << record.NOTE_AT - 56) - 1  # C1_IN_STATUS
+
+    @property
+    def status_without_c1(self) -> int:
+        condition = self._word(self._at.status) & CONDITION & ~C1
+        return condition | self.top << TOP_AT | self.x87_flags | PENDING * self.x87_pending
+
+    @property
+    def tags(self) -> int:
+        """The tag word: for each register 0 if normal, 1 if zero, 2 if special, 3 if empty."""
+        word = 0
+        for number in range(8):
+            value = EXTENDED.unpack(self._register(number))
+            if self._tags[number] & EMPTY:
+                word |= 3 << 2 * number
+            elif value.kind != FINITE or value.denormal:
+                word |= 2 << 2 * number
+            elif value.is_zero:
+                word |= 1 << 2 * number
+        return word
+
+    @tags.setter
+    def tags(self, word: int) -> None:
+        self._set_full(sum(1 << number for number in range(8) if word >> 2 * number & 3 != 3))
+
+    def _full(self) -> int:
+        """A bit for each register that is not empty."""
+        return sum(1 << number for number, tag in enumerate(self._tags) if not tag & EMPTY)
+
+    def _set_full(self, full: int) -> None:
+        slow = SLOW if ~self.control & EXCEPTIONS else 0
+        self._tags[:] = bytes([EMPTY | slow]) * 8
+        for number in range(full.bit_length()):
+            if full >> number & 1:
+                self._tags[number] = SLOW if is_unusual(self._register(number)) else slow
+
+    def x87_is_empty(self) -> bool:
+        return all(tag & EMPTY for tag in self._tags)
+
+    @property
+    def last_instruction(self) -> tuple[int, int, int]:
+        """The opcode, the address and the operand's address of the last x87 instruction."""
+        address, opcode, _ = record.unpack(*_QUAD.unpack_from(self._record))
+        return opcode, address, _QUAD.unpack_from(self._bytes, self._at.operand_address)[0]
+
+    @last_instruction.setter
+    def last_instruction(self, last: tuple[int, int, int]) -> None:
+        opcode, address, operand_address = last
+        note = self._record[7] >> record.NOTE_AT - 56
+        _QUAD.pack_into(self._record, 0, record.pack(address, opcode, note))
+        _QUAD.pack_into(self._bytes, self._at.operand_address, operand_address)
+
+    # The x87's registers
+
+    def _register(self, number: int) -> int:
+        start = X87_STRIDE * number
+        return int.from_bytes(self._stack[start : start + 10], "little")
+
+    def st(self, index: int) -> int:
+        """The 80 bits of st(index), even if it is empty."""
+        return self._register((self.top + index) % 8)
+
+    def set_st(self, index: int, value: int) -> None:
+        """Change the 80 bits. An empty register stays empty."""
+        self.status = self.status  # C1 may still depend on the old value.
+        self.write_register((self.top + index) % 8, value)
+
+    def mm(self, number: int) -> int:
+        return self._register(number) & (1 << 64) - 1
+
+    def set_mm(self, number: int, value: int) -> None:
+        self.set_st(number - self.top, 0xFFFF << 64 | value)
+
+    def is_empty(self, number: int) -> bool:
+        """This and the next two take a register's own number, not its place on the stack."""
+        return bool(self._tags[number] & EMPTY)
+
+    def set_empty(self, number: int, empty: bool) -> None:
+        slow = ~self.control & EXCEPTIONS or (not empty and is_unusual(self._register(number)))
+        self._tags[number] = (EMPTY if empty else FULL) | (SLOW if slow else 0)
+
+    def write_register(self, number: int, value: int) -> None:
+        start = X87_STRIDE * number
+        self._stack[start : start + 10] = value.to_bytes(10, "little")
+        self.set_empty(number, self.is_empty(number))
+
+    # The whole state
+
+    def save(self) -> bytes:
+        """The state as `xsave64` stores it. The first 512 bytes are what `fxsave64` stores."""
+        head = image.X87_HEAD.pack(self.control, self.status, self._full(), *self.last_instruction)
+        split = X87_STRIDE * self.top
+        stack = int.from_bytes(b"".join((self._stack[split:], self._stack[:split])), "little")
+        xmm = memoryview(bytearray(256)).cast("Q")
+        xmm[0::2], xmm[1::2] = self._xmm_low, self._xmm_high
+        sse_head = image.SSE_HEAD.pack(self.mxcsr, image.MXCSR_MASK)
+        registers = (stack & _WITHOUT_PADDING).to_bytes(_STACK_BYTES, "little")
+        return b"".join((head, sse_head, registers, xmm, image.MIDDLE, self._upper))
+
+    def load(self, saved: bytes) -> None:
+        """Take all of what `save` gave, or its first 512 bytes, which clear the upper halves."""
+        control, status, full, opcode, address, operand = image.X87_HEAD.unpack_from(saved)
+        self._set_control(control)
+        self.status = status
+        self.last_instruction = opcode, address, operand
+        split = image.XMM0 - X87_STRIDE * self.top
+        self._stack[:] = saved[split : image.XMM0] + saved[image.ST0 : split]
+        self._set_full(full)
+        self.mxcsr = image.SSE_HEAD.unpack_from(saved, image.MXCSR)[0]
+        xmm = memoryview(saved)[image.XMM0 : image.UNUSED].cast("Q")
+        self._xmm_low[:], self._xmm_high[:] = xmm[0::2], xmm[1::2]
+        self._upper[:] = saved[image.YMM_UPPER : image.SIZE] or bytes(256)

@@ -1,0 +1,134 @@
+"""The window: 4 KiB of Unicorn's own CPU state, from the top of the x87 stack on.
+
+Unicorn's arithmetic gathers exception flags that none of its instructions or interfaces report.
+They lie in the window, which Python reads and writes directly and the guest may only read. It
+holds no host pointer.
+
+Each field is found by a value that is put there, never by a fixed offset, so that another build
+of Unicorn is refused instead of corrupted.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import re
+import struct
+from typing import NamedTuple
+
+from harness.errors import Error
+from harness.machine import engine as uc
+
+SIZE = 4096
+X87_STRIDE, XMM_STRIDE = 16, 64  # from one register to the next
+
+# The bytes of a `float_status`: the settings and flags of Unicorn's arithmetic.
+ROUNDING, FLAGS, PRECISION, FLUSH_RESULTS, FLUSH_OPERANDS = 1, 2, 3, 4, 5
+# Its flags are x86's, and these two, which say that it flushed a denormal to zero.
+FLUSHED_OPERAND, FLUSHED_RESULT = 0x40, 0x80
+
+_MARK = 0x5EED_0F_F10A7_BA5E
+_FROM_CPU_TO_STATE = range(0x8000, 0x1_0000)  # a cache of 32 KiB lies between the two
+
+
+class Layout(NamedTuple):
+    """Where the fields lie in the window."""
+
+    top: int  # 4 bytes
+    status: int  # 2 bytes, of which the condition codes are right
+    control: int  # 2 bytes
+    tags: int  # a byte for each x87 register
+    registers: int  # the x87's, by their own numbers and not from the top of the stack
+    operand_address: int  # of the last x87 instruction that had one
+    x87: int  # a float_status
+    source: int  # the source operand of the last x87 instruction that computed into st0
+    sse: int  # a float_status
+    mxcsr: int  # as last loaded
+    xmm: int
+    spare: int  # xmm16, which this CPU does not have, so the 64 bytes are free
+
+
+_found: tuple[int, Layout] | None = None
+
+
+def open_window(engine: uc.Engine) -> tuple[int, Layout]:
+    """The window's host address, and its layout."""
+    global _found
+    state = _find_cpu_state(engine)
+    if _found is None:
+        context = engine.save()
+        _found = _find_fields(engine, state)
+        engine.restore(context)
+    start, layout = _found
+    return state + start, layout
+
+
+def layout() -> Layout:
+    """The layout is the same for every engine, and is known once one has been opened."""
+    assert _found is not None
+    return _found[1]
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise Error("this build of Unicorn is not laid out as 2.1.4: pip install unicorn==2.1.4")
+
+
+def _words(address: int, count: int) -> tuple[int, ...]:
+    return struct.unpack(f"<{count}Q", ctypes.string_at(address, 8 * count))
+
+
+def _find_cpu_state(engine: uc.Engine) -> int:
+    """The address of `CPUX86State`, which begins with rax."""
+    # The pointer to the CPU follows a long table of functions, whose last three x86 leaves out.
+    words = _words(engine.handle.value or 0, 80)
+    match = re.search(rb"\x01{30}\x00{3}(\x01)\x01{4}", bytes(map(bool, words)))
+    _require(match)
+    assert match
+    cpu = words[match.start(1)]
+
+    rax = engine.get(uc.REG_GENERAL[0])
+    engine.set(uc.REG_GENERAL[0], _MARK)
+    nearby = (word for word in _words(cpu, 128) if word - cpu in _FROM_CPU_TO_STATE)
+    state = next((word for word in nearby if _words(word, 1) == (_MARK,)), 0)
+    engine.set(uc.REG_GENERAL[0], rax)
+    _require(state)
+    return state
+
+
+def _find_fields(engine: uc.Engine, state: int) -> tuple[int, Layout]:
+    """Where the window starts in the CPU state, and its layout."""
+    round_up_to_53_bits, round_down = 0x0A7F, 0x3FBD
+    engine.set(uc.REG_FPCW, round_up_to_53_bits)
+    engine.set(uc.REG_FPSW, 5 << 11 | 0x4100)
+    engine.set(uc.REG_FPTAG, 0x3C0F)
+    engine.set(uc.REG_MXCSR, round_down)
+    marked = (uc.REG_FP0, uc.REG_FP0 + 7, uc.REG_XMM0, uc.REG_XMM0 + 15)
+    for number, register in enumerate(marked):
+        engine.set(register, _MARK + number)
+    memory = ctypes.string_at(state, len(engine.context))
+
+    head = struct.pack("<IHH8B", 5, 0x4100, round_up_to_53_bits, 1, 1, 0, 0, 0, 1, 1, 0)
+    _require(memory.count(head) == 1)
+    start = memory.index(head)
+    window = memory[start : start + SIZE]
+    st_first, st_last, xmm_first, xmm_last = (
+        window.find(struct.pack("<Q", _MARK + number)) for number in range(len(marked))
+    )
+    _require(st_last - st_first == 7 * X87_STRIDE and xmm_last - xmm_first == 15 * XMM_STRIDE)
+    x87 = window.find(bytes([0, 2, 0, 64, 0, 0, 0, 0]), st_last + X87_STRIDE, xmm_first)
+    sse = window.find(bytes([0, 1, 0, 0, 0, 0, 0, 0]) + struct.pack("<I", round_down), x87)
+    _require(len(window) == SIZE and 0 < x87 < sse < xmm_first)
+    return start, Layout(
+        top=0,
+        status=4,
+        control=6,
+        tags=8,
+        registers=st_first,
+        operand_address=x87 - 8,
+        x87=x87,
+        source=x87 + 8,
+        sse=sse,
+        mxcsr=sse + 8,
+        xmm=xmm_first,
+        spare=xmm_first + 16 * XMM_STRIDE,
+    )
