@@ -2,7 +2,7 @@
 # so it holds only lines of the form NAME = WORDS.
 
 GAMES = baremetal voxel
-baremetal_SOURCES = asm/raycaster/*.asm asm/raycaster/*/*.asm
+baremetal_SOURCES = asm/raycaster/*.asm asm/raycaster/game/*.asm asm/raycaster/levels/*.asm asm/raycaster/render/*.asm asm/raycaster/editor/*.asm
 voxel_SOURCES = asm/voxel/*.asm asm/voxel/*/*.asm
 
 # Every game is linked with these.

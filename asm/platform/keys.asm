@@ -1,4 +1,4 @@
-; The tick's key events, and which keys are held. A keyboard that reports releases
+; The tick's events of keys and the mouse, and which keys are held. A keyboard that reports releases
 ; is believed. With one that only types, holding is inferred from auto-repeat.
 %include "platform/shared.inc"
 
@@ -17,13 +17,23 @@ endstruc
 
 variable key_events, MAX_KEY_EVENTS * KeyEvent_size
 variable key_event_count, 4
+variable platform_keep_interrupt, 4
 variable key_clock, 4               ; ticks so far
 variable key_states, KEY_COUNT * Key_size
+
+variable pointer_mode, 4
+variable pointer_place, Place_size  ; where it is now
+variable pointer_places, MAX_KEY_EVENTS * Place_size
+variable pointer_turn_right, 4
+variable pointer_turn_up, 4
 
 ; Begin a tick, with no events.
 leaf keys_begin_tick
     inc     dword [key_clock]
-    mov     dword [key_event_count], 0
+    xor     eax, eax
+    mov     [key_event_count], eax
+    mov     [pointer_turn_right], eax
+    mov     [pointer_turn_up], eax
 endproc
 
 ; Find a key's state.
@@ -37,14 +47,30 @@ leaf find_key
 endproc
 
 ; Add an event to the tick's list, and do no more.
-; in:   edi = KeyEvent, which is kept
+; in:   edi = KeyEvent
 leaf key_queue
+    changes_only rax, rcx
     mov     eax, [key_event_count]
     cmp     eax, MAX_KEY_EVENTS
     jae     .full
     mov     [key_events + rax * KeyEvent_size], edi
+    mov     ecx, [pointer_place]
+    mov     [pointer_places + rax * Place_size], ecx
     inc     dword [key_event_count]
 .full:
+endproc
+
+; Take a movement of a pointer that points at cells. Movements never fill more than half
+; of the list, so that a flood of them cannot crowd a key out.
+; in:   edi = its new Place
+leaf pointer_moved
+    cmp     edi, [pointer_place]
+    je      .done
+    mov     [pointer_place], edi
+    mov     edi, KEY_POINTER | KEY_MOVED << 8 * KeyEvent.action
+    cmp     dword [key_event_count], MAX_KEY_EVENTS / 2
+    jb      key_queue
+.done:
 endproc
 
 ; Take an event from a keyboard that reports releases.

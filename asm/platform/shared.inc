@@ -8,5 +8,6 @@ public fps_count_frame, fps_restart
 
 ; keys.asm
 public key_clock, keys_begin_tick, key_queue, key_report, key_typed
+public pointer_mode, pointer_place, pointer_moved
 
 %endif

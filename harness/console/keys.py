@@ -1,4 +1,4 @@
-"""Key scripts, such as `enter w*30 wait*10 'some text' ctrl-c`."""
+"""Key scripts, such as `enter w*30 wait*10 'some text' click@10,5 ctrl-c`."""
 
 from __future__ import annotations
 
@@ -28,18 +28,48 @@ NAMED = {
     **{f"ctrl-{chr(code).lower()}": chr(code - 64) for code in range(64, 96)},
 }
 KITTY_EVENTS = {"hold": 1, "release": 3}
+
+# The first number of a terminal's report of the mouse, in xterm's SGR form.
+BUTTONS = {"click": 0, "middle-click": 1, "right-click": 2}
+MOUSE_MOVES = {"mouse": 35, "drag": 32, "right-drag": 34, "wheel-up": 64, "wheel-down": 65}
+_MOUSE = re.compile(r"(?:(hold|release)-)?([a-z-]+)(?:@(\d{1,4}),(\d{1,4}))?")
 _WORD = re.compile(r"""(?:'([^']+)'|"([^"]+)"|(\S+?))(?:\*(\d{1,12}))?(?=\s|$)""")
 
 
 def parse(script: str) -> list[bytes]:
     """What a terminal would send in each frame."""
     frames: list[bytes] = []
+    pointer = _Pointer()
     for single, double, name, times in _WORD.findall(script):
-        keys = [key.encode() for key in (single or double or [_key(name)])]
+        text = single or double or [pointer.report(name) or _key(name)]
+        keys = [key.encode() for key in text]
         if len(frames) + len(keys) * int(times or 1) > MAX_KEYS:
             raise UsageError(f"a key script may be {MAX_KEYS:,} frames long at most")
         frames += keys * int(times or 1)
     return frames
+
+
+class _Pointer:
+    """The mouse. A word with no `@COLUMN,ROW` leaves it where the script last put it."""
+
+    def __init__(self) -> None:
+        self._column = self._row = 0
+
+    def report(self, word: str) -> str | None:
+        """What a terminal sends for a word, or None if the word is not about the mouse."""
+        match = _MOUSE.fullmatch(word.lower())
+        if not match:
+            return None
+        action, name, column, row = match.groups()
+        if name in BUTTONS:
+            code, finals = BUTTONS[name], {"hold": "M", "release": "m", None: "Mm"}[action]
+        elif name in MOUSE_MOVES and not action:
+            code, finals = MOUSE_MOVES[name], "M"
+        else:
+            return None
+        if column:
+            self._column, self._row = int(column), int(row)
+        return "".join(f"\x1b[<{code};{self._column + 1};{self._row + 1}{end}" for end in finals)
 
 
 def _key(name: str) -> str:
@@ -53,7 +83,9 @@ def _key(name: str) -> str:
     if action in KITTY_EVENTS and len(NAMED.get(key, key)) == 1:
         return f"\x1b[{ord(NAMED.get(key, key))};1:{KITTY_EVENTS[action]}u"
     names = ", ".join(name for name in NAMED if "-" not in name)
+    mouse = ", ".join([*BUTTONS, *MOUSE_MOVES])
     raise UsageError(
         f"{name!r} is not a key. Give one character, 'text in quotes', ctrl-KEY, hold-KEY, "
-        f"release-KEY, or one of: {names}; then *N to repeat it"
+        f"release-KEY, or one of: {names}; for the mouse, one of: {mouse}, each with "
+        "@COLUMN,ROW if it moves; then *N to repeat it"
     )

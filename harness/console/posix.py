@@ -15,7 +15,13 @@ from typing import Any
 from harness.console.base import SECOND, STDERR, STDIN, STDOUT, Console
 from harness.console.modes import Modes
 
-FORWARDED = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH", "TSTP", "CONT")
+# Signals sent to the harness that are meant for the guest. Those of a fault (SEGV and the like)
+# are left out: a handler that only takes note would return to the faulting instruction for ever.
+# ABRT is safe, since abort() ends the process even when the handler returns.
+FORWARDED = (
+    *("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH", "TSTP", "CONT"),
+    *("ABRT", "XCPU", "VTALRM", "PROF"),
+)
 LONGEST_WAIT = 0.1
 NO_WAIT: int = getattr(os, "RWF_NOWAIT", 0)
 TYPED_AHEAD, END_OF_FILE = 4096, b"\4"

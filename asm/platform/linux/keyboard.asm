@@ -1,5 +1,5 @@
 ; What the terminal's characters and sequences mean: classic keys, keys of the kitty
-; protocol, pastes, the focus, and answers to our questions.
+; protocol, pastes, the mouse, the focus, and answers to our questions.
 %include "platform/linux/parts.inc"
 %include "platform/linux/keyboard.inc"
 
@@ -18,7 +18,6 @@ FIRST_KEYPAD_CODE   equ 57399
 variable pasting, 4
 variable releases_reported, 4
 variable interrupt_flag, 4
-variable platform_keep_interrupt, 4
 
 table keypad_keys
     db      "0123456789./*-+", KEY_ENTER, "=,", KEY_LEFT, KEY_RIGHT, KEY_UP, KEY_DOWN
@@ -75,8 +74,8 @@ leaf take_sequence
     jne     .private
     cmp     edi, 'n'
     je      link_answered
-    cmp     edi, 'O'                        ; the focus has gone, and the releases with it
-    je      keys_release_all
+    cmp     edi, 'O'
+    je      lose_focus
     cmp     edi, 'u'
     je      take_kitty_key
     cmp     edi, '~'
@@ -104,6 +103,13 @@ leaf take_sequence
     return
 
 .private:
+    cmp     dword [rsi + Sequence.prefix], '<'
+    jne     .answer
+    mov     ecx, edi
+    or      ecx, LOWER_CASE
+    cmp     ecx, 'm'
+    je      take_mouse_report
+.answer:
     cmp     edi, 'u'
     jne     .done
     cmp     dword [rsi + Sequence.prefix], '?'

@@ -2,17 +2,19 @@
 %ifndef KEYBOARD_INC
 %define KEYBOARD_INC
 
-SEQUENCE_FIELDS     equ 2
+SEQUENCE_FIELDS     equ 3
 FIELD_PARTS         equ 3
 
-; CSI prefix a:b:c ; d:e:f final. A number that is left out is 0.
+; CSI prefix a:b:c ; d:e:f ; g:h:i final. A number that is left out is 0.
 struc Sequence
     .key:       resd 1
     .shifted:   resd 1              ; the same key with Shift
     .base:      resd 1              ; the key in that place on a US keyboard
+    .mouse_column:
     .modifiers: resd 1              ; 1 + MOD_*
     .action:    resd 1
     .unused:    resd 1
+    .mouse_row: resd FIELD_PARTS
     .surplus:   resd 1              ; where any further numbers go
     .prefix:    resd 1              ; the last byte that was no part of a number
     .field:     resd 1              ; where the reader has got to

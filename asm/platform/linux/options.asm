@@ -8,9 +8,10 @@ variable environment, 8
 variable look_chosen, 4
 
 ; Lists of words end with an empty one. A word's place in its list is its value.
-string option_words, "--look", 0, "--colors", 0, "--version", 0, "--help", 0, "-h", 0
+string option_words, "--look", 0, "--colors", 0, "--no-mouse", 0, "--version", 0, "--help", 0, "-h", 0
 OPTION_LOOK         equ 0
-OPTION_VERSION      equ 2
+OPTION_NO_MOUSE     equ 2
+OPTION_VERSION      equ 3
 string look_words, "blocks", 0, "pixels", 0
 string depth_words, "true", 0, "256", 0, "16", 0, "none", 0
 string true_colour_words, "truecolor", 0, "24bit", 0
@@ -21,6 +22,8 @@ TERMINAL_LINUX      equ 1
 string term_name, "TERM", 0
 string colorterm_name, "COLORTERM", 0
 string no_color_name, "NO_COLOR", 0
+string look_reason, "--look needs blocks or pixels"
+string depth_reason, "--colors needs true, 256, 16 or none"
 string version_text, " 1.0.0"
 
 ; Look a word up. It ends at a zero byte or at '='.
@@ -153,6 +156,11 @@ proc parse_options, rbx, rbp, r12, r13
     jmp     .argument
 
 .option:
+    cmp     eax, OPTION_NO_MOUSE
+    jne     .with_value
+    mov     byte [mouse_refused], 1
+    jmp     .argument
+.with_value:
     mov     esi, look_words
     mov     setting.d, pixel_look_wanted
     cmp     eax, OPTION_LOOK
@@ -178,7 +186,13 @@ proc parse_options, rbx, rbp, r12, r13
     cmp     byte [rdx], 0
     je      .argument
 .wrong:
-    call    platform_usage
+    mov     edi, look_reason
+    cmp     setting.d, pixel_look_wanted
+    je      .refuse
+    mov     edi, depth_reason
+.refuse:
+    xor     esi, esi
+    call    platform_refuse
 .inform:
     mov     edi, eax
     call    inform

@@ -13,12 +13,14 @@ public check_terminal, init_terminal, restore_terminal, stop_reports, get_termin
 ; Time: clock.asm
 public tick_time, restart_clock, poll_one, wait_for
 
-; Input: reader.asm, keyboard.asm
+; Input: reader.asm, keyboard.asm, mouse.asm
 public reset_keyboard, read_terminal
 public take_character, take_sequence, pasting, releases_reported, interrupt_flag
+public take_mouse_report, look_from_margins, lose_focus, mouse_resume, mouse_suspend
+public mouse_refused, ticks_at_rest
 
 ; What to show: screen.asm, text.asm, palette.asm, colours.asm, tones.asm
-public cell_pitch, pixel_look_wanted, screen_is_stale
+public view_corner, cell_pitch, pixel_look_wanted, screen_is_stale
 public text_cells, text_rows_changed, spell_glyph, text_mark_changed
 public palette_colours, palette_brushes, palette_changed, init_palette
 public colours, init_colours, find_colour

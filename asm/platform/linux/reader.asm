@@ -15,6 +15,7 @@ STATE_GROUND        equ 0
 STATE_ESCAPE        equ 1
 STATE_SEQUENCE      equ 2
 STATE_SKIP          equ 3           ; one byte more: the Linux console's F1 is ESC [ [ A
+STATE_SKIP_THREE    equ 5           ; a terminal with no SGR mouse sends ESC [ M and three bytes
 
 variable input_buffer, INPUT_BYTES
 variable reader_state, 4
@@ -44,6 +45,7 @@ proc platform_read_keys, rbx
     jnz     .read
 .all_read:
     call    notice_silence
+    call    look_from_margins
     cmp     dword [interrupt_flag], 0
     jne     .interrupted
     return
@@ -138,8 +140,9 @@ leaf read_byte
     je      take_character
     cmp     eax, STATE_SEQUENCE
     je      read_sequence_byte
-    cmp     eax, STATE_ESCAPE
-    jne     .done
+    cmp     eax, STATE_SKIP
+    ja      .skip_more
+    je      .done
     cmp     edi, '['
     je      .begin
     cmp     edi, 'O'
@@ -151,6 +154,11 @@ leaf read_byte
     xor     eax, eax
     rep stosd
 .done:
+    return
+
+.skip_more:
+    dec     eax
+    mov     [reader_state], eax
     return
 
 .escape:
@@ -167,6 +175,13 @@ leaf read_sequence_byte
     jb      take_character                  ; Ctrl-C must always work
     cmp     edi, '['
     je      .function_key
+    cmp     edi, 'M'
+    jne     .other
+    cmp     dword [rsi + Sequence.key], 0
+    jne     .other
+    cmp     dword [rsi + Sequence.prefix], 0
+    je      .old_mouse
+.other:
     cmp     edi, FIRST_FINAL
     jae     take_sequence
     cmp     edi, '$'                        ; rxvt ends some keys so
@@ -205,6 +220,9 @@ leaf read_sequence_byte
     return
 .next_part:
     inc     dword [rsi + Sequence.part]
+    return
+.old_mouse:
+    mov     dword [reader_state], STATE_SKIP_THREE
     return
 .function_key:
     mov     dword [reader_state], STATE_SKIP

@@ -11,6 +11,7 @@ variable canvas_cell_height, 4
 variable text_columns, 4
 variable text_rows, 4
 variable cell_pitch, 4              ; cells from one row to the next
+variable view_corner, Place_size    ; in the terminal
 variable terminal_size, 4           ; rows << 16 | columns
 variable pixel_look_wanted, 4
 variable platform_cramped, 4
@@ -79,6 +80,9 @@ proc platform_resize, rbx, rbp, r12
     call    fit_side
     mov     rows.d, eax
     mov     esi, edx
+    mov     [view_corner + Place.column], di
+    mov     [view_corner + Place.row], si
+    mov     dword [ticks_at_rest], 0        ; the pointer's last place no longer means anything
     mov     edx, columns.d
     mov     ecx, rows.d
     call    plan_moves

@@ -114,6 +114,7 @@ proc init_terminal, Termios_size
     call    link_reset
     mov     esi, enter_sequence
     call    output_string
+    call    mouse_resume
     call    link_ask
     call    output_flush
     mov     dword [screen_is_stale], 1
@@ -157,8 +158,9 @@ proc restore_terminal
 .done:
 endproc
 
-; Queue the end of the reports of releases, the focus and pastes.
-leaf stop_reports
+; Queue the end of the reports of the mouse, releases, the focus and pastes.
+proc stop_reports
+    call    mouse_suspend
     mov     esi, quiet_sequence
     tail_call output_string
 endproc after_jump

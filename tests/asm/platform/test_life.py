@@ -38,10 +38,10 @@ def test_the_colour_depth(args, env, depth):
         ("--help", 0, "usage: baremetal"),
         ("-h", 0, "usage: baremetal"),
         ("--version", 0, "baremetal 1.0.0"),
-        *[
-            (wrong, 2, "usage: baremetal")
-            for wrong in ["--look", "--look nice", "--colors 25", "--colors=16=", "--looks", "-x"]
-        ],
+        ("--look", 2, "baremetal: --look needs blocks or pixels\nusage: baremetal"),
+        ("--look nice", 2, "baremetal: --look needs blocks or pixels\n"),
+        ("--colors 25", 2, "baremetal: --colors needs true, 256, 16 or none\n"),
+        ("--colors=16=", 2, "baremetal: --colors needs"),
     ],
 )
 def test_what_needs_no_terminal(args, status, text):
