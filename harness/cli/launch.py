@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -121,6 +122,18 @@ def _headless(
     return console, options.frames or default
 
 
+def _open_recording(options: argparse.Namespace, stack: ExitStack) -> Recording:
+    from harness.running.recording import Recording
+
+    if options.record:
+        raise UsageError("a replay cannot be recorded: copy the file instead")
+    if options.keys or options.size or options.arguments or options.env:
+        raise UsageError(
+            "--replay takes its keys, size, arguments and environment from the recording"
+        )
+    return Recording(stack.enter_context(options.replay.open("rb")))
+
+
 @contextmanager
 def launch(
     options: argparse.Namespace,
@@ -133,20 +146,14 @@ def launch(
     A command that writes to the terminal during the run turns `progress` off. A `console`
     takes the place of the one that the options would choose.
     """
-    image = open_image(options.program or ["baremetal"], readable=options.read + options.write)
+    opener = partial(open_image, readable=options.read + options.write)
     with ExitStack() as stack:
-        recording = None
-        if options.replay:
-            from harness.running.recording import Recording
-
-            if options.record:
-                raise UsageError("a replay cannot be recorded: copy the file instead")
-            if options.keys or options.size or options.arguments or options.env:
-                raise UsageError(
-                    "--replay takes its keys, size, arguments and environment from the recording"
-                )
-            recording = Recording(stack.enter_context(options.replay.open("rb")), image)
+        recording = _open_recording(options, stack) if options.replay else None
+        if recording:
+            image = recording.open_program(options.program, opener)
             headless |= recording.headless
+        else:
+            image = opener(options.program or ["baremetal"])
         headless |= any(each is not None for each in (options.size, options.keys, options.frames))
         environment = _environment(options.env, headless)
         settings = settings_for(
@@ -158,13 +165,13 @@ def launch(
         stack.callback(console.close)
         process = Process(image, console, settings, recording.events() if recording else None)
         stack.callback(process.close)
-        if recording:
-            stack.callback(recording.report_end, process)
-        if options.record:
-            from harness.running.recording import Recorder
-
-            stack.callback(Recorder(options.record, process).close)
         run = Runner(process, Limits(frames, options.timeout, options.instructions))
+        if recording:
+            stack.enter_context(recording.replaying(run))
+        if options.record:
+            from harness.running.recorder import Recorder
+
+            stack.enter_context(run.attach(Recorder(run, options.record)))
         if options.strict:
             from harness.observe.strict.strict import Strict
 

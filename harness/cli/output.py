@@ -15,7 +15,7 @@ from harness.cli import launch
 from harness.console.base import STDERR, STDOUT
 from harness.errors import UsageError
 from harness.programs import BUNDLED
-from harness.running.recording import MAGIC
+from harness.running.chunks import MAGIC
 from harness.running.run import Run
 
 
@@ -41,7 +41,12 @@ def _frame(text: str) -> int:
 
 def needs_own_screen(options: argparse.Namespace) -> bool:
     """A game cannot share the terminal with the report, so it is run headless."""
-    return not options.output and all(name in BUNDLED for name in options.program)
+    names = options.program
+    if options.replay and not names:
+        from harness.running.recording import recorded_program
+
+        names = [recorded_program(options.replay)]
+    return not options.output and all(name in BUNDLED for name in names)
 
 
 def create(path: Path, options: argparse.Namespace) -> TextIO:

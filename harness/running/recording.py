@@ -1,39 +1,37 @@
-"""Recordings: a run's events in a file. docs/debugging.md gives the format."""
+"""Reads a recording. docs/debugging.md gives the format."""
 
 from __future__ import annotations
 
-import json
 import os
-import struct
 import zlib
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from time import perf_counter
 from typing import Any, BinaryIO
 
 from harness.binary.elf import Image, printable
-from harness.errors import RecordingError, UsageError
-from harness.linux.events import Event, fingerprint
-from harness.linux.process import Process
-from harness.machine.cpu import PAUSE
+from harness.console.base import STDERR, STDIN
+from harness.errors import Error, RecordingError
+from harness.linux.events import START, WAIT, Event
+from harness.machine.cpu import FAULT, PAUSE, SYSCALL, Machine
 from harness.machine.memory import Effect
+from harness.machine.registers import NAMES
+from harness.running import format1
+from harness.running.chunks import ChunkReader
+from harness.running.run import Run
 
-MAGIC = b"baremetal-harness recording\n"
-VERSION = 1
-FLUSH_SECONDS, FLUSH_EVENTS = 0.1, 4096
-MAX_CHUNK = 1 << 30
+VERSION = 2
+STOPS = {"start": START, "syscall": SYSCALL, "fault": FAULT, "pause": PAUSE, "wait": WAIT}
 
-_HEAD = struct.Struct("<III")  # the size and the CRC of a chunk, then the CRC of those two
-_REGISTER_BYTES = 18 * 8
 #: What follows each effect's name.
 _EFFECTS: dict[str, tuple[type, ...]] = {
     "store": (int, bytes),
     "map": (int, int, int, str),
     "unmap": (int, int),
     "protect": (int, int, int),
-    "register": (int, int),
+    "register": (str, int),
     "fpu": (bytes,),
     "exit": (int, int),
     "write": (int, bytes),
@@ -41,148 +39,185 @@ _EFFECTS: dict[str, tuple[type, ...]] = {
     "size": (int, int),
     "note": (str,),
 }
-
-
-def _text(data: bytes) -> str:
-    return b64encode(data).decode()
-
-
-class Recorder:
-    """Writes as the run goes, so that a harness that is killed loses a tenth of a second."""
-
-    def __init__(self, path: Path, process: Process) -> None:
-        if os.path.isfile(path) and path.stat().st_size:
-            with path.open("rb") as old:
-                if old.read(len(MAGIC)) != MAGIC:
-                    raise UsageError(f"--record would overwrite {path}, which is not a recording")
-        self._file = path.open("wb")
-        self._file.write(MAGIC)
-        header = {
-            "version": VERSION,
-            "program": Path(process.image.name).name,
-            "sha256": process.image.digest,
-            "headless": not process.console.real_time,
-        }
-        self._write(header)
-        self._events: list[Event] = []
-        self._process, self._due, self._last_count = process, 0.0, 0
-        self._ending: Event | None = None
-        self._add(process.first_event)
-        process.machine.count_instructions(True)  # to place a signal that comes while it computes
-        process.event_listeners.append(self._add)
-
-    def _write(self, value: object) -> None:
-        chunk = zlib.compress(json.dumps(value, separators=(",", ":"), default=_text).encode(), 1)
-        head = _HEAD.pack(len(chunk), zlib.crc32(chunk), 0)[:8]
-        self._file.write(head + zlib.crc32(head).to_bytes(4, "little") + chunk)
-        self._file.flush()
-
-    def _add(self, event: Event | None) -> None:
-        machine, system = self._process.machine, self._process.system
-        if event:
-            self._events.append(event)
-            self._last_count, self._ending = machine.count, None
-        elif not system.waiting:  # If it gets no further, a replay must stop here, not spin on.
-            after, registers = machine.count - self._last_count, machine.registers.tobytes()
-            self._ending = Event(
-                PAUSE, after, fingerprint(machine), system.now(), True, registers, []
-            )
-        if len(self._events) >= FLUSH_EVENTS or perf_counter() >= self._due:
-            self._flush()
-
-    def _flush(self) -> None:
-        if self._events:
-            self._write(self._events)
-        self._events, self._due = [], perf_counter() + FLUSH_SECONDS
-
-    def close(self) -> None:
-        with self._file:
-            self._events += [self._ending] if self._ending else []
-            self._flush()
-            self._write([])  # the end
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError)
 
 
 class Recording:
     """The whole file is checked before any of it is replayed."""
 
-    def __init__(self, file: BinaryIO, image: Image) -> None:
-        self._file, self._name = file, printable(str(file.name))
-        if file.read(len(MAGIC)) != MAGIC:
-            raise RecordingError(f"{self._name} is not a recording")
-        header = next(map(self._decode, self._chunks()), None)
-        if not isinstance(header, dict):
-            raise self._damaged("it has no header")
-        if header.get("version") != VERSION:
-            raise RecordingError(
-                f"{self._name} has format version {header.get('version')!r}; "
-                f"this harness reads version {VERSION}, so upgrade it"
-            )
-        if header.get("sha256") != image.digest:
-            made_with = printable(str(header.get("program")))
-            how = f", not {image.name}. Name the program before --replay."
-            if made_with == Path(image.name).name:
-                how = " as that was then, and its code or data has changed."
-            raise RecordingError(
-                f"{self._name} is a recording of a different program: "
-                f"it was made with {made_with}{how}"
-            )
+    def __init__(self, file: BinaryIO) -> None:
+        self._reader = reader = ChunkReader(file)
+        self.name = reader.name
+        header = _read_header(reader)
+        self.version: int = header["version"]
+        if self.version == 1:
+            header |= format1.HEADER
+        self.program = printable(str(header.get("program")))  # its name
+        self.digest = str(header.get("sha256"))
         self.headless = bool(header.get("headless"))
-        start, last = file.tell(), deque(self._chunks(), maxlen=1)
+        try:
+            self._stops = {int(number): STOPS[name] for name, number in header["stops"].items()}
+            self._places = [header["registers"].index(name) for name in NAMES]
+            self._sources = dict(header.get("sources", {}))
+        except _MALFORMED:
+            raise reader.damaged("its header cannot be read") from None
+        self._register_bytes = 8 * len(header["registers"])
+        self._in_order = header["registers"] == list(NAMES)
+        self._executable = next(reader.chunks(), None) if self.version > 1 else None
+        start, last = file.tell(), deque(reader.chunks(), maxlen=1)
         if not last:
-            raise self._damaged("it ends before the program starts")
-        self._whole = self._decode(last[0]) == []
+            raise reader.damaged("it ends before the program starts")
+        self._whole = reader.json(last[0]) == []
         file.seek(start)
 
-    def _damaged(self, how: str) -> RecordingError:
-        return RecordingError(f"{self._name} is damaged: {how}")
+    # The program
 
-    def _chunks(self) -> Iterator[bytes]:
-        """Up to the last that is all there."""
-        while len(head := self._file.read(_HEAD.size)) == _HEAD.size:
-            size, checksum, own_checksum = _HEAD.unpack(head)
-            at = self._file.tell() - _HEAD.size
-            if zlib.crc32(head[:8]) != own_checksum or size > MAX_CHUNK:
-                raise self._damaged(f"the checksum at byte {at} is wrong")
-            if len(chunk := self._file.read(size)) < size:
-                return
-            if zlib.crc32(chunk) != checksum:
-                raise self._damaged(f"the checksum at byte {at} is wrong")
-            yield chunk
+    def open_program(self, names: Sequence[str], opener: format1.Opener) -> Image:
+        """The program that was recorded. If the user has named one, it must be that one.
 
-    def _decode(self, chunk: bytes) -> Any:
+        `opener` builds or opens a program from its names.
+        """
+        if not names:
+            return self._own_program(opener)
+        image = opener(names)
+        if image.digest == self.digest:
+            return image
+        if self.version == 1 and (old := format1.as_released(names, self.digest, opener)):
+            return self._image_of(old) if isinstance(old, bytes) else old
+        if self.program != Path(image.name).name:
+            how = f", not {image.name}."
+        else:
+            how = " as that was then, and its code or data has changed."
+        if self._executable:
+            how += " To replay the one that it holds, name no program."
+        raise RecordingError(
+            f"{self.name} is a recording of a different program: "
+            f"it was made with {self.program}{how}"
+        )
+
+    def _own_program(self, opener: format1.Opener) -> Image:
+        from harness.programs import BUNDLED
+
+        if self.program in BUNDLED:  # An unchanged game has its sources beside it.
+            try:
+                if (game := opener([self.program])).digest == self.digest:
+                    return game
+            except Error:
+                pass
+        if self._executable:
+            return self._image_of(self._reader.data(self._executable))
+        if released := format1.released_game(self.digest):
+            return self._image_of(released)
+        raise RecordingError(
+            f"{self.name} has format 1, which does not hold its program. "
+            f"It was made with {self.program}: name that before --replay."
+        )
+
+    def _image_of(self, executable: bytes) -> Image:
+        """An image of these bytes. They are put in a file, which GDB needs, while it is in use."""
+        import shutil
+        import tempfile
+        import weakref
+
+        path = Path(tempfile.mkdtemp(prefix="harness-"), "program")
         try:
-            return json.loads(zlib.decompressobj().decompress(chunk, MAX_CHUNK))
-        except (ValueError, zlib.error, RecursionError):
-            raise self._damaged("a chunk cannot be read") from None
+            path.write_bytes(executable)
+            image = Image(path, self.program)
+        except BaseException:
+            shutil.rmtree(path.parent)
+            raise
+        weakref.finalize(image, shutil.rmtree, path.parent, ignore_errors=True)
+        if image.digest != self.digest:
+            raise self._reader.damaged("it holds another program than its header says")
+        return image
+
+    # The events
 
     def events(self) -> Iterator[Event]:
-        for chunk in self._chunks():
+        reached: list[Event] = []
+        for chunk in self._reader.chunks():
+            rows = self._reader.json(chunk)
             try:
-                events = [_event(*row) for row in self._decode(chunk)]
-            except (ValueError, TypeError, KeyError):
-                raise self._damaged("an event cannot be read") from None
+                if isinstance(rows, dict):  # It counts only if no event follows.
+                    reached = [self._event(*rows["reached"])]
+                    continue
+                events = [self._event(*row) for row in rows]
+            except _MALFORMED:
+                raise self._reader.damaged("an event cannot be read") from None
+            if events:
+                reached = []
             yield from events
+        yield from reached
 
-    def report_end(self, process: Process) -> None:
+    def _event(
+        self, stop: int, after: int, check: int, time: int, waiting: bool, state: str, effects: Any
+    ) -> Event:
+        registers = b64decode(state)
+        if len(registers) != self._register_bytes or int(after) < 0:
+            raise ValueError(state)
+        if not self._in_order:
+            registers = b"".join(registers[8 * place : 8 * place + 8] for place in self._places)
+        if self.version == 1:
+            effects = map(format1.migrated, effects)
+        decoded = [_effect(*effect) for effect in effects]
+        cause = self._stops[stop]
+        return Event(cause, int(after), int(check), int(time), bool(waiting), registers, decoded)
+
+    @contextmanager
+    def replaying(self, run: Run) -> Iterator[None]:
+        """Wrap the run that replays these events, to tell the user what is not as it was."""
+        process = run.process
+        for name, checksum in source_checksums(run.image).items():
+            if self._sources.get(name, checksum) != checksum:
+                changed = f"{printable(Path(name).name)} has changed since {self.name} was made"
+                process.console.note(f"{changed}, so the lines that are quoted from it may be off")
+        if self.version == 1:
+            getattr(run.machine, "set_mode", str)("released")
+            run.attach(format1.WrongResults(run, self.name))
+        yield
         if not self._whole and process.system.finished and process.system.status is None:
-            process.console.note(f"{self._name} was cut short, and ends in frame {process.frame}")
+            process.console.note(f"{self.name} was cut short, and ends in frame {process.frame}")
 
 
-def _event(
-    stop: int, after: int, check: int, time: int, waiting: bool, registers: str, effects: Any
-) -> Event:
-    values = b64decode(registers)
-    if len(values) != _REGISTER_BYTES:
-        raise ValueError(registers)
-    decoded: list[Effect] = [
-        (name, *map(_field, _EFFECTS[name], fields)) for name, *fields in effects
-    ]
-    if any(len(effect) != 1 + len(_EFFECTS[effect[0]]) for effect in decoded):
-        raise ValueError(effects)
-    return Event(int(stop), int(after), int(check), int(time), bool(waiting), values, decoded)
+def recorded_program(path: Path) -> str:
+    """The name of the program that a recording was made with."""
+    with path.open("rb") as file:
+        return str(_read_header(ChunkReader(file)).get("program"))
+
+
+def source_checksums(image: Image) -> dict[str, int]:
+    """The CRC-32 of each file that the harness built a program from, as it is now."""
+    from harness.binary.lines import MAX_SOURCE_BYTES, listed_sources
+
+    checksums = {}
+    for path in filter(os.path.isfile, sorted(listed_sources(image))):
+        with suppress(OSError), path.open("rb") as file:
+            checksums[str(path)] = zlib.crc32(file.read(MAX_SOURCE_BYTES))
+    return checksums
+
+
+def _read_header(reader: ChunkReader) -> dict[str, Any]:
+    header = next(map(reader.json, reader.chunks()), None)
+    if not isinstance(header, dict):
+        raise reader.damaged("it has no header")
+    if header.get("version") not in range(1, VERSION + 1):
+        raise RecordingError(
+            f"{reader.name} has format version {header.get('version')!r}; "
+            f"this harness reads versions up to {VERSION}, so upgrade it"
+        )
+    return header
+
+
+def _effect(name: str, *fields: Any) -> Effect:
+    values = [_field(kind, value) for kind, value in zip(_EFFECTS[name], fields, strict=True)]
+    if name == "write" and values[0] not in range(STDIN, STDERR + 1):
+        raise ValueError(values[0])
+    if name == "register" and not hasattr(Machine, "set"):
+        values[0] = {"fs_base": 250, "gs_base": 251}.get(str(values[0])) or int(str(values[0]))
+    return (name, *values)
 
 
 def _field(kind: type, value: Any) -> object:
-    return (
-        b64decode(value) if kind is bytes else printable(str(value)) if kind is str else kind(value)
-    )
+    if kind is bytes:
+        return b64decode(value)
+    return printable(str(value)) if kind is str else kind(value)

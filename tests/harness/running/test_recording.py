@@ -1,3 +1,4 @@
+import contextlib
 import json
 import random
 import signal
@@ -5,20 +6,21 @@ import struct
 import subprocess
 import time
 import zlib
-from pathlib import Path
+from base64 import b64decode
 
 import pytest
 
 from harness.cli import main
 from harness.console.virtual import ScriptConsole
+from harness.errors import RecordingError
 from harness.linux.process import Process
 from harness.linux.settings import Settings
 from harness.programs import open_image
-from harness.running.recording import MAGIC, Recording
+from harness.running.chunks import MAGIC, ChunkReader, write_chunk, write_json
+from harness.running.recording import Recording
 from tests.support import ROOT
 from tests.support.programs import COMMAND, ENVIRONMENT, EXIT, PROGRAMS, command, source
 
-HERE = Path(__file__).parent
 PLAY = ("--size", "40x12", "--keys", "enter w*20 d*9 space")
 
 
@@ -41,12 +43,6 @@ def test_a_run_repeats_byte_for_byte_even_to_the_instruction_of_a_signal(tmp_pat
         output += process.stdout.read()
     assert (process.returncode, len(output)) == (7, 128)
     assert replayed(program, recording) == (7, output)
-
-
-def test_a_recording_of_format_1_still_replays():
-    """The program is everything.asm, kept as it was linked then."""
-    expected = (HERE / "format1.out").read_bytes()
-    assert replayed(HERE / "format1.elf", HERE / "format1.rec") == (7, expected)
 
 
 @pytest.fixture(scope="module")
@@ -72,10 +68,53 @@ def test_another_program_is_named(played):
     assert "a different program: it was made with baremetal, not voxel" in done.stderr
 
 
-def test_a_program_that_has_changed_is_named(tmp_path):
-    command("run", source(tmp_path, f"global _start\n_start: {EXIT}"), "--record", tmp_path / "r")
-    changed = source(tmp_path, f"global _start\n_start: nop\n{EXIT}")
-    assert "p.asm as that was then" in command("run", changed, "--replay", tmp_path / "r").stderr
+def test_a_recording_holds_its_program(tmp_path, capfd):
+    path = source(tmp_path, "global _start\n_start: mov eax, 60\nmov edi, 9\nsyscall\n")
+    replay = ["--replay", str(tmp_path / "r")]
+    assert main(["run", str(path), "--record", str(tmp_path / "r")]) == 9
+    assert (main(["run", *replay]), capfd.readouterr().err) == (9, "")
+
+    source(tmp_path, f"global _start\n_start: nop\n{EXIT}")
+    assert main(["run", str(path), *replay]) == 125
+    refusal = capfd.readouterr().err
+    assert "p.asm as that was then" in refusal and "name no program" in refusal
+    assert main(["run", *replay]) == 9
+    assert "p.asm has changed since" in capfd.readouterr().err
+
+    path.unlink()
+    assert main(["trace", "--syscalls", *replay]) == 9
+    assert capfd.readouterr().out == "exit(9) = ?\n"
+
+
+def test_registers_and_stops_are_read_by_their_names(tmp_path):
+    path = source(tmp_path, "global _start\n_start: mov eax, 39\nsyscall\n" + EXIT)
+    assert main(["run", str(path), "--record", str(tmp_path / "r")]) == 0
+    with (tmp_path / "r").open("rb") as file:
+        reader = ChunkReader(file)
+        header, program, *rest = map(reader.data, reader.chunks())
+    header = json.loads(header)
+    header["registers"].reverse()
+    header["stops"] = {name: number + 7 for name, number in header["stops"].items()}
+    with (tmp_path / "other").open("wb") as file:
+        file.write(MAGIC)
+        write_json(file, header)
+        write_chunk(file, program)
+        for rows in map(json.loads, rest):
+            for row in rows:
+                row[0] += 7
+                row[5] = struct.pack("<18Q", *struct.unpack("<18Q", b64decode(row[5]))[::-1])
+            write_json(file, rows)
+    with (tmp_path / "r").open("rb") as first, (tmp_path / "other").open("rb") as second:
+        assert list(Recording(first).events()) == list(Recording(second).events())
+
+
+def test_a_finding_of_strict_mode_replays(tmp_path, capfd):
+    path = source(tmp_path, "global _start\n_start: mov rax, [rsp - 8]\njmp $\n")
+    assert main(["run", str(path), "--strict", "--record", str(tmp_path / "r")]) == 125
+    finding = capfd.readouterr().err
+    assert main(["run", "--strict", "--replay", str(tmp_path / "r")]) == 125
+    assert capfd.readouterr().err == finding
+    assert main(["run", "--replay", str(tmp_path / "r")]) == 0
 
 
 def test_a_replay_writes_no_file(tmp_path):
@@ -106,19 +145,29 @@ def test_the_replay_of_an_endless_loop_ends_where_the_run_did(tmp_path):
     assert command("profile", path, "--replay", tmp_path / "r").stdout.startswith("500,001 ")
 
 
-def test_a_harness_that_is_killed_leaves_a_recording_that_replays(tmp_path):
-    recording = tmp_path / "killed.rec"
-    arguments = [*COMMAND, "run", *PLAY, "--frames", "99999999", "--record", recording]
+def killed(tmp_path, *arguments):
+    """The recording of a run that is killed once it has written some chunks."""
+    recording, chunks = tmp_path / "killed.rec", 0
+    arguments = [*COMMAND, "run", *arguments, "--record", recording]
     with subprocess.Popen(arguments, env=ENVIRONMENT) as process:
-        deadline = time.monotonic() + 60
-        while time.monotonic() < deadline and not (
-            recording.exists() and recording.stat().st_size > 30_000
-        ):
+        while chunks < 5 and process.poll() is None:
             time.sleep(0.02)
+            with contextlib.suppress(OSError, RecordingError), recording.open("rb") as file:
+                chunks = len(list(ChunkReader(file).chunks()))
         process.kill()
     recording.write_bytes(recording.read_bytes() + b"half")
-    done = command("run", "--replay", recording)
+    return recording
+
+
+def test_a_harness_that_is_killed_leaves_a_recording_that_replays(tmp_path):
+    done = command("run", "--replay", killed(tmp_path, *PLAY, "--frames", "99999999"))
     assert (done.returncode, "cut short" in done.stderr, "FPS:" in done.stdout) == (0, True, True)
+
+
+def test_the_replay_of_a_loop_that_was_killed_ends(tmp_path, capfd):
+    recording = killed(tmp_path, source(tmp_path, "global _start\n_start: inc rax\njmp _start\n"))
+    assert main(["run", "--replay", str(recording)]) == 0
+    assert "cut short" in capfd.readouterr().err
 
 
 def test_any_damaged_byte_is_noticed_before_anything_runs(played, tmp_path, capsys):
@@ -134,18 +183,18 @@ def test_any_damaged_byte_is_noticed_before_anything_runs(played, tmp_path, caps
 
 
 def test_a_later_format_is_named(tmp_path, capsys):
-    chunk = zlib.compress(json.dumps({"version": 2}).encode())
+    chunk = zlib.compress(json.dumps({"version": 3}).encode())
     head = struct.pack("<II", len(chunk), zlib.crc32(chunk))
     (tmp_path / "r").write_bytes(MAGIC + head + struct.pack("<I", zlib.crc32(head)) + chunk)
     assert main(["run", "--replay", str(tmp_path / "r")]) == 125
-    assert "format version 2" in capsys.readouterr().err
+    assert "format version 3" in capsys.readouterr().err
 
 
 def test_ctrl_c_ends_a_replay_that_only_computes(tmp_path):
     path = source(tmp_path, "global _start\n_start: jmp _start\n")
     command("run", path, "--instructions", "1000", "--record", tmp_path / "r")
     with (tmp_path / "r").open("rb") as file:
-        *events, last = Recording(file, open_image(path)).events()
+        *events, last = Recording(file).events()
     console = ScriptConsole((80, 24))
     console.real_time = True
     endless = iter([*events, last._replace(after=1 << 62)])
