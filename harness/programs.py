@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.binary import BUILT_FROM
 from harness.binary.elf import Image
+from harness.build.options import NO_OPTIONS, BuildOptions
 from harness.errors import LoadError, UsageError
 from harness.linux.settings import Settings
 
@@ -38,9 +39,17 @@ def settings_for(
 
 
 def open_image(
-    program: Name | Sequence[Name], *, library: bool = False, readable: Sequence[Name] = ()
+    program: Name | Sequence[Name],
+    options: BuildOptions = NO_OPTIONS,
+    *,
+    library: bool = False,
+    readable: Sequence[Name] = (),
 ) -> Image:
-    """A bare string that names a bundled game is that game; `./voxel` is a file."""
+    """A bare string that names a bundled game is that game; `./voxel` is a file.
+
+    A `library` needs no entry point, and may leave externs undefined. Sources may also include
+    from the folders and files that are `readable`.
+    """
     names = [program] if isinstance(program, str | os.PathLike) else list(program)
     paths = [Path(name) for name in names]
     if len(names) == 1 and names[0] in BUNDLED:
@@ -50,13 +59,14 @@ def open_image(
     elif paths and all(path.suffix.lower() in BUILT_FROM for path in paths):
         from harness.build.build import build
 
-        path = build(paths, library=library, readable=[*map(Path, readable)])
+        options = options._replace(readable=(*options.readable, *map(Path, readable)))
+        path = build(paths, options, library=library)
     elif len(paths) == 1:
         path = paths[0]
     elif not paths:
         raise UsageError("no program was named")
     else:
-        raise LoadError("give one executable, or *.asm and *.o files; arguments go after --")
+        raise LoadError("give one executable, or source and object files; arguments go after --")
     name = os.fspath(names[0])
     try:
         status = path.stat()

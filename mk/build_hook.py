@@ -7,16 +7,17 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from harness.binary import tools  # noqa: E402
+from harness.build import tools  # noqa: E402
 from harness.errors import BuildError  # noqa: E402
 
+T = TypeVar("T")
 SETTINGS = {
     name: words.split()
     for name, words in re.findall(r"^(\w+) = (.*)", (ROOT / "mk/games.mk").read_text(), re.M)
@@ -56,7 +57,7 @@ def build_games(games: list[str], folder: Path) -> None:
         shared = list(pool.map(assemble, sources("LINUX") + sources("LIB")))
         for game in games:
             own = pool.map(assemble, sources(game))
-            run(linker, *SETTINGS["LINKFLAGS"], "-o", str(folder / game), *own, *shared)
+            run(*linker, *SETTINGS["LINKFLAGS"], "-o", str(folder / game), *own, *shared)
 
 
 def sources(part: str) -> list[str]:
@@ -64,7 +65,7 @@ def sources(part: str) -> list[str]:
     return sorted(path.relative_to(ROOT).as_posix() for path in paths)
 
 
-def find_or_fetch(find: Callable[[], str], package: str, program: str) -> str:
+def find_or_fetch(find: Callable[[], T], package: str, program: str) -> T:
     try:
         return find()
     except BuildError:

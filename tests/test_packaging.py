@@ -48,7 +48,7 @@ def test_a_wheel_from_the_sdist_needs_no_make_and_holds_what_make_builds(tmp_pat
     tools = path_without(tmp_path / "bin", "make", "nasm")
     tools["NASM"] = shutil.which("nasm") or str(ROOT / "build/tools/bin/nasm")
     tools["PATH"] += os.pathsep + str(ROOT / "build/tools/bin")
-    tools["LINKER"] = find_linker()
+    tools["LINKER"] = find_linker()[0]
     wheel = make_package("wheel", source, tmp_path / "wheel", env=tools)
     assert wheel.name.endswith("-py3-none-any.whl")
     with zipfile.ZipFile(wheel) as archive:

@@ -9,11 +9,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from harness.binary import MAIN_STAND_IN
 from harness.errors import LoadError
 
 if TYPE_CHECKING:
+    from harness.binary.facts import Facts
     from harness.binary.lines import Lines
+    from harness.binary.ownership import Ranges
     from harness.binary.symbols import Symbols
+    from harness.binary.tables import Row
 
 PAGE = 4096
 READ, WRITE, EXECUTE = 1, 2, 4
@@ -83,6 +87,8 @@ class Image:
         headers = list(self._table(PROGRAM_HEADER, table, count))
         if any(header[0] == PT_INTERP for header in headers):
             raise self._refuse("it is dynamically linked; link it with -static")
+        self.interpreter: str | None = None
+        self.libraries: list[Image] = []
         self.base = PIE_BASE if kind == ET_DYN else 0
         self.entry: int = self.base + entry
         self.segments = [self._segment(h) for h in headers if h[0] == PT_LOAD and h[6]]
@@ -158,8 +164,85 @@ class Image:
         end = self.data.find(b"\0", offset, offset + 1024)
         return printable(self.data[offset : max(end, offset)].decode(errors="replace"))
 
+    def contents(self, section: Section) -> bytes:
+        return self.data[section.offset : section.offset + section.size]
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The start of the first segment, and the end of the last."""
+        ends = [segment.address + segment.size for segment in self.segments]
+        return min(segment.address for segment in self.segments), max(ends)
+
+    @cached_property
+    def facts(self) -> Facts | None:
+        """What the build recorded, or None for a program that was built elsewhere."""
+        from harness.binary import facts
+
+        found = (self.contents(s) for s in self.sections if s.name == facts.SECTION)
+        return next(map(facts.decode, found), None)
+
+    @cached_property
+    def symbol_rows(self) -> list[Row]:
+        from harness.binary.tables import symbol_rows
+
+        return symbol_rows(self)
+
+    @cached_property
+    def slot_names(self) -> dict[int, str]:
+        from harness.binary.tables import slot_names
+
+        return slot_names(self)
+
+    @cached_property
+    def uses_libc(self) -> bool:
+        if self.interpreter:
+            return True
+        name = "__libc_start_main"
+        return name.encode() in self.data and any(row.name == name for row in self.symbol_rows)
+
+    @cached_property
+    def user_entry(self) -> int:
+        """Where the user's code begins, with the C library ready: `main`, or else `_start`.
+
+        If it has neither, this is a `main` that only returns.
+        """
+        if not self.uses_libc:
+            return self.entry
+        names = ["_start", MAIN_STAND_IN] if MAIN_STAND_IN in self.symbols else ["main"]
+        found = [self.symbols[name] for name in names if self.symbols.is_label(name)]
+        found = [symbol for symbol in found if symbol.exported]
+        is_own_entry = self.symbols.is_label("_start") and not self.is_library(self.entry)
+        return found[0].address if found and not is_own_entry else self.entry
+
+    @cached_property
+    def library_ranges(self) -> Ranges:
+        from harness.binary.ownership import Ranges, library_spans
+
+        return Ranges(library_spans(self))
+
+    def is_library(self, address: int) -> bool:
+        """Whether an address is in the C library, its start files, the PLT or a shared library."""
+        return address in self.library_ranges
+
+    def library_name(self, address: int) -> str | None:
+        """The library routine that begins at an address, or that a stub or slot there names."""
+        if address in self.slot_names:
+            return self.slot_names[address]
+        symbol = self.symbols.around(address)
+        if symbol and symbol.address == address and symbol.code and symbol.library:
+            return symbol.name.removesuffix("@plt")
+        return None
+
+    def is_compiled(self, address: int) -> bool:
+        """Whether the user's code at an address was compiled from C."""
+        if self.facts:
+            return any(start <= address < end for start, end in self.facts.compiled_ranges)
+        line = self.lines.at(address)
+        return line is not None and line.path.suffix in (".c", ".h")
+
     def section_at(self, address: int) -> Section | None:
-        inside = (s for s in self.sections if s.loaded and 0 <= address - s.address < s.size)
+        sections = (s for image in (self, *self.libraries) for s in image.sections)
+        inside = (s for s in sections if s.loaded and 0 <= address - s.address < s.size)
         return next(inside, None)
 
     @cached_property

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from harness.binary.elf import Image, printable
 
 DW_LNE_SET_ADDRESS = 2
-SOURCES_SECTION = ".harness.sources"
 MAX_SOURCE_BYTES = 16 << 20
 SOURCE_SUFFIXES = frozenset({".asm", ".nasm", ".inc", ".mac", ".s", ".c", ".h"})
 
@@ -42,11 +41,13 @@ class Span(NamedTuple):
 
 
 class Lines:
+    """The lines of the user's code. A library's code has none, even if its DWARF is there."""
+
     def __init__(self, image: Image) -> None:
         self._image = image
         self.files: list[Path] = []
         try:
-            self.spans = sorted(self._read())
+            self.spans = sorted(span for span in self._read() if not image.is_library(span.start))
         except Exception:  # pyelftools has no one error for damaged DWARF, which is not fatal.
             self.spans = []
         self._starts = [span.start for span in self.spans]
@@ -98,8 +99,7 @@ def find_source(image: Image, name: str) -> Path:
 
 def listed_sources(image: Image) -> set[Path]:
     """What the harness built it from. DWARF does not name a file that holds only data."""
-    parts = (image.data[s.offset :][: s.size] for s in image.sections if s.name == SOURCES_SECTION)
-    return {Path(os.fsdecode(name)) for name in b"".join(parts).split(b"\0") if name}
+    return set(map(Path, image.facts.sources)) if image.facts else set()
 
 
 @lru_cache(maxsize=256)

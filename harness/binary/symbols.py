@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import struct
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from harness.binary.ownership import Ranges
+from harness.binary.tables import SHN_ABS, STT_FILE, STT_FUNC, STT_NOTYPE, plainest, stubs
 from harness.errors import UnknownSymbol
 
 if TYPE_CHECKING:
     from harness.binary.elf import Image
 
-SYMBOL = struct.Struct("<IBBHQQ")
-SHT_SYMTAB, SHN_ABS = 2, 0xFFF1
-STT_FUNC, STT_FILE = 2, 4
 LINKER_MARKS = frozenset({"__bss_start", "_edata", "_end", "_etext", "_GLOBAL_OFFSET_TABLE_"})
 
 
@@ -26,54 +25,78 @@ class Symbol(NamedTuple):
     end: int  # where the next label, or the section, cuts it off
     code: bool
     declared: bool  # global, or typed as a function
+    exported: bool = False  # global or weak
+    library: bool = False  # not the user's
 
 
 class Symbols:
-    """The symbol table. NASM leaves every label, `equ` and struc field in it."""
+    """The symbol tables of a program and its libraries.
+
+    NASM leaves every label, `equ` and struc field in them. A name of the user's hides the same name
+    in a library.
+    """
 
     def __init__(self, image: Image) -> None:
         self.image = image
         self.constants: dict[str, int] = {}
-        self.source_names: list[str] = []
+        self.source_names = [row.name for row in image.symbol_rows if row.kind == STT_FILE]
         self._ambiguous: set[str] = set()
-        labels = self._read()
+        self._read_constants()
+        labels = [label for each in (image, *image.libraries) for label in self._read_labels(each)]
+        labels += self._stubs()
         self._by_name: dict[str, Symbol] = {}
-        for symbol in sorted(labels, key=lambda symbol: not symbol.declared):
+        for symbol in sorted(labels, key=lambda symbol: (symbol.library, not symbol.declared)):
+            if symbol.library and symbol.name in self.constants:
+                continue
             first = self._by_name.setdefault(symbol.name, symbol)
-            if first.address != symbol.address and not first.declared:
+            is_rival = first.address != symbol.address and first.library == symbol.library
+            if is_rival and not first.declared:
                 self._ambiguous.add(symbol.name)
+        for stub in self._stubs():  # glibc chooses some routines at run time, such as strlen.
+            self._by_name.setdefault(stub.name.removesuffix("@plt"), stub)
         self._index(labels)
 
-    def _read(self) -> list[Symbol]:
-        image, sections = self.image, self.image.sections
-        table = next((s for s in sections if s.kind == SHT_SYMTAB), None)
-        if table is None or table.link >= len(sections):
-            return []
-        names = sections[table.link].offset
-        rows = image.data[table.offset : table.offset + table.size]
-        rows = rows[: len(rows) - len(rows) % SYMBOL.size]
-        labels = []
-        # Each object repeats the constants of its includes.
-        for offset, info, _, index, value, size in dict.fromkeys(SYMBOL.iter_unpack(rows)):
-            name, kind = image.text_at(names + offset), info & 15
-            if kind == STT_FILE:
-                self.source_names.append(name)
-            elif index == SHN_ABS:
-                value -= (value >> 63) << 64
-                if self.constants.setdefault(name, value) != value:
-                    self._ambiguous.add(name)
-            elif name and index < len(sections) and sections[index].loaded and kind <= STT_FUNC:
-                section = sections[index]
-                end, declared = section.address + section.size, kind == STT_FUNC or info >= 16
-                labels.append(
-                    Symbol(name, image.base + value, size, end, section.executable, declared)
+    def _read_constants(self) -> None:
+        for row in self.image.symbol_rows:
+            if row.section == SHN_ABS and row.kind != STT_FILE:
+                value = row.value - ((row.value >> 63) << 64)
+                if self.constants.setdefault(row.name, value) != value:
+                    self._ambiguous.add(row.name)
+
+    def _read_labels(self, file: Image) -> Iterator[Symbol]:
+        """`file` is the program or one of its shared libraries."""
+        sections, is_library = file.sections, self.image.is_library
+        has_library = file.facts is not None and file.uses_libc
+        own = Ranges(file.facts.own_ranges if file.facts and has_library else ())
+        for name, kind, exported, index, value, size in file.symbol_rows:
+            if name and index < len(sections) and sections[index].loaded and kind <= STT_FUNC:
+                section, address = sections[index], file.base + value
+                end = section.address + section.size
+                if file is not self.image:  # Most of its routines have no name.
+                    end = min(end, address + size)
+                elif part := own.around(address):
+                    end = part.stop
+                library = is_library(address)
+                if kind == STT_NOTYPE and address - 1 in own:  # It marks a variable's end.
+                    library = False
+                if file.uses_libc and address not in own and not section.executable:
+                    library |= name.startswith("_")
+                declared = kind == STT_FUNC or exported
+                yield Symbol(
+                    name, address, size, end, section.executable, declared, exported, library
                 )
-        return labels
+
+    def _stubs(self) -> list[Symbol]:
+        suffix = "@plt" if self.image.interpreter else ""
+        return [
+            Symbol(name + suffix, start, end - start, end, True, True, True, True)
+            for name, start, end in stubs(self.image)
+        ]
 
     def _index(self, labels: list[Symbol]) -> None:
         """Order the routines and variables, which local labels do not split."""
         labels = [s for s in labels if s.name not in LINKER_MARKS and s.address < s.end]
-        labels.sort(key=lambda s: (s.address, not s.declared, -s.size, self._is_local(s.name)))
+        labels.sort(key=self._rank)
         self._labels = {s.address: s for s in reversed(labels)}
         #: The addresses that have more than one label.
         self.shared = {a.address for a, b in pairwise(labels) if a.address == b.address}
@@ -83,14 +106,23 @@ class Symbols:
             if last and symbol.address < last.address + _least_size(last):
                 continue
             if last and symbol.address < last.end:
-                if self._is_local(symbol.name):
+                if self._is_local(symbol):
                     continue
                 outer[-1] = last._replace(end=symbol.address)
             outer.append(symbol)
         self.outer = outer
         self._starts = [symbol.address for symbol in outer]
 
-    def _is_local(self, name: str) -> bool:
+    def _rank(self, symbol: Symbol) -> tuple[object, ...]:
+        """By address, and then with the best name for that address first."""
+        alias = plainest(symbol.name, self.image) if symbol.library else ()
+        return symbol.address, not symbol.declared, -symbol.size, self._is_local(symbol), alias
+
+    def _is_local(self, symbol: Symbol) -> bool:
+        """Whether it is a label such as NASM's `.loop`, inside a routine or variable."""
+        name = symbol.name
+        if symbol.library or (symbol.code and symbol.declared and symbol.size):  # as `f.cold` is
+            return False
         return name.startswith(".") or ("." in name and name.rpartition(".")[0] in self._by_name)
 
     def __contains__(self, name: str) -> bool:
@@ -124,7 +156,8 @@ class Symbols:
             return UnknownSymbol(f"{name} is a constant in {program}, not a label")
         if not self._by_name:
             return UnknownSymbol(f"{program} has no symbol {name}: it has been stripped")
-        known = [each for each in (*self._by_name, *self.constants) if each not in LINKER_MARKS]
+        own = [each for each, symbol in self._by_name.items() if not symbol.library]
+        known = [each for each in (*own, *self.constants) if each not in LINKER_MARKS]
         local = [each for each in known if each.endswith(f".{name.removeprefix('.')}")]
         close = local or get_close_matches(name, known, 1)
         hint = f"; did you mean {close[0]}?" if close else ""
@@ -139,6 +172,9 @@ class Symbols:
         """`symbol+offset`, or the address in hex."""
         symbol = self.around(address)
         if symbol is None:
+            for library in self.image.libraries:
+                if address in range(*library.extent):
+                    return f"{library.name}+{address - library.base:#x}"
             return f"{address:#x}"
         offset = address - symbol.address
         return f"{symbol.name}+{offset}" if offset else symbol.name
@@ -150,7 +186,8 @@ class Symbols:
 
     @cached_property
     def variables(self) -> list[Symbol]:
-        return [symbol for symbol in self.outer if not symbol.code]
+        """The user's, in the order of their addresses."""
+        return [symbol for symbol in self.outer if not symbol.code and not symbol.library]
 
     def fields(self, struc: str) -> dict[str, tuple[int, int]]:
         """The offset and size of each field of a NASM struc."""

@@ -1,4 +1,4 @@
-"""Adds to NASM's messages the line that each is about, and the cause where they lack it."""
+"""Adds to the tools' messages the line that each is about, and the cause where they lack it."""
 
 import re
 import unicodedata
@@ -6,13 +6,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harness.binary.elf import printable
+from harness.errors import BuildError
 
-GNU_SYNTAX = re.compile(rb"^\s*\.(globl|global|intel_syntax|text|section)\b(?!:)", re.MULTILINE)
-SHOWN_COLUMNS = 160
+SHOWN_COLUMNS, SHOWN_MESSAGES = 160, 200
 
-_MESSAGE = re.compile(r"(.+?):(\d+): (?:error|warning|fatal): (.*)")
+_MESSAGE = re.compile(
+    r"(.+?):(\d+)(?::\d+)?: (?:error|warning|fatal(?: error)?): (.*)", re.IGNORECASE
+)
 _STRING_OR_COMMENT = re.compile(r"""(["'`]).*?\1|;.*""")
-_MODE = re.compile(rb"^[ \t\[]*(?:bits[ \t]+|use)(16|32|64)\b", re.IGNORECASE | re.MULTILINE)
+_MODE = re.compile(rb"^[ \t\[]*(?:bits[ \t]+|use|\.code)(16|32|64)\b", re.IGNORECASE | re.MULTILINE)
 _ONLY_64 = "only 64-bit Linux code runs here"
 _IS_32_BIT = f"This is 32-bit code, and {_ONLY_64}."
 _NEEDS_SIZE = "Put byte, word, dword or qword before the brackets."
@@ -21,7 +23,7 @@ _NEEDS_SIZE = "Put byte, word, dword or qword before the brackets."
 _BY_MESSAGE = {
     "not supported in 64-bit mode": _IS_32_BIT,
     "not valid with 32-bit operand size": _IS_32_BIT,
-    "unable to open include": "To search another folder, give it to --read, or to read=.",
+    "unable to open include": "To search another folder, give it to -I, or to include=.",
     "operation size not specified": _NEEDS_SIZE,
 }
 #: By what the line holds, outside its strings and its comment.
@@ -38,20 +40,40 @@ _BY_CODE = {
 
 
 def explained(messages: str, texts: Mapping[Path, bytes]) -> str:
-    """Each piece of advice comes once, at the end."""
-    if not messages:
-        return ""
-    sources = {str(path): text.decode(errors="replace").split("\n") for path, text in texts.items()}
-    lines: list[str] = []
+    """NASM's messages with their source lines. Each piece of advice comes once, at the end."""
     advice: list[str] = []
-    for message in messages.splitlines():
-        lines.append(message)
+    for _, complaint, line in _with_lines(messages, texts):
+        if line is not None:
+            advice += _advice(complaint, _STRING_OR_COMMENT.sub("", line))
+    lines = [with_source_lines(messages, texts), *map(printable, dict.fromkeys(advice))]
+    return "\n".join(lines)
+
+
+def with_source_lines(messages: str, texts: Mapping[Path, bytes]) -> str:
+    shown = []
+    for message, _, line in _with_lines(messages, texts):
+        shown.append(message)
+        if line is not None:
+            shown.append("    " + line.expandtabs().strip(" ")[:SHOWN_COLUMNS])
+    return "\n".join(map(printable, shown))
+
+
+def _with_lines(
+    messages: str, texts: Mapping[Path, bytes]
+) -> Iterator[tuple[str, str, str | None]]:
+    """Each message, its complaint, and the line of source that it is about, if that is known."""
+    if not messages:
+        return
+    sources = {path: text.decode(errors="replace").split("\n") for path, text in texts.items()}
+    every = messages.splitlines()
+    for message in every[:SHOWN_MESSAGES]:
         found = _MESSAGE.fullmatch(message)
-        if found and 0 < int(found[2]) <= len(sources.get(found[1], ())):
-            line = sources[found[1]][int(found[2]) - 1]
-            lines.append("    " + line.expandtabs().strip(" ")[:SHOWN_COLUMNS])
-            advice += _advice(found[3], _STRING_OR_COMMENT.sub("", line))
-    return "\n".join(map(printable, [*lines, *dict.fromkeys(advice)]))
+        if found and 0 < int(found[2]) <= len(lines := sources.get(Path(found[1]), [])):
+            yield message, found[3], lines[int(found[2]) - 1]
+        else:
+            yield message, "", None
+    if len(every) > SHOWN_MESSAGES:
+        yield f"({len(every) - SHOWN_MESSAGES} more lines of messages)", "", None
 
 
 def _advice(message: str, code: str) -> Iterator[str]:
@@ -62,10 +84,15 @@ def _advice(message: str, code: str) -> Iterator[str]:
         yield f"NASM takes U+{ord(pasted):04X} ({name}) for part of a name: type it again in ASCII."
 
 
-def wrong_mode(path: Path, text: bytes) -> list[str]:
-    """NASM puts `bits 32` code into a 64-bit object without a word, and it then means otherwise."""
+def refuse_other_modes(path: Path, text: bytes) -> None:
+    """An assembler puts 32-bit code into a 64-bit object without a word, and it then runs wrongly.
+
+    A file that has 64-bit code too is let through, as boot code that switches modes does.
+    """
     modes = list(_MODE.finditer(text))
-    if not modes or any(mode[1] == b"64" for mode in modes):
-        return []
-    line, bits = text.count(b"\n", 0, modes[0].start()) + 1, modes[0][1].decode()
-    return [printable(f"{path}:{line}: warning: {bits}-bit code will be misread: {_ONLY_64}")]
+    if modes and not any(mode[1] == b"64" for mode in modes):
+        line, bits = text.count(b"\n", 0, modes[0].start()) + 1, modes[0][1].decode()
+        directive = modes[0][0].decode().strip(" \t[")
+        raise BuildError(
+            printable(f"{path}:{line}: `{directive}` makes this {bits}-bit code, and {_ONLY_64}.")
+        )

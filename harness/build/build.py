@@ -1,65 +1,56 @@
-"""Turns a user's source and object files into a static executable."""
+"""Turns a user's source and object files into an executable, or finds that in the cache."""
 
+from __future__ import annotations
+
+import functools
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.binary import SOURCE_SUFFIXES
 from harness.build import cache, tools
+from harness.build.options import NO_OPTIONS, BuildOptions
 from harness.errors import BuildError
 
-# The modules whose text decides what comes out, and so belongs in the cache's key.
-RULES = (
-    "__init__.py",
-    "build.py",
-    "assemble.py",
-    "advice.py",
-    "../binary/lines.py",
-    "link.py",
-    "cache.py",
-)
 
+def build(
+    paths: Sequence[Path], options: BuildOptions = NO_OPTIONS, *, library: bool = False
+) -> Path:
+    """Returns the executable's place in the cache. The tools' warnings go to stderr.
 
-def build(paths: Sequence[Path], *, library: bool = False, readable: Sequence[Path] = ()) -> Path:
-    """Assemble and link, or find the result in the cache. NASM's warnings go to stderr.
-
-    A `library` needs no `_start`, and each extern that it leaves undefined becomes a routine of
-    16 bytes in the section `.harness.extern`, beginning with `ud2`. Sources may include
-    what is under their own folders, the current one, and those that are `readable`.
+    A `library` needs no entry point. Each extern that neither its files nor the C library define
+    becomes a page in the section `.harness.extern`, beginning with `ud2`.
     """
     if not paths:
         raise BuildError("there is no file to build")
     for path in paths:
         if not os.path.isfile(path):
             raise BuildError(f"{path}: {'not a file' if os.path.exists(path) else 'no such file'}")
-    files = list(dict.fromkeys(Path(path).resolve() for path in paths))
-    rules = [cache.digest((Path(__file__).parent / name).read_bytes()) for name in RULES]
-    readable = [path.resolve() for path in (Path(), *readable, *(file.parent for file in files))]
-    facts = (files, library, readable, os.environ.get("NASMENV"), tools.fingerprint(), rules)
-    request = cache.digest(ascii(facts).encode())
-    built = cache.look_up(request) or _build_afresh(request, files, library, readable)
+    files = _resolved(paths)
+    current = [] if options.confined else [Path()]
+    # Includes are searched for in this order.
+    readable = [*options.include, *current, *options.readable, *(file.parent for file in files)]
+    options = options._replace(include=_resolved(options.include), readable=_resolved(readable))
+    asked = (files, library, options._replace(timeout=None, sysroot=None))
+    surroundings = (os.environ.get("NASMENV"), os.environ.get("HARNESS_CC"), tools.fingerprint())
+    request = cache.digest(ascii((asked, surroundings, _own_version())).encode())
+    built = cache.look_up(request)
+    if built is None:
+        from harness.build.steps import build_afresh  # A cached program needs none of that.
+
+        built = cache.store(request, *build_afresh(files, options, library))
     if built.warnings:
         print(built.warnings, file=sys.stderr)
     return built.program
 
 
-def _build_afresh(
-    request: str, files: Sequence[Path], library: bool, readable: Sequence[Path]
-) -> cache.Built:
-    import tempfile
+def _resolved(paths: Sequence[Path]) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys(Path(path).resolve() for path in paths))
 
-    from harness.build.assemble import Workshop
-    from harness.build.link import Unit, link
 
-    with tempfile.TemporaryDirectory(prefix="harness-") as folder:
-        workshop = Workshop(Path(folder), readable)
-        units = [
-            Unit(workshop.assemble(file), file)
-            if file.suffix.lower() in SOURCE_SUFFIXES
-            else Unit(workshop.copy_binary(file), file)
-            for file in files
-        ]
-        image = link(workshop, units, library=library)
-    inputs = workshop.inputs if workshop.inputs_are_known else None
-    return cache.store(request, inputs, files[0].stem, image, "\n".join(workshop.warnings))
+@functools.cache
+def _own_version() -> str:
+    """The code that builds decides what comes out, so it belongs in the cache's key."""
+    here = Path(__file__).parent
+    modules = sorted([*here.glob("*.py"), *here.with_name("binary").glob("*.py")])
+    return cache.digest(b"".join(map(Path.read_bytes, modules)))

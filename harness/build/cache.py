@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+PROGRAMS = "harness-programs"
 MOST_ENTRIES = 512
 MOST_BYTES = 256 << 20
 IN_USE_SECONDS = 60  # what was handed out this recently may be about to be opened
@@ -34,11 +35,11 @@ def digest(data: bytes) -> str:
 
 def look_up(request: str) -> Built | None:
     """What an earlier build made of this request, if all that it read is still the same."""
-    home = _home()
-    recipe = home / f"{request}.json"
+    programs = _place(PROGRAMS)
+    recipe = programs / f"{request}.json"
     try:
         inputs, name, warnings = json.loads(recipe.read_bytes())
-        program = home / name
+        program = programs / name
         if any(_digest_of(path) != known for path, known in inputs.items()):
             return None
         if _digest_of(str(program)) != program.parent.name:
@@ -53,26 +54,34 @@ def look_up(request: str) -> Built | None:
 def store(request: str, inputs: Inputs | None, name: str, image: bytes, warnings: str) -> Built:
     """Keep a program. With no `inputs` they are unknown, and it will never be looked up."""
     try:
-        home = _home()
-        program = home / digest(image) / name
+        programs = _place(PROGRAMS)
+        program = programs / digest(image) / name
         _write(program, image, 0o777)
         if inputs is not None:
-            recipe = [inputs, str(program.relative_to(home)), warnings]
-            _write(home / f"{request}.json", json.dumps(recipe).encode(), 0o666)
-        _trim(home)
+            recipe = [inputs, str(program.relative_to(programs)), warnings]
+            _write(programs / f"{request}.json", json.dumps(recipe).encode(), 0o666)
+        _trim(programs)
     except OSError:  # a home folder that is read-only or full
         program = _temporary_home() / digest(image) / name
         _write(program, image, 0o777)
     return Built(program, warnings)
 
 
-def _home() -> Path:
+def home(name: str) -> Path:
+    """A folder of the cache that can be written, even if only for the life of this process."""
+    with contextlib.suppress(OSError):
+        _place(name).mkdir(parents=True, exist_ok=True)
+    usable = os.access(_place(name), os.W_OK) or any(_place(name).glob("*"))
+    return _place(name) if usable else _temporary_home()
+
+
+def _place(name: str) -> Path:
     chosen = os.environ.get("HARNESS_CACHE")
     if not chosen:
         from platformdirs import user_cache_dir
 
         chosen = user_cache_dir("baremetal-harness", appauthor=False)
-    return Path(chosen).absolute() / "harness-programs"
+    return Path(chosen).absolute() / name
 
 
 @functools.cache
@@ -105,10 +114,10 @@ def _write(path: Path, data: bytes, mode: int) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _trim(home: Path) -> None:
+def _trim(folder: Path) -> None:
     """Remove the entries that were used longest ago, until the rest fit the limits."""
     entries = []
-    for entry in home.iterdir():
+    for entry in folder.iterdir():
         with contextlib.suppress(OSError):  # another process is trimming too
             files = entry.iterdir() if entry.is_dir() else [entry]
             size = sum(file.stat().st_size for file in files)

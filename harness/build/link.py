@@ -1,177 +1,203 @@
-"""Links object files into a static executable, and explains in plain words what prevents it."""
+"""Links object files into a static executable, and explains in plain words what prevents it.
 
-import io
-import os
+The C library is linked only where the program begins at `main`, or uses a name that the library
+defines.
+"""
+
+from __future__ import annotations
+
 import re
-import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-
-from harness.binary import STAND_IN_SECTION
-from harness.binary.lines import SOURCES_SECTION
+from harness.binary import MAIN_STAND_IN, STAND_IN_SECTION
+from harness.binary.editing import ElfFile
+from harness.binary.elf import PAGE, printable
 from harness.build import tools
-from harness.build.assemble import Workshop
+from harness.build.objects import Unit, code_object
+from harness.build.toolchain import Libc, Toolchain, no_toolchain
+from harness.build.workshop import Workshop
 from harness.errors import BuildError
 
-ENTRY = "_start"
-STAND_IN_BYTES = 16
+ENTRY, MAIN = "_start", "main"
+#: The C library's own `_start` is renamed to this where the user has one too.
+LIBC_ENTRY = "__libc_entry"
+STAND_IN = b"\x0f\x0b".ljust(PAGE, b"\xcc")  # ud2, on a page of its own
+EMPTY_MAIN = bytes.fromhex("31c0 c3")  # xor eax, eax; ret
+#: A `main` that gives the user's `_start` the stack and the zeroed registers that Linux would.
+MAIN_TO_START = bytes.fromhex(
+    "488d66f8"  # lea rsp, [rsi - 8], where argc lies
+    "31c0 31c9 31d2 31db 31ed 31f6 31ff"  # xor eax, eax, and so on to edi
+    "4531c0 4531c9 4531d2 4531db 4531e4 4531ed 4531f6 4531ff"  # r8d to r15d
+    "e9 00000000"  # jmp _start
+)
 
 LINKER_DEFINES = re.compile(
     r"_?_?etext|_?edata|_?end|__bss_start|__e(hdr|xecutable)_start|_GLOBAL_OFFSET_TABLE_"
     r"|__(start|stop)_\w+|__((preinit|init|fini)_array|rela_iplt)_(start|end)"
 )
+#: The C library's start files define these.
+START_FILES_DEFINE = frozenset({"__dso_handle"})
+#: What the harness itself calls or reads, around a test's call of a routine.
+FOR_CALLERS = ("fflush", "clearerr", "__fpurge", "stdin")
 SHORT_ADDRESS = re.compile(r"\bR_X86_64_(8|16)\b")
 OTHER_ENTRY = re.compile(r"_*(start|c?main)", re.IGNORECASE)
-WITH_LIBC = (
-    "No C library is linked. For one, build with `nasm -f elf64 -g` and `gcc -static`, "
-    "and give the executable."
-)
-OTHER_FORMATS = {
-    (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"): "a macOS (Mach-O) object",
-    (b"\x64\x86", b"\x4c\x01", b"\x64\xaa"): "a Windows (COFF) object",
-    (b"\x7fELF\x01",): "a 32-bit object",
-}
+# x86_64-elf-ld would make .rodata executable without `separate-code`.
+OPTIONS = ("-static", "--discard-none", "-z", "noexecstack", "-z", "separate-code")
 
 
-class Unit(NamedTuple):
-    """An object file in the workshop, and the user's file that it stands for."""
-
-    name: str
-    origin: Path
-
-
-class Symbols(NamedTuple):
-    """Each name, with the first of the user's files that has it."""
-
-    exported: dict[str, Path]
-    private: dict[str, Path]
-    wanted: dict[str, Path]
+class Linked(NamedTuple):
+    program: bytes
+    link_map: str
+    units: dict[str, Unit]  # by the name that each has in the map
+    imports: list[str]  # the names taken from the C library
 
 
-def link(workshop: Workshop, units: Sequence[Unit], *, library: bool) -> bytes:
-    symbols = _read_symbols(workshop, units)
-    missing = {
-        name: origin
-        for name, origin in symbols.wanted.items()
-        if name not in symbols.exported and not LINKER_DEFINES.fullmatch(name)
-    }
-    objects = [unit.name for unit in units]
-    if not library:
-        _require_entry(units, symbols)
-        _refuse_missing(workshop, missing, symbols)
-    if missing or workshop.texts:
-        objects.append(_make_additions(workshop, list(missing)))
+class Names:
+    """Each name in the user's files, with the first of the files that has it."""
 
-    entry = ENTRY if ENTRY in symbols.exported else "0"
-    options = ["-m", tools.EMULATION, "-static", "--discard-none", "-e", entry]
-    options += ["-z", "noexecstack", "-z", "separate-code"]  # or x86_64-elf-ld makes .rodata code
-    command = [tools.find_linker(), *options, "-o", "program", *objects]
-    succeeded, messages = tools.run(command, workshop.folder)
-    if not succeeded:
+    def __init__(self, units: Sequence[Unit]) -> None:
+        backwards = units[::-1]
+        self.exported = {name: unit.origin for unit in backwards for name in unit.exported}
+        self.private = {name: unit.origin for unit in backwards for name in unit.private}
+        self.missing: dict[str, Path] = {}
         for unit in units:
-            messages = messages.replace(unit.name, str(unit.origin))
+            for name in unit.wanted:
+                if name not in self.exported and not LINKER_DEFINES.fullmatch(name):
+                    self.missing.setdefault(name, unit.origin)
+        for name in (ENTRY, MAIN):
+            definers = [unit.origin for unit in units if name in unit.exported]
+            if len(definers) > 1:
+                raise BuildError(f"both {definers[0]} and {definers[1]} define `{name}`")
+
+
+def link(
+    workshop: Workshop,
+    units: Sequence[Unit],
+    find_toolchain: Callable[[], Toolchain | None],
+    *,
+    library: bool,
+) -> Linked:
+    names = Names(units)
+    if not library:
+        _require_entry(units, names)
+    begins_at_main = not library and ENTRY not in names.exported
+    toolchain = find_toolchain() if begins_at_main or names.missing else None
+    if begins_at_main and toolchain is None:
+        raise no_toolchain(f"{names.exported[MAIN]} begins at `main`, which needs a C compiler")
+    imports = _imports(toolchain, names, library)
+    undefined = [name for name in names.missing if name not in imports]
+    if undefined and not library:
+        raise _undefined(workshop, undefined, names, toolchain)
+
+    named = {workshop.write(f"{unit.origin.name}.o", unit.data): unit for unit in units}
+    inputs = list(named)
+    if undefined:
+        stand_ins = code_object(STAND_IN_SECTION, [(name, STAND_IN) for name in undefined], PAGE)
+        inputs.append(workshop.write("externs.o", stand_ins))
+    if toolchain and (imports or begins_at_main):
+        command = [*toolchain.linker(), *_with_libc(workshop, toolchain.libc, inputs, names)]
+        command += [f"--undefined={name}" for name in FOR_CALLERS if library]
+    else:
+        command = [
+            *tools.find_linker(workshop.options.linker),
+            "-e",
+            ENTRY if ENTRY in names.exported else "0",
+            *inputs,
+        ]
+    command += ["-m", tools.EMULATION, *OPTIONS, "-Map", "map", "-o", "program"]
+    succeeded, messages = workshop.run(command, "linking")
+    if not succeeded:
+        for name, unit in named.items():
+            messages = messages.replace(name, str(unit.origin))
         if SHORT_ADDRESS.search(messages):
             messages += "\nA label is an address, too large for 8 or 16 bits; its value is [label]."
-        raise BuildError(f"linking failed:\n{messages}")
-    return (workshop.folder / "program").read_bytes()
+        raise BuildError("\n".join(["linking failed:", *map(printable, messages.splitlines())]))
+    link_map = (workshop.folder / "map").read_text("utf-8", "replace")
+    return Linked((workshop.folder / "program").read_bytes(), link_map, named, sorted(imports))
 
 
-def _read_symbols(workshop: Workshop, units: Sequence[Unit]) -> Symbols:
-    symbols = Symbols({}, {}, {})
-    for unit in units:
-        data = (workshop.folder / unit.name).read_bytes()
-        for name, binding, section in _symbol_table(unit.origin, data):
-            if section == "SHN_UNDEF":
-                if binding == "STB_GLOBAL":
-                    symbols.wanted.setdefault(name, unit.origin)
-            elif binding == "STB_LOCAL":
-                symbols.private.setdefault(name, unit.origin)
-            elif symbols.exported.setdefault(name, unit.origin) != unit.origin and name == ENTRY:
-                raise BuildError(f"both {symbols.exported[name]} and {unit.origin} define `{name}`")
-    return symbols
+def _imports(toolchain: Toolchain | None, names: Names, library: bool) -> set[str]:
+    """The missing names that the C library has.
 
-
-def _symbol_table(origin: Path, data: bytes) -> list[tuple[str, str, str | int]]:
-    """The name, binding and section of each symbol, if this is an object that can be linked."""
-    for magic, kind in OTHER_FORMATS.items():
-        if data.startswith(magic):
-            raise BuildError(f"{origin} is {kind}. Assemble it with `nasm -f elf64`.")
-    if not data.startswith(b"\x7fELF"):
-        raise BuildError(f"{origin} is not an ELF object file")
+    A name that another of the user's files defines, but did not make global, is left missing: a
+    forgotten `global strlen` must not quietly get the library's.
+    """
+    wanted = names.missing.keys() - names.private.keys()
+    if toolchain is None or not wanted:
+        return set()
     try:
-        elf = ELFFile(io.BytesIO(data))
-        if elf["e_machine"] != "EM_X86_64":
-            raise BuildError(f"{origin} is for {elf.get_machine_arch()}, not for x86-64")
-        if elf["e_type"] != "ET_REL":
-            raise BuildError(f"{origin} is linked already, and is not an object file")
-        return [
-            (symbol.name, symbol["st_info"]["bind"], symbol["st_shndx"])
-            for section in elf.iter_sections()
-            if isinstance(section, SymbolTableSection)
-            for symbol in section.iter_symbols()
-        ]
-    except (ELFError, ArithmeticError, ValueError, TypeError, struct.error) as error:
-        raise BuildError(f"{origin} is a truncated or damaged object file") from error
+        found = toolchain.defined_by_libc(wanted)
+    except BuildError:
+        if library:  # Its externs can still be replaced.
+            return set()
+        raise
+    return found | wanted & START_FILES_DEFINE
 
 
-def _require_entry(units: Sequence[Unit], symbols: Symbols) -> None:
-    if ENTRY in symbols.exported:
+def _with_libc(workshop: Workshop, libc: Libc, objects: list[str], names: Names) -> list[str]:
+    """The linker's arguments. The library always starts first, since it cannot work otherwise."""
+    start, entry = str(libc.start), ENTRY
+    if ENTRY in names.exported or MAIN not in names.exported:
+        renamed = ElfFile(libc.start.read_bytes())
+        renamed.rename_symbols({ENTRY: LIBC_ENTRY, MAIN: MAIN_STAND_IN})
+        start, entry = workshop.write("crt1.o", renamed.to_bytes()), LIBC_ENTRY
+        if ENTRY in names.exported:
+            main = code_object(".text", [(MAIN_STAND_IN, MAIN_TO_START)], jumps_to=ENTRY)
+        else:
+            main = code_object(".text", [(MAIN_STAND_IN, EMPTY_MAIN)])
+        objects = [*objects, workshop.write("main.o", main)]
+    return ["-e", entry, start, *libc.before, *objects, *libc.after]
+
+
+def _require_entry(units: Sequence[Unit], names: Names) -> None:
+    if ENTRY in names.exported or MAIN in names.exported:
         return
-    if ENTRY in symbols.private:
-        raise BuildError(
-            f"{symbols.private[ENTRY]}: `{ENTRY}` is not global. Add `global {ENTRY}`."
-        )
-    files = ", ".join(str(unit.origin) for unit in units)
-    message = f"{files}: there is no `{ENTRY}`, the global label where a program begins."
-    other = next(filter(OTHER_ENTRY.fullmatch, [*symbols.exported, *symbols.private]), None)
-    if other:
-        message += f" To begin at `{other}`, rename it, and end it with the exit system call."
-    if other == "main":
-        message += f" {WITH_LIBC}"
+    for name in (ENTRY, MAIN):
+        if name in names.private:
+            origin = names.private[name]
+            raise BuildError(f"{origin}: `{name}` is not global. {_make_global(name, origin)}.")
+    files = ", ".join(dict.fromkeys(str(unit.origin) for unit in units)) or "the archive"
+    message = (
+        f"{files}: there is no `{ENTRY}` or `{MAIN}`, the global label where a program begins."
+    )
+    if other := next(filter(OTHER_ENTRY.fullmatch, [*names.exported, *names.private]), None):
+        new_name = MAIN if MAIN in other.lower() else ENTRY
+        message += f" To begin at `{other}`, rename it to `{new_name}`."
     raise BuildError(message)
 
 
-def _refuse_missing(workshop: Workshop, missing: dict[str, Path], symbols: Symbols) -> None:
+def _make_global(name: str, origin: Path) -> str:
+    if origin.suffix == ".c":
+        return f"Remove `static` from `{name}`"
+    return f"Add `{'.globl' if origin.suffix.lower() == '.s' else 'global'} {name}`"
+
+
+def _undefined(
+    workshop: Workshop, undefined: Sequence[str], names: Names, toolchain: Toolchain | None
+) -> BuildError:
     lines = []
-    for name, origin in missing.items():
-        if name in symbols.private:
-            advice = f"Add `global {name}` to {symbols.private[name]}."
+    for name in undefined:
+        if name in names.private:
+            origin = names.private[name]
+            advice = f"{_make_global(name, origin)} in {origin}."
+        elif name[0] == "_" and toolchain and toolchain.defined_by_libc([name[1:]]):
+            advice = f"On Linux it is `{name[1:]}`, with no underscore."
         else:
             advice = "Give the file that defines it too."
-        lines.append(f"{_declaration(workshop, name, origin)}: `{name}` is undefined. {advice}")
-    if missing.keys() - symbols.private.keys():
-        lines.append(WITH_LIBC)
-    if lines:
-        raise BuildError("\n".join(lines))
+        place = _first_mention(workshop, name, names.missing[name])
+        lines.append(printable(f"{place}: `{name}` is undefined. {advice}"))
+    if toolchain is None and not set(undefined) <= names.private.keys():
+        lines.append(str(no_toolchain("A routine of the C library needs a C compiler")))
+    return BuildError("\n".join(lines))
 
 
-def _declaration(workshop: Workshop, name: str, origin: Path) -> str:
-    """FILE:LINE of the `extern` for a name, or only the file if it has no such line."""
-    pattern = rb"^[ \t\[]*(?i:extern)\b[^;\n]*(?<![\w.])%s(?![\w.])" % re.escape(name.encode())
+def _first_mention(workshop: Workshop, name: str, origin: Path) -> str:
+    """FILE:LINE where a name first stands outside a comment, or only the file."""
+    pattern = rb"^(?:(?!//)[^;#\n])*(?<![\w.])%s(?![\w.])" % re.escape(name.encode())
     found = re.search(pattern, workshop.texts.get(origin, b""), re.MULTILINE)
     if found is None:
         return str(origin)
     line = found.string.count(b"\n", 0, found.start()) + 1
     return f"{origin}:{line}"
-
-
-def _make_additions(workshop: Workshop, names: Sequence[str]) -> str:
-    """An object that lists the sources, and defines each name as a routine which traps, for Python
-    to replace."""
-    (workshop.folder / "sources").write_bytes(b"\0".join(map(os.fsencode, workshop.texts)))
-    lines = [f"section {SOURCES_SECTION} noalloc", 'incbin "sources"']
-    if names:
-        lines += [f"section {STAND_IN_SECTION} progbits alloc exec nowrite align={STAND_IN_BYTES}"]
-    for name in names:
-        lines += [
-            f"global {name}:function {STAND_IN_BYTES}",  # NASM 3 refuses a $ here
-            f"${name}: ud2",
-            f"align {STAND_IN_BYTES}, int3",
-        ]
-    (workshop.folder / "additions").write_text("\n".join(lines), "utf-8")
-    return workshop.run_nasm("additions", debug=False)

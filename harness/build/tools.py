@@ -1,5 +1,6 @@
-"""Finds NASM and a linker that writes x86-64 ELF, or says how to install them."""
+"""Finds NASM, a linker and a compiler for x86-64 Linux, or says how to install them."""
 
+import importlib.util
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,7 +9,10 @@ from pathlib import Path
 from harness.errors import BuildError
 
 LINKER_NAMES = ("x86_64-linux-gnu-ld", "x86_64-elf-ld", "ld", "ld.lld")
+COMPILER_NAMES = ("cc", "gcc", "clang")
 EMULATION = "elf_x86_64"
+ZIG_INSTALL = "pip install ziglang"
+ZIG_ADVICE = f"Or use a toolchain that needs no root: {ZIG_INSTALL}"
 
 # Where `make` unpacks the tools that it fetches, when this package is in a checkout.
 FETCHED = Path(__file__).parents[2] / "build" / "tools" / "bin"
@@ -17,17 +21,23 @@ FETCHED = Path(__file__).parents[2] / "build" / "tools" / "bin"
 WINDOWS_FOLDERS = (r"%LOCALAPPDATA%\bin\NASM", r"%ProgramFiles%\NASM", r"%ProgramFiles%\LLVM\bin")
 WINDOWS_ENDINGS = (".exe", ".cmd", ".bat")
 
-# Each package manager's command, and its packages for the assembler and the linker.
+# Each package manager's command, and its packages where those are not named as in PACKAGES.
+PACKAGES = {"nasm": "nasm", "linker": "lld", "compiler": "gcc"}
 PACKAGE_MANAGERS = {
-    "apt-get": ("sudo apt-get install", "nasm", "lld"),
-    "dnf": ("sudo dnf install", "nasm", "lld"),
-    "pacman": ("sudo pacman -S", "nasm", "lld"),
-    "zypper": ("sudo zypper install", "nasm", "lld"),
-    "apk": ("sudo apk add", "nasm", "lld"),
-    "brew": ("brew install", "nasm", "x86_64-elf-binutils"),
-    "winget": ("winget install", "NASM.NASM", "LLVM.LLVM"),
-    "conda": ("conda install -c conda-forge", "nasm", "lld"),
+    "apt-get": ("sudo apt-get install", {"compiler": "gcc libc6-dev"}),
+    "dnf": ("sudo dnf install", {"compiler": "gcc glibc-static"}),
+    "pacman": ("sudo pacman -S", {}),
+    "zypper": ("sudo zypper install", {"compiler": "gcc glibc-devel-static"}),
+    "apk": ("sudo apk add", {"compiler": "gcc musl-dev"}),
+    "brew": ("brew install", {}),
+    "winget": ("winget install", {"nasm": "NASM.NASM"}),
+    "conda": ("conda install -c conda-forge", {}),
 }
+
+
+def is_native() -> bool:
+    """Whether this is x86-64 Linux, whose own compiler and libraries serve the guest."""
+    return sys.platform == "linux" and os.uname().machine == "x86_64"
 
 
 def which(name: str) -> str | None:
@@ -49,11 +59,11 @@ def candidates(variable: str, names: Sequence[str]) -> list[str]:
     chosen = os.environ.get(variable)
     found = list(filter(None, map(which, [chosen] if chosen else names)))
     if not found:
-        _refuse_choice(variable, "a program")
+        refuse_choice(variable, "a program")
     return found
 
 
-def _refuse_choice(variable: str, wanted: str) -> None:
+def refuse_choice(variable: str, wanted: str) -> None:
     if chosen := os.environ.get(variable):
         raise BuildError(f"the variable {variable} names {chosen}, which is not {wanted}")
 
@@ -66,9 +76,23 @@ def linkers() -> list[str]:
     return candidates("LINKER", LINKER_NAMES)
 
 
+def compilers() -> list[str]:
+    chosen = os.environ.get("HARNESS_CC")
+    if chosen == "zig" or not (chosen or is_native()):
+        return []
+    return candidates("HARNESS_CC", COMPILER_NAMES)
+
+
+def zig() -> str | None:
+    """The program in the `ziglang` package."""
+    package = importlib.util.find_spec("ziglang")
+    return which(os.path.join(os.path.dirname(package.origin or ""), "zig")) if package else None
+
+
 def fingerprint() -> list[tuple[str, int, int]]:
     """A value that changes when a tool is added, removed or upgraded. It starts no process."""
-    found = [(path, os.stat(path)) for path in assemblers() + linkers()]
+    programs = filter(None, [*assemblers(), *linkers(), *compilers(), zig()])
+    found = [(path, os.stat(path)) for path in programs]
     return [(path, status.st_size, status.st_mtime_ns) for path, status in found]
 
 
@@ -77,29 +101,36 @@ def find_assembler() -> str:
         # PyPI has an unrelated program of the same name.
         if run([path, "-v"])[1].startswith("NASM version"):
             return path
-    _refuse_choice("NASM", "NASM")
-    raise BuildError(f"NASM is needed and was not found. Install it with: {install_command()}")
-
-
-def find_linker() -> str:
-    """The first linker that can do the job. Apple's, MinGW's and an Arm system's `ld` cannot."""
-    for path in linkers():
-        about = run([path, "-V"])[1]
-        if "LLD" in about.split() or EMULATION in about.split():
-            return path
-    _refuse_choice("LINKER", "GNU ld or LLD for x86-64 ELF")
+    refuse_choice("NASM", "NASM")
     raise BuildError(
-        "a linker for x86-64 ELF (GNU ld or LLD) is needed and was not found. "
-        f"Install one with: {install_command(linker=True)}"
+        f"NASM is needed and was not found. Install it with: {install_command('nasm')}"
     )
 
 
-def install_command(*, linker: bool = False) -> str:
-    """The command that installs the assembler, or a linker, on this system."""
+def find_linker(chosen: str | None = None) -> list[str]:
+    """The command of the first linker that can do the job, with zig's as the last choice.
+
+    Apple's, MinGW's and an Arm system's `ld` cannot.
+    """
+    for path in [chosen] if chosen else linkers():
+        about = run([path, "-V"])[1]
+        if "LLD" in about.split() or EMULATION in about.split():
+            return [path]
+    refuse_choice("LINKER", "GNU ld or LLD for x86-64 ELF")
+    if program := zig():
+        return [program, "ld.lld"]
+    raise BuildError(
+        "a linker for x86-64 ELF (GNU ld or LLD) is needed and was not found. "
+        f"Install one with: {install_command('linker') if is_native() else ZIG_INSTALL}"
+    )
+
+
+def install_command(tool: str) -> str:
+    """The command that installs one of the tools in PACKAGES on this system."""
     usual = {"darwin": "brew", "win32": "winget"}.get(sys.platform)
     manager = usual or next(filter(which, PACKAGE_MANAGERS), "conda")
-    command, assembler_package, linker_package = PACKAGE_MANAGERS[manager]
-    return f"{command} {linker_package if linker else assembler_package}"
+    command, packages = PACKAGE_MANAGERS[manager]
+    return f"{command} {(PACKAGES | packages)[tool]}"
 
 
 def run(

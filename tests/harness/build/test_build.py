@@ -16,6 +16,7 @@ from elftools.elf.elffile import ELFFile
 from harness.build import cache, tools
 from harness.build.build import build
 from harness.build.confine import confined
+from harness.build.options import BuildOptions, build_options
 from harness.errors import BuildError
 from tests.support import need
 
@@ -202,12 +203,12 @@ def test_a_library_keeps_its_private_names_and_gets_stand_ins(linker):
         elf = ELFFile(file)
         symbols = {s.name: s for s in elf.get_section_by_name(".symtab").iter_symbols()}
         stand_ins = elf.get_section_by_name(".harness.extern")
-        assert stand_ins.data() == 2 * b"\x0f\x0b".ljust(16, b"\xcc")
+        assert stand_ins.data() == 2 * b"\x0f\x0b".ljust(4096, b"\xcc")
     assert stand_ins["sh_flags"] == 6  # allocated and executable
     offsets = {symbols[name]["st_value"] - stand_ins["sh_addr"] for name in ("é", "rax2")}
-    assert offsets == {0, 16}
+    assert offsets == {0, 4096} and stand_ins["sh_addr"] % 4096 == 0
     assert dict(symbols["é"]["st_info"]) == {"bind": "STB_GLOBAL", "type": "STT_FUNC"}
-    assert symbols["é"]["st_size"] == 16
+    assert symbols["é"]["st_size"] == 4096
     assert symbols["LIMIT"]["st_value"] == 5
     assert symbols["f.Lo"]["st_value"] == symbols["f"]["st_value"] + 5
 
@@ -217,12 +218,13 @@ def test_a_library_keeps_its_private_names_and_gets_stand_ins(linker):
     [
         ("", "a.asm: there is no `_start`"),
         ("_start: ret", "Add `global _start`"),
-        ("global main\nmain: ret", "C library"),
-        ("; extern puts\nextern a, puts\n" + EXITS.format("puts"), "a.asm:2: `puts` is undefined"),
-        (".globl _start\n_start: movq $1, %rax", "GNU assembler"),
+        ("main: ret", "Add `global main`"),
+        ("; extern put\nextern a, put\n" + EXITS.format("put"), "a.asm:2: `put` is undefined"),
+        ("\n[BITS 32]\n" + EXITS.format(0), "a.asm:2: `BITS 32` makes this 32-bit code"),
+        (".code32\n.globl _start\n_start: nop", "a.asm:1: `.code32` makes this 32-bit code"),
         (b"\x7fELF\0\0", "binary file"),
-        ("start: ret", "To begin at `start`, rename it"),
-        ("extern printf\n" + EXITS.format("printf"), "`gcc -static`"),
+        ("start: ret", "To begin at `start`, rename it to `_start`"),
+        ("extern _printf\n" + EXITS.format("_printf"), "On Linux it is `printf`"),
         ("nop\n\tpush ebp ; save", "\n    push ebp ; save\nThis is 32-bit code"),
         ("mov eax, dword ptr [rsi]", "MASM's syntax"),
         ("org 100h", "DOS programs"),
@@ -239,8 +241,8 @@ def test_mistakes_in_a_source_are_named(text, expected):
 def test_includes_are_found_in_readable_folders():
     main = write("a.asm", INCLUDES)
     write("inc/value.inc", "VALUE equ 7")
-    assert "give it to --read" in refusal(main)
-    assert b"\xbf\x07\0\0\0" in build([main], readable=[Path("inc")]).read_bytes()
+    assert "give it to -I" in refusal(main)
+    assert b"\xbf\x07\0\0\0" in build([main], build_options(include="inc")).read_bytes()
 
 
 @pytest.mark.parametrize("variable", ["NASM", "LINKER"])
@@ -254,16 +256,15 @@ def test_strings_and_comments_get_no_advice():
 
 
 def test_slips_that_assemble_are_warned_of(capsys):
-    build([write("a.asm", "\n[BITS 32]\n" + EXITS.format(0) + "\xa0nop")])
+    build([write("a.asm", EXITS.format(0) + "\xa0nop")])
     warnings = capsys.readouterr().err
-    assert "a.asm:2: warning: 32-bit code will be misread" in warnings
     assert "U+00A0 (no-break space)" in warnings
 
 
 def test_mistakes_between_files_are_named(folder, linker):
     main = write("a.asm", "extern helper\n" + EXITS.format("helper"))
     private = write("b.asm", "helper: ret")
-    assert f"Add `global helper` to {folder / 'b.asm'}" in refusal(main, private)
+    assert f"Add `global helper` in {folder / 'b.asm'}" in refusal(main, private)
     assert "both" in refusal(main, write("c.asm", EXITS.format(0)))
     assert "[label]" in refusal(write("f.asm", EXITS.format(0) + "mov bl, _start"))
     twins = [write(name, "global helper\nhelper: ret") for name in ("d.asm", "e.asm")]
@@ -279,7 +280,7 @@ def test_objects_of_other_formats_are_named(form, expected):
 
 def test_other_wrong_files_are_named():
     whole = assembled("ret").read_bytes()
-    assert "AArch64" in refusal(write("arm.o", whole[:18] + b"\xb7\0" + whole[20:]))
+    assert "ARM64" in refusal(write("arm.o", whole[:18] + b"\xb7\0" + whole[20:]))
     assert "truncated" in refusal(write("cut.o", whole[:100]))
     assert "not an ELF" in refusal(write("text.o", "ret"))
     assert "linked already" in refusal(build([write("a.asm", EXITS.format(0))]))
@@ -300,6 +301,7 @@ def test_a_damaged_object_gives_only_build_errors():
 def test_only_a_linker_for_x86_64_elf_is_taken(folder, monkeypatch):
     lld = need("ld.lld")
     monkeypatch.delenv("LINKER", raising=False)
+    monkeypatch.setattr(tools, "zig", lambda: None)
     monkeypatch.setattr(tools, "FETCHED", folder / "fetched")
     monkeypatch.setenv("PATH", str(folder / "bin"))
     for about in ("@(#)PROGRAM:ld PROJECT:ld-1053", "GNU ld 2.42 i386pep", "GNU ld aarch64linux"):
@@ -308,7 +310,7 @@ def test_only_a_linker_for_x86_64_elf_is_taken(folder, monkeypatch):
             tools.find_linker()
     tools.FETCHED.mkdir()
     (tools.FETCHED / "ld.lld").symlink_to(lld)
-    assert tools.find_linker() == str(tools.FETCHED / "ld.lld")
+    assert tools.find_linker() == [str(tools.FETCHED / "ld.lld")]
 
 
 def test_a_missing_assembler_comes_with_its_install_command(folder, monkeypatch):
@@ -337,7 +339,7 @@ def secret(tmp_path_factory):
 def test_a_source_may_not_read_elsewhere_unless_allowed(secret, line):
     Path("link").symlink_to(secret)
     source = write("a.asm", EXITS.format(0) + line.format(secret))
-    assert build([source], readable=[secret.parent]).exists()
+    assert build([source], BuildOptions(readable=(secret.parent,))).exists()
     assert f"--read {secret.parent}" in refusal(source)
 
 
@@ -346,7 +348,7 @@ def test_nor_may_it_in_disguise(secret):
         assert confined([], secret.read_text) == "db 42"  # This kernel has no Landlock.
         return
     source = write("a.asm", EXITS.format(0) + f'inc%+bin "{secret}"')
-    assert b"db 42" in build([source], readable=[secret.parent]).read_bytes()
+    assert b"db 42" in build([source], BuildOptions(readable=(secret.parent,))).read_bytes()
     assert "incbin" in refusal(source)
     assert secret.read_text() == "db 42"
 
