@@ -208,11 +208,10 @@ class Image:
         """
         if not self.uses_libc:
             return self.entry
-        names = ["_start", MAIN_STAND_IN] if MAIN_STAND_IN in self.symbols else ["main"]
-        found = [self.symbols[name] for name in names if self.symbols.is_label(name)]
-        found = [symbol for symbol in found if symbol.exported]
-        is_own_entry = self.symbols.is_label("_start") and not self.is_library(self.entry)
-        return found[0].address if found and not is_own_entry else self.entry
+        exported = {row.name: self.base + row.value for row in self.symbol_rows if row.exported}
+        if "_start" in exported and not self.is_library(exported["_start"]):
+            return exported["_start"]
+        return exported.get(MAIN_STAND_IN) or exported.get("main") or self.entry
 
     @cached_property
     def library_ranges(self) -> Ranges:

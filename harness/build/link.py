@@ -138,17 +138,18 @@ def _imports(toolchain: Toolchain | None, names: Names, library: bool) -> set[st
 
 def _with_libc(workshop: Workshop, libc: Libc, objects: list[str], names: Names) -> list[str]:
     """The linker's arguments. The library always starts first, since it cannot work otherwise."""
-    start, entry = str(libc.start), ENTRY
-    if ENTRY in names.exported or MAIN not in names.exported:
-        renamed = ElfFile(libc.start.read_bytes())
-        renamed.rename_symbols({ENTRY: LIBC_ENTRY, MAIN: MAIN_STAND_IN})
-        start, entry = workshop.write("crt1.o", renamed.to_bytes()), LIBC_ENTRY
-        if ENTRY in names.exported:
-            main = code_object(".text", [(MAIN_STAND_IN, MAIN_TO_START)], jumps_to=ENTRY)
-        else:
-            main = code_object(".text", [(MAIN_STAND_IN, EMPTY_MAIN)])
+    start, entry = ElfFile(libc.start.read_bytes()), ENTRY
+    main = None
+    if ENTRY in names.exported:
+        entry = LIBC_ENTRY
+        main = code_object(".text", [(MAIN_STAND_IN, MAIN_TO_START)], jumps_to=ENTRY)
+    elif MAIN not in names.exported:
+        main = code_object(".text", [(MAIN_STAND_IN, EMPTY_MAIN)])
+    if main:
+        start.rename_symbols({ENTRY: entry, MAIN: MAIN_STAND_IN})
         objects = [*objects, workshop.write("main.o", main)]
-    return ["-e", entry, start, *libc.before, *objects, *libc.after]
+    crt1 = workshop.write("crt1.o", start.to_bytes())
+    return ["-e", entry, crt1, *libc.before, *objects, *libc.after]
 
 
 def _require_entry(units: Sequence[Unit], names: Names) -> None:
