@@ -1,1 +1,58 @@
-"""The instruction set."""
+"""The instruction set: every instruction does what a real CPU does, or is refused by name.
+
+`replacement` decides for each instruction whether Unicorn may run it as it is. If not, it gives
+the function that writes a correct version into the copy of the block (see `machine/rewrite`).
+
+    extensions.py   what is offered and what is refused
+    identity.py     CPUID and XGETBV
+    integer.py      repairs of general-purpose instructions
+    alignment.py    faults for misaligned vector operands
+    packed.py       repairs of MMX and SSE integer instructions; strings.py and sha.py have more
+    floating/       floating point
+    avx/            AVX and AVX2, as pairs of SSE instructions
+
+Each part is imported when a program first uses it, since a start would otherwise be slower.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from harness.machine.faults import INVALID_OPCODE, UNSUPPORTED
+from harness.machine.isa import extensions, integer
+
+if TYPE_CHECKING:
+    from harness.machine.instruction import Instruction
+    from harness.machine.rewrite.code import Code
+
+Replacement = Callable[["Code", "Instruction"], None]
+_Chooser = Callable[["Instruction", frozenset[str]], Replacement | None]
+
+
+def replacement(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
+    """What to write in place of an instruction, or None if it runs correctly as it is."""
+    choose = _chooser(instruction.raw.code)
+    return choose(instruction, modes) if choose else None
+
+
+def refusal(instruction: Instruction) -> str:
+    """What the CPU lacks to run this instruction, such as "AVX-512", or "" if it is offered."""
+    return extensions.missing(instruction.raw.code)
+
+
+@cache
+def _chooser(form: int) -> _Chooser | None:
+    """The function that looks at instructions of this form, if any may need a replacement."""
+    if extensions.missing(form):
+        return lambda _instruction, _modes: _refuse
+    if extensions.is_vector_or_floating(form):
+        from harness.machine.isa.vectors import choose
+
+        return choose
+    return integer.chooser(form)
+
+
+def _refuse(code: Code, _instruction: Instruction) -> None:
+    code.fault(INVALID_OPCODE, UNSUPPORTED)

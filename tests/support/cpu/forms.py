@@ -16,7 +16,7 @@ from iced_x86 import (
     Register,
 )
 
-from harness.machine.isa.extensions import OFFERED
+from harness.machine.isa.extensions import missing
 from tests.support.cpu.state import DATA, FS_BASE, GS_BASE, INT3, PAGE
 
 
@@ -100,11 +100,8 @@ def all_forms():
                 continue
             if not info.intel_decoder64 and info.operand_size == 16:
                 continue
-            instruction = Instruction()
-            instruction.code = code
             kinds = tuple(_KINDS[kind] for kind in info.op_kinds())
-            offered = OFFERED.issuperset(instruction.cpuid_features())
-            forms.append(Form(name, code, info, kinds, offered))
+            forms.append(Form(name, code, info, kinds, not missing(code)))
     return forms
 
 

@@ -1,0 +1,111 @@
+"""The fault of a misaligned vector operand, which Unicorn does not raise.
+
+The check runs in the guest. It is left out where the block has already shown the address to be
+aligned, so a loop that steps through an array is checked only in its first round.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from harness.machine import iced
+from harness.machine.faults import GENERAL_PROTECTION, MISALIGNED
+from harness.machine.isa import extensions
+from harness.machine.operands import Immediate, MemoryOperand, Register
+
+if TYPE_CHECKING:
+    from harness.machine.instruction import Instruction
+    from harness.machine.rewrite.code import Code
+
+#: SSE instructions need a 16-byte operand aligned, except these. Unicorn checks `cmpxchg16b`.
+_UNALIGNED_SSE = ("movup", "movdqu", "lddqu", "maskmovdqu", "pcmpestr", "pcmpistr", "cmpxchg16b")
+#: AVX instructions take any address, except these.
+_ALIGNED_AVX = ("vmovap", "vmovdqa", "vmovnt")
+_LOOK_BACK = 64  # instructions
+
+
+@cache
+def _boundary_of_form(form: int) -> int:
+    info = iced.OpCodeInfo(form)  # type: ignore[arg-type]
+    mnemonic, size = extensions.mnemonic_of(form), iced.MemorySizeExt.size(info.memory_size)
+    if mnemonic.startswith("v"):
+        return size if mnemonic.startswith(_ALIGNED_AVX) else 0
+    return 16 if size == 16 and not mnemonic.startswith(_UNALIGNED_SSE) else 0
+
+
+def boundary(instruction: Instruction) -> int:
+    """The number of which the memory operand's address must be a multiple, or 0."""
+    needed = _boundary_of_form(instruction.raw.code)
+    return needed if needed and instruction.memory else 0
+
+
+def may_fault(instruction: Instruction) -> bool:
+    needed, operand = boundary(instruction), instruction.memory
+    if not (needed and operand):
+        return False
+    return bool(operand.base or operand.scaled or operand.segment or operand.displacement % needed)
+
+
+def check(code: Code, instruction: Instruction) -> None:
+    """Write the code that faults if the operand is misaligned. It changes no flag."""
+    needed, operand = boundary(instruction), instruction.memory
+    assert operand is not None
+    earlier = code.instructions[: code.position]
+    if code.is_repeat:
+        earlier = code.instructions + earlier
+    if not operand.segment and _is_shown_aligned(operand, needed, earlier[-_LOOK_BACK:]):
+        return
+    low_bits = needed.bit_length() - 1
+    with code.borrow("rcx"):
+        code.load_address("rcx", operand)
+        code.emit(f"rorx ecx, ecx, {24 + low_bits}\nmovzx ecx, cl\njrcxz .aligned")
+        code.fault(GENERAL_PROTECTION, MISALIGNED, at=operand)
+        code.emit(".aligned:")
+
+
+def _is_shown_aligned(operand: MemoryOperand, needed: int, earlier: Sequence[Instruction]) -> bool:
+    """Walk back, following the operand's registers, to an instruction that proves it aligned."""
+    offset = operand.displacement  # from the operand's registers, as they were at that point
+    terms = [(operand.base, 1), (operand.scaled, operand.scale)]
+    factors = [(term.number, factor) for term, factor in terms if term and factor % needed]
+    for instruction in reversed(earlier):
+        for number, factor in factors:
+            if number in instruction.written:
+                step = _constant_step(instruction)
+                if step is None:
+                    is_alone = len(factors) == 1
+                    return is_alone and offset % needed == 0 and _rounds_down(instruction, needed)
+                offset += step * factor
+        other = instruction.memory
+        if other and boundary(instruction) >= needed and _has_same_registers(other, operand):
+            return (offset - other.displacement) % needed == 0
+    return False
+
+
+def _has_same_registers(first: MemoryOperand, second: MemoryOperand) -> bool:
+    return first._replace(displacement=0, size=0) == second._replace(displacement=0, size=0)
+
+
+def _constant_step(instruction: Instruction) -> int | None:
+    """What an instruction adds to the register that it writes, if that is a constant."""
+    match instruction.mnemonic, instruction.operands:
+        case "add", (Register(size=4 | 8), Immediate(value)):
+            return value
+        case "sub", (Register(size=4 | 8), Immediate(value)):
+            return -value
+        case "inc", (Register(size=4 | 8),):
+            return 1
+        case "dec", (Register(size=4 | 8),):
+            return -1
+        case "lea", (Register(size=4 | 8) as target, MemoryOperand(base, None) as source):
+            return source.displacement if base and base.number == target.number else None
+    return None
+
+
+def _rounds_down(instruction: Instruction, needed: int) -> bool:
+    match instruction.mnemonic, instruction.operands:
+        case "and", (Register(size=4 | 8), Immediate(mask)):
+            return mask % needed == 0
+    return False

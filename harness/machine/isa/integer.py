@@ -1,0 +1,219 @@
+"""Repairs of the general-purpose instructions that Unicorn gets wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, cast
+
+from harness.machine import iced
+from harness.machine.faults import DEBUG, GENERAL_PROTECTION, GuestFault
+from harness.machine.isa import extensions
+from harness.machine.operands import MemoryOperand, Register, register
+from harness.machine.registers import RIP, signed
+
+if TYPE_CHECKING:
+    from harness.machine.cpu import Machine
+    from harness.machine.instruction import Instruction
+    from harness.machine.isa import Replacement
+    from harness.machine.rewrite.code import Code
+
+_Chooser = Callable[["Instruction", frozenset[str]], "Replacement | None"]
+
+#: Unicorn lets a program run these. `rdrand` and `rdseed` fault so that the kernel answers them,
+#: which makes their results part of a recording.
+_ALWAYS_FAULTING = "in out insb insw insd outsb outsw outsd rdrand rdseed"
+#: These faulted, for the kernel to carry out, when recordings of format 1 were made.
+_ONCE_TRAPPED = ("pdep", "bzhi", "blsi")
+
+
+def chooser(form: int) -> _Chooser | None:
+    """The function that chooses the replacement for instructions of this form, if any need one."""
+    mnemonic = extensions.mnemonic_of(form)
+    if mnemonic in _ALWAYS_FAULTING.split():
+        return lambda _instruction, _modes: general_protection
+    if mnemonic.upper() in extensions.HINTS:
+        return lambda _instruction, _modes: _nothing
+    if mnemonic == "test" and iced.OpCodeInfo(form).group_index != 1:  # type: ignore[arg-type]
+        return None
+    if mnemonic not in _REPAIRS:
+        return None
+    repair, is_needed = _REPAIRS[mnemonic]
+
+    def choose(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
+        if "released" in modes and mnemonic in _ONCE_TRAPPED:
+            return general_protection
+        return repair if is_needed(instruction) else None
+
+    return choose
+
+
+def general_protection(code: Code, _instruction: Instruction) -> None:
+    code.fault(GENERAL_PROTECTION)
+
+
+def _nothing(code: Code, _instruction: Instruction) -> None:
+    code.emit("nop")
+
+
+def _copied(code: Code, _instruction: Instruction) -> None:
+    """In a copy, no operand is relative to rip, which is all that Unicorn gets wrong here."""
+    code.original()
+
+
+def _first_register(instruction: Instruction) -> Register:
+    return cast(Register, instruction.operands[0])
+
+
+def _like(name: str, model: Register) -> Register:
+    return register(name).resized(model.size)
+
+
+def _cmpxchg(code: Code, instruction: Instruction) -> None:
+    """Unicorn writes both eax and the destination, and so clears the upper half of each."""
+    destination = instruction.operands[0]
+    with code.borrow("general") as (old_rax,):
+        code.emit(f"mov {old_rax}, rax")
+        if isinstance(destination, Register):
+            with code.borrow("general") as (old_destination,):
+                code.emit(f"mov {old_destination}, {destination.whole}")
+                code.original()
+                code.emit(f"cmovne {destination.whole}, {old_destination}")
+        else:
+            code.original()
+        code.emit(f"cmove rax, {old_rax}")
+
+
+def _cmpxchg_is_wrong(instruction: Instruction) -> bool:
+    destination, source = instruction.operands
+    return source.size == 4 and destination != register("eax")
+
+
+def _keep_low_bits(code: Code, result: Register, value: Register, count: Register) -> None:
+    """result = the low `count` bits of `value`, with the flags of `and`. This leaves -1 in
+    `count` if it was less than the operand's size, and else 0."""
+    code.emit(f"""
+        mov {result}, -1
+        shlx {result}, {result}, {count}
+        cmp {count}, {8 * result.size}
+        sbb {count}, {count}
+        and {result}, {count}
+        andn {result}, {result}, {value}""")
+
+
+def _bzhi(code: Code, instruction: Instruction) -> None:
+    """Unicorn clears the top bit for an index past the operand's size, and has CF wrong."""
+    result, source, index = cast(tuple[Register, ...], instruction.operands)
+    with code.borrow("general", "general") as names:
+        value, count = (_like(name, result) for name in names)
+        code.emit(f"mov {value}, {source}\nmovzx {count}, {index.resized(1)}")
+        _keep_low_bits(code, result, value, count)
+        code.emit(f"not {count}\nadcx {count}, {count}")  # sets CF and no other flag
+
+
+def _bextr(code: Code, instruction: Instruction) -> None:
+    """Unicorn takes at most all bits but the top one."""
+    result, source, control = cast(tuple[Register, ...], instruction.operands)
+    with code.borrow("general", "general") as names:
+        value, count = (_like(name, result) for name in names)
+        code.emit(f"""
+            mov {value}, {source}
+            movzx {count}, {control.resized(1)}
+            shrx {value}, {value}, {count}
+            cmp {count}, {8 * result.size}
+            sbb {count}, {count}
+            and {value}, {count}
+            movzx {count}, {control.resized(2)}
+            shr {count}, 8""")
+        _keep_low_bits(code, result, value, count)
+
+
+def _blsi(code: Code, _instruction: Instruction) -> None:
+    """Unicorn sets CF as `blsr` does, which is the opposite."""
+    code.original()
+    code.emit("cmc")
+
+
+def _pdep(code: Code, instruction: Instruction) -> None:
+    """With 32-bit operands, Unicorn uses all 64 bits of the mask."""
+    result = _first_register(instruction)
+    code.original()
+    code.emit(f"mov {result}, {result}")
+
+
+def _test(code: Code, instruction: Instruction) -> None:
+    """`test` with an immediate has a second encoding, which Unicorn does not know."""
+    operand, immediate = instruction.operands
+    value = signed(instruction.raw.immediate(1), 8 * immediate.size)
+    code.emit(f"test {operand}, {value}")
+
+
+def _enter(code: Code, instruction: Instruction) -> None:
+    """A real CPU faults if the new top of the stack cannot be written."""
+    top = MemoryOperand(register("rsp"), displacement=instruction.raw.stack_pointer_increment)
+    with code.borrow("general") as (name,):
+        byte = register(name).resized(1)
+        code.emit(f"mov {byte}, {top}\nmov {top}, {byte}")
+    code.original()
+
+
+def _int1(code: Code, _instruction: Instruction) -> None:
+    def trap(machine: Machine, instruction: Instruction) -> None:
+        machine.registers[RIP] = instruction.end
+        raise GuestFault(DEBUG)
+
+    code.python(trap)
+
+
+def _write_segment_base(code: Code, _instruction: Instruction) -> None:
+    def require_canonical(machine: Machine, instruction: Instruction) -> None:
+        base = machine.registers[_first_register(instruction).number]
+        if signed(base) != signed(base, 48):
+            raise GuestFault(GENERAL_PROTECTION)
+
+    code.python(require_canonical)
+    code.original()
+
+
+def _cpuid(code: Code, _instruction: Instruction) -> None:
+    from harness.machine.isa import identity
+
+    code.python(identity.released_cpuid if "released" in code.modes else identity.cpuid)
+
+
+def _always(_instruction: Instruction) -> bool:
+    return True
+
+
+def _has_size(size: int) -> Callable[[Instruction], bool]:
+    return lambda instruction: instruction.operands[0].size == size
+
+
+def _has_immediate_after_rip(instruction: Instruction) -> bool:
+    """For these, Unicorn takes rip as it is before the immediate, so it is one byte off."""
+    raw = instruction.raw
+    return bool(raw.is_ip_rel_memory_operand and raw.op2_kind == iced.OpKind.IMMEDIATE8)
+
+
+def _pops_over_32_kib(instruction: Instruction) -> bool:
+    """Unicorn takes the operand of `ret` as signed."""
+    return bool(instruction.raw.op_count and instruction.raw.immediate16 >= 0x8000)
+
+
+#: By mnemonic: the repair, and whether an instruction needs it.
+_REPAIRS: dict[str, tuple[Replacement, Callable[[Instruction], bool]]] = {
+    "cmpxchg": (_cmpxchg, _cmpxchg_is_wrong),
+    "bzhi": (_bzhi, _always),
+    "bextr": (_bextr, _always),
+    "blsi": (_blsi, _always),
+    "pdep": (_pdep, _has_size(4)),
+    "test": (_test, _always),
+    "shld": (_copied, _has_immediate_after_rip),
+    "shrd": (_copied, _has_immediate_after_rip),
+    "rorx": (_copied, _has_immediate_after_rip),
+    "ret": (_copied, _pops_over_32_kib),
+    "enter": (_enter, _always),
+    "int1": (_int1, _always),
+    "wrfsbase": (_write_segment_base, _has_size(8)),
+    "wrgsbase": (_write_segment_base, _has_size(8)),
+    "cpuid": (_cpuid, _always),
+}
