@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import gc
 import os
 import sys
@@ -15,7 +16,8 @@ COMMANDS = {
     "run": "run a program, on this terminal or headless",
     "trace": "show each instruction, call or system call",
     "profile": "count instructions by routine, line and frame",
-    "debug": "wait for GDB, which can then also step backwards",
+    "debug": "step through a program, forwards and backwards",
+    "dap": "serve an editor's debugger, over the Debug Adapter Protocol",
     "check": "hold the games' routines against the Python model",
 }
 
@@ -48,6 +50,12 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_intermixed_args(arguments[1:guest])
 
 
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports a write to a pipe that has no reader as EINVAL, with no file's name."""
+    on_windows = os.name == "nt" and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or on_windows
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(GARBAGE_THRESHOLD)
     options = _parse(list(sys.argv[1:] if arguments is None else arguments))
@@ -70,10 +78,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return next((n for kind, n in statuses.items() if isinstance(error, kind)), FAILURE_STATUS)
     except KeyboardInterrupt:
         return INTERRUPT_STATUS
-    except BrokenPipeError:  # as under `| head`; Python would complain again on its way out
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_STATUS
     except OSError as error:
+        if _is_closed_pipe(error):  # as under `| head`; Python would complain again on its way out
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return PIPE_STATUS
         where = f"{error.filename}: " if error.filename else ""
         print(f"harness: {where}{error.strerror or error}", file=sys.stderr)
         return FAILURE_STATUS

@@ -5,12 +5,13 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.binary.elf import Image
+from harness.build.options import add_build_arguments, from_arguments
 from harness.console import host_console
 from harness.console.base import Console
 from harness.errors import UsageError
@@ -53,8 +54,9 @@ def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> Non
         "program",
         nargs="*",
         metavar="PROGRAM",
-        help="baremetal (the default), voxel, a static executable, or .asm and .o files",
+        help="baremetal (the default), voxel, an executable, or .asm .s .S .c .o and .a files",
     )
+    add_build_arguments(parser)
     add = parser.add_argument_group(
         "headless", "Any of these gives a terminal in memory, on a virtual clock."
     ).add_argument
@@ -146,7 +148,12 @@ def launch(
     A command that writes to the terminal during the run turns `progress` off. A `console`
     takes the place of the one that the options would choose.
     """
-    opener = partial(open_image, readable=options.read + options.write)
+
+    def opener(names: Sequence[str], linker: str | None = None) -> Image:
+        building = from_arguments(options)
+        building = building._replace(linker=linker) if linker else building
+        return open_image(names, building, readable=options.read + options.write)
+
     with ExitStack() as stack:
         recording = _open_recording(options, stack) if options.replay else None
         if recording:

@@ -83,5 +83,26 @@ def skip_frames(run: Run, frame: int) -> None:
 
 
 def wants_colour(stream: TextIO | None) -> bool:
-    terminal = stream is not None and stream.isatty()
-    return terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    if stream is None or not stream.isatty():
+        return False
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return False
+    return _understands_escapes(stream)
+
+
+def _understands_escapes(terminal: TextIO) -> bool:
+    """A Windows console must be told to act on them. Its mode is put back when Python exits."""
+    if sys.platform != "win32":
+        return True
+    import atexit
+    import msvcrt
+
+    from harness.console import win32
+
+    handle = msvcrt.get_osfhandle(os.dup(terminal.fileno()))  # It must outlast the stream.
+    mode = win32.console_mode(handle)
+    if mode is None:
+        return False
+    atexit.register(win32.kernel32.SetConsoleMode, handle, mode)
+    wanted = mode | win32.PROCESSED_OUTPUT | win32.VT_OUTPUT
+    return bool(win32.kernel32.SetConsoleMode(handle, wanted))

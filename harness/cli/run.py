@@ -23,6 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="run headless, and save the last screen as .png or all of them as .gif",
     )
+    parser.add_argument(
+        "--show",
+        action="append",
+        default=[],
+        metavar="NAME,...",
+        help="print these variables when the run ends",
+    )
 
 
 def main(options: argparse.Namespace) -> int:
@@ -32,10 +39,16 @@ def main(options: argparse.Namespace) -> int:
     if picture and not picture.parent.is_dir():
         raise UsageError(f"--screenshot {picture}: there is no folder {picture.parent}")
     with launch.launch(options, headless=bool(picture)) as run:
+        if options.show:
+            from harness.debugger import show
+
+            names = show.checked(run.image, options.show)
         if run.process.console.real_time:
             run.finish()
         else:
             _run_headless(run, picture)
+    if options.show:
+        print(show.report(run, names))
     return launch.conclude(run)
 
 

@@ -109,14 +109,24 @@ def syscalls(run: Run) -> Iterator[Syscall | Delivered]:
             deliveries.found.clear()
 
 
+def arguments_of(memory: Memory, call: Request) -> list[str]:
+    """A call's arguments as strace shows them, before the call is made."""
+    return [text for text in _arguments(memory, _kinds(call), call.values, None) if text]
+
+
+def _kinds(call: Request) -> list[str]:
+    kinds = SIGNATURES.get(call.name, "hex " * 6).split()
+    if call.legacy:  # Its structs have another layout.
+        return [_LEGACY_KINDS.get(kind.removesuffix("!"), kind) for kind in kinds]
+    return kinds
+
+
 def _serve(run: Run, call: Request) -> Syscall:
     """Let the kernel carry a call out, however long it blocks."""
     process, system = run.process, run.process.system
     registers, memory = process.machine.registers, process.machine.memory
-    (address, _, name, values, legacy), frame = call, process.frame
-    kinds = SIGNATURES.get(name, "hex " * 6).split()
-    if legacy:  # Its structs have another layout.
-        kinds = [_LEGACY_KINDS.get(kind.removesuffix("!"), kind) for kind in kinds]
+    address, name, values = call.address, call.name, call.values
+    frame, kinds = process.frame, _kinds(call)
     before = _arguments(memory, kinds, values, None)
     run.finish(until=lambda: not system.waiting)
     returned = not (system.finished or system.waiting)

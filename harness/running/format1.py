@@ -10,14 +10,14 @@ lines. Each is in a folder that is named after its hash.
 
 from __future__ import annotations
 
-import os
 import struct
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from harness.binary.elf import Image
-from harness.errors import Error, RecordingError
+from harness.errors import BuildError, RecordingError
 from harness.linux.events import START, Event, Replay, fingerprint
 from harness.machine.faults import LEGACY_SYSCALL
 from harness.machine.memory import Memory
@@ -25,6 +25,7 @@ from harness.machine.registers import RAX, RCX, RDX, RIP, RSI, signed
 from harness.running.observer import Observer, Stop
 from harness.running.run import Run
 
+#: Opens or builds a program, given its names and, optionally, a linker.
 Opener = Callable[..., Image]
 
 #: What a header of format 2 says, and one of format 1 leaves out.
@@ -37,7 +38,6 @@ HEADER = {
 }
 _REGISTERS = {250: "fs_base", 251: "gs_base"}
 _GAMES = Path(__file__).with_name("released_games.zip")
-_LINKERS = ("ld", "x86_64-linux-gnu-ld", "x86_64-elf-ld", "ld.lld")
 
 
 def migrated(effect: list[Any]) -> list[Any]:
@@ -60,18 +60,12 @@ def as_released(names: Sequence[str], digest: str, opener: Opener) -> Image | by
     """The named program as it was then: a released game, or sources linked by another linker."""
     if game := released_game(digest, Path(names[0]).name):
         return game
-    chosen = os.environ.get("LINKER")
-    try:
-        for linker in _LINKERS:
-            os.environ["LINKER"] = linker
-            try:
-                if (image := opener(names)).digest == digest:
-                    return image
-            except Error:  # That linker is not installed.
-                continue
-    finally:
-        os.environ.pop("LINKER")
-        os.environ.update({"LINKER": chosen} if chosen else {})
+    from harness.build.tools import linkers
+
+    for linker in linkers():
+        with suppress(BuildError):  # It may be for another system.
+            if (image := opener(names, linker)).digest == digest:
+                return image
     return None
 
 
