@@ -14,7 +14,6 @@ from zlib import crc32
 from harness.console.base import SECOND, STDIN, STDOUT, Console
 from harness.errors import RecordingError
 from harness.linux.numbers import SIGNALS
-from harness.machine import fpu
 from harness.machine.cpu import PAUSE, Machine
 from harness.machine.memory import Effect
 
@@ -75,9 +74,9 @@ class System(ABC):
             case ("store" | "map" | "unmap" | "protect" as name, *arguments):
                 getattr(self.machine.memory, name)(*arguments)
             case ("register", register, value):
-                self.machine.engine.set(register, value)
+                self.machine.set({250: "fs_base", 251: "gs_base"}.get(register, register), value)
             case ("fpu", image):
-                fpu.load(self.machine.engine, image)
+                self.machine.floating.load(image)
             case ("exit", status, signal):
                 self.status, self.fatal_signal, self.finished = status, signal, True
             case ("write", stream, data):

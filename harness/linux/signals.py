@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from harness.linux.calls import Blocking
 from harness.linux.numbers import SIGNALS, Errno
 from harness.linux.start import PROCESS_ID, USER_ID
-from harness.machine import fpu
 from harness.machine.boot import USER_CODE, USER_DATA
 from harness.machine.faults import PAGE_FAULT
-from harness.machine.memory import USER_END, BadAddress
+from harness.machine.isa.floating import image
+from harness.machine.memory import USER_END, BadAddress, Memory
 from harness.machine.registers import (
     DIRECTION_FLAG,
     MASK,
@@ -23,11 +23,12 @@ from harness.machine.registers import (
     RIP,
     RSI,
     RSP,
+    TRAP_FLAG,
     USER_FLAGS,
 )
 
 if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
+    from harness.linux.services import Services
 
 LAST_SIGNAL, FIRST_QUEUED, MAX_QUEUED = 64, 32, 1024
 SIG_DFL, SIG_IGN = 0, 1
@@ -36,7 +37,6 @@ SA_NODEFER, SA_RESETHAND = 0x4000_0000, 0x8000_0000
 SS_ONSTACK, SS_DISABLE = 1, 2
 SI_KERNEL = 0x80
 RED_ZONE = 128
-TRAP_FLAG = 0x100
 
 
 def bit(number: int) -> int:
@@ -58,7 +58,13 @@ _ORDER = [NAMES.index(name) for name in NAMES[8:16]] + [
 ]
 _UCONTEXT = struct.Struct("<QQQI4xQ18QH4xHQQQQQ64xQ")
 _SIGINFO = struct.Struct("<iii4xQQ96x")
-_UC_FLAGS = 6  # UC_SIGCONTEXT_SS | UC_STRICT_RESTORE_SS
+_UC_FLAGS = 7  # UC_FP_XSTATE | UC_SIGCONTEXT_SS | UC_STRICT_RESTORE_SS
+
+# The floating-point state is an XSAVE image, between two marks that say how much there is of it.
+_END_MARK = b"EXPF"
+_FLOATS_SIZE = image.SIZE + len(_END_MARK)
+_DESCRIPTION_AT, _X87_SSE_AVX = 464, 7
+_DESCRIPTION = struct.pack("<4sIQI", b"SXPF", _FLOATS_SIZE, _X87_SSE_AVX, image.SIZE)
 
 
 class Action(NamedTuple):
@@ -74,6 +80,7 @@ class Signal(NamedTuple):
     detail: int = USER_ID << 32 | PROCESS_ID  # si_addr, or the sender
     vector: int = 0
     value: int = 0  # of sigqueue
+    error_code: int = 0  # of a fault
 
     @classmethod
     def named(cls, name: str, *rest: int) -> Signal:
@@ -84,7 +91,7 @@ class Signal(NamedTuple):
 
 
 class Signals:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Services) -> None:
         self._kernel = kernel
         self.actions: dict[int, Action] = {}
         self.blocked = 0
@@ -187,7 +194,7 @@ class Signals:
             raise BadAddress(0)
         switch = action.flags & SA_ONSTACK and not self.stack_flags()
         top = sum(self.stack) if switch else registers[RSP] - RED_ZONE
-        floats = top - fpu.SIZE & -64
+        floats = top - _FLOATS_SIZE & -64
         frame = (floats - 8 - _UCONTEXT.size - _SIGINFO.size & -16) - 8
         if frame < 0 or top > USER_END:
             raise BadAddress(top)
@@ -195,12 +202,12 @@ class Signals:
         context = _UCONTEXT.pack(
             *(_UC_FLAGS, 0, self.stack[0], self.stack_flags(), self.stack[1]),
             *(registers[index] for index in _ORDER),
-            *(USER_CODE, USER_DATA, 0, signal.vector, mask),
+            *(USER_CODE, USER_DATA, signal.error_code, signal.vector, mask),
             *(signal.detail if signal.vector == PAGE_FAULT else 0, floats, mask),
         )
-        machine.memory.write(floats, fpu.save(machine.engine))
+        machine.memory.write(floats, _described(machine.floating.save()))
         machine.memory.write(frame, action.restorer.to_bytes(8, "little") + context + signal.info())
-        kernel.perform("fpu", fpu.INITIAL)
+        kernel.perform("fpu", image.INITIAL)
         registers[RDI], registers[RSI] = signal.number, frame + 8 + _UCONTEXT.size
         registers[RDX], registers[RAX] = frame + 8, 0
         registers[RSP], registers[RIP] = frame, action.handler
@@ -215,11 +222,22 @@ class Signals:
         machine, registers = self._kernel.machine, self._kernel.machine.registers
         fields = _UCONTEXT.unpack(machine.memory.read(registers[RSP], _UCONTEXT.size))
         *_, floats, mask = fields
-        self._kernel.perform(
-            "fpu", machine.memory.read(floats, fpu.SIZE) if floats else fpu.INITIAL
-        )
+        self._kernel.perform("fpu", _read_floats(machine.memory, floats))
         fixed = registers[RFLAGS] & ~USER_FLAGS
         for index, value in zip(_ORDER, fields[5:], strict=False):
             registers[index] = value
         registers[RFLAGS] = fixed | registers[RFLAGS] & USER_FLAGS
         self.blocked = mask & ~UNBLOCKABLE
+
+
+def _described(saved: bytes) -> bytes:
+    rest = saved[_DESCRIPTION_AT + len(_DESCRIPTION) :]
+    return saved[:_DESCRIPTION_AT] + _DESCRIPTION + rest + _END_MARK
+
+
+def _read_floats(memory: Memory, address: int) -> bytes:
+    """A frame that a program has built itself may have no state here, or only FXSAVE's."""
+    if not address:
+        return image.INITIAL
+    is_extended = memory.read(address + _DESCRIPTION_AT, len(_DESCRIPTION)) == _DESCRIPTION
+    return memory.read(address, image.SIZE if is_extended else image.LEGACY_SIZE)

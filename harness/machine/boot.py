@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import struct
-from ctypes import c_size_t, c_uint64
+from ctypes import c_uint64
 
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.machine import engine as uc
-from harness.machine.internals import COUNT_MARK
 from harness.machine.memory import USER_END
 from harness.machine.paging import Paging
 from harness.machine.registers import INITIAL_FLAGS, RSP
 
 USER_CODE, USER_DATA = 0x33, 0x2B
-INITIAL_MXCSR, INITIAL_FPCW = 0x1F80, 0x37F
 
+INITIAL_MXCSR, INITIAL_FPCW = 0x1F80, 0x37F  # Transitional: see isa/floating/image.py.
 _SYSTEM_PAGE = USER_END  # the one page of the lower half that Linux never maps
 _LANDING = _SYSTEM_PAGE - PAGE
 _GDT, _FRAME, _IRETQ = 0, 0x100, 0x200
 _DESCRIPTORS = {USER_DATA: 0x00CF_F300_0000_FFFF, USER_CODE: 0x00AF_FB00_0000_FFFF}
 _EFER, _EFER_SCE_LME_LMA_NXE = 0xC000_0080, 0xD01
 _CR0_PE_MP_ET_NE_WP_PG = 0x8001_0033
-_CR4_TSD_PAE_OSXMMEXCPT = 0x424  # rdtsc traps, so that it can be recorded
+_CR4_TSD_PAE_OSFXSR_OSXMMEXCPT_FSGSBASE = 0x1_0624  # rdtsc traps, so that it can be recorded
 
 
 def enter_user_mode(engine: uc.Engine, paging: Paging) -> None:
@@ -35,17 +34,16 @@ def enter_user_mode(engine: uc.Engine, paging: Paging) -> None:
 
     engine.set(uc.REG_GDTR, (_SYSTEM_PAGE + _GDT) << 64 | 0x7F << 128)
     engine.set(uc.REG_CR3, paging.root)
-    engine.set(uc.REG_CR4, engine.get(uc.REG_CR4) | _CR4_TSD_PAE_OSXMMEXCPT)
+    engine.set(uc.REG_CR4, engine.get(uc.REG_CR4) | _CR4_TSD_PAE_OSFXSR_OSXMMEXCPT_FSGSBASE)
     engine.set(uc.REG_MSR, _EFER | _EFER_SCE_LME_LMA_NXE << 64)
     engine.set(uc.REG_CR0, _CR0_PE_MP_ET_NE_WP_PG)
-    engine.set(uc.REG_MXCSR, INITIAL_MXCSR)
-    engine.set(uc.REG_FPCW, INITIAL_FPCW)
-    engine.set(uc.REG_FPTAG, 0xFFFF)
     engine.set(uc.REG_GENERAL[RSP], _SYSTEM_PAGE + _FRAME)
 
     paging.set_access(_LANDING, _SYSTEM_PAGE, READ | EXECUTE)
     landing = paging.chunk(_SYSTEM_PAGE).data[-2 * PAGE : -PAGE]
     landing[:2] = b"\x0f\x05"
-    uc.check(engine.starter(c_uint64(_SYSTEM_PAGE + _IRETQ), c_size_t(COUNT_MARK))())
+    fetching = engine.hook(uc.HOOK_MEM_FETCH_PROT, uc.ALLOW_FETCH)
+    uc.check(engine.starter(c_uint64(_SYSTEM_PAGE + _IRETQ))())
+    engine.unhook(fetching)
     landing[:2] = bytes(2)
     paging.set_access(_LANDING, _SYSTEM_PAGE, 0)

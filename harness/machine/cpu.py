@@ -1,272 +1,200 @@
-"""The CPU: run it until it needs the outside, and say why it stopped.
+"""The CPU: a correct x86-64 with named registers, which runs until it needs the outside.
 
-It runs in one of two ways. Free, it is fastest, and can pause only between blocks. Counted, it
-knows how many instructions it has run and can stop before any one; observers need that.
+It runs in one of two ways. Free, it is fastest, and pauses only now and then. Counted, it knows
+how many instructions it has run and can stop before any one; instruments need that.
 """
 
 from __future__ import annotations
 
-import struct
-import sys
-from _thread import get_ident
-from collections.abc import Callable
-from ctypes import c_size_t, c_uint64
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from harness.binary.elf import EXECUTE
 from harness.machine import engine as uc
-from harness.machine import watchdog
-from harness.machine.boot import enter_user_mode
-from harness.machine.faults import (
-    ESCALATING,
-    GENERAL_PROTECTION,
-    INVALID_OPCODE,
-    PAGE_FAULT,
-    Fault,
-    classify,
-)
-from harness.machine.guards import Guards
-from harness.machine.internals import Internals
-from harness.machine.memory import DEFAULT_LIMIT, Memory, MemorySnapshot
-from harness.machine.registers import INITIAL_FLAGS, NAMES, RFLAGS, RIP
+from harness.machine.execution import FAULT, HALT, PAUSE, SYSCALL, Execution
+from harness.machine.instruction import Instruction
+from harness.machine.memory import DEFAULT_LIMIT, MemorySnapshot
+from harness.machine.operands import MemoryOperand
+from harness.machine.private_memory import Area
+from harness.machine.registers import NAMES, PARTS
+from harness.machine.rewrite.additions import Additions
+from harness.machine.rewrite.counting import SLICE
 
-# Why a run stopped.
-SYSCALL = 256  # rip is past the instruction
-FAULT = 257  # see `Machine.fault`
-PAUSE = 258  # its count ran out, or it had run for a while
-HALT = 259  # a hook called `halt`
+if TYPE_CHECKING:
+    from harness.machine.rewrite.instrument import Instrument
+    from harness.machine.rewrite.watch import AccessCallback
 
-SLICE = 200_000  # a counted run pauses this often
+__all__ = ["FAULT", "HALT", "PAUSE", "SLICE", "SYSCALL", "Machine", "Probe", "Snapshot"]
 
+#: Called with the address of an instruction, before that runs. If the instruction is begun again,
+#: as after a halt, it is called again.
 Probe = Callable[[int], None]
+
+_SEGMENT_BASES = {"fs_base": uc.REG_FS_BASE, "gs_base": uc.REG_GS_BASE}
+_FLOATING_WORDS = {"mxcsr": "mxcsr", "fctrl": "control", "fstat": "status", "ftag": "tags"}
+_IDLE_PROBE_CALLS = 200  # cost about as much as copying the blocks again without those probes
 
 
 class Snapshot(NamedTuple):
     context: bytes
     registers: bytes
+    state: bytes  # the registers that Unicorn lacks
+    modes: frozenset[str]
     memory: MemorySnapshot
     executed: int
 
 
-class _Halt(NamedTuple):
-    context: bytes
-    registers: bytes
-    executed: int
-    fault: Fault | None
-    root: bytes
-
-
-class Machine:
+class Machine(Execution):
     def __init__(self, memory_limit: int = DEFAULT_LIMIT) -> None:
-        self.engine = engine = uc.Engine()
-        self.memory = Memory(engine, memory_limit)
-        #: Indexed as in `registers.py`. Change them freely between runs.
-        self.registers = memoryview(bytearray(8 * len(NAMES))).cast("Q")
-        self._bytes = self.registers.cast("B")
-        numbers = (*uc.REG_GENERAL, uc.REG_RFLAGS, uc.REG_RIP)
-        #: In a hook, `refresh()` brings `registers` up to date.
-        self.refresh, _ = engine.batch(numbers, self.registers)
-        _, self._write_registers = engine.batch(numbers[:RIP], self.registers)
-        self.general = self.registers[:RFLAGS]
-        self._limit = c_size_t()
-        self._start = engine.starter(c_uint64.from_buffer(self._bytes, 8 * RIP), self._limit)
-        self.fault = Fault(0, 0)
-        self.count = 0  # instructions completed in counted runs
-        self.runs = 0
-        self.translation_listeners: list[Callable[[int, int], None]] = []
-        #: Each is told, at every stop, whether the last block entered was left unfinished at rip.
-        self.stop_listeners: list[Callable[[bool], None]] = []
-        self.counting = 0  # how many have asked for counted runs
-        self._halt: _Halt | None = None
-        self._error: BaseException | None = None
+        super().__init__(memory_limit, Additions(frozenset(), False, (), frozenset(), _run_probes))
+        self.floating.on_careful = lambda: self.set_mode("careful")
         self._probes: dict[int, list[Probe]] = {}
-        self._probe_hooks: dict[int, int] = {}
-        self._stale: set[int] = set()  # addresses whose probes have changed
-        self._retranslate = False
-        self._probe_hook = uc.CodeHook(self._on_probe)
-
-        self._hook_stops()
-        enter_user_mode(engine, self.memory.paging)
-        self.internals = Internals(engine)
-        self._set_mode()
-        self.registers[RFLAGS] = INITIAL_FLAGS
-        engine.hook(uc.HOOK_EDGE_GENERATED, uc.TranslationHook(self._on_translation))
-        self.translation_listeners.append(Guards(self).inspect)
-
-    def _hook_stops(self) -> None:
-        """Note the cause and stop, with no Python frame in which a signal could be raised."""
-        engine, stop = self.engine, uc.library.uc_emu_stop
-        self._cause = memoryview(bytearray(24)).cast("Q")
-        note = uc.SyscallHook(partial(struct.Struct("QQ").pack_into, self._cause, 0))
-        for callback in (note, stop):
-            engine.hook(uc.HOOK_INSN, callback, word=SYSCALL, opcode=uc.INS_SYSCALL)
-        note = uc.InterruptHook(partial(struct.Struct("QQQ").pack_into, self._cause, 0))
-        for callback in (note, stop):
-            engine.hook(uc.HOOK_INTR, callback)
-        for opcode in (uc.INS_IN, uc.INS_OUT):
-            engine.hook(uc.HOOK_INSN, uc.PortHook(self._on_port), opcode=opcode)
-
-    def run(self, limit: int = SLICE) -> int:
-        """Run from rip, and return why it stopped. `limit` applies to a counted run."""
-        if sys.unraisablehook is not watchdog.catch_unraisable:
-            watchdog.install()
-        limit = min(limit, SLICE) if self.counting else 0
-        cause, thread, running = self._cause, get_ident(), watchdog.running
-        while True:
-            if self._stale:
-                self._update_probes()
-            self._write_registers()
-            cause[1], self._limit.value = PAUSE, limit
-            self.runs += 1
-            running[thread] = self
-            try:
-                status = self._start()
-            finally:
-                del running[thread]
-            self.refresh()
-            stop = cause[1]
-            if limit:
-                done = min(self.internals.counter.value, limit)
-                self.count, limit = self.count + done, limit - done
-            if stop != SYSCALL or self._halt or self._error:
-                stop = self._settle(stop, status)
-            between_blocks, self._retranslate = self._retranslate, False
-            if between_blocks and stop == PAUSE and (limit or not self.counting):
-                continue
-            for listener in self.stop_listeners:
-                whole = stop == FAULT and (self.fault.completed or self.fault.fetching)
-                listener(not (whole or between_blocks or stop == SYSCALL))
-            return stop
-
-    def _settle(self, stop: int, status: int) -> int:
-        """Turn what Unicorn says of a stop into what a real CPU would have done."""
-        if status == uc.ERR_INSN_INVALID:
-            stop = INVALID_OPCODE
-        elif stop in ESCALATING:
-            self.internals.forget_exception(stop)
-        else:
-            uc.check(status)
-        halt, self._halt = self._halt, None
-        if halt:
-            self.memory.paging.unblind(halt.root)
-            self.engine.restore(halt.context)
-            self._bytes[:] = halt.registers
-            self.count = halt.executed
-            self.fault = halt.fault or self.fault
-            stop = FAULT if halt.fault else HALT
-        elif stop < SYSCALL:
-            self._take_fault(stop)
-            stop = FAULT
-        error, self._error = self._error, None
-        if error:
-            raise error
-        return stop
-
-    def _take_fault(self, vector: int) -> None:
-        registers = self.registers
-        address = self.engine.get(uc.REG_CR2) if vector == PAGE_FAULT else 0
-        self.fault = fault = classify(self, vector, address)
-        if fault.completed or fault.fetching:
-            return
-        if self.counting or registers[RIP] in self._probes:
-            registers[RFLAGS] = self.internals.true_flags(registers[RFLAGS])
-        if self.counting:
-            self.count -= 1
-
-    # From hooks
+        self._idle_probe_calls = 0
+        # Transitional
+        self.engine, self.refresh = self._engine, lambda: None
+        self.engine.floating = self.floating  # type: ignore[attr-defined]
 
     @property
-    def position(self) -> int:
-        """In a hook of a counted run: the instructions completed before the current one."""
-        return self.count + self.internals.counter.value - 1 if self.counting else self.count
+    def blocks(self) -> dict[int, tuple[Instruction, ...]]:
+        """Every block that has been about to run, by its address."""
+        return self._translator.blocks
 
-    def halt(self, fault: Fault | None = None) -> None:
-        """From a probe or a code hook: stop before this instruction, or make it fault.
+    def _change_additions(self, **changes: Any) -> None:
+        translator = self._translator
+        additions = translator.additions._replace(**changes)
+        if additions != translator.additions:
+            translator.additions = additions
+            translator.make_stale()
 
-        A free run goes on to the end of its block. So memory is hidden from it until then, and
-        the registers are put back afterwards.
-        """
-        if self._halt is None:
-            self.refresh()
-            context, root = self.engine.save(), self.memory.paging.blind()
-            self._halt = _Halt(context, self._bytes.tobytes(), self.position, fault, root)
-            self.engine.stop()
+    def set_mode(self, mode: str) -> None:
+        """Change for good how some instructions are carried out. "careful" is for unusual
+        floating-point settings, and "released" for recordings of format 1."""
+        if mode not in self._translator.additions.modes:
+            self._change_additions(modes=self._translator.additions.modes | {mode})
 
-    def fail(self, error: BaseException) -> None:
-        """Stop, and have `run` raise this. A hook may also just raise it."""
-        self._error = self._error or error
-        self.engine.stop()
+    # Registers by name
 
-    def pause(self) -> None:
-        """From any thread: have a free run return PAUSE soon."""
-        if not self.counting:
-            self.engine.stop()
+    def get(self, name: str) -> int:
+        """A general register or a part of one, rip, rflags, fs_base, gs_base, xmm0 to ymm15, mm0
+        to mm7, st0 to st7, mxcsr, or the x87's fctrl, fstat or ftag."""
+        if name in PARTS:
+            index, shift, bits = PARTS[name]
+            return self.registers[index] >> shift & (1 << bits) - 1
+        if name in NAMES:
+            return self.registers[NAMES.index(name)]
+        if name in _SEGMENT_BASES:
+            return self._engine.get(_SEGMENT_BASES[name])
+        if name in _FLOATING_WORDS:
+            return int(getattr(self.floating, _FLOATING_WORDS[name]))
+        stem = name.rstrip("0123456789")
+        return int(getattr(self.floating, stem)(int(name[len(stem) :])))
 
-    def _on_port(self) -> int:
-        """Unicorn lets ring 3 use `in` and `out`."""
-        self.refresh()
-        self.halt(Fault(GENERAL_PROTECTION, self.registers[RIP]))
-        return 0
+    def set(self, name: str, value: int) -> None:
+        """The rest of the register, where this is a part of one, stays as it is."""
+        if name in PARTS:
+            index, shift, bits = PARTS[name]
+            mask = (1 << bits) - 1 << shift
+            self.registers[index] = self.registers[index] & ~mask | value << shift & mask
+        elif name in NAMES:
+            self.registers[NAMES.index(name)] = value
+        elif name in _SEGMENT_BASES:
+            self._engine.set(_SEGMENT_BASES[name], value)
+        elif name in _FLOATING_WORDS:
+            setattr(self.floating, _FLOATING_WORDS[name], value)
+        else:
+            stem = name.rstrip("0123456789")
+            getattr(self.floating, f"set_{stem}")(int(name[len(stem) :]), value)
 
-    def _on_translation(self, _engine: int, block: Any, _previous: int, _word: int) -> None:
-        address, size = block[0].address, block[0].size
-        for listener in self.translation_listeners:
-            listener(address, size)
-        if any(address <= stale < address + size for stale in self._stale):
-            self._retranslate = True
-            self.engine.stop()
+    def address_of(self, operand: MemoryOperand) -> int:
+        base = self.get(f"{operand.segment}_base") if operand.segment else 0
+        return operand.address(self.registers, base)
+
+    def private(self, address: int, size: int) -> memoryview:
+        """The bytes at an address from `private.state` or `private.scratch`."""
+        return self.memory.private.view(address, size)
 
     # Probes: callbacks before single instructions, which leave the rest at full speed
 
     def add_probe(self, address: int, probe: Probe) -> None:
-        """Between runs, or from a translation listener."""
-        self._probes.setdefault(address, []).append(probe)
-        self._stale.add(address)
+        self._probes[address] = [*self._probes.get(address, ()), probe]
+        if address not in self._translator.additions.probed:
+            self._change_additions(probed=self._translator.additions.probed | {address})
 
     def remove_probe(self, address: int, probe: Probe) -> None:
+        """The copies go on calling Python there for a while, as the probe often comes back."""
         self._probes[address] = [other for other in self._probes[address] if other != probe]
-        self._stale.add(address)
+        if not self._probes[address]:
+            del self._probes[address]
 
-    def _on_probe(self, _engine: int, address: int, _size: int, _word: int) -> None:
-        if self._halt is None:
-            for probe in self._probes.get(address, ()):
-                probe(address)
-
-    def _update_probes(self) -> None:
-        engine, hooks = self.engine, self._probe_hooks
-        for address in self._stale:
-            if not self._probes[address]:
-                del self._probes[address]
-                if address in hooks:
-                    engine.unhook(hooks.pop(address))
-            elif address not in hooks:
-                hooks[address] = engine.hook(uc.HOOK_CODE, self._probe_hook, address, address)
-            if self.memory.reach(address, 1, EXECUTE):
-                engine.control(uc.CTL_TB_REMOVE_CACHE, c_uint64(address), c_uint64(address + 1))
-        self._stale.clear()
+    def _probe(self, address: int) -> None:
+        probes = self._probes.get(address, ())
+        for probe in probes:
+            probe(address)
+        if not probes:
+            self._idle_probe_calls += 1
+            if self._idle_probe_calls > _IDLE_PROBE_CALLS:
+                self._idle_probe_calls = 0
+                self._change_additions(probed=frozenset(self._probes))
 
     # Between runs
 
     def count_instructions(self, wanted: bool) -> None:
-        """Ask for counted runs, or withdraw one such request. Hooks added or removed since the
-        last run take effect."""
+        """Ask for counted runs, or withdraw one such request."""
         self.counting += 1 if wanted else -1
-        self._set_mode()
+        self._change_additions(counted=self.counting > 0)
 
-    def _set_mode(self) -> None:
-        if not self.counting:
-            self.engine.unhook_counter()
-        self.internals.stop_between_blocks.value = not self.counting
-        self.engine.control(uc.CTL_TB_FLUSH)
+    def attach(self, instrument: Instrument) -> None:
+        self.count_instructions(True)
+        self._change_additions(instruments=(*self._translator.additions.instruments, instrument))
+
+    def detach(self, instrument: Instrument) -> None:
+        attached = self._translator.additions.instruments
+        self._change_additions(instruments=tuple(i for i in attached if i is not instrument))
+        self.count_instructions(False)
+
+    @contextmanager
+    def instrumented(self, instrument: Instrument) -> Iterator[None]:
+        self.attach(instrument)
+        try:
+            yield
+        finally:
+            self.detach(instrument)
+
+    def copy_again(self) -> None:
+        """For an instrument that would now write other code than it has written so far."""
+        self._translator.make_stale()
+
+    @contextmanager
+    def watch(
+        self, start: int, size: int, reads: bool, writes: bool, callback: AccessCallback
+    ) -> Iterator[None]:
+        """Call back after each instruction that has used any of these bytes."""
+        from harness.machine.rewrite.watch import Watch
+
+        with self.instrumented(Watch(range(start, start + size), reads, writes, callback)):
+            yield
+
+    def allocate(self, size: int, saved: bool = False) -> Area:
+        """Zeroed memory for an instrument, for as long as the machine lasts. It costs nothing
+        until it is used. If it is `saved`, snapshots hold it."""
+        assert not self._translator.is_translating, "Unicorn cannot take memory while it copies"
+        return self.memory.private.allocate(size, saved, self.memory.note_changed)
 
     def snapshot(self) -> Snapshot:
-        memory = self.memory.snapshot()
-        return Snapshot(self.engine.save(), self._bytes.tobytes(), memory, self.count)
+        context, state = self._engine.save(), self.memory.private.state.tobytes()
+        modes, memory = self._translator.additions.modes, self.memory.snapshot()
+        return Snapshot(context, self._bytes.tobytes(), state, modes, memory, self.count)
 
     def restore(self, snapshot: Snapshot) -> None:
         """The snapshot may be another machine's."""
-        self.engine.restore(snapshot.context)
+        self._engine.restore(snapshot.context)
         self._bytes[:] = snapshot.registers
+        self.memory.private.state[:] = snapshot.state
+        for mode in snapshot.modes:
+            self.set_mode(mode)
         self.memory.restore(snapshot.memory)
         self.count = snapshot.executed
+
+
+def _run_probes(machine: Machine, instruction: Instruction) -> None:
+    machine._probe(instruction.address)

@@ -11,7 +11,7 @@ import os
 import sys
 import weakref
 from collections.abc import Callable, Sequence
-from ctypes import CFUNCTYPE, byref, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import CFUNCTYPE, byref, c_bool, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import partial
 from importlib.machinery import PathFinder
 from typing import Any
@@ -19,30 +19,27 @@ from typing import Any
 from harness.errors import Error
 
 # The numbers of unicorn.h and x86.h.
-ARCH_X86, MODE_64, PROT_ALL = 4, 8, 7
+ARCH_X86, MODE_64, CPU_X86_BROADWELL = 4, 8, 20
+PROT_READ, PROT_WRITE = 1, 2
 ERR_INSN_INVALID = 10
-HOOK_INTR, HOOK_INSN, HOOK_CODE, HOOK_BLOCK = 1, 2, 4, 8
-HOOK_MEM_READ, HOOK_MEM_WRITE, HOOK_EDGE_GENERATED = 1 << 10, 1 << 11, 1 << 15
-MEM_WRITE = 17
-INS_IN, INS_OUT, INS_SYSCALL = 218, 500, 699
-CTL_USE_EXITS, CTL_TB_REMOVE_CACHE, CTL_TB_FLUSH, CTL_TLB_FLUSH = 4, 9, 10, 11
-CTL_TCG_BUFFER_SIZE = 13
+HOOK_INTR, HOOK_INSN, HOOK_MEM_FETCH_PROT, HOOK_EDGE_GENERATED = 1, 2, 1 << 9, 1 << 15
+INS_SYSCALL = 699
+CTL_USE_EXITS, CTL_CPU_MODEL, CTL_TB_FLUSH, CTL_TLB_FLUSH, CTL_TCG_BUFFER_SIZE = 4, 7, 10, 11, 13
 REG_GENERAL = (35, 38, 40, 37, 44, 36, 43, 39, *range(106, 114))
 REG_RFLAGS, REG_RIP = 253, 41
 REG_CR0, REG_CR2, REG_CR3, REG_CR4, REG_MSR, REG_GDTR = 50, 52, 53, 54, 248, 243
 REG_FS_BASE, REG_GS_BASE = 250, 251
 REG_MXCSR, REG_FPCW, REG_FPSW, REG_FPTAG, REG_FP0, REG_XMM0 = 249, 246, 31, 247, 82, 122
 
-CODE_BUFFER_BYTES = 64 << 20
-NON_CANONICAL = 1 << 62
+CODE_BUFFER_BYTES = 256 << 20
 _READY_ZERO = c_uint64.from_param(0)  # converted once, not at each call
 
 # Hooks take the engine first and the user's word last.
-CodeHook = CFUNCTYPE(None, c_size_t, c_uint64, c_uint32, c_size_t)
-MemoryHook = CFUNCTYPE(None, c_size_t, c_int, c_uint64, c_int, c_int64, c_size_t)
+FetchCallback = CFUNCTYPE(c_bool, c_size_t, c_int, c_uint64, c_int, c_int64, c_size_t)
 InterruptHook = CFUNCTYPE(None, c_size_t, c_uint32, c_size_t)
 SyscallHook = CFUNCTYPE(None, c_size_t, c_size_t)
-PortHook = CFUNCTYPE(c_uint32)
+#: A C function that returns 1 whatever its arguments, and needs no interpreter lock.
+ALLOW_FETCH = ctypes.pythonapi.Py_IsInitialized
 
 
 class TranslatedBlock(ctypes.Structure):
@@ -86,6 +83,7 @@ class Engine:
         weakref.finalize(self, library.uc_close, self.handle).atexit = False
         self._ready_handle = c_void_p.from_param(self.handle.value)
         self._kept: dict[object, object] = {}
+        self.control(CTL_CPU_MODEL, c_int(CPU_X86_BROADWELL))
         self.control(CTL_TCG_BUFFER_SIZE, c_uint32(CODE_BUFFER_BYTES))
         self.control(CTL_USE_EXITS, c_int(1))  # and set none: a run has no end address
         context = c_void_p()
@@ -97,18 +95,22 @@ class Engine:
     def control(self, request: int, *arguments: object) -> None:
         check(library.uc_ctl(self.handle, request | len(arguments) << 26 | 1 << 30, *arguments))
 
-    def starter(self, address: c_uint64, count: c_size_t) -> Callable[[], int]:
-        """A function that runs from `address`, for `count` instructions or, if that is 0, with no
-        limit. Both are read at each call."""
-        return partial(_emu_start, self._ready_handle, address, _READY_ZERO, _READY_ZERO, count)
+    def starter(self, address: c_uint64) -> Callable[[], int]:
+        """A function that runs from `address`, which is read at each call."""
+        no_limits = _READY_ZERO, _READY_ZERO, _READY_ZERO
+        return partial(_emu_start, self._ready_handle, address, *no_limits)
 
     def stop(self) -> None:
         library.uc_emu_stop(self.handle)
 
     def add_memory(self, address: int, memory: memoryview) -> None:
+        """As far as Unicorn knows it is not executable: see `rewrite/translation.py`."""
         start = ctypes.c_char.from_buffer(memory)
         self._kept[("memory", address)] = start
-        check(library.uc_mem_map_ptr(self.handle, address, len(memory), PROT_ALL, byref(start)))
+        self.add_host_memory(address, len(memory), ctypes.addressof(start), PROT_READ | PROT_WRITE)
+
+    def add_host_memory(self, address: int, size: int, host: int, access: int) -> None:
+        check(library.uc_mem_map_ptr(self.handle, address, size, access, host))
 
     def get(self, register: int, size: int = 8) -> int:
         value = ctypes.create_string_buffer(32)
@@ -144,17 +146,8 @@ class Engine:
         return handle.value
 
     def unhook(self, handle: int) -> None:
-        """Unicorn looks up the code that a hook has seen, and faults where that has gone."""
-        context = self.save()
         check(library.uc_hook_del(self.handle, c_size_t(handle)))
-        self.restore(context)
         del self._kept[handle]
-
-    def unhook_counter(self) -> None:
-        """A run with no count removes the counting hook, with the same risk. So waste one."""
-        context = self.save()
-        self.starter(c_uint64(NON_CANONICAL), c_size_t(0))()
-        self.restore(context)
 
     def save(self) -> bytes:
         check(library.uc_context_save(self.handle, self.context))

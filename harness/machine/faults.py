@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.binary.elf import EXECUTE
-from harness.machine.registers import RIP
+from harness.machine.instruction import decode
+from harness.machine.registers import RBP, RIP, RSP
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
+    from harness.machine.memory import Memory
 
 DIVIDE, DEBUG, BREAKPOINT, OVERFLOW, INVALID_OPCODE = 0, 1, 3, 4, 6
 STACK_SEGMENT, GENERAL_PROTECTION, PAGE_FAULT, X87, SIMD = 12, 13, 14, 16, 19
@@ -19,7 +20,6 @@ MISALIGNED, UNSUPPORTED = "misaligned", "unsupported"
 
 #: Two of these in a row make a double fault.
 ESCALATING = (DIVIDE, 10, 11, STACK_SEGMENT, GENERAL_PROTECTION, PAGE_FAULT)
-_RAISED_BY_CPU = (*ESCALATING, INVALID_OPCODE)
 _TRAPS = (DEBUG, BREAKPOINT, OVERFLOW, LEGACY_SYSCALL)
 
 
@@ -43,14 +43,22 @@ class GuestFault(Exception):
         self.vector, self.address, self.guard = vector, address, guard
 
 
-def classify(machine: Machine, vector: int, address: int) -> Fault:
-    memory, rip = machine.memory, machine.registers[RIP]
+def classify(memory: Memory, registers: memoryview, vector: int, address: int) -> Fault:
+    rip = registers[RIP]
     if vector in _TRAPS:
         return Fault(vector, rip)
-    if vector not in _RAISED_BY_CPU and memory.peek(rip - 2, 2) == bytes((0xCD, vector)):
-        # Linux has no gate that ring 3 may use for this `int`.
-        machine.registers[RIP] = rip - 2
-        return Fault(GENERAL_PROTECTION, rip - 2)
+    if vector == GENERAL_PROTECTION and _has_wild_stack_address(memory, registers):
+        return Fault(STACK_SEGMENT, rip)
     code = memory.reach(rip, 15, EXECUTE)
     fetching = code == 0 or (vector == PAGE_FAULT and code < 15 and address == rip + code)
     return Fault(vector, rip, address, fetching=fetching)
+
+
+def _has_wild_stack_address(memory: Memory, registers: memoryview) -> bool:
+    """Whether the instruction uses an address that is not canonical, by way of rsp or rbp."""
+    instruction = decode(memory, registers[RIP])
+    for operand, _, _ in instruction.accesses if instruction else ():
+        if operand.address(registers) >> 47 not in (0, 0x1FFFF):
+            is_on_stack = operand.base is not None and operand.base.number in (RSP, RBP)
+            return is_on_stack and not operand.segment
+    return False

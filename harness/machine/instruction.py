@@ -49,6 +49,14 @@ class Instruction:
         self.size = len(code)
         self.end = self.address + self.size
 
+    def encoded_again(self, raw: Any) -> Instruction:
+        """What stands for this instruction in a copy: other bytes, at the same place."""
+        encoder = iced.Encoder(64)
+        encoder.encode(raw, self.target or self.address)  # A copy has its own jump distances.
+        other = Instruction(raw, bytes(encoder.take_buffer()))
+        other.size, other.end = self.size, self.end
+        return other
+
     def __repr__(self) -> str:
         return f"<{self.address:#x}: {self.text}>"
 

@@ -8,16 +8,15 @@ from __future__ import annotations
 
 import ctypes
 import struct
+from typing import Any
 
 from harness.errors import Error
-from harness.machine.engine import REG_GENERAL, Engine, library
-from harness.machine.registers import ARITHMETIC_FLAGS
+from harness.machine.engine import ALLOW_FETCH, HOOK_MEM_FETCH_PROT, Engine
 
-COUNT_MARK = 0x0123_4567_89AB  # the count of the run that precedes `Internals()`
 _SEARCHED_BYTES = 4096  # struct uc_struct is over twice as long
 _PAGE_FIELDS = struct.pack("<II", 4096, 4095)  # target_page_size, target_page_align
 _NO_EXIT_REQUEST, _INIT_DONE = 50, 51  # from target_page_size
-_CC_SRC, _CC_OP, _CC_OP_EFLAGS = 152, 168, 1  # from rax, in CPUX86State
+_HOOK_BYTES = 56  # of struct hook, up to its last field
 
 
 def _find(memory: bytes, mark: bytes) -> int:
@@ -26,25 +25,21 @@ def _find(memory: bytes, mark: bytes) -> int:
     return memory.index(mark)
 
 
+def _address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
 class Internals:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         start = engine.handle.value or 0
         fields = ctypes.string_at(start, _SEARCHED_BYTES)
-        mark = struct.pack("<Q", COUNT_MARK)
-
-        #: Instructions begun since a counted run started.
-        self.counter = ctypes.c_size_t.from_address(start + _find(fields, mark) - 8)
-
         pages = _find(fields, _PAGE_FIELDS)
         _find(fields[pages + _NO_EXIT_REQUEST : pages + _INIT_DONE + 1], b"\0\1")
-        #: By default Unicorn polls for a stop after each load and store. That is slow, and a stop
-        #: taken there makes the instruction run twice. With this set, it polls between blocks.
-        self.stop_between_blocks = ctypes.c_bool.from_address(start + pages + _NO_EXIT_REQUEST)
-
-        engine.set(REG_GENERAL[0], COUNT_MARK)
+        # By default Unicorn polls for a stop after each load and store. That is slow, and a stop
+        # taken there makes the instruction run twice. With this set, it polls between blocks.
+        ctypes.c_bool.from_address(start + pages + _NO_EXIT_REQUEST).value = True
         self._clean = engine.save()
-        self._rax = _find(self._clean, mark)
         self._exception: int | None = None
 
     def forget_exception(self, vector: int) -> None:
@@ -59,17 +54,29 @@ class Internals:
             words[self._exception] = -1
             self._engine.restore(bytes(context))
 
-    # Before an instruction that has a code hook, Unicorn works the flags out. When the
-    # instruction then faults or meets a memory hook, it forgets that it did.
 
-    def true_flags(self, rflags: int) -> int:
-        """The flags after a hooked instruction has faulted."""
-        (flags,) = struct.unpack_from("<Q", self._engine.save(), self._rax + _CC_SRC)
-        return rflags & ~ARITHMETIC_FLAGS | int(flags) & ARITHMETIC_FLAGS
+class FetchHook:
+    """A hook on the reading of code in a range of physical memory.
 
-    def mend_flags(self) -> None:
-        """Call from a memory hook."""
-        handle, context = self._engine.handle, self._engine.context
-        library.uc_context_save(handle, context)
-        struct.pack_into("<I", context, self._rax + _CC_OP, _CC_OP_EFLAGS)
-        library.uc_context_restore(handle, context)
+    Unicorn calls it for nearly every byte, and only a block's first is of interest. So for the
+    rest of the block, its callback is swapped for a C function that just says yes.
+    """
+
+    def __init__(self, engine: Engine, callback: Any, start: int, end: int, number: int) -> None:
+        self._engine, self._python = engine, _address(callback)
+        self._handle = engine.hook(HOOK_MEM_FETCH_PROT, callback, start, end - 1, number)
+        fields = ctypes.string_at(self._handle, _HOOK_BYTES)
+        bounds = _find(fields, struct.pack("<QQQ", start, end - 1, self._python))
+        self._callback = ctypes.c_size_t.from_address(self._handle + bounds + 16)
+
+    def silence(self) -> None:
+        self._callback.value = _ALLOW_FETCH
+
+    def listen(self) -> None:
+        self._callback.value = self._python
+
+    def remove(self) -> None:
+        self._engine.unhook(self._handle)
+
+
+_ALLOW_FETCH = _address(ALLOW_FETCH)

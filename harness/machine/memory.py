@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.errors import Error
-from harness.machine.engine import CTL_TB_FLUSH, Engine
+from harness.machine.engine import Engine
 from harness.machine.paging import CHUNK, CHUNK_SHIFT, Paging, pieces
+from harness.machine.private_memory import PrivateMemory
 
 USER_END = 0x7FFF_FFFF_F000
 DEFAULT_LIMIT = 1 << 30
@@ -47,18 +48,22 @@ class MemorySnapshot(NamedTuple):
 
 class Memory:
     def __init__(self, engine: Engine, limit: int) -> None:
-        self._engine = engine
         self.paging = Paging(engine)
+        self.private = PrivateMemory(self.paging)
         self._chunks = self.paging.chunks
         self.limit = limit
         self.regions: list[Region] = []  # sorted; replaced, never changed in place
         self._starts: list[int] = []
-        self._code: list[Region] = []
+        self._fixed_code: list[Region] = []  # Copies of writable code check it themselves.
         self._last_read = _NOWHERE
         self._saved: dict[int, bytes] = {}  # the pages as of the last snapshot or restore
         self._changed: set[int] = set()  # since then, apart from those with a dirty bit
         self.journal: list[Effect] | None = None  # if a list, changes made from Python go in it
         self.write_listeners: list[Callable[[int, int], None]] = []
+        #: Each is told when code has changed, or where there is code.
+        self.code_listeners: list[Callable[[], None]] = []
+        #: Each is given pages that the CPU has written.
+        self.dirty_listeners: list[Callable[[list[int]], None]] = []
 
     def region(self, address: int) -> Region | None:
         index = bisect_right(self._starts, address) - 1
@@ -89,7 +94,24 @@ class Memory:
         offset = address & CHUNK - 1
         if 0 < size <= CHUNK - offset:
             return self._chunks[address >> CHUNK_SHIFT].data[offset : offset + size].tobytes()
+        return self.raw_read(address, size)
+
+    def raw_read(self, address: int, size: int) -> bytes:
+        """Nothing is checked."""
         return b"".join(self.view(at, length) for at, _, length in pieces(address, address + size))
+
+    def raw_write(self, address: int, data: bytes) -> None:
+        """Nothing is checked, and nobody is told."""
+        offset = address & CHUNK - 1
+        if len(data) <= CHUNK - offset:
+            self._chunks[address >> CHUNK_SHIFT].data[offset : offset + len(data)] = data
+        else:
+            for at, _, size in pieces(address, address + len(data)):
+                self.view(at, size)[:] = data[at - address : at - address + size]
+
+    def fetch(self, address: int, size: int) -> bytes:
+        """As many of the bytes as can be executed."""
+        return self.raw_read(address, self.reach(address, size, EXECUTE))
 
     def peek(self, address: int, size: int) -> bytes:
         """As many of the bytes as can be read."""
@@ -115,18 +137,13 @@ class Memory:
         end = address + len(data)
         if not data:
             return
-        offset = address & CHUNK - 1
-        if len(data) <= CHUNK - offset:
-            self._chunks[address >> CHUNK_SHIFT].data[offset : offset + len(data)] = data
-        else:
-            for at, _, size in pieces(address, end):
-                self.view(at, size)[:] = data[at - address : at - address + size]
+        self.raw_write(address, data)
         self._changed.update(range(address & -PAGE, end, PAGE))
         if self.journal is not None:
             self.journal.append(("store", address, data))
-        for region in self._code:
+        for region in self._fixed_code:
             if region.start < end and address < region.end:
-                self._engine.control(CTL_TB_FLUSH)
+                self._code_changed()
         for listener in self.write_listeners:
             listener(address, len(data))
 
@@ -178,7 +195,7 @@ class Memory:
             used = sum(region.end - region.start for region in regions if region.access)
             if used > self.limit or len(self._chunks) > 4 * self.limit // CHUNK + 256:
                 raise OutOfMemory(f"the program needs more than {self.limit >> 20} MiB of memory")
-        self._changed.update(self.paging.take_dirty(start, end))
+        self.collect_dirty(start, end)
         self._set_regions(regions, old, inside, start, end)
 
     def _set_regions(
@@ -186,13 +203,17 @@ class Memory:
     ) -> None:
         self.regions, self._starts = regions, [region.start for region in regions]
         self._last_read = _NOWHERE
-        self._code = [region for region in regions if region.access & EXECUTE]
+        self._fixed_code = [each for each in regions if each.access & (EXECUTE | WRITE) == EXECUTE]
         for region in old:
             self.paging.set_access(max(start, region.start), min(end, region.end), 0)
         for region in new:
             self.paging.set_access(region.start, region.end, region.access)
         if any(region.access & EXECUTE for region in old + new):
-            self._engine.control(CTL_TB_FLUSH)
+            self._code_changed()
+
+    def _code_changed(self) -> None:
+        for listener in self.code_listeners:
+            listener()
 
     def _zero(self, start: int, end: int) -> None:
         few = (end - start) // PAGE < len(self._changed) + len(self._saved)
@@ -201,28 +222,46 @@ class Memory:
                 self.view(page, PAGE)[:] = ZERO_PAGE
                 self._changed.add(page)
 
-    def _take_changed(self) -> set[int]:
-        changed, self._changed = self._changed, set()
-        changed.update(self.paging.take_dirty(0, USER_END))
-        return changed
+    def note_changed(self, pages: range) -> None:
+        """Python has written to these pages through a view."""
+        self._changed.update(pages)
+
+    def collect_dirty(self, start: int, end: int) -> None:
+        """Take note of the pages that the CPU has written here, and tell `dirty_listeners`."""
+        pages = self.paging.take_dirty(start, end)
+        self._changed.update(pages)
+        for listener in self.dirty_listeners:
+            listener(pages)
+
+    def _collect_all_dirty(self) -> None:
+        self.collect_dirty(0, USER_END)
+        for area in self.private.saved:
+            self._changed.update(self.paging.take_dirty(area.start, area.stop))
+
+    # These two forget `_changed` last, so that Ctrl-C in the middle of them loses no page.
 
     def snapshot(self) -> MemorySnapshot:
         """Copies only the pages that changed since the last one."""
-        changed = self._take_changed()
-        if changed:
-            self._saved = self._saved | {page: self.view(page, PAGE).tobytes() for page in changed}
+        self._collect_all_dirty()
+        if self._changed:
+            copies = {page: self.view(page, PAGE).tobytes() for page in self._changed}
+            self._saved = self._saved | copies
+            self._changed = set()
         return MemorySnapshot(self.regions, self._saved)
 
     def restore(self, snapshot: MemorySnapshot) -> None:
-        changed, saved, pages = self._take_changed(), self._saved, snapshot.pages
+        self._collect_all_dirty()
+        changed, saved, pages = self._changed, self._saved, snapshot.pages
         if pages is not saved:
             changed.update(p for p in saved.keys() | pages if saved.get(p) is not pages.get(p))
         if snapshot.regions != self.regions:
             old, new = set(self.regions), set(snapshot.regions)
             self._set_regions(snapshot.regions, [*old - new], [*new - old], 0, USER_END)
         for page in changed:
-            offset = page & CHUNK - 1
-            self.paging.chunk(page).data[offset : offset + PAGE] = pages.get(page, ZERO_PAGE)
-        self._saved = pages
-        if any(region.start <= page < region.end for region in self._code for page in changed):
-            self._engine.control(CTL_TB_FLUSH)
+            # Another machine's snapshot may hold the memory of instruments that this one lacks.
+            if page < USER_END or any(page in area for area in self.private.saved):
+                offset = page & CHUNK - 1
+                self.paging.chunk(page).data[offset : offset + PAGE] = pages.get(page, ZERO_PAGE)
+        if any(code.start <= page < code.end for code in self._fixed_code for page in changed):
+            self._code_changed()
+        self._saved, self._changed = pages, set()

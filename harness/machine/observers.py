@@ -1,73 +1,73 @@
-"""Hooks on every instruction, block or memory access. Each makes runs counted while it is on."""
+"""Transitional: the old hooks, as calls to Python from copies. Use an `Instrument` instead."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-from harness.machine import engine as uc
 from harness.machine.cpu import Machine
-from harness.machine.decode import decode
-from harness.machine.paging import CHUNK, CHUNK_SHIFT, pieces
+from harness.machine.rewrite.instrument import Instrument
 
-CodeCallback = Callable[[int, int, int, int], None]  # (engine, address, size, unused)
-AccessCallback = Callable[[int, bool, int, int, int], None]  # (rip, writes, address, size, value)
 
-WIDEST_ACCESS = 8  # Unicorn splits wider ones
+class _Hook(Instrument):
+    def __init__(self, **methods: Any) -> None:
+        vars(self).update(methods)
 
 
 class Observer:
-    """Add hooks between runs, and `close` to remove them all."""
-
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._hooks: list[int] = []
+        self._hooks: list[Instrument] = []
 
-    def _add(self, kind: int, callback: object, begin: int = 1, end: int = 0) -> None:
-        self._hooks.append(self._machine.engine.hook(kind, callback, begin, end))
-        self._machine.count_instructions(True)
+    def _add(self, **methods: Any) -> None:
+        self._hooks.append(_Hook(**methods))
+        self._machine.attach(self._hooks[-1])
 
-    def instructions(self, callback: CodeCallback) -> None:
-        self._add(uc.HOOK_CODE, uc.CodeHook(callback))
+    def instructions(self, callback: Callable[..., None]) -> None:
+        self._add(enter=lambda c: c.instructions[0].repeats and c.python(lambda _, i: callback(0, i.address, i.size, 0)),
+                  before=lambda c, i: i.repeats or c.python(lambda _, i: callback(0, i.address, i.size, 0)))
 
-    def blocks(self, callback: CodeCallback) -> None:
-        self._add(uc.HOOK_BLOCK, uc.CodeHook(callback))
+    def blocks(self, callback: Callable[..., None]) -> None:
+        def enter(code: Any) -> None:
+            start, end = code.instructions[0].address, code.instructions[-1].end
+            code.python(lambda *_: callback(0, start, end - start, 0))
+
+        self._add(enter=enter)
 
     def accesses(
-        self,
-        callback: AccessCallback,
-        reads: bool = True,
-        writes: bool = True,
-        within: range | None = None,
+        self, callback: Callable[..., None], reads: bool = True, writes: bool = True, within: Any = None
     ) -> None:
-        """Before each access; `value` is what a write stores. With `within`, the callback may
-        also get accesses just below it."""
-        machine = self._machine
-        paging, mend_flags = machine.memory.paging, machine.internals.mend_flags
-        virtual, rip_value = paging.virtual, memoryview(bytearray(8)).cast("Q")
-        read_rip, _ = machine.engine.batch([uc.REG_RIP], rip_value)
-        loses_flags: dict[int, bool] = {}
+        noted: list[Any] = []
 
-        def on_access(_engine: int, kind: int, at: int, size: int, value: int, _word: int) -> None:
-            read_rip()
-            rip = rip_value[0]
-            if rip not in loses_flags:  # These store the flags before they reach memory.
-                found = decode(machine.memory, rip)
-                loses_flags[rip] = not found or found.is_string or "pushf" in found.mnemonic
-            if loses_flags[rip]:
-                mend_flags()
-            address = virtual[at >> CHUNK_SHIFT] | at & CHUNK - 1
-            callback(rip, kind == uc.MEM_WRITE, address, size, value)
+        def note(machine: Machine, instruction: Any) -> None:
+            noted.clear()
+            for operand, does_read, does_write in instruction.accesses:
+                address = machine.address_of(operand)
+                for at in range(address, address + operand.size, 8):
+                    size = min(8, address + operand.size - at)
+                    if within is None or (at < within.stop and at + size > within.start):
+                        if does_read and reads:
+                            callback(instruction.address, False, at, size, 0)
+                        if does_write and writes:
+                            noted.append((at, size, machine.memory.peek(at, size)))
 
-        kinds = uc.HOOK_MEM_READ * reads | uc.HOOK_MEM_WRITE * writes
-        hook = uc.MemoryHook(on_access)
-        if within is None:
-            self._add(kinds, hook)
-            return
-        for address, offset, size in pieces(max(0, within.start - WIDEST_ACCESS + 1), within.stop):
-            begin = paging.chunk(address).physical + offset  # Unicorn filters by physical address.
-            self._add(kinds, hook, begin, begin + size - 1)
+        def tell(machine: Machine, instruction: Any) -> None:
+            for at, size, old in noted:
+                new = machine.memory.peek(at, size)
+                machine.memory.raw_write(at, old)
+                try:
+                    callback(instruction.address, True, at, size, int.from_bytes(new, "little"))
+                finally:
+                    machine.memory.raw_write(at, new)
+
+        self._add(before=partial(_if_memory, note), after=partial(_if_memory, tell))
 
     def close(self) -> None:
         while self._hooks:
-            self._machine.engine.unhook(self._hooks.pop())
-            self._machine.count_instructions(False)
+            self._machine.detach(self._hooks.pop())
+
+
+def _if_memory(handler: Any, code: Any, instruction: Any) -> None:
+    if instruction.accesses:
+        code.python(handler)

@@ -11,8 +11,8 @@ from array import array
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.binary.elf import EXECUTE, PAGE, WRITE
-from harness.machine.engine import CTL_TLB_FLUSH, Engine
+from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
+from harness.machine.engine import CTL_TLB_FLUSH, PROT_READ, Engine
 
 CHUNK_SHIFT = 21  # what one page table covers
 CHUNK = 1 << CHUNK_SHIFT
@@ -36,21 +36,31 @@ class Paging:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._top = 0
-        self._slab = memoryview(b"")
+        self._slab = memoryview(b"")  # what is left of the last one
+        self._slab_start = self._slab_bytes = 0
         self._spare_tables: list[tuple[int, memoryview]] = []
         self._tables: dict[int, memoryview] = {}
         self.chunks: dict[int, Chunk] = {}
         self.virtual: dict[int, int] = {}  # physical chunk number: its virtual address
         self.root = self._new_table()
 
-    def _allocate(self) -> tuple[int, memoryview]:
+    def _allocate(self, size: int = CHUNK) -> tuple[int, memoryview]:
+        """Physical memory, which the host commits only as it is used."""
+        if size > CHUNK:
+            return self._new_slab(size)
         if not self._slab:  # Unicorn slows down with each mapping, so slabs double.
-            size = min(max(self._top, FIRST_SLAB), 256 * CHUNK)
-            self._slab = memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
-            self._engine.add_memory(self._top, self._slab)
+            doubled = min(max(self._slab_bytes, FIRST_SLAB), 256 * CHUNK)
+            self._slab_bytes += doubled
+            self._slab_start, self._slab = self._new_slab(doubled)
         data, self._slab = self._slab[:CHUNK], self._slab[CHUNK:]
-        self._top += CHUNK
-        return self._top - CHUNK, data
+        self._slab_start += CHUNK
+        return self._slab_start - CHUNK, data
+
+    def _new_slab(self, size: int) -> tuple[int, memoryview]:
+        slab = memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+        self._engine.add_memory(self._top, slab)
+        self._top += size
+        return self._top - size, slab
 
     def _new_table(self) -> int:
         if not self._spare_tables:
@@ -62,33 +72,57 @@ class Paging:
         return physical
 
     def chunk(self, address: int) -> Chunk:
-        number = address >> CHUNK_SHIFT
-        if number not in self.chunks:
-            table = self._tables[self.root]
-            for shift in (39, 30, 21):
-                index = address >> shift & 511
-                if not table[index]:
-                    table[index] = self._new_table() | PRESENT | WRITABLE | USER | ACCESSED
-                table = self._tables[table[index] & ADDRESS_BITS]
-            physical, data = self._allocate()
-            self.chunks[number] = Chunk(data, physical, table, table.cast("B")[::8])
-            self.virtual[physical >> CHUNK_SHIFT] = number << CHUNK_SHIFT
-        return self.chunks[number]
+        if address >> CHUNK_SHIFT not in self.chunks:
+            self._add_chunk(address, *self._allocate())
+        return self.chunks[address >> CHUNK_SHIFT]
+
+    def contiguous(self, address: int, size: int) -> memoryview:
+        """Make the chunks from this multiple of CHUNK on, in one piece of the host's memory."""
+        physical, data = self._allocate(size + CHUNK - 1 & -CHUNK)
+        for offset in range(0, size, CHUNK):
+            self._add_chunk(address + offset, physical + offset, data[offset : offset + CHUNK])
+        return data[:size]
+
+    def _add_chunk(self, address: int, physical: int, data: memoryview) -> None:
+        table = self._tables[self.root]
+        for shift in (39, 30, 21):
+            index = address >> shift & 511
+            if not table[index]:
+                table[index] = self._new_table() | PRESENT | WRITABLE | USER | ACCESSED
+            table = self._tables[table[index] & ADDRESS_BITS]
+        self.chunks[address >> CHUNK_SHIFT] = Chunk(data, physical, table, table.cast("B")[::8])
+        self.virtual[physical >> CHUNK_SHIFT] = address & -CHUNK
 
     def set_access(self, start: int, end: int, access: int, user: bool = True) -> None:
         """Rewrite the entries of these pages. Their dirty bits are lost."""
-        bits = PRESENT | ACCESSED | USER * user
-        bits |= (WRITABLE if access & WRITE else 0) | (0 if access & EXECUTE else NO_EXECUTE)
         if access:
-            spans: Iterator[tuple[int, int, int]] = pieces(start, end)
+            self.add_pages(start, end, access, user)
         else:
-            spans = self._existing(start, end)
-        for address, offset, size in spans:
+            for address, offset, size in self._existing(start, end):
+                first, count = offset // PAGE, size // PAGE
+                self.chunk(address).table[first : first + count] = array("Q", bytes(8 * count))
+        self.flush()
+
+    def add_pages(self, start: int, end: int, access: int, user: bool = True) -> None:
+        """The same for pages that were not there. That needs no flush, so a hook may do it."""
+        bits = _entry_bits(access) | (USER if user else 0)
+        for address, offset, size in pieces(start, end):
             chunk, first, count = self.chunk(address), offset // PAGE, size // PAGE
             entry = chunk.physical + offset | bits
-            entries = range(entry, entry + size, PAGE) if access else [0] * count
-            chunk.table[first : first + count] = array("Q", entries)
-        self.flush()
+            chunk.table[first : first + count] = array("Q", range(entry, entry + size, PAGE))
+
+    def add_repeated_page(self, pages: range) -> None:
+        """Writable pages within one chunk that all show the same memory."""
+        chunk, offset = self.chunk(pages.start), pages.start & CHUNK - 1
+        entry = chunk.physical + offset | _entry_bits(WRITE) | USER | DIRTY
+        chunk.table[offset // PAGE : offset // PAGE + len(pages)] = array("Q", [entry] * len(pages))
+
+    def show_host_page(self, address: int, host: int) -> None:
+        """Let the guest read 4 KiB of the host's memory."""
+        self._engine.add_host_memory(self._top, PAGE, host, PROT_READ)
+        entry = self._top | _entry_bits(READ) | USER
+        self.chunk(address).table[(address & CHUNK - 1) // PAGE] = entry
+        self._top += CHUNK
 
     def _existing(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
         for number in list(self.chunks):
@@ -112,17 +146,10 @@ class Paging:
     def flush(self) -> None:
         self._engine.control(CTL_TLB_FLUSH)
 
-    def blind(self) -> bytes:
-        """Make every access fault, until the result is given to `unblind`."""
-        root = self._tables[self.root].cast("B")
-        saved = root.tobytes()
-        root[:] = bytes(PAGE)
-        self.flush()
-        return saved
 
-    def unblind(self, saved: bytes) -> None:
-        self._tables[self.root].cast("B")[:] = saved
-        self.flush()
+def _entry_bits(access: int) -> int:
+    writable = WRITABLE if access & WRITE else 0
+    return PRESENT | ACCESSED | writable | (0 if access & EXECUTE else NO_EXECUTE)
 
 
 def pieces(start: int, end: int) -> Iterator[tuple[int, int, int]]:

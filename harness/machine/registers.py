@@ -16,6 +16,7 @@ MASK = (1 << 64) - 1
 FLAGS = {"cf": 1, "pf": 4, "af": 0x10, "zf": 0x40, "sf": 0x80, "df": 0x400, "of": 0x800}
 DIRECTION_FLAG = FLAGS["df"]
 ARITHMETIC_FLAGS = 0x8D5
+TRAP_FLAG = 0x100
 USER_FLAGS = 0x240DD5  # what a program may change
 INITIAL_FLAGS = 0x202
 

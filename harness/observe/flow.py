@@ -133,7 +133,7 @@ class Flow:
         self.recent.append(done)
 
     def _on_block(self, _engine: int, address: int, size: int, _word: int) -> None:
-        block = self._rewritable(address, size) if self._rewrites else self._current[address]
+        block = self._decoded(address, size)
         if self._ending and (self._ending != JUMP or block.begins_routine):
             self.machine.refresh()
             self.machine.registers[RIP] = address

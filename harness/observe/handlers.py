@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from harness.linux.events import Event
 from harness.linux.numbers import SIGNAL_NAMES
-from harness.machine import fpu
 from harness.machine.boot import USER_CODE, USER_DATA
+from harness.machine.isa.floating import image
 from harness.machine.memory import Memory
 from harness.machine.registers import NAMES, RDX, RSP
 
@@ -35,7 +35,8 @@ def entering(memory: Memory, registers: Sequence[int]) -> list[int] | None:
 def delivers(event: Event | None) -> bool:
     """Whether the kernel entered a handler: it gives each a fresh FPU and a frame."""
     effects = event.effects if event else []
-    return ("fpu", fpu.INITIAL) in effects and any(effect[0] == "store" for effect in effects)
+    resets = any(effect[0] == "fpu" and image.INITIAL.startswith(effect[1]) for effect in effects)
+    return resets and any(effect[0] == "store" for effect in effects)
 
 
 def signal_name(number: int) -> str:

@@ -129,7 +129,7 @@ class Stepper:
     def _on_instruction(self, _engine: int, address: int, _size: int, _word: int) -> None:
         machine = self._machine
         machine.refresh()
-        if address not in self._instructions:
+        if True:
             found = decode(machine.memory, address)
             self._instructions[address] = found, _float_written(found) if found else ""
         instruction, written = self._instructions[address]

@@ -170,7 +170,9 @@ def encode(mnemonic: str, *operands: Operand) -> bytes:
             raw.set_immediate_u64(index, operand.value)
         else:
             set_memory(raw, operand)
-    return encode_raw(raw)
+    encoder = iced.Encoder(64)
+    encoder.encode(raw, 0)
+    return bytes(encoder.take_buffer())
 
 
 def set_memory(raw: Any, operand: MemoryOperand) -> None:
@@ -184,12 +186,6 @@ def set_memory(raw: Any, operand: MemoryOperand) -> None:
     raw.segment_prefix = to_iced(segment) if segment else 0
     # 1 lets iced choose the shortest. An absolute address takes 32 bits, extended by its sign.
     raw.memory_displ_size = (1 if displacement else 0) if base else 4 if is_narrow else 8
-
-
-def encode_raw(raw: Any) -> bytes:
-    encoder = iced.Encoder(64)
-    encoder.encode(raw, 0)
-    return bytes(encoder.take_buffer())
 
 
 def _shape(operand: Operand) -> Register | tuple[str, int]:

@@ -11,29 +11,20 @@ that work:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from harness.machine import private
 from harness.machine.faults import GuestFault
 from harness.machine.instruction import Instruction
 from harness.machine.operands import MemoryOperand, register
 from harness.machine.registers import signed
+from harness.machine.rewrite.additions import ENTERING, Handler, Loan, Site
 from harness.machine.rewrite.assembler import Reference, assemble, resolve
 
 if TYPE_CHECKING:
     from harness.machine.cpu import Machine
-
-#: Python that a copy calls. The machine shows the program's own registers, and changes to them
-#: last. It may raise `GuestFault` or `BadAddress` to make the instruction fault.
-Handler = Callable[["Machine", Instruction], None]
-
-# How far an instruction has got at a site.
-ENTERING = 0  # the block has not been counted yet
-BEFORE = 1  # nothing that the program can see has changed
-DURING = 2
-AFTER = 3
 
 LINK = private.scratch(8)  # where the running routine returns to
 TARGET = private.scratch(8)  # where the current `ret`, or indirect jump or call, goes
@@ -46,34 +37,20 @@ _VECTOR = tuple(f"xmm{number}" for number in range(15, -1, -1))
 _SYSCALL = b"\x0f\x05"
 
 
-class Loan(NamedTuple):
-    """A register that the copy uses, while the program's value waits in memory."""
-
-    register: str  # or "flags"
-    slot: int  # where the program's value is
-    home: int = 0  # if the register stands in for some private memory, the address of that
-
-
-class Site(NamedTuple):
-    position: int  # of the instruction in its block
-    phase: int
-    loans: tuple[Loan, ...]
-    is_boundary: bool = False  # whether the site's first byte lies between two instructions
-
-
 class Code:
     def __init__(self, instructions: tuple[Instruction, ...], modes: frozenset[str]) -> None:
         self.instructions = instructions
         self.modes = modes  # see `Machine.set_mode`
         self.bytes = bytearray()
         self.sites: dict[int, Site] = {}  # by offset
-        self.traps: dict[int, Handler] = {}  # by the offset just past each
+        self.traps: dict[int, tuple[Handler, Site]] = {}  # by the offset just past each
         self.calls: list[tuple[int, str]] = []  # the offset past each, and its routine
         self.loans: tuple[Loan, ...] = ()
         self.position, self.phase = 0, ENTERING
         #: The instruction that is being written. Its operands are valid in the copy, so none is
         #: relative to rip: a far address is in a borrowed register.
         self.instruction = instructions[0]
+        self.is_repeat = False  # whether this is the second round of a block that loops
         self._kept: dict[object, Loan] = {}
         self._labels: dict[str, int] = {}
         self._waiting: list[Reference] = []
@@ -108,8 +85,8 @@ class Code:
         """Begin a site."""
         offset, self.phase = len(self.bytes), phase
         earlier = self.sites.get(offset)
-        if not (earlier and earlier.is_boundary and not is_boundary and phase == BEFORE):
-            self.sites[offset] = Site(self.position, phase, self.loans, is_boundary)
+        is_boundary = is_boundary or (earlier is not None and earlier.is_boundary)
+        self.sites[offset] = Site(self.position, phase, self.loans, is_boundary)
 
     def finish(self) -> None:
         assert not self._waiting, f"no label {self._waiting[0].label} in {self.instruction}"
@@ -207,6 +184,7 @@ class Code:
         loans, kept = self.loans, dict(self._kept)
         yield
         self.loans, self._kept = loans, kept
+        self.mark(self.phase)
 
     def load_address(self, target: str, operand: MemoryOperand) -> None:
         """Put an operand's address, with the base of fs or gs, in a borrowed register. Its
@@ -239,10 +217,13 @@ class Code:
     def python(self, handler: Handler) -> None:
         """Stop, call the handler, and go on. That takes some microseconds."""
         self.bytes += _SYSCALL
-        self.traps[len(self.bytes)] = handler
+        self.traps[len(self.bytes)] = handler, Site(self.position, self.phase, self.loans)
 
     def fault(self, vector: int, guard: str = "", at: MemoryOperand | None = None) -> None:
         """Make the instruction fault, with the address of an operand if one is given."""
+        written, rewritten = self.instructions[self.position].memory, self.instruction.memory
+        if at and written and rewritten and at.base == rewritten.base != written.base:
+            at = written.part(at.displacement, at.size)  # The handler sees no borrowed register.
 
         def raise_fault(machine: Machine, _instruction: Instruction) -> None:
             raise GuestFault(vector, machine.address_of(at) if at else 0, guard)

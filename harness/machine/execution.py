@@ -1,0 +1,296 @@
+"""Runs Unicorn until the program needs the outside, and hides from it that copies ran."""
+
+from __future__ import annotations
+
+import struct
+import sys
+from _thread import get_ident
+from ctypes import c_uint64
+from functools import partial
+
+from harness.machine import engine as uc
+from harness.machine import private, watchdog
+from harness.machine.boot import enter_user_mode
+from harness.machine.faults import (
+    BREAKPOINT,
+    DEBUG,
+    ESCALATING,
+    INVALID_OPCODE,
+    PAGE_FAULT,
+    Fault,
+    GuestFault,
+    classify,
+)
+from harness.machine.internals import Internals
+from harness.machine.isa.floating.state import RECORD, RECORD_BYTES, FloatingState
+from harness.machine.memory import BadAddress, Memory
+from harness.machine.registers import INITIAL_FLAGS, NAMES, R11, RFLAGS, RIP, TRAP_FLAG
+from harness.machine.rewrite import counting
+from harness.machine.rewrite.additions import (
+    AFTER,
+    BEFORE,
+    DURING,
+    ENTERING,
+    Additions,
+    Handler,
+    Place,
+)
+from harness.machine.rewrite.counting import SLICE
+from harness.machine.rewrite.loans import Lender
+from harness.machine.rewrite.translation import Translator
+
+# Why a run stopped. Inside this module, a smaller number is an exception's vector.
+SYSCALL = 256  # rip is past the instruction
+FAULT = 257  # see `Machine.fault`
+PAUSE = 258  # its count ran out, or it had run for a while
+HALT = 259  # a probe or an instrument called `halt`
+
+_AGAIN = 260  # the run goes on from the program's rip, with new copies if they are stale
+_LAST_PART = 261  # the same, but the block there is longer than the count that is left
+
+_SAVED_R11 = counting.SAVED - private.START >> 3
+_COUNT_HOME = counting.HOME - private.START >> 3
+
+
+class Execution:
+    """The base of `Machine`."""
+
+    def __init__(self, memory_limit: int, additions: Additions) -> None:
+        self._engine = engine = uc.Engine()
+        self.memory = memory = Memory(engine, memory_limit)
+        #: Indexed as in `registers.py`. Change them freely between runs.
+        self.registers = memoryview(bytearray(8 * len(NAMES))).cast("Q")
+        self.general = self.registers[:RFLAGS]
+        self._bytes = self.registers.cast("B")
+        numbers = (*uc.REG_GENERAL, uc.REG_RFLAGS, uc.REG_RIP)
+        self._read_registers, _ = engine.batch(numbers, self.registers)
+        _, self._write_registers = engine.batch(numbers[:RIP], self.registers)
+        self._start = engine.starter(c_uint64.from_buffer(self._bytes, 8 * RIP))
+        self.fault = Fault(0, 0)
+        self.count = 0  # instructions completed in counted runs
+        self.position = 0  # in a handler: the count before its instruction
+        self.counting = 0  # how many have asked for counted runs
+        self.runs = 0
+        self._full = 0  # what r11 was at the start of this counted run
+        self._is_halting = False
+        self.stop_listeners: list = []  # Transitional
+        self.translation_listeners: list = []
+        self.unfinished = False
+        self._error: BaseException | None = None
+
+        self._hook_stops()
+        enter_user_mode(engine, memory.paging)
+        self._internals = Internals(engine)
+        self.registers[RFLAGS] = INITIAL_FLAGS
+        upper_halves = memory.private.view(private.UPPER_HALVES, 16 * 16)
+        record = memory.private.view(RECORD, RECORD_BYTES)
+        #: The x87, SSE and AVX registers.
+        self.floating = FloatingState(engine, upper_halves, record)
+        memory.paging.show_host_page(private.WINDOWS, self.floating.window)
+        memory.paging.add_repeated_page(counting.PAGES)
+        self._lender = Lender(self.registers, self.floating, memory.private)
+        self._translator = Translator(engine, memory, additions)
+
+    def _hook_stops(self) -> None:
+        """Note the cause and stop, with no Python frame in which a signal could be raised."""
+        engine, stop = self._engine, uc.library.uc_emu_stop
+        self._cause = memoryview(bytearray(24)).cast("Q")
+        note = uc.SyscallHook(partial(struct.Struct("QQ").pack_into, self._cause, 0))
+        for callback in (note, stop):
+            engine.hook(uc.HOOK_INSN, callback, word=SYSCALL, opcode=uc.INS_SYSCALL)
+        note = uc.InterruptHook(partial(struct.Struct("QQQ").pack_into, self._cause, 0))
+        for callback in (note, stop):
+            engine.hook(uc.HOOK_INTR, callback)
+
+    def halt(self) -> None:
+        """From a probe or another handler: have `run` return HALT."""
+        self._is_halting = True
+
+    def fail(self, error: BaseException) -> None:
+        """Stop, and have `run` raise this, which interrupted a translation."""
+        self._error = self._error or error
+        self._translator.make_stale()
+        self._engine.stop()
+
+    def pause(self) -> None:
+        """From any thread: have `run` return PAUSE soon."""
+        self._engine.stop()
+
+    def run(self, limit: int = SLICE) -> int:
+        """Run from rip, and return why it stopped.
+
+        A counted run completes at most `limit` instructions. If that is less than SLICE, it
+        completes exactly so many unless something else stops it.
+        """
+        if sys.unraisablehook is not watchdog.catch_unraisable:
+            watchdog.install()
+        registers, translator = self.registers, self._translator
+        end, is_exact, stop = self.count + min(limit, SLICE), limit < SLICE, _AGAIN
+        while True:
+            if translator.is_stale:
+                translator.start_afresh()
+            is_traced = registers[RFLAGS] & TRAP_FLAG
+            if self.counting:
+                self._begin_count(end - self.count, stop == _LAST_PART)
+            stop = self._go()
+            if stop != SYSCALL or registers[RIP] >= private.START:
+                stop = self._resolve(stop, bool(is_traced))
+            if self._error:
+                error, self._error = self._error, None
+                raise error
+            if stop >= _AGAIN:
+                is_used_up = self.count >= end or (stop == _LAST_PART and not is_exact)
+                if not (self.counting and is_used_up):
+                    continue
+                stop = PAUSE
+            for listener in self.stop_listeners:  # Transitional
+                listener(self.unfinished)
+            self.unfinished = False
+            return stop
+
+    def _go(self) -> int:
+        """Run Unicorn once."""
+        cause, thread, running = self._cause, get_ident(), watchdog.running
+        self._write_registers()
+        cause[1] = PAUSE
+        self.runs += 1
+        running[thread] = self
+        try:
+            status = self._start()
+        finally:
+            del running[thread]
+        self._read_registers()
+        stop: int = cause[1]
+        if stop != SYSCALL:
+            self._translator.finish()
+            if status == uc.ERR_INSN_INVALID:
+                return INVALID_OPCODE
+            if stop in ESCALATING:
+                self._internals.forget_exception(stop)
+            elif not self._error:
+                uc.check(status)
+        return stop
+
+    def _begin_count(self, limit: int, is_last_part: bool) -> None:
+        registers = self.registers
+        self.memory.private.words[_SAVED_R11] = registers[R11]
+        registers[R11] = self._full = counting.EMPTY + limit
+        if is_last_part:
+            registers[RIP] = self._translator.need_copies().part(registers[RIP], limit)
+
+    def _resolve(self, stop: int, is_traced: bool) -> int:
+        """Deal with the stops that the copies cause, until there is one for the caller.
+
+        To finish an instruction that is half done, Unicorn goes on in single steps. `is_traced`
+        says that the program itself has set the trap flag.
+        """
+        registers, translator = self.registers, self._translator
+        finishing = 0  # while stepping: what to return at the end of the instruction
+        stepped_into_copy = False
+        while True:
+            rip, copies = registers[RIP], translator.copies
+            if stop == SYSCALL and copies and rip in copies.traps:
+                handler, place = copies.traps[rip]
+                outcome = self._call(handler, place)
+                if outcome == FAULT or (outcome and place.site.phase <= BEFORE):
+                    self._leave(place)
+                    return self._stop_stepping(finishing, outcome)
+                finishing = outcome or finishing
+            elif stop == BREAKPOINT and rip - 1 in translator.detours:
+                registers[RIP] = self.memory.private.slot(translator.detours[rip - 1])
+                stepped_into_copy = True
+            else:
+                found = copies.place(rip) if copies else None
+                is_between = found is None or found.is_boundary
+                if stop == DEBUG and (finishing or is_traced or rip >= private.CODE):
+                    if not (finishing or is_traced):  # `popf` has just set the flag.
+                        if is_between:
+                            self._leave(found)
+                            return _AGAIN
+                    elif is_between and (finishing or stepped_into_copy or rip < private.CODE):
+                        self._leave(found)
+                        if finishing:
+                            return self._stop_stepping(finishing, finishing)
+                        return self._raise(DEBUG)
+                    stepped_into_copy = True
+                elif stop == PAUSE and found and not is_between and not self._error:
+                    finishing = finishing or (_AGAIN if translator.is_stale else PAUSE)
+                    if found.site.phase <= BEFORE and not self.counting:
+                        self._leave(found)
+                        return self._stop_stepping(finishing, finishing)
+                else:
+                    return self._stop_stepping(finishing, self._conclude(stop, found))
+            if finishing:
+                registers[RFLAGS] |= TRAP_FLAG
+            stop = self._go()
+
+    def _stop_stepping(self, finishing: int, stop: int) -> int:
+        if finishing:
+            self.registers[RFLAGS] &= ~TRAP_FLAG
+        return stop
+
+    def _conclude(self, stop: int, place: Place | None) -> int:
+        address = self._engine.get(uc.REG_CR2) if stop == PAGE_FAULT else 0
+        if place and place.site.phase == ENTERING and address in counting.USED_UP:
+            self.registers[R11] += len(place.instructions)
+            self._leave(place)
+            return _LAST_PART
+        self._leave(place)
+        if stop == PAUSE and self._translator.is_stale:
+            return _AGAIN
+        return stop if stop >= SYSCALL else self._raise(stop, address)
+
+    def _raise(self, vector: int, address: int = 0, guard: str = "") -> int:
+        self.fault = classify(self.memory, self.registers, vector, address)._replace(guard=guard)
+        return FAULT
+
+    def _leave(self, place: Place | None) -> None:
+        """Put the program's own state in the registers, and bring the count up to date."""
+        registers, words = self.registers, self.memory.private.words
+        if place is None:
+            if copies := self._translator.copies:
+                registers[RIP] = copies.landings.get(registers[RIP], registers[RIP])
+            if self.counting:
+                self.count += self._full - registers[R11]
+                registers[R11] = words[_SAVED_R11]
+            return
+        instructions, (position, phase, loans, _), _ = place
+        self._lender.undo(loans)
+        registers[RIP] = instructions[position].address
+        if self.counting:
+            self.count += self._full - words[_COUNT_HOME]
+            if phase != ENTERING:
+                self.count -= len(instructions) - position
+                self.unfinished = True
+                for instrument in self._translator.additions.instruments:
+                    instrument.interrupted(instructions, position)
+
+    def _call(self, handler: Handler, place: Place) -> int:
+        """Run a copy's call to Python. Returns why the copy should not just go on, or 0."""
+        instructions, (position, phase, loans, _), _ = place
+        registers, memory, instruction = self.registers, self.memory, instructions[position]
+        resume, count, journal = registers[RIP], self.count, memory.journal
+        held = self._lender.undo(loans)
+        registers[RIP] = instruction.end if phase == AFTER else instruction.address
+        if self.counting:
+            begun = self._full - memory.private.words[_COUNT_HOME]
+            self.position = count + begun - len(instructions) + position
+            self.count = self.position + (phase == AFTER)
+        listeners = memory.write_listeners
+        if phase == DURING:  # What it writes is the instruction's doing, and not the kernel's.
+            memory.journal, memory.write_listeners = None, []
+        self._is_halting, outcome = False, 0
+        try:
+            handler(self, instruction)
+        except GuestFault as fault:
+            outcome = self._raise(fault.vector, fault.address, fault.guard)
+        except BadAddress as bad:
+            outcome = self._raise(PAGE_FAULT, bad.address)
+        except BaseException as error:
+            self._error, outcome = error, HALT
+        memory.journal, memory.write_listeners = journal, listeners
+        self._lender.redo(loans, held)
+        registers[RIP], self.count = resume, count
+        if outcome or self._is_halting:
+            return outcome or HALT
+        return _AGAIN if self._translator.is_stale else 0

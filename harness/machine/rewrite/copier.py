@@ -1,0 +1,322 @@
+"""Writes the copy of one block: its instructions or their replacements, and what is added.
+
+The program never sees a copy's address. A `call` pushes the original return address, and `ret`
+and indirect jumps go to original addresses, from where Unicorn is led to their copies.
+"""
+
+from __future__ import annotations
+
+from harness.machine import private
+from harness.machine.instruction import BRANCH, CALL, NEXT, RETURN, TRAP, Instruction
+from harness.machine.operands import register
+from harness.machine.registers import signed
+from harness.machine.rewrite import counting
+from harness.machine.rewrite.additions import (
+    AFTER,
+    BEFORE,
+    COUNTER,
+    DURING,
+    ENTERING,
+    Additions,
+    Loan,
+)
+from harness.machine.rewrite.assembler import CONDITIONS, set_memory
+from harness.machine.rewrite.blocks import Block
+from harness.machine.rewrite.code import TARGET, Code, fits_32_bits
+from harness.machine.rewrite.instrument import Instrument
+
+STALE = -1  # as an exit's target: the same address, whose code has changed
+_JUMP = b"\xe9\0\0\0\0"
+JUMP_TO_NEXT = b"\xeb\0"  # ends one of Unicorn's blocks
+_LOADS = {8: "mov rcx, [rax]", 4: "mov ecx, [rax]", 2: "movzx ecx, word [rax]"}
+_LOADS[1] = "movzx ecx, byte [rax]"
+_FLAG_FOR_REPEAT = ("cmps", "scas")
+
+
+class Copier:
+    """After construction, `code` and the attributes below it describe the copy.
+
+    With `is_writable`, the copy first checks that the block's bytes are unchanged, and ends after
+    the first instruction that writes to memory.
+    """
+
+    def __init__(self, block: Block, additions: Additions, most: int, is_writable: bool) -> None:
+        instructions = _part_to_copy(block.instructions[:most], is_writable)
+        self.code = Code(instructions, additions.modes)
+        self.exits: list[tuple[int, int]] = []  # the offset past a 32-bit jump, and its target
+        self.last_exit: int | None = None  # where to go on from the end of the copy
+        self.ends_with_jump = False  # to its own end, which a direct jump can replace
+        self.returns: list[tuple[int, int]] = []  # the offset past `push [slot]`, and the value
+        self._replacements, self._additions = block.replacements, additions
+        self._instruments = additions.instruments
+        self._start, self._is_writable = instructions[0].address, is_writable
+        self._loop: tuple[str, set[Loan]] | None = None  # the second round's label and loans
+        self.code.loans = self._usual_loans = (COUNTER,) if additions.counted else ()
+        self.code.mark(ENTERING, is_boundary=True)
+        if is_writable:
+            self._check_unchanged(block.code[: instructions[-1].end - self._start])
+        self._write_block()
+        self.code.finish()
+
+    def _check_unchanged(self, original: bytes) -> None:
+        code, offset = self.code, 0
+        with code.borrow("rax", "rcx"):
+            while offset < len(original):
+                size = next(size for size in _LOADS if size <= len(original) - offset)
+                value = int.from_bytes(original[offset : offset + size], "little")
+                code.emit(f"mov rax, {self._start + offset}\n{_LOADS[size]}")
+                code.emit(f"mov rax, {signed(-value)}\nlea rcx, [rcx + rax]")
+                code.emit("jrcxz .same\njmp .changed\n.same:")
+                offset += size
+            code.emit("jmp .unchanged\n.changed:")
+            with code.aside():
+                for loan in reversed(code.loans[-2:]):
+                    code.give_back(loan)
+                self._jump(STALE)
+            code.emit(".unchanged:")
+
+    def _write_block(self) -> None:
+        code, instructions = self.code, self.code.instructions
+        if self._additions.counted:
+            code.emit(counting.count(len(instructions)))
+        for position, instruction in enumerate(instructions):
+            code.position, code.instruction = position, instruction
+            code.mark(BEFORE, is_boundary=position > 0)
+            if position == 0:
+                for instrument in self._instruments:
+                    instrument.enter(code)
+            if instruction.address in self._additions.probed:
+                code.python(self._additions.probe)
+            if instruction.repeats and self._additions.counted:
+                self._write_round(instruction)
+                return
+            self._before(instruction)
+            flow = NEXT if instruction in self._replacements else instruction.flow
+            if flow in (NEXT, TRAP):
+                self._write_plain(instruction, flow)
+            elif flow == BRANCH:
+                self._write_branch(instruction)
+                return
+            else:
+                self._write_transfer(instruction)
+                return
+        if flow == NEXT:
+            self._leave()
+            self._end_at(instruction.end)
+        else:  # The CPU stops here, with rip just past the instruction.
+            self.last_exit = instruction.end
+
+    # One instruction
+
+    def _before(self, instruction: Instruction) -> None:
+        code = self.code
+        uses_counter = COUNTER in code.loans and counting.REGISTER in instruction.uses
+        if uses_counter and instruction.flow != TRAP:
+            code.give_back(COUNTER)
+        for instrument in self._instruments:
+            instrument.before(code, instruction)
+
+    def _after(self, instruction: Instruction) -> None:
+        self.code.instruction = instruction
+        if self._instruments:
+            self.code.mark(AFTER)
+            self.code.release()
+        for instrument in self._instruments:
+            instrument.after(self.code, instruction)
+
+    def _write_plain(self, instruction: Instruction, flow: str) -> None:
+        code = self.code
+        if flow == TRAP:
+            self._leave()
+        if instruction.raw.is_ip_rel_memory_operand or instruction in self._replacements:
+            self._write_with_operand(instruction)
+        else:
+            code.original()
+        if flow == NEXT:
+            self._after(instruction)
+
+    def _write_with_operand(self, instruction: Instruction) -> None:
+        """An operand relative to rip becomes absolute, or if it is too far, goes in a register."""
+        code, operand = self.code, instruction.memory
+        if operand is None or operand.base or operand.scaled:
+            self._write_or_replace(instruction)
+        elif fits_32_bits(operand.displacement):
+            code.instruction = _with_operand(instruction, None)
+            self._write_or_replace(instruction)
+        else:
+            with code.borrow(code.unused()) as (base,):
+                code.emit(f"mov {base}, {operand.displacement}")
+                code.instruction = _with_operand(instruction, base)
+                self._write_or_replace(instruction)
+
+    def _write_or_replace(self, instruction: Instruction) -> None:
+        code = self.code
+        code.mark(DURING)
+        if instruction in self._replacements:
+            self._replacements[instruction](code, code.instruction)
+        else:
+            code.original()
+
+    def _write_round(self, instruction: Instruction) -> None:
+        """One round of a `rep` instruction, so that each is counted."""
+        code, raw = self.code, instruction.raw.copy()
+        raw.has_rep_prefix = raw.has_repne_prefix = False
+        is_narrow = register("ecx") in instruction.registers_read
+        code.emit(f"{'jecxz' if is_narrow else 'jrcxz'} .none\njmp .round\n.none: jmp .done\n.round:")
+        self._before(instruction)
+        code.bytes += instruction.encoded_again(raw).code
+        code.mark(AFTER)
+        code.emit(f"lea {'ecx' if is_narrow else 'rcx'}, [rcx - 1]")
+        self._after(instruction)
+        if instruction.mnemonic.startswith(_FLAG_FOR_REPEAT):
+            code.emit("je .done" if instruction.raw.has_repne_prefix else "jne .done")
+        self._leave()
+        self._jump(instruction.address)
+        code.emit(".done:")
+        self._leave()
+        self._end_at(instruction.end)
+
+    # Ways out
+
+    def _leave(self) -> None:
+        self.code.mark(AFTER if self.code.instruction.flow != TRAP else self.code.phase)
+        for instrument in self._instruments:
+            instrument.leave(self.code)
+        self._settle_loans()
+
+    def _settle_loans(self, keep: bool = False) -> None:
+        if not keep:
+            self.code.release()
+        if self._usual_loans and COUNTER not in self.code.loans:
+            self.code.take(COUNTER)
+
+    def _jump(self, target: int, opcode: bytes = _JUMP) -> None:
+        self.code.bytes += opcode
+        self.exits.append((len(self.code.bytes), target))
+
+    def _end_at(self, target: int) -> None:
+        self.code.bytes += JUMP_TO_NEXT
+        self.last_exit, self.ends_with_jump = target, True
+
+    def _write_branch(self, instruction: Instruction) -> None:
+        code, target = self.code, instruction.target or 0
+        is_own_loop = target == self._start and not (self._instruments or self._is_writable)
+        self._settle_loans(keep=True)
+        if is_own_loop and code.loans != self._usual_loans and instruction.raw.is_jcc_short_or_near:
+            if self._loop is None:
+                self._write_second_round(instruction)
+                return
+            label, loans = self._loop
+            if loans == set(code.loans):
+                code.emit(f"{instruction.mnemonic} {label}")
+                self._leave()
+                self._end_at(instruction.end)
+                return
+        self._settle_loans()
+        jump = _conditional_jump(instruction)
+        if not any(_watches_exits(instrument) for instrument in self._instruments):
+            code.mark(BEFORE if instruction.raw.is_jcc_short_or_near else DURING)
+            self._jump(target, jump)
+            self.last_exit = instruction.end
+            return
+        code.bytes += jump[: -len(_JUMP)] if len(jump) > 6 else b""
+        code.emit(f"{instruction.mnemonic if len(jump) == 6 else 'jmp'} .taken_branch")
+        for taken in (False, True):
+            code.emit(".taken_branch:" if taken else "")
+            code.mark(AFTER)
+            for instrument in self._instruments:
+                instrument.branch(code, instruction, taken)
+            self._leave()
+            if taken:
+                self._end_at(target)
+            else:
+                self._jump(instruction.end)
+
+    def _write_second_round(self, instruction: Instruction) -> None:
+        """Write a loop's block again, this time beginning with the registers that it keeps."""
+        code = self.code
+        code.emit(f"{instruction.mnemonic} .second_round")
+        with code.aside():
+            self._leave()
+            self._jump(instruction.end)
+        code.emit(".second_round:")
+        code.position, code.is_repeat = 0, True
+        code.mark(ENTERING, is_boundary=True)
+        self._loop = code.label(), set(code.loans)
+        self._write_block()
+
+    def _write_transfer(self, instruction: Instruction) -> None:
+        """A `jmp`, `call` or `ret`."""
+        code, raw, target = self.code, instruction.raw, instruction.target
+        is_near = raw.is_jmp_near_indirect or instruction.mnemonic == "ret"
+        is_simple = is_near and not (self._instruments or raw.is_ip_rel_memory_operand)
+        is_simple = is_simple and not (instruction.flow == RETURN and raw.op_count)
+        is_far = instruction.flow != CALL and target is None and not is_near  # such as `iretq`
+        if is_far or (is_simple and counting.REGISTER not in instruction.uses):
+            self._settle_loans()
+            code.original()
+            return
+        code.mark(DURING)
+        if instruction.flow == RETURN:
+            code.emit(f"pop qword [{TARGET}]")
+            for extra in instruction.operands:
+                code.emit(f"lea rsp, [rsp + {extra}]")
+        elif target is None:
+            self._load_target(instruction)
+        if instruction.flow == CALL:
+            self._push(instruction.end)
+        self._after(instruction)
+        self._leave()
+        if target is None:
+            code.emit(f"jmp qword [{TARGET}]")
+        else:
+            self._end_at(target)
+
+    def _load_target(self, instruction: Instruction) -> None:
+        code, operand = self.code, instruction.memory
+        if operand is None:
+            code.emit(f"mov [{TARGET}], {instruction.operands[0]}")
+            return
+        with code.borrow("general") as (spare,):
+            if not (operand.base or operand.scaled):
+                code.emit(f"mov {spare}, {operand.displacement}")
+                operand = operand._replace(base=register(spare), displacement=0)
+            code.emit(f"mov {spare}, {operand}\nmov [{TARGET}], {spare}")
+
+    def _push(self, address: int) -> None:
+        if fits_32_bits(address):
+            self.code.bytes += b"\x68" + address.to_bytes(8, "little")[:4]
+        else:
+            self.code.emit(f"push qword [{private.CODE}]")
+            self.returns.append((len(self.code.bytes), address))
+
+
+def _part_to_copy(instructions: tuple[Instruction, ...], is_writable: bool) -> tuple[Instruction, ...]:
+    if len(instructions) > 1 and instructions[-1].repeats:
+        instructions = instructions[:-1]
+    for count, instruction in enumerate(instructions, 1):
+        if is_writable and any(access.writes for access in instruction.accesses):
+            return instructions[:count]
+    return instructions
+
+
+def _with_operand(instruction: Instruction, base: str | None) -> Instruction:
+    """The same instruction, with its fixed address absolute, or in this register."""
+    operand, raw = instruction.memory, instruction.raw.copy()
+    if operand is None or not (raw.is_ip_rel_memory_operand or base):
+        return instruction
+    set_memory(raw, operand._replace(base=register(base), displacement=0) if base else operand)
+    return instruction.encoded_again(raw)
+
+
+def _conditional_jump(instruction: Instruction) -> bytes:
+    """Code that ends with a 32-bit displacement, by which it jumps if the instruction would."""
+    if instruction.raw.is_jcc_short_or_near:
+        return bytes((0x0F, 0x80 + CONDITIONS.index(instruction.mnemonic[1:]), 0, 0, 0, 0))
+    # `loop` and `jrcxz` reach only 127 bytes: to a long jump, which otherwise is skipped.
+    return instruction.code[:-1] + b"\x02\xeb\x05" + _JUMP
+
+
+def _watches_exits(instrument: Instrument) -> bool:
+    kind = type(instrument)
+    return kind.branch is not Instrument.branch or kind.leave is not Instrument.leave

@@ -1,0 +1,145 @@
+"""Gets at each block just before Unicorn translates it, and leads Unicorn to its copy.
+
+Unicorn is told that no memory is executable, so it asks a hook before it reads any code. If the
+block needs a copy, the hook puts a jump to that over the block's first bytes. Once Unicorn has
+translated the jump, the bytes are put back. The translation stays, and the program sees its own
+code unchanged.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from harness.binary.elf import EXECUTE, WRITE
+from harness.machine import engine as uc
+from harness.machine import private
+from harness.machine.instruction import Instruction
+from harness.machine.internals import FetchHook
+from harness.machine.memory import Memory
+from harness.machine.paging import CHUNK, CHUNK_SHIFT, pieces
+from harness.machine.rewrite.additions import Additions
+from harness.machine.rewrite.blocks import Block, find_block
+
+if TYPE_CHECKING:
+    from harness.machine.rewrite.copies import Copies
+
+_JUMP_SIZE = 7
+_JUMP_THROUGH = b"\xff\x24\x25"  # and a slot's address in 32 bits
+_INT3, _UD2 = b"\xcc", b"\x0f\x0b"
+
+# On Windows, Unicorn crashes when its buffer of translated code is full. So the buffer is emptied
+# when it might be getting near that, by these generous sizes.
+_BYTES_FOR_BLOCK, _BYTES_FOR_INSTRUCTION = 512, 256
+_MOST_BYTES = uc.CODE_BUFFER_BYTES * 3 // 4
+
+
+class Translator:
+    def __init__(self, engine: uc.Engine, memory: Memory, additions: Additions) -> None:
+        self._engine, self._memory = engine, memory
+        self.additions = additions  # After a change, call `make_stale`.
+        self.copies: Copies | None = None  # made when the first block needs one
+        #: Whether all translations and copies must be dropped before the program goes on.
+        self.is_stale = True
+        #: Every block that has been about to run, by its address.
+        self.blocks: dict[int, tuple[Instruction, ...]] = {}
+        #: Blocks with no room for a jump get an `int3`. This gives the slot of each one's copy.
+        self.detours: dict[int, int] = {}
+        self._hooks: dict[tuple[int, int], FetchHook] = {}  # by range of physical addresses
+        self._by_number: list[FetchHook] = []
+        self._silenced: FetchHook | None = None
+        self._covered: tuple[int, bytes] | None = None  # the bytes under a jump
+        self._translated_bytes = 0
+        self._callback = uc.FetchCallback(self._on_fetch)
+        engine.hook(uc.HOOK_EDGE_GENERATED, uc.TranslationHook(self._on_translated))
+        memory.code_listeners.append(self.make_stale)
+
+    def make_stale(self) -> None:
+        self.is_stale = True
+
+    def start_afresh(self) -> None:
+        """Between runs: drop all translations and copies."""
+        self.finish()
+        self.copies, self._translated_bytes = None, 0
+        self.detours.clear()
+        self._hook_executable_memory()
+        self._engine.control(uc.CTL_TB_FLUSH)
+        self.is_stale = False
+
+    def _hook_executable_memory(self) -> None:
+        """Only that, since Unicorn takes a slow path for every store to hooked memory."""
+        copies = self._memory.paging.chunk(private.CODE).physical
+        wanted = {(copies, copies + private.CODE_END - private.CODE)}
+        for region in self._memory.regions:
+            if region.access & EXECUTE:
+                for address, offset, size in pieces(region.start, region.end):
+                    start = self._memory.paging.chunk(address).physical + offset
+                    wanted.add((start, start + size))
+        for unwanted in self._hooks.keys() - wanted:
+            self._hooks.pop(unwanted).remove()
+        for start, end in wanted - self._hooks.keys():
+            hook = FetchHook(self._engine, self._callback, start, end, len(self._by_number))
+            self._hooks[start, end] = hook
+            self._by_number.append(hook)
+
+    @property
+    def is_translating(self) -> bool:
+        return self._silenced is not None
+
+    def need_copies(self) -> Copies:
+        if self.copies is None:
+            from harness.machine.rewrite.copies import Copies
+
+            self.copies = Copies(self._memory, self.additions)
+        return self.copies
+
+    def _on_fetch(
+        self, _engine: int, _kind: int, physical: int, _size: int, _value: int, number: int
+    ) -> bool:
+        if self._silenced is None:  # This is the block's first byte.
+            self._silenced = self._by_number[number]
+            self._silenced.silence()
+            address = self._memory.paging.virtual[physical >> CHUNK_SHIFT] | physical & CHUNK - 1
+            block = self._in_copies(address) if address >= private.CODE else self._original(address)
+            if block:
+                self.blocks[block.instructions[0].address] = block.instructions
+        return True
+
+    def _in_copies(self, address: int) -> Block | None:
+        if self.copies is None or not self.copies.holds_instruction_at(address):
+            self._cover(address, _UD2)
+            return None
+        return self.copies.fill(address)
+
+    def _original(self, address: int) -> Block:
+        memory = self._memory
+        block = find_block(memory, address, self.additions.modes)
+        last = address + max(len(block.code), 1) - 1
+        is_writable = memory.reach(address, 1, WRITE) or memory.reach(last, 1, WRITE)
+        if is_writable or self.additions.wants_copy(block):
+            slot = self.need_copies().slot_for(address, block)
+            if memory.reach(address, _JUMP_SIZE, EXECUTE) == _JUMP_SIZE:
+                self._cover(address, _JUMP_THROUGH + slot.to_bytes(8, "little")[:4])
+            else:
+                self.detours[address] = slot
+                self._cover(address, _INT3)
+        return block
+
+    def _cover(self, address: int, code: bytes) -> None:
+        self._covered = address, self._memory.raw_read(address, len(code))
+        self._memory.raw_write(address, code)
+
+    def _on_translated(self, _engine: int, block: Any, _previous: int, _word: int) -> None:
+        self.finish()
+        self._translated_bytes += _BYTES_FOR_BLOCK + _BYTES_FOR_INSTRUCTION * block[0].count
+        if self._translated_bytes > _MOST_BYTES or (self.copies and self.copies.is_nearly_full):
+            self.is_stale = True
+            self._engine.stop()
+
+    def finish(self) -> None:
+        """Undo what was done for the last translation, whether or not that came to its end."""
+        if self._covered:
+            self._memory.raw_write(*self._covered)
+            self._covered = None
+        if self._silenced:
+            self._silenced.listen()
+            self._silenced = None
