@@ -25,8 +25,15 @@ class Observer:
         self._machine.attach(self._hooks[-1])
 
     def instructions(self, callback: Callable[..., None]) -> None:
-        self._add(enter=lambda c: c.instructions[0].repeats and c.python(lambda _, i: callback(0, i.address, i.size, 0)),
-                  before=lambda c, i: i.repeats or c.python(lambda _, i: callback(0, i.address, i.size, 0)))
+        self._add(
+            enter=lambda c: (
+                c.instructions[0].repeats
+                and c.python(lambda _, i: callback(0, i.address, i.size, 0))
+            ),
+            before=lambda c, i: (
+                i.repeats or c.python(lambda _, i: callback(0, i.address, i.size, 0))
+            ),
+        )
 
     def blocks(self, callback: Callable[..., None]) -> None:
         def enter(code: Any) -> None:
@@ -36,7 +43,11 @@ class Observer:
         self._add(enter=enter)
 
     def accesses(
-        self, callback: Callable[..., None], reads: bool = True, writes: bool = True, within: Any = None
+        self,
+        callback: Callable[..., None],
+        reads: bool = True,
+        writes: bool = True,
+        within: Any = None,
     ) -> None:
         noted: list[Any] = []
 

@@ -51,6 +51,7 @@ class Code:
         #: relative to rip: a far address is in a borrowed register.
         self.instruction = instructions[0]
         self.is_repeat = False  # whether this is the second round of a block that loops
+        self.wants_repeat = False  # set it to get a second round even if nothing is kept
         self._kept: dict[object, Loan] = {}
         self._labels: dict[str, int] = {}
         self._waiting: list[Reference] = []

@@ -162,7 +162,9 @@ class Copier:
         code, raw = self.code, instruction.raw.copy()
         raw.has_rep_prefix = raw.has_repne_prefix = False
         is_narrow = register("ecx") in instruction.registers_read
-        code.emit(f"{'jecxz' if is_narrow else 'jrcxz'} .none\njmp .round\n.none: jmp .done\n.round:")
+        code.emit(
+            f"{'jecxz' if is_narrow else 'jrcxz'} .none\njmp .round\n.none: jmp .done\n.round:"
+        )
         self._before(instruction)
         code.bytes += instruction.encoded_again(raw).code
         code.mark(AFTER)
@@ -202,7 +204,8 @@ class Copier:
         code, target = self.code, instruction.target or 0
         is_own_loop = target == self._start and not (self._instruments or self._is_writable)
         self._settle_loans(keep=True)
-        if is_own_loop and code.loans != self._usual_loans and instruction.raw.is_jcc_short_or_near:
+        is_worth_it = code.wants_repeat or code.loans != self._usual_loans
+        if is_own_loop and is_worth_it and instruction.raw.is_jcc_short_or_near:
             if self._loop is None:
                 self._write_second_round(instruction)
                 return
@@ -291,7 +294,9 @@ class Copier:
             self.returns.append((len(self.code.bytes), address))
 
 
-def _part_to_copy(instructions: tuple[Instruction, ...], is_writable: bool) -> tuple[Instruction, ...]:
+def _part_to_copy(
+    instructions: tuple[Instruction, ...], is_writable: bool
+) -> tuple[Instruction, ...]:
     if len(instructions) > 1 and instructions[-1].repeats:
         instructions = instructions[:-1]
     for count, instruction in enumerate(instructions, 1):

@@ -110,7 +110,9 @@ class Copies:
         routines = [(end, self._routine(text)) for end, text in code.calls]
         cells = len(copier.exits) + len(copier.returns)
         size = len(code.bytes) + CELL
-        fits_on_landing = self._top == landing + CELL and landing + size <= self._floor - CELL * cells
+        fits_on_landing = (
+            self._top == landing + CELL and landing + size <= self._floor - CELL * cells
+        )
         start = landing if fits_on_landing else self._make_room(size, cells)
         if entry_for is not None:
             self._entries[entry_for] = start
