@@ -57,6 +57,7 @@ def check(code: Code, instruction: Instruction) -> None:
         earlier = code.instructions + earlier
     if not operand.segment and _is_shown_aligned(operand, needed, earlier[-_LOOK_BACK:]):
         return
+    code.wants_repeat = True  # If the block is a loop, later rounds may need no check.
     low_bits = needed.bit_length() - 1
     with code.borrow("rcx"):
         code.load_address("rcx", operand)

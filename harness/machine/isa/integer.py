@@ -194,11 +194,6 @@ def _has_immediate_after_rip(instruction: Instruction) -> bool:
     return bool(raw.is_ip_rel_memory_operand and raw.op2_kind == iced.OpKind.IMMEDIATE8)
 
 
-def _pops_over_32_kib(instruction: Instruction) -> bool:
-    """Unicorn takes the operand of `ret` as signed."""
-    return bool(instruction.raw.op_count and instruction.raw.immediate16 >= 0x8000)
-
-
 #: By mnemonic: the repair, and whether an instruction needs it.
 _REPAIRS: dict[str, tuple[Replacement, Callable[[Instruction], bool]]] = {
     "cmpxchg": (_cmpxchg, _cmpxchg_is_wrong),
@@ -210,7 +205,6 @@ _REPAIRS: dict[str, tuple[Replacement, Callable[[Instruction], bool]]] = {
     "shld": (_copied, _has_immediate_after_rip),
     "shrd": (_copied, _has_immediate_after_rip),
     "rorx": (_copied, _has_immediate_after_rip),
-    "ret": (_copied, _pops_over_32_kib),
     "enter": (_enter, _always),
     "int1": (_int1, _always),
     "wrfsbase": (_write_segment_base, _has_size(8)),

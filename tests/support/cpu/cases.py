@@ -12,7 +12,7 @@ from tests.support.cpu.forms import JUMP_DISTANCE, all_forms, encode
 from tests.support.cpu.state import CODE, DATA, INT3, XMM0, Case, State
 
 #: Their results come from the host or its kernel, so each has a test of its own.
-NOT_COMPARED = re.compile(r"SYSCALL|CPUID|XGETBV|RDTSCP?|RD(RAND|SEED)_.*|RDPMC")
+NOT_COMPARED = re.compile(r"SYSCALL|CPUID|XGETBV|RDTSCP?|RD(RAND|SEED)_.*")
 
 _SLOT, _MOST_FORMS = 64, 5000
 _MASK = (1 << 64) - 1
@@ -20,7 +20,7 @@ _FPU_HEAD = struct.Struct("<HHB19xI4x")
 _RSP, _RBP = 4, 5
 _USER_CODE, _USER_DATA = 0x33, 0x2B
 _SELECTORS = (0, 3, _USER_CODE, _USER_DATA, 0x1234, 0xFFF8)
-_TAKES_SELECTOR = re.compile(r"MOV_SREG|POP._[FG]S|L[SFG]S_|LAR_|LSL_|VER[RW]_")
+_TAKES_SELECTOR = re.compile(r"MOV_SREG|POP._[FG]S|L[SFG]S_")
 _TRAP_AND_ALIGNMENT_FLAGS = 0x40100
 
 
@@ -32,7 +32,7 @@ class Depth(NamedTuple):
     rare_shapes: tuple[str, ...] = ()  # one more encoding, of one of these, with one state
 
 
-_ODD = ("misaligned", "fault", "lock", "prefix")
+_ODD = ("misaligned", "fault", "read-only", "wild", "lock", "prefix")
 _USUAL = ("registers", "registers", "same", "memory", "edge")
 QUICK = Depth(("registers", "edge"), 2, ("same", "same", *_ODD))
 THOROUGH = Depth(_USUAL + _ODD, 4)
@@ -90,14 +90,12 @@ def _with_operand(case, index, value, size, pointers):
 
 
 def _particular_values(rng, case, pointers):
-    """Random values would make these forms fault nearly always, or never take one of their paths."""
+    """With random values these forms would nearly always fault, or never take some path."""
     instruction, state, name = case.instruction, case.state, case.form
     flow, stack = instruction.flow_control, state.registers[_RSP]
     target = instruction.ip + JUMP_DISTANCE
     if flow in (FlowControl.INDIRECT_BRANCH, FlowControl.INDIRECT_CALL):
-        far = re.search(r"_M16(\d\d)", name)
-        pointer = target % (1 << int(far[1])) | _USER_CODE << int(far[1]) if far else target
-        return _with_operand(case, 0, pointer, 10, pointers)
+        return _with_operand(case, 0, target, 8, pointers)
     if flow == FlowControl.RETURN and name.startswith(("RET", "IRET")):
         size = {"W": 2, "D": 4, "Q": 8}[name[4]]
         frame = (target, _USER_CODE, 0x202 | rng.getrandbits(12) & 0xCD5, DATA, _USER_DATA)
@@ -114,7 +112,7 @@ def _particular_values(rng, case, pointers):
                 case.operand + int(far[1]) // 8, selector.to_bytes(2, "little")
             )
         return _with_operand(case, instruction.op_count - 1, selector, 2, pointers)
-    if name.startswith("BT") and "IMM" not in name and case.operand and rng.random() < 0.8:
+    if name.startswith("BT") and "IMM" not in name and case.operand:
         return _with_operand(case, 1, rng.randrange(-3000, 3000) & _MASK, 8, pointers)
     if instruction.mnemonic in (Mnemonic.CMPXCHG8B, Mnemonic.CMPXCHG16B) and rng.random() < 0.5:
         size = 4 if instruction.mnemonic == Mnemonic.CMPXCHG8B else 8

@@ -17,7 +17,7 @@ from iced_x86 import (
 )
 
 from harness.machine.isa.extensions import missing
-from tests.support.cpu.state import DATA, FS_BASE, GS_BASE, INT3, PAGE
+from tests.support.cpu.state import DATA, FS_BASE, GS_BASE, INT3, PAGE, READ_ONLY
 
 
 def names(enumeration):
@@ -115,6 +115,10 @@ def _operand_address(rng, size, shape):
     """In the page and aligned, unless the shape says otherwise."""
     if shape == "edge":  # It ends where the page ends, so that a wider access would fault.
         return DATA + PAGE - size
+    if shape == "wild":
+        return 1 << 62 | DATA
+    if shape == "read-only":
+        return READ_ONLY + 64
     if shape == "fault":
         return DATA + PAGE - rng.choice((0, size // 2))
     aligned = DATA + 1024 + 64 * rng.randrange(16)
@@ -127,12 +131,13 @@ def _set_memory(rng, instruction, kind, target):
         instruction.segment_prefix = rng.choice(list(_SEGMENT_BASES))
         target -= _SEGMENT_BASES[instruction.segment_prefix]
     mode = rng.random()
-    if kind == "MEM_OFFS" or (mode < 0.2 and "SIB" not in kind):
-        relative = kind != "MEM_OFFS" and mode < 0.15
+    is_near = target < 1 << 31
+    if kind == "MEM_OFFS" or (is_near and mode < 0.25 and "SIB" not in kind):
+        relative = kind != "MEM_OFFS" and mode < 0.2
         instruction.memory_base = Register.RIP if relative else Register.NONE
         instruction.memory_displacement, instruction.memory_displ_size = target, 8
         return {}
-    narrow = rng.random() < 0.08
+    narrow = is_near and rng.random() < 0.08
     first, garbage = (Register.EAX, 0x5A5A << 40) if narrow else (Register.RAX, 0)
     base, index = rng.sample(range(16), 2)
     displacement = rng.choice((0, 0, 16, -32, 8, 1, 0x1230, -0x7FF8))
@@ -210,7 +215,8 @@ def encode(rng, form, shape, address):
     """A random encoding, to lie at `address`. None if the form has none of this shape.
 
     The shapes: "registers"; "same" (one register twice); "memory"; "misaligned"; "edge" and
-    "fault" (the operand ends at, or runs past, the end of its page); "lock"; and "prefix" (with
+    "fault" (the operand ends at, or runs past, the end of its page); "read-only"; "wild" (not
+    canonical); "lock"; and "prefix" (with
     a prefix or a VEX bit that should mean nothing, or make it invalid).
     """
     for _ in range(20):

@@ -31,7 +31,7 @@ def _runner():
     """The program, and its folder, which lasts as long as it is referred to."""
     folder = tempfile.TemporaryDirectory()
     program = Path(folder.name, "runner")
-    names = ("CODE", "CODE_SIZE", "CODE_LIMIT", "DATA", "FS_BASE", "GS_BASE")
+    names = ("CODE", "CODE_SIZE", "CODE_LIMIT", "DATA", "READ_ONLY", "FS_BASE", "GS_BASE")
     defines = [f"-D{name}={getattr(layout, name)}" for name in names]
     source = Path(__file__).with_name("runner.asm")
     subprocess.run(["nasm", "-felf64", *defines, "-o", f"{program}.o", source], check=True)

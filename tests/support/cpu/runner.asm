@@ -54,6 +54,7 @@ section .text
 _start:
     system 9, CODE, CODE_SIZE, 7, 0x32, -1      ; mmap: fixed, private, anonymous
     system 9, DATA, 4096, 3, 0x32, -1
+    system 9, READ_ONLY, 4096, 1, 0x32, -1
     system 131, signal_stack                    ; sigaltstack
 %assign signal 4                                ; SIGILL to SIGSEGV
 %rep 8

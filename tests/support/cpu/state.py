@@ -8,6 +8,7 @@ from iced_x86 import Decoder, Instruction
 PAGE = 4096
 CODE, CODE_SIZE = 0x1000_0000, 0x0800_0000
 DATA = 0x2345_6000  # one page, with nothing mapped on either side
+READ_ONLY = 0x2345_9000  # one page of zeros
 FS_BASE, GS_BASE = 0x1230, 0x4568
 CODE_LIMIT = 512
 INT3 = b"\xcc"
