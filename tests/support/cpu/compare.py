@@ -7,7 +7,7 @@ import zlib
 from iced_x86 import Mnemonic, OpKind, RegisterExt, RflagsBits
 
 from harness.machine.registers import NAMES
-from tests.support.cpu import floating
+from tests.support.cpu import emulated, floating, native
 from tests.support.cpu.state import (
     DATA,
     FCW,
@@ -121,13 +121,15 @@ def _inputs(case):
     return found
 
 
-def difference(case, native, emulated):
+def difference(case, real, ours):
     """A report of how the outcomes differ, or "" if they agree."""
-    wanted, got = blur(case, native), blur(case, emulated)
+    if real == ours:
+        return ""
+    wanted, got = blur(case, real), blur(case, ours)
     if wanted == got:
-        if floating.close_enough(case, native, emulated):
+        if floating.close_enough(case, real, ours):
             return ""
-        wanted, got = native, emulated
+        wanted, got = real, ours
     before, right, wrong = (_fields(state) for state in (case.state, wanted.state, got.state))
     lines = [f"{case.form}: {case.text}"]
     lines += [f"  given {n:11} {before[n]}" for n in dict.fromkeys(_inputs(case)) if n in before]
@@ -140,3 +142,26 @@ def difference(case, native, emulated):
         lines.append(f"  {name:11} was   {before[name]}")
         lines += [f"{'native':>19} {right[name]}", f"{'emulated':>19} {wrong[name]}"]
     return "\n".join(lines)
+
+
+def batches(groups):
+    """Lists of groups, each with enough cases to be worth a machine of its own."""
+    batch, size = [], 0
+    for group in groups:
+        batch.append(group)
+        size += len(group)
+        if size >= 2000:
+            yield batch
+            batch, size = [], 0
+    if size:
+        yield batch
+
+
+def differences(groups, step=None):
+    """Run groups of cases both ways. Gives the name and the reports of each form that differs."""
+    for batch in batches(groups):
+        cases, reports = [case for group in batch for case in group], {}
+        for case, real, ours in zip(cases, native.run(cases), emulated.run(cases, step), strict=True):
+            if report := difference(case, real, ours):
+                reports.setdefault(case.form, []).append(report)
+        yield from reports.items()

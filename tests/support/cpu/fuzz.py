@@ -1,0 +1,65 @@
+"""Run random bytes as code. `python -m tests.support.cpu.fuzz SEED COUNT` must end with status 0.
+
+It prints each piece of code before it runs it, so the last line names one that ends the process.
+"""
+
+import random
+import sys
+
+from harness.binary.elf import EXECUTE, READ, WRITE
+from harness.machine.cpu import FAULT
+from tests.support.cpu import cases, emulated, values
+from tests.support.cpu.forms import all_forms, encode
+from tests.support.cpu.state import CODE, DATA, PAGE
+
+_SLOT = 64
+_PREFIXES = bytes.fromhex("66 f2 f3 f0 67 2e 64 65 40 44 45 48 4c 4f")
+_ESCAPES = [bytes.fromhex(text) for text in ("", "0f", "0f", "0f38", "0f3a", "c5", "c4e2", "c463")]
+_ESCAPES += [bytes([x87]) for x87 in (0xD9, 0xDB, 0xDF)]
+_MOST_INSTRUCTIONS = 200
+
+
+def random_instruction(rng, offered):
+    """Bytes that are likelier than plain random ones to reach the corners of the decoder."""
+    kind = rng.random()
+    if kind < 0.2:
+        return rng.randbytes(rng.randrange(1, 9))
+    if kind < 0.6:
+        prefixes = bytes(rng.choices(_PREFIXES, k=rng.choice((0, 0, 1, 1, 2, 3, 13))))
+        return prefixes + rng.choice(_ESCAPES) + rng.randbytes(rng.randrange(1, 7))
+    encoding = encode(rng, rng.choice(offered), rng.choice(("registers", "memory")), CODE)
+    code = bytearray(encoding.code if encoding else b"\x90")
+    if rng.random() < 0.6:
+        code[rng.randrange(len(code))] ^= 1 << rng.randrange(8)
+    return bytes(code)
+
+
+def run(seed, count):
+    rng, pools = random.Random(seed), values.Pools(seed)
+    offered = [form for form in all_forms() if form.offered]
+    pieces = [
+        b"".join(random_instruction(rng, offered) for _ in range(12))[:_SLOT].ljust(_SLOT, b"\xcc")
+        for _ in range(count)
+    ]
+    code = {CODE + number * _SLOT: piece for number, piece in enumerate(pieces)}
+    machines = [emulated.machine_with(code, READ | EXECUTE | extra) for extra in (0, 0, WRITE)]
+    for machine in machines[1:]:
+        machine.count_instructions(True)
+    for number, piece in enumerate(pieces):
+        print(number, piece.hex(), flush=True)
+        start = CODE + number * _SLOT
+        state, _ = cases.random_state(rng, pools, rng.choice(offered), start)
+        for index in rng.sample(range(16), 10):
+            pointer = rng.choice((DATA + 2048, DATA + 2048, DATA + PAGE - 8, start + 32))
+            state = state.with_register(index, pointer)
+        machine = machines[number % len(machines)]
+        emulated.load(machine, state)
+        while start <= machine.get("rip") < start + _SLOT:  # Go on past each fault.
+            before = machine.get("rip")
+            stop = machine.run(_MOST_INSTRUCTIONS)
+            after = machine.get("rip")
+            machine.set("rip", max(before, after) + 1 if stop == FAULT or after <= before else after)
+
+
+if __name__ == "__main__":
+    run(int(sys.argv[1]), int(sys.argv[2]))
