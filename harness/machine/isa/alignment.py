@@ -61,7 +61,7 @@ def check(code: Code, instruction: Instruction) -> None:
     low_bits = needed.bit_length() - 1
     with code.borrow("rcx"):
         code.load_address("rcx", operand)
-        code.emit(f"rorx ecx, ecx, {24 + low_bits}\nmovzx ecx, cl\njrcxz .aligned")
+        code.emit(f"movzx ecx, cl\nrorx ecx, ecx, {24 + low_bits}\nmovzx ecx, cl\njrcxz .aligned")
         code.fault(GENERAL_PROTECTION, MISALIGNED, at=operand)
         code.emit(".aligned:")
 
