@@ -21,7 +21,7 @@ _Chooser = Callable[["Instruction", frozenset[str]], "Replacement | None"]
 
 #: Unicorn lets a program run these. `rdrand` and `rdseed` fault so that the kernel answers them,
 #: which makes their results part of a recording.
-_ALWAYS_FAULTING = "in out insb insw insd outsb outsw outsd rdrand rdseed"
+_ALWAYS_FAULTING = "in out insb insw insd outsb outsw outsd rdpmc rdrand rdseed"
 #: These faulted, for the kernel to carry out, when recordings of format 1 were made.
 _ONCE_TRAPPED = ("pdep", "bzhi", "blsi")
 
@@ -31,7 +31,7 @@ def chooser(form: int) -> _Chooser | None:
     mnemonic = extensions.mnemonic_of(form)
     if mnemonic in _ALWAYS_FAULTING.split():
         return lambda _instruction, _modes: general_protection
-    if mnemonic.upper() in extensions.HINTS:
+    if mnemonic.upper() in extensions.HINTS and not _is_prefetch_of_a_register(form):
         return lambda _instruction, _modes: _nothing
     if mnemonic == "test" and iced.OpCodeInfo(form).group_index != 1:  # type: ignore[arg-type]
         return None
@@ -45,6 +45,11 @@ def chooser(form: int) -> _Chooser | None:
         return repair if is_needed(instruction) else None
 
     return choose
+
+
+def _is_prefetch_of_a_register(form: int) -> bool:
+    """That is invalid on AMD's CPUs, and in Unicorn."""
+    return bool(iced.OpCodeInfo(form).op_code == 0x0D)  # type: ignore[arg-type]
 
 
 def general_protection(code: Code, _instruction: Instruction) -> None:
@@ -149,11 +154,29 @@ def _test(code: Code, instruction: Instruction) -> None:
 
 def _enter(code: Code, instruction: Instruction) -> None:
     """A real CPU faults if the new top of the stack cannot be written."""
-    top = MemoryOperand(register("rsp"), displacement=instruction.raw.stack_pointer_increment)
-    with code.borrow("general") as (name,):
-        byte = register(name).resized(1)
-        code.emit(f"mov {byte}, {top}\nmov {top}, {byte}")
+    size = instruction.raw.stack_pointer_increment
+    _require_writable(code, MemoryOperand(register("rsp"), displacement=size, size=1))
     code.original()
+
+
+def _write_before_flags(code: Code, instruction: Instruction) -> None:
+    """Unicorn changes the flags before it finds that the operand is read-only."""
+    assert instruction.memory is not None
+    _require_writable(code, instruction.memory)
+    code.original()
+
+
+def _require_writable(code: Code, operand: MemoryOperand) -> None:
+    with code.borrow("general") as (name,):
+        value = register(name).resized(operand.size)
+        code.emit(f"mov {value}, {operand}\nmov {operand}, {value}")
+
+
+def _without_lock(code: Code, instruction: Instruction) -> None:
+    """Unicorn has the flags of `lock neg` wrong. With one CPU, the prefix changes nothing."""
+    unlocked = instruction.raw.copy()
+    unlocked.has_lock_prefix = False
+    code.bytes += instruction.encoded_again(unlocked).code
 
 
 def _int1(code: Code, _instruction: Instruction) -> None:
@@ -184,6 +207,14 @@ def _always(_instruction: Instruction) -> bool:
     return True
 
 
+def _has_memory(instruction: Instruction) -> bool:
+    return instruction.memory is not None
+
+
+def _is_locked(instruction: Instruction) -> bool:
+    return bool(instruction.raw.has_lock_prefix)
+
+
 def _has_size(size: int) -> Callable[[Instruction], bool]:
     return lambda instruction: instruction.operands[0].size == size
 
@@ -205,6 +236,9 @@ _REPAIRS: dict[str, tuple[Replacement, Callable[[Instruction], bool]]] = {
     "shld": (_copied, _has_immediate_after_rip),
     "shrd": (_copied, _has_immediate_after_rip),
     "rorx": (_copied, _has_immediate_after_rip),
+    "neg": (_without_lock, _is_locked),
+    "rcl": (_write_before_flags, _has_memory),
+    "rcr": (_write_before_flags, _has_memory),
     "enter": (_enter, _always),
     "int1": (_int1, _always),
     "wrfsbase": (_write_segment_base, _has_size(8)),

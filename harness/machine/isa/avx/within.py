@@ -9,7 +9,6 @@ from harness.machine.isa import strings
 from harness.machine.isa.avx.halves import LOW, Halves, halves_of, home, is_register
 from harness.machine.isa.packed import HORIZONTAL
 from harness.machine.operands import VECTOR, Immediate, MemoryOperand, Operand, Register
-from harness.machine.rewrite.assembler import encode_raw
 
 #: How many bits of the immediate the low half takes, where the upper half has bits of its own.
 _BITS_FOR_LOW_HALF = {"blendps": 4, "blendpd": 2, "shufpd": 2, "mpsadbw": 3}
@@ -108,7 +107,7 @@ def _store_masked_bytes(halves: Halves, *_operands: Operand) -> None:
     """Its memory operand is implied, so the SSE instruction is made from this one, not from text."""
     legacy = halves.instruction.raw.copy()
     legacy.code = iced.Code.MASKMOVDQU_RDI_XMM_XMM
-    halves.code.bytes += encode_raw(legacy)
+    halves.code.bytes += halves.instruction.encoded_again(legacy).code
 
 
 def _shift(halves: Halves, target: Register, source: Operand, count: Operand) -> None:
