@@ -72,6 +72,8 @@ def missing(form: int) -> str:
         return ""
     if mnemonic in _DESCRIPTOR_TABLES:
         return "access to the descriptor tables"
+    if mnemonic == "INT1":
+        return "the in-circuit emulator's breakpoint"
     if mnemonic in ("JMP", "CALL", "RETF", "IRET", "IRETD") and _is_refused_transfer(form):
         return "far jumps and calls"
     lacking = [name for name in features if name not in OFFERED]

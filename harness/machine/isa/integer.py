@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
 from harness.machine import iced
-from harness.machine.faults import DEBUG, GENERAL_PROTECTION, GuestFault
+from harness.machine.faults import GENERAL_PROTECTION, GuestFault
 from harness.machine.isa import extensions
 from harness.machine.operands import MemoryOperand, Register, register
-from harness.machine.registers import RIP, signed
+from harness.machine.registers import signed
 
 if TYPE_CHECKING:
     from harness.machine.cpu import Machine
@@ -179,12 +179,16 @@ def _without_lock(code: Code, instruction: Instruction) -> None:
     code.bytes += instruction.encoded_again(unlocked).code
 
 
-def _int1(code: Code, _instruction: Instruction) -> None:
-    def trap(machine: Machine, instruction: Instruction) -> None:
-        machine.registers[RIP] = instruction.end
-        raise GuestFault(DEBUG)
+def _clflush(code: Code, instruction: Instruction) -> None:
+    """There is no cache, but the address must be readable."""
+    assert instruction.memory is not None
+    with code.borrow("general") as (name,):
+        code.emit(f"movzx {name}, {instruction.memory.part(0, 1)}")
 
-    code.python(trap)
+
+def _without_prefixes(code: Code, instruction: Instruction) -> None:
+    """After a REX prefix, Unicorn takes the ah of `lahf` and `sahf` for spl."""
+    code.emit(instruction.mnemonic)
 
 
 def _write_segment_base(code: Code, _instruction: Instruction) -> None:
@@ -209,6 +213,10 @@ def _always(_instruction: Instruction) -> bool:
 
 def _has_memory(instruction: Instruction) -> bool:
     return instruction.memory is not None
+
+
+def _has_prefix(instruction: Instruction) -> bool:
+    return instruction.size > 1
 
 
 def _is_locked(instruction: Instruction) -> bool:
@@ -240,7 +248,9 @@ _REPAIRS: dict[str, tuple[Replacement, Callable[[Instruction], bool]]] = {
     "rcl": (_write_before_flags, _has_memory),
     "rcr": (_write_before_flags, _has_memory),
     "enter": (_enter, _always),
-    "int1": (_int1, _always),
+    "clflush": (_clflush, _always),
+    "lahf": (_without_prefixes, _has_prefix),
+    "sahf": (_without_prefixes, _has_prefix),
     "wrfsbase": (_write_segment_base, _has_size(8)),
     "wrgsbase": (_write_segment_base, _has_size(8)),
     "cpuid": (_cpuid, _always),

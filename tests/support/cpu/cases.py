@@ -133,6 +133,23 @@ def _with_gather_indices(rng, case):
     return state._replace(upper=state.upper[:at] + indices[16:] + state.upper[at + 16 :])
 
 
+def _is_comparable(form, shape, encoding):
+    """False where real CPUs disagree, and the harness does not follow AMD's."""
+    instruction, code = encoding.instruction, encoding.code
+    if shape == "prefix" and instruction.flow_control != FlowControl.NEXT:
+        is_loop = form.name.startswith("LOOP")
+        return not set(code[:2]) & ({0x66, 0xF2, 0xF3} if is_loop else {0x66})
+    if shape == "lock":
+        return "_CR" not in form.name
+    if form.name.startswith("SHA") and encoding.operand:
+        return encoding.operand % 16 == 0
+    if shape in ("fault", "read-only", "wild") and "_RDI_" in form.name:
+        return False  # Which bytes of `maskmovdqu` can fault is up to each model.
+    if shape == "wild" and form.info.must_be_cpl0:
+        return False  # So is which of two faults comes first.
+    return not code.endswith(b"\xcd\x80")  # a system call
+
+
 def cases_of(form, depth, pools, seed):
     rng = random.Random(f"{seed} {form.name}")
     plan = [(shape, depth.states) for shape in depth.shapes]
@@ -142,6 +159,6 @@ def cases_of(form, depth, pools, seed):
     for slot, (shape, count) in enumerate(plan):
         address = CODE + (form.code + slot * _MOST_FORMS) * _SLOT
         encoding = encode(rng, form, shape, address)
-        if encoding and not encoding.code.endswith(b"\xcd\x80"):  # That is a system call.
+        if encoding and _is_comparable(form, shape, encoding):
             cases += [_case(rng, pools, form, encoding, address) for _ in range(count)]
     return cases

@@ -18,6 +18,7 @@ from tests.support.cpu.state import (
     REGISTERS,
     RFLAGS,
     ST0,
+    XMM0,
     Outcome,
     State,
 )
@@ -34,6 +35,7 @@ _FLAGS = {
     RflagsBits.SF: SF,
     RflagsBits.OF: OF,
 }
+_UNALIGNED_MOVE = re.compile(r"(VEX_V)?(MOVUP|MOVDQU|LDDQU)|VEX_VMOVS[HL]DUP")
 _SHIFT = re.compile(r"(SH[LR]D?|SA[LR]|R[OC][LR])_RM(\d+)_")
 
 
@@ -62,6 +64,20 @@ def _undefined(case):
     return flags, instruction.mnemonic == Mnemonic.BSWAP and case.form.endswith("16")
 
 
+def _without_partial_result(case, state):
+    """Hide what an instruction may have done before its page fault. It does it again if resumed."""
+    instruction = case.instruction
+    if case.form.startswith("ENTER"):
+        return state._replace(page=b"")
+    if not _UNALIGNED_MOVE.match(case.form):
+        return state
+    if instruction.op0_kind == OpKind.MEMORY:
+        return state.with_memory(case.operand, bytes(24))
+    at = 16 * RegisterExt.number(instruction.op0_register)
+    upper = state.upper[:at] + bytes(16) + state.upper[at + 16 :]
+    return state.with_fpu(XMM0 + at, bytes(16))._replace(upper=upper)
+
+
 def blur(case, outcome):
     """The outcome, with what may differ between correct CPUs set to zero."""
     vector, address, (registers, fpu, upper, page) = outcome
@@ -73,8 +89,13 @@ def blur(case, outcome):
     if destination and case.instruction.op0_kind == OpKind.REGISTER:
         number = RegisterExt.number(case.instruction.op0_register)
         state = state.with_register(number, registers[number] & ~0xFFFF)
-    elif destination:
+    elif destination and case.operand:
         state = state.with_memory(case.operand, bytes(2))
+    if case.form in ("BSF_R32_RM32", "BSR_R32_RM32") and vector == BREAKPOINT:
+        number = RegisterExt.number(case.instruction.op0_register)  # undefined for a source of 0
+        state = state.with_register(number, registers[number] & 0xFFFF_FFFF)
+    if vector == native.PAGE_FAULT:
+        state = _without_partial_result(case, state)
     return floating.blur(case, Outcome(vector, address, state))
 
 

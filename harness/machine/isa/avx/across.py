@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from harness.machine import private
-from harness.machine.isa.avx.halves import LOW, UPPER, Halves, halves_of, is_register
+from harness.machine.isa.avx.halves import LOW, UPPER, Halves, displaced, halves_of, is_register
 from harness.machine.isa.avx.within import same_in_each_half
 from harness.machine.operands import Immediate, MemoryOperand, Operand, Register, register
 
@@ -117,7 +117,7 @@ def _permute_qwords(halves: Halves, target: Register, source: Operand, control: 
 def _move_qword(halves: Halves, target: str, to_high: int, source: str, from_high: int) -> None:
     """Fill the low qword of a register first: that may overwrite the high one."""
     if not is_register(source):
-        part = f"qword {source[:-1]} + {8 * from_high}]"
+        part = displaced(source, 8 * from_high)
         halves.emit(f"{'movhps' if to_high else 'movlps'} {target}, {part}")
     elif to_high and from_high:
         halves.emit(f"shufpd {target}, {source}, 2")

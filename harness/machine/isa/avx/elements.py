@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from harness.machine import private
-from harness.machine.isa.avx.halves import Halves, halves_of, is_register
+from harness.machine.isa.avx.halves import Halves, displaced, halves_of, is_register
 from harness.machine.isa.avx.within import one_source, same_in_each_half
 from harness.machine.operands import Immediate, MemoryOperand, Operand, Register, register
 
@@ -19,13 +20,46 @@ def _repeated(value: int, size: int) -> str:
     return f"[{private.constant(value.to_bytes(size, 'little') * (16 // size))}]"
 
 
-def _extract(target: Register, place: str, index: int, size: int) -> str:
-    """Copy an element of a half to a general register."""
-    target = target.resized(max(4, size))
+class _Element(NamedTuple):
+    number: int  # counted through both halves
+    size: int
+
+    @property
+    def half(self) -> int:
+        return self.number * self.size // 16
+
+    @property
+    def index(self) -> int:
+        """Its number within its half."""
+        return self.number % (16 // self.size)
+
+
+def _elements(count: int, size: int) -> list[_Element]:
+    return [_Element(number, size) for number in range(count)]
+
+
+def _extract(target: Register, place: str, element: _Element) -> str:
+    """Copy an element from the place of its half to a general register."""
+    target = target.resized(max(4, element.size))
     if is_register(place):
-        return f"pextr{_SUFFIXES[size]} {target}, {place}, {index}"
-    mnemonic = "movzx" if size == 1 else "mov"
-    return f"{mnemonic} {target}, {'byte ' * (size == 1)}{place[:-1]} + {index * size}]"
+        return f"pextr{_SUFFIXES[element.size]} {target}, {place}, {element.index}"
+    at = displaced(place, element.index * element.size)
+    return f"movzx {target}, byte {at}" if element.size == 1 else f"mov {target}, {at}"
+
+
+def _insert(place: str, element: _Element, source: Register) -> str:
+    source = source.resized(element.size)
+    if is_register(place):
+        return f"pinsr{_SUFFIXES[element.size]} {place}, {source}, {element.index}"
+    return f"mov {displaced(place, element.index * element.size)}, {source}"
+
+
+def _read(target: Register, halves: Halves, vector: Operand, element: _Element) -> str:
+    return _extract(target, halves.place(vector, element.half), element)
+
+
+def _write(halves: Halves, vector: Register, element: _Element, source: Register) -> str:
+    return _insert(halves.place(vector, element.half), element, source)
 
 
 def _shift_each(halves: Halves, target: Register, source: Register, counts: Operand) -> None:
@@ -41,11 +75,11 @@ def _shift_each(halves: Halves, target: Register, source: Register, counts: Oper
             halves.move(limited, count_places[half])
             if mnemonic == "sarx":
                 halves.emit(f"pminud {limited}, {_repeated(31, 4)}")
-            for index in range(16 // size):
-                halves.emit(_extract(value, halves.place(source, half), index, size))
-                halves.emit(_extract(count, limited, index, size))
+            for element in _elements(16 // size, size):
+                halves.emit(_extract(value, halves.place(source, half), element))
+                halves.emit(_extract(count, limited, element))
                 halves.emit(f"{mnemonic} {value}, {value}, {count}")
-                halves.emit(f"pinsr{suffix} {result}, {value}, {index}")
+                halves.emit(_insert(result, element, value))
             if mnemonic != "sarx":
                 halves.emit(f"""
                     psrl{suffix} {limited}, {(8 * size).bit_length() - 1}
@@ -69,9 +103,10 @@ def _look_up(
             start = _TABLE + (16 * half if mask < 4 else 0)
             halves.move(result, place)
             halves.emit(f"pand {result}, {_repeated(mask, size)}")
-            for index in range(16 // size):
-                halves.emit(_extract(register(name), result, index, size))
-                halves.emit(f"pinsr{_SUFFIXES[size]} {result}, [{name} * 4 + {start}], {index}")
+            for element in _elements(16 // size, size):
+                halves.emit(_extract(register(name), result, element))
+                found = f"[{name} * 4 + {start}]"
+                halves.emit(f"pinsr{_SUFFIXES[size]} {result}, {found}, {element.index}")
             halves.move(halves.place(target, half), result)
     if target.size == 16:
         halves.zero_upper(target.number)
@@ -94,75 +129,82 @@ def _permute_in_halves(halves: Halves, target: Register, table: Operand, control
         same_in_each_half(halves, target, table, control)
 
 
-class _Element(NamedTuple):
-    number: int  # in the whole register
-    half: int
-    index_in_half: int
-
-
-def _selected(halves: Halves, mask: Register, size: int, count: int) -> Iterator[_Element]:
-    """The code that the caller writes for each element runs only if the element's sign is set in
-    the mask. The caller has borrowed rcx."""
-    for number in range(count):
-        element = _Element(number, *divmod(number, 16 // size))
-        top_byte = element.index_in_half * size + size - 1
-        halves.emit(_extract(register("rcx"), halves.place(mask, element.half), top_byte, 1))
-        halves.emit("rorx ecx, ecx, 7\nmovzx ecx, cl\njrcxz .skip")
-        yield element
-        halves.emit(".skip:")
+@contextmanager
+def _if_selected(halves: Halves, mask: Register, element: _Element) -> Iterator[None]:
+    """The code written inside runs only if the element's sign is set in the mask. The caller has
+    borrowed rcx, which is zero if the code is skipped."""
+    top_byte = _Element((element.number + 1) * element.size - 1, 1)
+    halves.emit(_read(register("rcx"), halves, mask, top_byte))
+    halves.emit("rorx ecx, ecx, 7\nmovzx ecx, cl\njrcxz .skip")
+    yield
+    halves.emit(".skip:")
 
 
 def _move_masked(halves: Halves, target: Operand, mask: Register, source: Operand) -> None:
     """An element that the mask leaves out is not touched, so it cannot fault."""
     size = 4 if halves.mnemonic.endswith(("ps", "vd")) else 8
-    suffix, count, code = _SUFFIXES[size], mask.size // size, halves.code
     operand = target if isinstance(target, MemoryOperand) else source
     assert isinstance(operand, MemoryOperand)
     results = halves.temporaries(len(halves_of(mask))) if operand is source else []
-    with code.borrow("rcx"), code.borrow("general") as (pointer,):
-        code.load_address(pointer, operand)
-        at = MemoryOperand(register(pointer))
-        value = register("rcx").resized(size)
+    with halves.code.borrow("rcx"), halves.code.borrow("general") as (pointer,):
+        halves.code.load_address(pointer, operand)
+        places = {
+            element: f"[{pointer} + {element.number * size}]"
+            for element in _elements(mask.size // size, size)
+        }
         if isinstance(target, Register):
-            for result in results:
-                halves.emit(f"pxor {result}, {result}")
-            for number, half, index in _selected(halves, mask, size, count):
-                halves.emit(f"pinsr{suffix} {results[half]}, {at.part(number * size, size)}, {index}")
+            _load_masked(halves, results, mask, places)
             halves.assign(target, *results)
-            return
-        for number, _, _ in _selected(halves, mask, size, count):  # Fault before any store.
-            place = at.part(number * size, size)
+        else:
+            _store_masked(halves, source, mask, places)
+
+
+def _load_masked(
+    halves: Halves, results: list[str], mask: Register, places: dict[_Element, str]
+) -> None:
+    for element, place in places.items():
+        value = register("rcx").resized(element.size)
+        with _if_selected(halves, mask, element):
+            halves.emit(f"mov {value}, {place}")
+        halves.emit(_insert(results[element.half], element, value))
+
+
+def _store_masked(
+    halves: Halves, source: Operand, mask: Register, places: dict[_Element, str]
+) -> None:
+    value = register("rcx").resized(next(iter(places)).size)
+    for element, place in places.items():  # Any fault comes before the first change.
+        with _if_selected(halves, mask, element):
             halves.emit(f"mov {value}, {place}\nmov {place}, {value}")
-        for number, half, index in _selected(halves, mask, size, count):
-            halves.emit(_extract(value, halves.place(source, half), index, size))
-            halves.emit(f"mov {at.part(number * size, size)}, {value}")
+    for element, place in places.items():
+        with _if_selected(halves, mask, element):
+            halves.emit(f"{_read(value, halves, source, element)}\nmov {place}, {value}")
 
 
 def _gather(halves: Halves, target: Register, source: MemoryOperand, mask: Register) -> None:
-    """The elements are gathered in temporaries, so that a fault leaves the target as it was."""
+    """As on a real CPU, a fault leaves the earlier elements done and their mask clear."""
     indices, size, code = source.scaled, source.size, halves.code
     assert indices is not None
     index_size = 4 if halves.instruction.raw.is_vsib32 else 8
     count = min(target.size // size, indices.size // index_size)
-    results = halves.temporaries(len(halves_of(target)))
-    for result, place in zip(results, halves.places(target), strict=True):
-        halves.move(result, place)
+    rcx = register("rcx")
     with code.borrow("rcx"), code.borrow("general") as (name,):
         base, width = register(name), source.base.size if source.base else 8
         halves.emit(f"mov {base}, {source.base.whole if source.base else 0}")
-        at = source._replace(base=base.resized(width), scaled=register("rcx").resized(width))
-        for number, half, index in _selected(halves, mask, size, count):
-            index_half, position = divmod(number, 16 // index_size)
-            place = halves.place(indices, index_half)
-            halves.emit(_extract(register("rcx"), place, position, index_size))
-            if index_size == 4:
-                halves.emit("movsxd rcx, ecx")
-            halves.emit(f"pinsr{_SUFFIXES[size]} {results[half]}, {at}, {index}")
-    if count * size == 8:
-        halves.emit(f"movq {results[0]}, {results[0]}")
-    halves.assign(target, *results)
-    halves.emit(f"pxor {mask.whole}, {mask.whole}")
-    halves.zero_upper(mask.number)
+        at = source._replace(base=base.resized(width), scaled=rcx.resized(width))
+        for element in _elements(count, size):
+            with _if_selected(halves, mask, element):
+                halves.emit(_read(rcx, halves, indices, _Element(element.number, index_size)))
+                if index_size == 4:
+                    halves.emit("movsxd rcx, ecx")
+                halves.emit(f"mov {rcx.resized(size)}, {at}")
+                halves.emit(f"{_write(halves, target, element, rcx)}\nmov ecx, 0")
+            halves.emit(_write(halves, mask, element, rcx))
+    for vector in (target, mask):
+        if count * size == 8:
+            halves.emit(f"movq {vector}, {vector}")
+        if vector.size == 16:
+            halves.zero_upper(vector.number)
 
 
 WRITERS: dict[str, Callable[..., None]] = {

@@ -45,6 +45,11 @@ def is_register(place: str) -> bool:
     return place.startswith("xmm")
 
 
+def displaced(place: str, offset: int) -> str:
+    """The place in memory that is so many bytes further on."""
+    return f"{place.removesuffix(']')} + {offset}]"
+
+
 class Halves:
     """What the replacement of one VEX instruction is written with."""
 
