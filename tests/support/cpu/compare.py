@@ -91,7 +91,7 @@ def blur(case, outcome):
         state = state.with_register(number, registers[number] & ~0xFFFF)
     elif destination and case.operand:
         state = state.with_memory(case.operand, bytes(2))
-    if case.form in ("BSF_R32_RM32", "BSR_R32_RM32") and vector == BREAKPOINT:
+    if case.form in ("BSF_R32_RM32", "BSR_R32_RM32") and vector == BREAKPOINT and registers[RFLAGS] & ZF:
         number = RegisterExt.number(case.instruction.op0_register)  # undefined for a source of 0
         state = state.with_register(number, registers[number] & 0xFFFF_FFFF)
     if vector == native.PAGE_FAULT:
