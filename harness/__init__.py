@@ -36,11 +36,11 @@ __version__ = "1.0.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness.testing.api import load, run, start
-    from harness.testing.arguments import f32, i32, u32
     from harness.testing.piped import Outcome
     from harness.testing.program import Program
     from harness.testing.result import Result
     from harness.testing.session import Session
+    from harness.testing.values import alignments, buffer, by_value, f32, i32, u32, vector
 
 __all__ = [
     "BadLibraryCall",
@@ -71,18 +71,23 @@ __all__ = [
     "UpperHalvesDirty",
     "UsageError",
     "VariableOverrun",
+    "alignments",
+    "buffer",
+    "by_value",
     "f32",
     "i32",
     "load",
     "run",
     "start",
     "u32",
+    "vector",
 ]
 
 # Imported on first use, so that a command, or pytest's start, pays only for what it needs.
 _HOMES = {
     **dict.fromkeys(("load", "run", "start"), "testing.api"),
-    **dict.fromkeys(("f32", "i32", "u32"), "testing.arguments"),
+    **dict.fromkeys(("f32", "i32", "u32", "vector", "by_value"), "testing.values"),
+    **dict.fromkeys(("buffer", "alignments"), "testing.values"),
     "Outcome": "testing.piped",
     "Program": "testing.program",
     "Result": "testing.result",

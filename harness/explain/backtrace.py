@@ -29,6 +29,7 @@ class Call(NamedTuple):
     slot: int  # where its return address is
     is_signal: bool = False
     seen: bool = False  # as it was made, rather than read from the stack
+    registers: Sequence[int] | None = None  # at the entry, if it was seen
 
 
 def is_python(memory: Memory, address: int) -> bool:
@@ -37,9 +38,11 @@ def is_python(memory: Memory, address: int) -> bool:
     return bool(region and region.name == "return")
 
 
-def backtrace(image: Image, memory: Memory, rip: int, rsp: int) -> list[Call]:
-    """The innermost first."""
-    routines, calls = Routines(image, memory), list[Call]()
+def backtrace(
+    image: Image, memory: Memory, rip: int, rsp: int, routines: Routines | None = None
+) -> list[Call]:
+    """The innermost first. Give `routines` to reuse what it has worked out before."""
+    routines, calls = routines or Routines(image, memory), list[Call]()
     if not memory.region(rsp):  # It has run off the stack's end.
         rsp = next((region.start for region in memory.regions if region.start > rsp), rsp)
     while len(calls) < MAX_CALLS and rip != image.entry and not is_python(memory, rip):
@@ -84,11 +87,21 @@ def _caller(image: Image, memory: Memory, routines: Routines, rip: int, rsp: int
 
 
 def describe(image: Image, memory: Memory, rip: int, calls: Sequence[Call]) -> list[str]:
+    """A line for each frame. The frames inside one call of the C library share a line."""
     calls = [call for call in calls if not is_python(memory, call.site)]
-    places = [image.place(rip)]
-    places += [image.place(call.site) + ", where a signal came" * call.is_signal for call in calls]
+    frames = [(rip, ""), *((c.site, ", where a signal came" if c.is_signal else "") for c in calls)]
+    places = []
+    for in_library, run in groupby(frames, key=lambda frame: image.is_library(frame[0])):
+        addresses = list(run)
+        if not in_library:
+            places += [image.place(address) + remark for address, remark in addresses]
+        elif addresses[-1] is not frames[-1] or not places:  # Leave out what called `main`.
+            outermost = image.symbols.name(addresses[-1][0]).partition("+")[0]
+            places.append(f"{outermost}, in the C library{addresses[0][1]}")
     counted = ((place, len(list(group))) for place, group in groupby(places))
     lines = [f"{place}, {times} times" if times > 1 else place for place, times in counted]
     if len(calls) >= MAX_CALLS:
         lines[-1] = lines[-1].replace(" times", " times or more")
-    return lines[:SHOWN_CALLS] + ["..."] * (len(lines) > SHOWN_CALLS or len(calls) >= MAX_CALLS)
+    if len(lines) > SHOWN_CALLS or len(calls) >= MAX_CALLS:
+        return [*lines[:SHOWN_CALLS], "..."]
+    return lines

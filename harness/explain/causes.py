@@ -34,10 +34,6 @@ Cause = tuple[type[errors.Error], str]
 
 LARGEST_FRAME = 1 << 30
 MACOS_EXIT = 0x2000001
-_NO_LIBC = (
-    "The C library starts only with the whole program: use harness.run, or load the source and "
-    "replace the library's routines."
-)
 _HOW_TO_EXIT = "the exit system call (mov eax, 60 / xor edi, edi / syscall)"
 _WIDTHS = {"byte": 8, "word": 16, "dword": 32, "qword": 64}
 _EXTENSIONS = {16: ("dx", "cwd"), 32: ("edx", "cdq"), 64: ("rdx", "cqo")}
@@ -46,21 +42,25 @@ _PRIVILEGED = ("hlt", "cli", "sti", "in", "out", "lgdt", "lidt", "ltr", "rdmsr",
 
 
 def diagnose(scene: Scene) -> Cause:
-    if not (scene.called and "__libc_start_main" in scene.image.symbols):
-        return _first_cause(scene)
-    section = scene.image.section_at(scene.culprit)
-    if section and section.name.endswith("plt"):
-        return errors.Crash, f"it used a routine that the C library chooses at start-up. {_NO_LIBC}"
-    kind, cause = _first_cause(scene)
-    is_own = kind is not errors.Crash or scene.image.lines.at(scene.culprit) or len(scene.calls) < 2
-    return kind, cause if is_own else f"{cause} {_NO_LIBC}"
-
-
-def _first_cause(scene: Scene) -> Cause:
-    for cause in (_lost, _refused, _division, _overflow, _access):
+    for cause in (_undefined, _lost, _refused, _division, _overflow, _access):
         if found := cause(scene):
             return found if isinstance(found, tuple) else (errors.Crash, found)
     return errors.Crash, "the CPU refused this instruction."
+
+
+def _undefined(scene: Scene) -> str | None:
+    """It used an extern that no file defines. Each of those has a page that allows no access."""
+    address = scene.fault.address if scene.fault.vector == faults.PAGE_FAULT else 0
+    section = scene.image.section_at(address)
+    if not section or section.name != STAND_IN_SECTION:
+        return None
+    name = scene.name(address)
+    if scene.fault.fetching:
+        return f"it called {name}, which no file defines. Stand in for it: replace({name!r}, ...)."
+    return (
+        f"it used the variable {name}, which no file defines. Load its file too, or give it its "
+        f"bytes: write({name!r}, ...)."
+    )
 
 
 def _lost(scene: Scene) -> Cause | str | None:
@@ -162,11 +162,8 @@ def _refused(scene: Scene) -> Cause | str | None:
     if instruction is None:
         invalid = fault.vector == faults.INVALID_OPCODE
         return "these bytes are no instruction: is it data in the code's way?" if invalid else None
-    mnemonic, section = instruction.mnemonic, scene.image.section_at(instruction.address)
+    mnemonic = instruction.mnemonic
     text = Wording(scene.image).disassembly(instruction)
-    if section and section.name == STAND_IN_SECTION:
-        name = scene.name(instruction.address)
-        return f"it called {name}, which no file defines. Stand in for it: replace({name!r}, ...)."
     if instruction.is_avx:
         return errors.UnsupportedInstruction, (
             f"{mnemonic} is an AVX instruction, which Unicorn would get wrong, so it is refused. "
@@ -268,13 +265,8 @@ def _access(scene: Scene) -> Cause | str | None:
         if not address:
             return None
     region, below = memory.region(address), memory.region((address & -PAGE) - 1)
-    if not region and below and below.name.startswith("buffer"):
-        past = address - below.end
-        where = f"{past} bytes past" if past else "the first byte past"
-        return errors.BufferOverrun, f"it reached {where} the end of {below.name}."
-    above = memory.region((address | PAGE - 1) + 1)
-    if not region and above and above.name.startswith("buffer"):
-        return errors.BufferOverrun, f"it reached far before the start of {above.name}."
+    if not region and (where := scene.near_buffer(address)):
+        return errors.BufferOverrun, f"it reached {where}."
     if not region and below and below.name == "stack" and scene.called:
         return errors.CallerStackWritten, "it reached far above its own part of the stack."
     guilty = [operand for at, operand in operands if 0 <= address - at < 512]

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import takewhile
 
 from harness.binary.elf import EXECUTE
 from harness.explain.backtrace import Call, backtrace, is_python
 from harness.explain.lookback import Lookback
+from harness.machine import instruction as typed
 from harness.machine.decode import decode
-from harness.machine.registers import NAMES, RIP, RSP
+from harness.machine.faults import PAGE_FAULT
+from harness.machine.registers import NAMES, RIP, RSP, signed
 from harness.observe.routines import Routines
 from harness.observe.steps import Step
 from harness.running.history import Past
 
+#: Words for an address that lies near a buffer of a checked call, or None for any other.
+Describe = Callable[[int], str | None]
+
 
 class Scene:
-    def __init__(self, past: Past) -> None:
+    def __init__(self, past: Past, describe: Describe | None = None) -> None:
+        self._describe = describe
         self.lookback = lookback = Lookback(past)
         self.image, self.machine = past.image, lookback.process.machine
         self.memory, self.fault = self.machine.memory, past.fault
@@ -97,6 +104,20 @@ class Scene:
             rsp = (self._blamed.before if self._blamed else self.registers)[RSP]
             return backtrace(self.image, self.memory, self.culprit, rsp)
         return calls
+
+    @cached_property
+    def bad_address(self) -> int | None:
+        """The address that the faulting instruction could not use, if that was its trouble."""
+        if self.fault.vector == PAGE_FAULT:
+            return self.fault.address
+        instruction = typed.decode(self.memory, self.rip)
+        if instruction is None:
+            return None
+        tried = [access.operand.address(self.registers) for access in instruction.accesses]
+        return next((each for each in tried if signed(each, 48) != signed(each)), None)
+
+    def near_buffer(self, address: int) -> str | None:
+        return self._describe(address) if self._describe else None
 
     def name(self, address: int) -> str:
         symbol = self.image.symbols.around(address)

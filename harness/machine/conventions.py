@@ -110,3 +110,35 @@ def convention_named(abi: str) -> Convention:
         if abi == convention.name:
             return convention
     raise errors.UsageError(f'abi is "sysv" or "win64", not {abi!r}')
+
+
+class ArgumentCursor:
+    """Hands out the argument registers of one call, in order. None means the stack."""
+
+    def __init__(self, convention: Convention) -> None:
+        self._convention = convention
+        self._integers = self._vectors = 0  # how many of each have been taken
+
+    def has_room(self, integers: int, vectors: int) -> bool:
+        return (
+            self._integers + integers <= len(self._convention.arguments)
+            and self._vectors + vectors <= self._convention.vector_arguments
+        )
+
+    def next_integer(self) -> int | None:
+        """An index into `Machine.registers`."""
+        if self._integers >= len(self._convention.arguments):
+            return None
+        self._integers += 1
+        if self._convention.by_position:
+            self._vectors += 1
+        return self._convention.arguments[self._integers - 1]
+
+    def next_vector(self) -> int | None:
+        """The number of an xmm register."""
+        if self._vectors >= self._convention.vector_arguments:
+            return None
+        self._vectors += 1
+        if self._convention.by_position:
+            self._integers += 1
+        return self._vectors - 1

@@ -6,14 +6,15 @@ from contextlib import closing
 from typing import NamedTuple
 
 from harness.binary.elf import Image
-from harness.console.base import STDERR, STDOUT
-from harness.console.virtual import VirtualConsole
+from harness.errors import Error
+from harness.explain.endings import crash_report
 from harness.linux.process import Process
 from harness.linux.settings import Settings
-from harness.observe.strict.rules import Strictness
-from harness.running.runner import Limits, Runner
-from harness.testing.arguments import as_input
+from harness.running.run import Limits, Run
+from harness.testing.capture import MAX_ENDLESS_WAITS, CapturedPipes
+from harness.testing.options import RUN_SECONDS, Options
 from harness.testing.session import watch
+from harness.testing.values import as_input
 
 
 class Outcome(NamedTuple):
@@ -24,16 +25,21 @@ class Outcome(NamedTuple):
     stderr: bytes
 
 
-def run_piped(
-    image: Image, settings: Settings, stdin: bytes | str, strict: Strictness, timeout: float
-) -> Outcome:
-    console = VirtualConsole()
+def run_piped(image: Image, settings: Settings, stdin: bytes | str, options: Options) -> Outcome:
+    console = CapturedPipes()
     console.input += as_input(stdin)
+    console.max_output = options.max_output
+    console.waits_left = MAX_ENDLESS_WAITS if options.instructions else None
     with closing(Process(image, console, settings)) as process:
-        runner = Runner(process, Limits(seconds=timeout))
-        watch(process, strict)
-        runner.run()
-        if crash := runner.crash():
-            raise crash
-    written = console.written
-    return Outcome(process.system.status or 0, bytes(written[STDOUT]), bytes(written[STDERR]))
+        limits = Limits(seconds=options.seconds(RUN_SECONDS), instructions=options.instructions)
+        run = Run(process, limits)
+        console.limit_reached = run.limit_reached
+        watch(run, options.strict)
+        try:
+            run.finish()
+            if crash := crash_report(run):
+                raise crash
+        except Error as error:
+            error.stdout, error.stderr = console.take()
+            raise
+    return Outcome(process.system.status or 0, *console.take())

@@ -1,10 +1,14 @@
-"""The pytest plugin: the `program` fixture, the `asm` marker and `--asm-cov`."""
+"""The pytest plugin: the fixtures `program` and `submission`, the `asm` marker, and its options.
+
+pytest imports this at every start, so it imports the rest of the harness only when that is used.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Generator
-from functools import cache, wraps
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,16 +17,21 @@ import pytest
 from harness.errors import Error
 
 if TYPE_CHECKING:
-    from harness.observe.coverage_report import Files
     from harness.testing.program import Program
 
 PACKAGE = Path(__file__).parents[1]
-MEASURED: pytest.StashKey[Files] = pytest.StashKey()
+KEPT_PROGRAMS = 16  # loaded, for the tests that come next
+
+#: The marker's options that can change without loading the program again.
+_CALL_OPTIONS = ("strict", "timeout", "instructions", "max_output", "abi", "require_global")
+_FOLDER_OPTIONS = ("read", "write", "include")
+_LOAD_OPTIONS = (*_FOLDER_OPTIONS, "cwd", "sysroot", "seed", "memory", "defines", "cflags")
+_LOADED: pytest.StashKey[dict[str, Program]] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("harness", "assembly").addoption
-    add("--asm-strict", action="store_true", help="make every call of `program` a strict one")
+    add("--asm-strict", action="store_true", help="make every call and every run a strict one")
     add(
         "--asm-strict-memory",
         action="store_const",
@@ -30,6 +39,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         dest="asm_strict",
         help="the same, for code with a calling convention of its own",
     )
+    add("--asm-require-global", action="store_true", help="call only routines that are global")
+    add("--asm-submissions", type=Path, metavar="DIR", help="test each subfolder of DIR in turn")
+    add("--asm-csv", type=Path, metavar="FILE", help="write the submissions' results as CSV")
+    add("--asm-reports", type=Path, metavar="DIR", help="write a report for each submission")
     add(
         "--asm-cov",
         action="store_const",
@@ -54,15 +67,26 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers", "asm(*paths, **options): what the `program` fixture loads, as harness.load"
     )
     option = config.option
-    files_named = option.asm_cov_lcov or option.asm_cov_source
-    if option.asm_cov or files_named or option.asm_cov_min is not None:
-        from harness.observe import coverage
+    config.stash[_LOADED] = {}
+    config.add_cleanup(config.stash[_LOADED].clear)
+    if option.asm_strict or option.asm_require_global or option.asm_submissions:
+        _set_defaults(config)
+    if not option.asm_submissions and (option.asm_csv or option.asm_reports):
+        raise pytest.UsageError("--asm-csv and --asm-reports need --asm-submissions")
+    if (
+        option.asm_cov
+        or option.asm_cov_lcov
+        or option.asm_cov_source
+        or option.asm_cov_min is not None
+    ):
+        from harness.testing.plugin_coverage import CoverageRun
 
-        _prepare_paths(option.asm_cov_source, option.asm_cov_lcov)
-        outer, coverage.active = coverage.active, coverage.Coverage(option.asm_cov != "lines")
-        config.add_cleanup(lambda: setattr(coverage, "active", outer))
-        config.stash[MEASURED] = {}
-    config.add_cleanup(_loaded.cache_clear)
+        if option.asm_cov_source and not option.asm_cov_source.exists():
+            raise pytest.UsageError(
+                f"--asm-cov-source {option.asm_cov_source}: there is no such folder"
+            )
+        _prepare_output("--asm-cov-lcov", option.asm_cov_lcov)
+        config.pluginmanager.register(CoverageRun(config))
     if sys.platform == "win32":
         # Unicorn commits its code buffer by handling access violations, which this would print.
         import faulthandler
@@ -70,66 +94,144 @@ def pytest_configure(config: pytest.Config) -> None:
         faulthandler.disable()
 
 
-def _prepare_paths(source: Path | None, lcov: Path | None) -> None:
-    """A slip in either is better told before the tests than after."""
-    if source and not source.exists():
-        raise pytest.UsageError(f"--asm-cov-source {source}: there is no such folder")
-    if lcov:
-        try:
-            lcov.parent.mkdir(parents=True, exist_ok=True)
-            lcov.open("a").close()
-        except OSError as error:
-            raise pytest.UsageError(f"--asm-cov-lcov {lcov}: {error.strerror}") from None
+def _set_defaults(config: pytest.Config) -> None:
+    """These reach every program that a test loads or runs, and not only the fixture's."""
+    from harness.testing.options import defaults
+
+    option, before = config.option, dict(vars(defaults))
+    config.add_cleanup(lambda: vars(defaults).update(before))
+    defaults.strict, defaults.require_global = option.asm_strict or False, option.asm_require_global
+    if not option.asm_submissions:
+        return
+    from harness.testing.plugin_submissions import ClassRun
+    from harness.testing.submissions import Submissions
+
+    try:
+        defaults.submissions = submissions = Submissions(option.asm_submissions)
+    except OSError as error:
+        raise pytest.UsageError(
+            f"--asm-submissions {option.asm_submissions}: {error.strerror}"
+        ) from None
+    config.add_cleanup(submissions.close)
+    reports = option.asm_reports and option.asm_reports.resolve()
+    submissions.names = [name for name in submissions.names if submissions.root / name != reports]
+    if not submissions.names:
+        problem = "it has no subfolders, and each submission must be one"
+        raise pytest.UsageError(f"--asm-submissions {option.asm_submissions}: {problem}")
+    _prepare_output("--asm-csv", option.asm_csv)
+    _prepare_output("--asm-reports", option.asm_reports, is_folder=True)
+    config.pluginmanager.register(ClassRun(config, submissions))
 
 
-@cache
-def _loaded(paths: tuple[str, ...], options: tuple[tuple[str, Any], ...]) -> Program:
-    from harness.testing.api import load
+def _prepare_output(option: str, path: Path | None, is_folder: bool = False) -> None:
+    """A path that cannot be written is better reported before the tests than after."""
+    if path is None:
+        return
+    try:
+        (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
+        if not is_folder:
+            path.open("a").close()
+    except OSError as error:
+        raise pytest.UsageError(f"{option} {path}: {error.strerror}") from None
 
-    return load(*paths, **dict(options))
+
+def _marker_options(node: pytest.Item) -> dict[str, Any]:
+    marker = node.get_closest_marker("asm")
+    options = dict(marker.kwargs) if marker else {}
+    if unknown := sorted(options.keys() - {*_CALL_OPTIONS, *_LOAD_OPTIONS, "provides"}):
+        pytest.fail(f"the asm marker has no option {unknown[0]}", pytrace=False)
+    return options
+
+
+@pytest.fixture(name="submission")
+def submission_folder(request: pytest.FixtureRequest) -> Path:
+    """The folder with the files under test: a submission's, or else the test's own."""
+    from harness.testing.api import listed
+    from harness.testing.options import defaults
+
+    if defaults.submissions is None or not hasattr(request, "param"):
+        return request.path.parent
+    try:
+        provides = listed(_marker_options(request.node).get("provides", ()))
+        return defaults.submissions.folder(request.param, request.path.parent, provides)
+    except Error as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
 @pytest.fixture(name="program")
-def fresh_program(request: pytest.FixtureRequest) -> Program:
+def fresh_program(request: pytest.FixtureRequest, submission: Path) -> Program:
     """The program of the `asm` marker, or else `x.asm` beside `test_x.py`, as just loaded."""
     from harness.programs import BUNDLED
-    from harness.testing.api import listed
+    from harness.testing.api import listed, options_from
+    from harness.testing.options import defaults
 
-    marker = request.node.get_closest_marker("asm")
+    marker, options = request.node.get_closest_marker("asm"), _marker_options(request.node)
+    # A suite may have a `submission` fixture of its own.
+    folder = submission if defaults.submissions else request.path.parent
     default = request.path.stem.removeprefix("test_").removesuffix("_test") + ".asm"
-    names = [name for each in (marker and marker.args) or [default] for name in listed(each)]
-    options = dict(marker.kwargs) if marker else {}
-    strict = options.pop("strict", request.config.option.asm_strict)
-    timeout = options.pop("timeout", None)
-    paths = tuple(name if name in BUNDLED else str(request.path.parent / name) for name in names)
-    for key in options.keys() & {"read", "write"}:
-        options[key] = tuple(request.path.parent / folder for folder in listed(options[key]))
-    if unknown := sorted(options.keys() - {"seed", "read", "write", "memory"}):
-        pytest.fail(f"the asm marker has no option {unknown[0]}", pytrace=False)
-    frozen = tuple(sorted(options.items()))
     try:
-        program = _loaded(paths, frozen)
+        names = [name for each in (marker and marker.args) or [default] for name in listed(each)]
+        paths = [name if name in BUNDLED else str(folder / name) for name in names]
+        loading = {name: options[name] for name in _LOAD_OPTIONS if name in options}
+        for name in loading.keys() & _FOLDER_OPTIONS:
+            loading[name] = [folder / each for each in listed(loading[name])]
+        if loading.get("cwd"):
+            loading["cwd"] = folder / loading["cwd"]
+        if loading.get("sysroot"):
+            loading["sysroot"] = request.path.parent / loading["sysroot"]
+        program = _loaded(request.config.stash[_LOADED], paths, loading)
+        program.restore()
+        program.options = options_from({}, **{name: options.get(name) for name in _CALL_OPTIONS})
     except Error as error:
-        hint = "" if marker else '\nName the file with: pytestmark = pytest.mark.asm("FILE")'
+        named = marker or defaults.submissions
+        hint = "" if named else '\nName the file with: pytestmark = pytest.mark.asm("FILE")'
         raise pytest.fail.Exception(f"{error}{hint}", pytrace=False) from None
-    program.restore()
-    program.strict, program.timeout = strict, timeout or program.DEFAULT_TIMEOUT
     return program
+
+
+def _loaded(kept: dict[str, Program], paths: list[Any], options: dict[str, Any]) -> Program:
+    from harness.testing.api import load
+
+    key = repr((paths, options))
+    kept[key] = kept.pop(key) if key in kept else load(*paths, **options)  # The newest is last.
+    if len(kept) > KEPT_PROGRAMS:
+        del kept[next(iter(kept))]
+    return kept[key]
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """When an assertion fails, say whether the last call depended on the junk that we planted."""
+    last_calls = {program: program.last_call for program in _programs()}
+    try:
+        with _fresh_for_each_example(item):
+            return (yield)
+    except AssertionError as failure:
+        for program in _programs():
+            if program.last_call is not last_calls.get(program):
+                with suppress(Error):
+                    if note := program.explain_junk():
+                        failure.add_note(note)
+        raise
+
+
+def _programs() -> list[Program]:
+    """Every program that is loaded now."""
+    module = sys.modules.get("harness.testing.program")
+    return list(getattr(module, "loaded", ()))
+
+
+@contextmanager
+def _fresh_for_each_example(item: pytest.Item) -> Iterator[None]:
     """Hypothesis runs many examples in one test: give each the program as the test found it."""
     test: Any = getattr(item, "obj", None)
     program = getattr(item, "funcargs", {}).get("program")
-    if program is None or not hasattr(test, "hypothesis"):
-        return (yield)
-    from harness.testing.program import Program
-
-    if not isinstance(program, Program):
-        return (yield)
+    if not hasattr(test, "hypothesis") or not any(program is each for each in _programs()):
+        yield
+        return
     from hypothesis import HealthCheck, settings
 
+    assert program is not None
     inner, saved = test.hypothesis.inner_test, program.snapshot()
 
     @wraps(inner)
@@ -148,7 +250,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     )
     test.hypothesis.inner_test = example
     try:
-        return (yield)
+        yield
     finally:
         test.hypothesis.inner_test = inner
 
@@ -164,51 +266,3 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
                 kept.tb_next = following.tb_next
             else:
                 kept = following
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_testnodedown(node: Any) -> None:
-    """Under pytest-xdist, take in what a worker measured."""
-    if MEASURED in node.config.stash:
-        from harness.observe.coverage_report import merge
-
-        merge(node.config.stash[MEASURED], getattr(node, "workeroutput", {}).get("asm_cov", {}))
-
-
-def pytest_sessionfinish(session: pytest.Session) -> None:
-    config, option = session.config, session.config.option
-    if MEASURED not in config.stash:
-        return
-    from harness.observe import coverage, coverage_report
-
-    files = config.stash[MEASURED]
-    assert coverage.active is not None
-    coverage_report.merge(files, coverage_report.collect(coverage.active))
-    if hasattr(config, "workeroutput"):
-        config.workeroutput["asm_cov"] = files
-        return
-    if option.asm_cov_source:
-        for path in [
-            p for p in files if not Path(p).is_relative_to(option.asm_cov_source.resolve())
-        ]:
-            del files[path]
-    if option.asm_cov_lcov:
-        option.asm_cov_lcov.write_text(coverage_report.lcov(files), encoding="utf-8")
-    if coverage_report.line_percentage(files) < (option.asm_cov_min or 0):
-        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
-
-
-def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    if MEASURED not in config.stash:
-        return
-    from harness.observe.coverage_report import line_percentage, table
-
-    files, minimum = config.stash[MEASURED], config.option.asm_cov_min or 0
-    terminalreporter.section("assembly coverage")
-    none = ["nothing ran that has source lines; assemble with -g -F dwarf"]
-    for line in table(files) if files else none:
-        terminalreporter.line(line)
-    if (reached := line_percentage(files)) < minimum:
-        terminalreporter.line(
-            f"{reached:.1f}% of lines is below --asm-cov-min={minimum:g}", red=True
-        )

@@ -2,51 +2,34 @@
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Callable, Iterator, Sequence
-from time import thread_time
+from collections.abc import Callable, Generator
+from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakSet
 
-from harness import errors
-from harness.binary.elf import EXECUTE, Image
-from harness.console.base import STDERR, STDOUT
-from harness.console.virtual import VirtualConsole
-from harness.linux.events import Event, fingerprint
-from harness.linux.kernel import Kernel
-from harness.linux.process import Process
+from harness.binary.elf import PAGE, READ, WRITE, Image
+from harness.errors import Error, UsageError
 from harness.linux.settings import Settings
-from harness.linux.traps import is_crash
-from harness.machine import fpu
-from harness.machine.boot import INITIAL_FPCW, INITIAL_MXCSR
-from harness.machine.cpu import FAULT, SLICE, SYSCALL, Snapshot
-from harness.machine.faults import BREAKPOINT
-from harness.machine.memory import Effect
-from harness.machine.registers import DIRECTION_FLAG, NAMES, PARTS, R12, RBP, RBX, RFLAGS, RIP, RSP
-from harness.observe import coverage
-from harness.observe.strict.rules import Strictness, broken_by_return
-from harness.observe.variables import Variables, as_bytes
-from harness.running.history import History
-from harness.testing.arguments import (
-    CALL_TOP,
-    CALLER_BYTES,
-    FENCE_BYTES,
-    RETURN_PAGE,
-    RETURNED,
-    X87_EMPTY,
-    Frame,
-    as_input,
-)
-from harness.testing.replacements import Replacement
+from harness.machine.cpu import Snapshot
+from harness.machine.memory import BadAddress
+from harness.observe.strict.rules import Strictness
+from harness.observe.variables import Variables, Where
+from harness.testing.addresses import FENCED_END, HEAP_START, RETURN_PAGE
+from harness.testing.call import Call
+from harness.testing.caller import Caller
+from harness.testing.heap import HeapState
+from harness.testing.options import CALL_SECONDS, Options
+from harness.testing.replacements import PythonRoutine, Replacement
 from harness.testing.result import Result
+from harness.testing.values import check_alignment, view_of
 
 if TYPE_CHECKING:
     from harness.observe.steps import Step
-    from harness.observe.strict.strict import Strict
 
-FIRST_ALLOCATION = 1024  # the slots below are the calls' own
-_CONTROLS = struct.Struct("<32xI12xH30xH")
-_MXCSR_STATUS = 0x3F
-_X87 = -1  # among the clobbers
+_OPTION_NAMES = frozenset(Options._fields)
+
+#: Every program that exists, for the pytest plugin.
+loaded: WeakSet[Program] = WeakSet()
 
 
 class Saved(NamedTuple):
@@ -56,297 +39,235 @@ class Saved(NamedTuple):
     machine: Snapshot
     kernel: object
     time: int
-    replacements: dict[int, Replacement]
-    allocations: int
-
-
-def _clobbered(names: str | Sequence[str]) -> list[int]:
-    names = names.replace(",", " ").split() if isinstance(names, str) else names
-    for name in names:
-        if name != "x87" and (name not in PARTS or PARTS[name][0] == RSP):
-            raise errors.UsageError(f"clobbers takes general registers and x87, not {name}")
-    return [_X87 if name == "x87" else PARTS[name][0] for name in names]
+    routines: dict[int, PythonRoutine]
+    callbacks: int
+    heap: HeapState
 
 
 class Program(Variables):
-    """Made by `harness.load`. Its variables keep their values from call to call."""
+    """Made by `harness.load`. Its variables keep their values from call to call.
 
-    DEFAULT_TIMEOUT = 5
+    Threads may share one: their calls take turns.
+    """
 
-    def __init__(
-        self, image: Image, settings: Settings, strict: Strictness, timeout: float, seed: int
-    ) -> None:
-        self._console = VirtualConsole()
-        self._process = Process(image, self._console, settings)
-        self._machine = machine = self._process.machine
-        super().__init__(image, machine.memory)
-        self.strict, self.timeout = strict, timeout
-        self.replacements: dict[int, Replacement] = {}
-        self._frame = Frame(machine, seed)
-        self._entries: dict[str | int, int] = {}
-        self._allocations = 0
-        self._strict: Strict | None = None
-        self._busy = False
-        self._clobbers: Sequence[int] = ()
-        self._pending: list[Effect] = []  # changes from Python since the machine last ran
-        self._history = History(self._process)
-        coverage.attach(self._process)
-        self._settle()
+    def __init__(self, image: Image, settings: Settings, options: Options, seed: int) -> None:
+        self._caller = caller = Caller(image, settings, seed)
+        super().__init__(image, caller.memory)
+        #: For each call that does not give its own.
+        self.options = options
+        self._lock = RLock()
+        self._traces: WeakSet[Generator[Step, None, None]] = WeakSet()
         self._loaded = self.snapshot()
+        loaded.add(self)
 
     @property
-    def _kernel(self) -> Kernel:
-        assert isinstance(self._process.system, Kernel)
-        return self._process.system
+    def last_call(self) -> Call | None:
+        return self._caller.last
 
-    def _settle(self) -> None:
-        """Stand just before the `syscall` that ends a call. To the history, each call is then
-        the kernel's answer to the end of the one before."""
-        self._machine.registers[RIP] = RETURN_PAGE
-        self._memory.journal = self._pending = []
-        self._history.restart(self._machine.snapshot())
+    @property
+    def strict(self) -> Strictness:
+        return self.options.strict
 
-    def snapshot(self) -> Saved:
-        machine, time = self._machine.snapshot(), self._console.time
-        kernel, replacements = self._kernel.save(), dict(self.replacements)
-        return Saved(self, machine, kernel, time, replacements, self._allocations)
+    @strict.setter
+    def strict(self, value: Strictness) -> None:
+        self.options = self.options.updated({"strict": value})
 
-    def restore(self, saved: Saved | None = None) -> None:
-        """Go back to a snapshot; by default, to just after loading."""
-        saved = saved or self._loaded
-        if not isinstance(saved, Saved) or saved.owner is not self:
-            raise errors.UsageError("restore takes a snapshot of this same program")
-        self._machine.restore(saved.machine)
-        self._kernel.restore(saved.kernel)
-        self._console.time, self._allocations = saved.time, saved.allocations
-        self.replacements = dict(saved.replacements)
-        self._settle()
+    @property
+    def timeout(self) -> float:
+        return self.options.seconds(CALL_SECONDS)
 
-    def count(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> int:
-        """Make the same call as `call`, and return how many instructions it took."""
-        machine, before = self._machine, self._machine.count
-        machine.count_instructions(True)
-        try:
-            self.call(routine, *arguments, **keywords)
-        finally:
-            machine.count_instructions(False)
-        return machine.count - before - 1  # less the one that it returned to
+    @timeout.setter
+    def timeout(self, value: float) -> None:
+        self.options = self.options.updated({"timeout": value})
 
-    def allocate(self, data: bytes | bytearray | str | int) -> int:
-        """The address of bytes, text or so many zeros, in memory that outlasts a call."""
-        if isinstance(data, int):
-            if not 0 <= data <= self._memory.limit:
-                raise errors.UsageError(f"{data} bytes cannot be allocated")
-            data = bytes(data)
-        self._allocations += 1
-        name = f"buffer {self._allocations} from allocate()"
-        return self._frame.place(FIRST_ALLOCATION + self._allocations, as_bytes(data), name)
-
-    def replace(self, name: str, function: Callable[..., Any]) -> Replacement:
-        """Run a Python function in place of a routine or an undefined extern, until `restore`,
-        or until the end of a `with` block."""
-        return Replacement(self, self._entry(name), function)
-
-    def _entry(self, routine: str | int) -> int:
-        entry = self.address(routine)
-        if not self._memory.reach(entry, 1, EXECUTE):
-            raise errors.UsageError(f"{routine} is not code: is it after `section .text`?")
-        self._entries[routine] = entry
-        return entry
+    # Calls
 
     def call(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> Result:
         """Call a routine and check that it kept the rules.
 
-        Keywords set registers and flags, apart from `stdin`, `clobbers`, `strict` and `timeout`.
+        A keyword sets a register or a flag, or is `stdin` or one of the options: `strict`, `abi`,
+        `timeout`, `instructions`, `max_output`, `require_global`, `clobbers` and `returns`.
         """
-        before, timeout = self._begin(routine, arguments, keywords)
-        try:
-            stop = self._machine.run()
-            if stop != SYSCALL or self._machine.registers[RIP] != RETURNED:
-                for _ in self._continue(routine, stop, timeout, SLICE):
-                    pass
-            return self._finish(routine, before)
-        except BaseException:
-            self._recover()
-            raise
+        with self._lock:
+            caller, call = self._caller, None
+            if caller.busy:
+                self._require_idle()
+            options = self._take_options(keywords) if keywords else self.options
+            try:
+                call = caller.begin(routine, arguments, keywords, options)
+                caller.run_quickly(call)
+                return caller.finish(call)
+            except BaseException as error:
+                self._end_badly(call, error)
+                raise
 
-    def trace(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> Iterator[Step]:
+    def count(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> int:
+        """Make the same call as `call`, and return how many instructions it took."""
+        with self._lock:
+            machine = self._caller.machine
+            self._require_idle()
+            before = machine.count
+            machine.count_instructions(True)
+            try:
+                self.call(routine, *arguments, **keywords)
+            finally:
+                machine.count_instructions(False)
+            assert self._caller.last
+            return self._caller.last.end_count - before - 1  # less the one that it returned to
+
+    def trace(
+        self, routine: str | int, /, *arguments: Any, **keywords: Any
+    ) -> Generator[Step, None, None]:
         """The same call, an instruction at a time."""
+        steps = self._trace(routine, arguments, keywords)
+        self._traces.add(steps)
+        return steps
+
+    def _trace(
+        self, routine: str | int, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Generator[Step, None, None]:
         from harness.observe.steps import Stepper
         from harness.observe.trace import BATCH
 
-        before, timeout = self._begin(routine, arguments, keywords)
-        stepper = Stepper(self._process)
-        stepper.attach()
-        try:
+        caller, call = self._caller, None
+        stepper = Stepper(caller.process)
+
+        def taken() -> list[Step]:
+            return [step for step in stepper.take() if step.address < RETURN_PAGE]
+
+        with self._lock:
+            self._require_idle()
+            options = self._take_options(keywords)
             try:
-                for _ in self._continue(routine, self._machine.run(BATCH), timeout, BATCH):
-                    yield from (step for step in stepper.take() if step.address < RETURN_PAGE)
-            except errors.Error:
-                yield from stepper.take()
+                call = caller.begin(routine, arguments, keywords, options)
+            except BaseException as error:
+                self._end_badly(None, error)
                 raise
-            yield from (step for step in stepper.take() if step.address < RETURN_PAGE)
-            self._finish(routine, before)
-        except BaseException:
-            self._recover()
-            raise
-        finally:
-            stepper.detach()
-
-    def _begin(
-        self, routine: str | int, arguments: Sequence[Any], keywords: dict[str, Any]
-    ) -> tuple[list[int], float]:
-        if self._busy:
-            raise errors.UsageError("this program is in the middle of a call, or of a trace")
-        machine, strict, timeout = self._machine, self.strict, self.timeout
-        self._clobbers = ()
-        if keywords:
-            self._clobbers = _clobbered(keywords.pop("clobbers", ()))
-            strict, timeout = keywords.pop("strict", strict), keywords.pop("timeout", 0) or timeout
-            if "stdin" in keywords:
-                self._console.input += as_input(keywords.pop("stdin"))
-        check = fingerprint(machine)
+            caller.busy = True
         try:
-            self._frame.build(
-                self._entries.get(routine) or self._entry(routine), arguments, keywords
-            )
-            if strict or self._strict:
-                self._set_strict(strict)
-        except errors.Error:
-            self._recover()
+            stepper.attach()
+            try:
+                for _ in caller.run_slowly(call, BATCH):
+                    with caller.run.clocks_stopped():
+                        yield from taken()
+                yield from taken()
+            except Error:
+                yield from taken()
+                raise
+            finally:
+                stepper.detach()
+            caller.finish(call)
+            caller.busy = False
+        except BaseException as error:
+            self._end_badly(call, error)
             raise
-        self._answer(SYSCALL, check)
-        self._busy = True
-        return machine.registers.tolist(), timeout
 
-    def _answer(self, stop: int, check: int) -> None:
-        """Tell the history what Python has done to the machine since this stop."""
-        registers = self._machine.registers.tobytes()
-        self._history.add(Event(stop, 0, check, 0, False, registers, self._pending))
-        self._memory.journal = self._pending = []
+    def explain_junk(self) -> str | None:
+        """If the outcome of the last call depends on junk, words that say which junk, and how.
 
-    def _set_strict(self, strict: Strictness) -> None:
-        from harness.observe.strict.strict import Strict
+        The call is run again without it, on a copy of the program. Of the result's registers,
+        those that have been read count. Under pytest, a failed assertion shows this by itself.
+        """
+        from harness.testing.rerun import junk_behind_result
 
-        if self._strict and self._strict.strictness != strict:
-            self._strict.detach()
-            self._strict = None
-        if strict:
-            if self._strict is None:
-                self._strict = Strict(self._process, strict)
-                self._strict.attach()
-            self._strict.begin_call()
+        with self._lock:
+            call = self._caller.last
+            if call is None or call.result is None:
+                return None
+            return junk_behind_result(self._caller.rerun_setting(), call, self._caller.heap)
 
-    def _continue(
-        self, routine: str | int, stop: int, timeout: float, limit: int
-    ) -> Iterator[None]:
-        """Serve the stops on the way to the return, and yield after each."""
-        machine, process = self._machine, self._process
-        registers, left = machine.registers, timeout
-        while stop != SYSCALL or registers[RIP] != RETURNED:
-            started = thread_time()
-            if stop != FAULT or not is_crash(machine):
-                process.serve(stop)
-            elif machine.fault.vector == BREAKPOINT and registers[RIP] - 1 in self.replacements:
-                check = fingerprint(machine)
-                self._memory.journal = self._pending = []
-                self.replacements[registers[RIP] - 1].run(machine, self._frame)
-                self._answer(FAULT, check)
-            else:
-                from harness.explain.crash import explain
+    def _take_options(self, keywords: dict[str, Any]) -> Options:
+        if _OPTION_NAMES.isdisjoint(keywords):
+            return self.options
+        return self.options.updated({n: keywords.pop(n) for n in _OPTION_NAMES & keywords.keys()})
 
-                raise explain(self._history.freeze(), self._name(routine))
-            if process.system.finished:
-                what = f"ended the process with status {process.system.status}"
-                whole = self._entries[routine] == self.image.entry
-                advice = "for a whole program, use harness.run" if whole else "it should return"
-                raise errors.UnexpectedExit(self._at_rip(routine, f"{what}; {advice}"))
-            if left < 0:
-                what = f"had not returned after {timeout:g} s: an endless loop?"
-                raise errors.LimitReached(self._at_rip(routine, what))
-            stop = process.execute(limit)
-            left -= thread_time() - started
-            yield
+    def _require_idle(self) -> None:
+        if self._caller.busy:
+            raise UsageError("this program is in the middle of a call, or of a trace")
 
-    def _name(self, routine: str | int) -> str:
-        return routine if isinstance(routine, str) else self.image.symbols.name(routine)
+    def _end_badly(self, call: Call | None, error: BaseException) -> None:
+        self._caller.busy = False
+        if call and isinstance(error, Error):
+            self._caller.fail(call, error)
+        self._caller.recover()
 
-    def _at_rip(self, routine: str | int, what: str) -> str:
-        from harness.explain.crash import source
+    # State
 
-        rip = self._machine.registers[RIP] - 2 * self._process.system.finished
-        return "\n".join([f"{self._name(routine)} {what}", "", *source(self.image, rip)])
+    def snapshot(self) -> Saved:
+        with self._lock:
+            caller = self._caller
+            machine, kernel = caller.machine.snapshot(), caller.kernel.save()
+            routines, heap = caller.routines, caller.heap.save()
+            time = caller.console.time
+            return Saved(self, machine, kernel, time, dict(routines), routines.callbacks, heap)
 
-    def _finish(self, routine: str | int, before: list[int]) -> Result:
-        frame, written = self._frame, self._console.written
-        after: list[int] = self._machine.registers.tolist()
-        for index in self._clobbers:
-            if index != _X87:
-                before[index] = after[index]
-        frame.read_vectors()
-        vectors = frame.vectors.tobytes()
-        mxcsr, control, tags = _CONTROLS.unpack_from(vectors)
-        if tags != X87_EMPTY and _X87 in self._clobbers:
-            vectors, tags = vectors + fpu.save(self._machine.engine)[fpu.ST0 :][:10], X87_EMPTY
-        fence = frame.copy_back() if frame.buffers else None
-        if (
-            after[RSP] != before[RSP] + 8
-            or after[RBX] != before[RBX]
-            or after[RBP] != before[RBP]
-            or after[R12:RFLAGS] != before[R12:RFLAGS]
-            or after[RFLAGS] & DIRECTION_FLAG
-            or frame.caller_now != frame.caller
-            or mxcsr & ~_MXCSR_STATUS != INITIAL_MXCSR
-            or control != INITIAL_FPCW
-            or tags != X87_EMPTY
-            or fence
-        ):
-            raise self._violation(routine, before, after, fence)
-        self._memory.journal, self._busy = self._pending, False
-        self._console.input.clear()
-        if not (written[STDOUT] or written[STDERR]):
-            return Result(after, vectors, frame.buffers)
-        output = bytes(written[STDOUT]), bytes(written[STDERR])
-        self._clear_streams()
-        return Result(after, vectors, frame.buffers, *output)
+    def restore(self, saved: Saved | None = None) -> None:
+        """Go back to a snapshot; by default, to just after loading. An open trace is ended."""
+        saved = saved or self._loaded
+        if not isinstance(saved, Saved) or saved.owner is not self:
+            raise UsageError("restore takes a snapshot of this same program")
+        with self._lock:
+            for trace in list(self._traces):
+                if not trace.gi_running:  # type: ignore[attr-defined]
+                    trace.close()
+            self._require_idle()
+            caller = self._caller
+            caller.machine.restore(saved.machine)
+            caller.kernel.restore(saved.kernel)
+            caller.heap.restore(saved.heap)
+            caller.fences.forget_painted_heap()
+            caller.routines.clear()
+            caller.routines.update(saved.routines)
+            caller.routines.callbacks, caller.console.time = saved.callbacks, saved.time
+            caller.last = None
+            caller.recover()
 
-    def _violation(
-        self, routine: str | int, before: list[int], after: list[int], fence: int | None
-    ) -> errors.Error:
-        from harness.testing import blame
-
-        kind: type[errors.Error]
-        mxcsr, control, _ = _CONTROLS.unpack_from(self._frame.vectors)
-        if broken := broken_by_return(before, after):
-            kind, what, register = broken
-            suspect = blame.changed(register, before[NAMES.index(register)])
-        elif fence:
-            kind, what = errors.BufferOverrun, "wrote before the start of a buffer"
-            suspect = blame.wrote(fence, FENCE_BYTES)
-        elif self._frame.caller_now != self._frame.caller:
-            kind, suspect = (
-                errors.CallerStackWritten,
-                blame.wrote(CALL_TOP - CALLER_BYTES, CALLER_BYTES),
-            )
-            what = "wrote to its caller's stack, above its return address and its own arguments"
-        elif mxcsr & ~_MXCSR_STATUS != INITIAL_MXCSR or control != INITIAL_FPCW:
-            kind, suspect = errors.RegisterClobbered, blame.ran("ldmxcsr", "fldcw")
-            what = "changed MXCSR or the x87 control word, which belong to the caller"
+    def allocate(self, data: Any, *, align: int | None = None) -> int:
+        """The address of a copy of a buffer or text, or of so many zeros, that outlasts a call."""
+        if hasattr(data, "__index__") and not hasattr(data, "__len__"):
+            if not 0 <= data <= self._memory.limit:
+                raise UsageError(f"{data} bytes cannot be allocated")
+            content = bytes(int(data))
         else:
-            kind, suspect = errors.RegisterClobbered, blame.ran("ret")
-            what = (
-                "returned with the x87 stack in use: pop what it loaded, or after MMX end with "
-                'emms. For a result in st0, or a caller that does the emms, give clobbers="x87"'
+            content = view_of(data).tobytes()
+        with self._lock:
+            address = self._caller.heap.allocate(content, align and check_alignment(align))
+            self._caller.shorten_journal()
+        return address
+
+    def write(self, where: Where, data: bytes | bytearray | str) -> None:
+        with self._lock:
+            address, heap = self.address(where), self._caller.heap
+            if HEAP_START <= address < FENCED_END:
+                for fence, _ in heap.fences(address, address + len(view_of(data).tobytes())):
+                    raise BadAddress(fence)
+            if self._is_undefined(address):  # Writing an undefined extern defines it.
+                self._memory.protect(address & -PAGE, (address & -PAGE) + PAGE, READ | WRITE)
+            super().write(where, data)
+            self._caller.shorten_journal()
+
+    def _layout(self, name: str) -> Any:
+        address = self.address(name)
+        if self._is_undefined(address):
+            raise UsageError(
+                f"{name} is an extern that no file defines. Load its file too, or give it "
+                f"its bytes: program.write({name!r}, data)"
             )
-        return blame.blame(self._history.freeze(), kind, f"{self._name(routine)} {what}", suspect)
+        return super()._layout(name)
 
-    def _clear_streams(self) -> None:
-        for stream in (self._console.input, *self._console.written.values()):
-            stream.clear()
+    def _is_undefined(self, address: int) -> bool:
+        return not self._memory.reach(address, 1) and self._caller.routines.is_stand_in(address)
 
-    def _recover(self) -> None:
-        """After a failure, leave the program ready for another call."""
-        self._busy = False
-        self._kernel.abandon()
-        self._clear_streams()
-        self._settle()
+    # Python functions in the guest
+
+    def replace(self, name: str, function: Callable[..., Any]) -> Replacement:
+        """Run a Python function in place of a routine or an undefined extern, until `restore`,
+        or until the end of a `with` block."""
+        with self._lock:
+            caller = self._caller
+            return Replacement(caller.routines, caller.entry(name), function, self._lock)
+
+    def callback(self, function: Callable[..., Any]) -> int:
+        """The address of a routine that runs a Python function. It lasts until `restore`."""
+        with self._lock:
+            return self._caller.routines.add_callback(function)

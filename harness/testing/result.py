@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 import struct
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.errors import UsageError
 from harness.machine.registers import FLAGS, PARTS, RAX, RFLAGS, flag_names, signed
+from harness.testing import vectors
+from harness.testing.frame import VECTOR_NAMES
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-_ST0 = 96  # follows the frame's vectors, if the x87 stack is not empty
+    from harness.testing.buffers import Buffers
 
 
 class Signed:
@@ -26,29 +26,39 @@ class Signed:
 
 
 class Result:
-    """Every register by any of its names (`rax`, `eax`, `al`), unsigned, and each flag (`zf`)."""
+    """Every register by any of its names (`rax`, `eax`, `al`, `ymm3`), and each flag (`zf`).
 
-    __slots__ = ("_buffers", "_registers", "_vectors", "rax", "stderr", "stdout")
+    General registers are unsigned integers, and vector registers are bytes.
+    """
 
-    def __init__(
-        self,
-        registers: list[int],
-        vectors: bytes,
-        buffers: Sequence[tuple[object, int]],
-        stdout: bytes = b"",
-        stderr: bytes = b"",
-    ) -> None:
-        self._registers, self._vectors, self._buffers = registers, vectors, buffers
-        self.rax = registers[RAX]
-        self.stdout, self.stderr = stdout, stderr
+    stdout = stderr = b""
+    #: With `returns=`, the structure that the routine returned.
+    value: Any = None
+    _x87: int | None = None  # the 80 bits of st0
 
-    def __getattr__(self, name: str) -> int:
+    def __init__(self, registers: list[int], vector_state: bytes, buffers: Buffers) -> None:
+        self._registers, self._vectors, self._buffers = registers, vector_state, buffers
+        #: The attributes that the test has read. Only those matter when junk is suspected.
+        self._used: dict[str, None] = {}
+
+    @property
+    def rax(self) -> int:
+        self._used["rax"] = None
+        return self._registers[RAX]
+
+    def __getattr__(self, name: str) -> Any:
+        value: int | bytes
         if name in PARTS:
             index, shift, bits = PARTS[name]
-            return self._registers[index] >> shift & (1 << bits) - 1
-        if name in FLAGS:
-            return bool(self.rflags & FLAGS[name])
-        raise AttributeError(f"{name} is not a general register, a flag, xmm0 or xmm1")
+            value = self._registers[index] >> shift & (1 << bits) - 1
+        elif name in FLAGS:
+            value = bool(self.rflags & FLAGS[name])
+        elif name in VECTOR_NAMES:
+            value = vectors.register(self._vectors, *VECTOR_NAMES[name])
+        else:
+            raise AttributeError(f"{name} is not a general register, a flag or a vector register")
+        self._used[name] = None
+        return value
 
     @property
     def rflags(self) -> int:
@@ -59,29 +69,23 @@ class Result:
         return Signed(self)
 
     @property
-    def xmm0(self) -> bytes:
-        return self._vectors[:16]
-
-    @property
-    def xmm1(self) -> bytes:
-        return self._vectors[16:32]
-
-    @property
     def f64(self) -> float:
         """The double in xmm0."""
-        return float(struct.unpack_from("<d", self._vectors)[0])
+        self._used["f64"] = None
+        return float(struct.unpack_from("<d", vectors.register(self._vectors, 0))[0])
 
     @property
     def f32(self) -> float:
         """The float in xmm0."""
-        return float(struct.unpack_from("<f", self._vectors)[0])
+        self._used["f32"] = None
+        return float(struct.unpack_from("<f", vectors.register(self._vectors, 0))[0])
 
     @property
     def st0(self) -> float:
         """The top of the x87 stack, rounded to a double."""
-        if len(self._vectors) < _ST0 + 10:
+        if self._x87 is None:
             raise UsageError("the routine left nothing on the x87 stack")
-        digits, head = struct.unpack_from("<QH", self._vectors, _ST0)
+        head, digits = divmod(self._x87, 1 << 64)
         sign, exponent = -1.0 if head >> 15 else 1.0, head & 0x7FFF
         if exponent == 0x7FFF and digits % (1 << 63):
             return math.nan
@@ -92,11 +96,8 @@ class Result:
 
     def address_of(self, argument: object) -> int:
         """Where a buffer or a string was put, to compare with a pointer that came back."""
-        for given, address in self._buffers:
-            if given is argument:
-                return address
-        raise UsageError("that object was not a buffer of this call")
+        return self._buffers.address_of(argument)
 
     def __repr__(self) -> str:
-        output = f", stdout={self.stdout!r}" if self.stdout else ""
-        return f"Result(rax={self.rax:#x}, flags={flag_names(self.rflags)!r}{output})"
+        output = f", stdout={self.stdout[:200]!r}" if self.stdout else ""
+        return f"Result(rax={self._registers[RAX]:#x}, flags={flag_names(self.rflags)!r}{output})"

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING
 
 from harness.binary.elf import Image
 from harness.console import keys
-from harness.console.virtual import ScriptConsole
-from harness.errors import UsageError
+from harness.errors import Error, UsageError
+from harness.explain.endings import crash_report
 from harness.linux.numbers import SIGNAL_NAMES, SIGNALS
 from harness.linux.process import Process
 from harness.linux.settings import Settings
@@ -17,40 +19,41 @@ from harness.observe import coverage
 from harness.observe.strict.rules import Strictness
 from harness.observe.variables import Variables
 from harness.programs import Name
-from harness.running.runner import Limits, Runner
-from harness.testing.arguments import as_input
+from harness.running.run import Limits, Run
+from harness.running.runner import Runner
+from harness.testing.capture import CapturedTerminal
+from harness.testing.options import RUN_SECONDS, Options
+from harness.testing.values import as_input
 
 if TYPE_CHECKING:
     from harness.console.screen import Screen
     from harness.observe.steps import Step
 
 
-def watch(process: Process, strict: Strictness) -> None:
+def watch(run: Run, strict: Strictness) -> None:
     """Measure and check a whole program."""
-    coverage.attach(process)
+    coverage.attach(run.process)
     if strict:
         from harness.observe.strict.strict import Strict
 
-        Strict(process, strict).attach()
+        Strict(run.process, strict).attach()
 
 
 class Session(Variables):
     """Made by `harness.start`. Nothing runs until `step`."""
 
     def __init__(
-        self,
-        image: Image,
-        settings: Settings,
-        size: tuple[int, int],
-        strict: Strictness,
-        timeout: float,
+        self, image: Image, settings: Settings, size: tuple[int, int], options: Options
     ) -> None:
-        self._console = ScriptConsole(size)
+        self._console = CapturedTerminal(size, options.max_output)
         self.process = Process(image, self._console, settings)
         super().__init__(image, self.process.machine.memory)
-        self._runner = Runner(self.process, Limits(stall=timeout))
+        self._limits = Limits(stall=options.seconds(RUN_SECONDS), instructions=options.instructions)
+        self._run = Runner(self.process, self._limits)
+        self._console.limit_reached = self._run.limit_reached
         self._edited = False
-        watch(self.process, strict)
+        self._lock = RLock()
+        watch(self._run, options.strict)
 
     def __enter__(self) -> Session:
         return self
@@ -81,24 +84,38 @@ class Session(Variables):
         self._console.signals.append(name)
 
     def write(self, where: str | int, data: bytes | bytearray | str) -> None:
-        super().write(where, data)
-        self._edited = True
+        with self._lock:
+            super().write(where, data)
+            self._edited = True
+
+    @contextmanager
+    def _running(self, frames: int | None) -> Iterator[None]:
+        """Set the limits for one step, and raise the report if the program crashes in it."""
+        with self._lock:
+            self._prepare(frames)
+            try:
+                yield
+                if crash := crash_report(self._run):
+                    raise crash
+            except Error as error:
+                error.stdout = self.output
+                raise
 
     def _prepare(self, frames: int | None) -> None:
         if self._edited:
-            self._runner.history.restart(self.process.machine.snapshot())
+            self._run.history.restart(self.process.machine.snapshot())
             self._edited = False
         frames = max(1, len(self._console.script)) if frames is None else frames
-        self._runner.limits = self._runner.limits._replace(frames=self.frame + frames)
+        self._run.set_limits(self._limits._replace(frames=self.frame + frames))
+        self._console.renew()
 
     def step(self, frames: int | None = None) -> None:
         """Run for so many frames, or until it exits; by default, until the keys have been typed.
 
         Raises `Crash` if it crashes.
         """
-        self._prepare(frames)
-        self._runner.run()
-        self._raise_crash()
+        with self._running(frames):
+            self._run.finish()
 
     def trace(
         self,
@@ -112,13 +129,8 @@ class Session(Variables):
         a variable."""
         from harness.observe.trace import Window, trace
 
-        self._prepare(frames)
-        yield from trace(self._runner, Window(routine, callees, writes))
-        self._raise_crash()
-
-    def _raise_crash(self) -> None:
-        if crash := self._runner.crash():
-            raise crash
+        with self._running(frames):
+            yield from trace(self._run, Window(routine, callees, writes))
 
     @property
     def frame(self) -> int:

@@ -99,18 +99,9 @@ def test_slip(tmp_path, name):
         assert session.status == 128 - subprocess.run([session.image.path]).returncode
 
 
-def test_a_call_into_a_c_library_that_has_not_started(tmp_path):
-    code = 'extern puts\nglobal main\nmain: mov edi, m\njmp puts\nm: db "hi", 0'
-    subprocess.run([need("nasm"), "-felf64", source(tmp_path, code)], check=True)
-    subprocess.run([need("gcc"), "-static", "p.o", "-o", "p"], cwd=tmp_path, check=True)
-    assert harness.run(tmp_path / "p").stdout == b"hi\n"
-    with pytest.raises(harness.Crash, match="C library starts only with the whole program"):
-        harness.load(tmp_path / "p").call("main")
-
-
 def test_a_loop_that_reads_down_from_a_buffer(tmp_path):
     program = harness.load(source(tmp_path, "f: mov al, [rdi]\ndec rdi\njmp f"))
-    with pytest.raises(harness.BufferOverrun, match="before the start of buffer 1"):
+    with pytest.raises(harness.BufferOverrun, match="before the start of argument 1"):
         program.call("f", "text")
 
 

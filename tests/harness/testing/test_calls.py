@@ -168,7 +168,7 @@ def test_streams(program):
     [
         ([2**64], {}, "does not fit"),
         ([], {"al": 256}, "does not fit in al"),
-        ([[1, 2]], {}, "a list cannot be an argument"),
+        ([[1, 2]], {}, "a list of numbers cannot be an argument"),
         ([], {"rsp": 0}, "not a register"),
         ([], {"rxa": 0}, "not a register"),
     ],
@@ -297,7 +297,6 @@ def test_a_live_array_is_passed_as_its_address(program):
         (lambda p: p.write("name", 5), "5 is not bytes or text"),
         (lambda p: p.string(p.call("nothing")), "neither a name nor an address"),
         (lambda p: p.call("echo", stdin=5), "input is text or bytes"),
-        (lambda p: p.call("first", memoryview(bytearray(4))[::2]), "in one piece"),
         (lambda p: p.allocate(-1), "cannot be allocated"),
         (lambda p: p.allocate(1 << 40), "cannot be allocated"),
         (lambda p: harness.load("baremetal", memory=64), "memory is in bytes"),

@@ -1,0 +1,178 @@
+"""A crash inside the C library, explained at the user's own call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from harness.binary.elf import READ, WRITE, printable
+from harness.explain import formats
+from harness.explain.backtrace import is_python
+from harness.explain.scene import Scene
+from harness.machine import faults
+from harness.machine.conventions import STACK_ALIGNMENT, SYSTEM_V, ArgumentCursor
+from harness.machine.instruction import CALL, JUMP, decode
+from harness.machine.registers import NAMES, RSP, signed
+from harness.observe.steps import Step
+
+NEAR = 256  # bytes: a fault this close to an argument is taken to have come from it
+MAX_FORMAT = 4096
+_HEAP_ROUTINES = ("malloc", "calloc", "realloc", "free")
+_STREAMS = ("stdin", "stdout", "stderr")
+_ALIASES = ("__isoc99_", "__isoc23_", "_IO_", "__libc_", "__")
+
+
+class LibraryCall(NamedTuple):
+    """The user's call or jump into the library, from which the library has not come back."""
+
+    site: int
+    name: str
+    registers: Sequence[int] | None  # at the routine's entry, if they are known
+    step: Step | None  # the call itself, if it was recent
+
+
+class Argument(NamedTuple):
+    value: int
+    register: int | None  # None if it is on the stack
+
+    @property
+    def where(self) -> str:
+        return "its argument on the stack" if self.register is None else NAMES[self.register]
+
+
+def users_call(scene: Scene) -> LibraryCall | None:
+    image = scene.image
+    if not image.is_library(scene.culprit):
+        return None
+    following = [step.address for step in scene.steps[1:]] + [scene.rip]
+    for step, entry in zip(reversed(scene.steps), reversed(following), strict=False):
+        if not image.is_library(step.address):
+            instruction = decode(scene.memory, step.address)
+            if instruction is None or instruction.flow not in (CALL, JUMP):
+                break  # A callback has returned into the library.
+            registers = list(step.before)
+            registers[RSP] -= 8 if instruction.flow == CALL else 0
+            return LibraryCall(step.address, _name(scene, entry), registers, step)
+    for call in scene.calls:
+        if not image.is_library(call.site) and not is_python(scene.memory, call.site):
+            return LibraryCall(call.site, _name(scene, call.entry), call.registers, None)
+    return None
+
+
+def _name(scene: Scene, entry: int | None) -> str:
+    name = scene.image.library_name(entry) if entry else None
+    for prefix in _ALIASES:
+        name = name and name.removeprefix(prefix)
+    return name or "the C library"
+
+
+def this_call(scene: Scene, call: LibraryCall) -> str:
+    line = scene.image.lines.at(call.site)
+    return f"this call to {call.name}" + (f" (line {line.number})" if line else "")
+
+
+def mistake(scene: Scene, call: LibraryCall) -> str | None:
+    """What was wrong with the call, if that can be told."""
+    if call.registers is None:
+        return None
+    past = (call.registers[RSP] + 8) % STACK_ALIGNMENT
+    if past and scene.fault.guard == faults.MISALIGNED:
+        return (
+            f"rsp is not 16-byte aligned at {this_call(scene, call)}: it is {past} past a multiple "
+            "of 16. A routine begins 8 past one, so it needs an odd number of pushes, or "
+            "`sub rsp, 8`, before it calls."
+        )
+    return _format_mistake(scene, call, call.registers) or _bad_argument(
+        scene, call, call.registers
+    )
+
+
+def abort_cause(scene: Scene, call: LibraryCall) -> str | None:
+    if call.name not in _HEAP_ROUTINES:
+        return None
+    return (
+        f"the C library found its heap damaged, in {this_call(scene, call)}. Was a block freed "
+        "twice, or overrun, or did the pointer not come from malloc? Strict mode tells which."
+    )
+
+
+def _format_mistake(scene: Scene, call: LibraryCall, registers: Sequence[int]) -> str | None:
+    if call.name not in formats.FORMAT_POSITION:
+        return None
+    arguments = _Arguments(scene, registers)
+    *_, format = (arguments.integer() for _ in range(formats.FORMAT_POSITION[call.name] + 1))
+    if not scene.memory.reach(format.value, 1):
+        what = f"the format of {this_call(scene, call)} is not a string"
+        return f"{what}: {_bad_pointer(scene, call, format)}"
+    text = scene.memory.peek(format.value, MAX_FORMAT).partition(b"\0")[0].decode(errors="replace")
+    for conversion, argument in arguments.taken_by(formats.conversions(call.name, text)):
+        shown = printable(conversion.text)
+        if conversion.takes == formats.TARGET and not scene.memory.reach(argument.value, 1, WRITE):
+            what = f"{this_call(scene, call)} needs an address at which to store {shown}"
+            return f"{what}, but {_bad_pointer(scene, call, argument)}"
+        is_bad = not scene.memory.reach(argument.value, 1) and argument.value  # NULL prints (null).
+        if conversion.takes == formats.TEXT and is_bad:
+            what = f"{this_call(scene, call)} needs the address of a string for {shown}"
+            return f"{what}, but {_bad_pointer(scene, call, argument)}"
+    return None
+
+
+class _Arguments:
+    """Takes a variadic call's arguments in order, as the library does."""
+
+    def __init__(self, scene: Scene, registers: Sequence[int]) -> None:
+        self._memory, self._registers = scene.memory, registers
+        self._cursor, self._slot = ArgumentCursor(SYSTEM_V), registers[RSP] + 8
+
+    def integer(self) -> Argument:
+        if (register := self._cursor.next_integer()) is not None:
+            return Argument(self._registers[register], register)
+        self._slot += 8
+        return Argument(int.from_bytes(self._memory.peek(self._slot - 8, 8), "little"), None)
+
+    def taken_by(
+        self, conversions: Iterator[formats.Conversion]
+    ) -> Iterator[tuple[formats.Conversion, Argument]]:
+        """Those in general registers or on the stack, but for floating-point numbers."""
+        for conversion in conversions:
+            if conversion.takes == formats.LONG_DOUBLE:
+                self._slot = (self._slot + 15 & -16) + 16
+            elif conversion.takes != formats.REAL:
+                yield conversion, self.integer()
+            elif self._cursor.next_vector() is None:
+                self._slot += 8
+
+
+def _bad_argument(scene: Scene, call: LibraryCall, registers: Sequence[int]) -> str | None:
+    """An argument that is no usable pointer, and is close to where the library faulted."""
+    symbols, address = scene.image.symbols, scene.bad_address
+    for number, register in enumerate(SYSTEM_V.arguments, 1):
+        value = registers[register]
+        start = f"{this_call(scene, call)} has a bad pointer as argument {number}"
+        if (name := symbols.label(value)) in _STREAMS and call.name.startswith(("f", "get", "put")):
+            return f"{start}: {name} is a variable that holds the stream, so load [{name}]."
+        near = address is not None and abs(address - value) < NEAR
+        access = WRITE if address is not None and scene.memory.reach(address, 1) else READ
+        if near and not scene.memory.reach(value, 1, access):
+            return f"{start}: {_bad_pointer(scene, call, Argument(value, register))}"
+    return None
+
+
+def _bad_pointer(scene: Scene, call: LibraryCall, argument: Argument) -> str:
+    value, register = argument
+    if scene.memory.reach(value, 1):
+        what = f"{argument.where} points to {scene.image.symbols.name(value)}, which is read-only."
+    elif value == 0:
+        what = f"{argument.where} is 0, a null pointer."
+    else:
+        shown = signed(value) if abs(signed(value)) < 0x10000 else hex(value)
+        what = f"{argument.where} is {shown}, which is no address."
+    if register is None or call.step is None:
+        return what
+    origin = scene.where_set(register, call.step)
+    setter = scene.setter(register, call.step)
+    loads = [access.address for access in setter.accesses if not access.writes] if setter else []
+    if loads and scene.image.symbols.around(loads[0]) and not scene.image.is_compiled(call.site):
+        name = scene.image.symbols.label(loads[0])
+        origin += f" That loads the value of {name}; for its address, use lea."
+    return what + origin

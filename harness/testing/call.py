@@ -1,0 +1,46 @@
+"""The record of one checked call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from harness.machine.memory import Effect
+from harness.testing.blocks import Pointer
+from harness.testing.buffers import Buffers
+from harness.testing.frame import NOTHING_SPECIAL, Placement
+from harness.testing.options import Options
+
+if TYPE_CHECKING:
+    from harness.running.history import Mark
+    from harness.testing.result import Result
+
+
+class Answer(NamedTuple):
+    """What a Python routine did when the guest called it."""
+
+    address: int
+    effects: list[Effect]
+    result: dict[str, Any]
+
+
+class Call:
+    """It holds enough to check the return, and to run the call again without its junk."""
+
+    placement: Placement = NOTHING_SPECIAL
+    stdin = b""
+    callbacks: Sequence[int] = ()  # the addresses of the functions among its arguments
+    struct_result: Pointer | None = None
+    answers: list[Answer] | None = None
+    result: Result | None = None
+    end_count = 0  # the machine's count of instructions at the return
+
+    # The state at the routine's entry.
+    registers: list[int]
+    mark: Mark
+    program_break: int  # the end of the heap that `brk` gives
+
+    def __init__(self, routine: str | int, options: Options, buffers: Buffers) -> None:
+        self.routine = routine
+        self.options = options
+        self.buffers = buffers

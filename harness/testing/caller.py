@@ -1,0 +1,380 @@
+"""Makes one checked call at a time: sets it up, runs it to its return, and judges it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from time import thread_time
+from typing import TYPE_CHECKING, Any
+
+from harness import errors
+from harness.binary import STAND_IN_SECTION
+from harness.binary.elf import EXECUTE, Image
+from harness.console.base import STDERR, STDOUT
+from harness.linux.events import Event, fingerprint
+from harness.linux.kernel import Kernel
+from harness.linux.process import Process
+from harness.linux.settings import Settings
+from harness.machine.cpu import FAULT, SLICE, SYSCALL
+from harness.machine.faults import BREAKPOINT
+from harness.machine.memory import Effect
+from harness.machine.registers import RAX, RDX, RIP
+from harness.observe import coverage
+from harness.running.observer import Stop
+from harness.running.run import Attachment, Limits, Run
+from harness.testing import c_library, checks, vectors
+from harness.testing.addresses import FLUSH, RETURN_PAGE, RETURNED, THREAD_BLOCK
+from harness.testing.arguments import Arguments
+from harness.testing.buffers import Buffers
+from harness.testing.call import Answer, Call
+from harness.testing.capture import MAX_ENDLESS_WAITS, CapturedPipes
+from harness.testing.fences import Fences
+from harness.testing.frame import Frame
+from harness.testing.heap import Heap
+from harness.testing.junk import Junk
+from harness.testing.options import CALL_SECONDS, Options
+from harness.testing.replacements import Routines, return_to_guest
+from harness.testing.result import Result
+from harness.testing.values import as_input
+
+if TYPE_CHECKING:
+    from harness.observe.strict.strict import Strict
+
+MAX_PENDING = 20_000  # changes from Python, beyond which a snapshot is cheaper than their list
+FLUSH_SECONDS = 5
+_LOWEST, _HIGHEST = -(1 << 63), (1 << 64) - 1  # of an integer that fits in a register
+
+
+class _CallRun(Run):
+    """A run whose messages name the routine that was called."""
+
+    routine: str | int | None = None
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.routine, str | None):
+            return self.routine or self.image.name
+        return self.image.symbols.name(self.routine)
+
+    def at(self, address: int, what: str) -> str:
+        from harness.explain.crash import users_source
+
+        return "\n".join(
+            [f"{self.name} {what}", "", *users_source(self.machine, self.image, address)]
+        )
+
+    def check_limits(self) -> None:
+        """For a stop that was dismissed, and so not served."""
+        self._check_time(Stop.HALT)
+
+    @contextmanager
+    def clocks_stopped(self) -> Iterator[None]:
+        """The time spent in this block is not the routine's."""
+        began = thread_time()
+        yield
+        self._first_computing += thread_time() - began
+
+    def limit_reached(self, what: str) -> errors.LimitReached:
+        if self.limits.instructions is not None and "instructions" in what:
+            what = f"had not returned after {self.limits.instructions - 1:,} instructions"
+        return errors.LimitReached(self.at(self.machine.registers[RIP], what))
+
+
+class Caller:
+    def __init__(self, image: Image, settings: Settings, seed: int) -> None:
+        self.image, self.settings = image, settings
+        self.console = CapturedPipes()
+        self.process = process = Process(image, self.console, settings)
+        assert isinstance(process.system, Kernel)
+        self.kernel, self.machine = process.system, process.machine
+        self.memory = memory = self.machine.memory
+        self.run = _CallRun(process)
+        self.console.limit_reached = self.run.limit_reached
+        if image.uses_libc and image.user_entry != image.entry:
+            c_library.start(self.run)
+        else:
+            self.machine.set("fs_base", THREAD_BLOCK)
+        self._junk = Junk(seed)
+        self.frame = Frame(self.machine, self._junk)
+        self.flushes = image.uses_libc and c_library.install_flush(process)
+        for section in image.sections:
+            if section.name == STAND_IN_SECTION:  # Any use of an undefined extern must fault.
+                memory.protect(section.address, section.address + section.size, 0)
+        self.heap = Heap(memory, self._junk)
+        self.routines = Routines(image, memory)
+        self._no_buffers = Buffers(memory, self._junk)
+        self.fences = Fences(self.heap, self._no_buffers)
+        self.last: Call | None = None
+        #: Whether a trace is open, or a Python routine is running.
+        self.busy = False
+        self._settled = False  # False from the start of a call until it has ended in good order
+        self._entries: dict[str | int, int] = {}
+        self._strict: Attachment[Strict] | None = None
+        self._pending: list[Effect] = []  # changes from Python since the machine last ran
+        coverage.attach(process)
+        self.recover()
+
+    # Between calls
+
+    def settle(self) -> None:
+        """Park rip at the return stub and restart the history, so that the next call is logged
+        as one event."""
+        self.machine.registers[RIP] = RETURN_PAGE
+        self.memory.journal = self._pending = []
+        self.run.history.restart(self.machine.snapshot())
+
+    def shorten_journal(self) -> None:
+        if len(self._pending) > MAX_PENDING and not self.busy:
+            self.settle()
+
+    def recover(self) -> None:
+        """Leave the program ready for a call, whatever state the last one was left in."""
+        self.busy = self._settled = False
+        self.run.dismiss()
+        self.kernel.abandon()
+        self.console.take()
+        if self.last:
+            self.routines.drop_callbacks(self.last.callbacks)
+        if self.heap.starts:
+            self.heap.mend()
+        self.settle()
+        self._settled = True
+
+    def entry(self, routine: str | int) -> int:
+        if isinstance(routine, str):
+            entry = self.image.symbols[routine].address
+        elif hasattr(routine, "__index__"):
+            entry = routine.__index__()
+        else:
+            raise errors.UsageError(f"{routine!r} is neither a name nor an address")
+        if not (self.memory.reach(entry, 1, EXECUTE) or self.routines.is_stand_in(entry)):
+            raise errors.UsageError(f"{routine} is not code: is it after `section .text`?")
+        self._entries[routine] = entry
+        return entry
+
+    # A call, in three parts: `begin`, then `run_quickly` or `run_slowly`, then `finish`
+
+    def begin(
+        self,
+        routine: str | int,
+        arguments: Sequence[Any],
+        keywords: dict[str, Any],
+        options: Options,
+    ) -> Call:
+        """Set the machine at the routine's entry. If this fails, call `recover`."""
+        if not self._settled:
+            self.recover()
+        entry = self._entries.get(routine) or self.entry(routine)
+        if options.require_global:
+            self._require_global(routine)
+        self._settled, self.run.routine = False, routine
+        call = self.last = Call(routine, options, self._no_buffers)
+        check = fingerprint(self.machine)
+        if keywords or options.returns or not _fit_in_registers(arguments, options):
+            self._build(call, entry, arguments, keywords)
+        else:
+            self.frame.build_simple(entry, arguments, options.abi)
+        self.fences.buffers = call.buffers
+        if options.strict or self._strict:
+            self._set_strict(options)
+        if self.run.limits.instructions:  # The last call was counted, and this may not be.
+            self._set_limits(options)
+        self._log(SYSCALL, check)
+        call.registers, call.mark = self.machine.registers.tolist(), self.run.history.mark()
+        call.program_break = self.kernel.heap_end
+        return call
+
+    def _require_global(self, routine: str | int) -> None:
+        if isinstance(routine, str) and not self.image.symbols[routine].exported:
+            raise errors.UnknownSymbol(
+                f"{routine} is not global, so C could not call it: add `global {routine}`"
+            )
+
+    def _build(
+        self, call: Call, entry: int, arguments: Sequence[Any], keywords: dict[str, Any]
+    ) -> None:
+        callbacks: list[int] = []
+
+        def callback(function: Any) -> int:
+            callbacks.append(self.routines.add_callback(function))
+            return callbacks[-1]
+
+        call.buffers, call.callbacks = Buffers(self.memory, self._junk), callbacks
+        if "stdin" in keywords:
+            call.stdin = as_input(keywords.pop("stdin"))
+            self.console.input += call.stdin
+        converted = Arguments(call.buffers, call.options.abi, callback)
+        if call.options.returns:
+            converted.expect(call.options.returns)
+        converted.convert(arguments, keywords)
+        call.struct_result = converted.result
+        call.placement = self.frame.build(
+            entry, converted.values, converted.keywords, call.options.abi
+        )
+
+    def _set_strict(self, options: Options) -> None:
+        from harness.observe.strict.strict import Strict
+
+        if self._strict and self._strict.strictness != options.strict:
+            self._strict.detach()
+            self._strict = None
+        if options.strict:
+            if self._strict is None:
+                self._strict = Strict(self.process, options.strict)
+                self._strict.attach()
+            self._strict.begin_call()
+
+    def _set_limits(self, options: Options) -> None:
+        # One more instruction than the routine may run, for the `syscall` that it returns to.
+        most = options.instructions and options.instructions + 1
+        self.run.set_limits(Limits(instructions=most, computing=options.seconds(CALL_SECONDS)))
+        self.console.max_output = options.max_output
+        self.console.waits_left = MAX_ENDLESS_WAITS if most else None
+
+    def _log(self, stop: int, check: int) -> None:
+        """Tell the history what Python has done to the machine since this stop."""
+        registers = self.machine.registers.tobytes()
+        self.run.history.add(Event(stop, 0, check, 0, False, registers, self._pending))
+        self.memory.journal = self._pending = []
+
+    def run_quickly(self, call: Call) -> None:
+        """Most calls return at the first stop, and never need the driver."""
+        if not (call.options.instructions or call.options.strict):
+            stop = self.machine.run()
+            if stop == SYSCALL and self.machine.registers[RIP] == RETURNED:
+                return
+            self.run.stopped(stop)
+        for _ in self.run_slowly(call, SLICE):
+            pass
+
+    def run_slowly(self, call: Call, every: int) -> Iterator[None]:
+        """Run to the return, and yield after each stop on the way."""
+        self._set_limits(call.options)
+        return self._drive(call, every)
+
+    def _drive(self, call: Call, every: int) -> Iterator[None]:
+        run, registers = self.run, self.machine.registers
+        stop = run.pending or run.advance(every)
+        while stop is not Stop.SYSCALL or registers[RIP] != RETURNED:
+            if stop is not Stop.CRASH:
+                run.serve()
+            elif self.machine.fault.vector == BREAKPOINT and registers[RIP] - 1 in self.routines:
+                self._answer_from_python(call, registers[RIP] - 1)
+            else:
+                from harness.explain.crash import explain
+
+                raise explain(run.freeze(), run.name, describe=self.fences.describe)
+            if self.kernel.finished:
+                raise self._unexpected_exit(call)
+            yield
+            stop = run.advance(every)
+        run.dismiss()
+
+    def _answer_from_python(self, call: Call, address: int) -> None:
+        self.run.dismiss()
+        machine, routine = self.machine, self.routines[address]
+        check, was_busy = fingerprint(machine), self.busy
+        self.memory.journal = self._pending = []
+        if not routine.pass_on(machine):
+            self.busy = True
+            result = routine.run(machine, self.frame, call.options.abi)
+            self.busy = was_busy
+            call.answers = call.answers or []
+            call.answers.append(Answer(address, self._pending[:], result))
+            return_to_guest(machine, self.frame, call.options.abi, result, junk=True)
+        self._log(FAULT, check)
+        self.run.check_limits()
+
+    def _unexpected_exit(self, call: Call) -> errors.Error:
+        from harness.explain.endings import crash_report
+
+        if crash := crash_report(self.run, self.run.name):
+            return crash
+        what = f"ended the process with status {self.kernel.status}"
+        whole = self._entries.get(call.routine) in (self.image.entry, self.image.user_entry)
+        advice = "for a whole program, use harness.run" if whole else "it should return"
+        syscall = self.machine.registers[RIP] - 2
+        return errors.UnexpectedExit(self.run.at(syscall, f"{what}; {advice}"))
+
+    def finish(self, call: Call) -> Result:
+        """Check a routine that has returned, and gather its result."""
+        after: list[int] = self.machine.registers.tolist()
+        state = self.frame.vectors.read()
+        bad_write = call.buffers.copy_back() if call.buffers.blocks else None
+        if self.heap.starts:
+            bad_write = bad_write or self.heap.first_bad_write()
+        if finding := checks.check_return(call, self.frame, after, state):
+            raise checks.blame(self.run.freeze(), self.run.name, finding)
+        if bad_write:
+            finding = checks.bad_write(bad_write, self.fences.describe(bad_write))
+            raise checks.blame(self.run.freeze(), self.run.name, finding, bad_write)
+        result = Result(after, state, call.buffers)
+        if call.options.clobbers:
+            result._x87 = self.frame.vectors.top_of_x87()
+        if call.options.returns:
+            result.value = self._struct_result(call, after, state)
+        if call.callbacks:
+            self.routines.drop_callbacks(call.callbacks)
+            call.callbacks = ()
+        call.end_count = self.machine.count
+        self.memory.journal = self._pending
+        if self.flushes:
+            self._flush(call)
+        console = self.console
+        if console.written[STDOUT] or console.written[STDERR] or console.input:
+            result.stdout, result.stderr = console.take()
+        call.result, self._settled = result, True
+        return result
+
+    def _struct_result(self, call: Call, after: list[int], state: bytes) -> Any:
+        from harness.testing import structs
+
+        kind = call.options.returns
+        if call.struct_result:
+            content = call.struct_result.block.source.view.tobytes()
+        else:
+            floating = [vectors.register(state, 0), vectors.register(state, 1)]
+            content = structs.returned(kind, call.options.abi, [after[RAX], after[RDX]], floating)
+        return structs.rebuilt(kind, content, call.buffers)
+
+    def _flush(self, call: Call) -> None:
+        """Have the C library write out what it has buffered."""
+        check = fingerprint(self.machine)
+        self.frame.build_simple(FLUSH, (), call.options.abi)
+        if self._strict:
+            self._strict.begin_call()
+        self._log(SYSCALL, check)
+        counted = self.run.limits.instructions and 1 << 62  # Switching the count off is slow.
+        self.run.set_limits(Limits(instructions=counted, computing=FLUSH_SECONDS))
+        for _ in self._drive(call, SLICE):
+            pass
+        self.memory.journal = self._pending
+
+    def fail(self, call: Call, error: errors.Error) -> None:
+        """Complete the error of a call with what it printed, and with the junk that caused it."""
+        self.busy = False
+        if self.flushes and not self.kernel.finished:
+            self.run.dismiss()
+            self.kernel.abandon()
+            self.settle()
+            with suppress(errors.Error):
+                self._flush(call)
+        error.stdout, error.stderr = self.console.take()
+        if isinstance(error, errors.Crash | errors.LimitReached | errors.CallerStackWritten):
+            from harness.testing.rerun import junk_behind_failure
+
+            if note := junk_behind_failure(self.rerun_setting(), call, error):
+                title, newline, rest = str(error).partition("\n")
+                error.args = (f"{title}{'' if title[-1] in '.?' else '.'} {note}{newline}{rest}",)
+
+    def rerun_setting(self) -> Any:
+        from harness.testing.rerun import Setting
+
+        return Setting(self.image, self.settings, self._junk, self.routines, self.flushes)
+
+
+def _fit_in_registers(arguments: Sequence[Any], options: Options) -> bool:
+    for value in arguments:
+        if type(value) is not int or not _LOWEST <= value <= _HIGHEST:
+            return False
+    return len(arguments) <= len(options.abi.arguments)

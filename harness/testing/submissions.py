@@ -1,0 +1,169 @@
+"""A class's submissions, each copied to a folder of its own with the files that a test provides.
+
+A submission is built and run in that copy, and can reach nothing outside it. The teacher's files
+replace any of the same name, and links are not copied, so neither can be used to cheat.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from harness.errors import BuildError, Error, UsageError
+
+MAX_FILES, MAX_BYTES, MAX_DEPTH = 2000, 64 << 20, 32  # of one submission
+SHOWN_FILES = 8
+
+Name = str | os.PathLike[str]
+Built = TypeVar("Built")
+
+
+class _Copy(NamedTuple):
+    folder: Path
+    contents: list[tuple[str, int, int]]  # each file's name, size and time of change
+
+
+def _is_clutter(name: str) -> bool:
+    """What version control, Python and macOS leave in a folder or an archive."""
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__")
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return sorted((e for e in entries if not _is_clutter(e.name)), key=lambda e: e.name)
+
+
+def _files(folder: Path, depth: int = 0) -> Iterator[tuple[Path, os.stat_result]]:
+    """The ordinary files under a folder: no links, pipes or devices."""
+    if depth > MAX_DEPTH:
+        raise BuildError(f"the submission has folders more than {MAX_DEPTH} deep")
+    for entry in _entries(folder):
+        status = entry.stat(follow_symlinks=False)
+        if stat.S_ISREG(status.st_mode):
+            yield Path(entry.path), status
+        elif stat.S_ISDIR(status.st_mode) and not getattr(status, "st_reparse_tag", 0):
+            yield from _files(Path(entry.path), depth + 1)
+
+
+def _contents(folder: Path) -> list[tuple[str, int, int]]:
+    return [
+        (str(path), status.st_size, max(status.st_ctime_ns, status.st_mtime_ns))
+        for path, status in _files(folder)
+    ]
+
+
+def _copy_file(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+
+
+class Submissions:
+    BUILD_SECONDS = 20
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.names = [entry.name for entry in _entries(self.root) if entry.is_dir()]
+        self._temporary = Path(tempfile.mkdtemp(prefix="harness-class-")).resolve()
+        self._copies: dict[tuple[str, Path, tuple[str, ...]], _Copy] = {}
+        self._failed_builds: dict[str, Error] = {}
+
+    def close(self) -> None:
+        shutil.rmtree(self._temporary, ignore_errors=True)
+
+    def folder(self, name: str, teacher: Path, provides: Sequence[Name]) -> Path:
+        """The copy of one submission. If a test has changed it, it is made afresh."""
+        key = name, teacher, tuple(os.fspath(each) for each in provides)
+        copy = self._copies.get(key)
+        if copy is None or _contents(copy.folder) != copy.contents:
+            folder = copy.folder if copy else Path(tempfile.mkdtemp(dir=self._temporary))
+            shutil.rmtree(folder)
+            folder.mkdir()
+            try:
+                self._copy_submission(self.root / name, folder)
+                for provided in provides:
+                    _provide(teacher, provided, folder)
+            except OSError as error:
+                raise BuildError(f"cannot copy {error.filename}: {error.strerror}") from None
+            copy = self._copies[key] = _Copy(folder, _contents(folder))
+        return copy.folder
+
+    @staticmethod
+    def _copy_submission(source: Path, folder: Path) -> None:
+        files, size = [], 0
+        for path, status in _files(source):
+            files.append(path)
+            size += status.st_size
+            if len(files) > MAX_FILES or size > MAX_BYTES:
+                limits = f"{MAX_FILES:,} files or {MAX_BYTES >> 20} MiB"
+                raise BuildError(f"the submission has more than {limits}")
+        for path in files:
+            _copy_file(path, folder / path.relative_to(source))
+        # An unpacked archive often has everything in one folder. Offer that at the top as well.
+        if files and (common := Path(os.path.commonpath([p.parent for p in files]))) != source:
+            for path in files:
+                if not (target := folder / path.relative_to(common)).exists():
+                    _copy_file(path, target)
+
+    def locate(self, names: Sequence[Name]) -> tuple[list[Name], Path | None]:
+        """The files of a program as the student has spelled them, and the copy that they are in."""
+        found: list[Name] = []
+        home = None
+        for name in names:
+            path = Path(os.path.abspath(name))
+            if not path.is_relative_to(self._temporary):
+                found.append(name)
+                continue
+            home = self._temporary / path.relative_to(self._temporary).parts[0]
+            found.append(path if path.is_file() else _find(home, path))
+        if home and not all(Path(name).is_relative_to(home) for name in found):
+            raise UsageError(
+                "a submission can be built only with files in its own folder: name the others in "
+                "the marker's provides=, and find them in that folder too"
+            )
+        return found, home
+
+    def build_once(self, key: str, build: Callable[[], Built]) -> Built:
+        """A build that has failed, perhaps by running out of time, is not tried for each test."""
+        if key not in self._failed_builds:
+            try:
+                return build()
+            except Error as error:
+                self._failed_builds[key] = error
+        failure = self._failed_builds[key]
+        raise type(failure)(str(failure))
+
+    def without_paths(self, text: str) -> str:
+        """The text with a file's name in place of its path in a copy."""
+        return re.sub(re.escape(str(self._temporary)) + r"[/\\][^/\\\s]+[/\\]?", "", text)
+
+
+def _provide(teacher: Path, name: Name, folder: Path) -> None:
+    source = Path(os.path.abspath(teacher / name))
+    if not source.exists():
+        raise UsageError(f"the test provides {name}, and there is no such file in {teacher}")
+    inside = source.is_relative_to(teacher)
+    target = folder / (source.relative_to(teacher) if inside else source.name)
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    else:
+        _copy_file(source, target)
+
+
+def _find(home: Path, wanted: Path) -> Path:
+    """The file in another letter case, or the only one of that name in a subfolder."""
+    files = [path for path, _ in _files(home)]
+    same_path = [path for path in files if str(path).casefold() == str(wanted).casefold()]
+    same_name = [path for path in files if path.name.casefold() == wanted.name.casefold()]
+    if len(found := same_path or same_name) == 1:
+        return found[0]
+    names = [path.relative_to(home).as_posix() for path in files]
+    listing = ", ".join(names[:SHOWN_FILES] + (["..."] if len(names) > SHOWN_FILES else []))
+    raise BuildError(
+        f"{wanted.relative_to(home).as_posix()} is missing; the folder has {listing or 'nothing'}"
+    )

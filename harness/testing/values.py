@@ -1,0 +1,152 @@
+"""Wrappers that say how a Python value is to be passed to a routine."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from harness.errors import UsageError
+from harness.testing.strided import Layout
+
+MAX_ALIGNMENT = 4096
+DEFAULT_ALIGNMENT = 64  # a cache line, and a multiple of every vector's size
+_FIELD_NAME = re.compile(r":[^:]*:")
+
+
+class i32(int):
+    """A 32-bit argument: the upper half of its register is junk, as the ABI allows."""
+
+
+class u32(i32):
+    """The same, for an unsigned one."""
+
+
+class f32(float):
+    """A single-precision argument."""
+
+
+class vector(bytes):
+    """An `__m128` or `__m256` argument, made of 16 or 32 bytes from any buffer."""
+
+    def __new__(cls, data: Any) -> vector:
+        content = view_of(data).tobytes()
+        if len(content) not in (16, 32):
+            raise UsageError(f"a vector has 16 or 32 bytes, not {len(content)}")
+        return super().__new__(cls, content)
+
+
+class by_value:
+    """A ctypes structure or union that is passed as C passes one, and not as a pointer."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.kind: Any = type(value)
+
+
+class buffer:
+    """A buffer argument with a chosen place in memory, and a fence between its rows.
+
+    Its address is `offset` past a multiple of `align`. `stride` is the bytes from one row to the
+    next; for more than two dimensions it may be a tuple, the outermost first.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        stride: int | Sequence[int] | None = None,
+        align: int | None = None,
+        offset: int = 0,
+    ) -> None:
+        self.data = data
+        self.view = view_of(data)
+        self.align = check_alignment(align or DEFAULT_ALIGNMENT) if align or offset else None
+        self.offset = _whole_number(offset, "offset")
+        self.layout = _padded_layout(self.view, stride)
+
+    @property
+    def stride(self) -> int:
+        """The bytes from one row to the next."""
+        return self.layout.strides[0]
+
+    def at(self, *index: int) -> Element:
+        """A pointer to one item, as an argument. The routine may use the whole buffer."""
+        shape = self.layout.shape[:-1]
+        if len(index) > len(shape) or not all(
+            0 <= i <= n for i, n in zip(index, shape, strict=False)
+        ):
+            raise UsageError(f"there is no item {index} in a buffer of shape {shape}")
+        steps = zip(index, self.layout.strides, strict=False)
+        return Element(self, sum(int(i) * stride for i, stride in steps))
+
+    def __repr__(self) -> str:
+        rows = f", stride={self.stride}" if self.view.ndim > 1 else ""
+        place = f", align={self.align}, offset={self.offset}" if self.align else ""
+        return f"buffer(shape={self.view.shape}{rows}{place})"
+
+
+class Element:
+    """A pointer into a `buffer`."""
+
+    def __init__(self, whole: buffer, distance: int) -> None:
+        self.buffer = whole
+        self.distance = distance  # in bytes, from the first item
+
+
+def alignments(
+    data: Any, *, align: int = DEFAULT_ALIGNMENT, step: int | None = None, stride: int | None = None
+) -> Iterator[buffer]:
+    """The same data at each offset from a multiple of `align`, by default an item apart."""
+    for offset in range(0, check_alignment(align), step or view_of(data).itemsize):
+        yield buffer(data, stride=stride, align=align, offset=offset)
+
+
+def check_alignment(align: int) -> int:
+    align = _whole_number(align, "align")
+    if not 0 < align <= MAX_ALIGNMENT or align & align - 1:
+        raise UsageError(f"align is a power of two up to {MAX_ALIGNMENT}, not {align}")
+    return align
+
+
+def _whole_number(value: Any, what: str) -> int:
+    if not hasattr(value, "__index__"):
+        raise UsageError(f"{what} is a whole number of bytes, not {value!r}")
+    return int(value)
+
+
+def _padded_layout(view: memoryview, stride: int | Sequence[int] | None) -> Layout:
+    shape = (*(view.shape or ()), view.itemsize)
+    given = [] if stride is None else list(stride) if isinstance(stride, Sequence) else [stride]
+    if len(given) >= len(shape):
+        raise UsageError(f"{len(given)} strides are too many for a buffer of shape {view.shape}")
+    strides, span = [1], view.itemsize  # `span` is the bytes that one step of a dimension covers
+    for axis in reversed(range(len(shape) - 1)):
+        step = _whole_number(given[axis], "stride") if axis < len(given) else span
+        if abs(step) < span:
+            raise UsageError(f"a stride of {step} bytes is too small for rows of {span} bytes")
+        strides.insert(0, step)
+        span += (shape[axis] - 1) * abs(step) if shape[axis] else -span
+    return Layout(0, shape, tuple(strides))
+
+
+def view_of(value: Any) -> memoryview:
+    """The memory of a buffer. Text is UTF-8 with a zero byte after it."""
+    if isinstance(value, str):
+        return memoryview(value.encode() + b"\0")
+    try:
+        view = memoryview(value)
+    except (TypeError, ValueError):
+        raise UsageError(
+            f"a {type(value).__name__} cannot be an argument: give an int, a float, str, "
+            'bytes, a bytearray, or numbers of a known size, as array.array("q", [1, 2])'
+        ) from None
+    if "O" in view.format and "O" in _FIELD_NAME.sub("", view.format):
+        raise UsageError("a buffer of Python objects cannot be an argument: give it a number type")
+    return view
+
+
+def as_input(data: bytes | bytearray | str) -> bytes:
+    if not isinstance(data, bytes | bytearray | str):
+        raise UsageError(f"input is text or bytes, not {data!r}")
+    return data.encode() if isinstance(data, str) else bytes(data)
