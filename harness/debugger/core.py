@@ -1,202 +1,309 @@
-"""Running forwards and backwards, to breakpoints and watchpoints."""
+"""The debugger that the screen and editors use: a program, its breakpoints, and the commands."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
 from typing import NamedTuple
 
-from harness.linux.events import WAIT
-from harness.linux.kernel import Kernel
-from harness.linux.numbers import SIGNAL_NAMES, SIGNALS
-from harness.linux.traps import is_crash, signal_for
-from harness.machine.cpu import FAULT, HALT, PAUSE, SLICE
-from harness.machine.decode import decode
-from harness.machine.observers import Observer
-from harness.machine.registers import RCX, RIP
-from harness.running.runner import Runner
-from harness.running.timeline import Timeline
+from harness.binary.lines import Line
+from harness.debugger.breakpoints import Breakpoints
+from harness.debugger.execution import Execution
+from harness.debugger.frames import Frame, Stack
+from harness.debugger.inspector import Inspector
+from harness.debugger.origin import go_to_last_write
+from harness.debugger.preview import Preview, Previewer
+from harness.debugger.sources import Sources
+from harness.debugger.stepping import Stepping
+from harness.debugger.stops import Reason, Stop, Triggers, Watchpoint, always
+from harness.debugger.terminal import Terminal
+from harness.debugger.transcript import Transcript
+from harness.debugger.values import Value
+from harness.errors import Error, UsageError
+from harness.explain.backtrace import is_python
+from harness.linux.events import Event
+from harness.observe.handlers import signal_name
+from harness.running.run import Run
 
-MARK_SPACING = 5_000_000  # instructions: the most that a step backwards has to run again
-TRAP, INTERRUPT = SIGNALS["TRAP"], SIGNALS["INT"]
+#: Builds the program and starts it, on this terminal unless the run brings a console of its own.
+Launcher = Callable[[Terminal], AbstractContextManager[Run]]
+
+SYSCALL_BYTES = 2
 
 
-class Watchpoint(NamedTuple):
-    start: int
-    size: int
-    reads: bool
-    writes: bool
-
-
-class Stop(NamedTuple):
-    """`kind` is one of: step, breakpoint, watchpoint, signal, begin, end, exited."""
-
-    kind: str
-    signal: int = TRAP
-    watchpoint: Watchpoint | None = None
+class _Edit(NamedTuple):
+    moment: int
+    target: Value
 
 
 class Debugger:
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self.process, self.machine = runner.process, runner.process.machine
-        self.process.event_listeners.remove(runner.history.add)
-        self._live = isinstance(self.process.system, Kernel)
-        self.timeline = Timeline(self.process, MARK_SPACING)
-        self.timeline.ignores_int3 = self._live
-        self.breakpoints: set[int] = set()
-        self.watchpoints: set[Watchpoint] = set()
-        self._hits: list[tuple[int, Stop]] = []  # each with the moment before its instruction
-        self._unserved = False  # a fault that has been reported, and not yet become a signal
-        self._reported = 0  # the signal of the last stop
+    """A command that moves the run may take long, and may be given from another thread. While it
+    runs, use only `pausing`, `terminal`, `transcript`, and breakpoints with `triggers_changed`."""
+
+    def __init__(self, launcher: Launcher, size: tuple[int, int], given: bytes | None = None):
+        """`size` is that of the program's terminal, and `given` its standard input."""
+        self._launcher, self._given = launcher, given
+        self._resources = ExitStack()
+        #: Set it to have the command in progress stop soon.
+        self.pausing = False
+        #: Is told of the stream and the bytes of each write to the terminal, once.
+        self.on_output: Callable[[int, bytes], None] | None = None
+        self.watchpoints: list[Watchpoint] = []
+        self._start(size)
+        self.breakpoints = Breakpoints(self.sources, self.inspector)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _start(self, size: tuple[int, int]) -> None:
+        """If the build fails, the run that there was stays as it is."""
+        terminal, resources = Terminal(size, self._given), ExitStack()
+        run = resources.enter_context(self._launcher(terminal))
+        self._resources.close()
+        self._resources, self.terminal, self.image = resources, terminal, run.image
+        self.execution = execution = Execution(run)
+        self.sources, self.inspector = Sources(run.image), Inspector(execution)
+        self.stack, self.transcript = Stack(execution), Transcript(size)
+        self._stepping = Stepping(execution, self.sources, self.stack, self._triggers)
+        self._edits: list[_Edit] = []
+        self._frames: list[Frame] | None = None
+        execution.interrupted = lambda: self.pausing or self._stepping.is_stale
+        execution.on_new_event = self._transcribe
+        if run.process.first_event:
+            self._transcribe(run.process.first_event)
+        self.stop = self._described(self._reach_main())
+
+    def _reach_main(self) -> Stop:
+        """What the C library does before `main` is left out of the run."""
+        execution = self.execution
+        if execution.rip == self.image.user_entry or not self.image.is_library(execution.rip):
+            return Stop(Reason.START)
+        stop = execution.forwards(Triggers({self.image.user_entry: always}))
+        if stop.reason is not Reason.BREAKPOINT:
+            return stop
+        execution.start = execution.now
+        return Stop(Reason.START)
+
+    def restart(self) -> Stop:
+        """Build the program again if its source has changed, and keep the breakpoints."""
+        self._start(self.terminal.size())
+        problems = self.breakpoints.rebuilt(self.sources, self.inspector)
+        names, self.watchpoints = self.watchpoints, []
+        for watched in names:
+            try:
+                value = self.inspector.evaluate(watched.name)
+                self.watch(value, watched.reads, watched.writes)
+            except Error as error:
+                problems.append(f"The watchpoint on {watched.name} is gone: {error}.")
+        if self.stop.reason is Reason.START:
+            self.stop = self.stop._replace(text=" ".join(["Restarted.", *problems]))
+        return self.stop
+
+    def _transcribe(self, event: Event) -> None:
+        moment, newlines = self.execution.now, self.execution.process.console.newlines
+        for effect in event.effects:
+            if effect[0] == "note":
+                effect = ("write", 2, f"harness: {effect[1]}\r\n".encode())
+            match effect:
+                case ("write", stream, data):
+                    drawn = data.replace(b"\n", b"\r\n") if newlines else data
+                    self.terminal.type(self.transcript.add(moment, drawn))
+                    if self.on_output:
+                        self.on_output(stream, data)
+                case ("size", columns, rows) if columns and rows:
+                    self.transcript.add(moment, (columns, rows))
+
+    # Where it stands
 
     @property
-    def can_edit(self) -> bool:
-        """The past cannot be changed, and neither can a recording."""
-        return self._live and not self.timeline.in_the_past and not self.process.system.waiting
+    def ended(self) -> bool:
+        return self.execution.status is not None or self.stop.reason is Reason.END
 
-    @contextmanager
-    def _armed(self, on_breakpoint: Callable[[int], None]) -> Iterator[None]:
-        """Watchpoints only note their hits: the moment is found afterwards, by seeking."""
-        machine, observer = self.machine, Observer(self.machine)
-        self._hits = []
-        for address in self.breakpoints:
-            machine.add_probe(address, on_breakpoint)
-        for each in self.watchpoints:
-            within = range(each.start, each.start + each.size)
-            observer.accesses(partial(self._on_access, each), each.reads, each.writes, within)
-        machine.memory.write_listeners.append(self._on_kernel_write)
+    @property
+    def address(self) -> int:
+        """The instruction that a user would say it is at."""
+        execution = self.execution
+        if self.stop.culprit is not None:
+            return self.stop.culprit
+        after_syscall = execution.waiting or execution.status is not None
+        return execution.rip - SYSCALL_BYTES if after_syscall else execution.rip
+
+    @property
+    def frames(self) -> list[Frame]:
+        if self._frames is None:
+            self._frames = self.stack.frames(self.address)
+        return self._frames
+
+    @property
+    def own_level(self) -> int:
+        """The innermost frame that has source."""
+        lines = (self.sources.line_at(frame.address) for frame in self.frames)
+        return next((level for level, line in enumerate(lines) if line), 0)
+
+    @property
+    def at_breakpoint(self) -> bool:
+        return self._stepping.at_breakpoint()
+
+    def preview(self) -> Preview:
+        if self.ended or self.address != self.execution.rip:
+            return Preview([])
+        return Previewer(self.execution, self.inspector).preview()
+
+    # Moving
+
+    def triggers_changed(self) -> None:
+        """Have a run that is in progress take up the breakpoints and watchpoints as they are."""
+        self._stepping.is_stale = True
+
+    def _triggers(self) -> Triggers:
+        return Triggers(self.breakpoints.conditions(), self.watchpoints)
+
+    def _move(self, command: Callable[[], Stop], backwards: bool) -> Stop:
+        execution = self.execution
+        if not backwards and self.stop.reason in (Reason.EXITED, Reason.END):
+            raise UsageError("the program has ended: go back, or restart it")
+        self.inspector.remember()
+        self.breakpoints.trouble, self._stepping.is_stale = "", False
+        self.terminal.start_clock()
         try:
-            yield
+            stop = command()
         finally:
-            machine.memory.write_listeners.remove(self._on_kernel_write)
-            observer.close()
-            for address in self.breakpoints:
-                machine.remove_probe(address, on_breakpoint)
+            self.terminal.stop_clock()
+            self._frames = None
+            self.transcript.show(execution.now)
+        self.stop = self._described(stop, backwards)
+        return self.stop
 
-    def _on_access(
-        self, watched: Watchpoint, _rip: int, _writes: bool, at: int, size: int, value: int
-    ) -> None:
-        """GDB passes over a write that changes nothing, so it need not hear of one."""
-        old = int.from_bytes(self.machine.memory.peek(at, size), "little")
-        matters = watched.reads or old != value & (1 << 8 * size) - 1
-        if matters and -size < at - watched.start < watched.size:
-            self._hits.append((self.machine.position, Stop("watchpoint", TRAP, watched)))
+    def step(self, over: bool = False, backwards: bool = False, by_line: bool = True) -> Stop:
+        stepping = self._stepping
+        if by_line:
+            command = stepping.line_back if backwards else stepping.line
+        else:
+            command = stepping.instruction_back if backwards else stepping.instruction
+        return self._move(lambda: command(over), backwards)
 
-    def _on_kernel_write(self, at: int, size: int) -> None:
-        for watched in self.watchpoints:
-            if watched.writes and -size < at - watched.start < watched.size:
-                self._hits.append((self.machine.count - 1, Stop("watchpoint", TRAP, watched)))
+    def step_out(self, backwards: bool = False, level: int = 0) -> Stop:
+        return self._move(lambda: self._stepping.out(backwards, level), backwards)
 
-    def _send(self, signal: int) -> None:
-        """A signal of the user's own, which only the present can take."""
-        process = self.process
-        if self._live and not self.timeline.in_the_past and not process.system.finished:
-            process.console.signals.append(SIGNAL_NAMES[signal])
-            if not process.system.waiting:
-                process.serve(PAUSE)
+    def resume(self, backwards: bool = False) -> Stop:
+        return self._move(lambda: self._stepping.run(backwards), backwards)
 
-    def forwards(self, step: bool, signal: int, interrupted: Callable[[], bool]) -> Stop:
-        """The program gets `signal`, unless that is 0. It may be that of the last stop."""
-        timeline, machine = self.timeline, self.machine
-        start, rip = timeline.now, machine.registers[RIP]
-        if self._unserved and (signal == self._reported or machine.fault.completed):
-            timeline.serve(FAULT)
-        elif signal:
-            self._send(signal)
-        self._unserved, self._reported = False, signal or self._reported
+    def run_to(self, where: Line | int, backwards: bool = False) -> Stop:
+        """Run to a line or an address, unless a breakpoint comes first."""
+        sources = self.sources
+        goals = sources.addresses(sources.with_code(where)) if isinstance(where, Line) else [where]
+        return self._move(lambda: self._stepping.run(backwards, goals), backwards)
 
-        def on_breakpoint(address: int) -> None:
-            if (machine.position, address) != (start, rip):
-                machine.halt()
+    def seek(self, moment: int) -> Stop:
+        """Go to any moment that the run has reached."""
+        execution = self.execution
 
-        with self._armed(on_breakpoint):
-            stop = self._run(start + 1 if step else None, interrupted)
-        if self._hits:
-            moment, stop = self._hits[0]
-            self._seek(moment + 1)
-        self._reported = stop.signal if stop.kind == "signal" else 0
-        return stop
+        def go() -> Stop:
+            execution.seek(max(execution.start, min(moment, execution.furthest - 1)))
+            return Stop(Reason.STEP)
 
-    def finish(self) -> None:
-        """Let it run to its end."""
-        self.breakpoints.clear()
-        self.watchpoints.clear()
-        while self.forwards(False, self._reported * self._unserved, bool).kind == "signal":
-            pass
+        return self._move(go, backwards=True)
 
-    def _run(self, until: int | None, interrupted: Callable[[], bool]) -> Stop:
-        timeline, machine = self.timeline, self.machine
-        while not self._hits or self.process.system.waiting:
-            system = self.process.system
-            if system.status is not None:
-                if system.fatal_signal not in (0, self._reported):  # as from abort: a last look
-                    return Stop("signal", system.fatal_signal)
-                return Stop("exited", system.fatal_signal)
-            if not timeline.in_the_past and not self._runner.running:
-                return Stop("end")
-            if until is not None and timeline.now >= until and not system.waiting:
-                return Stop("step")
-            if interrupted():
-                return Stop("signal", INTERRUPT)
-            before = machine.registers.tobytes()
-            stop = timeline.execute(SLICE if until is None else max(1, until - timeline.now))
-            if self._hits and stop != WAIT:
-                break
-            if stop == FAULT and is_crash(machine):
-                self._unserved = True
-                return Stop("signal", signal_for(machine).number)
-            timeline.serve(stop)
-            if stop == HALT:
-                return Stop("breakpoint")
-            if until is not None and stop == PAUSE:
-                until += self._rest_of_step(before)
-        return Stop("step")
+    def origin(self, value: Value) -> Stop:
+        """Go back to the instruction that last wrote a register, a flag or memory."""
+        if value.address is None and value.register is None:
+            raise UsageError(f"{value.name} is computed: pick a register, a flag or a variable")
+        return self._move(lambda: self._find_origin(value), backwards=True)
 
-    def _rest_of_step(self, before: bytes) -> int:
-        """Unicorn comes back to a `rep` once more than a real CPU does, and to an instruction
-        that writes to its own block of code."""
-        registers = self.machine.registers
-        instruction = decode(self.machine.memory, registers[RIP])
-        if instruction is None or instruction.mnemonic.startswith("j"):
-            return 0
-        if instruction.repeats:
-            return int(not registers[RCX])
-        again = registers.tobytes() == before and bool(instruction.addresses)
-        self.machine.count -= again  # Its two passes must be in one run.
-        return int(again)
+    def _find_origin(self, value: Value) -> Stop:
+        execution, inspector, began = self.execution, self.inspector, self.execution.now
+        text = inspector.formatter.text(value)
+        stop = go_to_last_write(execution, value)
+        if stop.reason is Reason.PAUSED:
+            return stop
+        first = execution.now + 1 if stop.reason is Reason.ORIGIN else execution.start
+        for edit in reversed(self._edits):
+            if first <= edit.moment <= began and edit.target.overlaps(value):
+                execution.seek(edit.moment)
+                return Stop(Reason.ORIGIN, text=f"You made {value.name} {text} here.")
+        if stop.reason is Reason.START:
+            execution.seek(began)
+            never = f"Nothing has written {value.name}: it has been {text} since the start."
+            return Stop(Reason.STEP, text=never)
+        self._frames, self.stop = None, stop
+        if level := self.own_level:
+            library, call = self.frames[level - 1].name, self.frames[level - 1].call
+            assert call is not None
+            execution.backwards(Triggers({call.site: lambda: execution.rsp > call.slot}))
+            return stop._replace(text=f"{value.name} became {text} inside this call of {library}.")
+        old = inspector.again(value)
+        was = "" if old.data == value.data else f" It was {inspector.formatter.text(old)}."
+        return stop._replace(text=f"This is what made {value.name} {text}.{was}")
 
-    def _seek(self, moment: int) -> None:
-        self._unserved, self._reported = False, 0
-        self.timeline.seek(moment)
-        if not self.process.system.waiting:
-            self.timeline.mark()
+    # Watching and editing
 
-    def backwards(self, step: bool, interrupted: Callable[[], bool]) -> Stop:
-        timeline, end = self.timeline, self.timeline.now
-        if end == timeline.start:
-            return Stop("begin")
-        if step:
-            hits = self._scan(end - 1, end) if self.watchpoints else []
-            self._seek(end - 1)
-            return next((stop for _, stop in hits if stop.watchpoint), Stop("step"))
-        while end > timeline.start:
-            start = timeline.previous_mark(end)
-            if hits := self._scan(start, end):
-                self._seek(hits[-1][0])
-                return hits[-1][1]
-            end = start
-            if interrupted():
-                break
-        self._seek(end)
-        return Stop("begin") if end == timeline.start else Stop("signal", INTERRUPT)
+    def watch(self, value: Value, reads: bool = False, writes: bool = True) -> Watchpoint:
+        if value.address is None:
+            raise UsageError(f"only memory can be watched, and {value.name} is not in memory")
+        watched = Watchpoint(value.address, len(value.data), reads, writes, value.name)
+        self.watchpoints.append(watched)
+        return watched
 
-    def _scan(self, start: int, end: int) -> list[tuple[int, Stop]]:
-        if not self.breakpoints and not self.watchpoints:
-            return []
-        self.timeline.seek(start)
-        machine, stop = self.machine, Stop("breakpoint")
-        with self._armed(lambda _address: self._hits.append((machine.position, stop))):
-            self.timeline.run_to(end)
-        return [hit for hit in self._hits if hit[0] < end]
+    def edit(self, target: Value, text: str) -> None:
+        """Change a register or memory. What came after this moment is forgotten."""
+        self.inspector.remember()
+        self.inspector.assign(target, text)
+        self._edited(target)
+
+    def store(self, address: int, data: bytes) -> None:
+        self.execution.store(address, data)
+        self._edited(Value("", data, 1, address=address))
+
+    def _edited(self, target: Value) -> None:
+        now = self.execution.now
+        self.transcript.forget_after(now)
+        self._edits = [*(edit for edit in self._edits if edit.moment <= now), _Edit(now, target)]
+        self._frames, self.stop = None, Stop(Reason.STEP)
+
+    def name_of(self, address: int) -> str:
+        """An expression for the address, which holds after a rebuild too if it can."""
+        name = self.image.symbols.label(address)
+        return name if self.image.symbols.is_unique_label(name.partition("+")[0]) else hex(address)
+
+    def current_file(self) -> Path | None:
+        line = self.sources.line_at(self.frames[self.own_level].address)
+        return line.path if line else None
+
+    # Saying why it stopped
+
+    def _described(self, stop: Stop, backwards: bool = False) -> Stop:
+        execution, name = self.execution, self.image.name
+        if stop.reason in (Reason.SIGNAL, Reason.EXITED):
+            stop = execution.explain(stop)
+        if stop.reason is Reason.EXITED and stop.signal:
+            killed = f"{name} was killed by {signal_name(stop.signal)}."
+            return stop._replace(text=f"{killed}\n\n{stop.text}".strip(), culprit=self.stop.culprit)
+        if stop.reason is Reason.END and is_python(execution.memory, execution.rip):
+            return self._returned(stop)
+        if stop.watchpoint:
+            return stop._replace(text=self._watch_text(stop.watchpoint, backwards))
+        texts = {
+            Reason.BREAKPOINT: self.breakpoints.trouble,
+            Reason.PAUSED: "Paused in a system call." if execution.waiting else "Paused.",
+            Reason.SIGNAL: f"{name} got {signal_name(stop.signal)}.",
+            Reason.START: "This is the start of the run." if backwards else "",
+            Reason.END: "This is the end of the run.",
+            Reason.EXITED: f"{name} exited with status {execution.status}.",
+        }
+        return stop._replace(text=stop.text or texts.get(stop.reason, ""))
+
+    def _returned(self, stop: Stop) -> Stop:
+        """A call from Python has ended. The instruction to show is its `ret`."""
+        execution, end = self.execution, self.execution.now
+        while is_python(execution.memory, execution.rip) and execution.now > execution.start:
+            execution.step_back()
+        last = execution.rip
+        execution.seek(end)
+        result = self.inspector.formatter.text(self.inspector.register("rax"))
+        return stop._replace(text=f"The call has returned, with rax = {result}.", culprit=last)
+
+    def _watch_text(self, watched: Watchpoint, backwards: bool) -> str:
+        if backwards:
+            return f"This instruction {'uses' if watched.reads else 'changes'} {watched.name}."
+        return f"The last instruction {'used' if watched.reads else 'changed'} {watched.name}."

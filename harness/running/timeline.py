@@ -117,6 +117,14 @@ class Timeline:
         before, here, after = map(_moment, self._marks[index - 1 : index + 2])
         return (after - before) / (abs(self.now - here) + 1)
 
+    def forget_future(self) -> None:
+        """Make this moment the present. The kernel must have been put back to it as well."""
+        del self._events[self._next :]
+        self._marks = [mark for mark in self._marks if _moment(mark) <= self.now]
+        self._edits = {moment: mark for moment, mark in self._edits.items() if moment <= self.now}
+        self.frontier = self.now
+        self._catch_up()
+
     def edited(self) -> None:
         """The debugger has changed the present: passing here again must repeat that."""
         self._edits[self.now] = self.mark()

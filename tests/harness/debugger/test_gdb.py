@@ -1,10 +1,12 @@
 import re
+import shlex
 import signal
 import socket
 import subprocess
 import time
 from pathlib import Path
 
+from harness.cli.debug import gdb_command
 from tests.support.gdb import debugged, run_gdb
 from tests.support.programs import EXIT, PROGRAMS, command, source
 
@@ -56,27 +58,35 @@ def test_output_is_not_repeated_by_going_over_it_again():
         assert server.returncode == 3
 
 
-def test_the_present_can_be_changed_and_the_past_cannot():
+def test_an_edit_lasts_and_output_cannot_be_taken_back():
     values, output = session(
         [WORKLOAD],
-        *(
-            "tbreak *fib",
-            "continue",
-            "set $rdi = 7",
-            "set *(char *)&text = 65",
-            "set $xmm3.v2_int64[1] = 5",
-        ),
-        *(
-            "break *report",
-            "continue",
-            "print $xmm1.v2_int64[0]",
-            "reverse-continue",
-            "set $rdi = 1",
-        ),
-        *("continue", "print $xmm1.v2_int64[0]", "print *(char *)&copy", "print $xmm3.v2_int64[1]"),
+        *("tbreak *fib", "continue", "set $rdi = 7", "set *(char *)&text = 65"),
+        *("set $ymm3.v4_int64[3] = 5", "set $xmm3.v2_int64[1] = 4", "break *report", "continue"),
+        *("print $xmm1.v2_int64[0]", "stepi 6", "reverse-continue", "set $rdi = 1"),
+        *("reverse-continue", "continue", "print $xmm1.v2_int64[0]", "print *(char *)&copy"),
+        "print $ymm3.v4_int64",
     )
-    assert values == ["13", "13", "65 'A'", "5"]
+    assert values == ["13", "13", "65 'A'", "{0, 4, 0, 5}"]
     assert "Could not write register" in output
+
+
+def test_frames_and_variables_of_plain_nasm():
+    values, output = session(
+        [WORKLOAD],
+        *("break fib.done if $rdi == 1", "continue", "delete", "bt", "up 2", "finish"),
+        *("next", "next", "next", "next", "print $eax", "print pause", "print text", "print total"),
+    )
+    assert re.findall(r"^#\d .*?(\w+) \(\)", output, re.M)[:7] == ["fib"] * 6 + ["_start"]
+    assert "??" not in output
+    assert values == ["1", "{0, 1000}", '"fib\\t\\0011\\"\\n"', "0"]
+    assert "Value returned is $" in output
+
+
+def test_the_command_is_quoted_for_the_shell():
+    path = Path("C:/Users/A B/p")
+    assert gdb_command(path, 5, windows=True).startswith('gdb -q "C:/Users/A B/p" -ex "target')
+    assert shlex.split(gdb_command(Path("/a b/$p"), 5, windows=False))[2] == "/a b/$p"
 
 
 def test_a_crash_stops_first_and_kills_afterwards(tmp_path):
@@ -92,6 +102,7 @@ def test_a_crash_stops_first_and_kills_afterwards(tmp_path):
         "continue",
     )
     assert values == ["5", "0"]
+    assert "crashed (SIGSEGV)" in output
     assert re.findall(r"(received|terminated with) signal (\w+)", output) == [
         ("received", "SIGTRAP"),
         ("received", "SIGSEGV"),

@@ -6,13 +6,15 @@ import os
 import re
 import select
 import socket
+from pathlib import Path
 
 from harness.console.virtual import ScriptConsole
-from harness.debugger import gdb_registers
-from harness.debugger.core import Debugger, Stop, Watchpoint
+from harness.debugger.execution import Execution
+from harness.debugger.gdb import registers
+from harness.debugger.stops import Reason, Stop, Triggers, Watchpoint, always, never
+from harness.errors import UsageError
 from harness.explain.backtrace import backtrace, describe
 from harness.linux.numbers import SIGNAL_NAMES, SIGNALS
-from harness.machine.registers import RIP, RSP
 
 PACKET_BYTES = 0x4000
 CTRL_C = b"\3"
@@ -26,6 +28,11 @@ _RENUMBERED |= {"IO": 23, "USR1": 30, "USR2": 31, "PWR": 32}
 _TO_GDB = {number: _RENUMBERED.get(name, number) for number, name in SIGNAL_NAMES.items()}
 _FROM_GDB = {_TO_GDB[number]: number for number in _TO_GDB if number != SIGNALS["STKFLT"]}
 WATCHES = {"2": ("watch", False, True), "3": ("rwatch", True, False), "4": ("awatch", True, True)}
+STOP_DETAILS = {
+    Reason.BREAKPOINT: "swbreak:;",
+    Reason.START: "replaylog:begin;",
+    Reason.END: "replaylog:end;",
+}
 FIXED_REPLIES = {
     "qAttached": "0",
     "qC": "QC1",
@@ -43,25 +50,37 @@ _BEGINNING = re.compile(rb"[+\-\x03]*(\$|$)")
 
 
 class Server:
-    """Serves one connection. Afterwards `detached` says whether the program should run on."""
+    """Serves one connection. `executable` is the file that GDB is to read symbols from."""
 
-    def __init__(self, debugger: Debugger, connection: socket.socket) -> None:
-        self._debugger, self._connection = debugger, connection
-        self._machine = debugger.machine
+    def __init__(self, execution: Execution, connection: socket.socket, executable: Path) -> None:
+        self._execution, self._connection, self._executable = execution, connection, executable
+        self._breakpoints: set[int] = set()
+        self._watchpoints: set[Watchpoint] = set()
         self._received = b""
         self._acknowledging = True
         self._open = True
         self._last = "T05thread:1;"
-        self.detached = False
+        self._detached = False
+        execution.interrupted = self._interrupted
 
     def serve(self) -> None:
         while self._open and (packet := self._receive()) is not None:
             try:
                 reply = self._answer(packet)
-            except (ValueError, IndexError):
+            except (ValueError, IndexError, UsageError):
                 reply = "E01"
             if reply is not None:
                 self._send(reply)
+        if self._detached:
+            self._execution.interrupted = never
+            stop = self._execution.forwards(Triggers(), signal=self._crash_signal)
+            while stop.reason in (Reason.SIGNAL, Reason.FINDING):
+                stop = self._execution.forwards(Triggers())
+
+    @property
+    def _crash_signal(self) -> int | None:
+        """A program that is let go still gets the signal for its fault, but not that of a stop."""
+        return None if self._execution.at_fault else 0
 
     def _read(self) -> None:
         try:
@@ -97,33 +116,34 @@ class Server:
     def _answer(self, packet: str) -> str | None:
         if self._acknowledging:
             self._connection.sendall(b"+")
-        debugger, memory, rest = self._debugger, self._machine.memory, packet[1:]
+        execution, rest = self._execution, packet[1:]
         match packet[:1]:
             case "?":
                 return self._last
             case "g":
-                numbers = range(len(gdb_registers.REGISTERS))
-                return "".join(gdb_registers.read(self._machine, n).hex() for n in numbers)
+                numbers = range(len(registers.REGISTERS))
+                return "".join(registers.read(execution, n).hex() for n in numbers)
             case "p":
-                return gdb_registers.read(self._machine, int(rest, 16)).hex()
+                return registers.read(execution, int(rest, 16)).hex()
             case "m":
                 address, size = (int(field, 16) for field in rest.split(","))
-                return memory.peek(address, min(size, PACKET_BYTES)).hex() or "E14"
+                return execution.memory.peek(address, min(size, PACKET_BYTES)).hex() or "E14"
             case "P" | "M":
                 return self._edit(packet[0], *re.split("[=:]", rest))
             case "c" | "s" | "C" | "S":
                 signal = _FROM_GDB.get(int(rest[:2], 16), 0) if packet[0].isupper() else 0
-                stop = debugger.forwards(packet[0] in "sS", signal, self._interrupted)
-                return self._stopped(stop)
+                steps = 1 if packet[0] in "sS" else None
+                return self._stopped(execution.forwards(self._triggers, steps, signal))
             case "b" if rest in ("c", "s"):
-                return self._stopped(debugger.backwards(rest == "s", self._interrupted))
+                go_back = execution.step_back if rest == "s" else execution.backwards
+                return self._stopped(go_back(self._triggers))
             case "Z" | "z":
                 return self._point(packet[0] == "Z", *rest.partition(";")[0].split(",")[:3])
             case "H" | "T":
                 return "OK"
             case "k" | "D":
-                self._open, self.detached = False, packet[0] == "D"
-                return "OK" if self.detached else None
+                self._open, self._detached = False, packet[0] == "D"
+                return "OK" if self._detached else None
         return self._query(packet)
 
     def _query(self, packet: str) -> str:
@@ -132,73 +152,73 @@ class Server:
             self._acknowledging = False
             return "OK"
         if name == "qOffsets":
-            base = self._debugger.process.image.base
+            base = self._execution.image.base
             return f"Text={base:x};Data={base:x};Bss={base:x}"
         if name == "qXfer" and rest.startswith(("features:read:target.xml:", "exec-file:read:")):
             offset, size = (int(field, 16) for field in rest.split(":")[-2:])
-            path = self._debugger.process.image.path.resolve().as_posix()
-            text = gdb_registers.description() if rest.startswith("features") else path
+            path = self._executable.resolve().as_posix()
+            text = registers.description() if rest.startswith("features") else path
             data = os.fsencode(text)[offset:]
             part = _SPECIAL.sub(lambda byte: bytes((ord("}"), byte[0][0] ^ 32)), data[:size])
             return ("m" if len(data) > size else "l") + part.decode("latin-1")
         if name == "qRcmd":
-            self._send("O" + f"{self._monitor(bytes.fromhex(rest).decode())}\n".encode().hex())
+            self._print(self._monitor(bytes.fromhex(rest).decode()))
             return "OK"
         return FIXED_REPLIES.get(name, "")
 
+    def _print(self, text: str) -> None:
+        """Show text on GDB's console."""
+        for line in text.split("\n"):
+            self._send("O" + f"{line}\n".encode().hex())
+
     def _monitor(self, command: str) -> str:
-        process = self._debugger.process
+        execution, process = self._execution, self._execution.process
         if command == "when":
-            return f"instruction {self._machine.count:,}, frame {process.frame}"
+            return f"instruction {execution.now:,}, frame {process.frame}"
         if command == "screen":
             if isinstance(process.console, ScriptConsole):
                 return process.console.screen.text
             return "only a headless run has a screen in memory: give --keys, --size or --frames"
         if command in ("bt", "backtrace"):
-            rip, rsp = self._machine.registers[RIP], self._machine.registers[RSP]
-            calls = backtrace(process.image, self._machine.memory, rip, rsp)
-            return "\n".join(describe(process.image, self._machine.memory, rip, calls))
+            calls = backtrace(process.image, execution.memory, execution.rip, execution.rsp)
+            return "\n".join(describe(process.image, execution.memory, execution.rip, calls))
         return MONITOR_HELP
 
     def _edit(self, kind: str, where: str, *values: str) -> str:
         (data,) = map(bytes.fromhex, values)
         target = int(where.partition(",")[0], 16)
-        if kind == "P" and gdb_registers.REGISTERS[target][0] == "orig_rax":
-            return "OK"
-        if not self._debugger.can_edit:
-            return "E01"
         if kind == "P":
-            gdb_registers.write(self._machine, target, data)
-        elif self._machine.memory.reach(target, len(data)) < len(data):
-            return "E14"
+            registers.write(self._execution, target, data)
         else:
-            self._machine.memory.store(target, data)
-        self._debugger.timeline.edited()
+            self._execution.store(target, data)
         return "OK"
+
+    @property
+    def _triggers(self) -> Triggers:
+        return Triggers(dict.fromkeys(self._breakpoints, always), list(self._watchpoints))
 
     def _point(self, insert: bool, kind: str, *where: str) -> str:
         address, size = (int(field, 16) for field in where)
-        debugger = self._debugger
         if kind not in WATCHES:
-            (debugger.breakpoints.add if insert else debugger.breakpoints.discard)(address)
-        elif insert and not 0 < size <= self._machine.memory.limit:
+            (self._breakpoints.add if insert else self._breakpoints.discard)(address)
+        elif insert and not 0 < size <= self._execution.memory.limit:
             return "E22"
         else:
-            watchpoint = Watchpoint(address, size, *WATCHES[kind][1:])
-            (debugger.watchpoints.add if insert else debugger.watchpoints.discard)(watchpoint)
+            name, reads, writes = WATCHES[kind]
+            watchpoint = Watchpoint(address, size, reads, writes, name)
+            (self._watchpoints.add if insert else self._watchpoints.discard)(watchpoint)
         return "OK"
 
     def _stopped(self, stop: Stop) -> str:
-        signal = _TO_GDB.get(stop.signal, stop.signal)
-        if stop.kind == "exited":
+        number = SIGNALS["INT"] if stop.reason is Reason.PAUSED else stop.signal
+        signal = _TO_GDB.get(number, number)
+        if stop.reason is Reason.EXITED:
             self._open = False
-            return f"X{signal:02x}" if signal else f"W{self._debugger.process.system.status:02x}"
-        reason = {"breakpoint": "swbreak:;", "begin": "replaylog:begin;", "end": "replaylog:end;"}
-        detail = reason.get(stop.kind, "")
+            return f"X{signal:02x}" if signal else f"W{self._execution.status:02x}"
+        if stop.is_failure and (explained := self._execution.explain(stop)).is_failure:
+            self._print(explained.text)
+        detail = STOP_DETAILS.get(stop.reason, "")
         if stop.watchpoint:
-            (name,) = (
-                name for name, *access in WATCHES.values() if access == [*stop.watchpoint[2:]]
-            )
-            detail = f"{name}:{stop.watchpoint.start:x};"
-        self._last = f"T{signal:02x}{detail}thread:1;"
+            detail = f"{stop.watchpoint.name}:{stop.watchpoint.start:x};"
+        self._last = f"T{signal or SIGNALS['TRAP']:02x}{detail}thread:1;"
         return self._last

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from harness.machine import engine as uc
-from harness.machine import fpu
+from harness.debugger.execution import Execution
 from harness.machine.boot import USER_CODE, USER_DATA
-from harness.machine.cpu import Machine
-from harness.machine.registers import FLAGS, MASK, NAMES, RFLAGS, USER_FLAGS
+from harness.machine.registers import FLAGS, MASK, NAMES
 
 _POINTERS = {"rbp": "data_ptr", "rsp": "data_ptr", "rip": "code_ptr"}
 _GENERAL = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", *NAMES[8:16], "rip")
@@ -22,15 +20,13 @@ _FEATURES = {
     "sse": [*((f"xmm{index}", 16, "vector") for index in range(16)), ("mxcsr", 4, "int")],
     "linux": [("orig_rax", 8, "int")],
     "segments": [("fs_base", 8, "int"), ("gs_base", 8, "int")],
+    "avx": [(f"ymm{index}h", 16, "uint128") for index in range(16)],
 }
 REGISTERS = [(name, size) for feature in _FEATURES.values() for name, size, _ in feature]
 
-_FIXED = {"cs": USER_CODE, "ss": USER_DATA, "orig_rax": MASK}
-_UNICORN = {
-    **{"fctrl": uc.REG_FPCW, "fstat": uc.REG_FPSW, "ftag": uc.REG_FPTAG, "mxcsr": uc.REG_MXCSR},
-    **{"fs_base": uc.REG_FS_BASE, "gs_base": uc.REG_GS_BASE},
-    **{f"xmm{index}": uc.REG_XMM0 + index for index in range(16)},
-}
+_FIXED = dict.fromkeys(("ds", "es", "fs", "gs", *_X87[3:]), 0)
+_FIXED |= {"cs": USER_CODE, "ss": USER_DATA, "orig_rax": MASK}
+_OURS = {"eflags": "rflags"}
 _LANES = {
     "v4_float": ("ieee_single", 4),
     "v2_double": ("ieee_double", 2),
@@ -57,29 +53,19 @@ def description() -> str:
     return f'<?xml version="1.0"?><target version="1.0">{machine}{features}</target>'
 
 
-def _in_unicorn(machine: Machine, name: str) -> int | None:
-    if name.startswith("st"):
-        return fpu.stack_register(machine.engine.get(uc.REG_FPSW), int(name[2:]))
-    return _UNICORN.get(name)
-
-
-def read(machine: Machine, number: int) -> bytes:
+def read(execution: Execution, number: int) -> bytes:
     name, size = REGISTERS[number]
-    if name in NAMES or name == "eflags":
-        value = machine.registers[NAMES.index(name) if name in NAMES else RFLAGS]
-    elif register := _in_unicorn(machine, name):
-        value = machine.engine.get(register, size)
+    if name.endswith("h") and name.startswith("ymm"):
+        value = execution.register(name[:-1]) >> 128
     else:
-        value = _FIXED.get(name, 0)
-    return value.to_bytes(size, "little")
+        value = _FIXED[name] if name in _FIXED else execution.register(_OURS.get(name, name))
+    return (value % (1 << 8 * size)).to_bytes(size, "little")
 
 
-def write(machine: Machine, number: int, data: bytes) -> None:
+def write(execution: Execution, number: int, data: bytes) -> None:
     name, size = REGISTERS[number]
-    value, registers = int.from_bytes(data[:size], "little"), machine.registers
-    if name in NAMES:
-        registers[NAMES.index(name)] = value
-    elif name == "eflags":
-        registers[RFLAGS] = registers[RFLAGS] & ~USER_FLAGS | value & USER_FLAGS
-    elif register := _in_unicorn(machine, name):
-        machine.engine.set(register, value)
+    value = int.from_bytes(data[:size], "little")
+    if name.endswith("h") and name.startswith("ymm"):
+        execution.set_register(name[:-1], value << 128 | execution.register(f"x{name[1:-1]}"))
+    elif name not in _FIXED:
+        execution.set_register(_OURS.get(name, name), value)

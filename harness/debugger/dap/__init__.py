@@ -1,0 +1,1 @@
+"""The front for editors: the Debug Adapter Protocol."""

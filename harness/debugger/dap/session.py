@@ -1,0 +1,329 @@
+"""One editor's session: launching, breakpoints, and the requests that move the program."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness.binary.lines import Line
+from harness.debugger.breakpoints import Breakpoint
+from harness.debugger.core import Debugger, Launcher
+from harness.debugger.dap.connection import Connection, Json
+from harness.debugger.dap.data import Data, source_of
+from harness.debugger.stops import Reason, Stop, Watchpoint
+from harness.debugger.worker import Worker
+from harness.errors import Error, UsageError
+from harness.programs import DEFAULT_SIZE
+
+THREAD = 1
+CAPABILITIES = {
+    f"supports{name}": True
+    for name in (
+        *("ConfigurationDoneRequest", "StepBack", "SteppingGranularity", "RestartRequest"),
+        *("ConditionalBreakpoints", "FunctionBreakpoints", "InstructionBreakpoints"),
+        *("DataBreakpoints", "ReadMemoryRequest", "WriteMemoryRequest", "DisassembleRequest"),
+        *("SetVariable", "SetExpression", "EvaluateForHovers", "ValueFormattingOptions"),
+        "ExceptionInfoRequest",
+    )
+}
+#: The options of `harness run` that a launch request may hold, under these names.
+OPTIONS = (
+    *("size", "keys", "frames", "read", "write", "env", "memory", "replay", "strict"),
+    *("strictMemory", "include", "defines", "cflags", "sysroot"),
+)
+_SPELLINGS = {"strictMemory": "--strict-memory", "defines": "--define"}
+_REASONS = {
+    Reason.BREAKPOINT: "breakpoint",
+    Reason.WATCHPOINT: "data breakpoint",
+    Reason.PAUSED: "pause",
+    Reason.SIGNAL: "exception",
+    Reason.FINDING: "exception",
+    Reason.START: "entry",
+    Reason.END: "pause",
+}
+_READING = ("stackTrace", "scopes", "variables", "evaluate", "readMemory", "disassemble")
+_EDITING = ("setVariable", "setExpression", "writeMemory")
+_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\0-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Session:
+    """`launcher` is given a command line's words, and the program's own arguments."""
+
+    def __init__(
+        self, connection: Connection, launcher: Callable[[list[str], list[str]], Launcher]
+    ):
+        self._connection, self._launcher = connection, launcher
+        self._launched: tuple[Debugger, Worker] | None = None
+        self._data: Data | None = None
+        self._first_line = 1
+        self._stop_on_entry = self._restarting = False
+        self._groups: dict[str, list[Breakpoint]] = {}  # The editor replaces a group at a time.
+        self._command: Future[None] | None = None
+        self._idle = threading.Event()  # set while the program is stopped
+        self._idle.set()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._afterwards: Callable[[], object] | None = None  # done once the response is out
+        self._handlers: dict[str, Callable[[Json], Json | None]] = {
+            "initialize": self._initialize,
+            "launch": self._launch,
+            "configurationDone": self._begin,
+            "restart": self._restart,
+            "threads": lambda _: {"threads": [{"id": THREAD, "name": "main"}]},
+            "setBreakpoints": self._set_line_breakpoints,
+            "setFunctionBreakpoints": partial(self._set_named_breakpoints, "name"),
+            "setInstructionBreakpoints": partial(
+                self._set_named_breakpoints, "instructionReference"
+            ),
+            "setExceptionBreakpoints": lambda _: None,
+            "dataBreakpointInfo": self._data_breakpoint_info,
+            "setDataBreakpoints": self._set_data_breakpoints,
+            "continue": lambda _: self._move(self._debugger.resume),
+            "reverseContinue": lambda _: self._move(partial(self._debugger.resume, True)),
+            "next": partial(self._step, over=True, backwards=False),
+            "stepIn": partial(self._step, over=False, backwards=False),
+            "stepBack": partial(self._step, over=True, backwards=True),
+            "stepOut": lambda _: self._move(self._debugger.step_out),
+            "origin": self._origin,
+            "pause": lambda _: self._worker.pause(),
+            "exceptionInfo": self._exception_info,
+        }
+
+    @property
+    def _debugger(self) -> Debugger:
+        if self._launched is None:
+            raise UsageError("no program has been launched")
+        return self._launched[0]
+
+    @property
+    def _worker(self) -> Worker:
+        if self._launched is None:
+            raise UsageError("no program has been launched")
+        return self._launched[1]
+
+    def serve(self) -> None:
+        try:
+            while (request := self._connection.receive()) is not None:
+                if request.get("command") == "disconnect":
+                    self._connection.respond(request)
+                    break
+                self._answer(request)
+        finally:
+            if self._launched:
+                self._worker.stop()
+                self._debugger.close()
+
+    def _answer(self, request: Json) -> None:
+        command, arguments = str(request.get("command")), request.get("arguments") or {}
+        self._afterwards = None
+        try:
+            self._connection.respond(request, self._handle(command, arguments))
+        except (Error, OSError) as error:
+            self._connection.respond(request, failure=str(error))
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            self._connection.respond(request, failure=f"a faulty {command} request: {error!r}")
+        else:
+            if self._afterwards:
+                self._afterwards()
+
+    def _handle(self, command: str, arguments: Json) -> Json | None:
+        if command in self._handlers:
+            return self._handlers[command](arguments)
+        if command not in _READING + _EDITING:
+            raise UsageError(f"{command} is not supported")
+        if command == "evaluate" and arguments.get("context") == "repl":
+            text = arguments["expression"]
+            if not self._idle.is_set():
+                self._debugger.terminal.type(b"\4" if text == "^D" else f"{text}\r".encode())
+                return {"result": "", "variablesReference": 0}
+            if text.startswith("origin "):
+                self._origin({"name": text.removeprefix("origin ")})
+                return {"result": "", "variablesReference": 0}
+        method = re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", command)
+        answer: Json = getattr(self._stopped_data(), method)(arguments)
+        if command in _EDITING:
+            self._afterwards = partial(self._connection.event, "invalidated", areas=["variables"])
+        return answer
+
+    def _stopped_data(self) -> Data:
+        if not self._idle.is_set():
+            raise UsageError("the program is running: pause it first")
+        self._data = self._data or Data(self._debugger, self._first_line)
+        return self._data
+
+    # Starting
+
+    def _initialize(self, arguments: Json) -> Json:
+        self._first_line = int(arguments.get("linesStartAt1", True))
+        return CAPABILITIES
+
+    def _launch(self, arguments: Json) -> None:
+        if self._launched:
+            raise UsageError("a program has been launched already")
+        if not arguments.get("program") and not arguments.get("replay"):
+            raise UsageError('the launch configuration names no "program"')
+        if arguments.get("cwd"):
+            os.chdir(arguments["cwd"])
+        words = [*_listed(arguments.get("program")), *_options(arguments)]
+        given = Path(arguments["stdin"]).read_bytes() if arguments.get("stdin") else None
+        launcher = self._launcher(words, _listed(arguments.get("args")))
+        debugger = Debugger(launcher, DEFAULT_SIZE, given)
+        debugger.on_output = self._on_output
+        self._launched = debugger, Worker(debugger)
+        self._stop_on_entry = bool(arguments.get("stopOnEntry"))
+        self._afterwards = partial(self._connection.event, "initialized")
+
+    def _begin(self, _arguments: Json) -> Json:
+        return self._move(self._from_the_start)
+
+    def _from_the_start(self) -> Stop:
+        debugger = self._debugger
+        if debugger.stop.reason is not Reason.START or self._stop_on_entry:
+            return debugger.stop
+        return Stop(Reason.BREAKPOINT) if debugger.at_breakpoint else debugger.resume()
+
+    def _restart(self, arguments: Json) -> Json:
+        self._pause_quietly()
+        self._debugger.restart()
+        return self._begin(arguments)
+
+    def _pause_quietly(self) -> None:
+        self._restarting = True
+        self._worker.pause()
+        if self._command:
+            wait([self._command])
+        self._restarting = False
+
+    def _on_output(self, stream: int, data: bytes) -> None:
+        text = _CONTROLS.sub("", self._decoder.decode(data))
+        if text:
+            category = "stderr" if stream == 2 else "stdout"
+            self._connection.event("output", category=category, output=text)
+
+    # Breakpoints
+
+    def _replace(self, group: str, wanted: Iterable[tuple[Line | str, Json]]) -> Json:
+        debugger, answers = self._debugger, []
+        for point in self._groups.pop(group, ()):
+            debugger.breakpoints.remove(point)
+        for where, request in wanted:
+            try:
+                point = debugger.breakpoints.add(where, request.get("condition") or "")
+            except Error as error:
+                answers.append({"verified": False, "message": str(error)})
+                continue
+            self._groups.setdefault(group, []).append(point)
+            line = debugger.sources.line_at(point.addresses[0])
+            number = line.number - 1 + self._first_line if line else None
+            place = {"source": source_of(line.path), "line": number} if line else {}
+            answers.append({"verified": True, **place})
+        debugger.triggers_changed()
+        return {"breakpoints": answers}
+
+    def _set_line_breakpoints(self, arguments: Json) -> Json:
+        path = Path(arguments["source"]["path"]).resolve()
+        requests = arguments.get("breakpoints") or []
+        lines = (Line(path, each["line"] + 1 - self._first_line) for each in requests)
+        return self._replace(str(path), zip(lines, requests, strict=True))
+
+    def _set_named_breakpoints(self, key: str, arguments: Json) -> Json:
+        def where(request: Json) -> str:
+            return f"{request[key]}{request['offset']:+}" if request.get("offset") else request[key]
+
+        return self._replace(key, ((where(each), each) for each in arguments["breakpoints"]))
+
+    def _data_breakpoint_info(self, arguments: Json) -> Json:
+        value = self._stopped_data().value_named(arguments)
+        if value.address is None:
+            return {"dataId": None, "description": f"{value.name} is not in memory"}
+        return {
+            "dataId": f"{value.address} {len(value.data)} {value.name}",
+            "description": value.name,
+            "accessTypes": ["write", "read", "readWrite"],
+        }
+
+    def _set_data_breakpoints(self, arguments: Json) -> Json:
+        watchpoints = []
+        for request in arguments["breakpoints"]:
+            address, size, name = request["dataId"].split(" ", 2)
+            access = request.get("accessType", "write")
+            watchpoints.append(
+                Watchpoint(int(address), int(size), access != "write", access != "read", name)
+            )
+        self._debugger.watchpoints = watchpoints
+        self._debugger.triggers_changed()
+        return {"breakpoints": [{"verified": True}] * len(watchpoints)}
+
+    # Moving
+
+    def _step(self, arguments: Json, over: bool, backwards: bool) -> Json:
+        by_line = arguments.get("granularity") != "instruction"
+        return self._move(partial(self._debugger.step, over, backwards, by_line))
+
+    def _origin(self, arguments: Json) -> Json:
+        """Not of the protocol: go back to where a value came from."""
+        return self._move(
+            partial(self._debugger.origin, self._stopped_data().value_named(arguments))
+        )
+
+    def _move(self, command: Callable[[], Stop]) -> Json:
+        self._stopped_data()
+
+        def start() -> None:
+            self._data = None
+            self._idle.clear()
+            self._command = self._worker.start(partial(self._run, command))
+
+        self._afterwards = start
+        return {"allThreadsContinued": True}
+
+    def _run(self, command: Callable[[], Stop]) -> None:
+        """In the worker's thread."""
+        try:
+            stop = command()
+        except Error as error:
+            stop = Stop(Reason.STEP, text=str(error))
+        finally:
+            self._idle.set()
+        event = self._connection.event
+        if self._restarting:
+            return
+        if stop.text and stop.reason is not Reason.PAUSED:
+            event("output", category="console", output=f"{stop.text}\n")
+        if stop.reason is Reason.EXITED:
+            event("exited", exitCode=self._debugger.execution.status)
+            event("terminated")
+        else:
+            text = {"text": stop.summary} if stop.text else {}
+            reason = _REASONS.get(stop.reason, "step")
+            event("stopped", reason=reason, threadId=THREAD, allThreadsStopped=True, **text)
+
+    def _exception_info(self, _arguments: Json) -> Json:
+        stop = self._debugger.stop
+        kind = "strict mode" if stop.reason is Reason.FINDING else "crash"
+        return {"exceptionId": kind, "description": stop.summary, "breakMode": "always"}
+
+
+def _listed(given: Any) -> list[str]:
+    if isinstance(given, dict):
+        return [name if value is None else f"{name}={value}" for name, value in given.items()]
+    return (
+        [str(each) for each in given]
+        if isinstance(given, list)
+        else [str(given)] * (given is not None)
+    )
+
+
+def _options(arguments: Json) -> Iterable[str]:
+    for name in OPTIONS:
+        option, given = _SPELLINGS.get(name, f"--{name}"), arguments.get(name)
+        if isinstance(given, bool):
+            yield from [option] if given else []
+        else:
+            yield from (f"{option}={each}" for each in _listed(given))

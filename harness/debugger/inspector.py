@@ -1,0 +1,200 @@
+"""Reading and changing the stopped program: registers, variables, memory and expressions."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from functools import cached_property, partial
+
+from harness.binary.declarations import Shape, variable_shape
+from harness.binary.elf import EXECUTE, PAGE
+from harness.binary.symbols import Symbol
+from harness.debugger import expressions
+from harness.debugger.execution import Execution
+from harness.debugger.expressions import Expression
+from harness.debugger.values import X87_BYTES, Formatter, Value, computed, from_float
+from harness.errors import Error, UsageError
+from harness.machine.registers import FLAGS, NAMES, PARTS
+
+GENERAL = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", *NAMES[8:16])
+MAX_READ = 16 << 20
+REMEMBERED_PAGES = 64
+
+_OTHER_SIZES = {"rip": 8, "rflags": 8, "fs_base": 8, "gs_base": 8, "mxcsr": 4}
+_OTHER_SIZES |= dict.fromkeys(FLAGS, 1)
+_OTHER_SIZES |= {f"st{n}": X87_BYTES for n in range(8)}
+_OTHER_SIZES |= {f"{kind}mm{n}": size for kind, size in (("x", 16), ("y", 32)) for n in range(16)}
+_REMEMBERED = [*GENERAL, *FLAGS, *(name for name in _OTHER_SIZES if name[:2] in ("st", "ym"))]
+_ITEM = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"])*"|[^,])+""")
+
+
+class Inspector:
+    def __init__(self, execution: Execution) -> None:
+        self._execution, self._memory = execution, execution.memory
+        self._symbols = execution.image.symbols
+        self._shapes: dict[int, Shape] = {}
+        self._looked_at: deque[int] = deque(maxlen=REMEMBERED_PAGES)
+        self._old_pages: dict[int, bytes] = {}
+        self._old_registers: dict[str, int] = {}
+
+    @property
+    def formatter(self) -> Formatter:
+        return Formatter(self._execution.image, self._memory, self._execution.rsp)
+
+    # Values
+
+    def register(self, name: str) -> Value:
+        """A vector register comes as four-byte lanes. A `Format` can cut it otherwise."""
+        size = PARTS[name][2] // 8 if name in PARTS else _OTHER_SIZES[name]
+        data = self._execution.register(name).to_bytes(size, "little")
+        return Value(name, data, 4 if size >= 16 else size, size == X87_BYTES, register=name)
+
+    @cached_property
+    def variables(self) -> list[Symbol]:
+        """The program's own, without those of the C library."""
+        return self._symbols.variables
+
+    def _shape(self, symbol: Symbol) -> Shape:
+        if symbol.address not in self._shapes:
+            self._shapes[symbol.address] = variable_shape(self._execution.image, symbol)
+        return self._shapes[symbol.address]
+
+    def variable(self, symbol: Symbol) -> Value:
+        shape = self._shape(symbol)
+        data = self._memory.peek(symbol.address, min(shape.size, MAX_READ))
+        return Value(symbol.name, data, shape.element, shape.real, symbol.address)
+
+    def memory_at(
+        self, address: int, count: int = 1, element: int = 0, real: bool = False
+    ) -> Value:
+        """With no size for its elements, those of the variable that is there, or else 8 bytes."""
+        symbol = self._symbols.around(address)
+        name = f"[{self.formatter.place(address)}]"
+        if symbol and not symbol.code:
+            shape = self._shape(symbol)
+            index, misaligned = divmod(address - symbol.address, shape.element)
+            if element in (0, shape.element) and not misaligned:
+                element, real = shape.element, real or shape.real
+                if count == 1 and index * element < shape.size:
+                    name = symbol.name if shape.size == element else f"{symbol.name}[{index}]"
+        size = count * (element or 8)
+        if not 0 < size <= MAX_READ:
+            raise UsageError(f"1 byte to {MAX_READ >> 20} MiB can be shown at a time")
+        return Value(name, self._memory.read(address, size), element or 8, real, address)
+
+    def again(self, value: Value) -> Value:
+        """What the same register or memory holds now."""
+        if value.address is not None:
+            return value._replace(data=self._memory.peek(value.address, len(value.data)))
+        if value.register is None:
+            return value
+        data = self.register(value.register).data
+        return value._replace(data=data[value.offset : value.offset + len(value.data)])
+
+    # Expressions
+
+    def parse(self, text: str, as_address: bool = False) -> Expression:
+        return expressions.parse(text, self, as_address)
+
+    def evaluate(self, text: str) -> Value:
+        return self.parse(text)()
+
+    def address(self, text: str) -> int:
+        """The address that an expression gives, in which a label stands for its address."""
+        value = self.parse(text, as_address=True)()
+        if value.real or value.length != 1:
+            raise UsageError(f"{text} is not an address")
+        return value.bits
+
+    def may_be_code(self, address: int) -> bool:
+        return bool(self._memory.reach(address, 1, EXECUTE))
+
+    def lookup(self, name: str, as_address: bool) -> Expression:
+        lower = name.lower()
+        if name not in self._symbols and (lower in PARTS or lower in _OTHER_SIZES):
+            return partial(self.register, lower)
+        routine = self._symbols.around(self._execution.rip)
+        if routine and name.startswith(".") and routine.name + name in self._symbols:
+            name = routine.name + name
+        if not self._symbols.is_label(name):
+            return partial(computed, name, self._symbols.constant(name))
+        symbol = self._symbols[name]
+        is_routine = symbol.code and (symbol.declared or not symbol.size)
+        if as_address or is_routine:
+            return partial(computed, name, symbol.address)
+        return partial(self.variable, symbol)
+
+    # Edits
+
+    def assign(self, target: Value, text: str) -> None:
+        """Store an expression, text in quotes, or a list of those with commas between."""
+        if target.address is None and target.register is None:
+            raise UsageError(f"{target.name} is neither a register nor in memory")
+        data = b"".join(self._encode(item, target) for item in _ITEM.findall(text))
+        if not data:
+            raise UsageError("no value was given")
+        if len(data) > len(target.data):
+            room = len(target.data)
+            raise UsageError(f"{len(data)} bytes do not fit in {target.name}, which has {room}")
+        if target.address is not None:
+            self._execution.store(target.address, data)
+        elif target.register:
+            whole = bytearray(self.register(target.register).data)
+            whole[target.offset : target.offset + len(data)] = data
+            self._execution.set_register(target.register, int.from_bytes(whole, "little"))
+
+    def _encode(self, text: str, target: Value) -> bytes:
+        value, size = self.evaluate(text), target.element
+        if value.length != 1:
+            return value.data + bytes(-len(value.data) % size)
+        number = value.number
+        try:
+            if isinstance(number, int) and not target.real:
+                return number.to_bytes(size, "little", signed=number < 0)
+            if target.real or (target.register or "")[1:3] == "mm":
+                return from_float(number, size)
+        except OverflowError:
+            pass
+        raise UsageError(f"{text.strip()} does not fit in {target.name}")
+
+    # What has changed
+
+    def remember(self) -> None:
+        """Note the present state, for `before`."""
+        self._old_registers = {name: self._execution.register(name) for name in _REMEMBERED}
+        stack = self._execution.rsp & -PAGE
+        pages = {*self._looked_at, stack - PAGE, stack, stack + PAGE, *self._variable_pages}
+        self._old_pages = {page: self._memory.peek(page, PAGE) for page in pages if page >= 0}
+
+    @cached_property
+    def _variable_pages(self) -> set[int]:
+        return {symbol.address & -PAGE for symbol in self.variables}
+
+    def before(self, value: Value) -> bytes:
+        """Its first bytes as they were at `remember`, or as they are now if that is not known."""
+        if value.address is not None:
+            data, page = value.data[:PAGE], value.address & -PAGE
+            pages = range(page, value.address + len(data), PAGE)
+            self._looked_at.extend(each for each in pages if each not in self._looked_at)
+            old = (self._old_pages.get(each) or self._memory.peek(each, PAGE) for each in pages)
+            return b"".join(old)[value.address - page :][: len(data)]
+        bits = self._old_registers.get((value.register or "").replace("xmm", "ymm"))
+        if bits is None:
+            return value.data
+        return bits.to_bytes(32, "little")[value.offset :][: len(value.data)]
+
+    def has_changed(self, value: Value) -> bool:
+        return self.before(value) != value.data[:PAGE]
+
+    def changed_variables(self) -> set[Symbol]:
+        peek = self._memory.peek
+        pages = {page for page, old in self._old_pages.items() if peek(page, PAGE) != old}
+        near = (symbol for symbol in self.variables if symbol.address & -PAGE in pages)
+        return {symbol for symbol in near if self.has_changed(self.variable(symbol))}
+
+    def try_evaluate(self, expression: Expression) -> Value | str:
+        """The value, or why there is none at this moment."""
+        try:
+            return expression()
+        except Error as error:
+            return str(error)

@@ -1,0 +1,61 @@
+"""The front for a terminal: the debugger's own screen, built on Textual."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING
+
+from harness.errors import UsageError
+
+if TYPE_CHECKING:
+    from harness.debugger.core import Launcher
+
+_DEVICES = ("CONIN$", "CONOUT$", "CONOUT$") if os.name == "nt" else ("/dev/tty",) * 3
+
+
+def open_screen(
+    launcher: Launcher,
+    given: bytes | None = None,
+    breakpoints: Sequence[str] = (),
+    message: str = "",
+) -> None:
+    """Debug a program until the user quits. `given` is its standard input, if not the keyboard."""
+    from harness.debugger.core import Debugger
+    from harness.debugger.screen.app import DebuggerApp
+    from harness.debugger.screen.layout import terminal_size
+
+    with _own_terminal():
+        size = terminal_size(*os.get_terminal_size(1))
+        with closing(Debugger(launcher, size, given)) as debugger:
+            for where in breakpoints:
+                debugger.breakpoints.add_typed(where, debugger.current_file())
+            app = DebuggerApp(debugger, message, run_at_once=bool(breakpoints))
+            try:
+                app.run()
+            finally:
+                app.worker.stop()
+
+
+@contextmanager
+def _own_terminal() -> Iterator[None]:
+    """Put the standard streams on the terminal, where a shell or pytest has redirected them."""
+    sys.stdout.flush()
+    with ExitStack() as stack:
+        for stream, device in enumerate(_DEVICES):
+            if os.isatty(stream):
+                continue
+            try:
+                terminal = os.open(device, os.O_RDWR)
+            except OSError:
+                raise UsageError(
+                    "the debugger's screen needs a terminal, and there is none"
+                ) from None
+            redirected = os.dup(stream)
+            stack.callback(os.close, redirected)
+            stack.callback(os.dup2, redirected, stream)
+            os.dup2(terminal, stream)
+            os.close(terminal)
+        yield

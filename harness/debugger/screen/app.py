@@ -1,0 +1,250 @@
+"""The Textual application: it takes keys, runs commands, and keeps the screen up to date."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from functools import partial
+
+from rich.style import Style
+from textual import events
+from textual.app import App, ComposeResult
+from textual.geometry import Region
+
+from harness.debugger.core import Debugger
+from harness.debugger.screen import bars, layout, theme
+from harness.debugger.screen.commands import Commands
+from harness.debugger.screen.pane import Keys, Pane, View
+from harness.debugger.screen.panes import Panes
+from harness.debugger.screen.prompt import Prompt
+from harness.debugger.screen.terminal import typed_bytes
+from harness.debugger.screen.theme import Span
+from harness.debugger.stops import Reason, Stop
+from harness.debugger.worker import Worker
+from harness.errors import Error
+
+PATIENCE = 0.1  # seconds, after which a command is shown as running
+FRAME_SECONDS = 1 / 30
+TYPED_AHEAD = 64
+RUN_KEYS: Keys = [("s", "step"), ("n", "next"), ("c", "continue"), ("S", "back")]
+MORE_KEYS: Keys = [("f", "finish"), ("C", "run back"), ("Tab", "panes"), ("z", "zoom")]
+LAST_KEYS: Keys = [("?", "keys"), ("q", "quit")]
+
+
+class DebuggerApp(App[None], inherit_bindings=False):
+    CSS = f"Screen {{ background: {theme.PAPER}; overflow: hidden; }}"
+    ENABLE_COMMAND_PALETTE = ALLOW_SELECT = False
+
+    def __init__(self, debugger: Debugger, message: str = "", run_at_once: bool = False) -> None:
+        super().__init__()
+        self.debugger, self.worker = debugger, Worker(debugger)
+        self.view = View(debugger, level=debugger.own_level)
+        self.panes = Panes(self.view)
+        self._commands = Commands(self.panes, self)
+        self._title_bar = bars.TitleBar(self._seek)
+        self._message_bar = bars.Bar(theme.BAR)
+        self._key_bar = bars.KeyBar(lambda key: self._press(key.replace("Tab", "tab"), None))
+        self._prompt: Prompt | None = None
+        self._notice = message, theme.BAD  # It lasts until the next key.
+        self._report = message  # what `v` shows
+        self._command: Future[Stop] | None = None
+        self._arrived = True
+        self._typed_ahead: deque[tuple[str, str | None]] = deque(maxlen=TYPED_AHEAD)
+        self._run_at_once = run_at_once
+        self._shown_version = -1
+
+    def compose(self) -> ComposeResult:
+        yield from (self._title_bar, *self.panes.named.values(), self._message_bar, self._key_bar)
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(FRAME_SECONDS, self._tick, pause=True)
+        self._update()
+        if self._run_at_once:
+            self._press("c", None)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.debugger.terminal.resize(layout.terminal_size(*event.size))
+        self.call_later(self._update)
+
+    # What commands can ask for
+
+    def ask(self, prompt: Prompt) -> None:
+        self._prompt = prompt
+
+    def tell(self, text: str) -> None:
+        self._notice = text, Style()
+
+    def start(self, command: Callable[[], Stop]) -> None:
+        self._command = self.worker.start(command)
+        if wait([self._command], PATIENCE).done:
+            self._finish()
+        else:
+            self.view.busy = True
+            self._ticker.resume()
+
+    def _finish(self) -> None:
+        command, self._command = self._command, None
+        assert command is not None
+        panes, debugger = self.panes, self.debugger
+        self._ticker.pause()
+        if panes.terminal.typing:
+            panes.activate(panes.code)
+        self.view.busy = panes.terminal.typing = False
+        self.view.level, self._arrived = debugger.own_level, True
+        with self._reporting():
+            self._report = command.result().text
+        self.view.reparse()
+
+    def _tick(self) -> None:
+        if self._command is None:
+            return
+        debugger, panes = self.debugger, self.panes
+        if self._command.done():
+            self._finish()
+            self._update()
+            while self._typed_ahead and not self.view.busy:
+                self._press(*self._typed_ahead.popleft())
+            return
+        terminal = debugger.terminal
+        if terminal.has_waited and terminal.keyboard_taken and not panes.terminal.typing:
+            panes.terminal.typing = True
+            self._typed_ahead.clear()
+            panes.activate(panes.terminal)
+            self._shown_version = -1
+        if panes.terminal.typing:
+            panes.zoomed = debugger.transcript.screen.alternate
+        if debugger.transcript.version != self._shown_version:
+            self._shown_version = debugger.transcript.version
+            self._update()
+        self._title_bar.update(debugger, running=True)
+
+    # Input
+
+    def on_key(self, event: events.Key) -> None:
+        event.prevent_default()
+        event.stop()
+        if self.panes.terminal.typing and event.key != "ctrl+c":
+            self.debugger.terminal.type(typed_bytes(event))
+        else:
+            self._press(event.character or "" if event.is_printable else event.key, event.character)
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.panes.terminal.typing:
+            self.debugger.terminal.type(
+                event.text.replace("\r\n", "\n").replace("\n", "\r").encode()
+            )
+        elif self._prompt:
+            self._prompt.press("paste", " ".join(event.text.split()))
+            self._update()
+
+    def on_pane_clicked(self, click: Pane.Clicked) -> None:
+        if self.view.busy:
+            return
+        self._prompt, self._notice = None, ("", Style())
+        self.panes.activate(click.pane)
+        with self._reporting():
+            if click.in_title:
+                self.panes.zoomed ^= click.twice
+            elif click.pane is self.panes.code and click.column < self.panes.code.margin:
+                self._commands.toggle_breakpoint()
+            elif click.twice or click.pane is self.panes.stack:
+                self._commands.enter()
+        self._update()
+
+    def _seek(self, moment: int) -> None:
+        if not self.view.busy:
+            self._prompt, self._notice = None, ("", Style())
+            self.start(partial(self.debugger.seek, moment))
+            self._update()
+
+    def _press(self, key: str, character: str | None) -> None:
+        if self.view.busy:
+            if key in ("ctrl+c", "escape"):
+                self._typed_ahead.clear()
+                self.worker.pause()
+            elif key == "q" and not self._typed_ahead:
+                self.exit()
+            else:
+                self._typed_ahead.append((key, character))
+            return
+        self._notice = "", Style()
+        with self._reporting():
+            if self._prompt:
+                self._answer(self._prompt, key, character)
+            else:
+                self._act(key)
+        self._update()
+
+    def _answer(self, prompt: Prompt, key: str, character: str | None) -> None:
+        if key not in ("enter", "escape", "ctrl+c"):
+            prompt.press(key, character)
+            return
+        self._prompt = None
+        if key == "enter" and prompt.text:
+            prompt.answer(prompt.text)
+
+    def _act(self, key: str) -> None:
+        panes = self.panes
+        if panes.active is panes.page:
+            if not panes.page.move(key):
+                panes.activate(panes.code)
+        elif key in ("q", "ctrl+q"):
+            self.exit()
+        elif key == "ctrl+c":
+            self.tell("The program is not running. q quits.")
+        elif key in ("?", "f1", "v"):
+            panes.page.open(self._report or "There is no message." if key == "v" else None)
+            panes.activate(panes.page)
+        elif not panes.press(key):
+            self._commands.press(key)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            self._notice, self._report = (str(error), theme.BAD), str(error)
+
+    # Output
+
+    def _update(self) -> None:
+        (width, height), panes = self.size, self.panes
+        playing = panes.zoomed and panes.active is panes.terminal
+        message = [] if playing or panes.active is panes.page else self._message(width, height)
+        top = 0 if playing else 1
+        self._title_bar.put(Region(0, 0, width, top))
+        self._message_bar.put(Region(0, height - 1 - len(message), width, len(message)))
+        self._key_bar.put(Region(0, height - 1, width, 1))
+        panes.area = Region(0, top, width, max(1, height - top - 1 - len(message)))
+        panes.update(self._arrived and not self.view.busy)
+        self._arrived &= self.view.busy
+        if message and not self.view.busy:  # The selected value is only known now.
+            message = self._message(width, height, with_selection=True)
+        self._title_bar.update(self.debugger, self.view.busy)
+        self._message_bar.show(message)
+        if self._prompt:
+            self._key_bar.prompt(self._prompt.spans(width))
+        elif self.view.busy:
+            self._key_bar.update([], [("Ctrl-C", "pause")])
+        elif panes.active is panes.page:
+            self._key_bar.update(panes.page.keys, [])
+        else:
+            self._key_bar.update([*RUN_KEYS, *panes.active.keys, *MORE_KEYS], LAST_KEYS)
+
+    def _message(self, width: int, height: int, with_selection: bool = False) -> list[list[Span]]:
+        """What has happened, over what the next instruction will do."""
+        debugger, stop = self.debugger, self.debugger.stop
+        if self.view.busy:
+            return [[], []]
+        text, style = self._notice
+        if not text:
+            text, style = stop.text, theme.BAD if stop.is_failure else theme.NOTICE
+            if stop.reason is Reason.BREAKPOINT and not text:
+                text = "Stopped at a breakpoint."
+        rows = bars.paragraph(text, style, width, most=max(1, height // 6)) or [[]]
+        cell = self.panes.active.selected if with_selection else None
+        if cell and cell.value:
+            return [*rows, bars.value_line(debugger, cell.value)]
+        return [*rows, bars.preview_line(debugger, self.view.default_format)]

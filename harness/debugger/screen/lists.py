@@ -1,0 +1,149 @@
+"""The list of breakpoints and watchpoints, and pages of text: a report, or the keys."""
+
+from __future__ import annotations
+
+import textwrap
+
+from rich.style import Style
+
+from harness.debugger.breakpoints import Breakpoint
+from harness.debugger.screen import theme
+from harness.debugger.screen.pane import Cell, Keys, Pane, Row, View, plain
+from harness.debugger.screen.theme import Span
+from harness.debugger.stops import Watchpoint
+
+HELP: dict[str, Keys] = {
+    "Run (a capital goes backwards)": [
+        ("s S", "step, into calls"),
+        ("n N", "next line, over calls"),
+        ("i I", "one instruction"),
+        ("f F", "finish this routine"),
+        ("c C", "continue"),
+        ("t T", "run to the cursor's line"),
+        ("Ctrl-C", "pause"),
+        ("r", "rebuild and restart"),
+    ],
+    "Stop": [
+        ("b", "breakpoint on this line"),
+        ("B", "one by name, or with `if`"),
+        ("w W", "watch for changes; or any use"),
+        ("Delete", "remove the one selected"),
+    ],
+    "Expressions": [
+        ("ecx == 3", "registers, flags, C's operators"),
+        ("a[2] &a", "an element; an address"),
+        ("[rsp+8]", "memory, as in NASM"),
+        ("byte [a],4", "four bytes; float [a], too"),
+    ],
+    "Values": [
+        ("o", "where did it come from?"),
+        ("p", "show an expression"),
+        ("m", "show memory"),
+        ("e", "change it"),
+        ("x", "hex, signed, text, float, …"),
+        ("l", "lanes of 1, 2, 4 or 8 bytes"),
+    ],
+    "Look around": [
+        ("Tab 1-8", "pick a pane; arrows move in it"),
+        ("z", "let it fill the screen"),
+        ("Esc", "back to the source"),
+        ("Enter", "open an array, or a frame"),
+        ("g", "go to a line, label or file"),
+        ("/", "find text"),
+        ("d", "disassembly"),
+        ("v", "the whole message or report"),
+        ("q", "quit"),
+    ],
+    "Mouse": [("", "click a line's number, the"), ("", "timeline, a value or a key")],
+}
+
+
+class BreakpointPane(Pane):
+    title = "Breakpoints"
+    keys: Keys = (("⏎", "go there"), ("Del", "remove"), ("B", "add"))
+
+    @property
+    def _points(self) -> list[Breakpoint | Watchpoint]:
+        return [*self.view.debugger.breakpoints, *self.view.debugger.watchpoints]
+
+    @property
+    def point(self) -> Breakpoint | Watchpoint | None:
+        return self._points[self.cursor] if self._points else None
+
+    def wanted_rows(self) -> int:
+        return len(self._points)
+
+    def count(self) -> int:
+        return max(1, len(self._points))
+
+    def delete(self) -> None:
+        if isinstance(self.point, Breakpoint):
+            self.view.debugger.breakpoints.remove(self.point)
+        elif self.point:
+            self.view.debugger.watchpoints.remove(self.point)
+
+    def make_row(self, index: int) -> Row:
+        if not self._points:
+            return Row([plain(" None yet: b sets one on a line.", theme.DIM)])
+        point = self._points[index]
+        if isinstance(point, Watchpoint):
+            when = " is used" if point.reads else " changes"
+            return Row([plain(" ◆ ", theme.BAD), plain(point.name), plain(when, theme.DIM)])
+        name = self.view.debugger.image.symbols.name
+        note = f"  {name(point.addresses[0])}" if point.addresses else "  has no code now"
+        return Row([plain(" ● ", theme.BAD), plain(str(point)), plain(note, theme.DIM)])
+
+
+class PagePane(Pane):
+    """It covers the other panes until it is closed."""
+
+    keys: Keys = (("Esc", "close"), ("↑↓", "scroll"))
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self._report: str | None = None
+        self._lines: list[list[Span]] = []
+
+    def open(self, report: str | None) -> None:
+        """With no report, the keys."""
+        self.title, self._report = "Keys" if report is None else "Report", report
+        self.top = self.cursor = 0
+
+    def prepare(self) -> None:
+        self.cursor = -1
+        self._lines = self._help() if self._report is None else self._wrapped(self._report)
+
+    def move(self, key: str) -> bool:
+        steps = {"up": -1, "down": 1, "pageup": -self.rows, "pagedown": self.rows}
+        self.top += steps.get(key, 0)
+        return key in steps
+
+    def _wrapped(self, report: str) -> list[list[Span]]:
+        lines: list[list[Span]] = []
+        for line in report.split("\n"):
+            style = Style() if line.startswith(" ") else theme.BRIGHT
+            line = line if len(line) < self.columns else "  ".join(filter(None, line.split("  ")))
+            parts = textwrap.wrap(line, max(self.columns - 2, 10), subsequent_indent="")
+            lines += [[(f" {part}", style)] for part in parts or [""]]
+        return lines
+
+    def _help(self) -> list[list[Span]]:
+        lines: list[list[Span]] = []
+        for topic, keys in HELP.items():
+            width = max(len(key) for key, _ in keys)
+            lines.append([(f" {topic}", theme.LABEL)])
+            lines += [[(f" {key:<{width}} ", theme.KEY), (text, Style())] for key, text in keys]
+            lines.append([])
+        if self.columns < 80:
+            return lines
+        half, width = lines.index([(" Values", theme.LABEL)]), min(self.columns // 2 + 2, 50)
+        left, right = lines[:half] + [[]] * len(lines), lines[half:-1]
+        return [
+            [*theme.fitted(one, width), *other] for one, other in zip(left, right, strict=False)
+        ]
+
+    def count(self) -> int:
+        return len(self._lines)
+
+    def make_row(self, index: int) -> Row:
+        return Row([Cell(self._lines[index])], Style(bgcolor=theme.PAPER))

@@ -1,0 +1,72 @@
+"""The screen's colours, and lines of styled text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+
+from harness.binary.elf import printable
+
+Span = tuple[str, Style]
+
+PAPER = "#12151c"
+_BAR = "#1e2330"
+_AMBER, _BLUE, _GREEN, _RED, _VIOLET = "#ffc45e", "#6cb6ff", "#8ddb8c", "#ff7b72", "#d2a8ff"
+
+PLAIN = Style(color="#cdd3de", bgcolor=PAPER)
+BRIGHT = Style(color="#ffffff", bold=True)
+DIM = Style(color="#7b859b")
+FAINT = Style(color="#3b4357")
+NAME = Style(color=_BLUE)
+POINTER = Style(color="#5fd7d0")
+STRING = Style(color=_GREEN)
+NUMBER = Style(color="#f0a37a")
+KEYWORD = Style(color=_VIOLET)
+LABEL = Style(color="#f2e3a0", bold=True)
+COMMENT = Style(color="#7b859b", italic=True)
+CHANGED = Style(color=_AMBER, bgcolor="#3d3012", bold=True)
+GOOD = Style(color=_GREEN, bold=True)
+BAD = Style(color=_RED, bold=True)
+NOTICE = Style(color=_AMBER)
+
+CURRENT_LINE = Style(bgcolor="#1f3a5c")
+FAILED_LINE = Style(bgcolor="#55222a")
+CALLER_LINE = Style(bgcolor="#2b2f45")
+CURSOR_LINE = Style(bgcolor="#272c3a")
+SELECTED = Style(color=_BLUE, bgcolor=PAPER, reverse=True)
+BAR = Style(bgcolor=_BAR)
+KEY = Style(color=_BLUE, bold=True)
+TITLE = Style(color="#9aa5bb", bold=True)
+
+
+def chip(text: str, like: Style) -> Span:
+    """A short word on a coloured ground."""
+    return f" {text} ", Style(color=like.color, bgcolor=PAPER, bold=True, reverse=True)
+
+
+def width_of(spans: Iterable[Span]) -> int:
+    return sum(cell_len(text) for text, _ in spans)
+
+
+def fitted(spans: Iterable[Span], width: int) -> list[Span]:
+    """Padded to this width, or cut to it with an ellipsis."""
+    spans = list(spans)
+    spare = width - width_of(spans)
+    if spare >= 0:
+        return [*spans, (" " * spare, Style())]
+    kept, room = [], width - 1
+    for text, style in spans:
+        kept.append((set_cell_size(text, min(cell_len(text), max(room, 0))), style))
+        room -= cell_len(text)
+    return [*kept, ("…", DIM)] if width > 0 else []
+
+
+def strip(spans: Iterable[Span], width: int, ground: Style | None = None) -> Strip:
+    """One row of the screen. All text passes here, so none of it is a control sequence."""
+    base = PLAIN + ground
+    safe = fitted(((printable(text), style) for text, style in spans), width)
+    return Strip([Segment(text, base + style) for text, style in safe if text], width)

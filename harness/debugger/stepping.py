@@ -1,0 +1,151 @@
+"""Steps by line and by call, either way. Code without source, such as the C library, is passed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+
+from harness.debugger.execution import Execution
+from harness.debugger.frames import Stack
+from harness.debugger.sources import Sources
+from harness.debugger.stops import Condition, Reason, Stop, Triggers, always
+from harness.errors import UsageError
+from harness.explain.backtrace import Call
+from harness.machine.instruction import CALL, NEXT, RETURN
+
+
+class Stepping:
+    """Each step also stops for the user's breakpoints and watchpoints, which `triggers` gives."""
+
+    def __init__(
+        self, execution: Execution, sources: Sources, stack: Stack, triggers: Callable[[], Triggers]
+    ) -> None:
+        self._execution, self._sources, self._stack = execution, sources, stack
+        self._triggers = triggers
+        #: Set it when the triggers change during a run, which then takes them up after a pause.
+        self.is_stale = False
+
+    def run(self, backwards: bool, goals: Collection[int] = (), when: Condition = always) -> Stop:
+        """Run until a breakpoint, or until one of `goals` is reached while `when` holds."""
+        while (stop := self._run(backwards, goals, when)).reason is Reason.PAUSED:
+            if not self.is_stale:
+                break
+        return stop
+
+    def _run(self, backwards: bool, goals: Collection[int], when: Condition) -> Stop:
+        self.is_stale = False
+        execution, (own, watchpoints) = self._execution, self._triggers()
+        addresses = dict(own)
+        for goal in goals:
+            addresses[goal] = _either(own[goal], when) if goal in own else when
+        triggers = Triggers(addresses, watchpoints)
+        stop = execution.backwards(triggers) if backwards else execution.forwards(triggers)
+        if stop.reason is not Reason.BREAKPOINT:
+            return stop
+        if backwards:
+            execution.back_to_first_round()
+        return stop if self.at_breakpoint() else Stop(Reason.STEP)
+
+    def at_breakpoint(self) -> bool:
+        condition = self._triggers().addresses.get(self._execution.rip)
+        return condition is not None and condition()
+
+    def _rsp_from(self, lowest: int) -> Condition:
+        """Tells this call of a routine from the deeper ones of a recursion."""
+        return lambda: self._execution.rsp >= lowest
+
+    def _has_source(self, address: int) -> bool:
+        return self._sources.line_at(address) is not None
+
+    # Forwards
+
+    def instruction(self, over: bool) -> Stop:
+        execution = self._execution
+        if execution.waiting:
+            return self._count(0)
+        instruction = execution.instruction()
+        if instruction and (instruction.repeats or (over and instruction.flow == CALL)):
+            return self.run(False, [instruction.end], self._rsp_from(execution.rsp))
+        return self._count(1)
+
+    def _count(self, steps: int) -> Stop:
+        self.is_stale = False
+        stop = self._execution.forwards(Triggers({}, self._triggers().watchpoints), steps)
+        return self._count(0) if stop.reason is Reason.PAUSED and self.is_stale else stop
+
+    def line(self, over: bool) -> Stop:
+        execution, sources = self._execution, self._sources
+        line = None if execution.waiting else sources.line_at(execution.rip)
+        while True:
+            stop = self.instruction(over)
+            if line is None or stop.reason is not Reason.STEP:
+                return stop
+            if not self._has_source(execution.rip):
+                return self._to_source(over)
+            if sources.begins_line(execution.rip) or sources.line_at(execution.rip) != line:
+                return stop
+            if self.at_breakpoint():
+                return Stop(Reason.BREAKPOINT)
+
+    def _to_source(self, over: bool) -> Stop:
+        """Run until the library returns to the user's code, or calls it back."""
+        execution = self._execution
+        top = execution.memory.peek(execution.rsp, 8)
+        sites = [frame.address for frame in self._stack.frames(execution.rip)[1:]]
+        calls = (execution.instruction(site) for site in sites)
+        goals = [int.from_bytes(top, "little"), *(call.end for call in calls if call)]
+        if not over:
+            goals += [symbol.address for symbol in execution.image.symbols.outer if symbol.code]
+        return self.run(False, [goal for goal in goals if self._has_source(goal)])
+
+    def out(self, backwards: bool, level: int = 0) -> Stop:
+        """Leave the routine of a frame: by its return, or backwards to its call."""
+        execution = self._execution
+        frames = self._stack.frames(execution.rip)
+        frame = frames[min(level, len(frames) - 1)]
+        if frame.call is None:
+            raise UsageError(f"{frame.name} was not called, so there is no stepping out of it")
+        if backwards:
+            return self._back_to_call(frame.call)
+        call = frame.call
+        goal = call.site if call.is_signal else execution.memory.word(call.slot)
+        stop = self.run(False, [goal], self._rsp_from(call.slot + 8))
+        lost_source = self._has_source(frame.address) and not self._has_source(execution.rip)
+        return self._to_source(over=True) if stop.reason is Reason.STEP and lost_source else stop
+
+    # Backwards
+
+    def _back_to_call(self, call: Call) -> Stop:
+        if not call.is_signal or call.entry is None:
+            return self.run(True, [call.site], self._rsp_from(call.slot + 8))
+        stop = self.run(True, [call.entry], self._rsp_from(call.slot))
+        return self._execution.step_back() if stop.reason is Reason.STEP else stop
+
+    def instruction_back(self, over: bool) -> Stop:
+        execution, left = self._execution, self._execution.rip
+        stop = execution.step_back(self._triggers())
+        if stop.reason is not Reason.STEP:
+            return stop
+        execution.back_to_first_round()
+        instruction = execution.instruction()
+        returned = over and instruction is not None and instruction.flow == RETURN
+        if returned and (site := self._stack.call_before(left)) is not None:
+            return self.run(True, [site], self._rsp_from(execution.rsp + 8))
+        return stop
+
+    def line_back(self, over: bool) -> Stop:
+        execution, sources = self._execution, self._sources
+        to_source = self._has_source(execution.rip) or not execution.run.running
+        stop = self.instruction_back(over)
+        if stop.reason is Reason.STEP and to_source and not self._has_source(execution.rip):
+            ran = execution.code_that_ran()
+            exits = [e.address for e in ran if e.flow != NEXT and self._has_source(e.address)]
+            stop = self.run(True, exits) if exits else stop
+        while stop.reason is Reason.STEP and self._has_source(execution.rip):
+            if sources.begins_line(execution.rip):
+                break
+            stop = self.instruction_back(over)
+        return stop
+
+
+def _either(first: Condition, second: Condition) -> Condition:
+    return lambda: first() or second()
