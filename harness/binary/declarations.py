@@ -1,75 +1,49 @@
-"""The shape of a variable or of a struc's field, from the source that declares it.
+"""The shapes of variables, and which variable an instruction means.
 
-NASM records only the element's size for `resd 8` and `dd 1.0, 2.0`, and padding looks the same as
-more elements. The source tells them apart. Where only NASM could count, as under `%rep`, a
-variable reaches to the next label.
+The answers come from the facts that the build recorded. Only a shape, and only where the build did
+not record it, is looked for in the source as it is now.
 """
 
 from __future__ import annotations
 
-import ast
-import operator
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
-from itertools import chain
-from pathlib import Path
-from typing import NamedTuple
-
 from harness.binary.elf import Image
-from harness.binary.lines import find_source, listed_sources, source_lines
+from harness.binary.facts import NUMBER_SIZES
+from harness.binary.facts import Shape as Shape
+from harness.binary.source_scan import declared_shape
+from harness.binary.source_scan import has_data as has_data
+from harness.binary.source_scan import is_data as is_data
 from harness.binary.symbols import Symbol
-
-NAME = r"[A-Za-z_.?@][\w.?$@#~]*"
-NUMBER_SIZES = (1, 2, 4, 8)
-UNITS = dict(zip("bwdqtoyz", (1, 2, 4, 8, 10, 16, 32, 64), strict=True))
-
-_STRING = r"""'[^'\n]*'|"[^"\n]*"|`(?:\\.|[^`\\\n])*`"""
-_COMMENT = re.compile(rf"({_STRING})|;.*|\\\n")
-_ITEM = re.compile(rf"(?:{_STRING}|[^,])+")
-_FLOAT = re.compile(r"[-+ ]*(\d[\d_]*(\.|e[-+]?\d+$)|0x\w*[.p]|__\??(inf|[qs]?nan))", re.I)
-_DATA = re.compile(r"(?:times\s+(.+?)\s+)?(res|d)([bwdqtoyz])\b\s*(.*)", re.I)
-_NO_BYTES = re.compile(rf"$|(global|extern|%x?i?define|%assign|%endif)\b|{NAME}:?\s+equ\b", re.I)
-_BOUNDARY = re.compile(
-    rf"\[?(alignb?|section|segment|endstruc|struc|%el\w+|%macro)\b|({NAME})(:|\s+{_DATA.pattern})",
-    re.I,
-)
-_NOT_CODE = re.compile(rf"(?:{NAME}(?::\s*|\s+))??(?:(?:alignb?|incbin)\s|{_DATA.pattern})", re.I)
-_FIRST_WORD = re.compile(r"([^\s:]+):?\s*(.*)")
-_INCLUDE = re.compile(r"""^%include\s*["'`](.+?)["'`]""", re.I | re.M)
-_OPERATORS: dict[type, Callable[[int, int], int]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.floordiv,
-}
+from harness.binary.syntax import NAME as NAME
 
 
-class Shape(NamedTuple):
-    size: int
-    element: int  # 1 also for whatever is not made of like numbers
-    real: bool = False  # floating point
+def meant(image: Image, address: int, length: int) -> Symbol | None:
+    """The variable that the instruction at an address names, if it names just one.
+
+    The address in the instruction cannot tell: `[table - 8 + rax*8]` lies in the variable before.
+    """
+    meanings = image.facts.meanings if image.facts else {}
+    named = (meanings[byte] for byte in range(address, address + length) if byte in meanings)
+    variable = next(map(image.symbols.around, named), None)
+    return None if variable is None or variable.code or variable.library else variable
 
 
-class _Declared(NamedTuple):
-    size: int | None
-    units: set[int]
-    real: bool
-
-
-class _Place(NamedTuple):
-    rest: str  # of a label's own line
-    lines: list[str]
-    after: range  # the lines that follow it
+def recorded_shape(image: Image, symbol: Symbol) -> Shape | None:
+    """Its size leaves out the padding that follows. It is 0 if the label only marks a place."""
+    return image.facts.shapes.get((symbol.name, symbol.address)) if image.facts else None
 
 
 def variable_shape(image: Image, symbol: Symbol) -> Shape:
     room = symbol.end - symbol.address
-    declared = _declared(image, symbol.name)
-    if declared and declared.units:
-        return _fit(declared, room)
-    size = min(symbol.size, room) if symbol.size and not declared else room
-    return Shape(size, symbol.size if symbol.size in NUMBER_SIZES and not size % symbol.size else 1)
+    recorded = recorded_shape(image, symbol)
+    if recorded is None and not symbol.library and not image.is_compiled(symbol.address):
+        outer = image.symbols.around(symbol.address)
+        if outer is None or recorded_shape(image, outer) is None:
+            recorded = declared_shape(image, symbol.name, room)
+    if recorded and recorded.size:
+        return _within(recorded, room)
+    size = min(symbol.size, room) if symbol.size and not recorded else room
+    is_number = symbol.size in NUMBER_SIZES and not size % symbol.size
+    return Shape(size, symbol.size if is_number else 1)
 
 
 def true_size(image: Image, symbol: Symbol) -> int:
@@ -77,133 +51,14 @@ def true_size(image: Image, symbol: Symbol) -> int:
 
 
 def field_shape(image: Image, struc: str, field: str, room: int) -> Shape:
-    declared = _declared(image, f".{field}", struc)
-    if declared and declared.units:
-        return _fit(declared, room)
+    """`room` is the distance to the next field, or to the struc's end."""
+    if image.facts and f"{struc}.{field}" in image.facts.fields:
+        return _within(image.facts.fields[f"{struc}.{field}"], room)
+    declared = declared_shape(image, f".{field}", room, struc)
+    if declared and declared.size:
+        return declared
     return Shape(room, room if room in NUMBER_SIZES else 1)
 
 
-def has_data(image: Image, name: str) -> bool | None:
-    """False for a label that only marks a place, and None if the source does not say."""
-    declared = _declared(image, name)
-    return declared and declared.size != 0
-
-
-def is_data(line: str) -> bool:
-    """Whether a line of source makes data or padding."""
-    return bool(_NOT_CODE.match(line))
-
-
-def _fit(declared: _Declared, room: int) -> Shape:
-    unit, *others = declared.units
-    element = unit if unit in NUMBER_SIZES and not others else 1
-    size = min(declared.size or room, room)
-    return Shape(size - size % element, element, declared.real and element >= 4)
-
-
-def _declared(image: Image, label: str, struc: str = "") -> _Declared | None:
-    """Nothing if the label is declared nowhere, or in two ways."""
-    found = [
-        _read(chain([rest], map(lines.__getitem__, after)), image.symbols.constants, bool(struc))
-        for rest, lines, after in _labels(image).get((struc, label), ())
-    ]
-    return found[0] if found and all(each == found[0] for each in found) else None
-
-
-def _read(lines: Iterable[str], constants: Mapping[str, int], in_struc: bool) -> _Declared:
-    """The data at the start of these lines, as far as the next label or the next padding."""
-    size: int | None = 0
-    units, real = set[int](), False
-    for number, line in enumerate(lines):
-        if number == 0 and line.lower().startswith("equ"):
-            break
-        if _NO_BYTES.match(line):
-            continue
-        if not in_struc:
-            line = re.sub(r"^\.[\w.?$@#~]*:?\s*", "", line)  # a local label splits nothing
-        if data := _DATA.fullmatch(line):
-            times, kind, letter, operands = data.groups()
-            unit = UNITS[letter.lower()]
-            items = [] if kind.lower() == "res" else [*map(str.strip, _ITEM.findall(operands))]
-            count = _count(items, unit) if items else _evaluate(operands, constants)
-            repeats = _evaluate(times or "1", constants)
-            known = size is not None and count is not None and repeats is not None
-            size = (size or 0) + (repeats or 0) * (count or 0) * unit if known else None
-            units.add(unit)
-            real = real or any(map(_FLOAT.match, items))
-        elif line:
-            if _BOUNDARY.match(line):
-                break
-            size = None
-            if not line.startswith("%"):
-                break
-    return _Declared(size, units, real)
-
-
-def _count(items: list[str], unit: int) -> int | None:
-    """A string fills as many elements as it needs."""
-    if any(re.search(r"^[`%]|\bdup\b|^__\??utf", item, re.I) for item in items):
-        return None
-    if unit == 1 and any(re.fullmatch(NAME, item) for item in items):
-        return None  # a macro may stand for a string
-    return sum(
-        -(-len(item[1:-1].encode()) // unit) if re.fullmatch(_STRING, item) else 1 for item in items
-    )
-
-
-def _evaluate(expression: str, constants: Mapping[str, int]) -> int | None:
-    def value(node: ast.expr) -> int:
-        match node:
-            case ast.Constant(int(number)):
-                return number
-            case ast.Name(name):
-                return constants[name]
-            case ast.BinOp(left, operation, right):
-                return _OPERATORS[type(operation)](value(left), value(right))
-        raise ValueError
-
-    try:
-        return value(ast.parse(expression, mode="eval").body)
-    except (SyntaxError, ValueError, KeyError, ZeroDivisionError, RecursionError):
-        return None
-
-
-@lru_cache(maxsize=32)
-def _labels(image: Image) -> dict[tuple[str, str], list[_Place]]:
-    """Each word that begins a line, by the struc that it is in, if any."""
-    places: dict[tuple[str, str], list[_Place]] = {}
-    for text in _texts(image):
-        lines, struc = text.split("\n"), ""
-        for number, line in enumerate(lines, 1):
-            if found := _FIRST_WORD.match(line):
-                word, rest = found.groups()
-                if word.lower() in ("struc", "endstruc"):
-                    struc = rest
-                else:
-                    place = _Place(rest, lines, range(number, len(lines)))
-                    places.setdefault((struc, word), []).append(place)
-    return places
-
-
-def _texts(image: Image) -> list[str]:
-    """Each source and what it includes, with no comments and no indentation."""
-    sources = listed_sources(image)
-    if not sources:
-        sources = {find_source(image, name) for name in image.symbols.source_names}
-        if not all(map(source_lines, sources)):
-            sources |= set(image.lines.files)
-    seen: set[Path] = set()
-
-    def read(path: Path, top: Path) -> Iterator[str]:
-        if path not in seen:
-            seen.add(path)
-            code = _COMMENT.sub(r"\1", "\n".join(source_lines(path)))
-            text = "\n".join(map(str.strip, code.split("\n")))
-            yield text
-            for name in _INCLUDE.findall(text):
-                for folder in (path.parent, top, Path()):
-                    if source_lines(included := (folder / name).resolve()):
-                        yield from read(included, top)
-                        break
-
-    return [text for path in sorted(sources) for text in read(path, path.parent)]
+def _within(shape: Shape, room: int) -> Shape:
+    return Shape.of(min(shape.size or room, room), [shape.element], shape.real)

@@ -270,9 +270,11 @@ class Image:
         return digest.hexdigest()
 
     def place(self, address: int) -> str:
-        """`routine+offset (file:line)`, or as much of it as is known."""
-        line = self.lines.at(address)
+        """`routine+offset (file:line, macro at file:line)`, or as much of it as is known."""
+        line, macro = self.lines.at(address), self.lines.macro_at(address)
         name = self.symbols.name(address)
+        if line and macro:
+            return f"{name} ({line}, macro at {macro})"
         return f"{name} ({line})" if line else name
 
 

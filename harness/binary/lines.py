@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.binary.elf import Image, printable
+from harness.binary.facts import Facts
+from harness.binary.ownership import Ranges
 
 DW_LNE_SET_ADDRESS = 2
 MAX_SOURCE_BYTES = 16 << 20
@@ -38,19 +40,57 @@ class Span(NamedTuple):
     start: int
     end: int
     line: Line
+    data: bool = False  # known to be data or padding, and not instructions
 
 
 class Lines:
-    """The lines of the user's code. A library's code has none, even if its DWARF is there."""
+    """The lines of the user's code. A library's code has none, even if its DWARF is there.
+
+    Code from a macro has the line that uses the macro, where the build recorded that.
+    """
 
     def __init__(self, image: Image) -> None:
         self._image = image
         self.files: list[Path] = []
+        self.spans: list[Span] = []
+        self._macros: list[Span] = []
         try:
-            self.spans = sorted(span for span in self._read() if not image.is_library(span.start))
+            if image.facts:
+                self._add_recorded(image.facts)
+            if image.facts is None or image.facts.dwarf_ranges:
+                self._add_dwarf()
         except Exception:  # pyelftools has no one error for damaged DWARF, which is not fatal.
-            self.spans = []
+            pass
+        self.spans.sort()
+        self._macros.sort()
         self._starts = [span.start for span in self.spans]
+
+    def _add_recorded(self, facts: Facts) -> None:
+        files = [self._source(name) for name in facts.files]
+        self.files += filter(None, files)
+        for start, size, file, number, macro_file, macro_line, data in facts.code:
+            if path := files[file]:
+                span = Span(start, start + size, Line(path, number), bool(data))
+                last = self.spans[-1] if self.spans else None
+                if last and (last.end, last.line, last.data) == (start, span.line, span.data):
+                    span = span._replace(start=self.spans.pop().start)
+                self.spans.append(span)
+            if macro_line and (path := files[macro_file]):
+                self._macros.append(Span(start, start + size, Line(path, macro_line)))
+
+    def _add_dwarf(self) -> None:
+        image = self._image
+        wanted = Ranges(image.facts.dwarf_ranges) if image.facts else None
+        for span in self._read():
+            if not image.is_library(span.start) and (wanted is None or span.start in wanted):
+                self.spans.append(span)
+
+    def _source(self, name: str) -> Path | None:
+        """None for a file that the build might not read: `%line` can name any file at all."""
+        path, facts = find_source(self._image, name), self._image.facts
+        if facts and facts.readable and os.path.exists(path):
+            return path if any(map(path.is_relative_to, facts.readable)) else None
+        return path
 
     def _read(self) -> Iterator[Span]:
         if not any(section.name == ".debug_line" for section in self._image.sections):
@@ -68,24 +108,29 @@ class Lines:
         first = 0 if program["version"] >= 5 else 1
         folders = [b""] * first + list(program["include_directory"])
         files = {
-            index: find_source(
-                self._image, os.fsdecode(os.path.join(folders[file.dir_index], file.name))
-            )
+            index: self._source(os.fsdecode(os.path.join(folders[file.dir_index], file.name)))
             for index, file in enumerate(program["file_entry"], first)
         }
-        self.files += files.values()
+        self.files += filter(None, files.values())
         base, last = self._image.base, None
         for entry in program.get_entries():
             if entry.is_extended and entry.command == DW_LNE_SET_ADDRESS and last is None:
                 last = (entry.args[0], 1, 1)  # NASM writes no row for code on line 1.
             if state := entry.state:
-                if last and state.address > last[0]:
-                    yield Span(base + last[0], base + state.address, Line(files[last[1]], last[2]))
+                if last and state.address > last[0] and last[2] and (path := files[last[1]]):
+                    yield Span(base + last[0], base + state.address, Line(path, last[2]))
                 last = None if state.end_sequence else (state.address, state.file, state.line)
 
     def at(self, address: int) -> Line | None:
         index = bisect_right(self._starts, address) - 1
         return self.spans[index].line if index >= 0 and address < self.spans[index].end else None
+
+    def macro_at(self, address: int) -> Line | None:
+        """For code from a macro, the macro's own line. A macro marked `.nolist` has none."""
+        index = bisect_right(self._macros, address, key=lambda span: span.start) - 1
+        return (
+            self._macros[index].line if index >= 0 and address < self._macros[index].end else None
+        )
 
 
 def find_source(image: Image, name: str) -> Path:

@@ -41,6 +41,7 @@ class Symbols:
         self.constants: dict[str, int] = {}
         self.source_names = [row.name for row in image.symbol_rows if row.kind == STT_FILE]
         self._ambiguous: set[str] = set()
+        self._shapes = image.facts.shapes if image.facts else {}
         self._read_constants()
         labels = [label for each in (image, *image.libraries) for label in self._read_labels(each)]
         labels += self._stubs()
@@ -103,7 +104,7 @@ class Symbols:
         outer: list[Symbol] = []
         for symbol in labels:
             last = outer[-1] if outer else None
-            if last and symbol.address < last.address + _least_size(last):
+            if last and symbol.address < last.address + self._least_size(last):
                 continue
             if last and symbol.address < last.end:
                 if self._is_local(symbol):
@@ -113,10 +114,26 @@ class Symbols:
         self.outer = outer
         self._starts = [symbol.address for symbol in outer]
 
+    def _least_size(self, symbol: Symbol) -> int:
+        """A label within this distance, such as one made by `equ`, does not begin a variable."""
+        if shape := self._shapes.get((symbol.name, symbol.address)):
+            return max(shape.size, 1)
+        # NASM 2.16 records 32 for a `do`, which has 16 bytes.
+        return 16 if symbol.size == 32 and not symbol.declared else max(symbol.size, 1)
+
     def _rank(self, symbol: Symbol) -> tuple[object, ...]:
         """By address, and then with the best name for that address first."""
         alias = plainest(symbol.name, self.image) if symbol.library else ()
-        return symbol.address, not symbol.declared, -symbol.size, self._is_local(symbol), alias
+        shape = self._shapes.get((symbol.name, symbol.address))
+        is_mark = shape is not None and not shape.size
+        return (
+            symbol.address,
+            is_mark,
+            not symbol.declared,
+            -symbol.size,
+            self._is_local(symbol),
+            alias,
+        )
 
     def _is_local(self, symbol: Symbol) -> bool:
         """Whether it is a label such as NASM's `.loop`, inside a routine or variable."""
@@ -201,8 +218,3 @@ class Symbols:
             name: (offset, min((o for o in offsets.values() if o > offset), default=total) - offset)
             for name, offset in offsets.items()
         }
-
-
-def _least_size(symbol: Symbol) -> int:
-    """NASM 2.16 records 32 for a `do`, which has 16 bytes."""
-    return 16 if symbol.size == 32 and not symbol.declared else max(symbol.size, 1)

@@ -14,7 +14,6 @@ _MESSAGE = re.compile(
     r"(.+?):(\d+)(?::\d+)?: (?:error|warning|fatal(?: error)?): (.*)", re.IGNORECASE
 )
 _STRING_OR_COMMENT = re.compile(r"""(["'`]).*?\1|;.*""")
-_MODE = re.compile(rb"^[ \t\[]*(?:bits[ \t]+|use|\.code)(16|32|64)\b", re.IGNORECASE | re.MULTILINE)
 _ONLY_64 = "only 64-bit Linux code runs here"
 _IS_32_BIT = f"This is 32-bit code, and {_ONLY_64}."
 _NEEDS_SIZE = "Put byte, word, dword or qword before the brackets."
@@ -84,15 +83,11 @@ def _advice(message: str, code: str) -> Iterator[str]:
         yield f"NASM takes U+{ord(pasted):04X} ({name}) for part of a name: type it again in ASCII."
 
 
-def refuse_other_modes(path: Path, text: bytes) -> None:
+def other_mode(place: str, directive: str, bits: str) -> BuildError:
     """An assembler puts 32-bit code into a 64-bit object without a word, and it then runs wrongly.
 
-    A file that has 64-bit code too is let through, as boot code that switches modes does.
+    Only a file that never goes back to 64 bits is refused, since boot code has both kinds.
     """
-    modes = list(_MODE.finditer(text))
-    if modes and not any(mode[1] == b"64" for mode in modes):
-        line, bits = text.count(b"\n", 0, modes[0].start()) + 1, modes[0][1].decode()
-        directive = modes[0][0].decode().strip(" \t[")
-        raise BuildError(
-            printable(f"{path}:{line}: `{directive}` makes this {bits}-bit code, and {_ONLY_64}.")
-        )
+    return BuildError(
+        printable(f"{place}: `{directive}` makes this {bits}-bit code, and {_ONLY_64}.")
+    )

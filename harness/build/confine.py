@@ -15,6 +15,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/nix", "/snap", "/etc/ld.so.cache", os.devnull)
+BESIDE_BIN = ("lib", "lib64", "libexec", "usr", "x86_64-pc-linux-gnu", "x86_64-conda-linux-gnu")
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # on every CPU
 _READ_FILE, _PATH_BENEATH, _NO_NEW_PRIVILEGES = 4, 1, 38
 
@@ -22,8 +23,17 @@ _READ_FILE, _PATH_BENEATH, _NO_NEW_PRIVILEGES = 4, 1, 38
 def installation(program: str) -> list[Path]:
     """What a program needs to start: itself, and libraries or a payload beside its `bin`."""
     copies = {Path(program).absolute(), Path(program).resolve()}
-    beside = [copy.parent.parent / name for copy in copies for name in ("lib", "lib64", "usr")]
+    beside = [copy.parent.parent / name for copy in copies for name in BESIDE_BIN]
+    beside += [copy.parent / "lib" for copy in copies]  # zig's
     return [*copies, *beside, *map(Path, SYSTEM)]
+
+
+def can_confine() -> bool:
+    """False on other systems than Linux, and on a kernel before 5.13 or without Landlock."""
+    if sys.platform != "linux":
+        return False
+    long = ctypes.c_long
+    return bool(ctypes.CDLL(None).syscall(long(_CREATE_RULESET), None, long(0), long(1)) > 0)
 
 
 def confined(readable: Iterable[Path], work: Callable[[], T]) -> T:
@@ -33,12 +43,10 @@ def confined(readable: Iterable[Path], work: Callable[[], T]) -> T:
 
 
 def _restrict(readable: Iterable[Path]) -> None:
-    if sys.platform != "linux":
+    if sys.platform != "linux" or not can_confine():
         return
     libc, long = ctypes.CDLL(None), ctypes.c_long
     rules = libc.syscall(long(_CREATE_RULESET), struct.pack("=Q", _READ_FILE), long(8), long(0))
-    if rules < 0:  # a kernel before 5.13, or one without it
-        return
     for path in filter(os.path.exists, readable):
         handle = os.open(path, os.O_PATH)
         rule = struct.pack("=Qi", _READ_FILE, handle)

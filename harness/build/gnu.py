@@ -12,7 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.binary.elf import printable
-from harness.build import advice
+from harness.build import advice, disguises, gnu_notes
+from harness.build.limits import Result
 from harness.build.objects import Unit
 from harness.build.toolchain import Toolchain
 from harness.build.workshop import Workshop
@@ -34,7 +35,7 @@ _GNU_SYNTAX = re.compile(
                  | [^;\n'"]* [\s,(]%(r[a-ds]x|[re][sd]i|[re][sb]p|e[a-d]x|xmm\d)\b )""",
     re.MULTILINE | re.VERBOSE,
 )
-_STRING = rb'"(?:\\.|[^"\\\n])*"'
+_MODE = re.compile(rb"^[ \t]*\.code(16|32|64)", re.MULTILINE)
 _BLOCK_COMMENT = re.compile(rb"/\*.*?\*/", re.DOTALL)
 _READS_FILE = re.compile(rb'(?i)(\.inc(?:bin|lude)[ \t]*)"([^"\\\n]+)"')
 _HAS_OWN_LINES = re.compile(rb"^[ \t]*\.loc[ \t]", re.MULTILINE)
@@ -71,7 +72,10 @@ class Gnu:
 
     def assemble(self, source: Path) -> Unit:
         text = self._workshop.read_text(source)
-        advice.refuse_other_modes(source, text)
+        modes = list(_MODE.finditer(text))
+        if modes and all(mode[1] != b"64" for mode in modes):
+            line, bits = text.count(b"\n", 0, modes[0].start()) + 1, modes[0][1].decode()
+            raise advice.other_mode(f"{source}:{line}", f".code{bits}", bits)
         add_lines = not _HAS_OWN_LINES.search(text)  # `gcc -S -g` gives the lines of the C file
         if source.suffix == ".S":
             name = self._preprocess(source, "assembler-with-cpp", [])
@@ -116,11 +120,24 @@ class Gnu:
 
     def _assemble(self, source: Path, text: bytes, add_lines: bool) -> Unit:
         workshop = self._workshop
-        name = workshop.write(source.name, self._redirected(source, text, source.parent))
-        arguments = [*["-g"] * add_lines, "-c", "-x", "assembler", name, "-o", f"{name}.o"]
-        what = f"assembling {source}"
-        self._report(*workshop.run_confined([*self._command, *arguments], what))
-        return Unit(source, workshop.object_made(f"{name}.o"))
+        text = self._redirected(source, text, source.parent)
+        texts = [text, *((workshop.folder / name).read_bytes() for name in self._copies.values())]
+        if reason := disguises.in_gnu(_READS_FILE.sub(b"", each) for each in texts):
+            workshop.refuse_unless_guarded(source, reason)
+        result, data = self._run_assembler(source, text, add_lines)
+        self._report(*result)
+        revealing = gnu_notes.revealing_text(text, data)
+        revealed = self._run_assembler(source, revealing, False)[1] if revealing else b""
+        return Unit(source, data, gnu_notes.notes_of(revealed or data, texts))
+
+    def _run_assembler(self, source: Path, text: bytes, add_lines: bool) -> tuple[Result, bytes]:
+        """The object file is empty if it failed."""
+        workshop = self._workshop
+        name = workshop.write(source.name, text)
+        command = [*self._command, *["-g"] * add_lines, "-c", "-x", "assembler", name]
+        command += [f"-I{folder}" for folder in (source.parent, *workshop.searched)]
+        result = workshop.run_confined([*command, "-o", f"{name}.o"], f"assembling {source}")
+        return result, workshop.object_made(f"{name}.o") if result.succeeded else b""
 
     def _redirected(self, path: Path, text: bytes, top: Path) -> bytes:
         """The text with each `.include` and `.incbin` pointed at a copy in the workshop."""
@@ -129,8 +146,8 @@ class Gnu:
         def redirect(line: re.Match[bytes]) -> bytes:
             directive, name = line.groups()
             found = workshop.find(path, os.fsdecode(name), [path.parent, top])
-            if found is None:  # The assembler complains, unless a condition skips the line.
-                return line[0]
+            if found is None:  # A condition may skip the line, so the assembler has to complain.
+                return b'%s"%s (not found)"' % (directive, os.path.basename(name))
             if b"bin" in directive.lower():
                 return b'%s"%s"' % (directive, workshop.copy_binary(found).encode())
             after = _marker(path, text.count(b"\n", 0, line.start()))

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 _GNU_LD = re.compile(
-    r"^ (?P<section>\S+)\s+0x(?P<address>\w+) +0x(?P<size>\w+) (?P<file>\S+\.o)$", re.MULTILINE
+    r"^ (?P<section>\S+)\s+0x(?P<address>\w+) +0x(?P<size>\w+) (?P<file>.+\.o)$", re.MULTILINE
 )
 _LLD = re.compile(
-    r"^ *(?P<address>\w+) +\w+ +(?P<size>\w+) +\d+ +(?P<file>\S+\.o):\((?P<section>.*)\)$",
+    r"^ *(?P<address>\w+) +\w+ +(?P<size>\w+) +\d+ +(?P<file>\S.*\.o):\((?P<section>.*)\)$",
     re.MULTILINE,
 )
 

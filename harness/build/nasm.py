@@ -1,38 +1,69 @@
 """Runs NASM on clean copies of a user's files.
 
-Each copy begins with a `%line` that gives its real name to messages and to DWARF, and its
-`%include` and `incbin` lines are pointed at other copies.
+Each copy begins with a `%line` that gives its real name to messages and to DWARF. Each `%include`
+in it is pointed at another copy, so NASM includes nothing that we have not read first. The files
+that `incbin` took are checked afterwards, in the listing.
 """
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from harness.build import advice, tools
-from harness.build.objects import Unit
+from harness.binary.editing import ElfFile
+from harness.binary.elf import printable
+from harness.build import advice, disguises, listing, tools
+from harness.build.limits import Result
+from harness.build.listing import Row
+from harness.build.nasm_notes import notes_of
+from harness.build.objects import SHF_ALLOC, SHT_NOBITS, Unit
 from harness.build.workshop import Workshop
 from harness.errors import BuildError
 
-# A line that reads a file: all before the operand, then the name if it is a plain string.
-READS_FILE = re.compile(
-    rb"""^( (?:[ \t]*%include | [^;"'`\n]*(?<![\w.$@?])incbin) (?![\w.$@?:]) [ \t]* )
-         (?: (["'`]) (.+?) \2 )?""",
-    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
-)
-READS_SURROUNDINGS = re.compile(rb"__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
-STRING = re.compile(rb"""(["'`])([^\0\n]{1,255}?)\1""")
 # NASM 3 warns of a plain `[name]`, which is fine here.
-OPTIONS = ("-f", "elf64", "-w-implicit-abs-deprecated")
+OPTIONS = ("-f", "elf64", "-w-implicit-abs-deprecated", "-g", "-F", "dwarf")
+MOST_NAMES_FROM_MACROS = 200
+
+_INCLUDE = re.compile(rb"^[ \t]*%include(?![\w.$@?#~])[ \t]*((?:.*\\\n)*.*)", re.I | re.M)
+_PLAIN_NAME = re.compile(rb"""(["'`])(.+?)\1[ \t]*(;.*)?""")
+_INCBIN = re.compile(rb"""^([^;"'`\n]*(?<![\w.$@?])incbin[ \t]*)(["'`])(.+?)\2""", re.I | re.M)
+_HIDES_LISTING = re.compile(rb"^[ \t]*(\[\s*list\s*[-+]\s*\]|%pragma[ \t]+list\b.*)", re.I | re.M)
+_READS_SURROUNDINGS = re.compile(rb"__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
+_WANTS_FILE = re.compile(r"fatal: harness wants for (\d+): (.*)")
+_TOOK_FILE = re.compile(r"""(?:[^"'`]*(?<![\w.$@?]))incbin\b\s*(?:(["'`])(.*?)\1)?""", re.I)
+_MODE = re.compile(r"\[\s*bits\s+(\d+)", re.IGNORECASE)
+#: The first line of each assembly. It is a hidden macro, so a full listing begins with its row.
+_PROLOGUE, _FIRST_ROW = b"bits 64\n", "[bits 64]"
+
+
+class _Chooser:
+    """Stands in for an `%include` whose name a macro gives, and so only NASM can tell.
+
+    It is a small file that picks the copy for each name that we know. At any other name it stops
+    NASM with a message, and we then add that name and begin again.
+    """
+
+    def __init__(self, number: int, path: Path, top: Path, name: str) -> None:
+        self.number, self.path, self.top, self.name = number, path, top, name
+        self.copies: dict[str, str] = {}
+
+    def text(self) -> bytes:
+        lines = [b"%if 0"]
+        for name, copy in self.copies.items():
+            lines += [b"%%elifidn __harness_file, %s" % _quoted(name)]
+            lines += [b'%%include "%s"' % copy.encode()]
+        message = b'%%strcat __harness_file "harness wants for %d: ", __harness_file' % self.number
+        return b"\n".join([*lines, b"%else", message, b"%fatal __harness_file", b"%endif\n"])
 
 
 class Nasm:
     def __init__(self, workshop: Workshop) -> None:
         self._workshop = workshop
         self._copies: dict[tuple[Path, Path], str] = {}
-        self._names_from_macros = False
+        self._choosers: list[_Chooser] = []
 
     @cached_property
     def _program(self) -> str:
@@ -40,21 +71,79 @@ class Nasm:
 
     def assemble(self, source: Path) -> Unit:
         workshop = self._workshop
-        name = self._copy(source, source.parent)
-        if self._names_from_macros:  # Any string may then be the name of a file.
-            for path, text in list(workshop.texts.items()):
-                for _, string in STRING.findall(text):
-                    workshop.find(path, os.fsdecode(string), [source.parent])
-        advice.refuse_other_modes(source, workshop.texts[source])
-        command = [self._program, *OPTIONS, "-g", "-F", "dwarf", "-o", f"{name}.o", name]
-        command += [f"-I{folder}{os.sep}" for folder in (source.parent, *workshop.searched)]
-        command += [f"-D{define}" for define in workshop.options.defines]
-        succeeded, messages = workshop.run_confined(command, f"assembling {source}")
+        copy = workshop.folder / self._copy(source, source.parent)
+        name = workshop.write(source.name, _PROLOGUE + copy.read_bytes())
+        succeeded, messages = self._run_until_complete(source, name)
         messages = advice.explained(messages, workshop.texts)
         if not succeeded:
             raise BuildError(messages or "NASM failed without a message")
+        text = (workshop.folder / f"{name}.lst").read_bytes()
+        rows = list(listing.read_listing(text, str(source), lambda _: ""))
+        is_whole = bool(rows) and rows[0].text == _FIRST_ROW
+        if not is_whole or any(re.match(r"(?i)\[\s*list\s*-", row.text) for row in rows):
+            workshop.refuse_unless_guarded(source, "turns off NASM's listing by a macro")
+            rows = []
+        self._check_binaries(source, rows)
+        _refuse_other_modes(rows[1:])
         workshop.warnings += messages.splitlines()
-        return Unit(source, workshop.object_made(f"{name}.o"))
+        data = self._with_quiet_macros(source, name)
+        return Unit(source, data, notes_of(data, rows))
+
+    def _run(self, source: Path, name: str, *options: str) -> Result:
+        workshop = self._workshop
+        command = [self._program, *OPTIONS, *options, "-o", f"{name}.o", name]
+        command += [f"-I{folder}{os.sep}" for folder in (source.parent, *workshop.searched)]
+        command += [f"-D{define}" for define in workshop.options.defines]
+        return workshop.run_confined(command, f"assembling {source}")
+
+    def _run_until_complete(self, source: Path, name: str) -> Result:
+        workshop = self._workshop
+        for _ in range(MOST_NAMES_FROM_MACROS):
+            for path, text in workshop.texts.items():
+                if reason := disguises.in_nasm(text):
+                    workshop.refuse_unless_guarded(path, reason)
+            result = self._run(source, name, listing.OPTIONS, "-l", f"{name}.lst")
+            wanted = None if result.succeeded else _WANTS_FILE.search(result.messages)
+            if wanted is None or int(wanted[1]) >= len(self._choosers):
+                return result
+            chooser, file = self._choosers[int(wanted[1])], wanted[2]
+            found = workshop.find(chooser.path, file, [chooser.path.parent, chooser.top])
+            if found is None or file in chooser.copies:
+                return Result(False, f"{chooser.path}: unable to open include file `{file}'")
+            chooser.copies[file] = self._copy(found, chooser.top)
+            (workshop.folder / chooser.name).write_bytes(chooser.text())
+        raise BuildError(f"{source} includes over {MOST_NAMES_FROM_MACROS} files named by macros")
+
+    def _check_binaries(self, source: Path, rows: Sequence[Row]) -> None:
+        """Each `incbin` must have taken a file that may be read. The cache then watches it."""
+        workshop = self._workshop
+        for row in rows:
+            if "incbin" in row.text.lower() and (took := _TOOK_FILE.match(row.text)):
+                name = took[2] or ""
+                if workshop.is_own(name):
+                    continue
+                folders = [workshop.folder, source.parent, *workshop.searched]  # in NASM's order
+                tried = (folder / name for folder in folders)
+                path = next(filter(os.path.isfile, tried), None)
+                if path is None or (took[1] == "`" and "\\" in name):
+                    if row.offset is not None:
+                        raise BuildError(printable(f"{source}: cannot tell what `{row.text}` read"))
+                elif not workshop.may_read(path):
+                    raise workshop.refusal(source, path, name)
+                else:
+                    workshop.find(source, name, [source.parent])
+
+    def _with_quiet_macros(self, source: Path, name: str) -> bytes:
+        """The object file. The listing's options make DWARF ignore `.nolist`, and GDB would then
+        step into those macros, so a source that has any is assembled once more."""
+        workshop = self._workshop
+        listed = workshop.object_made(f"{name}.o")
+        has_nolist = any(b".nolist" in text.lower() for text in workshop.texts.values())
+        if has_nolist and self._run(source, name).succeeded:
+            plain = workshop.object_made(f"{name}.o")
+            if _loaded_bytes(plain) == _loaded_bytes(listed):  # Only `listed` has been checked.
+                return plain
+        return listed
 
     def _copy(self, path: Path, top: Path) -> str:
         """Bring in a source file and all that it includes. `top` is the main source's folder."""
@@ -63,22 +152,53 @@ class Nasm:
         workshop = self._workshop
         name = self._copies[path, top] = workshop.new_name(path.name)
         text = workshop.read_text(path)
-        if READS_SURROUNDINGS.search(text):
+        if _READS_SURROUNDINGS.search(text):
             workshop.inputs_are_known = False
 
-        def redirect(line: re.Match[bytes]) -> bytes:
-            directive, _, operand = line.groups()
-            if operand is None:  # a macro gives the name, so only NASM can tell it
-                workshop.inputs_are_known, self._names_from_macros = False, True
-                return line[0]
-            found = workshop.find(path, os.fsdecode(operand), [path.parent, top])
-            if found is None:  # NASM complains, unless a condition skips the line
-                return line[0]
-            is_text = b"%include" in directive.lower()
-            copy = self._copy(found, top) if is_text else workshop.copy_binary(found)
-            return b'%s"%s"' % (directive, copy.encode())
+        def find(name: bytes) -> Path | None:
+            return workshop.find(path, os.fsdecode(name), [path.parent, top])
 
-        real_name = re.sub(rb"[\\`\0-\x1f]", lambda c: b"\\x%02x" % c[0][0], os.fsencode(path))
-        header = b"%%line 0+1 `%s`\n" % real_name
-        (workshop.folder / name).write_bytes(header + READS_FILE.sub(redirect, text))
+        def binary(line: re.Match[bytes]) -> bytes:
+            found = find(line[3])
+            return b'%s"%s"' % (line[1], workshop.copy_binary(found).encode()) if found else line[0]
+
+        def include(line: re.Match[bytes]) -> bytes:
+            if plain := _PLAIN_NAME.fullmatch(line[1]):
+                if found := find(plain[2]):
+                    return b'%%include "%s"' % self._copy(found, top).encode()
+                # A condition may skip the line, so NASM has to be the one that complains.
+                return b"%%fatal %s" % _quoted(
+                    f"unable to open include file {os.fsdecode(line[1])}"
+                )
+            chooser = _Chooser(len(self._choosers), path, top, workshop.new_name("choice"))
+            self._choosers.append(chooser)
+            (workshop.folder / chooser.name).write_bytes(chooser.text())
+            number = line.string.count(b"\n", 0, line.end()) + 1
+            lines = (line[1], chooser.name.encode(), _line(path, number))
+            return b'%%xdefine __harness_file %s\n%%include "%s"\n%s' % lines
+
+        text = _INCLUDE.sub(include, _INCBIN.sub(binary, _HIDES_LISTING.sub(b"", text)))
+        (workshop.folder / name).write_bytes(_line(path, 0) + b"\n" + text)
         return name
+
+
+def _refuse_other_modes(rows: Sequence[Row]) -> None:
+    modes = [(row, mode[1]) for row in rows if (mode := _MODE.match(row.text))]
+    if modes and all(bits != "64" for _, bits in modes):
+        (file, line), bits = modes[0][0].place, modes[0][1]
+        raise advice.other_mode(f"{file}:{line}", f"bits {bits}", bits)
+
+
+def _loaded_bytes(data: bytes) -> list[bytes | int]:
+    file = ElfFile(data)
+    loaded = [(i, s) for i, s in enumerate(file.sections) if s.flags & SHF_ALLOC]
+    return [s.size if s.kind == SHT_NOBITS else file.contents(i) for i, s in loaded]
+
+
+def _line(path: Path, number: int) -> bytes:
+    """A directive which says that it stands on this line of this file."""
+    return b"%%line %d+1 %s" % (number, _quoted(str(path)))
+
+
+def _quoted(text: str) -> bytes:
+    return b"`%s`" % re.sub(rb"[\\`\0-\x1f]", lambda c: b"\\x%02x" % c[0][0], os.fsencode(text))

@@ -25,9 +25,12 @@ from harness.binary.tables import (
     STT_FUNC,
     SYMBOL,
 )
+from harness.build.notes import Notes
 from harness.errors import BuildError
 
 STB_LOCAL, STB_GLOBAL = 0, 1
+SHT_NOBITS = 8
+SHF_ALLOC, SHF_EXECUTE = 2, 4
 ARCHIVE_MAGIC = b"!<arch>\n"
 OTHER_FORMATS = {
     (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"): "a macOS (Mach-O) object",
@@ -36,21 +39,23 @@ OTHER_FORMATS = {
 }
 
 _MEMBER_HEADER = struct.Struct("16s32x10s2x")
-_ALLOC_AND_EXECUTE = 6
 _R_X86_64_PC32 = 2
 
 
 class Unit:
     """An object file, and the user's file that it stands for."""
 
-    def __init__(self, origin: Path, data: bytes) -> None:
+    def __init__(self, origin: Path, data: bytes, notes: Notes | None = None) -> None:
         self.origin, self.data = origin, data
+        self.notes = notes or Notes([], {}, {}, [])
         self.exported: list[str] = []
         self.private: list[str] = []
         self.wanted: list[str] = []
         try:
             self._check_format()
-            for symbol in ElfFile(data).symbols():
+            file = ElfFile(data)
+            file.section_names()
+            for symbol in file.symbols():
                 if symbol.section == SHN_UNDEF:
                     if symbol.binding == STB_GLOBAL:  # A weak name may stay undefined.
                         self.wanted.append(symbol.name)
@@ -150,7 +155,9 @@ def code_object(
     table = SectionHeader(string(".symtab"), SHT_SYMTAB, link=3, info=1, entry_size=SYMBOL.size)
     parts: list[tuple[SectionHeader, bytes | bytearray]] = [
         (
-            SectionHeader(string(section), SHT_PROGBITS, _ALLOC_AND_EXECUTE, alignment=alignment),
+            SectionHeader(
+                string(section), SHT_PROGBITS, SHF_ALLOC | SHF_EXECUTE, alignment=alignment
+            ),
             code,
         ),
         (table._replace(alignment=8), symbols),

@@ -38,7 +38,14 @@ def build_afresh(files: Sequence[Path], options: BuildOptions, library: bool) ->
         toolchain = functools.cache(find_toolchain)
         units = _units(workshop, files, toolchain, library)
         linked = link(workshop, units, toolchain, library=library)
-        program = annotated(linked, workshop.texts)
+        program = annotated(
+            linked.program,
+            linked.link_map,
+            linked.units,
+            sources=workshop.texts,
+            readable=options.readable,
+            imports=linked.imports,
+        )
     inputs = workshop.inputs if workshop.inputs_are_known else None
     return Made(inputs, files[0].stem, program, "\n".join(workshop.warnings))
 

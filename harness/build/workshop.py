@@ -15,7 +15,7 @@ from pathlib import Path
 from harness.binary.elf import printable
 from harness.binary.lines import plain_text
 from harness.build import cache
-from harness.build.confine import confined, installation
+from harness.build.confine import can_confine, confined, installation
 from harness.build.limits import Result, Tools
 from harness.build.options import BuildOptions
 from harness.errors import BuildError
@@ -103,6 +103,19 @@ class Workshop:
         if not self.options.confined:
             message += f"; to allow it, add --read {path.resolve().parent}"
         return BuildError(printable(message))
+
+    def is_own(self, name: str) -> bool:
+        """Whether this is the name of a binary file's copy in the folder."""
+        return name in self._binaries.values()
+
+    def refuse_unless_guarded(self, source: Path, reason: str) -> None:
+        """For a source of which we cannot tell what it will read."""
+        root = Path(source.anchor)
+        if not can_confine() and not self.may_read(root):
+            advice = "" if self.options.confined else f" If you trust it, add --read {root}"
+            message = f"{source} {reason}, and this system cannot confine the assembler.{advice}"
+            raise BuildError(printable(message))
+        self.inputs_are_known = False
 
     def run(self, command: Sequence[str], what: str) -> Result:
         return self._tools.run(command, self.environment, what)
