@@ -14,8 +14,9 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from harness.build import tools  # noqa: E402
+from harness.build import listing, tools  # noqa: E402
 from harness.errors import BuildError  # noqa: E402
+from mk.annotate import annotate  # noqa: E402
 
 T = TypeVar("T")
 SETTINGS = {
@@ -52,12 +53,16 @@ def build_games(games: list[str], folder: Path) -> None:
         def assemble(source: str) -> str:
             output = str(Path(scratch, source.replace("/", "-") + ".o"))
             run(nasm, *SETTINGS["NASMFLAGS"], "-o", output, source)
+            listed = [listing.OPTIONS, "-l", output.removesuffix(".o") + ".lst"]
+            run(nasm, *SETTINGS["NASMFLAGS"], *listed, "-o", f"{output}.listed", source)
             return output
 
         shared = list(pool.map(assemble, sources("LINUX") + sources("LIB")))
         for game in games:
-            own = pool.map(assemble, sources(game))
-            run(*linker, *SETTINGS["LINKFLAGS"], "-o", str(folder / game), *own, *shared)
+            objects = [*pool.map(assemble, sources(game)), *shared]
+            linked, link_map = Path(scratch, game), Path(scratch, f"{game}.map")
+            run(*linker, *SETTINGS["LINKFLAGS"], "-Map", str(link_map), "-o", str(linked), *objects)
+            annotate(linked, link_map, folder / game, objects)
 
 
 def sources(part: str) -> list[str]:

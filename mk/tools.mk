@@ -41,6 +41,7 @@ endif
 
 SYSTEM_PYTHON = $(call first_that_says,python3 python3.14 python3.13 python3.12 python3.11,\
 	-V,^Python 3\.(1[1-9]|[2-9][0-9]))
+ANY_PYTHON = $(if $(filter command,$(origin PYTHON)),$(PYTHON),$(SYSTEM_PYTHON))
 PIP_INSTALL = $(PYTHON) -m pip install --quiet --disable-pip-version-check
 
 # Debian and Ubuntu leave pip out of Python, so there it is fetched.

@@ -128,7 +128,7 @@ class Gnu:
         self._report(*result)
         revealing = gnu_notes.revealing_text(text, data)
         revealed = self._run_assembler(source, revealing, False)[1] if revealing else b""
-        return Unit(source, data, gnu_notes.notes_of(revealed or data, texts))
+        return Unit(source, data, gnu_notes.notes_of(data, revealed or data, texts))
 
     def _run_assembler(self, source: Path, text: bytes, add_lines: bool) -> tuple[Result, bytes]:
         """The object file is empty if it failed."""

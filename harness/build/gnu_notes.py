@@ -18,6 +18,8 @@ from harness.build.objects import SHF_ALLOC, SHF_EXECUTE
 
 _PADDING_LABEL = "__harness_padding"
 _ALIGN = re.compile(rb"^(?=[ \t]*\.(?:p2|b)?align)", re.MULTILINE)
+#: Clang does not let these become global afterwards.
+_PRIVATE_COMMON = re.compile(rb"^[ \t]*(?:(\.lcomm)\b|\.local[ \t].*)", re.MULTILINE)
 _NAME = r"[A-Za-z_$][\w.$]*"
 _LABEL_OR_DIRECTIVE = re.compile(rf'"(?:\\.|[^"\\\n])*"|#.*|({_NAME}):|(?<![\w.])\.(\w+)')
 _UNITS = {
@@ -46,14 +48,16 @@ def revealing_text(text: bytes, data: bytes) -> bytes | None:
         return None
     numbers = itertools.count()
     marked = _ALIGN.sub(lambda _: f".set {_PADDING_LABEL}{next(numbers)}, .\n".encode(), text)
+    marked = _PRIVATE_COMMON.sub(lambda found: b".comm" if found[1] else b"", marked)
     return marked + "".join(f".globl {name}\n" for name in names).encode()
 
 
-def notes_of(data: bytes, texts: Iterable[bytes] = ()) -> Notes:
-    """With no `texts`, as for an object that the user gave, there are only the relocations."""
-    file = ElfFile(data)
+def notes_of(data: bytes, revealed: bytes, texts: Iterable[bytes]) -> Notes:
+    """`data` and `revealed` are the object files of the first run and the second."""
+    first, second = ElfFile(data), ElfFile(revealed)
     declared = _declarations(b"\n".join(texts).decode(errors="replace"))
-    return Notes([], dict(_shapes(file, declared)), {}, list(_mentions(file)))
+    shapes = dict(_shapes(first, declared)) | dict(_shapes(second, declared))
+    return Notes([], shapes, {}, list(_mentions(second)))
 
 
 def _declarations(text: str) -> dict[str, list[str]]:

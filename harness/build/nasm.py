@@ -12,6 +12,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.binary.editing import ElfFile
 from harness.binary.elf import printable
@@ -34,9 +35,17 @@ _HIDES_LISTING = re.compile(rb"^[ \t]*(\[\s*list\s*[-+]\s*\]|%pragma[ \t]+list\b
 _READS_SURROUNDINGS = re.compile(rb"__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
 _WANTS_FILE = re.compile(r"fatal: harness wants for (\d+): (.*)")
 _TOOK_FILE = re.compile(r"""(?:[^"'`]*(?<![\w.$@?]))incbin\b\s*(?:(["'`])(.*?)\1)?""", re.I)
+_CANNOT_OPEN = re.compile(r"`incbin': unable to open file `(.*)'")
+_IN_OWN_MACRO = re.compile(r"\n.*\D: \.\.\. from macro .*")  # one of NASM's, which has no line
+_TURNS_OFF_LISTING = re.compile(r"\[\s*list\s*-", re.IGNORECASE)
 _MODE = re.compile(r"\[\s*bits\s+(\d+)", re.IGNORECASE)
 #: The first line of each assembly. It is a hidden macro, so a full listing begins with its row.
 _PROLOGUE, _FIRST_ROW = b"bits 64\n", "[bits 64]"
+
+
+class _Made(NamedTuple):
+    data: bytes  # the object file
+    listing: bytes
 
 
 class _Chooser:
@@ -74,27 +83,51 @@ class Nasm:
         copy = workshop.folder / self._copy(source, source.parent)
         name = workshop.write(source.name, _PROLOGUE + copy.read_bytes())
         succeeded, messages = self._run_until_complete(source, name)
-        messages = advice.explained(messages, workshop.texts)
+        for unopened in _CANNOT_OPEN.findall(messages):  # The system may have refused it.
+            workshop.find(source, unopened, [source.parent])
+        messages = advice.explained(_IN_OWN_MACRO.sub("", messages), workshop.texts)
         if not succeeded:
             raise BuildError(messages or "NASM failed without a message")
-        text = (workshop.folder / f"{name}.lst").read_bytes()
-        rows = list(listing.read_listing(text, str(source), lambda _: ""))
-        is_whole = bool(rows) and rows[0].text == _FIRST_ROW
-        if not is_whole or any(re.match(r"(?i)\[\s*list\s*-", row.text) for row in rows):
-            workshop.refuse_unless_guarded(source, "turns off NASM's listing by a macro")
-            rows = []
-        self._check_binaries(source, rows)
-        _refuse_other_modes(rows[1:])
         workshop.warnings += messages.splitlines()
-        data = self._with_quiet_macros(source, name)
-        return Unit(source, data, notes_of(data, rows))
+        made = self._made(name)
+        listed = self._listed_in_full(source, name, made) if self._has_nolist else made
+        rows = list(listing.read_listing(listed.listing, str(source), lambda _: ""))
+        is_whole = bool(rows) and rows[0].text == _FIRST_ROW
+        if not is_whole or any(_TURNS_OFF_LISTING.match(row.text) for row in rows):
+            is_whole, rows = False, []
+        self._check_binaries(source, rows)
+        is_checked = is_whole and _contents(made.data) == _contents(listed.data)
+        if not is_checked and b"<bin " in made.listing:
+            workshop.refuse_unless_guarded(source, "hides an `incbin` from NASM's listing")
+        _refuse_other_modes(rows[1:])
+        return Unit(source, made.data, notes_of(made.data, rows))
 
-    def _run(self, source: Path, name: str, *options: str) -> Result:
+    @property
+    def _has_nolist(self) -> bool:
+        return any(b".nolist" in text.lower() for text in self._workshop.texts.values())
+
+    def _listed_in_full(self, source: Path, name: str, made: _Made) -> _Made:
+        """Assemble once more, for a listing that shows the macros marked `.nolist` too.
+
+        That run cannot make the program, as it changes what `__LINE__` and DWARF say in those
+        macros. Its listing is of use only if it has the same layout.
+        """
+        if self._run(source, name, listing.OPTIONS).succeeded:
+            again = self._made(name)
+            if [*map(len, _contents(again.data))] == [*map(len, _contents(made.data))]:
+                return again
+        return _Made(made.data, b"")
+
+    def _made(self, name: str) -> _Made:
+        text = (self._workshop.folder / f"{name}.lst").read_bytes()
+        return _Made(self._workshop.object_made(f"{name}.o"), text)
+
+    def _run(self, source: Path, name: str, listing_options: str) -> Result:
         workshop = self._workshop
-        command = [self._program, *OPTIONS, *options, "-o", f"{name}.o", name]
+        command = [self._program, *OPTIONS, listing_options, "-l", f"{name}.lst"]
         command += [f"-I{folder}{os.sep}" for folder in (source.parent, *workshop.searched)]
         command += [f"-D{define}" for define in workshop.options.defines]
-        return workshop.run_confined(command, f"assembling {source}")
+        return workshop.run_confined([*command, "-o", f"{name}.o", name], f"assembling {source}")
 
     def _run_until_complete(self, source: Path, name: str) -> Result:
         workshop = self._workshop
@@ -102,7 +135,7 @@ class Nasm:
             for path, text in workshop.texts.items():
                 if reason := disguises.in_nasm(text):
                     workshop.refuse_unless_guarded(path, reason)
-            result = self._run(source, name, listing.OPTIONS, "-l", f"{name}.lst")
+            result = self._run(source, name, "-Le" if self._has_nolist else listing.OPTIONS)
             wanted = None if result.succeeded else _WANTS_FILE.search(result.messages)
             if wanted is None or int(wanted[1]) >= len(self._choosers):
                 return result
@@ -132,18 +165,6 @@ class Nasm:
                     raise workshop.refusal(source, path, name)
                 else:
                     workshop.find(source, name, [source.parent])
-
-    def _with_quiet_macros(self, source: Path, name: str) -> bytes:
-        """The object file. The listing's options make DWARF ignore `.nolist`, and GDB would then
-        step into those macros, so a source that has any is assembled once more."""
-        workshop = self._workshop
-        listed = workshop.object_made(f"{name}.o")
-        has_nolist = any(b".nolist" in text.lower() for text in workshop.texts.values())
-        if has_nolist and self._run(source, name).succeeded:
-            plain = workshop.object_made(f"{name}.o")
-            if _loaded_bytes(plain) == _loaded_bytes(listed):  # Only `listed` has been checked.
-                return plain
-        return listed
 
     def _copy(self, path: Path, top: Path) -> str:
         """Bring in a source file and all that it includes. `top` is the main source's folder."""
@@ -189,10 +210,11 @@ def _refuse_other_modes(rows: Sequence[Row]) -> None:
         raise advice.other_mode(f"{file}:{line}", f"bits {bits}", bits)
 
 
-def _loaded_bytes(data: bytes) -> list[bytes | int]:
+def _contents(data: bytes) -> list[bytes | range]:
+    """What each loaded section of an object file holds. A range stands for so many zeros."""
     file = ElfFile(data)
     loaded = [(i, s) for i, s in enumerate(file.sections) if s.flags & SHF_ALLOC]
-    return [s.size if s.kind == SHT_NOBITS else file.contents(i) for i, s in loaded]
+    return [range(s.size) if s.kind == SHT_NOBITS else file.contents(i) for i, s in loaded]
 
 
 def _line(path: Path, number: int) -> bytes:

@@ -108,7 +108,7 @@ def test_dwarf_names_the_real_files_and_lines(folder, save, linker):
 def test_errors_name_the_real_file_and_line(folder):
     write("a b/value.inc", "\ufeff\nmov rax, bl\n")
     assert f"{folder / 'a b/value.inc'}:2: error" in refusal(write("a b/a.asm", INCLUDES))
-    assert f"{folder / 'c.asm'}:1: error" in refusal(write("c.asm", INCLUDES))
+    assert f"{folder / 'c.asm'}:1: fatal: unable to open include file" in refusal(write("c.asm", INCLUDES))
 
 
 def test_warnings_go_to_stderr_each_time(folder, capsys):
@@ -220,7 +220,7 @@ def test_a_library_keeps_its_private_names_and_gets_stand_ins(linker):
         ("_start: ret", "Add `global _start`"),
         ("main: ret", "Add `global main`"),
         ("; extern put\nextern a, put\n" + EXITS.format("put"), "a.asm:2: `put` is undefined"),
-        ("\n[BITS 32]\n" + EXITS.format(0), "a.asm:2: `BITS 32` makes this 32-bit code"),
+        ("\n[BITS 32]\n" + EXITS.format(0), "a.asm:2: `bits 32` makes this 32-bit code"),
         (".code32\n.globl _start\n_start: nop", "a.asm:1: `.code32` makes this 32-bit code"),
         (b"\x7fELF\0\0", "binary file"),
         ("start: ret", "To begin at `start`, rename it to `_start`"),
@@ -349,7 +349,7 @@ def test_nor_may_it_in_disguise(secret):
         return
     source = write("a.asm", EXITS.format(0) + f'inc%+bin "{secret}"')
     assert b"db 42" in build([source], BuildOptions(readable=(secret.parent,))).read_bytes()
-    assert "incbin" in refusal(source)
+    assert "may not read" in refusal(source)
     assert secret.read_text() == "db 42"
 
 
