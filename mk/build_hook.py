@@ -1,5 +1,6 @@
 """Builds the games into the wheel. It follows mk/games.mk, and needs no make."""
 
+import contextlib
 import re
 import subprocess
 import sys
@@ -15,8 +16,8 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from harness.build import listing, tools  # noqa: E402
+from harness.build.prebuilt import annotate  # noqa: E402
 from harness.errors import BuildError  # noqa: E402
-from mk.annotate import annotate  # noqa: E402
 
 T = TypeVar("T")
 SETTINGS = {
@@ -62,7 +63,9 @@ def build_games(games: list[str], folder: Path) -> None:
             objects = [*pool.map(assemble, sources(game)), *shared]
             linked, link_map = Path(scratch, game), Path(scratch, f"{game}.map")
             run(*linker, *SETTINGS["LINKFLAGS"], "-Map", str(link_map), "-o", str(linked), *objects)
-            annotate(linked, link_map, folder / game, objects)
+            include = [flag[2:] for flag in SETTINGS["NASMFLAGS"] if flag.startswith("-I")]
+            with contextlib.chdir(ROOT):
+                annotate(linked, link_map, folder / game, objects, include)
 
 
 def sources(part: str) -> list[str]:
