@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The editor starts it, and says which program to debug in its launch request."
 
 
-def _launcher(words: list[str], arguments: list[str]) -> Launcher:
+def launcher_for(words: list[str], arguments: list[str]) -> Launcher:
     """`words` are the program and options, as they would be given to `harness debug`."""
     parser = _Parser(allow_abbrev=False, add_help=False)
     launch.add_arguments(parser, rewinds=True)
@@ -37,5 +37,5 @@ def main(options: argparse.Namespace) -> int:
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(sys.stderr.fileno(), 1)
-        Session(Connection(requests, replies), _launcher).serve()
+        Session(Connection(requests, replies), launcher_for).serve()
     return 0

@@ -16,7 +16,7 @@ from harness.debugger.origin import go_to_last_write
 from harness.debugger.preview import Preview, Previewer
 from harness.debugger.sources import Sources
 from harness.debugger.stepping import Stepping
-from harness.debugger.stops import Reason, Stop, Triggers, Watchpoint, always
+from harness.debugger.stops import Change, Reason, Stop, Triggers, Watchpoint, always
 from harness.debugger.terminal import Terminal
 from harness.debugger.transcript import Transcript
 from harness.debugger.values import Value
@@ -230,6 +230,7 @@ class Debugger:
         if level := self.own_level:
             library, call = self.frames[level - 1].name, self.frames[level - 1].call
             assert call is not None
+            library = self.image.library_name(call.entry or 0) or library
             execution.backwards(Triggers({call.site: lambda: execution.rsp > call.slot}))
             return stop._replace(text=f"{value.name} became {text} inside this call of {library}.")
         old = inspector.again(value)
@@ -282,9 +283,10 @@ class Debugger:
         if stop.reason is Reason.END and is_python(execution.memory, execution.rip):
             return self._returned(stop)
         if stop.watchpoint:
-            return stop._replace(text=self._watch_text(stop.watchpoint, backwards))
+            return stop._replace(text=self._watch_text(stop.watchpoint, stop.change, backwards))
+        if stop.reason is Reason.BREAKPOINT:
+            return stop._replace(text=stop.text or self.breakpoints.trouble)
         texts = {
-            Reason.BREAKPOINT: self.breakpoints.trouble,
             Reason.PAUSED: "Paused in a system call." if execution.waiting else "Paused.",
             Reason.SIGNAL: f"{name} got {signal_name(stop.signal)}.",
             Reason.START: "This is the start of the run." if backwards else "",
@@ -303,7 +305,17 @@ class Debugger:
         result = self.inspector.formatter.text(self.inspector.register("rax"))
         return stop._replace(text=f"The call has returned, with rax = {result}.", culprit=last)
 
-    def _watch_text(self, watched: Watchpoint, backwards: bool) -> str:
-        if backwards:
-            return f"This instruction {'uses' if watched.reads else 'changes'} {watched.name}."
-        return f"The last instruction {'used' if watched.reads else 'changed'} {watched.name}."
+    def _watch_text(self, watched: Watchpoint, change: Change | None, backwards: bool) -> str:
+        if change is None:
+            return f"This uses {watched.name}." if backwards else f"{watched.name} has been used."
+        place = self.inspector.memory_at(change.address)
+        if place.element != len(change.old):
+            place = Value(
+                watched.name,
+                change.old,
+                len(change.old) if len(change.old) in (2, 4, 8) else 1,
+                address=change.address,
+            )
+        old, new = (self.inspector.formatter.text(place._replace(data=data)) for data in change[1:])
+        what = f"This changes {place.name}" if backwards else f"{place.name} changed"
+        return f"{what} from {old} to {new}."

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from harness.debugger.stops import Condition, Reason, Stop, Triggers, Watchpoint, never
+from harness.debugger.stops import Change, Condition, Reason, Stop, Triggers, Watchpoint, never
 from harness.debugger.terminal import Terminal
 from harness.errors import UsageError
 from harness.linux.events import Event, Replay
@@ -211,24 +211,26 @@ class Execution:
     def _on_access(
         self, watched: Watchpoint, _instruction: Instruction, _writes: bool, at: int, size: int
     ) -> None:
-        if watched in self._seen and self._counts(watched, at, size):
-            self._hits.append(_Hit(self._machine.position, Stop(Reason.WATCHPOINT, 0, watched)))
+        if watched in self._seen and (stop := self._stop_for(watched, at, size)):
+            self._hits.append(_Hit(self._machine.position, stop))
             if self._halts:
                 self._machine.halt()
 
     def _on_kernel_write(self, at: int, size: int) -> None:
         for watched in self._seen:
-            if watched.writes and watched.overlaps(at, size) and self._counts(watched, at, size):
-                self._hits.append(_Hit(self.now - 1, Stop(Reason.WATCHPOINT, 0, watched)))
+            written = watched.writes and watched.overlaps(at, size)
+            if written and (stop := self._stop_for(watched, at, size)):
+                self._hits.append(_Hit(self.now - 1, stop))
 
-    def _counts(self, watched: Watchpoint, at: int, size: int) -> bool:
-        """Whether an access that has just been made is a hit."""
-        if watched.reads or watched.every_write:
-            return True
+    def _stop_for(self, watched: Watchpoint, at: int, size: int) -> Stop | None:
+        """The stop for an access that has just been made, unless it is a write of no effect."""
         first, end = max(at, watched.start), min(at + size, watched.start + watched.size)
         part, seen = slice(first - watched.start, end - watched.start), self._seen[watched]
-        old, seen[part] = seen[part], self.memory.peek(first, end - first)
-        return old != seen[part]
+        old, new = bytes(seen[part]), self.memory.peek(first, end - first)
+        if old != new and len(old) == len(new):
+            seen[part] = new
+            return Stop(Reason.WATCHPOINT, 0, watched, change=Change(first, old, new))
+        return Stop(Reason.WATCHPOINT, 0, watched) if watched.reads or watched.every_write else None
 
     # Forwards
 

@@ -28,7 +28,7 @@ class Stack:
         """The innermost first. Those of the C library's start-up code are left out."""
         image, memory = self._execution.image, self._execution.memory
         frames = []
-        calls = backtrace(image, memory, rip, self._execution.rsp)
+        calls = backtrace(image, memory, rip, self._execution.rsp, self._routines)
         for call in (*calls, None):
             symbol = image.symbols.around(rip)
             frames.append(Frame(symbol.name if symbol else hex(rip), rip, call))

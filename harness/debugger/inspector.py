@@ -133,6 +133,8 @@ class Inspector:
         data = b"".join(self._encode(item, target) for item in _ITEM.findall(text))
         if not data:
             raise UsageError("no value was given")
+        if text.rstrip().endswith('"') and len(data) < len(target.data):
+            data += b"\0"  # as in C
         if len(data) > len(target.data):
             room = len(target.data)
             raise UsageError(f"{len(data)} bytes do not fit in {target.name}, which has {room}")
@@ -148,6 +150,8 @@ class Inspector:
         if value.length != 1:
             return value.data + bytes(-len(value.data) % size)
         number = value.number
+        if target.register in FLAGS and number not in (0, 1):
+            raise UsageError(f"{text.strip()} does not fit in a flag, which is 0 or 1")
         try:
             if isinstance(number, int) and not target.real:
                 return number.to_bytes(size, "little", signed=number < 0)

@@ -77,7 +77,8 @@ class Preview(NamedTuple):
     inputs: list[Value]  # the data first, and then the registers that give its address
     decision: Decision | None = None
     target: int | None = None  # of a jump, a call or a return
-    note: str = ""  # the system call, or the memory that will be written
+    written: int | None = None  # the address in its memory operand, if it writes there
+    system_call: str = ""
 
 
 def condition_holds(instruction: Instruction, flag: Flag) -> bool | None:
@@ -122,13 +123,13 @@ class Previewer:
         if instruction.text in ("syscall", "int 0x80"):
             return self._system_call(legacy=instruction.mnemonic == "int")
         inputs, decision = self._inputs(instruction), self._decision(instruction)
-        target, place = instruction.target, self._inspector.formatter.place
+        target = instruction.target
         if target is None and instruction.flow in (CALL, JUMP, RETURN) and inputs:
             target = inputs[0].bits
         operands = (access.operand for access in instruction.accesses if access.writes)
-        written = instruction.memory and next(operands, None)
-        note = f"writes to {place(self._execution.address_of(written))}" if written else ""
-        return Preview(inputs, decision, target, "" if instruction.flow == CALL else note)
+        operand = next(operands, None) if instruction.memory and instruction.flow != CALL else None
+        written = self._execution.address_of(operand) if operand else None
+        return Preview(inputs, decision, target, written)
 
     def _system_call(self, legacy: bool) -> Preview:
         from harness.observe import strace
@@ -138,7 +139,7 @@ class Previewer:
         arguments = strace.arguments_of(self._execution.memory, request)
         names = [NAMES[index] for index in (LEGACY_ORDER if legacy else ORDER)[: len(arguments)]]
         inputs = [self._inspector.register(name) for name in ("rax", *names)]
-        return Preview(inputs, note=f"{request.name}({', '.join(arguments)})")
+        return Preview(inputs, system_call=f"{request.name}({', '.join(arguments)})")
 
     def _inputs(self, instruction: Instruction) -> list[Value]:
         read = instruction.registers_read

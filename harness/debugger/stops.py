@@ -50,11 +50,18 @@ class Reason(Enum):
     EXITED = auto()
 
 
+class Change(NamedTuple):
+    address: int
+    old: bytes
+    new: bytes
+
+
 class Stop(NamedTuple):
     reason: Reason
     signal: int = 0
     watchpoint: Watchpoint | None = None
     text: str = ""  # for the user: a summary, then perhaps a blank line and a longer report
+    change: Change | None = None  # that the watchpoint saw
     culprit: int | None = None  # the instruction to blame, if it is not the one at rip
 
     @property

@@ -140,8 +140,8 @@ def preview_line(debugger: Debugger, form: Format) -> list[Span]:
     if instruction is None or debugger.ended or debugger.address != instruction.address:
         return []
     spans: list[Span] = [(" ▶ ", theme.BRIGHT)]
-    if preview.note.endswith(")") and not preview.note.startswith("writes"):
-        return [*spans, (preview.note, theme.STRING)]
+    if preview.system_call:
+        return [*spans, (preview.system_call, theme.STRING)]
     line = debugger.sources.line_at(instruction.address)
     is_as_written = line is not None and instruction.mnemonic in line.text.lower().split()
     spans.append(
@@ -168,7 +168,9 @@ def preview_line(debugger: Debugger, form: Format) -> list[Span]:
             ("=", theme.DIM),
             (formatter.text(value, form), Style()),
         ]
-    return [*spans, (f"  {preview.note}", theme.DIM)]
+    if preview.written is not None:
+        spans += [("  writes to ", theme.DIM), (formatter.place(preview.written), theme.POINTER)]
+    return spans
 
 
 def value_line(debugger: Debugger, value: Value) -> list[Span]:
