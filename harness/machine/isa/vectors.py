@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from harness.machine.isa import alignment, packed
+from harness.machine.isa import alignment, floating, packed
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
@@ -13,12 +13,14 @@ if TYPE_CHECKING:
 
 
 def choose(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
-    if instruction.mnemonic.startswith("v"):
+    inner = floating.replacement(instruction, modes)
+    if inner is None and instruction.mnemonic.startswith("v"):
         from harness.machine.isa import avx
 
-        inner: Replacement | None = avx.split
-    else:
+        inner = avx.split
+    elif inner is None:
         inner = packed.replacement(instruction)
+    inner = floating.guarded(instruction, inner, modes)
     if not alignment.may_fault(instruction):
         return inner
 

@@ -1,1 +1,88 @@
-"""Floating point: the x87, SSE arithmetic, FMA and F16C."""
+"""Floating point: the x87, SSE arithmetic, FMA and F16C, with their flags and exceptions.
+
+Unicorn's arithmetic is right for ordinary numbers under the default settings, and it gathers
+exception flags, although it never reports them. So most SSE instructions run as they are. The
+others get a replacement that runs in the guest where the case is ordinary, and otherwise calls
+an exact model in Python.
+
+    state.py, window.py, record.py, image.py    the registers, and where Unicorn keeps them
+    arithmetic.py, functions.py, exact_*.py     the exact model
+    sse.py, fma.py, half.py, lanes.py           replacements for vector instructions
+    x87.py, x87_routines.py, wide.py            replacements for the x87
+    controls.py                                 replacements that read or load the settings
+    careful.py, mmx.py                          checks around other replacements
+
+A machine turns *careful*, and stays so, when a program first unmasks an exception, has denormals
+flushed, or loads an unusual value into the x87. Its replacements then check more.
+
+Each part is imported when a program first uses it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.machine.instruction import Instruction
+    from harness.machine.rewrite.code import Code
+
+Replacement = Callable[["Code", "Instruction"], None]
+
+#: The SSE instructions that Unicorn may get wrong even under the default MXCSR.
+_REPAIRED = r"cmp[ps][sd]|round..|dpp.|rcp.s|rsqrt.s|cvtps2pd|cvtdq2pd|cvtt?ps2pi|cvtpi2p."
+_MODULES = {
+    _REPAIRED: "sse",
+    r"vfn?m(add|sub).*": "fma",
+    r"vcvtph2ps|vcvtps2ph": "half",
+    r"v?(ld|st)mxcsr|f?x(save|rstor).*|fn(init|clex|stsw|stenv|save)|fld(cw|env)|frstor": "controls",
+    r"f(?!nstcw|neni|ndisi|nsetpm).*": "x87",
+}
+
+
+@cache
+def _module_of(mnemonic: str) -> str:
+    return next((name for names, name in _MODULES.items() if re.fullmatch(names, mnemonic)), "")
+
+
+def replacement(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
+    """The replacement for a whole instruction. None if Unicorn may run it as it is, or if it is
+    a VEX instruction to be split into SSE halves for `emit`."""
+    name = _module_of(instruction.mnemonic)
+    if not name:
+        return None
+    chosen: Replacement | None = import_module(f"{__name__}.{name}").replacement(instruction)
+    return chosen
+
+
+def emit(
+    code: Code, mnemonic: str, destination: str, source: str, immediate: int | None = None
+) -> None:
+    """Write one SSE instruction, repaired if Unicorn has it wrong. Comparisons take all 32 of
+    AVX's predicates. Only the reading of the source can fault."""
+    if _module_of(mnemonic) == "sse":
+        from harness.machine.isa.floating import sse
+
+        sse.emit(code, mnemonic, destination, source, immediate)
+    elif immediate is None:
+        code.emit(f"{mnemonic} {destination}, {source}")
+    else:
+        code.emit(f"{mnemonic} {destination}, {source}, {immediate}")
+
+
+def guarded(
+    instruction: Instruction, inner: Replacement | None, modes: frozenset[str]
+) -> Replacement | None:
+    """Any vector instruction's replacement, or None, with the checks that it needs around it."""
+    if "careful" in modes:
+        from harness.machine.isa.floating import careful
+
+        inner = careful.watched(instruction, inner)
+    if instruction.mnemonic == "emms" or "_MM" in instruction.form:
+        from harness.machine.isa.floating import mmx
+
+        inner = mmx.shared_with_x87(instruction, inner, modes)
+    return inner

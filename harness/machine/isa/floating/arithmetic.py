@@ -20,6 +20,7 @@ NEAREST, DOWN, UP, TOWARD_ZERO = range(4)
 FINITE, INFINITE, NAN, UNSUPPORTED = range(4)
 # Outcomes of a comparison.
 LESS, EQUAL, GREATER, UNORDERED = range(4)
+RFLAGS_OF_ORDER = (0x01, 0x40, 0x00, 0x45)  # as `comisd` and `fcomi` set CF, ZF and PF
 
 INTEGER_BIT, QUIET_BIT = 1 << 63, 1 << 62
 _GUARD_BITS = 70  # a quotient or a root has this many bits, which is more than any format keeps

@@ -32,16 +32,16 @@ OPERATIONS: dict[str, Callable[[Arithmetic, Value, Value], Value]] = {
 }
 
 # Where the source operand is to be found afterwards. A popped one is st7.
-IN_WINDOW, IN_ST0, POPPED = range(3)
+IN_WINDOW, IN_ST0, POPPED, SAME = range(4)  # SAME: it is the destination
 
-C1_IN_STATUS, C1_CLEAR = 0, 1  # the two notes that need no arithmetic
-_FIRST_DEFERRED = 4
+C1_IN_STATUS, C1_CLEAR, C1_SET = range(3)  # the notes that need no arithmetic
+FIRST_DEFERRED = 4
 _DEFERRED = (*OPERATIONS, "sqrt", "single", "double", "integer")
 
 
 def defer(operation: str, source: int) -> int:
     """The note for an operation, or for a store as "single", "double" or "integer"."""
-    return _FIRST_DEFERRED + 4 * _DEFERRED.index(operation) + source
+    return FIRST_DEFERRED + 4 * _DEFERRED.index(operation) + source
 
 
 def pack(address: int, opcode: int, note: int) -> int:
@@ -54,11 +54,11 @@ def unpack(word: int) -> tuple[int, int, int]:
 
 def was_rounded_up(note: int, control: int, old: int, sources: tuple[int, int, int]) -> bool:
     """C1, from a deferred note. `sources` has the values IN_WINDOW, IN_ST0 and POPPED."""
-    index, place = divmod(note - _FIRST_DEFERRED, 4)
-    if not 0 <= index < len(_DEFERRED) or place >= len(sources):
+    index, place = divmod(note - FIRST_DEFERRED, 4)
+    if not 0 <= index < len(_DEFERRED):
         return False  # The program has written over the record.
     operation, arithmetic = _DEFERRED[index], X87Arithmetic(control)
-    destination, source = EXTENDED.unpack(old), EXTENDED.unpack(sources[place])
+    destination, source = EXTENDED.unpack(old), EXTENDED.unpack((*sources, old)[place])
     if operation in OPERATIONS:
         result = OPERATIONS[operation](arithmetic, destination, source)
         arithmetic.write(EXTENDED, result, arithmetic.precision)
@@ -69,3 +69,9 @@ def was_rounded_up(note: int, control: int, old: int, sources: tuple[int, int, i
     else:
         arithmetic.write(SINGLE if operation == "single" else DOUBLE, arithmetic.convert(source))
     return arithmetic.rounded_up
+
+
+def opcode_of(code: bytes) -> int:
+    """The 11 bits by which the x87 remembers an instruction. No prefix is from D8 to DF."""
+    start = next(index for index, byte in enumerate(code) if 0xD8 <= byte <= 0xDF)
+    return (code[start] & 7) << 8 | code[start + 1]

@@ -42,9 +42,9 @@ C0, C1, C2, C3, CONDITION, TOP_AT = 0x100, 0x200, 0x400, 0x4000, 0x4700, 11
 # The x87 control word
 CONTROL_BITS, CONTROL_ALWAYS_SET = 0x1F3F, 0x40
 
-# Unicorn's tag is 0 for a full register and 1 for an empty one. It runs an x87 instruction only
-# if the tags are exactly what that expects, so setting SLOW in a tag sends the work to Python.
-FULL, EMPTY, SLOW = 0, 1, 2
+# Unicorn's tags are FULL and EMPTY. A replacement leaves an x87 instruction to Unicorn only if
+# the tags are as it expects, so one more tag keeps Unicorn from the values that it mishandles.
+FULL, EMPTY, UNUSUAL = 0, 1, 2
 
 _SIGNAL_CODES = (
     (INVALID, 7),
@@ -54,6 +54,9 @@ _SIGNAL_CODES = (
     (INEXACT, 6),
 )
 _WITHOUT_PADDING = int.from_bytes((b"\xff" * 10 + bytes(6)) * 8, "little")
+_UPPER_BYTES = 16 * 16
+_WINDOW_IN_CHECKPOINT = _UPPER_BYTES + RECORD_BYTES
+_ALL_EMPTY = bytes([EMPTY]) * 8
 _STACK_BYTES = 8 * X87_STRIDE
 _WORD, _QUAD = struct.Struct("<H"), struct.Struct("<Q")
 _LOW_HALF = (1 << 128) - 1
@@ -82,15 +85,19 @@ class FloatingState:
         self._xmm = self._bytes[self._at.xmm :][: 16 * XMM_STRIDE]
         quads, step = self._xmm.cast("Q"), XMM_STRIDE // 8
         self._xmm_low, self._xmm_high = quads[0::step], quads[1::step]
+        self._used = self._bytes[: self._at.spare + 256]
+        gap = self._at.mxcsr - self._at.tags - 8
+        self._controls = struct.Struct(f"<{self._at.control}xH8s{gap}xH")
         #: Called whenever a change here leaves `careful` true.
         self.on_careful: Callable[[], None] = lambda: None
         self.load(image.INITIAL)
 
     @property
     def careful(self) -> bool:
-        """Whether an exception is unmasked, or denormals are flushed to zero."""
-        mxcsr = self._word(self._at.mxcsr)
-        return mxcsr & MODE_BITS != image.INITIAL_MXCSR or bool(~self.control & EXCEPTIONS)
+        """Whether the state needs careful replacements: an exception is unmasked, denormals are
+        flushed to zero, or an x87 register holds an unusual value."""
+        watched = self._word(self._at.mxcsr) & MODE_BITS != image.INITIAL_MXCSR
+        return watched or bool(~self.control & EXCEPTIONS) or UNUSUAL in self._tags
 
     def signal_code(self, vector: int) -> int:
         """Linux's `si_code` for the SIGFPE of an x87 or SIMD exception."""
@@ -112,22 +119,27 @@ class FloatingState:
 
     @mxcsr.setter
     def mxcsr(self, value: int) -> None:
-        # Unicorn's flushing is not quite x86's, so it serves only to detect denormals. A careful
-        # replacement has Python redo an instruction that raised one of the `watched` flags.
+        memory, sse, table = self._bytes, self._at.sse, self._at.spare
         unmasked = ~value >> MASKS_AT & EXCEPTIONS
-        operands = bool(value & DENORMALS_ARE_ZERO or unmasked & DENORMAL)
-        results = bool(value & FLUSH_TO_ZERO or unmasked & UNDERFLOW)
-        watched = unmasked | window.FLUSHED_OPERAND | window.FLUSHED_RESULT
-        memory, sse = self._bytes, self._at.sse
         _WORD.pack_into(memory, self._at.mxcsr, value & image.MXCSR_MASK)
-        memory[self._at.spare] = watched
         memory[sse + window.ROUNDING] = value >> ROUNDING_AT & 3
-        # While its inexact flag is set, Unicorn lets the host do the arithmetic, which is faster.
-        memory[sse + window.FLAGS] = value & INEXACT & ~watched
-        memory[sse + window.FLUSH_OPERANDS] = operands
-        memory[sse + window.FLUSH_RESULTS] = results
-        if value & MODE_BITS != image.INITIAL_MXCSR:
+        memory[sse + window.FLAGS] = settled = value & EXCEPTIONS & ~unmasked
+        # Unicorn's flushing is not quite x86's, so it serves only to detect denormals.
+        memory[sse + window.FLUSH_OPERANDS] = bool(value & DENORMALS_ARE_ZERO | unmasked & DENORMAL)
+        memory[sse + window.FLUSH_RESULTS] = bool(value & FLUSH_TO_ZERO | unmasked & UNDERFLOW)
+        # For each value of Unicorn's flags: whether Python must redo the last instruction.
+        watched = value & MODE_BITS != image.INITIAL_MXCSR
+        memory[table : table + 256] = bytes([watched]) * 256
+        memory[table + settled] = False
+        if watched:
             self.on_careful()
+
+    @property
+    def mxcsr_before_attempt(self) -> int:
+        """MXCSR, for Python that does again what Unicorn has tried. If the attempt can have
+        raised a wrong flag, then every earlier new flag has passed through the setter."""
+        loaded = self._word(self._at.mxcsr)
+        return self.mxcsr if loaded & MODE_BITS == image.INITIAL_MXCSR else loaded
 
     def xmm(self, number: int) -> int:
         return self._xmm_low[number] | self._xmm_high[number] << 64
@@ -154,7 +166,6 @@ class FloatingState:
         status = self.status
         self._set_control(value)
         self.status = status
-        self._set_full(self._full())
 
     def _set_control(self, value: int) -> None:
         memory, x87 = self._bytes, self._at.x87
@@ -184,8 +195,8 @@ class FloatingState:
         note = self._record[7] >> record.NOTE_AT - 56
         if note == record.C1_IN_STATUS:
             return status | self._word(self._at.status) & C1
-        if note == record.C1_CLEAR:
-            return status
+        if note in (record.C1_CLEAR, record.C1_SET):
+            return status | C1 * (note == record.C1_SET)
         old = int.from_bytes(self._record[record.OLD_VALUE :][:10], "little")
         source = int.from_bytes(self._bytes[self._at.source :][:10], "little")
         sources = (source, self.st(0), self.st(7))
@@ -210,7 +221,7 @@ class FloatingState:
         """The tag word: for each register 0 if normal, 1 if zero, 2 if special, 3 if empty."""
         word = 0
         for number in range(8):
-            value = EXTENDED.unpack(self._register(number))
+            value = EXTENDED.unpack(self.register(number))
             if self._tags[number] & EMPTY:
                 word |= 3 << 2 * number
             elif value.kind != FINITE or value.denormal:
@@ -228,14 +239,13 @@ class FloatingState:
         return sum(1 << number for number, tag in enumerate(self._tags) if not tag & EMPTY)
 
     def _set_full(self, full: int) -> None:
-        slow = SLOW if ~self.control & EXCEPTIONS else 0
-        self._tags[:] = bytes([EMPTY | slow]) * 8
+        self._tags[:] = _ALL_EMPTY
         for number in range(full.bit_length()):
             if full >> number & 1:
-                self._tags[number] = SLOW if is_unusual(self._register(number)) else slow
+                self.set_empty(number, False)
 
     def x87_is_empty(self) -> bool:
-        return all(tag & EMPTY for tag in self._tags)
+        return self._tags == _ALL_EMPTY
 
     @property
     def last_instruction(self) -> tuple[int, int, int]:
@@ -252,13 +262,13 @@ class FloatingState:
 
     # The x87's registers
 
-    def _register(self, number: int) -> int:
+    def register(self, number: int) -> int:
         start = X87_STRIDE * number
         return int.from_bytes(self._stack[start : start + 10], "little")
 
     def st(self, index: int) -> int:
         """The 80 bits of st(index), even if it is empty."""
-        return self._register((self.top + index) % 8)
+        return self.register((self.top + index) % 8)
 
     def set_st(self, index: int, value: int) -> None:
         """Change the 80 bits. An empty register stays empty."""
@@ -266,7 +276,7 @@ class FloatingState:
         self.write_register((self.top + index) % 8, value)
 
     def mm(self, number: int) -> int:
-        return self._register(number) & (1 << 64) - 1
+        return self.register(number) & (1 << 64) - 1
 
     def set_mm(self, number: int, value: int) -> None:
         self.set_st(number - self.top, 0xFFFF << 64 | value)
@@ -276,8 +286,11 @@ class FloatingState:
         return bool(self._tags[number] & EMPTY)
 
     def set_empty(self, number: int, empty: bool) -> None:
-        slow = ~self.control & EXCEPTIONS or (not empty and is_unusual(self._register(number)))
-        self._tags[number] = (EMPTY if empty else FULL) | (SLOW if slow else 0)
+        if not empty and is_unusual(self.register(number)):
+            self._tags[number] = UNUSUAL
+            self.on_careful()
+        else:
+            self._tags[number] = EMPTY if empty else FULL
 
     def write_register(self, number: int, value: int) -> None:
         start = X87_STRIDE * number
@@ -285,6 +298,28 @@ class FloatingState:
         self.set_empty(number, self.is_empty(number))
 
     # The whole state
+
+    def has_initial_controls(self) -> bool:
+        """Whether MXCSR's control bits and the x87 control word are the initial ones, and the
+        x87 stack is empty."""
+        control, tags, mxcsr = self._controls.unpack_from(self._bytes)
+        is_initial = control == image.INITIAL_CONTROL and tags == _ALL_EMPTY
+        return bool(is_initial and mxcsr & ~EXCEPTIONS == image.INITIAL_MXCSR)
+
+    def checkpoint(self) -> bytes:
+        """The whole state in a private layout. This and `rewind` are far quicker than `save`."""
+        return b"".join((self._upper, self._record, self._used))
+
+    def rewind(self, checkpoint: bytes) -> None:
+        """The checkpoint must be one of this machine's."""
+        self._upper[:] = checkpoint[:_UPPER_BYTES]
+        self._record[:] = checkpoint[_UPPER_BYTES:_WINDOW_IN_CHECKPOINT]
+        self._used[:] = checkpoint[_WINDOW_IN_CHECKPOINT:]
+
+    @staticmethod
+    def ymm_in(checkpoint: bytes, number: int) -> bytes:
+        start = _WINDOW_IN_CHECKPOINT + window.layout().xmm + XMM_STRIDE * number
+        return checkpoint[start : start + 16] + checkpoint[16 * number : 16 * number + 16]
 
     def save(self) -> bytes:
         """The state as `xsave64` stores it. The first 512 bytes are what `fxsave64` stores."""
@@ -309,4 +344,4 @@ class FloatingState:
         self.mxcsr = image.SSE_HEAD.unpack_from(saved, image.MXCSR)[0]
         xmm = memoryview(saved)[image.XMM0 : image.UNUSED].cast("Q")
         self._xmm_low[:], self._xmm_high[:] = xmm[0::2], xmm[1::2]
-        self._upper[:] = saved[image.YMM_UPPER : image.SIZE] or bytes(256)
+        self._upper[:] = saved[image.YMM_UPPER : image.SIZE] or bytes(_UPPER_BYTES)

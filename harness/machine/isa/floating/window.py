@@ -23,8 +23,7 @@ X87_STRIDE, XMM_STRIDE = 16, 64  # from one register to the next
 
 # The bytes of a `float_status`: the settings and flags of Unicorn's arithmetic.
 ROUNDING, FLAGS, PRECISION, FLUSH_RESULTS, FLUSH_OPERANDS = 1, 2, 3, 4, 5
-# Its flags are x86's, and these two, which say that it flushed a denormal to zero.
-FLUSHED_OPERAND, FLUSHED_RESULT = 0x40, 0x80
+# Its flags are x86's, and two higher ones, which say that it flushed a denormal to zero.
 
 _MARK = 0x5EED_0F_F10A7_BA5E
 _FROM_CPU_TO_STATE = range(0x8000, 0x1_0000)  # a cache of 32 KiB lies between the two
@@ -44,7 +43,7 @@ class Layout(NamedTuple):
     sse: int  # a float_status
     mxcsr: int  # as last loaded
     xmm: int
-    spare: int  # xmm16, which this CPU does not have, so the 64 bytes are free
+    spare: int  # xmm16 to xmm31, which this CPU does not have, so their 1024 bytes are free
 
 
 _found: tuple[int, Layout] | None = None

@@ -1,0 +1,260 @@
+"""Replacements for the instructions that read or load floating-point settings and flags.
+
+A C library runs these on many calls, so the usual cases stay in the guest. The guest cannot clear
+a flag that Unicorn has gathered, nor switch to careful mode: that is for Python.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from harness.machine import private
+from harness.machine.isa.floating import image, record, window
+from harness.machine.isa.floating.arithmetic import EXCEPTIONS
+from harness.machine.isa.floating.state import (
+    C1,
+    CONTROL_ALWAYS_SET,
+    CONTROL_BITS,
+    MODE_BITS,
+    PENDING,
+    RECORD,
+    UNUSUAL,
+)
+from harness.machine.isa.floating.writing import (
+    fields,
+    load_environment,
+    or_python,
+    python_unless_rcx_is_zero,
+    store_environment,
+)
+from harness.machine.operands import MemoryOperand, register
+
+if TYPE_CHECKING:
+    from harness.machine.cpu import Machine
+    from harness.machine.instruction import Instruction
+    from harness.machine.isa.floating import Replacement
+    from harness.machine.rewrite.code import Code
+
+_COPY = private.scratch(32)
+_ENVIRONMENT_SIZE = 28
+_ALL_MASKED = CONTROL_ALWAYS_SET | EXCEPTIONS  # the low byte of the control word
+#: The bits of a control word other than its rounding, precision and infinity controls.
+_FIXED_CONTROL_BITS = 0xFFFF & ~CONTROL_BITS | EXCEPTIONS
+
+
+def replacement(instruction: Instruction) -> Replacement:
+    mnemonic, operand = instruction.mnemonic.removeprefix("v"), instruction.memory
+    if mnemonic.endswith("env") and operand and operand.size != _ENVIRONMENT_SIZE:
+        return _in_python
+    return _WRITERS.get(mnemonic, _in_python)
+
+
+def _exactly(machine: Machine, instruction: Instruction) -> None:
+    from harness.machine.isa.floating.exact_controls import carry_out
+
+    carry_out(machine, instruction)
+
+
+def _in_python(code: Code, _instruction: Instruction) -> None:
+    code.python(_exactly)
+
+
+def _operand(instruction: Instruction) -> MemoryOperand:
+    assert instruction.memory
+    return instruction.memory
+
+
+def _store_mxcsr(code: Code, instruction: Instruction) -> None:
+    """A table joins the two sets of flags, since `or` would change rflags."""
+    at = fields()
+    either = private.constant(bytes(a | b & EXCEPTIONS for b in range(64) for a in range(256)))
+    with code.borrow("general", "general") as (value, flags):
+        code.emit(f"""
+            movzx {value}, byte [{at.mxcsr}]
+            movzx {flags}, byte [{at.sse + window.FLAGS}]
+            rorx {flags}, {flags}, 56
+            movzx {flags}, byte [{value} + {flags} + {either}]
+            movzx {value}, byte [{at.mxcsr + 1}]
+            rorx {value}, {value}, 56
+            lea {value}, [{value} + {flags}]
+            mov {_operand(instruction)}, {register(value).resized(4)}
+        """)
+
+
+def _load_mxcsr(code: Code, instruction: Instruction) -> None:
+    at, kept_bits = fields(), 0xFFFF_0000 | MODE_BITS
+    with or_python(code, _exactly, "rax", "rcx"):
+        code.emit(f"""
+            mov eax, {_operand(instruction)}
+            mov [{_COPY}], eax
+            mov ecx, [{at.mxcsr}]
+            xor ecx, {image.INITIAL_MXCSR}
+            xor eax, {image.INITIAL_MXCSR}
+            or ecx, eax
+            and ecx, {kept_bits}
+            not eax
+            and al, [{at.sse + window.FLAGS}]   ; the flags that would have to be cleared
+            or cl, al
+            test ecx, ecx
+            jnz .python
+            ldmxcsr [{_COPY}]
+        """)
+
+
+def _require_all_masked(code: Code) -> None:
+    """In careful mode: leave it to Python unless the x87 is as it would be in the usual mode."""
+    if "careful" in code.modes:
+        at = fields()
+        code.emit(f"""
+            cmp byte [{at.control}], {_ALL_MASKED}
+            jne .python
+            test dword [{at.tags}], {UNUSUAL * 0x0101_0101}
+            jnz .python
+            test dword [{at.tags + 4}], {UNUSUAL * 0x0101_0101}
+            jnz .python
+        """)
+
+
+def _load_control(code: Code, instruction: Instruction) -> None:
+    """C compilers change the rounding around each conversion to an integer, so in the usual mode
+    this borrows no flags."""
+    if "careful" in code.modes:
+        with or_python(code, _exactly, "rcx"):
+            _require_all_masked(code)
+            code.emit(f"""
+                movzx ecx, {_operand(instruction)}
+                mov [{_COPY}], ecx
+                and ecx, {_FIXED_CONTROL_BITS}
+                cmp ecx, {_ALL_MASKED}
+                jne .python
+                fldcw [{_COPY}]
+            """)
+        return
+    is_odd = private.constant(bytes(byte > CONTROL_BITS >> 8 for byte in range(256)))
+    with code.borrow("rcx", "general") as (_, high):
+        code.emit(f"""
+            movzx ecx, {_operand(instruction)}
+            mov [{_COPY}], ecx
+            movzx {high}, byte [{_COPY + 1}]
+            movzx {high}, byte [{high} + {is_odd}]
+            movzx ecx, cl
+            lea ecx, [rcx - {_ALL_MASKED}]
+            lea rcx, [rcx + {high}]
+        """)
+        python_unless_rcx_is_zero(code, _exactly)
+        code.emit(f"fldcw [{_COPY}]\n.carried_out:")
+
+
+def _status_word() -> str:
+    """Code that puts the true status word in ax, unless C1 has yet to be worked out."""
+    return f"""
+        movzx ecx, byte [{RECORD + 7}]
+        shr ecx, {record.NOTE_AT - 56}
+        cmp ecx, {record.FIRST_DEFERRED}
+        jae .python
+        fnstsw ax
+        test ecx, ecx
+        jz .c1_is_right
+        and eax, {~C1}
+        sub ecx, {record.C1_CLEAR}
+        imul ecx, ecx, {C1}
+        or eax, ecx
+        .c1_is_right:
+        and al, {PENDING & 0xFF}
+        or al, [{fields().x87 + window.FLAGS}]
+    """
+
+
+def _store_status(code: Code, instruction: Instruction) -> None:
+    with or_python(code, _exactly, "rax", "rcx", "general"):
+        spare = register(code.loans[-1].register).resized(2)
+        code.emit(_status_word())
+        if instruction.memory:
+            code.emit(f"mov {spare}, ax")
+            _reload_address(code, instruction)
+            code.emit(f"mov {instruction.memory}, {spare}")
+        else:
+            code.emit(f"mov [{code.saved('rax')}], ax")
+
+
+def _reload_address(code: Code, instruction: Instruction) -> None:
+    for name in instruction.uses & {"rax", "rcx"}:
+        code.emit(f"mov {name}, [{code.saved(name)}]")
+
+
+def _clear_flags(code: Code, _instruction: Instruction) -> None:
+    """`fnclex` has nothing to do if no flag is set."""
+    with code.borrow("rcx"):
+        code.emit(f"movzx ecx, byte [{fields().x87 + window.FLAGS}]")
+        python_unless_rcx_is_zero(code, _exactly)
+        code.emit(".carried_out:")
+
+
+def _initialize(code: Code, _instruction: Instruction) -> None:
+    with code.borrow("rcx"):
+        code.emit(f"movzx ecx, byte [{fields().x87 + window.FLAGS}]")
+        python_unless_rcx_is_zero(code, _exactly)
+        code.emit(f"fninit\nmov qword [{RECORD}], 0\n.carried_out:")
+
+
+def _store_environment(code: Code, instruction: Instruction) -> None:
+    operand = _operand(instruction)
+    with or_python(code, _exactly, "rax", "rcx", "vector", "vector"):
+        first, last = (loan.register for loan in code.loans[-2:])
+        _require_all_masked(code)
+        code.emit(f"""
+            {_status_word()}
+            {store_environment(_COPY)}
+            or eax, 0xFFFF0000
+            mov [{_COPY + 4}], eax
+            mov word [{_COPY + 2}], 0xFFFF
+            mov word [{_COPY + 10}], 0xFFFF
+            mov rax, [{RECORD}]
+            mov [{_COPY + 12}], eax
+            shr rax, {record.OPCODE_AT - 16}
+            and eax, 0x7FF0000
+            mov [{_COPY + 16}], eax
+            mov dword [{_COPY + 24}], 0xFFFF0000
+            movdqu {first}, [{_COPY}]
+            movdqu {last}, [{_COPY + 12}]
+        """)
+        _reload_address(code, instruction)
+        code.emit(f"movdqu {operand.part(0, 16)}, {first}\nmovdqu {operand.part(12, 16)}, {last}")
+
+
+def _load_environment(code: Code, instruction: Instruction) -> None:
+    operand = _operand(instruction)
+    with or_python(code, _exactly, "rax", "rcx", "vector"):
+        spare = code.loans[-1].register
+        _require_all_masked(code)
+        for offset in (0, 12):
+            code.emit(f"movdqu {spare}, {operand.part(offset, 16)}")
+            code.emit(f"movdqu [{_COPY + offset}], {spare}")
+        code.emit(f"""
+            mov eax, [{_COPY}]
+            and eax, {_FIXED_CONTROL_BITS}
+            cmp eax, {_ALL_MASKED}
+            jne .python
+            mov al, [{_COPY + 4}]
+            cmp al, [{fields().x87 + window.FLAGS}]
+            jne .python
+            {load_environment(_COPY)}
+            movzx eax, word [{_COPY + 18}]
+            and eax, 0x7FF
+            shl rax, {record.OPCODE_AT}
+            mov ecx, [{_COPY + 12}]
+            or rax, rcx
+            mov [{RECORD}], rax
+        """)
+
+
+_WRITERS: dict[str, Replacement] = {
+    "stmxcsr": _store_mxcsr,
+    "ldmxcsr": _load_mxcsr,
+    "fldcw": _load_control,
+    "fnstsw": _store_status,
+    "fnclex": _clear_flags,
+    "fninit": _initialize,
+    "fnstenv": _store_environment,
+    "fldenv": _load_environment,
+}

@@ -1,0 +1,379 @@
+"""The x87's arithmetic and stack instructions in Python: slow, and exact in every state."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from harness.machine.faults import X87, GuestFault
+from harness.machine.instruction import Instruction
+from harness.machine.isa.floating import functions
+from harness.machine.isa.floating.arithmetic import (
+    BEFORE_RESULT,
+    DEFAULT_NAN,
+    DOUBLE,
+    EXTENDED,
+    FINITE,
+    INEXACT,
+    INFINITE,
+    INVALID,
+    NAN,
+    ONE,
+    OVERFLOW,
+    RFLAGS_OF_ORDER,
+    SINGLE,
+    TOWARD_ZERO,
+    UNDERFLOW,
+    UNORDERED,
+    ZERO,
+    Arithmetic,
+    Value,
+    X87Arithmetic,
+    from_integer,
+)
+from harness.machine.isa.floating.record import OPERATIONS, opcode_of
+from harness.machine.isa.floating.state import C0, C1, C2, C3, STACK_FAULT, TOP_AT, X87_FLAGS
+from harness.machine.operands import Register
+from harness.machine.registers import ARITHMETIC_FLAGS, FLAGS, RFLAGS, signed
+
+if TYPE_CHECKING:
+    from harness.machine.cpu import Machine
+
+_INDEFINITE = EXTENDED.pack(True, EXTENDED.top_exponent, DEFAULT_NAN.significand)
+_DECIMAL_INDEFINITE, _LARGEST_DECIMAL = 0xFFFF_C000 << 48, 10**18 - 1
+_FORMATS = {4: SINGLE, 8: DOUBLE, 10: EXTENDED}
+_CONDITION_OF_ORDER = (C0, C3, 0, C3 | C2 | C0)
+_FLAGS_OF_MOVE = {"b": "cf", "e": "zf", "be": "cf zf", "u": "pf"}
+
+
+class _Aborted(Exception):
+    """An unmasked exception keeps the instruction from delivering its result."""
+
+
+class _Step:
+    """One instruction, while it is carried out. Registers are named by their place on the stack."""
+
+    def __init__(self, machine: Machine, instruction: Instruction) -> None:
+        self.machine, self.state = machine, machine.floating
+        self.arithmetic = X87Arithmetic(self.state.control)
+        status = self.state.status_without_c1
+        self.old_flags, self.top = status & X87_FLAGS, status >> TOP_AT & 7
+        self.condition = status & (C0 | C2 | C3)
+        self.places = [each.number for each in instruction.operands if isinstance(each, Register)]
+        self.size = instruction.memory.size if instruction.memory else 0
+        self.address = machine.address_of(instruction.memory) if instruction.memory else 0
+
+    # The stack
+
+    def is_empty(self, place: int) -> bool:
+        return self.state.is_empty((self.top + place) % 8)
+
+    def bits(self, place: int) -> int:
+        return self.state.register((self.top + place) % 8)
+
+    def value(self, place: int) -> Value:
+        return EXTENDED.unpack(self.bits(place))
+
+    def underflows(self, *places: int) -> bool:
+        """Whether one of these is empty, which is a stack fault."""
+        empty = any(map(self.is_empty, places))
+        if empty:
+            self.arithmetic.flags |= INVALID | STACK_FAULT
+        return empty
+
+    def overflows(self) -> bool:
+        """Whether a push would be a stack fault."""
+        full = not self.is_empty(7)
+        if full:
+            self.arithmetic.flags |= INVALID | STACK_FAULT
+            self.condition |= C1
+        return full
+
+    def abort_on(self, exceptions: int) -> None:
+        if self.arithmetic.flags & self.arithmetic.unmasked & exceptions:
+            raise _Aborted
+
+    def rounded(self, value: Value, precision: int = 0) -> int:
+        self.abort_on(BEFORE_RESULT)
+        bits = self.arithmetic.write(EXTENDED, value, precision)
+        self.condition |= C1 * self.arithmetic.rounded_up
+        return bits
+
+    def put(self, place: int, bits: int) -> None:
+        self.abort_on(BEFORE_RESULT)
+        self.force(place, bits)
+
+    def force(self, place: int, bits: int) -> None:
+        number = (self.top + place) % 8
+        self.state.write_register(number, bits)
+        self.state.set_empty(number, False)
+
+    def push(self, bits: int) -> None:
+        self.put(7, bits)
+        self.top = (self.top - 1) % 8
+
+    def pop(self, count: int) -> None:
+        self.abort_on(BEFORE_RESULT)
+        for _ in range(count):
+            self.state.set_empty(self.top, True)
+            self.top = (self.top + 1) % 8
+
+    # Memory
+
+    def read(self) -> int:
+        return int.from_bytes(self.machine.memory.read(self.address, self.size), "little")
+
+    def read_number(self, is_integer: str) -> Value:
+        if is_integer:
+            return from_integer(signed(self.read(), 8 * self.size))
+        return _FORMATS[self.size].unpack(self.read())
+
+    def write(self, bits: int, pops: str) -> None:
+        if self.arithmetic.flags & self.arithmetic.unmasked & (OVERFLOW | UNDERFLOW):
+            self.arithmetic.flags &= ~INEXACT
+            raise _Aborted
+        self.abort_on(BEFORE_RESULT)
+        self.machine.memory.write(self.address, bits.to_bytes(self.size, "little"))
+        self.condition |= C1 * self.arithmetic.rounded_up
+        self.pop(len(pops))
+
+    # The instructions. Each takes the parts of its mnemonic.
+
+    def load(self, is_integer: str) -> None:
+        if self.size == 10:
+            bits = self.read()
+            self.push(_INDEFINITE if self.overflows() else bits)
+        elif self.size:
+            value = self.read_number(is_integer)
+            value = DEFAULT_NAN if self.overflows() else self.arithmetic.convert(value)
+            self.abort_on(INVALID)  # A denormal is loaded even if it traps.
+            self.force(7, Arithmetic(0).write(EXTENDED, value))
+            self.top = (self.top - 1) % 8
+        else:
+            faults = self.underflows(self.places[0]) or self.overflows()
+            self.push(_INDEFINITE if faults else self.bits(self.places[0]))
+
+    def load_decimal(self) -> None:
+        bits = self.read()
+        number = sum((bits >> 4 * digit & 15) * 10**digit for digit in range(18))
+        value = Value(FINITE, bool(bits >> 79), number)
+        self.push(_INDEFINITE if self.overflows() else self.rounded(value))
+
+    def load_constant(self, name: str) -> None:
+        bits = Arithmetic(self.arithmetic.rounding).write(EXTENDED, functions.CONSTANTS[name])
+        self.push(_INDEFINITE if self.overflows() else bits)
+
+    def store(self, pops: str) -> None:
+        bits = _INDEFINITE if self.underflows(0) else self.bits(0)
+        if not self.size:
+            self.put(self.places[0], bits)
+            self.pop(len(pops))
+        elif self.size == 10:
+            self.write(bits, pops)
+        else:
+            value = self.arithmetic.convert(EXTENDED.unpack(bits)._replace(denormal=False))
+            self.write(self.arithmetic.write(_FORMATS[self.size], value), pops)
+
+    def store_integer(self, truncates: str, pops: str) -> None:
+        value, limit = DEFAULT_NAN if self.underflows(0) else self.value(0), 1 << 8 * self.size - 1
+        rounding = TOWARD_ZERO if truncates else self.arithmetic.rounding
+        number = self.arithmetic.to_integer(value, -limit, limit - 1, rounding)
+        self.write(limit if number is None else number % (2 * limit), pops)
+
+    def store_decimal(self) -> None:
+        value, arithmetic = DEFAULT_NAN if self.underflows(0) else self.value(0), self.arithmetic
+        number = arithmetic.to_integer(
+            value, -_LARGEST_DECIMAL, _LARGEST_DECIMAL, arithmetic.rounding
+        )
+        if number is None:
+            self.write(_DECIMAL_INDEFINITE, "p")
+        else:
+            self.write(value.negative << 79 | int(str(abs(number)), 16), "p")
+
+    def exchange(self) -> None:
+        places = (0, self.places[-1])
+        first, second = (_INDEFINITE if self.underflows(at) else self.bits(at) for at in places)
+        self.put(places[0], second)
+        self.put(places[1], first)
+
+    def move_if(self, negated: str, condition: str) -> None:
+        rflags = self.machine.registers[RFLAGS]
+        holds = any(rflags & FLAGS[name] for name in _FLAGS_OF_MOVE[condition].split())
+        if self.underflows(*self.places):
+            self.put(0, _INDEFINITE)
+        elif holds != bool(negated):
+            self.put(0, self.bits(self.places[1]))
+
+    def free(self, pops: str) -> None:
+        self.state.set_empty((self.top + self.places[0]) % 8, True)
+        self.pop(len(pops))
+
+    def rotate(self, direction: str) -> None:
+        self.top = (self.top + (1 if direction == "inc" else -1)) % 8
+
+    def nothing(self) -> None:
+        pass
+
+    def change_sign(self, name: str) -> None:
+        bits, sign = self.bits(0), 1 << 79
+        changed = bits ^ sign if name == "chs" else bits & ~sign
+        self.put(0, _INDEFINITE if self.underflows(0) else changed)
+
+    def basic(self, is_integer: str, name: str, pops: str) -> None:
+        target = 0 if self.size else self.places[0]
+        source = self.read_number(is_integer) if self.size else self.value(self.places[1])
+        result = DEFAULT_NAN
+        if not self.underflows(target, *self.places):
+            result = OPERATIONS[name](self.arithmetic, self.value(target), source)
+        self.put(target, self.rounded(result, self.arithmetic.precision))
+        self.pop(len(pops))
+
+    def square_root(self) -> None:
+        root = DEFAULT_NAN if self.underflows(0) else self.arithmetic.square_root(self.value(0))
+        self.put(0, self.rounded(root, self.arithmetic.precision))
+
+    def round_to_whole(self) -> None:
+        value, arithmetic = DEFAULT_NAN if self.underflows(0) else self.value(0), self.arithmetic
+        arithmetic.note_denormals(value)
+        self.abort_on(BEFORE_RESULT)
+        whole = arithmetic.round_to_whole(value, arithmetic.rounding)
+        self.condition |= C1 * arithmetic.rounded_up
+        self.put(0, self.rounded(whole))
+
+    def compare(self, is_integer: str, quiet: str, to_rflags: str, pops: str) -> None:
+        place = 0 if self.size else self.places[-1] if self.places else 1
+        other = self.read_number(is_integer) if self.size else self.value(place)
+        order = UNORDERED
+        if not self.underflows(0, place):
+            order = self.arithmetic.compare(self.value(0), other, bool(quiet))
+        if to_rflags:
+            registers = self.machine.registers
+            registers[RFLAGS] = registers[RFLAGS] & ~ARITHMETIC_FLAGS | RFLAGS_OF_ORDER[order]
+        else:
+            self.condition = _CONDITION_OF_ORDER[order]
+        self.pop(len(pops))
+
+    def test(self) -> None:
+        value = DEFAULT_NAN if self.underflows(0) else self.value(0)
+        self.condition = _CONDITION_OF_ORDER[self.arithmetic.compare(value, ZERO, quiet=False)]
+
+    def examine(self) -> None:
+        value = self.value(0)
+        if self.is_empty(0):
+            kind = C3 | C0
+        elif value.kind == FINITE:
+            kind = C3 | C2 if value.denormal else C3 if value.is_zero else C2
+        else:
+            kind = {INFINITE: C2 | C0, NAN: C0}.get(value.kind, 0)
+        self.condition = kind | C1 * value.negative
+
+    def scale(self) -> None:
+        result = DEFAULT_NAN
+        if not self.underflows(0, 1):
+            result = functions.scale(self.arithmetic, self.value(0), self.value(1))
+        self.put(0, self.rounded(result))
+
+    def extract(self) -> None:
+        parts = (DEFAULT_NAN, DEFAULT_NAN)
+        if not (self.underflows(0) or self.overflows()):
+            parts = functions.extract(self.arithmetic, self.value(0))
+        self.put(0, self.rounded(parts[0]))
+        self.push(self.rounded(parts[1]))
+
+    def remainder(self, to_nearest: str) -> None:
+        self.condition &= ~C2
+        if self.underflows(0, 1):
+            self.put(0, _INDEFINITE)
+            return
+        rest, quotient = functions.remainder(
+            self.arithmetic, self.value(0), self.value(1), bool(to_nearest)
+        )
+        self.put(0, self.rounded(rest))
+        if quotient is None:
+            self.condition = C2
+        elif rest.kind != NAN:
+            self.condition = (
+                C0 * (quotient >> 2 & 1) | C3 * (quotient >> 1 & 1) | C1 * (quotient & 1)
+            )
+
+    def trigonometric(self, name: str) -> None:
+        pushes = name in ("sincos", "ptan")
+        self.condition &= ~C2
+        angle = self.value(0)
+        if self.underflows(0) or (pushes and self.overflows()):
+            angle = DEFAULT_NAN
+        elif angle.kind == FINITE and angle.scale >= 63:
+            self.condition |= C2  # out of range
+            return
+        first = {"sincos": "sin", "ptan": "tan"}.get(name, name)
+        result = functions.trigonometric(self.arithmetic, first, angle)
+        self.put(0, self.rounded(result))
+        if name == "sincos":
+            self.condition &= ~C1 if result.kind == FINITE else -1
+            self.push(self.rounded(functions.trigonometric(self.arithmetic, "cos", angle)))
+        elif name == "ptan":
+            self.push(self.rounded(result if result.kind == NAN else ONE))
+
+    def power_minus_one(self) -> None:
+        value = DEFAULT_NAN if self.underflows(0) else self.value(0)
+        self.put(0, self.rounded(functions.power_minus_one(self.arithmetic, value)))
+
+    def of_two(self, name: str) -> None:
+        result = DEFAULT_NAN
+        if not self.underflows(0, 1):
+            result = functions.OF_TWO[name](self.arithmetic, self.value(1), self.value(0))
+        self.put(1, self.rounded(result))
+        self.pop(1)
+
+
+_METHODS: dict[str, Callable[..., None]] = {
+    r"f(i?)ld": _Step.load,
+    r"fbld": _Step.load_decimal,
+    r"fld(1|z|pi|l2e|l2t|lg2|ln2)": _Step.load_constant,
+    r"fst(p?)(?:nce)?": _Step.store,
+    r"fist(t?)(p?)": _Step.store_integer,
+    r"fbstp": _Step.store_decimal,
+    r"fxch": _Step.exchange,
+    r"fcmov(n?)(b|e|be|u)": _Step.move_if,
+    r"ffree(p?)": _Step.free,
+    r"f(inc|dec)stp": _Step.rotate,
+    r"fnop": _Step.nothing,
+    r"f(chs|abs)": _Step.change_sign,
+    r"f(i?)(add|mul|subr?|divr?)(p?)": _Step.basic,
+    r"fsqrt": _Step.square_root,
+    r"frndint": _Step.round_to_whole,
+    r"f(i?)(u?)com(i?)(p*)": _Step.compare,
+    r"ftst": _Step.test,
+    r"fxam": _Step.examine,
+    r"fscale": _Step.scale,
+    r"fxtract": _Step.extract,
+    r"fprem(1?)": _Step.remainder,
+    r"f(sin|cos|sincos|ptan)": _Step.trigonometric,
+    r"f2xm1": _Step.power_minus_one,
+    r"(fyl2x|fyl2xp1|fpatan)": _Step.of_two,
+}
+
+
+@cache
+def _method(mnemonic: str) -> tuple[Callable[..., None], tuple[str, ...]]:
+    matches = ((method, re.fullmatch(pattern, mnemonic)) for pattern, method in _METHODS.items())
+    return next((method, match.groups()) for method, match in matches if match)
+
+
+def carry_out(machine: Machine, instruction: Instruction) -> None:
+    """An unmasked exception is not raised here, but by the next instruction that waits."""
+    state = machine.floating
+    if state.x87_pending:
+        raise GuestFault(X87)
+    step = _Step(machine, instruction)
+    method, parts = _method(instruction.mnemonic)
+    try:
+        method(step, *parts)
+    except _Aborted:
+        if step.arithmetic.flags & step.arithmetic.unmasked & BEFORE_RESULT:
+            step.arithmetic.flags &= BEFORE_RESULT | STACK_FAULT
+    state.status = step.condition | step.top << TOP_AT | step.old_flags | step.arithmetic.flags
+    operand_address = step.address if step.size else state.last_instruction[2]
+    state.last_instruction = opcode_of(instruction.code), instruction.address, operand_address

@@ -1,0 +1,89 @@
+"""What MMX instructions do to the x87, whose registers they share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from harness.machine import private
+from harness.machine.isa.floating.window import X87_STRIDE
+from harness.machine.isa.floating.writing import fields, run_inner
+from harness.machine.operands import MMX, Register
+
+if TYPE_CHECKING:
+    from harness.machine.instruction import Instruction
+    from harness.machine.isa.floating import Replacement
+    from harness.machine.rewrite.code import Code
+
+_REGISTER = private.scratch(16)
+
+
+def shared_with_x87(
+    instruction: Instruction, inner: Replacement | None, modes: frozenset[str]
+) -> Replacement | None:
+    operands = instruction.operands
+    if operands and not any(isinstance(each, Register) and each.kind == MMX for each in operands):
+        return inner
+
+    def surrounded(code: Code, instruction: Instruction) -> None:
+        if "careful" in modes:
+            code.emit("wait")  # raises a pending x87 exception
+        if not _has_entered_mmx(code):
+            if instruction.memory:
+                _touch_operand(code, instruction)
+            code.emit("movq mm0, mm0")  # Unicorn leaves this step out for some instructions.
+        run_inner(code, instruction, inner)
+        for written in instruction.registers_written:
+            if written.kind == MMX and not _was_written(code, written):
+                _set_exponent(code, written.number)
+
+    return surrounded
+
+
+def _since_x87(code: Code) -> list[Instruction]:
+    """The instructions that have run in this block since the last that may have used the x87."""
+    earlier = code.instructions * code.is_repeat + code.instructions[: code.position]
+    found = []
+    for instruction in reversed(earlier):
+        if instruction.mnemonic.startswith(("f", "xrstor", "emms")):
+            break
+        found.append(instruction)
+    return found
+
+
+def _has_entered_mmx(code: Code) -> bool:
+    """Entering makes register 0 the top of the stack, and all registers full."""
+    return any(name.startswith("mm") for each in _since_x87(code) for name in each.uses)
+
+
+def _was_written(code: Code, register: Register) -> bool:
+    return any(register in each.registers_written for each in _since_x87(code))
+
+
+def _touch_operand(code: Code, instruction: Instruction) -> None:
+    """Fault now, if at all: Unicorn changes the x87's tags before it looks at the operand."""
+    operand = instruction.memory
+    assert operand
+    if instruction.mnemonic == "maskmovq":
+        return
+    with code.borrow("vector") as (copy,):
+        load = {2: f"pinsrw {copy}, {operand}, 0", 4: f"movd {copy}, {operand}"}
+        code.emit(load.get(operand.size, f"movq {copy}, {operand.part(0, 8)}"))
+        if instruction.operands[0] == operand:
+            code.emit(f"{'movd' if operand.size == 4 else 'movq'} {operand}, {copy}")
+
+
+def _set_exponent(code: Code, number: int) -> None:
+    """A register that MMX writes gets all ones as its sign and exponent."""
+    code.wants_repeat = True
+    with code.borrow("rcx"):
+        code.emit(f"""
+            movsx ecx, word [{fields().registers + X87_STRIDE * number + 8}]
+            lea ecx, [rcx + 1]
+            jrcxz .all_ones
+            fxch st0, st{number}
+            fstp tword [{_REGISTER}]
+            mov word [{_REGISTER + 8}], 0xFFFF
+            fld tword [{_REGISTER}]
+            fxch st0, st{number}
+            .all_ones:
+        """)

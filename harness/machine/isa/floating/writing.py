@@ -1,0 +1,102 @@
+"""What the floating-point replacements have in common."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+from harness.machine import private
+from harness.machine.isa.floating import window
+
+if TYPE_CHECKING:
+    from harness.machine.cpu import Machine
+    from harness.machine.instruction import Instruction
+    from harness.machine.isa.floating import Replacement
+    from harness.machine.rewrite.additions import Handler
+    from harness.machine.rewrite.code import Code
+
+
+@cache
+def fields() -> window.Layout:
+    """The addresses at which the guest reads the fields of the window."""
+    return window.Layout(*(private.WINDOWS + offset for offset in window.layout()))
+
+
+def dwords(*lanes: int) -> str:
+    """A constant vector, as an operand. One value fills all four lanes."""
+    return f"[{private.constant(struct.pack('<4I', *lanes * (4 // len(lanes))))}]"
+
+
+def upper_half(code: Code, number: int) -> str:
+    """Where the upper half of a ymm register is at this point: in a register, or in memory."""
+    home = private.UPPER_HALVES + 16 * number
+    return code.kept(home) or f"[{home}]"
+
+
+@cache
+def x87_offset(place: int) -> str:
+    """Code that puts in rcx the offset of st(place) among the x87's registers. No flag changes."""
+    return f"""
+        mov ecx, [{fields().top}]
+        lea ecx, [rcx + {place}]
+        rorx ecx, ecx, 27
+        movzx ecx, cl
+        rorx ecx, ecx, 1
+    """
+
+
+def store_environment(address: int) -> str:
+    """Unicorn's own `fnstenv`, as bytes, since the assembler cannot tell its two sizes apart."""
+    return _with_address("0xD9, 0x34", address)
+
+
+def load_environment(address: int) -> str:
+    return _with_address("0xD9, 0x24", address)
+
+
+def _with_address(opcode: str, address: int) -> str:
+    return f"db {opcode}, 0x25, {', '.join(map(str, address.to_bytes(8, 'little')[:4]))}"
+
+
+def run_inner(code: Code, instruction: Instruction, inner: Replacement | None) -> None:
+    if inner:
+        inner(code, instruction)
+    else:
+        code.original()
+
+
+@contextmanager
+def or_python(code: Code, handler: Handler, *borrowed: str) -> Iterator[None]:
+    """Write a quick path, with the flags and these registers borrowed. It may jump to `.python`
+    to have the handler carry out the instruction instead."""
+    with code.borrow("flags", *borrowed):
+        yield
+        code.emit("jmp .carried_out\n.python:")
+        code.python(handler)
+        code.emit(".carried_out:")
+
+
+def python_unless_rcx_is_zero(code: Code, handler: Handler) -> None:
+    """The same choice without the flags, which cost more to borrow than most instructions take.
+    Follow it with the quick path, and that with the label `.carried_out`."""
+    code.emit("jrcxz .quick")
+    code.python(handler)
+    code.emit("jmp .carried_out\n.quick:")
+
+
+# These handlers import the exact model only when it is needed, which for most programs is never.
+
+
+def exact_sse(machine: Machine, instruction: Instruction) -> None:
+    from harness.machine.isa.floating.exact_sse import carry_out
+
+    carry_out(machine, instruction)
+
+
+def exact_x87(machine: Machine, instruction: Instruction) -> None:
+    from harness.machine.isa.floating.exact_x87 import carry_out
+
+    carry_out(machine, instruction)

@@ -1,0 +1,261 @@
+"""Replacements for the x87's arithmetic and stack instructions.
+
+Unicorn never looks at the tags, so it knows no stack faults. Each replacement checks the tags,
+and whatever else Unicorn would get wrong, and then either lets it run the instruction or calls
+Python. The checks change no flag, and those that the block has made needless are left out.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING
+
+from harness.machine import private
+from harness.machine.isa.floating import record, window
+from harness.machine.isa.floating.arithmetic import EXCEPTIONS, EXTENDED
+from harness.machine.isa.floating.state import CONTROL_ALWAYS_SET, EMPTY, FULL, RECORD
+from harness.machine.isa.floating.writing import (
+    exact_x87,
+    fields,
+    or_python,
+    python_unless_rcx_is_zero,
+    x87_offset,
+)
+from harness.machine.operands import X87, MemoryOperand, Register
+
+if TYPE_CHECKING:
+    from harness.machine.instruction import Instruction
+    from harness.machine.isa.floating import Replacement
+    from harness.machine.rewrite.code import Code
+
+_BASIC = re.compile(r"fi?(add|mul|subr?|divr?)(p?)")
+_BY_ROUTINE = re.compile(r"f(rndint|scale|xtract|prem1?|sin|cos|sincos|ptan|patan|2xm1|yl2x(p1)?)")
+_ROUNDED_CONSTANTS = ("fldpi", "fldl2e", "fldl2t", "fldlg2", "fldln2")
+#: These leave the tags alone.
+_WITHOUT_EFFECT = ("fldcw", "fnstcw", "fnstsw", "fnclex")
+#: The effect of these on the tags is more than a push or a pop, or is not certain.
+_UNPREDICTABLE = re.compile(
+    r"f(incstp|decstp|freep?|ptan|sincos|ninit|nsave|rstor|ldenv)|f?xrstor.*|emms"
+)
+_LOOK_BACK = 64  # instructions
+
+
+def replacement(instruction: Instruction) -> Replacement:
+    if instruction.mnemonic in ("fbld", "fbstp"):
+        return lambda code, _instruction: code.python(exact_x87)
+    return _by_routine if _BY_ROUTINE.fullmatch(instruction.mnemonic) else _by_unicorn
+
+
+def _by_unicorn(code: Code, instruction: Instruction) -> None:
+    checks = _value_checks(instruction) + _state_checks(code, instruction)
+    note, overwritten = _note_on_c1(instruction)
+    borrowed: tuple[str, ...] = ("rcx", "rax") if len(checks) > 1 else ("rcx",)
+    if not checks and overwritten is None:
+        borrowed = ()
+    with code.borrow(*borrowed):
+        if instruction.mnemonic == "fld" and instruction.memory and instruction.memory.size == 10:
+            _touch(code, instruction)
+        if checks:
+            _sum_in_rcx(code, checks)
+            python_unless_rcx_is_zero(code, exact_x87)
+        if overwritten is not None:
+            _save_old_value(code, overwritten)
+        for name in instruction.uses.intersection(borrowed):
+            code.emit(f"mov {name}, [{code.saved(name)}]")
+        if instruction.flags_written:
+            code.emit("cmp eax, eax")  # Unicorn's `fcomi` does not clear OF, SF and AF.
+        code.original()
+        _write_record(code, note)
+        code.emit(".carried_out:")
+
+
+def _by_routine(code: Code, instruction: Instruction) -> None:
+    from harness.machine.isa.floating import x87_routines
+
+    routine = x87_routines.routine(instruction.mnemonic)
+    with or_python(code, exact_x87, *routine.registers):
+        if checks := _state_checks(code, instruction):
+            _sum_in_rcx(code, checks)
+            code.emit("test rcx, rcx\njnz .python")
+        code.call(routine.text)
+        code.emit("test ecx, ecx\njs .python")
+        _write_record(code, 0)
+        code.emit(f"shl ecx, {record.NOTE_AT - 56}\nor [{RECORD + 7}], cl")
+
+
+def _touch(code: Code, instruction: Instruction) -> None:
+    """Read the operand's first byte before a check reads others, for a fault to name that one."""
+    assert instruction.memory
+    code.emit(f"mov cl, {instruction.memory.part(0, 1)}")
+    if "rcx" in instruction.uses:
+        code.emit(f"mov rcx, [{code.saved('rcx')}]")
+
+
+def _write_record(code: Code, note: int) -> None:
+    original = code.instructions[code.position]
+    word = record.pack(original.address, record.opcode_of(original.code), note)
+    code.emit(f"mov dword [{RECORD}], {word & 0xFFFF_FFFF}")
+    code.emit(f"mov dword [{RECORD + 4}], {word >> 32}")
+
+
+def _note_on_c1(instruction: Instruction) -> tuple[int, int | None]:
+    """The note for the record, and the place of the register whose old value it needs."""
+    mnemonic, operand = instruction.mnemonic, instruction.memory
+    source = record.POPPED if mnemonic.endswith("p") else record.IN_ST0
+    if basic := _BASIC.fullmatch(mnemonic):
+        target = instruction.operands[0]
+        if operand or instruction.form.endswith("ST0_STI"):
+            return record.defer(basic[1], record.IN_WINDOW), 0
+        assert isinstance(target, Register)
+        if target.number:
+            return record.defer(basic[1], source), target.number
+        return record.defer(basic[1], record.SAME), 0
+    if mnemonic == "fsqrt":
+        return record.defer("sqrt", record.SAME), 0
+    if mnemonic in ("fist", "fistp"):
+        return record.defer("integer", source), None
+    if mnemonic in ("fst", "fstp") and operand and operand.size < 10:
+        return record.defer("single" if operand.size == 4 else "double", source), None
+    return record.C1_IN_STATUS if mnemonic == "fxam" else record.C1_CLEAR, None
+
+
+def _save_old_value(code: Code, place: int) -> None:
+    registers, old = fields().registers, RECORD + record.OLD_VALUE
+    for offset in (0, 8):
+        code.emit(f"""
+            {x87_offset(place)}
+            mov rcx, [rcx + {registers + offset}]
+            mov [{old + offset}], rcx
+        """)
+
+
+# Checks. Each is code that uses only rcx, and leaves zero there if Unicorn may go ahead.
+
+
+def _sum_in_rcx(code: Code, checks: list[str]) -> None:
+    code.emit(checks[0])
+    for index, check in enumerate(checks[1:]):
+        code.emit("lea rax, [rax + rcx]" if index else "mov rax, rcx")
+        code.emit(check)
+    if len(checks) > 1:
+        code.emit("lea rcx, [rax + rcx]")
+
+
+def _state_checks(code: Code, instruction: Instruction) -> list[str]:
+    places = {int(name[2:]) for name in instruction.uses if name.startswith("st")}
+    places.update(each.number for each in instruction.operands if _is_x87_register(each))
+    wanted = [(place, FULL) for place in sorted(places)]
+    if _stack_change(instruction) < 0 and instruction.mnemonic != "fdecstp":
+        wanted.append((7, EMPTY))
+    if "careful" in code.modes:
+        all_masked = CONTROL_ALWAYS_SET | EXCEPTIONS
+        masks = f"movzx ecx, byte [{fields().control}]\nlea ecx, [rcx - {all_masked}]"
+        return [masks, *(_tag_is(*each) for each in wanted)]
+    unknown = [(place, tag) for place, tag in wanted if _known_tag(code, place) != tag]
+    code.wants_repeat |= bool(unknown)  # If the block is a loop, later rounds may know more.
+    return [_tag_is(*each) for each in unknown]
+
+
+def _is_x87_register(operand: object) -> bool:
+    return isinstance(operand, Register) and operand.kind == X87
+
+
+def _stack_change(instruction: Instruction) -> int:
+    """-1 for a push, and 1 or 2 for pops."""
+    return int(instruction.raw.fpu_stack_increment_info().increment)
+
+
+@cache
+def _tag_is(place: int, tag: int) -> str:
+    at = fields()
+    return f"""
+        mov ecx, [{at.top}]
+        lea ecx, [rcx*8 + {8 * place}]
+        shrx rcx, [{at.tags}], rcx
+        movzx ecx, cl
+        lea ecx, [rcx - {tag}]
+    """
+
+
+def _known_tag(code: Code, place: int) -> int | None:
+    """The tag of st(place), if earlier instructions of the block settle it. With all exceptions
+    masked, what an instruction writes is full and what it pops is empty, stack fault or not."""
+    earlier = code.instructions * code.is_repeat + code.instructions[: code.position]
+    for instruction in reversed(earlier[-_LOOK_BACK:]):
+        mnemonic = instruction.mnemonic
+        if _UNPREDICTABLE.fullmatch(mnemonic) or "_MM" in instruction.form:
+            return None
+        if mnemonic[0] != "f" or mnemonic in _WITHOUT_EFFECT:
+            continue
+        change = _stack_change(instruction)
+        if change < 0 and place == 0:
+            return FULL
+        place = (place + change) % 8
+        if place < change:
+            return EMPTY
+        if any(each.name == f"st{place}" for each in instruction.registers_written):
+            return FULL
+    return None
+
+
+def _value_checks(instruction: Instruction) -> list[str]:
+    """One that reads the memory operand comes first, while rax and rcx are the program's."""
+    mnemonic, operand, at = instruction.mnemonic, instruction.memory, fields()
+    if mnemonic == "fld" and operand:
+        if operand.size == 10:
+            return [_is_normal_or_zero(operand)]
+        return [_is_not_signaling(str(operand), operand.size)]
+    if mnemonic in _ROUNDED_CONSTANTS:
+        return [f"movzx ecx, byte [{at.x87 + window.ROUNDING}]"]
+    if mnemonic == "fsqrt":  # of a negative number
+        sign = f"movsx ecx, byte [rcx + {at.registers + 9}]"
+        return [f"{x87_offset(0)}\n{sign}\nbswap ecx\nmovzx ecx, cl"]
+    if operand and (mnemonic == "fisttp" or (mnemonic.startswith("fist") and operand.size == 2)):
+        return [_is_below(8 * operand.size - (1 if mnemonic == "fisttp" else 2))]
+    return []
+
+
+def _is_not_signaling(operand: str, size: int) -> str:
+    """Doubled and less one, a signaling NaN begins with ones up to a zero in its quiet bit."""
+    register, bits = ("ecx", 9) if size == 4 else ("rcx", 12)
+    return f"""
+        mov {register}, {operand}
+        lea {register}, [rcx*2 - 1]
+        rorx {register}, {register}, {8 * size - 16}
+        movzx ecx, cx
+        lea ecx, [rcx - {0x1_0000 - (2 << 16 - bits)}]
+        rorx ecx, ecx, {16 - bits}
+        movzx ecx, cx
+        lea ecx, [rcx - 1]
+        bswap ecx
+        movzx ecx, cl
+    """
+
+
+def _is_normal_or_zero(operand: MemoryOperand) -> str:
+    return f"""
+        mov ecx, {operand.part(6, 4)}
+        rorx ecx, ecx, 15
+        movzx ecx, cx
+        movzx ecx, byte [rcx + {_odd_encodings()}]
+    """
+
+
+@cache
+def _odd_encodings() -> int:
+    """A table, by exponent and integer bit, of what is not a normal number, zero or a denormal."""
+    return private.constant(b"\0\1" + b"\1\0" * (EXTENDED.top_exponent - 1) + b"\1\1")
+
+
+def _is_below(power: int) -> str:
+    """Whether the magnitude of st0 is below this power of two."""
+    return f"""
+        {x87_offset(0)}
+        movzx ecx, word [rcx + {fields().registers + 8}]
+        lea ecx, [rcx + rcx]
+        movzx ecx, cx
+        lea ecx, [rcx + {0x1_0000 - 2 * (EXTENDED.bias + power)}]
+        rorx ecx, ecx, 16
+        movzx ecx, cx
+    """
