@@ -1,4 +1,4 @@
-"""A static x86-64 ELF executable, read as far as the kernel would read it."""
+"""An x86-64 ELF executable or shared library, read as far as the kernel would read it."""
 
 from __future__ import annotations
 
@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 PAGE = 4096
 READ, WRITE, EXECUTE = 1, 2, 4
 MAX_FILE_BYTES = 512 << 20
-PIE_BASE = 0x7FFF_F000_0000
+PIE_BASE = 0x7FFF_F000_0000  # of a static PIE, or of a dynamic program's first library
+DYNAMIC_PIE_BASE = 0x5555_5555_4000  # as on Linux, with room for the heap above it
 LOWEST_ADDRESS, HIGHEST_ADDRESS = 0x1000, 0x7FFF_FE00_0000
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
-PT_LOAD, PT_INTERP, PT_GNU_STACK = 1, 3, 0x6474E551
+PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_STACK = 1, 2, 3, 0x6474E551
 EM_X86_64 = 62
 HEADER = struct.Struct("<16xHHIQQQIHHHHHH")
 PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
@@ -73,7 +74,10 @@ class Image:
     Headers are unpacked directly: importing pyelftools would double a plain start.
     """
 
-    def __init__(self, path: Path, name: str | None = None) -> None:
+    def __init__(
+        self, path: Path, name: str | None = None, library_base: int | None = None
+    ) -> None:
+        """With a `library_base` it is a shared library, at that address."""
         self.path = path
         self.name = name or str(path)
         self.data = self._read()
@@ -85,16 +89,25 @@ class Image:
         if entry_size != PROGRAM_HEADER.size or not count:
             raise self._refuse("its program headers are damaged")
         headers = list(self._table(PROGRAM_HEADER, table, count))
-        if any(header[0] == PT_INTERP for header in headers):
-            raise self._refuse("it is dynamically linked; link it with -static")
+        parts = {h[0]: self.data[h[2] : h[2] + h[5]] for h in headers if h[0] != PT_LOAD}
+        self.dynamic_section = parts.get(PT_DYNAMIC, b"")
+        #: The name of the dynamic loader, if the program has one.
         self.interpreter: str | None = None
+        if PT_INTERP in parts and library_base is None:
+            self.interpreter = printable(parts[PT_INTERP].split(b"\0")[0].decode(errors="replace"))
+            if not self.interpreter:
+                raise self._refuse("the name of its dynamic loader is damaged")
+        #: The loader and the shared libraries; see `load_libraries`.
         self.libraries: list[Image] = []
-        self.base = PIE_BASE if kind == ET_DYN else 0
+        if library_base and kind != ET_DYN:
+            raise self._refuse("it is needed as a shared library, but is not one")
+        pie_base = library_base or (DYNAMIC_PIE_BASE if self.interpreter else PIE_BASE)
+        self.base = pie_base if kind == ET_DYN else 0
         self.entry: int = self.base + entry
         self.segments = [self._segment(h) for h in headers if h[0] == PT_LOAD and h[6]]
         if not self.segments:
             raise self._refuse("it has nothing to load")
-        if self.base and not entry:
+        if self.base and not entry and not library_base:
             raise self._refuse("it is a shared library")
         self.executable_stack = any(h[0] == PT_GNU_STACK and h[1] & 1 for h in headers)
         self.header_count: int = count
@@ -118,7 +131,7 @@ class Image:
         if not data.startswith(b"\x7fELF"):
             known = (what for magic, what in OTHER_FORMATS.items() if data.startswith(magic))
             what = next(known, "not an ELF file" if data else "empty")
-            raise self._refuse(f"it is {what}; give a static x86-64 Linux program, or *.asm or *.o")
+            raise self._refuse(f"it is {what}; give an x86-64 Linux program, or its sources")
         if len(data) < HEADER.size:
             raise self._refuse("it is truncated")
         machine = int.from_bytes(data[18:20], "big" if data[5] == 2 else "little")

@@ -23,6 +23,7 @@ START_ROUTINES = frozenset({
     "_start", "_start_c", "_dl_relocate_static_pie", "deregister_tm_clones", "register_tm_clones",
     "__do_global_dtors_aux", "frame_dummy", "__libc_csu_init", "__libc_csu_fini",
 })  # fmt: skip
+START_VARIABLES = frozenset({"data_start", "completed.0"})
 
 Span = tuple[int, int]
 

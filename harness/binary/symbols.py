@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.binary.ownership import Ranges
+from harness.binary.ownership import START_VARIABLES, Ranges
 from harness.binary.tables import SHN_ABS, STT_FILE, STT_FUNC, STT_NOTYPE, plainest, stubs
 from harness.errors import UnknownSymbol
 
@@ -81,7 +81,7 @@ class Symbols:
                 if kind == STT_NOTYPE and address - 1 in own:  # It marks a variable's end.
                     library = False
                 if file.uses_libc and address not in own and not section.executable:
-                    library |= name.startswith("_")
+                    library |= name.startswith("_") or name in START_VARIABLES
                 declared = kind == STT_FUNC or exported
                 yield Symbol(
                     name, address, size, end, section.executable, declared, exported, library

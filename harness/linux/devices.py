@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from harness.linux.calls import Wait
 from harness.linux.files import (
     O_RDONLY,
@@ -17,12 +15,10 @@ from harness.linux.files import (
     File,
     Status,
 )
+from harness.linux.kernel import Kernel
 from harness.linux.numbers import Errno
 from harness.linux.signals import Signal
 from harness.linux.tty import TtyFile
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 PIPE_SIZE, PIPE_BUF = 65536, 4096
 _MINORS = {"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9}
@@ -63,7 +59,7 @@ def open_device(kernel: Kernel, path: str, flags: int) -> File:
         raise Errno("ENOENT")
     if not any(kernel.console.terminals):
         raise Errno("ENXIO")
-    terminal = TtyFile(kernel, kernel.tty.stream)
+    terminal = TtyFile(kernel, kernel.tty, kernel.tty.stream)
     terminal.flags = flags
     return terminal
 

@@ -26,6 +26,7 @@ from harness.linux.files import (
     Status,
 )
 from harness.linux.numbers import Errno
+from harness.linux.quota import Quota
 
 MAX_OFFSET = (1 << 63) - 1
 _KINDS = {
@@ -124,10 +125,25 @@ class Named(File):
 class DiskFile(HostFile, Named):
     handle = -1
 
-    def __init__(self, path: str, flags: int, mode: int) -> None:
+    def __init__(self, path: str, flags: int, mode: int, quota: Quota | None = None) -> None:
+        """One that is open for writing needs a `quota`."""
         wanted = sum(host for guest, host in _FLAGS.items() if flags & guest)
         super().__init__(os.open(path, _ACCESS[flags & O_ACCMODE] | wanted | _ALWAYS, mode), flags)
-        self.path = path
+        self.path, self._quota = path, quota
+        if quota and flags & O_TRUNC:
+            quota.resize(self.status(), 0)
+
+    def write(self, data: bytes) -> int | Wait:
+        status = self.status()
+        position = status.size if self.flags & O_APPEND else self.seek(0, SEEK_CUR)
+        if self._quota and position + len(data) > status.size:
+            self._quota.resize(status, position + len(data))
+        return super().write(data)
+
+    def truncate(self, size: int) -> None:
+        if self._quota:
+            self._quota.resize(self.status(), size)
+        super().truncate(size)
 
     def __del__(self) -> None:
         if self.handle >= 0:

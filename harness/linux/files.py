@@ -111,7 +111,7 @@ class Files:
         self.limit = MAX_DESCRIPTORS
         self.umask: int | None = None  # None: the host's
         try:
-            self.folder = os.getcwd()
+            self.folder = os.fspath(settings.cwd or os.getcwd())
         except FileNotFoundError:
             self.folder = os.path.abspath("/deleted/folder")
         self._origin = self.folder, settings

@@ -12,7 +12,9 @@ from harness.linux import start, streams
 from harness.linux.calls import Blocking, Handler, Interrupted, Wait
 from harness.linux.events import START, WAIT, Event, fingerprint
 from harness.linux.files import Files, copy_of, put_back
+from harness.linux.loading import Loading
 from harness.linux.numbers import ERRORS, Errno
+from harness.linux.quota import Quota
 from harness.linux.services import Services
 from harness.linux.settings import Settings
 from harness.linux.shared import SharedPages
@@ -76,10 +78,13 @@ class Kernel(Services):
         self.signals = Signals(self)
         self.shared = SharedPages(self.memory)
         self.task = start.Task(image)
-        self.timers = Timers(self)
-        self.tty = Tty(self)
+        self.timers = Timers(self, self.signals)
+        self.tty = Tty(self, self.signals)
+        self.loading = Loading(image)
+        self.quota = Quota(settings.disk)
         opened = (stream for stream in range(3) if stream not in console.closed)
-        self.files = Files(settings, {stream: streams.standard(self, stream) for stream in opened})
+        standard = {n: streams.standard(self, self.signals, self.tty, n) for n in opened}
+        self.files = Files(settings, standard)
         self.long = 8  # the bytes in a C `long`, for the current call
         self._call: Blocking | None = None
         self._wait = Wait()
@@ -113,7 +118,7 @@ class Kernel(Services):
         self.files.table.clear()
 
     def _parts(self) -> tuple[object, ...]:
-        return self.signals, self.shared, self.task, self.timers, self.tty, self.files
+        return self.signals, self.shared, self.task, self.timers, self.tty, self.files, self.loading
 
     def abandon(self) -> None:
         """Forget a blocked call, and an exit."""

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING
 
 from harness.console.base import SECOND
 from harness.linux.files import Status
+from harness.linux.kernel import Kernel
 from harness.linux.numbers import Errno
 from harness.linux.start import USER_ID
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 NANOSECOND, MICROSECOND = 1, 1000  # the unit of a timespec, and of a timeval
 _STATX_BASIC_STATS = 0x7FF

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import TYPE_CHECKING
 
 from harness.linux.devices import open_device
 from harness.linux.disk import Folder, Named, kind_of, status_of
 from harness.linux.files import O_PATH, S_IFDIR, S_IFMT, Status
+from harness.linux.kernel import Kernel
 from harness.linux.numbers import Errno
-from harness.linux.sandbox import CHANGE, LOOK, is_made_up
+from harness.linux.sandbox import CHANGE, LOOK, Refusal, is_made_up
 from harness.machine.registers import signed
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 AT_FDCWD = -100
 AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
@@ -39,7 +36,12 @@ def locate(kernel: Kernel, folder: int, name: str, want: int, follow: bool = Tru
             raise Errno("ENOTDIR")
         start = file.path
     slash = name.endswith("/")
-    path = kernel.files.sandbox.resolve(start, name, want, follow or (slash and want != CHANGE))
+    try:
+        path = kernel.files.sandbox.resolve(start, name, want, follow or (slash and want != CHANGE))
+    except Refusal:
+        if kernel.loading.pending:  # The dynamic loader is only looking around.
+            raise Errno("ENOENT") from None
+        raise
     if slash and (is_made_up(path) or kind_of(path) not in (0, S_IFDIR)):
         raise Errno("ENOTDIR")
     return path

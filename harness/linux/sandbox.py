@@ -10,6 +10,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from harness.binary.elf import printable
 from harness.linux.numbers import Errno
@@ -28,7 +29,7 @@ _NO_FILE_ON_WINDOWS = re.compile(
 )
 #: A C library looks at these unasked, and does without them.
 _PROBED = re.compile(
-    r"(/private)?/etc/(localtime|TZ|nsswitch\.conf|ld\.so\.cache|busybox\.conf)$"
+    r"(/private)?/etc/(localtime|TZ|nsswitch\.conf|ld\.so\.\w+|ld-musl-x86_64\.path|busybox\.conf)$"
     r"|(/usr)?/(lib|share)/(.*/)?(locale|zoneinfo|gconv)"
 )
 
@@ -46,8 +47,11 @@ def is_made_up(path: str) -> bool:
 
 
 def guest_name(path: str) -> str:
-    """`C:\\work` is `/C:/work` to the guest."""
-    return "/" + path.replace("\\", "/").rstrip("/") if WINDOWS else path
+    """To the guest, `C:\\work` is `/C:/work` and `\\\\server\\share` is `/UNC/server/share`."""
+    if not WINDOWS:
+        return path
+    path = re.sub(r"^\\\\(\?\\UNC\\)?", "UNC/", path)
+    return "/" + path.replace("\\", "/").rstrip("/")
 
 
 def within(path: str, folder: str) -> bool:
@@ -59,6 +63,8 @@ def _split(folder: str, name: str) -> tuple[str, list[str]]:
     """The root that a name starts from, and its components, the first last."""
     if WINDOWS:
         name = re.sub(r"^(/|\\\\\?\\)([A-Za-z]:)[/\\]?", r"\2/", name)
+        name = re.sub(r"^(/|\\\\\?\\)UNC[/\\](?=[^/\\]+[/\\][^/\\])", "//", name)
+        name = name.replace("/", "\\") if name.startswith("//") else name
     drive, rest = os.path.splitdrive(os.path.join(folder, name))
     parts = rest.replace(os.sep, "/").split("/")
     return drive + os.sep, [part for part in reversed(parts) if part]
@@ -75,12 +81,17 @@ class Sandbox:
         own = [os.path.join(os.path.realpath(folder), name) for folder, name in named]
         own += real(settings.own_files)
         self._own = [os.path.normcase(path) for path in own if not os.path.isdir(path)]
+        self._start, self._own_pattern = os.path.realpath(start), settings.own_pattern
         self.host_umask = os.umask(0o077)
         os.umask(self.host_umask)
 
     def allows(self, path: str, want: int) -> bool:
         name = os.path.normcase(path)
         if any(name.startswith(own) and os.sep not in name[len(own) :] for own in self._own):
+            return True
+        folder, file_name = os.path.split(name)
+        in_start = self._own_pattern and folder == os.path.normcase(self._start)
+        if in_start and fnmatchcase(file_name, str(self._own_pattern)) and not os.path.isdir(path):
             return True
         if want == LOOK and any(within(root, path) for root in self._readable + self._own):
             return True

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from harness.machine.memory import DEFAULT_LIMIT
 
+DEFAULT_DISK = 1 << 30
 _INHERITED = ("TERM", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "LANG", "LANGUAGE")
 
 #: For a virtual terminal, so that a run does not depend on the terminal that starts it.
@@ -22,6 +23,9 @@ class Settings(NamedTuple):
     writable: Sequence[Path] = ()  # folders
     own_files: Sequence[Path] = ()  # writable, with the names beside them that begin the same
     memory: int = DEFAULT_LIMIT
+    own_pattern: str | None = None  # names in the current folder that are writable, as `*.level*`
+    cwd: Path | None = None  # the guest's current folder, in place of the host's
+    disk: int = DEFAULT_DISK  # the bytes that it may add to the host's files
 
 
 def host_environment() -> dict[str, str]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE, Image, Segment
 from harness.errors import LoadError, UsageError
@@ -35,22 +37,28 @@ def page_up(address: int) -> int:
     return address + PAGE - 1 & -PAGE
 
 
-def load(memory: Memory, image: Image) -> int:
-    """Map the segments and the stack. Returns where the heap begins."""
+@contextmanager
+def _within_memory(image: Image) -> Iterator[None]:
     try:
-        for segment in image.segments:
-            _load_segment(memory, image, segment)
-        access = READ | WRITE | EXECUTE * image.executable_stack
-        memory.map(STACK_BOTTOM, STACK_TOP, access, "stack")
+        yield
     except OutOfMemory as error:
         raise LoadError(f"cannot run {image.name}: {error}; see --memory") from None
+
+
+def load(memory: Memory, image: Image) -> int:
+    """Map the segments and the stack. Returns where the heap begins."""
+    with _within_memory(image):
+        for segment in image.segments:
+            _load_segment(memory, image, segment, "program")
+        access = READ | WRITE | EXECUTE * image.executable_stack
+        memory.map(STACK_BOTTOM, STACK_TOP, access, "stack")
     return page_up(max(segment.address + segment.size for segment in image.segments))
 
 
-def _load_segment(memory: Memory, image: Image, segment: Segment) -> None:
+def _load_segment(memory: Memory, image: Image, segment: Segment, name: str) -> None:
     """Whole pages of the file are mapped, so what lies around a segment shows too."""
     start, lead = segment.address & -PAGE, segment.address % PAGE
-    memory.map(start, page_up(segment.address + segment.size), segment.access, "program")
+    memory.map(start, page_up(segment.address + segment.size), segment.access, name)
     if segment.file_size and segment.access:
         end = segment.offset + segment.file_size
         if segment.size == segment.file_size:
@@ -59,7 +67,15 @@ def _load_segment(memory: Memory, image: Image, segment: Segment) -> None:
 
 
 def enter(machine: Machine, image: Image, settings: Settings, random: bytes) -> None:
-    """Put the arguments, the environment and the auxiliary vector on the stack."""
+    """Put the arguments, the environment and the auxiliary vector on the stack.
+
+    A dynamic program begins in its loader. That is mapped only now, so that a replay gets it too.
+    """
+    loader = image.libraries[0] if image.libraries else None
+    if loader:
+        with _within_memory(image):
+            for segment in loader.segments:
+                _load_segment(machine.memory, loader, segment, "mapped file")
     name = image.name.replace(os.sep, "/")
     arguments = [name, *settings.arguments]
     environment = [f"{key}={value}" for key, value in settings.environment.items()]
@@ -75,7 +91,7 @@ def enter(machine: Machine, image: Image, settings: Settings, random: bytes) -> 
     auxiliary = {
         **{AT_HWCAP: HWCAP, AT_PAGESZ: PAGE, AT_CLKTCK: 100},
         **{AT_PHDR: image.header_address, AT_PHENT: 56, AT_PHNUM: image.header_count},
-        **{AT_BASE: 0, AT_FLAGS: 0, AT_ENTRY: image.entry},
+        **{AT_BASE: loader.base if loader else 0, AT_FLAGS: 0, AT_ENTRY: image.entry},
         **dict.fromkeys((AT_UID, AT_EUID, AT_GID, AT_EGID), USER_ID),
         **{AT_SECURE: 0, AT_RANDOM: start, AT_HWCAP2: 0, AT_EXECFN: pointers.pop()},
         **{AT_PLATFORM: start + len(random), 0: 0},
@@ -87,4 +103,4 @@ def enter(machine: Machine, image: Image, settings: Settings, random: bytes) -> 
     machine.memory.store(
         rsp, struct.pack(f"<{len(words)}Q", *words).ljust(start - rsp, b"\0") + data
     )
-    machine.registers[RSP], machine.registers[RIP] = rsp, image.entry
+    machine.registers[RSP], machine.registers[RIP] = rsp, (loader or image).entry

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from typing import TYPE_CHECKING
 
 from harness.console.base import STDIN
 from harness.linux.calls import Wait
@@ -21,11 +20,9 @@ from harness.linux.files import (
     File,
     Status,
 )
-from harness.linux.signals import Signal
-from harness.linux.tty import TtyFile
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
+from harness.linux.services import Services
+from harness.linux.signals import Signal, Signals
+from harness.linux.tty import Tty, TtyFile
 
 LONGEST_READ = 1 << 20
 
@@ -35,24 +32,24 @@ class Stream(File):
 
     unit = 4096
 
-    def __init__(self, kernel: Kernel, stream: int) -> None:
-        self._kernel, self._stream = kernel, stream
+    def __init__(self, services: Services, signals: Signals, stream: int) -> None:
+        self._services, self._signals, self._stream = services, signals, stream
         self.flags = O_RDONLY if stream == STDIN else O_WRONLY
 
     def read(self, size: int, since: int) -> bytes | Wait:
-        data = self._kernel.console.read(min(size, LONGEST_READ))
+        data = self._services.console.read(min(size, LONGEST_READ))
         return self.waits_for(POLLIN) if data is None else data
 
     def write(self, data: bytes) -> int | Wait:
         try:
-            taken = self._kernel.output(self._stream, data, not self.flags & O_NONBLOCK)
+            taken = self._services.output(self._stream, data, not self.flags & O_NONBLOCK)
         except BrokenPipeError:
-            self._kernel.signals.send(Signal.named("PIPE"))
+            self._signals.send(Signal.named("PIPE"))
             raise
         return taken or self.waits_for(POLLOUT)
 
     def poll(self, wanted: int) -> int:
-        console = self._kernel.console
+        console = self._services.console
         if self._stream == STDIN:
             return POLLIN if wanted & POLLIN and console.readable() else 0
         return POLLOUT if wanted & POLLOUT and console.writable(self._stream) else 0
@@ -69,18 +66,18 @@ class Stream(File):
 class Redirected(HostFile):
     """A regular file. Its position is the host's, which the shell shares."""
 
-    def __init__(self, kernel: Kernel, stream: int) -> None:
+    def __init__(self, services: Services, stream: int) -> None:
         super().__init__(stream, O_LARGEFILE | (O_RDONLY if stream == STDIN else O_WRONLY))
-        self._kernel = kernel
+        self._services = services
 
     def write(self, data: bytes) -> int | Wait:
-        return self._kernel.output(self.handle, data)
+        return self._services.output(self.handle, data)
 
 
-def standard(kernel: Kernel, stream: int) -> File:
-    if kernel.console.terminals[stream]:
-        return TtyFile(kernel, stream)
+def standard(services: Services, signals: Signals, tty: Tty, stream: int) -> File:
+    if services.console.terminals[stream]:
+        return TtyFile(services, tty, stream)
     with contextlib.suppress(OSError):
-        if kernel.console.hosted and stat.S_ISREG(os.fstat(stream).st_mode):
-            return Redirected(kernel, stream)
-    return Stream(kernel, stream)
+        if services.console.hosted and stat.S_ISREG(os.fstat(stream).st_mode):
+            return Redirected(services, stream)
+    return Stream(services, signals, stream)

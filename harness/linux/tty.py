@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import struct
-from typing import TYPE_CHECKING
 
 from harness.console.base import SECOND, STDERR, STDIN, STDOUT
 from harness.linux.calls import Wait
@@ -27,11 +26,9 @@ from harness.linux.discipline import (
 )
 from harness.linux.files import O_NONBLOCK, POLLERR, POLLHUP, POLLIN, POLLOUT, S_IFCHR, File, Status
 from harness.linux.numbers import Errno
-from harness.linux.signals import SI_KERNEL, Signal
+from harness.linux.services import Services
+from harness.linux.signals import SI_KERNEL, Signal, Signals
 from harness.linux.start import PROCESS_ID
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 TCGETS, TCSETS, TCSETSW, TCSETSF = range(0x5401, 0x5405)
 TCSBRK, TCXONC, TCFLSH = 0x5409, 0x540A, 0x540B
@@ -44,27 +41,27 @@ DECISECOND = SECOND // 10
 
 
 class Tty(Discipline):
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, services: Services, signals: Signals) -> None:
         super().__init__()
-        self._kernel = kernel
+        self._services, self._signals = services, signals
         self.hung_up = False
         self.size = (0, 0)
         self.arrived = 0  # when the last key did
-        screens = [stream for stream in (STDOUT, STDERR) if kernel.console.terminals[stream]]
+        screens = [stream for stream in (STDOUT, STDERR) if services.console.terminals[stream]]
         self.stream = screens[0] if screens else STDIN  # where the echo goes
 
     @property
     def listening(self) -> bool:
-        console = self._kernel.console
+        console = self._services.console
         there = console.keyboard_taken and console.terminals[STDIN] and not self.hung_up
         return there and (self.available() + len(self.lines)) < CAPACITY
 
     def measure(self) -> None:
-        self.size = self._kernel.console.size()
-        self._kernel.effects.append(("size", *self.size))
+        self.size = self._services.console.size()
+        self._services.effects.append(("size", *self.size))
 
     def receive(self) -> None:
-        console = self._kernel.console
+        console = self._services.console
         if console.typed_ahead:  # The host has echoed it.
             self._type(console.typed_ahead)
             console.typed_ahead = b""
@@ -72,10 +69,10 @@ class Tty(Discipline):
             self.hung_up = not data
             if echo := self._type(data):
                 with contextlib.suppress(OSError):
-                    self._kernel.output(self.stream, echo)
+                    self._services.output(self.stream, echo)
 
     def _type(self, data: bytes) -> bytes:
-        self.arrived = self._kernel.now()
+        self.arrived = self._services.now()
         flags, local = self.termios.input, self.termios.local
         if not (flags & (ISTRIP | INLCR | IGNCR | ICRNL | IXON) or local & (ISIG | ICANON | ECHO)):
             self.typed += data
@@ -86,22 +83,22 @@ class Tty(Discipline):
             self.shown(echo)
             echoes.append(echo)
             if signal:
-                self._kernel.signals.send(Signal.named(signal, SI_KERNEL, 0))
+                self._signals.send(Signal.named(signal, SI_KERNEL, 0))
         return b"".join(echoes)
 
     def look(self) -> None:
-        if not self._kernel.console.keyboard_taken:
-            self._kernel.console.take_keyboard()
+        if not self._services.console.keyboard_taken:
+            self._services.console.take_keyboard()
         self.receive()
 
     def configure(self, termios: Termios) -> None:
         super().configure(termios)
-        self._kernel.console.take_keyboard()
-        self._kernel.perform("newlines", termios.output & OPOST_ONLCR == OPOST_ONLCR)
+        self._services.console.take_keyboard()
+        self._services.perform("newlines", termios.output & OPOST_ONLCR == OPOST_ONLCR)
 
     def discard(self) -> None:
         self.flush()
-        self._kernel.console.typed_ahead = b""
+        self._services.console.typed_ahead = b""
 
     def readable(self) -> bool:
         keys = self.termios.keys
@@ -122,7 +119,7 @@ class Tty(Discipline):
             if least and not (patience and self.typed):
                 return Wait(restartable=True)
             deadline = (max(since, self.arrived) if least else since) + patience
-            if self._kernel.now() < deadline:
+            if self._services.now() < deadline:
                 return Wait(deadline, restartable=True)
         return self.pop(size)
 
@@ -135,12 +132,12 @@ class Tty(Discipline):
 class TtyFile(File):
     unit = 2048
 
-    def __init__(self, kernel: Kernel, stream: int) -> None:
-        self._kernel, self._tty, self._stream = kernel, kernel.tty, stream or kernel.tty.stream
+    def __init__(self, services: Services, tty: Tty, stream: int) -> None:
+        self._services, self._tty, self._stream = services, tty, stream or tty.stream
 
     def read(self, size: int, since: int) -> bytes | Wait:
         tty = self._tty
-        if not self._kernel.console.terminals[STDIN]:
+        if not self._services.console.terminals[STDIN]:
             raise Errno("EIO", "the keyboard can be read only when it is standard input (EIO)")
         tty.look()
         if self.flags & O_NONBLOCK and tty.typed and not tty.termios.local & ICANON:
@@ -151,14 +148,14 @@ class TtyFile(File):
         tty = self._tty
         if tty.halted and not tty.hung_up:
             return Wait(restartable=True)
-        taken = self._kernel.output(self._stream, data, not self.flags & O_NONBLOCK)
+        taken = self._services.output(self._stream, data, not self.flags & O_NONBLOCK)
         if tty.termios.local & ECHO:
             tty.shown(data[:taken])
         return taken or self.waits_for(POLLOUT)
 
     def available(self) -> int:
         self._tty.look()
-        self._kernel.console.polled()
+        self._services.console.polled()
         return self._tty.available()
 
     def poll(self, wanted: int) -> int:
@@ -167,7 +164,7 @@ class TtyFile(File):
             tty.look()
         if tty.hung_up:
             return wanted & (POLLIN | POLLOUT) | POLLERR | POLLHUP
-        room = wanted & POLLOUT and not tty.halted and self._kernel.console.writable(self._stream)
+        room = wanted & POLLOUT and not tty.halted and self._services.console.writable(self._stream)
         return wanted & POLLIN * tty.readable() | POLLOUT * bool(room)
 
     def waits_for(self, wanted: int) -> Wait:
@@ -178,7 +175,7 @@ class TtyFile(File):
         return Status(S_IFCHR | 0o620, inode=3, device=24, special=136 << 8, block_size=1024)
 
     def ioctl(self, request: int, argument: int) -> int:
-        tty, memory = self._tty, self._kernel.memory
+        tty, memory = self._tty, self._services.memory
         if tty.hung_up:
             raise Errno("EIO")
         if request in (TCGETS, TCGETS2):

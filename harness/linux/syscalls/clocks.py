@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from harness.console.base import SECOND
 from harness.linux.calls import Blocking, Interrupted, Wait, syscall
+from harness.linux.kernel import Kernel
 from harness.linux.layouts import MICROSECOND, read_time, write_longs, write_time
 from harness.linux.numbers import Errno
 from harness.linux.timers import REAL, SIGNAL_OF
 from harness.machine.registers import signed
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 CLOCK_REALTIME, CLOCK_MONOTONIC, TIMER_ABSTIME = 0, 1, 1
 CALENDAR_CLOCKS, UPTIME_CLOCKS, CPU_CLOCKS = (0, 5, 8, 11), (1, 4, 6, 7, 9), (2, 3)

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from harness.linux.calls import also, syscall
 from harness.linux.files import O_APPEND, O_CLOEXEC, O_NONBLOCK, SEEK_HOLE
+from harness.linux.kernel import Kernel
 from harness.linux.layouts import write_ints
 from harness.linux.numbers import Errno
 from harness.machine.registers import signed
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 F_DUPFD, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK, F_SETLK, F_SETLKW = range(8)
 F_DUPFD_CLOEXEC, F_UNLCK = 1030, 2

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING
 
 from harness.binary.elf import READ, WRITE
 from harness.linux.calls import Blocking, Interrupted, Wait, syscall
 from harness.linux.files import O_NONBLOCK, S_IFMT, S_IFREG, SEEK_CUR, File, positioned
+from harness.linux.kernel import Kernel
 from harness.linux.layouts import read_longs, write_longs
 from harness.linux.numbers import Errno
 from harness.machine.memory import USER_END, BadAddress
 from harness.machine.registers import signed
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 MAX_VECTOR, MAX_TRANSFER = 1024, 0x7FFF_F000
 LONGEST_SEND = 1 << 24

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from harness.binary.elf import PAGE
 from harness.linux import layouts, syscalls
 from harness.linux.calls import Blocking, Handler
 from harness.linux.files import Status
+from harness.linux.kernel import Kernel
 from harness.linux.names import AT_FDCWD, AT_SYMLINK_NOFOLLOW, status_at
 from harness.linux.numbers import Errno
 from harness.linux.signals import LAST_SIGNAL, SIG_IGN, UNBLOCKABLE, Action, bit
 from harness.linux.syscalls import descriptors, io, memory, metadata, waiting
 from harness.machine.registers import signed
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 _RENAMED = {"_newselect": "select", "fcntl64": "fcntl", "fadvise64_64": "fadvise64"}
 #: A handler installed this way would run as 32-bit code, and old identities have 16 bits.

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from harness.binary.elf import PAGE, READ
 from harness.linux.calls import also, syscall
 from harness.linux.disk import HostFile
 from harness.linux.files import O_ACCMODE, O_RDWR, O_WRONLY, positioned
+from harness.linux.kernel import Kernel
 from harness.linux.numbers import Errno
 from harness.linux.start import page_up
 from harness.machine.memory import USER_END, ZERO_PAGE, Memory, OutOfMemory
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 PROT_WRITE, PROT_ALL = 2, 7
 MAP_PRIVATE, MAP_TYPE, MAP_FIXED, MAP_ANONYMOUS, MAP_32BIT = 2, 3, 0x10, 0x20, 0x40
@@ -98,7 +94,7 @@ def sys_mmap(
     if not size or not flags & MAP_TYPE:
         raise Errno("EINVAL")
     _check_count(memory)
-    start = hint & -PAGE
+    start = kernel.loading.address_for(file, protection) or hint & -PAGE
     if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE):
         _span(hint, size, "ENOMEM")
         if start < LOWEST:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from harness.console.base import SECOND
 from harness.linux import layouts
 from harness.linux.calls import syscall
 from harness.linux.disk import DiskFile, Named, kind_of
 from harness.linux.files import O_ACCMODE, O_WRONLY, S_IFDIR, S_IFLNK, S_IFREG, Status
+from harness.linux.kernel import Kernel
 from harness.linux.names import (
     AT_FDCWD,
     AT_SYMLINK_NOFOLLOW,
@@ -25,9 +25,6 @@ from harness.linux.numbers import Errno
 from harness.linux.sandbox import LOOK, READ, WRITE, is_made_up
 from harness.linux.start import USER_ID
 from harness.machine.registers import signed
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 X_OK, W_OK, R_OK = 1, 2, 4
 UTIME_NOW, UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
@@ -191,7 +188,7 @@ def sys_truncate(kernel: Kernel, address: int, size: int) -> int:
     path = on_disk(kernel, AT_FDCWD, address, WRITE)
     if (kind := kind_of(path)) != S_IFREG:
         raise Errno({0: "ENOENT", S_IFDIR: "EISDIR"}.get(kind, "EINVAL"))
-    DiskFile(path, O_WRONLY, 0).truncate(size)
+    DiskFile(path, O_WRONLY, 0, kernel.quota).truncate(size)
     return 0
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from harness.linux.calls import syscall
 from harness.linux.devices import open_device
-from harness.linux.disk import DiskFile, Folder, Named, kind_of
+from harness.linux.disk import DiskFile, Folder, Named, kind_of, status_of
 from harness.linux.files import (
     O_ACCMODE,
     O_CLOEXEC,
@@ -26,6 +27,7 @@ from harness.linux.files import (
     S_IFREG,
     File,
 )
+from harness.linux.kernel import Kernel
 from harness.linux.names import (
     AT_FDCWD,
     AT_REMOVEDIR,
@@ -48,9 +50,6 @@ from harness.linux.sandbox import (
 )
 from harness.linux.tty import TtyFile
 from harness.machine.registers import signed
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 RENAME_NOREPLACE = 1
 _ONLY_AT_OPEN = O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC
@@ -76,6 +75,8 @@ def _undo_host_umask(kernel: Kernel, path: str, mode: int) -> None:
 def _open(kernel: Kernel, folder: int, name: str, flags: int, mode: int) -> File:
     exclusive = flags & O_CREAT and flags & O_EXCL
     writing = flags & (O_ACCMODE | O_TRUNC)
+    if not writing and (library := kernel.loading.open(name)):
+        return library
     follow = not (flags & O_NOFOLLOW or exclusive)
     path = locate(kernel, folder, name, WRITE if writing else READ, follow)
     if is_made_up(path):
@@ -99,7 +100,8 @@ def _open(kernel: Kernel, folder: int, name: str, flags: int, mode: int) -> File
         raise Refusal(f"the program may not open {name}: it is a FIFO, a socket or a device")
     if not kind:
         kernel.files.sandbox.check(path, CHANGE, name)
-    file = DiskFile(path, flags, _new_mode(kernel, mode))
+        kernel.quota.add_name()
+    file = DiskFile(path, flags, _new_mode(kernel, mode), kernel.quota)
     file.flags &= ~_ONLY_AT_OPEN
     if not kind:
         _undo_host_umask(kernel, path, _new_mode(kernel, mode))
@@ -129,7 +131,7 @@ def sys_creat(kernel: Kernel, address: int, mode: int) -> int:
 
 
 def _vacant(kernel: Kernel, folder: int, address: int) -> str:
-    """As on Linux, that a name exists counts before that it may not be made."""
+    """The path for a name that is about to be made. As on Linux, EEXIST comes before EACCES."""
     name = read_name(kernel, address).rstrip("/") or "/"
     try:
         path = locate(kernel, folder, name, LOOK, follow=False)
@@ -137,7 +139,9 @@ def _vacant(kernel: Kernel, folder: int, address: int) -> str:
         path = ""
     if path and not is_made_up(path) and kind_of(path):
         raise Errno("EEXIST")
-    return on_disk(kernel, folder, address, CHANGE, follow=False)
+    path = on_disk(kernel, folder, address, CHANGE, follow=False)
+    kernel.quota.add_name()
+    return path
 
 
 def _occupied(kernel: Kernel, folder: int, address: int, dot_error: str) -> str:
@@ -159,10 +163,20 @@ def sys_mkdir(kernel: Kernel, address: int, mode: int) -> int:
     return sys_mkdirat(kernel, AT_FDCWD, address, mode)
 
 
-def _make_removable(path: str) -> None:
-    """Windows keeps a read-only file from being removed."""
-    if WINDOWS and kind_of(path) == S_IFREG:
+@contextmanager
+def _removing(kernel: Kernel, path: str) -> Iterator[None]:
+    """Wraps a call that removes or replaces whatever has this name."""
+    status = status_of(os.lstat(path)) if kind_of(path) else None
+    if WINDOWS and kind_of(path) == S_IFREG:  # Windows would keep a read-only file.
         os.chmod(path, 0o666)
+    yield
+    if status:
+        files = [
+            *kernel.files.table.values(),
+            *(page.file for page in kernel.shared.pages.values()),
+        ]
+        inodes = {file.status().inode for file in set(files) if isinstance(file, DiskFile)}
+        kernel.quota.remove_name(status, is_open=status.inode in inodes)
 
 
 @syscall
@@ -174,8 +188,8 @@ def sys_unlinkat(kernel: Kernel, folder: int, address: int, flags: int) -> int:
     kind = kind_of(path)
     if kind and wants_folder != (kind == S_IFDIR):
         raise Errno("ENOTDIR" if wants_folder else "EISDIR")
-    _make_removable(path)
-    (os.rmdir if wants_folder else os.unlink)(path)
+    with _removing(kernel, path):
+        (os.rmdir if wants_folder else os.unlink)(path)
     return 0
 
 
@@ -204,8 +218,11 @@ def sys_renameat2(
         raise Errno("EEXIST")
     if replaced and (kind == S_IFDIR) != (replaced == S_IFDIR):
         raise Errno("ENOTDIR" if kind == S_IFDIR else "EISDIR")
-    _make_removable(new)
-    os.replace(old, new)
+    if replaced and os.path.samestat(os.lstat(old), os.lstat(new)):
+        os.replace(old, new)  # It removes nothing, though it may change a name's letter case.
+        return 0
+    with _removing(kernel, new):
+        os.replace(old, new)
 
     def moved(path: str) -> str:
         return new + path[len(old) :] if within(path, old) else path

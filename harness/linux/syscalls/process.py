@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from harness.binary.elf import WRITE
 from harness.console.base import SECOND
 from harness.linux.calls import Blocking, Wait, also, syscall
 from harness.linux.files import MAX_DESCRIPTORS
+from harness.linux.kernel import Kernel
 from harness.linux.layouts import read_time, write_ints, write_longs
 from harness.linux.numbers import Errno
 from harness.linux.start import PROCESS_ID, STACK_SIZE, USER_ID
-from harness.machine.engine import REG_FS_BASE, REG_GS_BASE
 from harness.machine.memory import USER_END
 from harness.machine.registers import MASK, signed
 
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
-
-ARCH_SET = {0x1001: REG_GS_BASE, 0x1002: REG_FS_BASE}
-ARCH_GET = {0x1004: REG_GS_BASE, 0x1003: REG_FS_BASE}
+ARCH_SET = {0x1001: "gs_base", 0x1002: "fs_base"}
+ARCH_GET = {0x1004: "gs_base", 0x1003: "fs_base"}
 PR_SET_NAME, PR_GET_NAME, PR_SET_NO_NEW_PRIVS = 15, 16, 38
 RLIMIT_STACK, RLIMIT_NOFILE, RLIMIT_COUNT = 3, 7, 16
 FUTEX_WAIT, FUTEX_WAKE, FUTEX_COMMAND = 0, 1, 0x7F
@@ -104,7 +99,7 @@ def sys_rseq(kernel: Kernel) -> int:
 def sys_arch_prctl(kernel: Kernel, code: int, address: int) -> int:
     code &= 0xFFFF_FFFF
     if code in ARCH_GET:
-        write_longs(kernel, address, kernel.machine.engine.get(ARCH_GET[code]))
+        write_longs(kernel, address, kernel.machine.get(ARCH_GET[code]))
     elif code not in ARCH_SET:
         raise Errno("EINVAL")
     elif address >= USER_END:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING
 
 from harness.linux.calls import Blocking, Wait, syscall
+from harness.linux.kernel import Kernel
 from harness.linux.layouts import read_time
 from harness.linux.numbers import Errno
 from harness.linux.signals import (
@@ -20,9 +20,6 @@ from harness.linux.signals import (
 from harness.linux.start import PROCESS_ID
 from harness.machine.memory import BadAddress
 from harness.machine.registers import RAX, signed
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 SIGACTION = struct.Struct("<4Q")
 SIG_BLOCK, SIG_UNBLOCK, SIG_SETMASK = range(3)

@@ -5,17 +5,14 @@ from __future__ import annotations
 import struct
 from collections.abc import Generator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from harness.linux.calls import Blocking, Interrupted, Wait, syscall
 from harness.linux.files import POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLPRI
+from harness.linux.kernel import Kernel
 from harness.linux.layouts import MICROSECOND, NANOSECOND, read_longs, read_time, write_time
 from harness.linux.numbers import Errno
 from harness.machine.memory import BadAddress
 from harness.machine.registers import signed
-
-if TYPE_CHECKING:
-    from harness.linux.kernel import Kernel
 
 POLLFD = struct.Struct("<ihh")
 POLLRDNORM, POLLWRNORM = 0x40, 0x100
