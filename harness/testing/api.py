@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from harness.build.options import Defines, build_options
 from harness.errors import UsageError
-from harness.linux.settings import VIRTUAL_ENVIRONMENT, Settings
+from harness.linux.settings import DEFAULT_DISK, VIRTUAL_ENVIRONMENT, Settings
 from harness.machine.memory import DEFAULT_LIMIT
 from harness.programs import DEFAULT_SIZE, Name, open_image, settings_for
 from harness.testing.options import Options, defaults
@@ -35,6 +34,7 @@ class Common(TypedDict, total=False):
     instructions: int | None  # a limit that does not depend on the machine's speed
     max_output: int  # in bytes
     memory: int  # in bytes
+    disk: int  # how many bytes its files may grow by
     read: Names  # folders that the program may use
     write: Names
     cwd: Name | None  # its own folder, in place of the current one
@@ -90,8 +90,10 @@ def _prepared(
     image = submissions.build_once(repr(build), build) if submissions and home else build()
     arguments = [os.fspath(each) for each in listed(args)]
     environment = VIRTUAL_ENVIRONMENT | dict(env or {})
-    settings = settings_for(image, arguments, environment, read, write, memory)
-    return image, settings._replace(cwd=Path(cwd).absolute()) if cwd else settings
+    disk = given.get("disk", DEFAULT_DISK)
+    return image, settings_for(
+        image, arguments, environment, read, write, memory, cwd=cwd, disk=disk
+    )
 
 
 def load(

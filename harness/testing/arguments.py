@@ -76,10 +76,7 @@ class Arguments:
     def _gather_struct(self, argument: by_value, name: str) -> Any:
         from harness.testing.structs import classify, copy_of
 
-        if (
-            classify(argument.kind, self._convention) is None
-            and self._convention.by_position
-        ):
+        if classify(argument.kind, self._convention) is None and self._convention.by_position:
             pointer = self._buffers.add(copy_of(argument.value), name)
             pointer.block.align = STRUCT_ALIGNMENT
             return pointer

@@ -25,7 +25,7 @@ KEPT_PROGRAMS = 16  # loaded, for the tests that come next
 #: The marker's options that can change without loading the program again.
 _CALL_OPTIONS = ("strict", "timeout", "instructions", "max_output", "abi", "require_global")
 _FOLDER_OPTIONS = ("read", "write", "include")
-_LOAD_OPTIONS = (*_FOLDER_OPTIONS, "cwd", "sysroot", "seed", "memory", "defines", "cflags")
+_LOAD_OPTIONS = (*_FOLDER_OPTIONS, "cwd", "sysroot", "seed", "memory", "disk", "defines", "cflags")
 _LOADED: pytest.StashKey[dict[str, Program]] = pytest.StashKey()
 
 

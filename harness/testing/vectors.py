@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from harness.machine.cpu import Machine
-from harness.machine.isa.floating import image, window
+from harness.machine.isa.floating import image
+from harness.machine.isa.floating.state import FloatingState
 from harness.testing.junk import Junk
 
 SIZE = 32  # bytes of a register
@@ -16,14 +17,16 @@ MXCSR_FLAGS = 0x3F  # any routine may set these
 
 
 def register(state: bytes, number: int, size: int = SIZE) -> bytes:
-    start = 288 + window.layout().xmm + 64 * number
-    return (state[start : start + 16] + state[16 * number : 16 * number + 16])[:size]
+    return FloatingState.ymm_in(state, number)[:size]
 
 
 class Vectors:
     def __init__(self, machine: Machine, junk: Junk) -> None:
         self._floating, self._memory = machine.floating, machine.memory
-        self._all = self._floating._bytes[: self._floating._at.spare + 1]
+        #: The state as it is now.
+        self.read = self._floating.checkpoint
+        #: Whether the controls are unchanged, and the x87 stack is empty.
+        self.are_in_order = self._floating.has_initial_controls
         self._floating.load(image.INITIAL)
         for number in range(16):
             self._set(number, junk.at(1024 + SIZE * number, SIZE))
@@ -31,17 +34,9 @@ class Vectors:
         self.junk = self.read()
         self._junk_effect = "fpu", self._floating.save()
 
-    def read(self) -> bytes:
-        return b"".join((self._floating._upper, self._floating._record, self._all))
-
     def reset(self) -> None:
         """Fill the registers with junk, and give the controls their initial values."""
-        f, checkpoint = self._floating, self.junk
-        f._upper[:], f._record[:], self._all[:] = (
-            checkpoint[:256],
-            checkpoint[256:288],
-            checkpoint[288:],
-        )
+        self._floating.rewind(self.junk)
         if self._memory.journal is not None:
             self._memory.journal.append(self._junk_effect)
 
@@ -57,10 +52,6 @@ class Vectors:
         whole = self._floating.ymm(number) >> bits << bits | int.from_bytes(value, "little")
         self._floating.set_ymm(number, whole)
         return whole
-
-    def are_in_order(self) -> bool:
-        """Whether the controls are unchanged and the x87 stack is empty."""
-        return not self.controls_changed() and self._floating.x87_is_empty()
 
     def controls_changed(self) -> bool:
         mxcsr, control = self._floating.mxcsr & ~MXCSR_FLAGS, self._floating.control
