@@ -3,6 +3,7 @@
 # make emulate       play it through the harness
 # make test          run the tests; PYTESTFLAGS adds options
 # make test-systems  run the slow ones, most of which install or boot whole systems
+# make test-exhaustive  run every form of every instruction against the real CPU, and long fuzzes
 # make coverage      measure how much of the assembly the tests reach
 # make bench         measure speed and size
 # make lint          check the Python's style and types
@@ -14,7 +15,7 @@ include mk/tools.mk
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all games run emulate test test-systems coverage bench lint wheel clean
+.PHONY: all games run emulate test test-systems test-exhaustive coverage bench lint wheel clean
 
 # The object files for some patterns of sources, and for all that is in a folder.
 objects_of = $(patsubst %.asm,build/%.o,$(sort $(wildcard $(1))))
@@ -59,10 +60,13 @@ COVERAGE = --asm-cov-lines --asm-cov-source=asm --asm-cov-min=95
 # Compiled first, since many tests start Python, and it may be told not to keep what it compiles.
 test: all $(DEVELOPMENT)
 	@$(PYTHON) -m compileall -q harness
-	$(PYTEST) -m 'not system' $(if $(filter coverage,$(MAKECMDGOALS)),$(COVERAGE))
+	$(PYTEST) -m 'not system and not exhaustive' $(if $(filter coverage,$(MAKECMDGOALS)),$(COVERAGE))
 
 test-systems: all $(DEVELOPMENT)
 	$(PYTEST) -m system --dist loadgroup
+
+test-exhaustive: all $(DEVELOPMENT)
+	$(PYTEST) -m exhaustive
 
 coverage: test
 

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--by", choices=VIEWS, help="all the rows of one table; default: the top of each"
     )
     parser.add_argument("--top", type=launch.positive(int), metavar="N", help="rows in a table")
+    parser.add_argument("--library", action="store_true", help="also routines inside the C library")
     parser.add_argument(
         "--callgrind", type=Path, metavar="FILE", help="also write this, for KCachegrind"
     )
@@ -32,22 +33,21 @@ def main(options: argparse.Namespace) -> int:
         stdout = files.enter_context(output.own_stdout(options))
         profiler = None
         try:
-            with launch.launch(options, output.needs_own_screen(options)) as runner:
+            with launch.launch(options, output.needs_own_screen(options)) as run:
                 file = stdout or files.enter_context(output.create(options.output, options))
                 callgrind = options.callgrind and files.enter_context(
                     output.create(options.callgrind, options)
                 )
-                output.skip_frames(runner, options.from_frame)
-                profiler = Profiler(runner.process)
-                profiler.attach()
-                runner.run()
+                output.skip_frames(run, options.from_frame)
+                profiler = Profiler(run.process, options.library)
+                with run.attach(profiler):
+                    run.finish()
         finally:  # A run that reached a limit is worth seeing too.
             if profiler:
-                profiler.finish()
                 file.writelines(f"{line}\n" for line in _report(profiler, options))
                 if callgrind:
                     callgrind.writelines(f"{line}\n" for line in profiler.callgrind())
-    return launch.conclude(runner)
+    return launch.conclude(run)
 
 
 def _report(profiler: Profiler, options: argparse.Namespace) -> Iterator[str]:

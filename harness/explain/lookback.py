@@ -1,6 +1,6 @@
 """The replay of what led to a moment, and the questions that it answers.
 
-The nearer to that moment, the closer it looks: each kind of hook has its reach, in instructions.
+The nearer to that moment, the closer it looks: each kind of instrument has its reach, in instructions.
 """
 
 from __future__ import annotations
@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from itertools import islice
+from typing import TYPE_CHECKING
 
 from harness.console.virtual import VirtualConsole
 from harness.errors import RecordingError
@@ -17,9 +18,10 @@ from harness.linux.events import Event
 from harness.linux.process import Process
 from harness.linux.settings import Settings
 from harness.machine.cpu import PAUSE, SLICE, SYSCALL
+from harness.machine.instruction import CALL
 from harness.machine.registers import RIP, RSP
 from harness.observe import handlers
-from harness.observe.flow import DIVERTED, JUMP, Activation, Flow
+from harness.observe.calls import DIVERTED, CallStack, Edge
 from harness.observe.steps import Step, Stepper
 from harness.observe.writes import watching
 from harness.running.timeline import Timeline
@@ -28,41 +30,44 @@ if TYPE_CHECKING:
     from harness.running.history import Past
 
 STEPS, CALLS, WRITES = 2000, 200_000, 1_000_000
+_KNOWN = -1  # as the site of a call that was made before the replay could see it
 
 
-class _Calls(Flow):
+class _Calls(CallStack):
     """The true calls, on top of those that the stack showed when it began to follow them."""
 
     def __init__(self, process: Process) -> None:
         super().__init__(process)
-        self.calls: dict[Activation, Call] = {}
-        rip, rsp = self.machine.registers[RIP], self.machine.registers[RSP]
-        for call in reversed(backtrace(self.image, self.machine.memory, rip, rsp)):
-            activation = Activation(DIVERTED, None, self.machine.registers.tolist(), 0)
-            activation.slot = call.slot
-            self.stack.append(activation)
-            self.calls[activation] = call
+        self._older: dict[int, Call] = {}  # by slot
+        self._stopped_at = rip = self.machine.registers[RIP]
+        for call in reversed(
+            backtrace(self.image, self.machine.memory, rip, self.machine.registers[RSP])
+        ):
+            self._push_known(call)
 
-    def listeners(self) -> list[tuple[list[Any], Any]]:
-        return [*super().listeners(), (self.process.event_listeners, self._on_event)]
+    def _push_known(self, call: Call) -> None:
+        self._older[call.slot] = call
+        self.push(Edge(_KNOWN, call.entry or 0, DIVERTED), call.slot)
 
-    def _on_event(self, event: Event | None) -> None:
-        site = self._resumes_at[0]
+    def stopped(self, cause: int) -> None:
+        super().stopped(cause)
+        self._stopped_at = self.machine.registers[RIP]
+
+    def on_event(self, event: Event | None) -> None:
+        super().on_event(event)
+        site, registers = self._stopped_at, self.machine.registers
         if event and event.stop == SYSCALL and is_python(self.machine.memory, site):
-            self.begin_call()
-            self.calls = {each: Call(site, each.entry, each.slot, seen=True) for each in self.stack}
+            self.unwind()
+            self._push_known(Call(site, registers[RIP], registers[RSP], seen=True))
 
-    def entered(self, activation: Activation) -> None:
-        entry, slot = activation.entry, activation.slot
-        if activation.site and activation.kind != JUMP:
-            self.calls[activation] = Call(activation.site.address, entry, slot, seen=True)
-        elif not activation.site and (saved := handlers.interrupted(self.machine.memory, slot)):
-            self.calls[activation] = Call(saved[RIP], entry, slot, is_signal=True, seen=True)
-
-    def left(self, activation: Activation) -> None:
-        self.calls.pop(activation, None)
-
-    abandoned = left
+    def calls(self) -> Iterator[Call]:
+        for (site, entry, kind), slot in self.frames():
+            if site == _KNOWN:
+                yield self._older[slot]
+            elif kind == CALL:
+                yield Call(site, entry, slot, seen=True)
+            elif kind == DIVERTED and (saved := handlers.interrupted(self.machine.memory, slot)):
+                yield Call(saved[RIP], entry, slot, is_signal=True, seen=True)
 
 
 class Lookback:
@@ -94,8 +99,10 @@ class Lookback:
     @contextmanager
     def _from(self, reach: int) -> Iterator[None]:
         self._timeline.seek(max(self._timeline.start, self._end - reach))
-        yield
-        self._arrive()
+        try:
+            yield
+        finally:
+            self._arrive()
 
     def _run(self, until: int | None) -> None:
         """Without `until`, to the stop that no event answers, which is the moment."""
@@ -111,11 +118,12 @@ class Lookback:
         if not self.steps:
             return None
         with self._from(CALLS):
-            flow = _Calls(self.process)
-            flow.attach()
-            self._run(self._end - back)
-            flow.detach()
-        return [*reversed(flow.calls.values())][:MAX_CALLS]
+            stack = _Calls(self.process)
+            self.process.event_listeners.append(stack.on_event)
+            with self._machine.instrumented(stack):
+                self._run(self._end - back)
+            self.process.event_listeners.remove(stack.on_event)
+            return list(islice(stack.calls(), MAX_CALLS))
 
     def last_write(self, address: int, size: int) -> Step | None:
         writes = deque((step for step in self.steps if step.wrote(address, size)), maxlen=1)

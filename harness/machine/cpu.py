@@ -50,6 +50,7 @@ class Machine(Execution):
         self.floating.on_careful = lambda: self.set_mode("careful")
         self._probes: dict[int, list[Probe]] = {}
         self._idle_probe_calls = 0
+        self._areas: dict[str, Area] = {}
         # Transitional
         self.engine, self.refresh = self._engine, lambda: None
         self.engine.floating = self.floating  # type: ignore[attr-defined]
@@ -144,13 +145,15 @@ class Machine(Execution):
         self._change_additions(counted=self.counting > 0)
 
     def attach(self, instrument: Instrument) -> None:
-        self.count_instructions(True)
+        if instrument.counted:
+            self.count_instructions(True)
         self._change_additions(instruments=(*self._translator.additions.instruments, instrument))
 
     def detach(self, instrument: Instrument) -> None:
         attached = self._translator.additions.instruments
         self._change_additions(instruments=tuple(i for i in attached if i is not instrument))
-        self.count_instructions(False)
+        if instrument.counted:
+            self.count_instructions(False)
 
     @contextmanager
     def instrumented(self, instrument: Instrument) -> Iterator[None]:
@@ -174,11 +177,19 @@ class Machine(Execution):
         with self.instrumented(Watch(range(start, start + size), reads, writes, callback)):
             yield
 
-    def allocate(self, size: int, saved: bool = False) -> Area:
+    def allocate(self, size: int, saved: bool = False, key: str = "") -> Area:
         """Zeroed memory for an instrument, for as long as the machine lasts. It costs nothing
-        until it is used. If it is `saved`, snapshots hold it."""
+        until it is used. If it is `saved`, snapshots hold it. With the `key` of an earlier call, it
+        is that memory again, as it was left."""
         assert not self._translator.is_translating, "Unicorn cannot take memory while it copies"
-        return self.memory.private.allocate(size, saved, self.memory.note_changed)
+        if not key or key not in self._areas:
+            self._areas[key] = self.memory.private.allocate(size, saved, self.memory.note_changed)
+        return self._areas[key]
+
+    def share(self, memory: memoryview) -> int:
+        """Let copies use this memory, which other machines may be using too. Returns its address.
+        Its size must be a multiple of 2 MiB."""
+        return self.memory.private.share(memory)
 
     def snapshot(self) -> Snapshot:
         context, state = self._engine.save(), self.memory.private.state.tobytes()

@@ -24,7 +24,7 @@ from harness.machine.faults import (
 from harness.machine.internals import Internals
 from harness.machine.isa.floating.state import RECORD, RECORD_BYTES, FloatingState
 from harness.machine.memory import BadAddress, Memory
-from harness.machine.registers import INITIAL_FLAGS, NAMES, R11, RFLAGS, RIP, TRAP_FLAG
+from harness.machine.registers import INITIAL_FLAGS, MASK, NAMES, R11, RFLAGS, RIP, TRAP_FLAG
 from harness.machine.rewrite import counting
 from harness.machine.rewrite.additions import (
     AFTER,
@@ -49,6 +49,7 @@ _AGAIN = 260  # the run goes on from the program's rip, with new copies if they 
 _LAST_PART = 261  # the same, but the block there is longer than the count that is left
 
 _SAVED_R11 = counting.SAVED - private.START >> 3
+_ORIGIN = counting.ORIGIN - private.START >> 3
 _COUNT_HOME = counting.HOME - private.START >> 3
 
 
@@ -124,6 +125,22 @@ class Execution:
         """
         if sys.unraisablehook is not watchdog.catch_unraisable:
             watchdog.install()
+        instruments = self._translator.additions.instruments
+        for instrument in instruments:
+            limit = min(limit, instrument.slice)
+            instrument.resumed()
+        stop = self._run(limit)
+        for instrument in instruments:
+            instrument.stopped(stop)
+        if self._error:
+            error, self._error = self._error, None
+            raise error
+        for listener in self.stop_listeners:  # Transitional
+            listener(self.unfinished)
+        self.unfinished = False
+        return stop
+
+    def _run(self, limit: int) -> int:
         registers, translator = self.registers, self._translator
         end, is_exact, stop = self.count + min(limit, SLICE), limit < SLICE, _AGAIN
         while True:
@@ -135,18 +152,11 @@ class Execution:
             stop = self._go()
             if stop != SYSCALL or registers[RIP] >= private.START:
                 stop = self._resolve(stop, bool(is_traced))
-            if self._error:
-                error, self._error = self._error, None
-                raise error
-            if stop >= _AGAIN:
-                is_used_up = self.count >= end or (stop == _LAST_PART and not is_exact)
-                if not (self.counting and is_used_up):
-                    continue
-                stop = PAUSE
-            for listener in self.stop_listeners:  # Transitional
-                listener(self.unfinished)
-            self.unfinished = False
-            return stop
+            if stop < _AGAIN:
+                return stop
+            is_used_up = self.count >= end or (stop == _LAST_PART and not is_exact)
+            if self._error or (self.counting and is_used_up):
+                return PAUSE
 
     def _go(self) -> int:
         """Run Unicorn once."""
@@ -172,9 +182,10 @@ class Execution:
         return stop
 
     def _begin_count(self, limit: int, is_last_part: bool) -> None:
-        registers = self.registers
-        self.memory.private.words[_SAVED_R11] = registers[R11]
+        registers, words = self.registers, self.memory.private.words
+        words[_SAVED_R11] = registers[R11]
         registers[R11] = self._full = counting.EMPTY + limit
+        words[_ORIGIN] = -(self.count + self._full) & MASK
         if is_last_part:
             registers[RIP] = self._translator.need_copies().part(registers[RIP], limit)
 
@@ -259,10 +270,11 @@ class Execution:
         registers[RIP] = instructions[position].address
         if self.counting:
             self.count += self._full - words[_COUNT_HOME]
-            if phase != ENTERING:
-                self.count -= len(instructions) - position
-                self.unfinished = True
-                for instrument in self._translator.additions.instruments:
+            self.count -= 0 if phase == ENTERING else len(instructions) - position
+        if phase != ENTERING:
+            self.unfinished = True
+            for instrument in self._translator.additions.instruments:
+                if instrument.wants(instructions):
                     instrument.interrupted(instructions, position)
 
     def _call(self, handler: Handler, place: Place) -> int:

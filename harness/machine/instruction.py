@@ -78,7 +78,11 @@ class Instruction:
     @cached_property
     def text(self) -> str:
         """In NASM's syntax, with absolute addresses in place of those relative to rip."""
-        return str(_formatter().format(self.raw)).replace("[rel ", "[")
+        kinds = [iced.names("OpKind")[self.raw.op_kind(n)] for n in range(self.raw.op_count)]
+        if self.mnemonic[0] == "f" and kinds == ["REGISTER", "REGISTER"]:  # iced leaves out st0
+            return f"{self.mnemonic} {self.operands[0]}, {self.operands[1]}"
+        is_extended = any("TO" in kind for kind in kinds)  # such as IMMEDIATE8TO64
+        return str(_formatter(is_extended).format(self.raw)).replace("[rel ", "[")
 
     # Where it goes
 
@@ -235,13 +239,13 @@ def _info_factory() -> Any:
 
 
 @cache
-def _formatter() -> Any:
+def _formatter(signed_immediates: bool) -> Any:
     formatter = iced.Formatter(iced.FormatterSyntax.NASM)
     formatter.space_after_operand_separator = True
     formatter.space_between_memory_add_operators = True
     formatter.hex_prefix, formatter.hex_suffix, formatter.uppercase_hex = "0x", "", False
     formatter.show_branch_size = formatter.branch_leading_zeros = False
-    formatter.signed_immediate_operands = True
+    formatter.signed_immediate_operands = signed_immediates
     formatter.memory_size_options = iced.MemorySizeOptions.ALWAYS
     return formatter
 

@@ -45,22 +45,21 @@ class Paging:
         self.root = self._new_table()
 
     def _allocate(self, size: int = CHUNK) -> tuple[int, memoryview]:
-        """Physical memory, which the host commits only as it is used."""
+        """Physical memory: its address, and its bytes."""
         if size > CHUNK:
-            return self._new_slab(size)
+            return self._add_slab(zeros(size))
         if not self._slab:  # Unicorn slows down with each mapping, so slabs double.
             doubled = min(max(self._slab_bytes, FIRST_SLAB), 256 * CHUNK)
             self._slab_bytes += doubled
-            self._slab_start, self._slab = self._new_slab(doubled)
+            self._slab_start, self._slab = self._add_slab(zeros(doubled))
         data, self._slab = self._slab[:CHUNK], self._slab[CHUNK:]
         self._slab_start += CHUNK
         return self._slab_start - CHUNK, data
 
-    def _new_slab(self, size: int) -> tuple[int, memoryview]:
-        slab = memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+    def _add_slab(self, slab: memoryview) -> tuple[int, memoryview]:
         self._engine.add_memory(self._top, slab)
-        self._top += size
-        return self._top - size, slab
+        self._top += len(slab)
+        return self._top - len(slab), slab
 
     def _new_table(self) -> int:
         if not self._spare_tables:
@@ -76,9 +75,10 @@ class Paging:
             self._add_chunk(address, *self._allocate())
         return self.chunks[address >> CHUNK_SHIFT]
 
-    def contiguous(self, address: int, size: int) -> memoryview:
+    def contiguous(self, address: int, size: int, given: memoryview | None = None) -> memoryview:
         """Make the chunks from this multiple of CHUNK on, in one piece of the host's memory."""
-        physical, data = self._allocate(size + CHUNK - 1 & -CHUNK)
+        whole = size + CHUNK - 1 & -CHUNK
+        physical, data = self._add_slab(given) if given else self._allocate(whole)
         for offset in range(0, size, CHUNK):
             self._add_chunk(address + offset, physical + offset, data[offset : offset + CHUNK])
         return data[:size]
@@ -145,6 +145,11 @@ class Paging:
 
     def flush(self) -> None:
         self._engine.control(CTL_TLB_FLUSH)
+
+
+def zeros(size: int) -> memoryview:
+    """Memory that the host commits only as it is used."""
+    return memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
 
 
 def _entry_bits(access: int) -> int:

@@ -65,11 +65,22 @@ class PrivateMemory:
             end = private.CONSTANTS + size + PAGE - 1 & -PAGE
             self._paging.add_pages(private.CONSTANTS, end, READ)
 
-    def allocate(self, size: int, saved: bool, changed: Callable[[range], None]) -> Area:
-        address, size = self._next_area, size + PAGE - 1 & -PAGE
+    def _place(self, size: int) -> int:
+        address = self._next_area
         if address + size >= private.AREAS_END:
             raise Error("the checks on this program need more memory than the harness has for them")
         self._next_area += size + CHUNK & -CHUNK  # with a gap, at which an overrun faults
+        return address
+
+    def share(self, memory: memoryview) -> int:
+        address = self._place(len(memory))
+        self._paging.contiguous(address, len(memory), memory)
+        self._paging.add_pages(address, address + len(memory), READ | WRITE)
+        return address
+
+    def allocate(self, size: int, saved: bool, changed: Callable[[range], None]) -> Area:
+        size = size + PAGE - 1 & -PAGE
+        address = self._place(size)
         data = self._paging.contiguous(address, size)
         self._paging.add_pages(address, address + size, READ | WRITE)
         if saved:

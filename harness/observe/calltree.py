@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.errors import Error
-from harness.machine.cpu import HALT
-from harness.machine.registers import NAMES, RAX
-from harness.observe.flow import Activation, Flow
+from harness.machine.registers import NAMES, RAX, RIP, RSP
+from harness.observe.calls import DIVERTED, CallStack, Edge, Frame
 from harness.observe.routines import Routines
-from harness.observe.trace import BATCH, LINGER, routine_named
-from harness.running.runner import Runner
+from harness.observe.trace import routine_named
+from harness.running.observer import Stop
+from harness.running.run import Attachment, Run
+
+BATCH = 20_000  # instructions between yields
+#: Taking the instrument off makes Unicorn translate everything again, so it stays on for this many
+#: instructions after the routine, in case that is called again.
+LINGER = 40_000
 
 
 class Call(NamedTuple):
@@ -24,77 +29,78 @@ class Call(NamedTuple):
     values: dict[str, int]  # its arguments; or rax, unless it was abandoned, as by longjmp
 
 
-class _Tree(Flow):
-    def __init__(self, runner: Runner, root: int | None) -> None:
-        super().__init__(runner.process)
-        self.calls: list[Call] = []
-        self._routines = Routines(self.image, self.machine.memory)
-        self._runner, self._root = runner, root
-        self._attached, self._shown_at = False, 0
-        self._top: int | None = 0 if root is None else None  # the depth at which to show
+class _Tree:
+    def __init__(self, run: Run, root: int | None, library: bool) -> None:
+        self._run, self._machine, self._root = run, run.machine, root
+        self._hides_library = not library and run.image.uses_libc
+        self._routines = Routines(run.image, run.machine.memory)
+        self._stack = CallStack(run.process)
+        self._stack.listener = self._on_frame
+        self._attachment: Attachment[CallStack] | None = None
+        self._calls: list[Call] = []
+        self._shown: list[bool] = []  # for each frame
+        self._depth = 0  # of those that are shown
 
-    def entered(self, activation: Activation) -> None:
-        depth = len(self.stack) - 1
-        if self._top is None and activation.entry == self._root:
-            self._top = depth
-        if self._top is not None:
-            used = self._routines.arguments(activation.entry)
-            values = {NAMES[index]: activation.registers[index] for index in used}
-            self.calls.append(
-                Call(False, depth - self._top, activation.entry, self.process.frame, values)
-            )
+    def _on_frame(self, frame: Frame, has_returned: bool | None) -> None:
+        entry, registers = frame.edge.entry, self._machine.registers
+        if has_returned is None:
+            self._shown.append(self._shows(frame.edge))
+            if self._shown[-1]:
+                used = self._routines.arguments(entry)
+                self._add(False, entry, {NAMES[index]: registers[index] for index in used})
+                self._depth += 1
+        elif self._shown.pop():
+            self._depth -= 1
+            self._add(True, entry, {"rax": registers[RAX]} if has_returned else {})
 
-    def left(self, activation: Activation) -> None:
-        self._end(activation, {"rax": self.machine.registers[RAX]})
+    def _shows(self, edge: Edge) -> bool:
+        if self._root is not None and not self._depth:
+            return edge.entry == self._root
+        is_library = self._run.image.is_library
+        return not (self._hides_library and is_library(edge.site) and is_library(edge.entry))
 
-    def abandoned(self, activation: Activation) -> None:
-        self._end(activation, {})
-
-    def _end(self, activation: Activation, values: dict[str, int]) -> None:
-        if self._top is not None:
-            depth = len(self.stack) - self._top
-            self.calls.append(Call(True, depth, activation.entry, self.process.frame, values))
-            if not depth and self._root is not None:
-                self._top = None
+    def _add(self, returns: bool, entry: int, values: dict[str, int]) -> None:
+        self._calls.append(Call(returns, self._depth, entry, self._run.process.frame, values))
 
     def _on_root(self, _address: int) -> None:
-        if not self._attached:
-            self.machine.halt()
+        if self._attachment is None:
+            self._machine.halt()
 
-    def _follow(self, wanted: bool) -> None:
-        if wanted != self._attached:
-            self._attached = wanted
-            (self.attach if wanted else self.detach)()
+    def _stop_following(self) -> None:
+        if self._attachment:
+            self._attachment.close()
+            self._attachment = None
 
-    def run(self) -> Iterator[Call]:
-        runner, root = self._runner, self._root
+    def calls(self) -> Iterator[Call]:
+        run, machine, root = self._run, self._machine, self._root
         if root is None:
-            self._follow(True)
+            self._attachment = run.attach(self._stack)
         else:
-            self.machine.add_probe(root, self._on_root)
+            machine.add_probe(root, self._on_root)
+        shown_at = machine.count
         try:
-            while runner.running:
-                try:
-                    stop = runner.execute(10 * BATCH)
-                except Error:
-                    yield from self.calls
-                    raise
-                if stop == HALT:
-                    self._follow(True)
-                    self.begin_call()
-                self._shown_at = self.executed if self.calls else self._shown_at
-                yield from self.calls
-                self.calls.clear()
-                if self._top is None and self.executed - self._shown_at > 10 * LINGER:
-                    self._follow(False)
-                runner.serve(stop)
+            for stop in run.stops(BATCH):
+                if stop is Stop.HALT and self._attachment is None:
+                    self._attachment = run.attach(self._stack)
+                    entry, slot = machine.registers[RIP], machine.registers[RSP]
+                    self._stack.push(Edge(0, entry, DIVERTED), slot)
+                shown_at = machine.count if self._calls else shown_at
+                yield from self._calls
+                self._calls.clear()
+                if root is not None and not self._depth and machine.count - shown_at > LINGER:
+                    self._stack.unwind()
+                    self._stop_following()
+        except Error:
+            yield from self._calls
+            raise
         finally:
-            self._follow(False)
+            self._stop_following()
             if root is not None:
-                self.machine.remove_probe(root, self._on_root)
+                machine.remove_probe(root, self._on_root)
 
 
-def calls(runner: Runner, routine: str | None = None) -> Iterator[Call]:
-    """With `routine`, only its calls and those beneath them."""
-    root = routine_named(runner.process.image, routine).address if routine else None
-    return _Tree(runner, root).run()
+def calls(run: Run, routine: str | None = None, library: bool = False) -> Iterator[Call]:
+    """With `routine`, only its calls and those beneath them. Without `library`, none that the C
+    library makes to itself."""
+    root = routine_named(run.image, routine).address if routine else None
+    return _Tree(run, root, library).calls()

@@ -1,39 +1,51 @@
 """Which lines and branches of the assembly have run.
 
-Lines cost nothing: Unicorn translates a block only when it is about to run it. A conditional jump
-gets a probe, which is taken off again once the jump has gone both ways.
+A block that still has something to show runs as a copy, which sets a mark on each way out. All
+machines of the process share the marks, so a block that is fully covered runs as it is.
 """
 
 from __future__ import annotations
 
-from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.binary.elf import Image
 from harness.linux.process import Process
-from harness.machine.cpu import Machine
-from harness.machine.engine import REG_GENERAL, REG_RFLAGS
-from harness.machine.registers import ARITHMETIC_FLAGS, FLAGS, RCX, RIP
+from harness.machine.instruction import Instruction
+from harness.machine.paging import zeros
+from harness.machine.rewrite.instrument import Instrument
 
 if TYPE_CHECKING:
-    from harness.machine.decode import Instruction
+    from harness.machine.rewrite.code import Code
 
 TAKEN, NOT_TAKEN = 1, 2
-ADDRESS_SIZE_PREFIX = 0x67  # makes a jump look at ecx
+MOST_MARKS = 4 << 20
+_INT3 = b"\xcc"
 
 
-class Hits:
-    """What has run of one program, on any machine."""
+class Way(NamedTuple):
+    """One way through a block."""
 
-    def __init__(self) -> None:
-        self.blocks: set[tuple[int, int]] = set()  # start and end
-        self.branches: dict[int, int] = {}  # TAKEN | NOT_TAKEN
+    start: int
+    end: int
+    jump: int = 0  # the address of its conditional jump, if that is measured
+    direction: int = 0  # TAKEN or NOT_TAKEN
 
 
 class Coverage:
     def __init__(self, branches: bool) -> None:
         self.branches = branches
-        self.programs: dict[Image, Hits] = {}
+        self.marks = zeros(MOST_MARKS)
+        self.programs: dict[Image, dict[Way, int]] = {}  # with the number of each way's mark
+        self._used = 0
+
+    def mark_for(self, image: Image, way: Way) -> int:
+        ways = self.programs[image]
+        if way not in ways:
+            ways[way], self._used = self._used, self._used + 1
+        return ways[way]
+
+    def ways_taken(self, image: Image) -> list[Way]:
+        return [way for way, mark in self.programs[image].items() if self.marks[mark]]
 
 
 #: While set, every program that is loaded or started is measured.
@@ -42,77 +54,44 @@ active: Coverage | None = None
 
 def attach(process: Process) -> None:
     if active is not None:
-        hits = active.programs.setdefault(process.image, Hits())
-        _Meter(process.machine, hits, active.branches)
+        active.programs.setdefault(process.image, {})
+        process.machine.attach(_Meter(active, process.image, process.machine.share(active.marks)))
 
 
-class _Meter:
-    def __init__(self, machine: Machine, hits: Hits, branches: bool) -> None:
-        self._machine, self._hits, self._branches = machine, hits, branches
-        self._newest: tuple[int, int] | None = None
-        self._probed: dict[int, Instruction] = {}
-        self._values = memoryview(bytearray(16)).cast("Q")
-        self._read, _ = machine.engine.batch((REG_RFLAGS, REG_GENERAL[RCX]), self._values)
-        machine.translation_listeners.append(self._on_translation)
-        machine.stop_listeners.append(self._on_stop)
+class _Meter(Instrument):
+    counted = False
 
-    def _on_translation(self, address: int, size: int) -> None:
-        block = address, address + size
-        if self._machine.memory.peek(address, 1) == b"\xcc":  # replaced by a Python function
-            return
-        if block not in self._hits.blocks:
-            self._newest = block
-            self._hits.blocks.add(block)
-        if self._branches:
-            from harness.machine.decode import decode_block
+    def __init__(self, coverage: Coverage, image: Image, address: int) -> None:
+        self._coverage, self._image, self._address = coverage, image, address
 
-            for last in decode_block(address, self._machine.memory.peek(address, size), size)[-1:]:
-                known = self._hits.branches.get(last.address) == TAKEN | NOT_TAKEN
-                if last.is_branch and not known and last.address not in self._probed:
-                    self._probed[last.address] = last
-                    self._machine.add_probe(last.address, self._on_branch)
+    def _ways(self, instructions: tuple[Instruction, ...]) -> list[Way]:
+        start, last = instructions[0].address, instructions[-1]
+        if self._coverage.branches and last.is_branch:
+            return [Way(start, last.end, last.address, way) for way in (TAKEN, NOT_TAKEN)]
+        return [Way(start, last.end)]
 
-    def _on_stop(self, unfinished: bool) -> None:
-        """A block that faulted the first time did not all run, and is new again the next time."""
-        newest, self._newest, rip = self._newest, None, self._machine.registers[RIP]
-        faulted = unfinished and self._machine.fault.rip == rip
-        if faulted and newest and newest[0] <= rip < newest[1]:
-            self._hits.blocks.remove(newest)
-            self._hits.blocks.add((newest[0], rip + 1))
-            self._machine.add_probe(rip, _nothing)  # one that comes and goes drops the translation
-            self._machine.remove_probe(rip, _nothing)
+    def wants(self, instructions: tuple[Instruction, ...]) -> bool:
+        first, image, coverage = instructions[0], self._image, self._coverage
+        is_replaced = first.code == _INT3  # by a Python function
+        if is_replaced or image.is_library(first.address) or not image.section_at(first.address):
+            return False
+        ways = self._ways(instructions)
+        return not all(coverage.marks[coverage.mark_for(image, way)] for way in ways)
 
-    def _on_branch(self, address: int) -> None:
-        jump, branches = self._probed.get(address), self._hits.branches
-        if jump is None:
-            return
-        self._read()
-        rflags, rcx = self._values
-        rcx = rcx & 0xFFFF_FFFF if jump.code[0] == ADDRESS_SIZE_PREFIX else rcx
-        direction = _direction(jump, rflags & ARITHMETIC_FLAGS, min(rcx, 2))
-        branches[address] = seen = branches.get(address, 0) | direction
-        if seen == TAKEN | NOT_TAKEN:
-            del self._probed[address]
-            self._machine.remove_probe(address, self._on_branch)
-            self._machine.pause()
+    def _mark(self, code: Code, way: Way) -> None:
+        code.emit(f"mov byte [{self._address + self._coverage.mark_for(self._image, way)}], 1")
 
+    def before(self, code: Code, instruction: Instruction) -> None:
+        # The last instruction has been reached, even if it faults or never comes back.
+        if instruction is code.instructions[-1]:
+            ways = self._ways(code.instructions)
+            if len(ways) == 1:
+                self._mark(code, ways[0])
 
-def _nothing(_address: int) -> None:
-    pass
+    def branch(self, code: Code, instruction: Instruction, taken: bool) -> None:
+        if self._coverage.branches:
+            self._mark(code, self._ways(code.instructions)[0 if taken else 1])
 
-
-@cache
-def _direction(jump: Instruction, rflags: int, rcx: int) -> int:
-    """Of rcx it matters only whether it is 0, 1 or more."""
-    carry, parity, zero, sign, overflow = (
-        bool(rflags & FLAGS[name]) for name in ("cf", "pf", "zf", "sf", "of")
-    )
-    if jump.mnemonic.startswith("loop"):
-        taken = rcx != 1 and {"loope": zero, "loopne": not zero}.get(jump.mnemonic, True)
-    elif jump.mnemonic.endswith("cxz"):
-        taken = not rcx
-    else:
-        condition, less = jump.code[-2 if jump.size < 6 else -5] & 15, sign != overflow
-        holds = (overflow, carry, zero, carry or zero, sign, parity, less, less or zero)
-        taken = holds[condition >> 1] != condition & 1
-    return TAKEN if taken else NOT_TAKEN
+    def interrupted(self, instructions: tuple[Instruction, ...], completed: int) -> None:
+        way = Way(instructions[0].address, instructions[completed].end)
+        self._coverage.marks[self._coverage.mark_for(self._image, way)] = 1

@@ -9,8 +9,8 @@ from pathlib import Path
 from harness.binary.declarations import is_data
 from harness.binary.elf import Image
 from harness.binary.lines import Span, shown
-from harness.machine.decode import Instruction, decode_all
-from harness.observe.coverage import NOT_TAKEN, TAKEN, Coverage, Hits
+from harness.machine.instruction import Instruction, decode_all
+from harness.observe.coverage import NOT_TAKEN, TAKEN, Coverage
 
 RAN = 1
 #: For each file, for each line: RAN or 0, then TAKEN | NOT_TAKEN for each of its branches.
@@ -20,24 +20,30 @@ Files = dict[str, dict[int, list[int]]]
 
 def collect(coverage: Coverage) -> Files:
     files: Files = {}
-    for image, hits in coverage.programs.items():
-        ran = {address for start, end in hits.blocks for address in range(start, end)}
+    for image in coverage.programs:
+        ran: set[int] = set()
+        directions: dict[int, int] = {}  # of each conditional jump
+        for start, end, jump, direction in coverage.ways_taken(image):
+            ran.update(range(start, end))
+            directions[jump] = directions.get(jump, 0) | direction
         for span in image.lines.spans:
             if _is_code(image, span):
-                found = _measure(image, span, hits, ran, coverage.branches)
+                found = _measure(image, span, directions, ran, coverage.branches)
                 merge(files, {str(span.line.path): {span.line.number: found}})
     return files
 
 
 def _is_code(image: Image, span: Span) -> bool:
     section = image.section_at(span.start)
-    data = is_data(span.line.text)
+    data = span.data or is_data(span.line.text)
     return bool(section and section.executable and section.name[:8] != ".harness" and not data)
 
 
-def _measure(image: Image, span: Span, hits: Hits, ran: set[int], branches: bool) -> list[int]:
+def _measure(
+    image: Image, span: Span, directions: dict[int, int], ran: set[int], branches: bool
+) -> list[int]:
     jumps = [each for each in _instructions(image, span) if each.is_branch] if branches else []
-    return [RAN * (span.start in ran), *(hits.branches.get(jump.address, 0) for jump in jumps)]
+    return [RAN * (span.start in ran), *(directions.get(jump.address, 0) for jump in jumps)]
 
 
 def _instructions(image: Image, span: Span) -> Iterator[Instruction]:

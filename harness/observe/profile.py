@@ -8,8 +8,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.binary.lines import Line
+from harness.errors import Error
+from harness.linux.events import Event
 from harness.linux.process import Process
-from harness.observe.flow import Activation, Flow
+from harness.machine.instruction import Instruction
+from harness.machine.registers import ARITHMETIC_FLAGS
+from harness.machine.rewrite.code import Code
+from harness.machine.rewrite.instrument import Instrument
+from harness.observe.calls import CallStack, Cost, Edge
+from harness.running.observer import Observer
+
+MOST_BLOCKS = 1 << 20
+LIBRARY_ITSELF = "(the C library's start and exit)"
+_SET_ALL_FLAGS = ("add", "and", "cmp", "neg", "or", "sub", "test", "xor")
+
+Block = tuple[Instruction, ...]
 
 
 class Routine(NamedTuple):
@@ -19,78 +32,150 @@ class Routine(NamedTuple):
     calls: int
 
 
-class Profiler(Flow):
-    """As in valgrind, each round of a `rep` counts, and so does the test that ends it."""
+class BlockCounter(Instrument):
+    """How often each instruction has run."""
 
     def __init__(self, process: Process) -> None:
-        super().__init__(process)
+        self._area = process.machine.allocate(8 * MOST_BLOCKS)
+        self._numbers: dict[tuple[int, int], int] = {}  # by each block's start and length
+        self._blocks: list[Block] = []
+        self._corrections: Counter[int] = Counter()
+        self._where: int | None = None  # in the block that is being copied
+
+    def _counter(self, block: Block) -> int:
+        key = block[0].address, len(block)
+        known = self._numbers.get(key)
+        if known is None or any(
+            a.size != b.size for a, b in zip(self._blocks[known], block, strict=True)
+        ):
+            if len(self._blocks) == MOST_BLOCKS:
+                raise Error(f"the program has more than {MOST_BLOCKS:,} blocks of code")
+            self._numbers[key] = len(self._blocks)
+            self._blocks.append(block)
+        return self._area.address + 8 * self._numbers[key]
+
+    def enter(self, code: Code) -> None:
+        self._where = _where_flags_are_free(code.instructions)
+        if self._where is None:
+            counter = self._counter(code.instructions)
+            with code.borrow("rax"):
+                code.emit(f"mov rax, [{counter}]\nlea rax, [rax + 1]\nmov [{counter}], rax")
+
+    def before(self, code: Code, instruction: Instruction) -> None:
+        if code.position == self._where:
+            code.emit(f"add qword [{self._counter(code.instructions)}], 1")
+
+    def interrupted(self, instructions: Block, completed: int) -> None:
+        where = _where_flags_are_free(instructions)
+        if where is None or where < completed:
+            self._corrections.subtract(each.address for each in instructions[completed:])
+        else:
+            self._corrections.update(each.address for each in instructions[:completed])
+
+    def counts(self) -> Counter[int]:
+        """By address."""
+        counts = self._corrections.copy()
+        for block, runs in zip(self._blocks, self._area.data.cast("Q"), strict=False):
+            for instruction in block:
+                counts[instruction.address] += runs
+        return +counts
+
+
+def _where_flags_are_free(block: Block) -> int | None:
+    """The position of an instruction that sets all flags and cannot fault. Just before it, the
+    block can be counted with one `add`."""
+    for position, instruction in enumerate(block):
+        sets_all = instruction.flags_written & ARITHMETIC_FLAGS == ARITHMETIC_FLAGS
+        if sets_all and instruction.mnemonic in _SET_ALL_FLAGS and not instruction.memory:
+            return position
+    return None
+
+
+class Profiler(Observer):
+    """As in valgrind, each round of a `rep` counts, and so does the test that ends it.
+
+    Without `library`, a call into the C library is one routine, with all that it calls there.
+    """
+
+    def __init__(self, process: Process, library: bool = False) -> None:
+        self.process, self.image, self._machine = process, process.image, process.machine
         self.frames: Counter[int] = Counter()
-        self._calls: defaultdict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0])
-        self._inclusive: Counter[int] = Counter()
-        self._active: Counter[int] = Counter()
-        self._frame, self._counted = process.frame, 0
+        self._counter, self._stack = BlockCounter(process), CallStack(process)
+        self._hides_library = not library and self.image.uses_libc
+        self._frame, self._counted = process.frame, self._machine.count
+        self._addresses: Counter[int] = Counter()
+        self._costs: dict[Edge, Cost] = {}
         self._starts: list[int] = []
-        process.event_listeners.append(self._on_event)
 
-    def _on_event(self, _event: object) -> None:
-        self.frames[self._frame] += self.executed - self._counted
-        self._frame, self._counted = self.process.frame, self.executed
+    @property
+    def executed(self) -> int:
+        return self._addresses.total()
 
-    def entered(self, activation: Activation) -> None:
-        self._active[activation.entry] += 1
+    def attach(self) -> None:
+        self._machine.attach(self._counter)
+        self._stack.attach()
 
-    def left(self, activation: Activation) -> None:
-        entry, cost = activation.entry, self.executed - activation.started
-        call = self._calls[activation.site.address if activation.site else 0, entry]
-        call[0] += 1
-        call[1] += cost
-        self._active[entry] -= 1
-        if not self._active[entry]:  # A recursion is counted once.
-            self._inclusive[entry] += cost
-
-    abandoned = left
-
-    def finish(self) -> None:
-        self._on_event(None)
-        while self.stack:
-            self.left(self.stack.pop())
+    def detach(self) -> None:
+        """The results can be read from now on."""
+        self._count_frame()
+        self._stack.unwind()
+        self._stack.detach()
+        self._machine.detach(self._counter)
+        self._addresses, self._costs = self._counter.counts(), dict(self._stack.costs())
         # A label that is only jumped to is part of the routine before it.
         declared = (s.address for s in self.image.symbols.outer if s.code and s.declared)
-        self._starts = sorted({0, self.image.entry, *self._inclusive, *declared})
+        called = (edge.entry for edge in self._costs)
+        self._starts = sorted({0, self.image.entry, *called, *declared})
+
+    def on_event(self, event: Event | None) -> None:
+        self._count_frame()
+        self._stack.on_event(event)
+
+    def _count_frame(self) -> None:
+        self.frames[self._frame] += self._machine.count - self._counted
+        self._frame, self._counted = self.process.frame, self._machine.count
 
     def owner(self, address: int) -> int:
         return self._starts[bisect_right(self._starts, address) - 1]
 
-    def addresses(self) -> Counter[int]:
-        counts: Counter[int] = Counter()
-        for block in self.blocks:
-            for instruction in block.instructions if block.runs else ():
-                counts[instruction.address] += block.runs
-        return counts
+    def _is_hidden(self, address: int) -> bool:
+        return self._hides_library and self.image.is_library(address)
 
     def routines(self) -> list[Routine]:
         own: Counter[int] = Counter()
-        for address, count in self.addresses().items():
-            own[self.owner(address)] += count
+        for address, count in self._addresses.items():
+            if not self._is_hidden(address):
+                own[self.owner(address)] += count
         calls: Counter[int] = Counter()
+        inclusive: Counter[int] = Counter()
         beneath: Counter[int] = Counter()
-        for (site, entry), (times, cost) in self._calls.items():
-            calls[entry] += times
-            beneath[self.owner(site)] += cost
+        for edge, cost in self._costs.items():
+            if self._is_hidden(edge.entry):
+                if self._is_hidden(edge.site):
+                    continue
+                own[edge.entry] += cost.instructions
+            elif self._hides_library and edge in self._stack.called_back_by:
+                own[self._stack.called_back_by[edge]] -= cost.instructions
+            calls[edge.entry] += cost.calls
+            inclusive[edge.entry] += cost.outermost
+            beneath[self.owner(edge.site)] += cost.instructions
         # One that was already running when the profile began has no call to go by.
-        return [
+        rows = [
             Routine(
-                self.image.symbols.label(entry),
+                self.image.library_name(entry) or self.image.symbols.label(entry),
                 count,
-                max(count, self._inclusive[entry]) if calls[entry] else count + beneath[entry],
+                max(count, inclusive[entry]) if calls[entry] else count + beneath[entry],
                 calls[entry],
             )
-            for entry, count in own.most_common()
+            for entry, count in own.items()
         ]
+        rest = self.executed - own.total()
+        rows += [Routine(LIBRARY_ITSELF, rest, rest, 0)] if rest > 0 else []
+        return sorted(rows, key=lambda row: -row.own)
 
     def lines(self) -> list[tuple[Line, int]]:
         counts: Counter[Line] = Counter()
-        for address, count in self.addresses().items():
+        for address, count in self._addresses.items():
             if line := self.image.lines.at(address):
                 counts[line] += count
         return counts.most_common()
@@ -101,10 +186,10 @@ class Profiler(Flow):
         yield from (f"cmd: {self.image.name}", "positions: instr line", "events: Ir")
         yield f"summary: {self.executed}"
         calls = defaultdict(list)
-        for (site, entry), (times, cost) in self._calls.items():
-            calls[site].append((entry, times, cost))
+        for edge, cost in self._costs.items():
+            calls[edge.site].append((edge.entry, cost))
         routine, current = -1, ""
-        for address, count in sorted(self.addresses().items()):
+        for address, count in sorted(self._addresses.items()):
             file, position = self._position(address)
             if self.owner(address) != routine:
                 routine = self.owner(address)
@@ -114,13 +199,13 @@ class Profiler(Flow):
                 current = file
                 yield f"fi={file}"
             yield f"{position} {count}"
-            for entry, times, cost in calls.get(address, ()):
+            for entry, cost in calls.get(address, ()):
                 file, target = self._position(entry)
                 yield from (f"cfl={file}", f"cfn={self.image.symbols.label(entry)}")
-                yield from (f"calls={times} {target}", f"{position} {cost}")
+                yield from (f"calls={cost.calls} {target}", f"{position} {cost.instructions}")
 
     def _position(self, address: int) -> tuple[str, str]:
         line = self.image.lines.at(address)
-        return (
-            (str(line.path), f"{address:#x} {line.number}") if line else ("???", f"{address:#x} 0")
-        )
+        if line is None:
+            return "???", f"{address:#x} 0"
+        return str(line.path), f"{address:#x} {line.number}"

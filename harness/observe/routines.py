@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE, Image
 from harness.linux.numbers import LEGACY_SYSCALLS, SYSCALLS
-from harness.machine.decode import Instruction, decode
+from harness.machine.instruction import Instruction, decode
 from harness.machine.memory import Memory
-from harness.machine.registers import ARGUMENTS, RAX, RBP, RSP, signed
+from harness.machine.operands import Immediate, MemoryOperand, Register
+from harness.machine.registers import ARGUMENTS, RAX, RSP, signed
 from harness.observe.strace_tables import LEGACY_ORDER, ORDER, SIGNATURES
 
 MAX_INSTRUCTIONS = 20_000
-OPERAND_SIZE_PREFIX = 0x66
 _NUMBERS = {"syscall": SYSCALLS, "int 0x80": LEGACY_SYSCALLS}
 #: The last `mov eax, number`, with no system call after it.
 _LOADED = re.compile(rb".*(?<!\x41)\xb8(.[\0\1])\0\0(?!.*(?:\x0f\x05|\xcd\x80))", re.DOTALL)
@@ -127,22 +127,27 @@ class Routines:
 
 def _depth_after(instruction: Instruction, depth: Depth) -> Depth:
     rsp, rbp = depth
-    mnemonic, operands = instruction.mnemonic, instruction.operands
     change = None
-    if mnemonic.startswith(("push", "pop")) and mnemonic != "popcnt":
-        size = 2 if instruction.code[0] == OPERAND_SIZE_PREFIX else 8
-        change = size if mnemonic.startswith("push") else -size
-    elif mnemonic == "leave":
-        return Depth(None if rbp is None else rbp - 8, None)
-    elif mnemonic == "mov" and operands == ["rbp", "rsp"]:
-        return Depth(rsp, rsp)
-    elif mnemonic == "mov" and operands == ["rsp", "rbp"]:
-        return Depth(rbp, rbp)
-    elif operands[:1] != ["rsp"] or mnemonic in ("cmp", "test"):
-        return depth
-    elif mnemonic in ("add", "sub") and operands[1].lstrip("-")[0].isdigit():
-        change = signed(int(operands[1], 0)) * (1 if mnemonic == "sub" else -1)
-    elif mnemonic == "lea" and instruction.addresses[0][:2] in ((RSP, None), (RBP, None)):
-        rsp = rsp if instruction.addresses[0].base == RSP else rbp
-        change = -instruction.addresses[0].displacement
+    match instruction.mnemonic, instruction.operands:
+        case mnemonic, _ if mnemonic.startswith(("push", "pop")) and mnemonic != "popcnt":
+            change = -instruction.raw.stack_pointer_increment
+        case "leave", _:
+            return Depth(None if rbp is None else rbp - 8, None)
+        case "mov", (Register("rbp"), Register("rsp")):
+            return Depth(rsp, rsp)
+        case "mov", (Register("rsp"), Register("rbp")):
+            return Depth(rbp, rbp)
+        case "sub", (Register("rsp"), Immediate(value)):
+            change = signed(value)
+        case "add", (Register("rsp"), Immediate(value)):
+            change = -signed(value)
+        case "lea", (
+            Register("rsp"),
+            MemoryOperand(Register("rsp" | "rbp" as base), None) as source,
+        ):
+            rsp, change = rsp if base == "rsp" else rbp, -source.displacement
+        case "call" | "ret", _:
+            return depth
+        case _ if RSP not in instruction.written:
+            return depth
     return Depth(None if rsp is None or change is None else rsp + change, rbp)

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from harness.linux.events import Event
 from harness.linux.process import Process
-from harness.machine import fpu
-from harness.machine.decode import Instruction, decode
-from harness.machine.engine import REG_FP0, REG_FPSW, REG_FPTAG, REG_XMM0
-from harness.machine.observers import Observer
-from harness.machine.registers import NAMES, RCX, RDI, RIP, RSP
+from harness.linux.traps import is_crash
+from harness.machine.cpu import FAULT, PAUSE, SYSCALL
+from harness.machine.instruction import Instruction
+from harness.machine.registers import NAMES, RDI, RFLAGS, RIP, RSP, TRAP_FLAG
 from harness.observe import handlers
+from harness.observe.log import EMPTY_X87, Log
 
 _CHANGEABLE = NAMES[:RIP]
-_EMPTY = 3  # an x87 register's tag
-SIGNAL_FRAME_BYTES = 1024
+_INDEX = {name: index for index, name in enumerate(NAMES)}
+SIGNAL_FRAME_BYTES = 2048
 
 
 class Access(NamedTuple):
@@ -55,143 +54,144 @@ class Step(NamedTuple):
         return any(a.writes and -a.size < a.address - address < size for a in self.accesses)
 
 
-class Stepper:
-    """While attached, collects steps for `take`. Run in short slices to keep that small."""
+class Stretch(NamedTuple):
+    """The instructions between two stops, still as the log has them."""
 
-    def __init__(self, process: Process) -> None:
+    frame: int
+    registers: list[int]  # at its start
+    records: bytes
+
+
+class Stepper(Log):
+    """While attached, collects what runs. Call `take` or `take_raw` often, to keep that small.
+
+    Without `library`, the C library's own instructions are left out.
+    """
+
+    def __init__(self, process: Process, library: bool = True) -> None:
+        image = process.image
+        super().__init__(
+            process.machine, image.is_library if image.uses_libc and not library else None
+        )
         self._process = process
-        self._machine = machine = process.machine
-        self._observer = Observer(machine)
-        self._instructions: dict[int, tuple[Instruction | None, str]] = {}
-        # Each is [instruction, frame, before, accesses, floats, the registers before a delivery].
-        self._begun: list[list[Any]] = []
-        self._accesses: list[Access] = []
-        self._float = ""  # the SSE or x87 register that the last instruction may have changed
-        self._frame = 0
+        self._done: list[Stretch | Step | Delivery] = []
+        self._begun = Stretch(0, [], b"")
+        self._in_kernel: Step | None = None  # an instruction that the kernel is carrying out
+        self._interrupted: list[int] | None = None  # the registers when a handler was entered
+        self._held: Step | None = None
+        self._is_paused = False
         self.attached = False
 
     def attach(self) -> None:
         self.attached = True
-        self._frame = self._process.frame
-        self._observer.instructions(self._on_instruction)
-        self._observer.accesses(self._on_access)
-        for listeners, listener in self._listeners():
-            listeners.append(listener)
+        self._machine.attach(self)
+        self._machine.memory.write_listeners.append(self._on_kernel_write)
+        self._process.event_listeners.append(self._on_event)
+
+    def close(self) -> None:
+        """Stop collecting. What has been collected can still be taken."""
+        if self.attached:
+            self.attached = self._is_paused = False
+            self._machine.detach(self)
+            self._machine.memory.write_listeners.remove(self._on_kernel_write)
+            self._process.event_listeners.remove(self._on_event)
+            self._leave_kernel()
 
     def detach(self) -> list[Step]:
         """Returns the steps that `take` had not yet given."""
-        self.attached = False
-        self._observer.close()
-        for listeners, listener in self._listeners():
-            listeners.remove(listener)
-        self._begin(None, self._machine.registers.tolist())
-        steps = list(self.take())
-        self._begun.clear()
-        return steps
+        self.close()
+        return list(self.take())
 
-    @property
-    def latest(self) -> int | None:
-        """The address of the instruction that `take` still holds back."""
-        return self._begun[-1][2][RIP] if self._begun else None
+    # As the run goes
 
-    def _listeners(self) -> list[tuple[list[Any], Any]]:
-        machine = self._machine
-        return [
-            (machine.translation_listeners, self._on_translation),
-            (machine.stop_listeners, self._on_stop),
-            (machine.memory.write_listeners, self._on_kernel_write),
-            (self._process.event_listeners, self._on_event),
-        ]
+    def resumed(self) -> None:
+        self._leave_kernel()
+        self._begun = Stretch(self._process.frame, self._machine.registers.tolist(), b"")
 
-    def _on_translation(self, address: int, size: int) -> None:
-        for stale in range(address, address + size):
-            self._instructions.pop(stale, None)
-
-    def _on_event(self, event: Event | None) -> None:
-        self._frame, machine = self._process.frame, self._machine
-        if self._begun and handlers.delivers(event):
-            self._begun[-1][5] = saved = handlers.entering(machine.memory, machine.registers)
-            frames = range(machine.registers[RSP], machine.registers[RSP] + SIGNAL_FRAME_BYTES)
-            self._accesses[:] = [
-                each
-                for each in self._accesses
-                if not (saved and each.size > 8 and each.address in frames)
-            ]
-
-    def _on_stop(self, unfinished: bool) -> None:
-        """An instruction that was begun but faulted is no step."""
-        self._note_float()  # before the kernel can change it
-        last = self._begun[-1] if self._begun else None
-        spins = last and last[0] and last[0].target == last[0].address
-        if unfinished and last and not spins and last[2] == self._machine.registers.tolist():
-            last[0] = None
-
-    def _on_instruction(self, _engine: int, address: int, _size: int, _word: int) -> None:
-        machine = self._machine
-        machine.refresh()
-        if True:
-            found = decode(machine.memory, address)
-            self._instructions[address] = found, _float_written(found) if found else ""
-        instruction, written = self._instructions[address]
-        self._begin(instruction, machine.registers.tolist())
-        self._float = written
-
-    def _note_float(self) -> None:
-        name, self._float, engine = self._float, "", self._machine.engine
-        if name == "st0":
-            register = fpu.stack_register(engine.get(REG_FPSW), 0)
-            if engine.get(REG_FPTAG) >> 2 * (register - REG_FP0) & 3 != _EMPTY:
-                self._begun[-1][4] = {name: engine.get(register, 10)}
-        elif name:
-            self._begun[-1][4] = {name: engine.get(REG_XMM0 + int(name[3:]), 16)}
-
-    def _begin(self, instruction: Instruction | None, registers: list[int]) -> None:
-        if self._float:
-            self._note_float()
-        self._accesses = []
-        self._begun.append([instruction, self._frame, registers, self._accesses, None, None])
-
-    def _on_access(self, _rip: int, writes: bool, address: int, size: int, value: int) -> None:
-        if writes:
-            value &= (1 << 8 * size) - 1
-        else:
-            value = int.from_bytes(self._machine.memory.peek(address, size), "little")
-        self._accesses.append(Access(writes, address, size, value))
+    def stopped(self, cause: int) -> None:
+        machine, self._is_paused = self._machine, cause == PAUSE
+        is_complete = cause == SYSCALL or (cause == FAULT and machine.fault.completed)
+        if is_complete or (cause == FAULT and not is_crash(machine)):
+            before = machine.registers.tolist()
+            if not (self._is_hidden and self._is_hidden(before[RIP] - is_complete)):
+                instruction = self.unfinished()
+                before[RIP] = instruction.address
+                self._in_kernel = Step(instruction, self._begun.frame, before, {}, [])
+        self._done.append(self._begun._replace(records=self.take_records()))
 
     def _on_kernel_write(self, address: int, size: int) -> None:
-        value = int.from_bytes(self._machine.memory.peek(address, min(size, 8)), "little")
-        self._accesses.append(Access(True, address, size, value))
+        if self._in_kernel:
+            value = int.from_bytes(self._machine.memory.peek(address, min(size, 8)), "little")
+            self._in_kernel.accesses.append(Access(True, address, size, value))
+
+    def _on_event(self, event: Event | None) -> None:
+        if handlers.delivers(event):
+            self._interrupted = handlers.entering(self._machine.memory, self._machine.registers)
+
+    def _leave_kernel(self) -> None:
+        step, interrupted, now = (
+            self._in_kernel,
+            self._interrupted,
+            self._machine.registers.tolist(),
+        )
+        self._in_kernel = self._interrupted = None
+        delivery = Delivery(now[RDI], _changes(interrupted, now)) if interrupted else None
+        if step:
+            frames = range(now[RSP], now[RSP] + SIGNAL_FRAME_BYTES) if delivery else range(0)
+            own = [each for each in step.accesses if each.size <= 8 or each.address not in frames]
+            changes = _changes(step.before, interrupted or now)
+            self._done.append(step._replace(changes=changes, accesses=own, delivery=delivery))
+        elif delivery:
+            self._done.append(delivery)
+
+    # Reading
+
+    def take_raw(self) -> list[Stretch | Step | Delivery]:
+        """For a reader that has no need of a `Step` for each instruction: see `Log.convert`."""
+        done, self._done = self._done, []
+        return done
 
     def take(self) -> Iterator[Step]:
-        """The steps that are complete: all but the latest, whose result the next one shows."""
-        begun = self._begun[:]
-        del self._begun[:-1]
-        for (instruction, frame, before, accesses, floats, saved), following in pairwise(begun):
-            # Unicorn enters a `rep` instruction once more than it repeats.
-            if instruction is None or (not before[RCX] and instruction.repeats and not accesses):
+        """The steps so far. At a pause the last is held back, as a signal may yet follow it."""
+        for item in self.take_raw():
+            if isinstance(item, Delivery):
+                self._held = self._held and self._held._replace(delivery=item)
                 continue
-            after = following[2]
-            if accesses and after == before and accesses[-1].writes:
-                continue  # It wrote to its own block of code, so Unicorn begins it again.
-            changes = _changes(before, saved or after)
-            delivery = Delivery(after[RDI], _changes(saved, after)) if saved else None
-            yield Step(
-                instruction,
-                frame,
-                before,
-                changes | floats if floats else changes,
-                accesses,
-                delivery,
-            )
+            for step in self._steps(item) if isinstance(item, Stretch) else [item]:
+                held, self._held = self._held, step
+                if held:
+                    yield held
+        if self._held and not self._is_paused:
+            held, self._held = self._held, None
+            yield held
+
+    def _steps(self, stretch: Stretch) -> Iterator[Step]:
+        frame, registers, records = stretch
+        for layout, values in self.records(records):
+            named = dict(zip(layout.fields, values, strict=True))
+            registers[RIP] = layout.instruction.address
+            before, changes = registers.copy(), {}
+            for name in layout.registers:
+                index, new = _INDEX[name], named[f"new_{name}"]
+                if index == RFLAGS:  # The harness sets the trap flag at times.
+                    new = new & ~TRAP_FLAG | before[RFLAGS] & TRAP_FLAG
+                if new != before[index]:
+                    registers[index] = changes[name] = new
+            if layout.is_resumption:
+                continue
+            if layout.vector and (layout.vector, named["vector"]) != ("st0", EMPTY_X87):
+                changes[layout.vector] = as_number(named["vector"])
+            accesses = [
+                Access(writes, named[f"address{number}"], size, as_number(named[f"value{number}"]))
+                for number, (writes, size) in enumerate(layout.accesses)
+            ]
+            yield Step(layout.instruction, frame, before, changes, accesses)
+
+
+def as_number(value: int | bytes) -> int:
+    return value if isinstance(value, int) else int.from_bytes(value, "little")
 
 
 def _changes(before: list[int], after: list[int]) -> dict[str, int]:
     pairs = zip(_CHANGEABLE, before, after, strict=False)
     return {name: new for name, old, new in pairs if old != new}
-
-
-def _float_written(instruction: Instruction) -> str:
-    first = instruction.operands[0] if instruction.operands else ""
-    if instruction.mnemonic.startswith("f"):
-        return "st0"
-    return first if first.startswith("xmm") and first[3:].isdigit() else ""

@@ -1,4 +1,4 @@
-"""A run's instructions as a stream, narrowed to a window. Outside it nothing is hooked."""
+"""A run's instructions as a stream, narrowed to a window. Outside it nothing is logged."""
 
 from __future__ import annotations
 
@@ -10,18 +10,18 @@ from harness.binary.declarations import true_size
 from harness.binary.elf import EXECUTE, Image
 from harness.binary.symbols import Symbol
 from harness.errors import Error, UsageError
-from harness.machine.cpu import HALT
-from harness.machine.decode import decode
+from harness.machine.instruction import decode
 from harness.machine.registers import RSP
+from harness.observe.log import BATCH as BATCH  # Transitional
 from harness.observe.routines import Routines
 from harness.observe.steps import Step, Stepper
 from harness.observe.writes import watching
-from harness.running.runner import Runner
+from harness.running.observer import Stop
+from harness.running.run import Run
 
-BATCH = 2000  # instructions between yields
-#: Taking the hooks off makes Unicorn translate everything again, so they stay on for this many
+#: Taking the log off makes Unicorn translate everything again, so it stays on for this many
 #: instructions after a routine, in case it is called again.
-LINGER = 4000
+LINGER = 20_000
 _PLACE = re.compile(r"(?:([^+]+)\+)?(0x[0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19})")
 
 
@@ -29,19 +29,20 @@ class Window(NamedTuple):
     routine: str | None = None
     callees: bool = True
     writes: str | None = None
+    library: bool = False  # whether to show the C library's own instructions
 
 
-def trace(runner: Runner, window: Window) -> Iterator[Step]:
+def trace(run: Run, window: Window) -> Iterator[Step]:
     if not window.writes:
-        return _Routine(runner, window).steps() if window.routine else _everything(runner)
-    image = runner.process.image
+        return _Routine(run, window).steps() if window.routine else _everything(run, window.library)
+    image = run.image
     spot = _spot(image, window.writes)
     symbol = spot or image.symbols[window.writes]
     size = 1 if spot else true_size(image, symbol)
     if window.routine:
-        steps = _Routine(runner, window).steps()
+        steps = _Routine(run, window).steps()
         return (step for step in steps if step.wrote(symbol.address, size))
-    return _writes(runner, range(symbol.address, symbol.address + size))
+    return _writes(run, range(symbol.address, symbol.address + size))
 
 
 def _spot(image: Image, text: str) -> Symbol | None:
@@ -63,38 +64,31 @@ def routine_named(image: Image, name: str) -> Symbol:
     return symbol
 
 
-def _batch(runner: Runner, stepper: Stepper) -> Iterator[Step]:
+def _everything(run: Run, library: bool) -> Iterator[Step]:
     """Steps come out before what a system call prints, and before an error."""
-    try:
-        stop = runner.execute(BATCH)
-    except Error:
-        yield from stepper.take()
-        raise
-    yield from stepper.take()
-    runner.serve(stop)
-
-
-def _everything(runner: Runner) -> Iterator[Step]:
-    stepper = Stepper(runner.process)
+    stepper = Stepper(run.process, library)
     stepper.attach()
     try:
-        while runner.running:
-            yield from _batch(runner, stepper)
+        for _ in run.stops():
+            yield from stepper.take()
+    except Error:
+        yield from stepper.detach()
+        raise
     finally:
-        last = stepper.detach()
-    yield from last
+        stepper.close()
+    yield from stepper.take()
 
 
 class _Routine:
-    def __init__(self, runner: Runner, window: Window) -> None:
-        self._runner, self._machine = runner, runner.process.machine
-        symbol = routine_named(runner.process.image, window.routine or "")
-        self._routines = Routines(runner.process.image, self._machine.memory)
+    def __init__(self, run: Run, window: Window) -> None:
+        self._run, self._machine = run, run.machine
+        symbol = routine_named(run.image, window.routine or "")
+        self._routines = Routines(run.image, self._machine.memory)
         self._entry, self._callees = symbol.address, window.callees
         self._doors: set[int] = set()  # where the window can open
         self._body = set(range(symbol.address, symbol.end))
         self._leapt = False  # whether the last step was its jump through a table
-        self._stepper = Stepper(runner.process)
+        self._stepper = Stepper(run.process, window.library or run.image.is_library(symbol.address))
         self._slot: int | None = None  # of the return address, while the routine is active
         self._idle = 0
 
@@ -132,34 +126,39 @@ class _Routine:
         return inside
 
     def steps(self) -> Iterator[Step]:
-        runner, stepper = self._runner, self._stepper
+        stepper = self._stepper
         self._add_doors({self._entry})
         if not self._callees:
             self._add_body(self._entry)
         try:
-            while runner.running:
+            for stop in self._run.stops():
                 if stepper.attached:
-                    yield from filter(self._inside, _batch(runner, stepper))
-                    if self._idle > LINGER and stepper.latest not in self._doors:
+                    yield from filter(self._inside, stepper.take())
+                    if self._idle > LINGER and stop is Stop.PAUSE:
                         yield from filter(self._inside, stepper.detach())
-                elif (stop := runner.execute()) == HALT:
+                        if self._idle == 0:  # The very last step was in the window again.
+                            stepper.attach()
+                elif stop is Stop.HALT:
                     self._idle = 0
                     stepper.attach()
-                else:
-                    runner.serve(stop)
+        except Error:
+            yield from filter(self._inside, stepper.detach())
+            raise
         finally:
             for door in self._doors:
                 self._machine.remove_probe(door, self._on_door)
-            last = stepper.detach() if stepper.attached else []
-        yield from filter(self._inside, last)
+            stepper.close()
+        yield from filter(self._inside, stepper.take())
 
 
-def _writes(runner: Runner, within: range) -> Iterator[Step]:
+def _writes(run: Run, within: range) -> Iterator[Step]:
     found: list[Step] = []
-    with watching(runner.process, within, found):
-        while runner.running:
-            stop = runner.execute()
+    with watching(run.process, within, found):
+        try:
+            for _ in run.stops():
+                yield from found
+                found.clear()
+        except Error:
             yield from found
-            found.clear()
-            runner.serve(stop)
+            raise
     yield from found

@@ -62,4 +62,6 @@ class Additions(NamedTuple):
     def wants_copy(self, block: Block) -> bool:
         if self.counted or block.needs_copy:
             return True
+        if any(instrument.wants(block.instructions) for instrument in self.instruments):
+            return True
         return bool(self.probed) and any(each.address in self.probed for each in block.instructions)

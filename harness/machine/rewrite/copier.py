@@ -23,7 +23,6 @@ from harness.machine.rewrite.additions import (
 from harness.machine.rewrite.assembler import CONDITIONS, set_memory
 from harness.machine.rewrite.blocks import Block
 from harness.machine.rewrite.code import TARGET, Code, fits_32_bits
-from harness.machine.rewrite.instrument import Instrument
 
 STALE = -1  # as an exit's target: the same address, whose code has changed
 _JUMP = b"\xe9\0\0\0\0"
@@ -48,7 +47,7 @@ class Copier:
         self.ends_with_jump = False  # to its own end, which a direct jump can replace
         self.returns: list[tuple[int, int]] = []  # the offset past `push [slot]`, and the value
         self._replacements, self._additions = block.replacements, additions
-        self._instruments = additions.instruments
+        self._instruments = [each for each in additions.instruments if each.wants(instructions)]
         self._start, self._is_writable = instructions[0].address, is_writable
         self._loop: tuple[str, set[Loan]] | None = None  # the second round's label and loans
         self.code.loans = self._usual_loans = (COUNTER,) if additions.counted else ()
@@ -217,23 +216,33 @@ class Copier:
                 return
         self._settle_loans()
         jump = _conditional_jump(instruction)
-        if not any(_watches_exits(instrument) for instrument in self._instruments):
-            code.mark(BEFORE if instruction.raw.is_jcc_short_or_near else DURING)
-            self._jump(target, jump)
-            self.last_exit = instruction.end
+        code.mark(BEFORE if instruction.raw.is_jcc_short_or_near else DURING)
+        trial = Code(code.instructions, code.modes)
+        trial.loans, trial.position, trial.instruction = code.loans, code.position, instruction
+        self._write_way_out(trial, instruction, taken=True)
+        if trial.bytes:
+            code.bytes += jump[: -len(_JUMP)] if len(jump) > 6 else b""
+            code.emit(f"{instruction.mnemonic if len(jump) == 6 else 'jmp'} .taken_branch")
+            self._write_way_out(code, instruction, taken=False)
+            self._jump(instruction.end)
+            code.emit(".taken_branch:")
+            self._write_way_out(code, instruction, taken=True)
+            self._end_at(target)
             return
-        code.bytes += jump[: -len(_JUMP)] if len(jump) > 6 else b""
-        code.emit(f"{instruction.mnemonic if len(jump) == 6 else 'jmp'} .taken_branch")
-        for taken in (False, True):
-            code.emit(".taken_branch:" if taken else "")
-            code.mark(AFTER)
-            for instrument in self._instruments:
-                instrument.branch(code, instruction, taken)
-            self._leave()
-            if taken:
-                self._end_at(target)
-            else:
-                self._jump(instruction.end)
+        self._jump(target, jump)
+        size = len(code.bytes)
+        self._write_way_out(code, instruction, taken=False)
+        if len(code.bytes) > size:
+            self._end_at(instruction.end)
+        else:  # The jump has ended one of Unicorn's blocks, so a landing can follow at once.
+            self.last_exit = instruction.end
+
+    def _write_way_out(self, code: Code, instruction: Instruction, taken: bool) -> None:
+        code.mark(AFTER)
+        for instrument in self._instruments:
+            instrument.branch(code, instruction, taken)
+        for instrument in self._instruments:
+            instrument.leave(code)
 
     def _write_second_round(self, instruction: Instruction) -> None:
         """Write a loop's block again, this time beginning with the registers that it keeps."""
@@ -320,8 +329,3 @@ def _conditional_jump(instruction: Instruction) -> bytes:
         return bytes((0x0F, 0x80 + CONDITIONS.index(instruction.mnemonic[1:]), 0, 0, 0, 0))
     # `loop` and `jrcxz` reach only 127 bytes: to a long jump, which otherwise is skipped.
     return instruction.code[:-1] + b"\x02\xeb\x05" + _JUMP
-
-
-def _watches_exits(instrument: Instrument) -> bool:
-    kind = type(instrument)
-    return kind.branch is not Instrument.branch or kind.leave is not Instrument.leave

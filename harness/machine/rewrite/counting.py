@@ -15,6 +15,8 @@ SLICE = 500_000  # a counted run pauses at least this often
 REGISTER = "r11"  # the one that programs use least
 SAVED = private.scratch(8)  # the program's r11
 HOME = private.scratch(8)  # the count, while an instruction uses r11
+#: Add the count's register to this, and negate the sum: that is `Machine.count` at a block's end.
+ORIGIN = private.scratch(8)
 EMPTY = private.COUNTDOWN  # where it points when no instruction is left
 PAGES = range(EMPTY, EMPTY + SLICE + PAGE, PAGE)
 USED_UP = range(EMPTY - PAGE, EMPTY)

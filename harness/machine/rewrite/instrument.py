@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from harness.machine.instruction import Instruction
-from harness.machine.rewrite.code import Code
+from harness.machine.rewrite.counting import SLICE
+
+if TYPE_CHECKING:
+    from harness.machine.rewrite.code import Code
 
 
 class Instrument:
-    """While one is attached, runs are counted and every block runs as a copy.
+    """Code that is added to every block that it `wants`.
 
-    The first five methods are called when a block is copied, not when it runs, and they write code
+    The methods up to `leave` are called when a block is copied, not when it runs, and they write code
     through `Code`. A block may be copied again at any time, whole or in part, and in the same
     way. Keep what lasts in `Machine.allocate`'s memory, and use `code.python` only for the rare.
     A handler may raise an error, which `Machine.run` then raises, or call `Machine.halt`. In
@@ -18,6 +23,12 @@ class Instrument:
     A `rep` instruction is a block of its own. Each round enters that block, and so does the test
     that ends it; `before` and `after` are around each round.
     """
+
+    counted = True  # whether it needs counted runs
+    slice = SLICE  # a counted run pauses at least this often
+
+    def wants(self, instructions: tuple[Instruction, ...]) -> bool:
+        return True
 
     def enter(self, code: Code) -> None:
         """At the start of the block `code.instructions`."""
@@ -41,3 +52,9 @@ class Instrument:
     def interrupted(self, instructions: tuple[Instruction, ...], completed: int) -> None:
         """At run time: this block was entered, but the machine stopped after so many of its
         instructions. The run goes on with a new block from there."""
+
+    def resumed(self) -> None:
+        """At run time: `Machine.run` has been called."""
+
+    def stopped(self, cause: int) -> None:
+        """At run time: `Machine.run` is about to return this."""

@@ -273,7 +273,7 @@ def test_a_mistyped_name_leaves_the_last_trace(tmp_path):
 
 @pytest.mark.parametrize("name", ["format1.elf", "format1.rec"])
 def test_another_program_or_recording_is_not_overwritten(tmp_path, name):
-    data = WORKLOAD.with_name(name).read_bytes()
+    data = (PROGRAMS.parent / "running" / name).read_bytes()
     (tmp_path / "out").write_bytes(data)
     assert command("trace", WORKLOAD, "-o", tmp_path / "out").returncode == 2
     assert (tmp_path / "out").read_bytes() == data

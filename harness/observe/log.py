@@ -1,0 +1,243 @@
+"""A log of every instruction, which the copies write and Python reads at each stop.
+
+An instruction's record holds all that it changed, before and after, so it can be read alone.
+The log grows downwards, as a stack does: `push` is the cheapest way to store a word and move on.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from harness.machine import private
+from harness.machine.cpu import Machine
+from harness.machine.instruction import TRAP, Instruction, MemoryAccess
+from harness.machine.operands import SIZE_WORDS, VECTOR, X87, Register
+from harness.machine.registers import NAMES, RFLAGS
+from harness.machine.rewrite.instrument import Instrument
+from harness.machine.rewrite.watch import note_addresses, noted_address
+
+if TYPE_CHECKING:
+    from harness.machine.rewrite.code import Code
+
+BATCH = 4000  # instructions between two readings
+_LONGEST_RECORD = 2048
+_TOP = private.scratch(8)
+_VALUE_SIZES = (1, 2, 4, 8, 10, 16, 32)  # A larger access is logged without its value.
+#: These use only some of their operand's bytes, or bytes beside it.
+_PARTIAL = ("maskmov", "vmaskmov", "vpmaskmov", "vgather", "vpgather", "clflush", "clwb")
+_BIT_TESTS = ("bt", "btc", "btr", "bts")
+EMPTY_X87 = b"\xff" * 16  # stands for the value of st0 when that is empty
+
+
+class Layout(NamedTuple):
+    """What a record holds.
+
+    `fields` names its values: `rsp` before the instruction, `old_rax` and `new_rax` for each of
+    `registers`, `vector`, and `address0` and `value0` for each of `accesses`. A value of more than
+    8 bytes is given as bytes.
+    """
+
+    instruction: Instruction
+    registers: tuple[str, ...]
+    vector: str  # the SSE, AVX or x87 register that it may have changed, or ""
+    accesses: tuple[tuple[bool, int], ...]  # whether it writes, and its size
+    fields: tuple[str, ...] = ()
+    is_resumption: bool = False  # It is no instruction, but `new_rax` and so on as a block begins.
+
+
+class _Field(NamedTuple):
+    name: str
+    words: int
+    push: str  # with SPARE for a borrowed register, and PROGRAM_RSP for the program's rsp
+
+
+class _Format(NamedTuple):
+    layout: Layout
+    size: int
+    unpack: Callable[[bytes, int], tuple[Any, ...]]
+    early: list[_Field]  # pushed before the instruction
+    late: list[_Field]
+
+
+class Log(Instrument):
+    """Blocks for which `is_hidden` is true are left out."""
+
+    slice = BATCH
+
+    def __init__(self, machine: Machine, is_hidden: Callable[[int], bool] | None) -> None:
+        self._machine, self._is_hidden = machine, is_hidden
+        self._area = machine.allocate(BATCH * _LONGEST_RECORD, key="log")
+        self._end = self._area.address + len(self._area.data)
+        self._top = machine.private(_TOP, 8).cast("Q")
+        self._top[0] = self._end
+        self._formats: list[_Format] = []
+        self._numbers: dict[tuple[int, bytes, bool], int] = {}
+
+    def wants(self, instructions: tuple[Instruction, ...]) -> bool:
+        return not (self._is_hidden and self._is_hidden(instructions[0].address))
+
+    # Reading
+
+    def take_records(self) -> bytes:
+        """The records since this was last called."""
+        start, self._top[0] = self._top[0], self._end
+        return bytes(self._area.data[start - self._area.address :])
+
+    def unfinished(self) -> Instruction:
+        """The instruction that was last begun. Ask before `take_records`."""
+        offset = self._top[0] - self._area.address - 8
+        return self._formats[
+            struct.unpack_from("<Q", self._area.data, offset)[0]
+        ].layout.instruction
+
+    def records(self, data: bytes) -> Iterator[tuple[Layout, tuple[Any, ...]]]:
+        words, formats, at = memoryview(data).cast("Q"), self._formats, len(data)
+        while at:
+            layout, size, unpack, _, _ = formats[words[(at >> 3) - 1]]
+            at -= size
+            yield layout, unpack(data, at)
+
+    def convert(
+        self, data: bytes, functions: list[Any], make: Callable[[Layout], Callable[..., str]]
+    ) -> list[str]:
+        """Each record's values, put through the function that `make` gives for its layout. The
+        caller keeps `functions`, which is empty at first."""
+        for each in self._formats[len(functions) :]:
+            functions.append((each.size, each.unpack, make(each.layout)))
+        words, at, results = memoryview(data).cast("Q"), len(data), []
+        while at:
+            size, unpack, function = functions[words[(at >> 3) - 1]]
+            at -= size
+            results.append(function(*unpack(data, at)))
+        return results
+
+    # Writing
+
+    def _number(self, instruction: Instruction, is_resumption: bool = False) -> int:
+        key = instruction.address, instruction.code, is_resumption
+        if key not in self._numbers:
+            self._numbers[key] = number = len(self._formats)
+            make = _resumption_format if is_resumption else _instruction_format
+            self._formats.append(make(instruction, number))
+        return self._numbers[key]
+
+    def enter(self, code: Code) -> None:
+        if self._is_hidden:  # Hidden code may have run since the last record.
+            form = self._formats[self._number(code.instructions[0], is_resumption=True)]
+            self._push(code, form.early, 0, commit=True)
+
+    def before(self, code: Code, instruction: Instruction) -> None:
+        if instruction.flow != TRAP:
+            note_addresses(code, instruction, _logged_accesses(instruction))
+        self._push(code, self._formats[self._number(instruction)].early, 0, commit=False)
+
+    def after(self, code: Code, instruction: Instruction) -> None:
+        form = self._formats[self._number(instruction)]
+        self._push(code, form.late, sum(8 * field.words for field in form.early), commit=True)
+        if form.layout.vector == "st0":
+            code.python(self._note_st0)
+
+    def branch(self, code: Code, instruction: Instruction, taken: bool) -> None:
+        self.after(code, instruction)
+
+    def _push(self, code: Code, fields: list[_Field], skip: int, commit: bool) -> None:
+        text = "\n".join(field.push for field in fields)
+        with code.borrow("rsp", *(["general"] if "SPARE" in text else [])) as names:
+            text = text.replace("SPARE", names[-1]).replace("PROGRAM_RSP", str(code.saved("rsp")))
+            if any(loan.register == "r11" for loan in code.loans):
+                text = text.replace("push r11", f"push qword [{code.saved('r11')}]")
+            code.emit(f"mov rsp, [{_TOP}]\nlea rsp, [rsp - {skip}]")
+            code.emit(text)
+            if commit:
+                code.emit(f"mov [{_TOP}], rsp")
+
+    def _note_st0(self, machine: Machine, _instruction: Instruction) -> None:
+        floating, offset = machine.floating, self._top[0] - self._area.address
+        value = floating.st(0).to_bytes(16, "little")
+        self._area.data[offset : offset + 16] = (
+            EMPTY_X87 if floating.is_empty(floating.top) else value
+        )
+
+
+def _push_register(name: str) -> str:
+    return {"rsp": "push qword [PROGRAM_RSP]", "rflags": "pushfq"}.get(name, f"push {name}")
+
+
+def _push_value(key: str, size: int, noted: int) -> _Field:
+    if size not in _VALUE_SIZES:
+        return _Field(key, 1, "push 0")
+    lines = [f"mov SPARE, [{noted}]"]
+    if size == 4:
+        lines += ["movsxd SPARE, dword [SPARE]", "push SPARE", "mov dword [rsp + 4], 0"]
+    elif size < 4:
+        lines += [f"movzx SPARE, {SIZE_WORDS[size]} [SPARE]", "push SPARE"]
+    elif size == 10:
+        lines += ["push 0", "push qword [SPARE]", "movzx SPARE, word [SPARE + 8]"]
+        lines += ["mov [rsp + 8], SPARE"]
+    else:
+        lines += [f"push qword [SPARE + {offset}]" for offset in range(size - 8, -8, -8)]
+    return _Field(key, (size + 7) // 8, "\n".join(lines))
+
+
+def _push_vector(vector: str) -> _Field:
+    if vector == "st0":  # Python fills it in.
+        return _Field("vector", 2, "lea rsp, [rsp - 16]")
+    number = int(vector[3:])
+    low = f"lea rsp, [rsp - 16]\nmovdqu [rsp], xmm{number}"
+    if vector[0] == "x":
+        return _Field("vector", 2, low)
+    upper = private.UPPER_HALVES + 16 * number
+    return _Field("vector", 4, f"push qword [{upper + 8}]\npush qword [{upper}]\n{low}")
+
+
+def _logged_accesses(instruction: Instruction) -> list[MemoryAccess]:
+    mnemonic = instruction.mnemonic
+    by_register = mnemonic in _BIT_TESTS and isinstance(instruction.operands[1], Register)
+    return [] if by_register or mnemonic.startswith(_PARTIAL) else list(instruction.accesses)
+
+
+def _vector_written(instruction: Instruction) -> str:
+    if instruction.mnemonic.startswith("f"):
+        return "st0"
+    first = instruction.operands[0] if instruction.operands else None
+    return first.name if isinstance(first, Register) and first.kind in (VECTOR, X87) else ""
+
+
+def _instruction_format(instruction: Instruction, number: int) -> _Format:
+    early = [_Field("number", 1, f"push {number}"), _Field("rsp", 1, _push_register("rsp"))]
+    if instruction.flow == TRAP:  # Only the kernel knows what comes of it.
+        return _format(Layout(instruction, (), "", ()), early, [])
+    names = [NAMES[index] for index in sorted(instruction.written)]
+    names += ["rflags"] if instruction.flags_written else []
+    early += [_Field(f"old_{name}", 1, _push_register(name)) for name in names]
+    late = [_Field(f"new_{name}", 1, _push_register(name)) for name in names]
+    accesses: list[tuple[bool, int]] = []
+    for access in _logged_accesses(instruction):
+        noted, size = noted_address(instruction, access), access.operand.size
+        for writes in [False] * access.reads + [True] * access.writes:
+            late.append(_Field(f"address{len(accesses)}", 1, f"push qword [{noted}]"))
+            # Memory is read afterwards if that gives the same, so that only the instruction faults.
+            fields = early if access.writes and not writes else late
+            fields.append(_push_value(f"value{len(accesses)}", size, noted))
+            accesses.append((writes, size))
+    if vector := _vector_written(instruction):
+        late.append(_push_vector(vector))
+    return _format(Layout(instruction, tuple(names), vector, tuple(accesses)), early, late)
+
+
+def _resumption_format(instruction: Instruction, number: int) -> _Format:
+    names = NAMES[: RFLAGS + 1]
+    fields = [_Field(f"new_{name}", 1, _push_register(name)) for name in names]
+    layout = Layout(instruction, names, "", (), is_resumption=True)
+    return _format(layout, [_Field("number", 1, f"push {number}"), *fields], [])
+
+
+def _format(layout: Layout, early: list[_Field], late: list[_Field]) -> _Format:
+    in_memory = (early + late)[::-1]
+    shape = struct.Struct(
+        "<" + "".join("Q" if each.words == 1 else f"{8 * each.words}s" for each in in_memory)
+    )
+    layout = layout._replace(fields=tuple(field.name for field in in_memory))
+    return _Format(layout, shape.size, shape.unpack_from, early, late)
