@@ -52,8 +52,7 @@ def main(options: argparse.Namespace) -> int:
         return _serve_gdb(options)
     from harness.debugger.screen import open_screen
 
-    open_screen(launcher(options), _redirected_input(), options.breakpoints)
-    return 0
+    return open_screen(launcher(options), _redirected_input(), options.breakpoints)
 
 
 def launcher(options: argparse.Namespace) -> Launcher:

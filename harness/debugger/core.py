@@ -132,7 +132,9 @@ class Debugger:
     @property
     def frames(self) -> list[Frame]:
         if self._frames is None:
-            self._frames = self.stack.frames(self.address)
+            self._frames = self.stack.frames(
+                self.address, has_returned=self.ended and self.stop.culprit is not None
+            )
         return self._frames
 
     @property
@@ -280,8 +282,11 @@ class Debugger:
         if stop.reason is Reason.EXITED and stop.signal:
             killed = f"{name} was killed by {signal_name(stop.signal)}."
             return stop._replace(text=f"{killed}\n\n{stop.text}".strip(), culprit=self.stop.culprit)
+        if stop.reason in (Reason.END, Reason.EXITED):
+            stop = stop._replace(culprit=self._last_own_instruction(stop))
         if stop.reason is Reason.END and is_python(execution.memory, execution.rip):
-            return self._returned(stop)
+            result = self.inspector.formatter.text(self.inspector.register("rax"))
+            return stop._replace(text=f"The call has returned, with rax = {result}.")
         if stop.watchpoint:
             return stop._replace(text=self._watch_text(stop.watchpoint, stop.change, backwards))
         if stop.reason is Reason.BREAKPOINT:
@@ -295,15 +300,18 @@ class Debugger:
         }
         return stop._replace(text=stop.text or texts.get(stop.reason, ""))
 
-    def _returned(self, stop: Stop) -> Stop:
-        """A call from Python has ended. The instruction to show is its `ret`."""
+    def _last_own_instruction(self, stop: Stop) -> int | None:
+        """If the run has ended outside the user's code, the `ret` by which it left that."""
         execution, end = self.execution, self.execution.now
-        while is_python(execution.memory, execution.rip) and execution.now > execution.start:
-            execution.step_back()
+        self.stop = stop
+        has_source = self.sources.line_at(self.frames[self.own_level].address)
+        self._frames = None
+        if has_source or execution.waiting or not self.sources.files:
+            return None
+        self._stepping.back_to_source(Triggers())
         last = execution.rip
         execution.seek(end)
-        result = self.inspector.formatter.text(self.inspector.register("rax"))
-        return stop._replace(text=f"The call has returned, with rax = {result}.", culprit=last)
+        return last
 
     def _watch_text(self, watched: Watchpoint, change: Change | None, backwards: bool) -> str:
         if change is None:

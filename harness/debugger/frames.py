@@ -24,11 +24,12 @@ class Stack:
         self._execution = execution
         self._routines = Routines(execution.image, execution.memory)
 
-    def frames(self, rip: int) -> list[Frame]:
+    def frames(self, rip: int, has_returned: bool = False) -> list[Frame]:
         """The innermost first. Those of the C library's start-up code are left out."""
         image, memory = self._execution.image, self._execution.memory
         frames = []
-        calls = backtrace(image, memory, rip, self._execution.rsp, self._routines)
+        rsp = self._execution.rsp
+        calls = [] if has_returned else backtrace(image, memory, rip, rsp, self._routines)
         for call in (*calls, None):
             symbol = image.symbols.around(rip)
             frames.append(Frame(symbol.name if symbol else hex(rip), rip, call))

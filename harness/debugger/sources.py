@@ -60,6 +60,7 @@ class Sources:
 
     def with_code(self, line: Line) -> Line:
         """This line, or else the next that has code."""
+        self.text(line.path)  # for `moved`, before the file is edited
         numbers = sorted(self._starts.get(line.path, ()))
         index = bisect_left(numbers, line.number)
         if index == len(numbers):

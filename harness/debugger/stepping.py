@@ -137,14 +137,24 @@ class Stepping:
         to_source = self._has_source(execution.rip) or not execution.run.running
         stop = self.instruction_back(over)
         if stop.reason is Reason.STEP and to_source and not self._has_source(execution.rip):
-            ran = execution.code_that_ran()
-            exits = [e.address for e in ran if e.flow != NEXT and self._has_source(e.address)]
-            stop = self.run(True, exits) if exits else stop
+            stop = self.back_to_source(self._triggers())
         while stop.reason is Reason.STEP and self._has_source(execution.rip):
             if sources.begins_line(execution.rip):
                 break
             stop = self.instruction_back(over)
         return stop
+
+    def back_to_source(self, triggers: Triggers) -> Stop:
+        """Go back to the call, jump or return by which the run last left the user's code."""
+        ran = self._execution.code_that_ran()
+        exits = [
+            each.address for each in ran if each.flow != NEXT and self._has_source(each.address)
+        ]
+        if not exits:
+            return Stop(Reason.STEP)
+        addresses = {**triggers.addresses, **dict.fromkeys(exits, always)}
+        stop = self._execution.backwards(triggers._replace(addresses=addresses))
+        return Stop(Reason.STEP) if stop.reason is Reason.BREAKPOINT else stop
 
 
 def _either(first: Condition, second: Condition) -> Condition:

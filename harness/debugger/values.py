@@ -146,6 +146,8 @@ class Formatter:
             return None
         if self._symbols.around(address):
             return self._symbols.label(address)
+        if (last := self._symbols.around(address - 1)) and not last.code:  # just past its end
+            return f"{last.name}+{address - last.address}"
         offset = address - self._rsp
         if abs(offset) < NEAR_RSP and self._memory.region(address):
             return f"rsp{offset:+}" if offset else "rsp"
@@ -197,6 +199,8 @@ class Formatter:
             return hex(bits)
         if (value.element == 8 or in_register) and (name := self.address(bits)):
             return name
+        if value.element == 8 and bits >= NEAR_RSP and self._memory.region(bits):
+            return hex(bits)
         if in_register and value.element == 8 and 0xFFF0_0000 <= bits <= 0xFFFF_FFFF:
             return f"{bits - (1 << 32)} (dword)"
         return str(value.number) if abs(value.number) < LARGEST_DECIMAL else hex(bits)

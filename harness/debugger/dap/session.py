@@ -170,9 +170,8 @@ class Session:
             raise UsageError('the launch configuration names no "program"')
         if arguments.get("cwd"):
             os.chdir(arguments["cwd"])
-        words = [*_listed(arguments.get("program")), *_options(arguments)]
         given = Path(arguments["stdin"]).read_bytes() if arguments.get("stdin") else None
-        launcher = self._launcher(words, _listed(arguments.get("args")))
+        launcher = self._launcher(command_line(arguments), _listed(arguments.get("args")))
         debugger = Debugger(launcher, DEFAULT_SIZE, given)
         debugger.on_output = self._on_output
         self._launched = debugger, Worker(debugger)
@@ -198,7 +197,7 @@ class Session:
         self._worker.pause()
         if self._command:
             wait([self._command])
-        self._restarting = False
+        self._restarting = self._debugger.pausing = False
 
     def _on_output(self, stream: int, data: bytes) -> None:
         text = _CONTROLS.sub("", self._decoder.decode(data))
@@ -320,10 +319,13 @@ def _listed(given: Any) -> list[str]:
     )
 
 
-def _options(arguments: Json) -> Iterable[str]:
+def command_line(arguments: Json) -> list[str]:
+    """The program and the options of a launch request, as words for `harness debug`."""
+    words = _listed(arguments.get("program"))
     for name in OPTIONS:
         option, given = _SPELLINGS.get(name, f"--{name}"), arguments.get(name)
         if isinstance(given, bool):
-            yield from [option] if given else []
+            words += [option] if given else []
         else:
-            yield from (f"{option}={each}" for each in _listed(given))
+            words += [f"{option}={each}" for each in _listed(given)]
+    return words

@@ -21,7 +21,7 @@ def open_screen(
     given: bytes | None = None,
     breakpoints: Sequence[str] = (),
     message: str = "",
-) -> None:
+) -> int:
     """Debug a program until the user quits. `given` is its standard input, if not the keyboard."""
     from harness.debugger.core import Debugger
     from harness.debugger.screen.app import DebuggerApp
@@ -37,6 +37,7 @@ def open_screen(
                 app.run()
             finally:
                 app.worker.stop()
+    return app.return_code or 0
 
 
 @contextmanager

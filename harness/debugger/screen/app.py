@@ -231,7 +231,9 @@ class DebuggerApp(App[None], inherit_bindings=False):
         elif panes.active is panes.page:
             self._key_bar.update(panes.page.keys, [])
         else:
-            self._key_bar.update([*RUN_KEYS, *panes.active.keys, *MORE_KEYS], LAST_KEYS)
+            own = panes.active.keys
+            first = [*RUN_KEYS, *own] if panes.active is panes.code else [*own, *RUN_KEYS]
+            self._key_bar.update([*first, *MORE_KEYS], LAST_KEYS)
 
     def _message(self, width: int, height: int, with_selection: bool = False) -> list[list[Span]]:
         """What has happened, over what the next instruction will do."""
@@ -243,7 +245,8 @@ class DebuggerApp(App[None], inherit_bindings=False):
             text, style = stop.text, theme.BAD if stop.is_failure else theme.NOTICE
             if stop.reason is Reason.BREAKPOINT and not text:
                 text = "Stopped at a breakpoint."
-        rows = bars.paragraph(text, style, width, most=max(1, height // 6)) or [[]]
+        rows = bars.paragraph(text, style, width, most=max(1, height // 6))
+        rows = rows or [bars.remark(debugger)]
         cell = self.panes.active.selected if with_selection else None
         if cell and cell.value:
             return [*rows, bars.value_line(debugger, cell.value)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Callable
 from pathlib import PurePath
@@ -17,9 +18,9 @@ from harness.debugger.screen.pane import Keys, Placed
 from harness.debugger.screen.theme import Span
 from harness.debugger.stops import Reason
 from harness.debugger.values import Format, Value
-from harness.machine.instruction import BRANCH, CALL, JUMP, RETURN
+from harness.machine.instruction import BRANCH
 
-_GOES = {CALL: "calls", JUMP: "jumps to", RETURN: "returns to"}
+_COMMENT = re.compile(r"(?<!['\"`])[;#] .*")
 
 
 class Bar(Placed):
@@ -88,13 +89,13 @@ class KeyBar(Bar):
     """The keys that matter now. A click presses one."""
 
     def __init__(self, press: Callable[[str], None]) -> None:
-        super().__init__(theme.BAR)
+        super().__init__()
         self._press = press
         self._buttons: dict[range, str] = {}
 
     def update(self, keys: Keys, last: Keys) -> None:
         """Those of `keys` that fit, and then all of `last`."""
-        room = self.place.width - sum(len(key) + len(text) + 3 for key, text in last) + 1
+        room = self.place.width - sum(len(key) + len(text) + 3 for key, text in last)
         spans: list[Span] = []
         self._buttons = {}
         for key, text in [*keys, *last]:
@@ -160,17 +161,27 @@ def preview_line(debugger: Debugger, form: Format) -> list[Span]:
         ]
         return [*spans, (f", as {reason}", Style())]
     if preview.target is not None:
-        goes = _GOES[instruction.flow]
-        return [*spans, (f"  {goes} ", theme.DIM), (formatter.place(preview.target), theme.POINTER)]
+        return [*spans, (" to ", theme.DIM), (formatter.place(preview.target), theme.POINTER)]
     for value in preview.inputs:
         spans += [
             (f"  {value.name}", theme.NAME),
             ("=", theme.DIM),
             (formatter.text(value, form), Style()),
         ]
+    if not preview.inputs and (written := sorted(instruction.registers_written)):
+        spans += [("  writes ", theme.DIM), (", ".join(each.name for each in written), theme.NAME)]
     if preview.written is not None:
         spans += [("  writes to ", theme.DIM), (formatter.place(preview.written), theme.POINTER)]
     return spans
+
+
+def remark(debugger: Debugger) -> list[Span]:
+    """With no message to show: the current line's comment, for which a narrow pane has no room."""
+    if debugger.execution.furthest == debugger.execution.start:
+        return [(" A small letter runs forwards, and its capital backwards.", theme.DIM)]
+    line = debugger.sources.line_at(debugger.address)
+    comment = _COMMENT.search(line.text) if line and line.path.suffix != ".c" else None
+    return [(f" {comment[0]}", theme.COMMENT)] if comment else []
 
 
 def value_line(debugger: Debugger, value: Value) -> list[Span]:

@@ -26,14 +26,14 @@ HELP: dict[str, Keys] = {
     "Stop": [
         ("b", "breakpoint on this line"),
         ("B", "one by name, or with `if`"),
-        ("w W", "watch for changes; or any use"),
+        ("w W", "watch for changes; for any use"),
         ("Delete", "remove the one selected"),
     ],
     "Expressions": [
-        ("ecx == 3", "registers, flags, C's operators"),
+        ("ecx == 3", "registers, flags, operators"),
         ("a[2] &a", "an element; an address"),
         ("[rsp+8]", "memory, as in NASM"),
-        ("byte [a],4", "four bytes; float [a], too"),
+        ("byte [a],4", "four bytes from there"),
     ],
     "Values": [
         ("o", "where did it come from?"),
@@ -44,7 +44,7 @@ HELP: dict[str, Keys] = {
         ("l", "lanes of 1, 2, 4 or 8 bytes"),
     ],
     "Look around": [
-        ("Tab 1-8", "pick a pane; arrows move in it"),
+        ("Tab 1-8", "pick a pane"),
         ("z", "let it fill the screen"),
         ("Esc", "back to the source"),
         ("Enter", "open an array, or a frame"),
@@ -52,9 +52,10 @@ HELP: dict[str, Keys] = {
         ("/", "find text"),
         ("d", "disassembly"),
         ("v", "the whole message or report"),
+        ("Click", "a line's number, a value,"),
+        ("", "the timeline, or a key"),
         ("q", "quit"),
     ],
-    "Mouse": [("", "click a line's number, the"), ("", "timeline, a value or a key")],
 }
 
 
@@ -132,7 +133,7 @@ class PagePane(Pane):
         for topic, keys in HELP.items():
             width = max(len(key) for key, _ in keys)
             lines.append([(f" {topic}", theme.LABEL)])
-            lines += [[(f" {key:<{width}} ", theme.KEY), (text, Style())] for key, text in keys]
+            lines += [[(f" {key:<{width}}  ", theme.KEY), (text, Style())] for key, text in keys]
             lines.append([])
         if self.columns < 80:
             return lines

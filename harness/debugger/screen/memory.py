@@ -74,7 +74,8 @@ class StackPane(Pane):
         notes = [(f" {role}", theme.KEYWORD)] if role else []
         notes += [(" ←rbp", theme.NAME)] if address == execution.register("rbp") else []
         room = self.columns - theme.width_of([*spans, *notes])
-        text = theme.fitted(self.hinted(value, self.format("stack")), room)
+        text = self.hinted(value, self.format("stack"))
+        text = theme.fitted(text, min(room - 1, max(theme.width_of(text), 16 if room > 24 else 0)))
         return Row(
             [
                 Cell(spans[:1]),
@@ -100,7 +101,7 @@ class VariablePane(Pane):
 
     def wanted_rows(self) -> int:
         rows = len(self.view.expressions) + len(self.view.debugger.inspector.variables)
-        return 1000 if self._opened and rows else rows
+        return rows and max(rows, len(self._index) if self._opened else 0)
 
     def _value(self, what: Symbol | str) -> Value | str:
         inspector = self.view.debugger.inspector
@@ -166,6 +167,8 @@ class VariablePane(Pane):
             name = _name(self._index[self.cursor].what)
             self._opened ^= {name}
             self.go_to(name)
+            last = max(n for n, row in enumerate(self._index) if _name(row.what) == name)
+            self.top = min(self.cursor, max(self.top, last + 1 - self.rows))
 
     def delete(self) -> None:
         if self._index and isinstance(what := self._index[self.cursor].what, str):

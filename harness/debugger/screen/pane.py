@@ -159,11 +159,9 @@ class Pane(Placed):
             self.refresh(*(Region(0, y, self.place.width, 1) for y in changed))
 
     def _title(self) -> Strip:
-        name = (
-            theme.chip(self.title, theme.KEY) if self.active else (f" {self.title} ", theme.TITLE)
-        )
-        number = (str(self.number or "─"), theme.DIM if self.number else theme.FAINT)
-        spans = [("─", theme.FAINT), number, name, *self.heading()]
+        title = f"{self.number} {self.title}" if self.number else self.title
+        name = theme.chip(title, theme.KEY) if self.active else (f" {title} ", theme.TITLE)
+        spans = [("─", theme.FAINT), name, *self.heading()]
         more = "↑" * (self.top > 0) + "↓" * (self.top + self.rows < self.count())
         rule = "─" * (self.columns - theme.width_of(spans) - len(more))
         return theme.strip([*spans, (rule, theme.FAINT), (more, theme.DIM)], self.columns)

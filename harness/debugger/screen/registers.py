@@ -92,6 +92,10 @@ class VectorPane(Pane):
             named = {name[1:] for name in self._names}
             self._names += [f"ymm{n}" for n in range(16) if f"mm{n}" not in named]
 
+    @property
+    def _widest(self) -> int:
+        return 32 if any(name[0] == "y" for name in self._names) else 16
+
     def arrive(self) -> None:
         inspector = self.view.debugger.inspector
         upcoming = [index for index, name in enumerate(self._names) if name[1:] in self._next]
@@ -119,7 +123,7 @@ class VectorPane(Pane):
         parts = [whole.part(lane) for lane in range(whole.length)] if whole.length > 1 else [whole]
         texts = [self.written(part, form) for part in parts]
         width = max(len(text) for text, _ in texts)
-        width = max(width, min(10, (self.columns - 11) // len(parts) - 1))
+        width = max(width, min(10, (self.columns - 11) * whole.element // self._widest - 1))
         width = width if (width + 1) * len(parts) <= self.columns - 11 else 0
         for lane, (part, (text, style)) in enumerate(zip(parts, texts, strict=True)):
             unused = scalar and lane > 0 and form == natural

@@ -28,6 +28,7 @@ _STYLES = [
     (token.Token, Style()),
 ]
 _GNU_DIRECTIVE = re.compile(r"\s*\.(text|globl|global|section|intel_syntax)\b")
+_WORD = re.compile(r"\w\w")
 _BLANKS = re.compile(r" {2,}")
 
 
@@ -58,6 +59,14 @@ def coloured(line: str, language: str, narrow: bool = False) -> list[Span]:
             style = Style()
         text = text.rstrip("\n")
         if narrow and kind not in token.String:
-            text = _BLANKS.sub(" " if spans else " " * max(1, len(text) // 4), text)
-        spans.append((text, style))
+            text = _BLANKS.sub(" " if spans else " " * max(2, len(text) // 4), text)
+        if (
+            spans
+            and _WORD.fullmatch(spans[-1][0][-1:] + text[:1])
+            and language != "c"
+            and style is not theme.STRING
+        ):
+            spans[-1] = spans[-1][0] + text, theme.POINTER  # Pygments finds `byte` in `bytes`.
+        else:
+            spans.append((text, style))
     return spans

@@ -15,7 +15,7 @@ from textual.strip import Strip
 from harness.console import keys
 from harness.console.screen import DEFAULT_INK, DEFAULT_PAPER, Colour, Screen, appearance
 from harness.debugger.screen import theme
-from harness.debugger.screen.pane import Cell, Keys, Pane, Row, View
+from harness.debugger.screen.pane import Cell, Keys, Pane, Row, View, plain
 from harness.debugger.screen.theme import Span
 
 _INK_SHARES = {" ": 0.0, "": 0.0, "░": 0.25, "▒": 0.5, "▓": 0.75, "█": 1.0, "▀": 0.5, "▄": 0.5}
@@ -64,11 +64,20 @@ class TerminalPane(Pane):
     def __init__(self, view: View, number: int) -> None:
         super().__init__(view, number)
         self.typing = False  # whether keys go to the program
+        self._most_rows = 0
         self._lines: list[list[Span]] = []
         self._cache: dict[int, tuple[list[Char], Strip]] = {}
 
     def wanted_rows(self) -> int:
-        return 1000 if self.view.debugger.transcript.has_output or self.typing else 0
+        """It grows with the output, and does not shrink when the run goes back."""
+        transcript = self.view.debugger.transcript
+        if not (transcript.has_output or self.typing):
+            self._most_rows = 0
+        elif transcript.screen.alternate or transcript.screen.scrollback:
+            self._most_rows = 1000
+        else:
+            self._most_rows = max(self._most_rows, transcript.screen.cursor.row + 1)
+        return self._most_rows
 
     def heading(self) -> list[Span]:
         return [(" keys go to the program ", theme.NOTICE)] if self.typing else []
@@ -88,6 +97,11 @@ class TerminalPane(Pane):
             self.top = len(self._lines)
         super().update()
 
+    @property
+    def _indent(self) -> int:
+        """None where a line may need the whole width."""
+        return int(self.columns != self.view.debugger.transcript.screen.columns or self.rows < 8)
+
     def _full_row(self, screen: Screen, y: int) -> Strip:
         chars = screen.characters(y)
         if y not in self._cache or self._cache[y][0] != chars:
@@ -97,7 +111,7 @@ class TerminalPane(Pane):
 
     def _text(self, screen: Screen) -> list[list[Span]]:
         """Lines that are too long for the pane are wrapped."""
-        width, lines = max(self.columns, 1), []
+        width, lines = max(self.columns - self._indent, 1), []
         history = list(screen.scrollback)[-self.rows if self.view.busy else 0 :]
         for text in history:
             lines += [[(text[x : x + width], Style())] for x in range(0, len(text) or 1, width)]
@@ -115,7 +129,7 @@ class TerminalPane(Pane):
         return lines
 
     def _miniature(self, screen: Screen) -> list[list[Span]]:
-        scale = max(screen.columns / self.columns, screen.rows / self.rows)
+        scale = max(screen.columns / max(self.columns - 1, 1), screen.rows / self.rows)
         columns = [int(x * scale) for x in range(int(screen.columns / scale))]
         lines = []
         for y in range(int(screen.rows / scale)):
@@ -134,4 +148,6 @@ class TerminalPane(Pane):
         return len(self._lines)
 
     def make_row(self, index: int) -> Row:
-        return Row([Cell(self._lines[index])], Style(bgcolor=theme.PAPER))
+        return Row(
+            [plain(" " * self._indent), Cell(self._lines[index])], Style(bgcolor=theme.PAPER)
+        )

@@ -1,4 +1,7 @@
-"""The screen's colours, and lines of styled text."""
+"""The screen's colours, and lines of styled text.
+
+Each colour also looks right when it is rounded to one of 256, as macOS Terminal needs.
+"""
 
 from __future__ import annotations
 
@@ -13,34 +16,34 @@ from harness.binary.elf import printable
 
 Span = tuple[str, Style]
 
-PAPER = "#12151c"
-_BAR = "#1e2330"
-_AMBER, _BLUE, _GREEN, _RED, _VIOLET = "#ffc45e", "#6cb6ff", "#8ddb8c", "#ff7b72", "#d2a8ff"
+PAPER = "#17181c"
+_BAR = "#282a31"
+_AMBER, _BLUE, _GREEN, _RED, _VIOLET = "#ffc45e", "#6cb6ff", "#8ddb8c", "#ff7b7b", "#d2a8ff"
 
-PLAIN = Style(color="#cdd3de", bgcolor=PAPER)
+PLAIN = Style(color="#d0d2d8", bgcolor=PAPER)
 BRIGHT = Style(color="#ffffff", bold=True)
-DIM = Style(color="#7b859b")
-FAINT = Style(color="#3b4357")
+DIM = Style(color="#868c9b")
+FAINT = Style(color="#484c58")
 NAME = Style(color=_BLUE)
 POINTER = Style(color="#5fd7d0")
 STRING = Style(color=_GREEN)
 NUMBER = Style(color="#f0a37a")
 KEYWORD = Style(color=_VIOLET)
 LABEL = Style(color="#f2e3a0", bold=True)
-COMMENT = Style(color="#7b859b", italic=True)
-CHANGED = Style(color=_AMBER, bgcolor="#3d3012", bold=True)
+COMMENT = Style(color="#868c9b", italic=True)
+CHANGED = Style(color=_AMBER, bgcolor="#45413a", bold=True)
 GOOD = Style(color=_GREEN, bold=True)
 BAD = Style(color=_RED, bold=True)
 NOTICE = Style(color=_AMBER)
 
-CURRENT_LINE = Style(bgcolor="#1f3a5c")
-FAILED_LINE = Style(bgcolor="#55222a")
-CALLER_LINE = Style(bgcolor="#2b2f45")
-CURSOR_LINE = Style(bgcolor="#272c3a")
+CURRENT_LINE = Style(bgcolor="#194278")
+FAILED_LINE = Style(bgcolor="#66202a")
+CALLER_LINE = Style(bgcolor="#3b3d49")
+CURSOR_LINE = Style(bgcolor="#2c2e36")
 SELECTED = Style(color=_BLUE, bgcolor=PAPER, reverse=True)
 BAR = Style(bgcolor=_BAR)
 KEY = Style(color=_BLUE, bold=True)
-TITLE = Style(color="#9aa5bb", bold=True)
+TITLE = Style(color="#b0b4bd", bold=True)
 
 
 def chip(text: str, like: Style) -> Span:

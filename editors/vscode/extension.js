@@ -1,0 +1,30 @@
+// Starts `harness dap`. All the debugging is done there.
+const path = require("path");
+const vscode = require("vscode");
+
+function createDebugAdapterDescriptor() {
+  const [command, ...words] = vscode.workspace.getConfiguration("harness").get("command");
+  return new vscode.DebugAdapterExecutable(command, [...words, "dap"]);
+}
+
+// With no launch.json, F5 debugs the open file, in its own folder.
+function resolveDebugConfiguration(folder, given) {
+  const file = vscode.window.activeTextEditor?.document.fileName;
+  if (given.request) return { cwd: folder?.uri.fsPath, ...given };
+  if (!file) return undefined;
+  const name = path.basename(file);
+  return { ...given, type: "harness", request: "launch", name, program: name, cwd: path.dirname(file) };
+}
+
+function origin({ container, variable }) {
+  const { variablesReference } = container;
+  return vscode.debug.activeDebugSession.customRequest("origin", { variablesReference, name: variable.name });
+}
+
+exports.activate = (context) => {
+  context.subscriptions.push(
+    vscode.debug.registerDebugAdapterDescriptorFactory("harness", { createDebugAdapterDescriptor }),
+    vscode.debug.registerDebugConfigurationProvider("harness", { resolveDebugConfiguration }),
+    vscode.commands.registerCommand("harness.origin", origin),
+  );
+};
