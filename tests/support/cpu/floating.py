@@ -17,6 +17,10 @@ _BIAS, _INTEGER_BIT = 0x3FFF, 1 << 63
 _KEEPS_A_NAN = re.compile(r"(VEX_V)?(H?ADD|H?SUB|ADDSUB|MUL|DIV|DP|FN?M[A-Z]+\d+)[PS]([SD])_")
 _APPROXIMATE = re.compile(r"(VEX_V)?(RCP|RSQRT)([PS])S_")
 _TRANSCENDENTAL = re.compile(r"F(SIN|COS|SINCOS|PTAN|PATAN|2XM1|YL2X|YL2XP1)$")
+#: Intel's manual has these clear C1 or leave it undefined. AMD's CPUs keep it.
+_LEAVES_C1 = re.compile(r"FU?COMI|FCMOV|FNOP")
+#: Which of its bytes a page fault names depends on the model.
+_HAS_LARGE_OPERAND = re.compile(r"F?X(SAVE|RSTOR)|FN(SAVE|STENV)|FRSTOR|FLDENV")
 _FUSED = re.compile(r"VEX_VFN?M[A-Z]+(\d+)[PS]([SD])_")
 
 
@@ -61,7 +65,7 @@ def lanes(rng, bits, count):
 
 
 def control(rng, form):
-    """The x87's control word, status word and abridged tags, and MXCSR, for a case to start with."""
+    """The x87's control word, status word and abridged tags, and MXCSR, to start a case with."""
     mxcsr = 0x1F80 | rng.choice((0, rng.getrandbits(2))) << 13
     control_word = 0x37F | rng.choice((0, rng.getrandbits(2))) << 10
     if rng.random() < 0.25:
@@ -286,6 +290,10 @@ def blur(case, outcome):
         undefined = case.instruction.rflags_undefined
         state = _without_status(state, sum(c for bit, c in _CONDITIONS.items() if undefined & bit))
         state = _without_stored_details(case, state)
+        if _LEAVES_C1.match(name):
+            state = _without_status(state, _C1)
+        if _HAS_LARGE_OPERAND.match(name):
+            outcome = outcome._replace(address=outcome.address & -PAGE)
     if _TRANSCENDENTAL.match(name) or _is_partial_remainder(case):
         state = _without_status(state, _C1 if name[1:5] != "PREM" else _C0 | _C1 | _C3)
         state = _with_st(_with_st(state, 0, 0), 1, 0)

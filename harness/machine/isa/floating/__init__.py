@@ -38,7 +38,8 @@ _MODULES = {
     _REPAIRED: "sse",
     r"vfn?m(add|sub).*": "fma",
     r"vcvtph2ps|vcvtps2ph": "half",
-    r"v?(ld|st)mxcsr|f?x(save|rstor).*|fn(init|clex|stsw|stenv|save)|fld(cw|env)|frstor": "controls",
+    r"v?(ld|st)mxcsr|f?x(save|rstor).*": "controls",
+    r"fn(init|clex|stsw|stenv|save)|fld(cw|env)|frstor": "controls",
     r"f(?!nstcw|neni|ndisi|nsetpm).*": "x87",
 }
 

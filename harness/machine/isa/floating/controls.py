@@ -12,19 +12,19 @@ from harness.machine import private
 from harness.machine.isa.floating import image, record, window
 from harness.machine.isa.floating.arithmetic import EXCEPTIONS
 from harness.machine.isa.floating.state import (
+    ALL_MASKED,
     C1,
-    CONTROL_ALWAYS_SET,
     CONTROL_BITS,
     MODE_BITS,
     PENDING,
     RECORD,
-    UNUSUAL,
 )
 from harness.machine.isa.floating.writing import (
     fields,
     load_environment,
     or_python,
     python_unless_rcx_is_zero,
+    require_usual_x87,
     store_environment,
 )
 from harness.machine.operands import MemoryOperand, register
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 
 _COPY = private.scratch(32)
 _ENVIRONMENT_SIZE = 28
-_ALL_MASKED = CONTROL_ALWAYS_SET | EXCEPTIONS  # the low byte of the control word
 #: The bits of a control word other than its rounding, precision and infinity controls.
 _FIXED_CONTROL_BITS = 0xFFFF & ~CONTROL_BITS | EXCEPTIONS
 
@@ -101,31 +100,17 @@ def _load_mxcsr(code: Code, instruction: Instruction) -> None:
         """)
 
 
-def _require_all_masked(code: Code) -> None:
-    """In careful mode: leave it to Python unless the x87 is as it would be in the usual mode."""
-    if "careful" in code.modes:
-        at = fields()
-        code.emit(f"""
-            cmp byte [{at.control}], {_ALL_MASKED}
-            jne .python
-            test dword [{at.tags}], {UNUSUAL * 0x0101_0101}
-            jnz .python
-            test dword [{at.tags + 4}], {UNUSUAL * 0x0101_0101}
-            jnz .python
-        """)
-
-
 def _load_control(code: Code, instruction: Instruction) -> None:
     """C compilers change the rounding around each conversion to an integer, so in the usual mode
     this borrows no flags."""
     if "careful" in code.modes:
         with or_python(code, _exactly, "rcx"):
-            _require_all_masked(code)
+            require_usual_x87(code)
             code.emit(f"""
                 movzx ecx, {_operand(instruction)}
                 mov [{_COPY}], ecx
                 and ecx, {_FIXED_CONTROL_BITS}
-                cmp ecx, {_ALL_MASKED}
+                cmp ecx, {ALL_MASKED}
                 jne .python
                 fldcw [{_COPY}]
             """)
@@ -138,7 +123,7 @@ def _load_control(code: Code, instruction: Instruction) -> None:
             movzx {high}, byte [{_COPY + 1}]
             movzx {high}, byte [{high} + {is_odd}]
             movzx ecx, cl
-            lea ecx, [rcx - {_ALL_MASKED}]
+            lea ecx, [rcx - {ALL_MASKED}]
             lea rcx, [rcx + {high}]
         """)
         python_unless_rcx_is_zero(code, _exactly)
@@ -201,7 +186,7 @@ def _store_environment(code: Code, instruction: Instruction) -> None:
     operand = _operand(instruction)
     with or_python(code, _exactly, "rax", "rcx", "vector", "vector"):
         first, last = (loan.register for loan in code.loans[-2:])
-        _require_all_masked(code)
+        require_usual_x87(code)
         code.emit(f"""
             {_status_word()}
             {store_environment(_COPY)}
@@ -226,14 +211,14 @@ def _load_environment(code: Code, instruction: Instruction) -> None:
     operand = _operand(instruction)
     with or_python(code, _exactly, "rax", "rcx", "vector"):
         spare = code.loans[-1].register
-        _require_all_masked(code)
+        require_usual_x87(code)
         for offset in (0, 12):
             code.emit(f"movdqu {spare}, {operand.part(offset, 16)}")
             code.emit(f"movdqu [{_COPY + offset}], {spare}")
         code.emit(f"""
             mov eax, [{_COPY}]
             and eax, {_FIXED_CONTROL_BITS}
-            cmp eax, {_ALL_MASKED}
+            cmp eax, {ALL_MASKED}
             jne .python
             mov al, [{_COPY + 4}]
             cmp al, [{fields().x87 + window.FLAGS}]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
+from harness.binary.elf import WRITE
 from harness.machine.faults import SIMD, GuestFault
 from harness.machine.instruction import Instruction
 from harness.machine.isa.floating.arithmetic import (
@@ -253,6 +254,9 @@ class _Step:
             self.raise_flags()
             self.store([limit if n is None else n % (2 * limit) for n in numbers], target_width)
             return
+        if isinstance(self.destination, MemoryOperand):
+            address = self.machine.address_of(self.destination)
+            self.machine.memory.require(address, self.destination.size, WRITE)
         if target == "ph":
             arithmetic.rounding, arithmetic.flush_to_zero = self._rounding(), False
         if source == "ph":

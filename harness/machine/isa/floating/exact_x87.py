@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
+from harness.binary.elf import WRITE
 from harness.machine.faults import X87, GuestFault
 from harness.machine.instruction import Instruction
 from harness.machine.isa.floating import functions
@@ -131,6 +132,7 @@ class _Step:
         return _FORMATS[self.size].unpack(self.read())
 
     def write(self, bits: int, pops: str) -> None:
+        self.machine.memory.require(self.address, self.size, WRITE)
         if self.arithmetic.flags & self.arithmetic.unmasked & (OVERFLOW | UNDERFLOW):
             self.arithmetic.flags &= ~INEXACT
             raise _Aborted

@@ -42,7 +42,9 @@ def _replace(code: Code, instruction: Instruction) -> None:
     if shape == "p":
         with or_python(code, exact_sse, *_OPERANDS, *_WORKING, "rbx", "vector"):
             spare = code.loans[-1].register
-            for address, operand in zip((lanes.FIRST, lanes.SECOND, lanes.THIRD), operands):
+            for address, operand in zip(
+                (lanes.FIRST, lanes.SECOND, lanes.THIRD), operands, strict=True
+            ):
                 lanes.copy_in(code, address, operand, spare)
             code.emit(f"mov ebx, {target.size - format.size}")
             code.call(_packed_routine(format, bool(negated), name, spare))
@@ -53,7 +55,9 @@ def _replace(code: Code, instruction: Instruction) -> None:
     with or_python(code, exact_sse, *_OPERANDS, *_WORKING, "vector"):
         spare = code.loans[-1].register
         # A memory operand goes first, while the registers of its address are intact.
-        loads = sorted(zip(_OPERANDS, operands), key=lambda load: isinstance(load[1], Register))
+        loads = sorted(
+            zip(_OPERANDS, operands, strict=True), key=lambda load: isinstance(load[1], Register)
+        )
         for register, operand in loads:
             move = "mov" if isinstance(operand, MemoryOperand) else f"mov{'qd'[format is SINGLE]}"
             code.emit(f"{move} {_sized(register, format)}, {operand}")

@@ -98,7 +98,9 @@ def _evaluate(function: str, *arguments: Value) -> Value:
         result = getattr(context, function)(*map(context.mpf, signed))
     significand, exponent = int(result.man), int(result.exp)
     padding = _PRECISION + 1 - significand.bit_length()
-    return Value(FINITE, result < 0, (significand << padding) - 1, exponent - padding)
+    # This matters for a tiny x, where the result is x or 1 to all these bits.
+    nudge = 1 if function == "tan" else -1
+    return Value(FINITE, result < 0, (significand << padding) + nudge, exponent - padding)
 
 
 def trigonometric(arithmetic: Arithmetic, name: str, angle: Value) -> Value:

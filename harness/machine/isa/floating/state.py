@@ -41,6 +41,7 @@ X87_FLAGS = EXCEPTIONS | STACK_FAULT
 C0, C1, C2, C3, CONDITION, TOP_AT = 0x100, 0x200, 0x400, 0x4000, 0x4700, 11
 # The x87 control word
 CONTROL_BITS, CONTROL_ALWAYS_SET = 0x1F3F, 0x40
+ALL_MASKED = CONTROL_ALWAYS_SET | EXCEPTIONS  # its usual low byte
 
 # Unicorn's tags are FULL and EMPTY. A replacement leaves an x87 instruction to Unicorn only if
 # the tags are as it expects, so one more tag keeps Unicorn from the values that it mishandles.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from harness.machine import private
 from harness.machine.isa.floating import window
+from harness.machine.isa.floating.state import ALL_MASKED, UNUSUAL
 
 if TYPE_CHECKING:
     from harness.machine.cpu import Machine
@@ -77,6 +78,20 @@ def or_python(code: Code, handler: Handler, *borrowed: str) -> Iterator[None]:
         code.emit("jmp .carried_out\n.python:")
         code.python(handler)
         code.emit(".carried_out:")
+
+
+def require_usual_x87(code: Code) -> None:
+    """Within `or_python`: call Python if an x87 exception is unmasked or a value is unusual."""
+    if "careful" in code.modes:
+        at = fields()
+        code.emit(f"""
+            cmp byte [{at.control}], {ALL_MASKED}
+            jne .python
+            test dword [{at.tags}], {UNUSUAL * 0x0101_0101}
+            jnz .python
+            test dword [{at.tags + 4}], {UNUSUAL * 0x0101_0101}
+            jnz .python
+        """)
 
 
 def python_unless_rcx_is_zero(code: Code, handler: Handler) -> None:

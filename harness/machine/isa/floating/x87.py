@@ -13,16 +13,17 @@ from typing import TYPE_CHECKING
 
 from harness.machine import private
 from harness.machine.isa.floating import record, window
-from harness.machine.isa.floating.arithmetic import EXCEPTIONS, EXTENDED
-from harness.machine.isa.floating.state import CONTROL_ALWAYS_SET, EMPTY, FULL, RECORD
+from harness.machine.isa.floating.arithmetic import EXTENDED
+from harness.machine.isa.floating.state import ALL_MASKED, EMPTY, FULL, RECORD
 from harness.machine.isa.floating.writing import (
     exact_x87,
     fields,
     or_python,
     python_unless_rcx_is_zero,
+    require_usual_x87,
     x87_offset,
 )
-from harness.machine.operands import X87, MemoryOperand, Register
+from harness.machine.operands import MemoryOperand, Register
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 _BASIC = re.compile(r"fi?(add|mul|subr?|divr?)(p?)")
 _BY_ROUTINE = re.compile(r"f(rndint|scale|xtract|prem1?|sin|cos|sincos|ptan|patan|2xm1|yl2x(p1)?)")
+_ROUNDING_STORE = re.compile(r"fi?stt?p?")
 _ROUNDED_CONSTANTS = ("fldpi", "fldl2e", "fldl2t", "fldlg2", "fldln2")
 #: These leave the tags alone.
 _WITHOUT_EFFECT = ("fldcw", "fnstcw", "fnstsw", "fnclex")
@@ -65,6 +67,8 @@ def _by_unicorn(code: Code, instruction: Instruction) -> None:
             code.emit(f"mov {name}, [{code.saved(name)}]")
         if instruction.flags_written:
             code.emit("cmp eax, eax")  # Unicorn's `fcomi` does not clear OF, SF and AF.
+        if instruction.memory and _ROUNDING_STORE.fullmatch(instruction.mnemonic):
+            _fault_before_rounding(code, instruction.memory)
         code.original()
         _write_record(code, note)
         code.emit(".carried_out:")
@@ -73,23 +77,29 @@ def _by_unicorn(code: Code, instruction: Instruction) -> None:
 def _by_routine(code: Code, instruction: Instruction) -> None:
     from harness.machine.isa.floating import x87_routines
 
-    routine = x87_routines.routine(instruction.mnemonic)
-    with or_python(code, exact_x87, *routine.registers):
+    with or_python(code, exact_x87, *x87_routines.registers(instruction.mnemonic)):
+        require_usual_x87(code)
         if checks := _state_checks(code, instruction):
             _sum_in_rcx(code, checks)
             code.emit("test rcx, rcx\njnz .python")
-        code.call(routine.text)
+        code.call(x87_routines.text(instruction.mnemonic))
         code.emit("test ecx, ecx\njs .python")
         _write_record(code, 0)
         code.emit(f"shl ecx, {record.NOTE_AT - 56}\nor [{RECORD + 7}], cl")
 
 
 def _touch(code: Code, instruction: Instruction) -> None:
-    """Read the operand's first byte before a check reads others, for a fault to name that one."""
+    """Read the operand's start before a check reads its end, for a fault to name the start."""
     assert instruction.memory
-    code.emit(f"mov cl, {instruction.memory.part(0, 1)}")
+    code.emit(f"mov rcx, {instruction.memory.part(0, 8)}")
     if "rcx" in instruction.uses:
         code.emit(f"mov rcx, [{code.saved('rcx')}]")
+
+
+def _fault_before_rounding(code: Code, operand: MemoryOperand) -> None:
+    """A store that faults must raise no flag, so a store of zero goes first."""
+    if operand.size < 10:
+        code.emit(f"mov {operand}, 0")
 
 
 def _write_record(code: Code, note: int) -> None:
@@ -144,21 +154,17 @@ def _sum_in_rcx(code: Code, checks: list[str]) -> None:
 
 def _state_checks(code: Code, instruction: Instruction) -> list[str]:
     places = {int(name[2:]) for name in instruction.uses if name.startswith("st")}
-    places.update(each.number for each in instruction.operands if _is_x87_register(each))
+    registers = (each for each in instruction.operands if isinstance(each, Register))
+    places.update(each.number for each in registers)
     wanted = [(place, FULL) for place in sorted(places)]
     if _stack_change(instruction) < 0 and instruction.mnemonic != "fdecstp":
         wanted.append((7, EMPTY))
     if "careful" in code.modes:
-        all_masked = CONTROL_ALWAYS_SET | EXCEPTIONS
-        masks = f"movzx ecx, byte [{fields().control}]\nlea ecx, [rcx - {all_masked}]"
+        masks = f"movzx ecx, byte [{fields().control}]\nlea ecx, [rcx - {ALL_MASKED}]"
         return [masks, *(_tag_is(*each) for each in wanted)]
     unknown = [(place, tag) for place, tag in wanted if _known_tag(code, place) != tag]
     code.wants_repeat |= bool(unknown)  # If the block is a loop, later rounds may know more.
     return [_tag_is(*each) for each in unknown]
-
-
-def _is_x87_register(operand: object) -> bool:
-    return isinstance(operand, Register) and operand.kind == X87
 
 
 def _stack_change(instruction: Instruction) -> int:
