@@ -15,6 +15,16 @@ DARKEST_GREY        equ 8
 GREY_STEP           equ 10
 ALL_CHANNELS        equ 0x010101
 
+; A colour that palette_fit is to serve.
+struc Wanted
+    .colour:        resd 1
+    .error:         resd 1          ; its weighted distance from its entry
+    .weight:        resw 1
+    .entry:         resw 1          ; the nearest in the palette
+endstruc
+
+FITTED_COLOURS      equ 256
+
 %define CUBE_LEVEL(step) ((step) ? 55 + CUBE_STEP * (step) : 0)
 
 %endif

@@ -16,8 +16,8 @@ LAST_CONTROL        equ 0x9F
 public lut_mul, fp_div, abs_val, elapsed_ns
 public init_trig, sin_table, cos_table
 
-; colour.asm
-public colour_mix, cube_levels
+; colour.asm and palette_fit.asm
+public colour_mix, cube_levels, palette_fit
 
 ; checksum.asm
 public checksum

@@ -19,6 +19,7 @@ STORAGE_CHANGED     equ -5000       ; from document_save
 STORAGE_NO_DISK     equ -5001       ; a PC with nowhere to keep anything
 
 ; The document is the one file that the player is changing.
+;   document_given      quadword: the name of the platform's own document, as on a PC; or 0
 ;   document_open       rdi = name, a string that lasts. Note how the file stands, which
 ;                       need not exist; storage_read gives its contents.
 ;                       out: eax = 1 if unsaved changes to it were rescued earlier, else 0
@@ -32,6 +33,7 @@ STORAGE_NO_DISK     equ -5001       ; a PC with nowhere to keep anything
 ;                       out: eax = bytes read, or a failure
 ;   document_restored   dword: set it on taking that copy up, and the next save removes the copy.
 public document_open, document_rename, document_save, document_read_rescued, document_restored
+public document_given
 
 ; Rescue
 ;   platform_rescue     quadword: the game's routine for rescuing unsaved changes, or 0. It

@@ -8,8 +8,9 @@ endtable
 
 ; Mix two colours.
 ; in:   edi, esi = 0xRRGGBB; edx = share of the second, 0..MIX_ALL
-; out:  eax = 0xRRGGBB; r9 to r11 are kept
+; out:  eax = 0xRRGGBB
 leaf colour_mix
+    keeps   r9, r10, r11
     mov     r8d, MIX_ALL
     sub     r8d, edx
     mov     eax, edi

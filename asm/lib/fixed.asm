@@ -4,8 +4,9 @@
 
 ; Scale a number by a sine or a cosine, rounding down.
 ; in:   rdi = Q8, rsi = table value
-; out:  rax = (rdi * rsi) >> 10; no other register changes
+; out:  rax = (rdi * rsi) >> 10
 leaf lut_mul
+    changes_only rax
     mov     rax, rdi
     imul    rax, rsi
     sar     rax, 10
@@ -13,8 +14,9 @@ endproc
 
 ; Divide, keeping eight bits of fraction and rounding toward zero.
 ; in:   rdi = dividend, rsi = divisor, not zero
-; out:  rax = (rdi << 8) / rsi; of the others only rdx changes
+; out:  rax = (rdi << 8) / rsi
 leaf fp_div
+    changes_only rax, rdx
     mov     rax, rdi
     sal     rax, 8
     cqo
@@ -23,8 +25,9 @@ endproc
 
 ; Take the absolute value, without a branch.
 ; in:   rdi = signed number
-; out:  rax = |rdi|; no other register changes
+; out:  rax = |rdi|
 leaf abs_val
+    changes_only rax
     mov     rax, rdi
     neg     rax
     cmovl   rax, rdi
@@ -32,8 +35,9 @@ endproc
 
 ; Measure the time between two readings of a clock.
 ; in:   rdi = Timespec * of the start, rsi = Timespec * of the end
-; out:  rax = nanoseconds; no other register changes
+; out:  rax = nanoseconds
 leaf elapsed_ns
+    changes_only rax
     mov     rax, [rsi + Timespec.seconds]
     sub     rax, [rdi + Timespec.seconds]
     imul    rax, NS_PER_SECOND

@@ -1,6 +1,5 @@
 ; Numbers and zero-ended strings. Whatever writes takes its destination in rdi and
 ; leaves rdi where more can be written, so that calls follow one another.
-; None of them changes r8 to r11.
 %include "lib.inc"
 
 string hex_digits, "0123456789abcdef"
@@ -9,6 +8,7 @@ string hex_digits, "0123456789abcdef"
 ; in:   rax = unsigned value, rdi = destination
 ; out:  rax = count of digits, rdi = past the last
 leaf int_to_ascii
+    keeps   r8, r9, r10, r11
     xor     esi, esi
     tail_call int_to_padded
 endproc after_jump
@@ -17,6 +17,7 @@ endproc after_jump
 ; in:   rax = unsigned value, rdi = destination, esi = least count of digits
 ; out:  rax = count of digits, rdi = past the last
 leaf int_to_padded, rbx
+    keeps   r8, r9, r10, r11
     alias   ten, rbx
     mov     ten.d, 10
     xor     ecx, ecx
@@ -43,6 +44,7 @@ endproc
 ; in:   rsi = unsigned value, rdi = destination
 ; out:  rdi = at its zero byte
 leaf hex_append
+    changes_only rax, rcx, rdi
     mov     rcx, rsi
     or      rcx, 1
     bsr     rcx, rcx
@@ -62,6 +64,7 @@ endproc
 ; in:   rdi = destination, rsi = string
 ; out:  rdi = at the copy's zero byte, rsi = past the original's
 leaf string_append
+    changes_only rax, rsi, rdi
 .byte:
     lodsb
     stosb
@@ -72,8 +75,9 @@ endproc
 
 ; Count the bytes of a string.
 ; in:   rdi = string
-; out:  rax = its length; no other register changes
+; out:  rax = its length
 leaf string_length
+    changes_only rax
     or      rax, -1
 .byte:
     inc     rax
@@ -83,8 +87,9 @@ endproc
 
 ; Compare two strings.
 ; in:   rdi, rsi = strings
-; out:  eax = 1 if they are the same, else 0; rdi and rsi are kept
+; out:  eax = 1 if they are the same, else 0
 leaf string_equal
+    changes_only rax, rcx, rdx
     xor     eax, eax
     xor     ecx, ecx
 .byte:

@@ -1,4 +1,4 @@
-; UTF-8, a character at a time. Neither routine changes r8 to r11.
+; UTF-8, a character at a time.
 %include "lib.inc"
 
 TAIL_BITS           equ 6                   ; each byte after the first is 10xxxxxx
@@ -16,8 +16,9 @@ endtable
 
 ; Read a character. A byte that begins no well-formed one stands for itself, as in Latin-1.
 ; in:   rsi = text that ends in a zero byte
-; out:  eax = code point, rsi = past it; rdi is kept
+; out:  eax = code point, rsi = past it
 leaf utf8_decode, rbx, rbp
+    changes_only rax, rcx, rdx, rsi
     alias   code, rbx
     alias   tails, rbp
     movzx   eax, byte [rsi]
@@ -62,8 +63,9 @@ endproc
 
 ; Write a character, with no zero byte after it.
 ; in:   eax = code point, rdi = destination
-; out:  rdi = past it; rsi is kept
+; out:  rdi = past it
 leaf utf8_encode
+    changes_only rax, rcx, rdx, rdi
     xor     ecx, ecx
 .count:
     cmp     eax, [utf8_thresholds + rcx * 4]

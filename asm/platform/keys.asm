@@ -38,8 +38,9 @@ endproc
 
 ; Find a key's state.
 ; in:   dil = key
-; out:  rsi = Key *, edx = key_clock; no other register changes
+; out:  rsi = Key *, edx = key_clock
 leaf find_key
+    changes_only rdx, rsi
     movzx   esi, dil
     imul    esi, Key_size
     add     esi, key_states
@@ -134,6 +135,7 @@ endproc
 ; in:   edi = key
 ; out:  eax = 1 if it is down in this tick, else 0; rsi = Key *, edx = key_clock
 proc key_is_held
+    changes_only rax, rdx, rsi
     call    find_key
     xor     eax, eax
     cmp     edx, [rsi + Key.held_until]

@@ -37,9 +37,10 @@ table widths
 endtable
 
 ; Measure a character.
-; in:   edx = code point, which is kept
+; in:   edx = code point
 ; out:  eax = cells that it takes
 leaf glyph_width
+    changes_only rax
     mov     eax, 1
     cmp     edx, FIRST_ODD_WIDTH
     jb      .done
@@ -54,8 +55,9 @@ endproc
 
 ; Give the column at which something is centred, or 0 if it is wider than the screen.
 ; in:   edi = its width
-; out:  eax = column; no other register changes
+; out:  eax = column
 leaf centre_column
+    changes_only rax
     mov     eax, [text_columns]
     sub     eax, edi
     jae     .fits

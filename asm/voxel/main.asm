@@ -6,25 +6,16 @@ variable screen_stale, 1
 
 string game_name, "voxel"
 
-table game_usage
-    db      "usage: voxel [OPTION]...", 10
-    db      10
-    db      "A block world. Its first screen lists the keys, and Ctrl-C quits.", 10
-    db      10
-    db      "  --colors true|256|16|none  by default, as the environment says", 10
-    db      "  --help, --version", 10, 0
-endtable
-
-; in:   rdi = count of arguments, of which there should be none
+; in:   rdi = count of arguments, rsi = their array
 proc game_main, rbx
     alias   ticks, rbx
-    test    rdi, rdi
-    jz      .start
-    call    platform_usage
-.start:
+    call    read_arguments
     call    voxel_init
     mov     edi, LOOKS_PIXELS_ONLY
     call    platform_start
+    mov     dword [platform_keep_interrupt], 1
+    mov     edi, POINTER_LOOK
+    call    pointer_set_mode
     call    platform_resize
 .resized:
     call    render_resize
@@ -35,17 +26,14 @@ proc game_main, rbx
     mov     ticks.d, eax
 .tick:
     call    platform_read_keys
-    cmp     dword [platform_cramped], 0
-    jne     .ticked
     call    game_tick
-.ticked:
     dec     ticks.d
     jnz     .tick
     call    platform_resize
     test    eax, eax
     jz      .draw
     jmp     .resized
-endproc after_jump
+endproc never_returns
 
 ; Work out the tables, and set the scene of the splash.
 proc voxel_init

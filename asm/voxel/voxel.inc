@@ -9,13 +9,25 @@
 ; random.asm
 public random_state, random_below
 
+; arguments.asm
+public read_arguments, named_file, named_seed, seed_is_named
+
 ; game/
-public game, game_init, game_tick
+public game, game_init, game_key, play_key, ask_to_save, ask_to_quit
+public game_tick
 public world, stale_layers, block_index, get_block, set_block, init_world, world_replaced
 public aim, place_block, remove_block, eye_position
+public choose_aimed_block, choose_next_block, choose_previous_block
+public history_clear, history_begin, history_commit, history_undo, history_redo
 public sine_and_cosine, heading_get
-public player_spawn, player_tick, body_blocked
+public player_spawn, player_tick, player_turn, player_lift_clear, body_blocked
 public landscape_generate, splash_build
+public notice, notice_show, notice_age, notice_remove
+
+; storage/
+public world_open, world_save, world_restore, world_rescue, can_keep
+public note_changes, note_new_world
+public append_world_name, spare_name, find_spare_name, take_spare_name
 
 ; tracer/ and render/, as the main loop and the rules use them
 public tracer_init, boxes_refresh, ray_cast, face_locate
@@ -33,8 +45,10 @@ BLOCK_PLANKS        equ 4
 BLOCK_LOG           equ 5
 BLOCK_LEAVES        equ 6
 BLOCK_SAND          equ 7
-BLOCK_WATER         equ 8                   ; only in landscapes; the player wades through it
-PLACEABLE_BLOCKS    equ 7
+BLOCK_WATER         equ 8                   ; the player wades through it
+BLOCK_GLASS         equ 9                   ; sight and light pass through it
+BLOCK_LAMP          equ 10
+PLACEABLE_BLOCKS    equ 10
 
 FLAT_START          equ WORLD_SIZE / 2      ; the player's first z; x is the middle
 LANDSCAPE_START     equ WORLD_SIZE - 3
@@ -77,21 +91,38 @@ struc Game
     .eye:           resb Vector_size
     .yaw:           resd 1                  ; to the right, 0 up to 360 degrees
     .pitch:         resd 1                  ; upward, within 90 degrees
+    .seed:          resd 1                  ; of the last landscape
+    .block:         resb 1                  ; what Q places
+    .flying:        resb 1                  ; the last field that a world's file keeps
+    .grounded:      resb 1
+    .mode:          resb 1
     .rise:          resd 1                  ; upward speed, Q16 blocks a tick
     .revision:      resd 1                  ; counts changes to the blocks
-    .landscapes:    resd 1                  ; how many have been generated
-    .mode:          resb 1
-    .block:         resb 1                  ; what Q places
-    .grounded:      resb 1
-    .flying:        resb 1
-    .built:         resb 1                  ; 1 if a new world would lose the player's work
+    .notices:       resb 1                  ; and to the notice
+    .splash:        resb 1                  ; SPLASH_*
+    .built:         resb 1                  ; 1 if a new world would replace the player's work
+    .unsaved:       resb 1                  ; 1 if quitting would lose some
+    .overwrites:    resb 1                  ; 1 if another save would replace another program's
 endstruc
+
+KEPT_GAME_BYTES     equ Game.grounded - Game.eye
 
 MODE_SPLASH         equ 0
 MODE_PLAY           equ 1
 MODE_HELP           equ 2
 MODE_ASK_RESET      equ 3
 MODE_ASK_LANDSCAPE  equ 4
+MODE_ASK_QUIT       equ 5
+MODE_ASK_RESTORE    equ 6
+MODE_NOT_SAVED      equ 7
+MODES               equ 8
+
+; What the splash offers.
+SPLASH_NEW          equ 0                   ; the lawn, or the island that it shows
+SPLASH_SEEDED       equ 1                   ; the island of --seed
+SPLASH_KEPT         equ 2                   ; the world in the file
+
+NOTICE_BYTES        equ 128
 
 ; The held keys, as bits.
 MOVE_FORWARD        equ 0

@@ -121,11 +121,11 @@ def _vector(random: Random, choices: range, scale: int = 1) -> Vector:
     return x, y, z
 
 
-@comparisons.of("surface_light", "shadows and dark corners, texel by texel")
+@comparisons.of("surface_light", "shadows, dark corners and lamplight, texel by texel")
 def shadows(trial: Trial) -> None:
     program, down = trial.program, (1, -UNIT, 1)  # so only y is mirrored, and u and v are not
     for world in scenes(trial):
-        art = read_art(program.read)
+        art, glow = read_art(program.read), light.lamplight(world)
         program.call("surfaces_refresh")
         for _ in trial.rounds(6):
             x, y, z = (part * UNIT // BLOCK for part in somewhere(trial.random, world).eye)
@@ -136,7 +136,7 @@ def shadows(trial: Trial) -> None:
             for v, u in itertools.product(range(16), repeat=2):
                 texel = light.Texel(hit.cell, hit.axis, hit.side, u, v)
                 ink = program.call("surface_light", key, v * 16 + u, 0).eax
-                trial.expect(ink, light.lit_ink(world, art, texel, 0), texel=texel)
+                trial.expect(ink, light.lit_ink(world, glow, art, texel, 0), texel=texel)
 
 
 @comparisons.of("render_frame", "every pixel, before and after an edit")
@@ -170,7 +170,7 @@ def play(trial: Trial) -> None:
             key = random.choices(["", "q", "e", "f"], [200, 3, 2, 1])[0]
             if key == "q":
                 player.place(block := random.choice(picture.PLACEABLE))
-                program.call("play_key", ord("0") + block)
+                program.call("play_key", ord("0") + block % 10)
             elif key == "e":
                 player.remove()
             elif key == "f":

@@ -12,22 +12,27 @@ import contextlib
 import fcntl
 import functools
 import os
+import platform
 import re
 import select
 import shlex
 import signal
 import struct
 import subprocess
+import sys
 import tempfile
 import termios
 import time
 
 import pyte
+import pytest
+from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from tests.support import ROOT, need
 
 GAME = ROOT / "baremetal"
+VOXEL = ROOT / "voxel"
 PATIENCE = 30  # seconds
 FRAME_BEGINS = b"\x1b[?2026h"
 FRAME_ENDS = b"\x1b[?2026l"
@@ -35,6 +40,20 @@ QUESTION = b"\x1b[5n"
 ANSWER = b"\x1b[0n"
 KITTY_SEQUENCE = re.compile(rb"\x1b\[[<>?]\d*u")  # pyte would print part of these
 UNFINISHED = re.compile(rb"\x1b(\[[0-?]*)?\Z")
+
+
+def native(program):
+    """A program that is to be run directly. If this host cannot run its x86-64 Linux code, the
+    test is skipped, or in CI fails."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64") and is_x86_64_elf(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("it needs Linux on x86-64")
+    return program
+
+
+def is_x86_64_elf(path):
+    with contextlib.suppress(OSError, ELFError), open(path, "rb") as file:
+        return ELFFile(file)["e_machine"] == "EM_X86_64"
+    return False
 
 
 @functools.cache
@@ -86,7 +105,7 @@ class Terminal(Waiting):
     """
 
     def __init__(self, command, size=(80, 24), env=None, answers=True, **options):
-        self.command = [str(part) for part in command]
+        self.command = [str(native(part)) for part in command]
         self.answers = answers
         self.output = bytearray()
         self.master, self.slave = os.openpty()
@@ -227,7 +246,7 @@ class Tmux(Waiting):
         return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout
 
     def start(self, *command):
-        self.press(shlex.join(map(str, command)), "Enter")
+        self.press(shlex.join(str(native(part)) for part in command), "Enter")
 
     def press(self, *keys):
         """Type keys, by tmux's names for them."""

@@ -19,13 +19,20 @@ from tests.support import ROOT, need
 from tests.support.pty import symbols
 
 KERNEL = ROOT / "build" / "voxel.kernel"
+RAYCASTER_KERNEL = ROOT / "build" / "baremetal.kernel"
 PATIENCE = 90  # seconds
+
+
+def ata_drive(path, index=0):
+    """QEMU's options for a disk image."""
+    return ["-drive", f"file={path},format=raw,if=ide,index={index}"]
 
 
 class Pc:
     """A machine with no network, driven over QMP on QEMU's standard input and output."""
 
-    def __init__(self, *options):
+    def __init__(self, *options, kernel=KERNEL):
+        self.kernel = kernel  # whose variables are read
         self._temporary = tempfile.TemporaryDirectory()
         self.folder = Path(self._temporary.name)
         (self.folder / "serial").touch()
@@ -86,6 +93,22 @@ class Pc:
     def tap(self, key):
         self.keys((key, True), (key, False))
 
+    def move_mouse(self, right=0, down=0):
+        events = [
+            {"type": "rel", "data": {"axis": axis, "value": counts}}
+            for axis, counts in [("x", right), ("y", down)]
+        ]
+        self.command("input-send-event", events=events)
+
+    def button(self, name, down):
+        """By QEMU's names: left, right, middle, wheel-up and wheel-down."""
+        event = {"type": "btn", "data": {"down": down, "button": name}}
+        self.command("input-send-event", events=[event])
+
+    def click(self, name):
+        self.button(name, True)
+        self.button(name, False)
+
     def screen(self):
         self.command("screendump", filename=str(self.folder / "screen"))
         with Image.open(self.folder / "screen") as picture:
@@ -97,7 +120,7 @@ class Pc:
 
     def memory(self, name):
         """The bytes of a variable of the kernel."""
-        return self.read(*symbols(KERNEL)[name])
+        return self.read(*symbols(self.kernel)[name])
 
     def __getitem__(self, name):
         return int.from_bytes(self.memory(name), "little")

@@ -50,8 +50,9 @@ proc spell_colour, rbx
 endproc
 
 ; Spell a colour as one of the two.
-; in:   r8 = Spelling *, r9d = colour number, eax = 0 or SGR_INK_TO_PAPER; r8 and r9 are kept
+; in:   r8 = Spelling *, r9d = colour number, eax = 0 or SGR_INK_TO_PAPER
 proc spell_parameters
+    keeps   r8, r9
     mov     rdi, r8
     cmp     r9d, FIRST_CUBE_COLOUR
     jae     .extended

@@ -1,24 +1,61 @@
 ; The file that the player is changing: saving it, and the recovery files beside it.
 %include "platform/linux/parts.inc"
 %include "platform/linux/files.inc"
+%include "platform/disk.inc"
 
+%substr MARK_BEGINS DISK_MARK 1, 4
 FINGERPRINT_BYTES   equ 1 << 20             ; of a file's start; more than any game reads
 
 string recovery_suffix, ".recovery"
 string rescued_text, "Unsaved changes are in "
 string not_rescued_text, "Unsaved changes could not be written: "
 
+table document_given
+    dq      0
+endtable
+
 variable document_name, 8
+variable document_is_disk, 1                ; an image of one, which keeps its rescued changes too
 variable document_restored, 4
 variable fingerprint, 4                     ; of the file as it was last seen; 0 if empty or absent
 variable recovery_name, PATH_MAX + 32       ; of the newest that was there when it was opened
 variable file_start, FINGERPRINT_BYTES
+
+; in:   rdi = name, rsi = buffer, edx = its size
+; out:  eax = bytes read, or a failure
+proc storage_read, rbx, rbp, r12, 8
+    alias   name, rbx
+    alias   buffer, rbp
+    alias   room, r12
+    mov     name, rdi
+    mov     buffer, rsi
+    mov     room.d, edx
+    call    file_read_waiting
+    cmp     eax, SECTOR_BYTES               ; a disk is longer, and its first bytes are the mark
+    jl      .done
+    cmp     dword [buffer], MARK_BEGINS
+    jne     .done
+    mov     [rsp], eax
+    mov     rdi, name
+    call    use_as_disk
+    mov     eax, [rsp]
+    jne     .done
+    mov     rsi, buffer
+    mov     edx, room.d
+    call    disk_read_saved
+.done:
+endproc
 
 ; in:   rdi = name
 ; out:  eax = 1 if a recovery file is beside it, else 0
 proc document_open, rbx
     alias   count, rbx
     mov     [document_name], rdi
+    call    use_as_disk
+    sete    [document_is_disk]
+    jne     .file
+    tail_call disk_open
+.file:
     call    take_fingerprint
     xor     count.d, count.d
     mov     [document_restored], count.d
@@ -47,11 +84,14 @@ endproc
 leaf document_rename
     mov     [document_name], rdi
     mov     dword [fingerprint], 0
+    mov     byte [document_is_disk], 0
 endproc
 
 ; in:   rsi = buffer, edx = its size
 ; out:  eax = bytes read, or a failure
 leaf document_read_rescued
+    cmp     byte [document_is_disk], 0
+    jne     disk_read_rescued
     mov     edi, recovery_name
     tail_call file_peek
 endproc after_jump
@@ -80,6 +120,12 @@ endproc
 ; in:   rdi = bytes, esi = their count
 ; out:  eax = 0, or a failure
 proc document_save
+    cmp     byte [document_is_disk], 0
+    je      .file
+    mov     edx, esi
+    mov     rsi, rdi
+    tail_call disk_save
+.file:
     mov     [file_contents], rdi
     mov     [file_length], esi
     call    take_fingerprint
@@ -103,22 +149,31 @@ endproc
 ; Write a new recovery file, and say how that went.
 ; in:   rdi = room for the message, rsi = bytes, edx = their count
 ; out:  eax = 0, or a failure; rdi = at the message's zero byte
-proc document_rescue, rbx, rbp
+proc document_rescue, rbx, rbp, r12
     alias   message, rbx
     alias   result, rbp
+    alias   place, r12
     mov     message, rdi
+    cmp     byte [document_is_disk], 0
+    je      .file
+    call    disk_rescue
+    mov     place, [document_name]
+    jmp     .tell
+.file:
     mov     [file_contents], rsi
     mov     [file_length], edx
     mov     rdi, [document_name]
     mov     esi, recovery_suffix
     call    file_store_beside
+    mov     place.d, file_sibling
+.tell:
     mov     result.d, eax
     mov     rdi, message
     test    eax, eax
     js      .failed
     mov     esi, rescued_text
     call    string_append
-    mov     esi, file_sibling
+    mov     rsi, place
     call    string_append_printable
     jmp     .done
 .failed:

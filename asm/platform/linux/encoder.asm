@@ -39,8 +39,9 @@ endproc
 
 ; File a run whose start is already set. Pens that share a list only cost bytes.
 ; in:   r8 = brush, r9d = its end, r10 = the run
-; out:  r10 = the next free run; of the others only rax, rcx and rdx change
+; out:  r10 = the next free run
 leaf add_run
+    changes_only rax, rcx, rdx, r10
     alias   run, r10
     alias   pen, r8
     mov     [runs + run + Run.brush], r8
@@ -163,8 +164,9 @@ endproc after_jump
 
 ; Send whichever of a brush's colours the terminal lacks. A space needs no ink.
 ; in:   rdi = where to write, r8 = brush, esi = its glyph
-; out:  rdi = past what was written; r8 is kept
+; out:  rdi = past what was written
 leaf take_up_pen
+    changes_only rax, rcx, rdx, rdi
     alias   out, rdi
     mov     rcx, out
     cmp     esi, ' '

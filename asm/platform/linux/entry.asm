@@ -110,8 +110,9 @@ proc print_line
 endproc
 
 ; Write a string. There is nowhere to report a failure.
-; in:   edi = file descriptor, which is kept; rsi = string
+; in:   edi = file descriptor, rsi = string
 proc print
+    keeps   rdi
     xchg    rdi, rsi
     call    string_length
     xchg    rdi, rsi

@@ -1,4 +1,4 @@
-; Reading and writing whole files. A failure comes back as -errno, for file_error_append.
+; Reading and writing whole files. A failure comes back as -errno, for storage_error_append.
 %include "platform/linux/parts.inc"
 %include "platform/linux/files.inc"
 
@@ -46,7 +46,7 @@ endproc after_jump
 ; Read a file, or as much of it as fits.
 ; in:   rdi = path, rsi = buffer, edx = its size
 ; out:  rax = bytes read, or -errno
-leaf storage_read
+leaf file_read_waiting
     mov     ecx, O_RDONLY | O_NOCTTY
     tail_call open_and_read
 endproc after_jump
@@ -57,7 +57,7 @@ leaf file_peek
     tail_call open_and_read
 endproc after_jump
 
-; in:   as for file_read, and ecx = flags to open it with
+; in:   as for file_peek, and ecx = flags to open it with
 leaf open_and_read
     alias   buffer, r8
     alias   room, r9
@@ -142,10 +142,11 @@ proc file_store_beside
     tail_call sync_folder
 endproc after_jump
 
-; Put in file_sibling one of the names that file_write_beside tries.
+; Put in file_sibling one of the names that file_store_beside tries.
 ; in:   rdi = path, rsi = suffix, edx = which, from 1
 ; out:  rdi = file_sibling
 proc file_name_beside
+    keeps   r9, r10, r11
     mov     r8, rsi
     mov     rsi, rdi
     mov     edi, file_sibling
@@ -198,8 +199,9 @@ endproc
 
 ; Find where the folders of real_path end.
 ; in:   edi = its zero byte
-; out:  rdi = the start of its last name; no other register changes
+; out:  rdi = the start of its last name
 leaf find_last_name
+    changes_only rdi
 .letter:
     cmp     edi, real_path
     je      .done
@@ -244,8 +246,9 @@ endproc
 
 ; Fill `original` from a file, if there is one.
 ; in:   rdi = path, esi = the access that it must allow
-; out:  eax = 0, or -errno; r8 to r10 are kept
+; out:  eax = 0, or -errno
 leaf note_original
+    keeps   r8, r9, r10
     and     dword [original + Stat.mode], 0
     or      esi, O_NONBLOCK | O_NOCTTY
     mov     eax, SYS_OPEN
@@ -270,7 +273,7 @@ leaf note_original
 .done:
 endproc
 
-; The work of file_write_beside, once `original` is filled.
+; The work of file_store_beside, once `original` is filled.
 proc write_sibling, rbx, rbp, r12
     alias   path, rbx
     alias   suffix, rbp
@@ -344,7 +347,7 @@ endproc
 
 ; Remove file_sibling if a step failed.
 ; in:   eax = 0, or -errno
-; out:  eax is kept
+; out:  eax = the same
 proc discard_if_failed
     test    eax, eax
     jz      .done

@@ -6,6 +6,8 @@
 SYS_OPEN            equ 2
 SYS_CLOSE           equ 3
 SYS_FSTAT           equ 5
+SYS_PREAD           equ 17
+SYS_PWRITE          equ 18
 SYS_FSYNC           equ 74
 SYS_RENAME          equ 82
 SYS_UNLINK          equ 87
@@ -18,6 +20,7 @@ O_WRONLY            equ 1
 O_CREAT             equ 0o100
 O_EXCL              equ 0o200
 O_NOCTTY            equ 0o400
+O_DSYNC             equ 0o10000
 
 EPERM               equ 1
 ENOENT              equ 2

@@ -28,8 +28,9 @@ string version_text, " 1.0.0"
 
 ; Look a word up. It ends at a zero byte or at '='.
 ; in:   rdi = word, rsi = list of words
-; out:  eax = its place, or -1; if found, rdx = what follows it. rdi is kept.
+; out:  eax = its place, or -1; if found, rdx = what follows it
 leaf find_word
+    changes_only rax, rcx, rdx, rsi
     xor     eax, eax
 .word:
     mov     rdx, rdi

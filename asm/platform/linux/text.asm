@@ -7,8 +7,9 @@ variable text_rows_changed, MAX_ROWS + 1
 
 ; Turn a character into what is sent for it.
 ; in:   edi = code point
-; out:  eax = its UTF-8, or a space for a control character; r8 to r11 are kept
+; out:  eax = its UTF-8, or a space for a control character
 proc spell_glyph, 4
+    keeps   r8, r9, r10, r11
     mov     eax, ' '
     cmp     edi, eax
     jb      .done
@@ -26,8 +27,9 @@ endproc
 
 ; Choose colours in which text can be read.
 ; in:   ecx = STYLE
-; out:  r8d = pen; of the others only rax and rcx change
+; out:  r8d = pen
 leaf text_pen
+    changes_only rax, rcx, r8
     movzx   eax, cx
     shr     ecx, 16
     movzx   r8d, word [palette_colours + rax * 2]

@@ -43,8 +43,8 @@ stack:              resb STACK_BYTES
 
 variable boot_info, BootInfo_size
 
-string old_cpu_message, "This is a 32-bit CPU. VOXEL needs a 64-bit (x86-64) one."
-string low_memory_message, "There is too little memory. VOXEL needs 4 MB."
+string old_cpu_message, "This is a 32-bit CPU. The game needs a 64-bit (x86-64) one."
+string low_memory_message, "There is too little memory. 32 MB is plenty."
 
 bits 32
 
@@ -127,8 +127,14 @@ endproc
 leaf map_memory
     mov     dword [top_table], gigabyte_table + PAGE_WRITABLE
     mov     dword [gigabyte_table], kernel_pages + PAGE_WRITABLE
-    mov     dword [kernel_pages], PAGE_LARGE | PAGE_WRITABLE
-    mov     dword [kernel_pages + 8], LARGE_PAGE | PAGE_LARGE | PAGE_WRITABLE
+    mov     eax, PAGE_LARGE | PAGE_WRITABLE
+    mov     edx, kernel_pages
+.kernel_page:
+    mov     [edx], eax
+    add     edx, 8
+    add     eax, LARGE_PAGE
+    cmp     eax, kernel_end + PAGE_LARGE + PAGE_WRITABLE
+    jb      .kernel_page
     test    dword [boot_info + BootInfo.flags], HAS_FRAMEBUFFER
     jz      .done
 

@@ -35,14 +35,17 @@ leaf timer_interrupt
     iretq
 endproc after_jump
 
-; out:  rax = nanoseconds since the start; no other register changes
+; out:  rax = nanoseconds since the start
 leaf platform_now
+    changes_only rax
     imul    rax, [milliseconds], NS_PER_INTERRUPT
 endproc
 
 ; out:  eax = ticks now due
 proc platform_sleep
     call    report_fps
+    call    follow_cursor
+    call    rescue_if_due
 .check:
     call    platform_now
     sub     rax, [next_tick_ns]

@@ -1,4 +1,4 @@
-; The letters, from the space on, drawn straight from this sheet.
+; The letters, drawn straight from this sheet: ASCII from the space on, then other_glyphs.
 %include "platform/pc/pc.inc"
 
 table font_sheet, GLYPH_COUNT * GLYPH_WIDTH * GLYPH_HEIGHT
@@ -50,4 +50,46 @@ db "#   # #   # #      ###   #    #   # #   # # # #   #   #   #   #     #     # 
 db "####   #### #         #  #    #   #  # #  # # #  # #   ####  #      #     #     #         #   # "
 db "#         # #     ####    ###  ####   #    # #  #   #     # #####    ##   #   ##          ##### "
 db "#         #                                            ###                                      "
+db "                    #     #     #   ######      #######  #  # # #  ## ##                        "
+db "                    #     #     #   ######      ######       # # #######             ###   # #  "
+db "                    #     #     #   ######      ###### #  # # # # # ## # ####       ##### ##### "
+db "   ###########      #      #####    ######      ######       # # ####### ####   #   ##### ##### "
+db "  #           #     #                     #############  #  # # #  ## ## ####       #####  ###  "
+db "  #           #     #                     ############       # # ####### ####        ###    #   "
+db "  #           #     #                     ############ #  # # # # # ## #                        "
+db "  #           #     #                     ############       # # #######                        "
+db "                                                                                                "
+db "  #     #     #     #   ####   #### #         # ##       ##   #   #####         #          ###  "
+db " #     ###    #      #  ##       ##  #  # #  #  ####   ####   #    ###  #   #  ###        #   # "
+db "##### # # #   #   ##### # #     # #   # # # #   ##### #####  ###   ###   # #  #####       #   # "
+db " #      #   # # #    #  #  #   #  #    ## ##    ####   ####  ###    #     #    ###        #   # "
+db "  #     #    ###    #       # #      #### ####  ##       ## #####   #    # #    #          ###  "
+db "        #     #                                                         #   #       # # #       "
+db "                                                                                                "
 endtable
+
+table other_glyphs, (GLYPH_COUNT - ASCII_GLYPHS) * 2
+    dw      __?utf16?__("╭─╮│╰╯▀▄█░▒▓■·●♥")
+    dw      __?utf16?__("←↑↓→↖↗↘↙►◄▲▼×◆…○")
+endtable
+
+; in:   edx = code point
+; out:  eax = its place in the sheet, or that of a question mark
+leaf font_place
+    changes_only rax
+    lea     eax, [rdx - FIRST_GLYPH]
+    cmp     eax, ASCII_GLYPHS
+    jb      .done
+    cmp     edx, 0xFFFF
+    ja      .unknown
+    mov     eax, GLYPH_COUNT - 1
+.other:
+    cmp     dx, [other_glyphs + (rax - ASCII_GLYPHS) * 2]
+    je      .done
+    dec     eax
+    cmp     eax, ASCII_GLYPHS
+    jae     .other
+.unknown:
+    mov     eax, '?' - FIRST_GLYPH
+.done:
+endproc

@@ -12,8 +12,9 @@ variable enlarged_row, SCREEN_WIDTH * MAX_SCALE * 4
 
 ; Choose the scale and the place of the picture.
 ; in:   rdi = where the framebuffer is mapped
-; out:  eax = 1 if the loader left a framebuffer that the picture fits; rdi is kept
+; out:  eax = 1 if the loader left a framebuffer that the picture fits
 leaf framebuffer_measure
+    keeps   rdi
     alias   scale, rsi
     test    dword [boot_info + BootInfo.flags], HAS_FRAMEBUFFER
     jz      .none

@@ -5,13 +5,15 @@ EXCEPTIONS          equ 32
 IRQ_TIMER           equ EXCEPTIONS
 IRQ_KEYBOARD        equ EXCEPTIONS + 1
 IRQ_SPURIOUS        equ EXCEPTIONS + 7
-VECTORS             equ IRQ_SPURIOUS + 1
+IRQ_SECOND_PIC      equ EXCEPTIONS + 8      ; the first of its eight
+IRQ_MOUSE           equ EXCEPTIONS + 12
+IRQ_SECOND_SPURIOUS equ EXCEPTIONS + 15
+VECTORS             equ IRQ_SECOND_SPURIOUS + 1
 PUSH_ERROR_CODE     equ 0x60227D00          ; a bit for each exception that does
 STUB_BYTES          equ 8
 RESCUE_STACK_BYTES  equ 4096
 
 PIC_DATA            equ 0x21
-SECOND_PIC_COMMAND  equ 0xA0
 SECOND_PIC_DATA     equ 0xA1
 MSR_APIC_BASE       equ 0x1B
 APIC_ENABLED        equ 0b11 << 10          ; in either of its modes
@@ -61,11 +63,12 @@ table idt_pointer
     dq      idt
 endtable
 
-; Port and value: move the IRQs above the exceptions, and let only 0 and 1 through.
+; Port and value: move the IRQs above the exceptions, and let only 0, 1 and 12 through.
+; The second controller is wired to IRQ2.
 table pic_setup
     db      PIC_COMMAND, 0x11, PIC_DATA, IRQ_TIMER, PIC_DATA, 1 << 2, PIC_DATA, 1
-    db      SECOND_PIC_COMMAND, 0x11, SECOND_PIC_DATA, VECTORS, SECOND_PIC_DATA, 2
-    db      SECOND_PIC_DATA, 1, SECOND_PIC_DATA, 0xFF, PIC_DATA, 0b11111100
+    db      SECOND_PIC_COMMAND, 0x11, SECOND_PIC_DATA, IRQ_SECOND_PIC, SECOND_PIC_DATA, 2
+    db      SECOND_PIC_DATA, 1, SECOND_PIC_DATA, 0b11101111, PIC_DATA, 0b11111000
 endtable
 
 ; In the order of their vectors; the last stands for all that follow.
@@ -106,6 +109,12 @@ proc interrupts_start, rbx
     mov     edi, IRQ_SPURIOUS
     mov     esi, spurious_interrupt
     call    gate_set
+    mov     edi, IRQ_MOUSE
+    mov     esi, mouse_interrupt
+    call    gate_set
+    mov     edi, IRQ_SECOND_SPURIOUS
+    mov     esi, second_spurious_interrupt
+    call    gate_set
     lidt    [idt_pointer]
     tail_call pic_start
 endproc after_jump
@@ -126,8 +135,8 @@ leaf task_start
 endproc
 
 ; in:   edi = vector, esi = handler, dl = Gate.stack
-; out:  edx is kept
 leaf gate_set
+    changes_only rsi, rdi
     imul    edi, Gate_size
     mov     [idt + rdi + Gate.offset_low], si
     shr     esi, 16
@@ -155,6 +164,15 @@ endproc
 
 ; The 8259 raises this for a request that went away. It wants no answer.
 leaf spurious_interrupt
+    iretq
+endproc after_jump
+
+; The same from the second 8259, which the first took for a real request.
+leaf second_spurious_interrupt
+    push    rax
+    mov     al, END_OF_INTERRUPT
+    out     PIC_COMMAND, al
+    pop     rax
     iretq
 endproc after_jump
 

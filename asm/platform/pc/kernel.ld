@@ -18,5 +18,5 @@ SECTIONS {
     kernel_end = .;
 }
 
-/* Firmware keeps the top 128 KB of a 4 MB machine. */
-ASSERT(kernel_end <= 4M - 128K, "the kernel no longer fits in 4 MB")
+/* The link line says how much memory the game is promised. Firmware keeps the top 128 KB. */
+ASSERT(kernel_end <= megabytes * 1M - 128K, "the kernel no longer fits in its memory")

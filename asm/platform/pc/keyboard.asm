@@ -1,15 +1,5 @@
-; The PS/2 keyboard. IRQ1 queues presses and releases, so none is lost however long a frame takes.
+; The PS/2 keyboard: from its scan codes to key events.
 %include "platform/pc/pc.inc"
-
-PS2_DATA            equ 0x60
-PS2_STATUS          equ 0x64
-PS2_COMMAND         equ 0x64
-HAS_BYTE            equ 1 << 0
-BUSY                equ 1 << 1
-FROM_MOUSE          equ 1 << 5
-WRITE_SETTINGS      equ 0x60
-SETTINGS            equ 0b0110_0101         ; scan code set 1, no mouse, self-test passed, IRQ1
-PATIENCE            equ 10_000              ; polls; a machine may have no controller
 
 EXTENDED_PREFIX     equ 0xE0
 RELEASE_BIT         equ 0x80
@@ -33,69 +23,30 @@ table scan_keys, RELEASE_BIT
     times RELEASE_BIT - ($ - scan_keys) db 0
 endtable
 
-; Turn on the keyboard's interrupt, and drop whatever was typed at the loader.
-proc keyboard_start
-    call    controller_wait
-    mov     al, WRITE_SETTINGS
-    out     PS2_COMMAND, al
-    call    controller_wait
-    mov     al, SETTINGS
-    out     PS2_DATA, al
-    call    controller_wait
-    mov     ecx, PATIENCE
-.drain:
-    in      al, PS2_DATA
-    in      al, PS2_STATUS
-    test    al, HAS_BYTE
-    loopnz  .drain
-endproc
-
-; Wait, but not for ever, until the controller can take a byte.
-leaf controller_wait
-    mov     ecx, PATIENCE
-.poll:
-    in      al, PS2_STATUS
-    test    al, BUSY
-    loopnz  .poll
-endproc
-
-; The CPU aligns the stack and pushes five words; three more keep it aligned.
-leaf keyboard_interrupt
-    push    rax
-    push    rcx
-    push    rdx
-    in      al, PS2_STATUS
-    and     al, HAS_BYTE | FROM_MOUSE
-    jz      .done
-    mov     cl, al
-    in      al, PS2_DATA
-    cmp     cl, HAS_BYTE
-    jne     .done
-    call    keyboard_decode
-.done:
-    mov     al, END_OF_INTERRUPT
-    out     PIC_COMMAND, al
-    pop     rdx
-    pop     rcx
-    pop     rax
-    iretq
-endproc after_jump
+; The codes that mean the same after EXTENDED_PREFIX: Enter, Ctrl, the slash and the arrows. Any
+; other is a media key, or one of the false Shifts that wrap an arrow while Num Lock is on.
+table extended_twins
+    db      0x1C, SCAN_CTRL, 0x35, 0x48, 0x4B, 0x4D, 0x50
+endtable
 
 ; Queue the event that a byte from the keyboard completes. Only a change of state is one:
 ; not an auto-repeat, nor the release of a key that went down before the kernel started.
 ; in:   al = the byte
-; out:  only rax, rcx and rdx change
 leaf keyboard_decode
+    changes_only rax, rcx, rdx
     movzx   ecx, al
     and     ecx, RELEASE_BIT - 1
     mov     dl, al
     xchg    dl, [scan_prefix]
     cmp     dl, EXTENDED_PREFIX
     jne     .real
-    cmp     cl, SCAN_LEFT_SHIFT             ; with Num Lock, arrows come wrapped in false Shifts
-    je      .done
-    cmp     cl, SCAN_RIGHT_SHIFT
-    je      .done
+    mov     edx, extended_twins.bytes
+.twin:
+    cmp     cl, [extended_twins + rdx - 1]
+    je      .real
+    dec     edx
+    jnz     .twin
+    return
 .real:
     test    al, RELEASE_BIT
     setz    al
@@ -132,21 +83,34 @@ leaf keyboard_decode
 .done:
 endproc
 
-; Hand the queued events to the tick. Ctrl-C ends the game.
+; Hand the queued events of the keyboard and the mouse to the tick.
 proc platform_read_keys
     call    keys_begin_tick
 .event:
     movzx   eax, byte [ring_tail]
     cmp     al, [ring_head]
-    je      .done
+    je      .mouse
     mov     edi, [key_ring + rax * KeyEvent_size]
     inc     byte [ring_tail]
-    cmp     edi, 'c' | KEY_PRESSED << 8 * KeyEvent.action | MOD_CTRL << 8 * KeyEvent.modifiers
-    je      .quit
-    call    key_report
+    call    deliver_key
     jmp     .event
-.quit:
-    xor     edi, edi
-    call    platform_exit
-.done:
+.mouse:
+    call    mouse_read
 endproc
+
+; A key that is pressed with Ctrl is a command, and is never held. Ctrl-C ends the game.
+; in:   edi = KeyEvent
+leaf deliver_key
+    mov     eax, edi
+    shr     eax, 8 * KeyEvent.action
+    cmp     al, KEY_RELEASED
+    je      key_report
+    test    ah, MOD_CTRL
+    jz      key_report
+    cmp     dil, 'c'
+    jne     key_queue
+    cmp     dword [platform_keep_interrupt], 0
+    jne     key_queue
+    xor     edi, edi
+    tail_call platform_exit
+endproc after_jump

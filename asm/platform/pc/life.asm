@@ -10,22 +10,28 @@ MESSAGE_ROW         equ 11
 string ended_message, "The game has ended."
 string stopped_message, "The machine has stopped. Restart it to play again."
 
-; Take over the screen, the keyboard and the timer.
+; Take over the screen, the keyboard, the mouse and the timer.
 proc platform_start
     call    screen_start
-    call    keyboard_start
+    call    ps2_start
     call    clock_start
     sti
 endproc
 
 ; A PC passes no arguments, so a game has no cause to come here.
+leaf platform_refuse
+    tail_call platform_fail
+endproc after_jump
+
+; Nor here.
 leaf platform_usage
     mov     edi, game_usage
     tail_call platform_fail
 endproc after_jump
 
 ; Say that the game has ended, and stop.
-leaf platform_exit
+proc platform_exit
+    call    rescue_withdraw
     mov     edi, ended_message
     tail_call platform_fail
 endproc after_jump
@@ -36,6 +42,8 @@ proc platform_fail
     cli
     mov     message, rdi
     call    screen_start
+    call    palette_forget
+    mov     byte [cursor_visible], 0
     mov     edi, PAPER
     mov     esi, DARK_RED
     call    palette_set
@@ -48,16 +56,12 @@ proc platform_fail
     rep stosw
 
     call    text_clear
-    mov     edi, 1
+    mov     rdi, message
     mov     esi, MESSAGE_ROW
-    mov     rdx, message
-    mov     ecx, STYLE(INK, PAPER)
-    call    text_put
-    mov     edi, 1
-    mov     esi, MESSAGE_ROW + 2
-    mov     edx, stopped_message
-    mov     ecx, STYLE(INK, PAPER)
-    call    text_put
+    call    put_paragraph
+    mov     edi, stopped_message
+    lea     esi, [rax + 2]
+    call    put_paragraph
     call    platform_present
     mov     rdi, message
     call    serial_line
@@ -65,3 +69,40 @@ proc platform_fail
     hlt
     jmp     .stop
 endproc after_jump
+
+; Write an ASCII message over as many rows as it needs, breaking it between words.
+; in:   rdi = string, esi = its first row
+; out:  eax = its last row
+proc put_paragraph, rbx, rbp, r12
+    alias   text, rbx
+    alias   column, rbp
+    alias   row, r12
+    mov     text, rdi
+    lea     row.d, [rsi - 1]
+.row:
+    inc     row.d
+    mov     column.d, 1
+.character:
+    movzx   edx, byte [text]
+    test    edx, edx
+    jz      .done
+    inc     text
+    mov     edi, column.d
+    mov     esi, row.d
+    mov     ecx, STYLE(INK, PAPER)
+    call    text_glyph
+    inc     column.d
+    cmp     byte [text - 1], ' '
+    jne     .character
+    or      rax, -1
+.measure_word:
+    inc     rax
+    cmp     byte [text + rax], ' '
+    ja      .measure_word
+    add     eax, column.d
+    cmp     eax, COLUMNS
+    jb      .character
+    jmp     .row
+.done:
+    mov     eax, row.d
+endproc

@@ -2,7 +2,7 @@
 ;
 ; Memory, once in long mode; anything else is a page fault
 ;   0x000A0000      the VGA's window
-;   0x00100000      code and tables, then zeroed data and the stacks, ending below 4 MB
+;   0x00100000      code and tables, then zeroed data and the stacks, in pages of 2 MB
 ;   0x40000000      a gigabyte that begins with the loader's framebuffer, if there is one
 %ifndef PC_INC
 %define PC_INC
@@ -18,11 +18,19 @@ public gdt_pointer, interrupts_start
 public clock_start, timer_interrupt
 public serial_start, serial_line
 
-; Input: keyboard.asm
-public keyboard_start, keyboard_interrupt
+; Input: ps2.asm, keyboard.asm, mouse.asm
+public ps2_start, ps2_tell_mouse, ps2_hear_mouse, keyboard_interrupt, mouse_interrupt
+public keyboard_decode
+public mouse_start, mouse_queue, mouse_read, cursor_x, cursor_y, cursor_visible
 
-; The screen: screen.asm, font.asm, vga.asm, framebuffer.asm
-public frames_presented, screen_start, font_sheet
+; Storage: ata.asm, storage.asm
+public ata_find_disk, rescue_if_due, rescue_withdraw
+
+; The screen: screen.asm, palette.asm, font.asm, vga.asm, framebuffer.asm
+public frames_presented, screen_start, cursor_moved, follow_cursor
+public palette_refresh, palette_forget, entries_used, screen_index, screen_colours
+public darkest_index, lightest_index
+public font_sheet, font_place
 public vga_start, vga_set_colour, vga_show
 public framebuffer_start, framebuffer_set_colour, framebuffer_show
 
@@ -34,9 +42,12 @@ SCREEN_COLOURS      equ 256
 GLYPH_WIDTH         equ 6
 GLYPH_HEIGHT        equ 8
 FIRST_GLYPH         equ ' '
-GLYPH_COUNT         equ 96
+ASCII_GLYPHS        equ 96
+GLYPH_COUNT         equ ASCII_GLYPHS + 32
 GLYPHS_ACROSS       equ 16                  ; of the sheet in font.asm
 SHEET_WIDTH         equ GLYPHS_ACROSS * GLYPH_WIDTH
+COLUMNS             equ SCREEN_WIDTH / GLYPH_WIDTH
+ROWS                equ SCREEN_HEIGHT / GLYPH_HEIGHT
 
 CODE_SELECTOR       equ 0x08
 DATA_SELECTOR       equ 0x10
@@ -48,6 +59,7 @@ LARGE_PAGE          equ 1 << 21
 COM1                equ 0x3F8
 
 PIC_COMMAND         equ 0x20
+SECOND_PIC_COMMAND  equ 0xA0
 END_OF_INTERRUPT    equ 0x20
 
 ; What a Multiboot loader tells the kernel.

@@ -1,21 +1,32 @@
 ; The canvas and the text, put together off screen and shown in one sweep.
 %include "platform/pc/pc.inc"
 
-COLUMNS             equ SCREEN_WIDTH / GLYPH_WIDTH
-ROWS                equ SCREEN_HEIGHT / GLYPH_HEIGHT
-TEXT_MARGIN         equ (SCREEN_WIDTH - COLUMNS * GLYPH_WIDTH) / 2
+CURSOR_WIDTH        equ 7
 
 struc Letter
-    .ink:           resb 1
-    .paper:         resb 1
-    .code:          resw 1                  ; 0 where the canvas shows
+    .ink:           resw 1                  ; palette indices
+    .paper:         resw 1
+    .glyph:         resd 1                  ; its place in the font plus 1; 0 where the canvas shows
 endstruc
+
+table cursor_picture
+    db      "#      "
+    db      "##     "
+    db      "#.#    "
+    db      "#..#   "
+    db      "#...#  "
+    db      "#....# "
+    db      "#..####"
+    db      "#.#    "
+    db      "##     "
+endtable
 
 variable canvas, SCREEN_PIXELS * 2
 variable letters, COLUMNS * ROWS * Letter_size
 variable frame, SCREEN_PIXELS
 variable frames_presented, 4
 variable uses_framebuffer, 1
+variable cursor_moved, 1                    ; since the screen was last drawn
 variable platform_cramped, 4                ; never set
 
 table colour_depth
@@ -66,35 +77,26 @@ leaf platform_ready
     mov     eax, 1
 endproc
 
-; in:   edi = index, esi = 0xRRGGBB
-leaf palette_set
-    cmp     edi, SCREEN_COLOURS
-    jae     .done
-    cmp     byte [uses_framebuffer], 0
-    jne     framebuffer_set_colour
-    jmp     vga_set_colour
-.done:
+; There is only the one look.
+leaf platform_switch_look
 endproc
 
 ; in:   edi = column, esi = row, edx = code point (0 removes), ecx = STYLE
-leaf text_glyph
+proc text_glyph
     cmp     edi, COLUMNS
     jae     .done
     cmp     esi, ROWS
     jae     .done
-    lea     eax, [rdx - FIRST_GLYPH]
-    cmp     eax, GLYPH_COUNT
-    jb      .store
+    xor     eax, eax
     test    edx, edx
     jz      .store
-    mov     edx, '?'
+    call    font_place
+    inc     eax
 .store:
     imul    esi, COLUMNS
     add     esi, edi
-    mov     [letters + rsi * Letter_size + Letter.code], dx
-    mov     [letters + rsi * Letter_size + Letter.ink], cl
-    shr     ecx, 16
-    mov     [letters + rsi * Letter_size + Letter.paper], cl
+    mov     [letters + rsi * Letter_size + Letter.glyph], eax
+    mov     [letters + rsi * Letter_size + Letter.ink], ecx     ; and the paper
 .done:
 endproc
 
@@ -103,16 +105,37 @@ leaf text_clear
     mov     edi, letters
     mov     ecx, COLUMNS * ROWS
     xor     eax, eax
-    rep stosd
+    rep stosq
 endproc
 
 ; Show the canvas and the text, and count the frame.
 proc platform_present
-    call    frame_compose
     inc     dword [frames_presented]
     call    platform_now
     mov     rdi, rax
     call    fps_count_frame
+    tail_call show_frame
+endproc after_jump
+
+; A game draws nothing while nothing changes, so show its last frame again if the pointer moved.
+leaf follow_cursor
+    cmp     byte [cursor_moved], 0
+    jne     show_frame
+endproc
+
+; Put the picture together, and send it to the screen.
+proc show_frame
+    call    palette_refresh
+    test    eax, eax
+    jz      .compose
+    call    install_colours
+.compose:
+    call    frame_compose
+    mov     byte [cursor_moved], 0
+    cmp     byte [cursor_visible], 0
+    je      .show
+    call    cursor_draw
+.show:
     mov     esi, frame
     cmp     byte [uses_framebuffer], 0
     je      .vga
@@ -121,6 +144,56 @@ proc platform_present
     tail_call vga_show
 endproc after_jump
 
+; Give the screen its 256 colours.
+proc install_colours, rbx, rbp
+    alias   index, rbx
+    alias   set_colour, rbp
+    mov     set_colour.d, vga_set_colour
+    cmp     byte [uses_framebuffer], 0
+    je      .first
+    mov     set_colour.d, framebuffer_set_colour
+.first:
+    mov     index.d, SCREEN_COLOURS - 1
+.colour:
+    mov     edi, index.d
+    mov     esi, [screen_colours + index * 4]
+    call    set_colour
+    dec     index.d
+    jns     .colour
+endproc
+
+; Draw the pointer's arrow over `frame`, as far as it is on the screen.
+leaf cursor_draw
+    alias   picture, rsi
+    alias   row, rdi
+    mov     picture.d, cursor_picture
+    imul    row.d, [cursor_y], SCREEN_WIDTH
+.row:
+    mov     edx, [cursor_x]
+    mov     ecx, CURSOR_WIDTH
+.pixel:
+    cmp     byte [picture], ' '
+    je      .next
+    cmp     edx, SCREEN_WIDTH
+    jae     .next
+    mov     al, [darkest_index]
+    cmp     byte [picture], '#'
+    je      .put
+    mov     al, [lightest_index]
+.put:
+    mov     [frame + row + rdx], al
+.next:
+    inc     picture.d
+    inc     edx
+    loop    .pixel
+    add     row.d, SCREEN_WIDTH
+    cmp     row.d, SCREEN_PIXELS
+    jae     .done
+    cmp     picture.d, cursor_picture + cursor_picture.bytes
+    jb      .row
+.done:
+endproc
+
 ; Fill `frame` from the canvas and the text.
 proc frame_compose, rbx, rbp, r12
     alias   letter, rbx
@@ -128,11 +201,11 @@ proc frame_compose, rbx, rbp, r12
     alias   column, r12
     call    frame_copy_canvas
     mov     letter.d, letters
-    mov     row_start.d, frame + TEXT_MARGIN
+    mov     row_start.d, frame
 .row:
     xor     column.d, column.d
 .letter:
-    cmp     word [letter + Letter.code], 0
+    cmp     dword [letter + Letter.glyph], 0
     je      .next
     lea     rdi, [row_start + column]
     mov     rsi, letter
@@ -147,8 +220,25 @@ proc frame_compose, rbx, rbp, r12
     jb      .row
 endproc
 
-; Narrow the canvas's words to bytes, four at a time.
+; Turn the canvas's palette indices into the screen's colours.
 leaf frame_copy_canvas
+    cmp     dword [entries_used], SCREEN_COLOURS
+    jbe     .narrow
+    mov     ecx, SCREEN_PIXELS / 4 - 1
+.look_up_four:
+%assign pixel 0
+%rep 4
+    movzx   eax, word [canvas + rcx * 8 + pixel * 2]
+    mov     al, [screen_index + rax]
+    mov     [frame + rcx * 4 + pixel], al
+    %assign pixel pixel + 1
+%endrep
+%undef pixel
+    dec     ecx
+    jns     .look_up_four
+    return
+
+.narrow:                                    ; each index is its own colour
     mov     ecx, SCREEN_PIXELS / 4 - 1
 .four:
     imul    rax, [canvas + rcx * 8], 0x101  ; each byte is now also beside its neighbour
@@ -164,10 +254,12 @@ endproc
 leaf letter_draw
     alias   ink, r8
     alias   paper, r9
-    movzx   ink.d, byte [rsi + Letter.ink]
-    movzx   paper.d, byte [rsi + Letter.paper]
-    movzx   eax, word [rsi + Letter.code]
-    sub     eax, FIRST_GLYPH
+    movzx   ink.d, word [rsi + Letter.ink]
+    movzx   paper.d, word [rsi + Letter.paper]
+    movzx   ink.d, byte [screen_index + ink]
+    movzx   paper.d, byte [screen_index + paper]
+    mov     eax, [rsi + Letter.glyph]
+    dec     eax
     xor     edx, edx
     mov     ecx, GLYPHS_ACROSS
     div     ecx

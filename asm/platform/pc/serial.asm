@@ -40,8 +40,8 @@ proc serial_line
 endproc after_jump
 
 ; in:   esi = byte
-; out:  rdi is kept
 leaf serial_send
+    changes_only rax, rcx, rdx
     mov     ecx, PATIENCE
     mov     edx, LINE_STATUS
 .wait:

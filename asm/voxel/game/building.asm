@@ -1,4 +1,4 @@
-; Aiming at a block, and placing and removing blocks.
+; Aiming at a block, and choosing, placing and removing blocks.
 %include "voxel/voxel.inc"
 
 struc Aim
@@ -74,14 +74,50 @@ proc remove_block, Face_size
 .done:
 endproc
 
+; Change a block, as a step that can be undone.
 ; in:   rdi = Vector * of a cell, ecx = BLOCK_*
-leaf edit_block
+proc edit_block, rbx, rbp
+    alias   cell, rbx
+    alias   block, rbp
+    mov     cell, rdi
+    mov     block.d, ecx
+    call    history_begin
+    mov     edi, [cell + Vector.x]
+    mov     esi, [cell + Vector.y]
+    mov     edx, [cell + Vector.z]
+    mov     ecx, block.d
+    call    set_block
+    call    history_commit
     mov     byte [game + Game.built], 1
-    mov     edx, [rdi + Vector.z]
-    mov     esi, [rdi + Vector.y]
-    mov     edi, [rdi + Vector.x]
-    tail_call set_block
+    tail_call note_changes
 endproc after_jump
+
+; Take in hand the kind of block that is aimed at.
+proc choose_aimed_block, Face_size
+    mov     rdi, rsp
+    call    aim
+    test    eax, eax
+    jz      .done
+    mov     [game + Game.block], al
+.done:
+endproc
+
+; Take in hand the next kind of block, and after the last the first.
+leaf choose_next_block
+    inc     byte [game + Game.block]
+    cmp     byte [game + Game.block], PLACEABLE_BLOCKS
+    jbe     .done
+    mov     byte [game + Game.block], 1
+.done:
+endproc
+
+; The same, backward.
+leaf choose_previous_block
+    dec     byte [game + Game.block]
+    jnz     .done
+    mov     byte [game + Game.block], PLACEABLE_BLOCKS
+.done:
+endproc
 
 ; in:   rdi = Vector *, to fill with where the player's rays start
 leaf eye_position

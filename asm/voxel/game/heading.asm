@@ -3,8 +3,9 @@
 
 ; Interpolate the table of whole degrees.
 ; in:   edi = angle, from -360 up to 720 degrees
-; out:  rax = its sine, Q18; only rcx, rdx and rdi change besides
+; out:  rax = its sine, Q18
 leaf fine_sine
+    changes_only rax, rcx, rdx, rdi
     lea     eax, [rdi + 360 * DEGREE]
     shr     eax, ANGLE_BITS
     and     edi, DEGREE - 1
@@ -24,8 +25,9 @@ leaf fine_sine
 endproc
 
 ; in:   edi = angle, within a turn of zero
-; out:  rax = sine, rdx = cosine, both Q18; r8 to r11 are kept
+; out:  rax = sine, rdx = cosine, both Q18
 proc sine_and_cosine, rbx
+    keeps   r8, r9, r10, r11
     mov     ebx, edi
     add     edi, 90 * DEGREE
     call    fine_sine

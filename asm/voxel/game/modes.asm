@@ -1,160 +1,317 @@
-; What each key does, on the splash, in play, and while a question is asked.
+; What each key does: on the splash, in play, and while a question is asked.
 %include "voxel/voxel.inc"
 
-variable game, Game_size
+SPLASH_SEED         equ 14
 
-; In the order of their bits.
-table control_keys, CONTROLS
-    db      'w', 's', 'd', 'a', KEY_RIGHT, KEY_LEFT, KEY_UP, KEY_DOWN, KEY_SPACE, 'c'
+variable game, Game_size
+variable quit_once_saved, 1
+
+string island_text, "Island "
+
+; By MODE_*, the routine that takes a key in edi.
+table key_takers, MODES * 4
+    dd      splash_key, play_key, close_panel, reset_key, landscape_key
+    dd      quit_key, restore_key, not_saved_key
 endtable
 
-; Begin at the splash.
-leaf game_init
-    mov     byte [game + Game.mode], MODE_SPLASH
+struc Command
+    .key:           resb 1
+    .routine:       resd 1
+endstruc
+
+%macro command 2.nolist
+    db      %1
+    dd      %2
+%endmacro
+
+table play_commands
+    command 'q', place_block
+    command KEY_MOUSE_RIGHT, place_block
+    command 'e', remove_block
+    command KEY_MOUSE_LEFT, remove_block
+    command KEY_MOUSE_MIDDLE, choose_aimed_block
+    command KEY_WHEEL_DOWN, choose_next_block
+    command KEY_WHEEL_UP, choose_previous_block
+    command 'u', history_undo
+    command 'y', history_redo
+    command 'f', toggle_flying
+    command 'g', ask_for_landscape
+    command KEY_ESCAPE, ask_for_reset
+    command 'h', show_help
+endtable
+
+; Open the world that the arguments name, and begin at the splash.
+proc game_init, rbx
+    alias   was_rescued, rbx
     mov     byte [game + Game.block], BLOCK_DIRT
-    tail_call splash_build
-endproc after_jump
+    mov     rdi, [named_file]
+    movzx   esi, byte [seed_is_named]
+    call    world_open
+    mov     was_rescued.d, edx
+    mov     byte [game + Game.splash], SPLASH_KEPT
+    mov     [game + Game.built], al
+    test    eax, eax
+    jnz     .ready
 
-; Run the rules for one tick.
-proc game_tick, rbx, rbp
-    alias   index, rbx
-    alias   held, rbp
-    xor     index.d, index.d
-.event:
-    cmp     index.d, [key_event_count]
-    jae     .move
-    cmp     byte [key_events + index * KeyEvent_size + KeyEvent.action], KEY_PRESSED
-    jne     .next
-    movzx   edi, byte [key_events + index * KeyEvent_size + KeyEvent.key]
-    call    infer_walk
-    movzx   edi, byte [key_events + index * KeyEvent_size + KeyEvent.key]
-    call    game_key
-.next:
-    inc     index.d
-    jmp     .event
-
-.move:
-    cmp     byte [game + Game.mode], MODE_PLAY
-    jne     .done
-    xor     held.d, held.d
-    mov     index.d, CONTROLS - 1
-.control:
-    movzx   edi, byte [control_keys + index]
-    call    key_is_held
-    lea     held.d, [rax + held * 2]
-    dec     index.d
-    jns     .control
-    mov     edi, held.d
-    call    player_tick
-.done:
-endproc
-
-; A classic terminal repeats only the last key pressed. So take a jump or a turn to leave
-; a walk going, and the opposite key to end it.
-; in:   edi = a key that was pressed
-proc infer_walk, rbx, rbp
-    alias   control, rbx
-    alias   pressed, rbp
-    mov     pressed.d, edi
-    mov     control.d, MOVE_LEFT
-.control:
-    movzx   edi, byte [control_keys + control]
-    cmp     edi, pressed.d
-    je      .next
-    cmp     pressed.d, KEY_SPACE
-    je      .carry
-    cmp     pressed.d, KEY_UP
-    jae     .carry
-    mov     eax, control.d
-    xor     eax, 1
-    cmp     pressed.b, [control_keys + rax]
-    jne     .next
-    call    key_let_go
-    jmp     .next
-.carry:
-    call    key_carry
-.next:
-    dec     control.d
-    jns     .control
+    mov     byte [game + Game.splash], SPLASH_NEW
+    mov     edi, SPLASH_SEED
+    cmp     byte [seed_is_named], 0
+    je      .island
+    mov     byte [game + Game.splash], SPLASH_SEEDED
+    mov     edi, [named_seed]
+.island:
+    mov     [game + Game.seed], edi
+    call    splash_build
+.ready:
+    imul    eax, was_rescued.d, MODE_ASK_RESTORE    ; or MODE_SPLASH, which is 0
+    mov     [game + Game.mode], al
 endproc
 
 ; in:   edi = a key that was pressed
 leaf game_key
-    mov     al, [game + Game.mode]
-    cmp     al, MODE_PLAY
-    je      play_key
-    cmp     al, MODE_SPLASH
-    jne     .answer
+    movzx   eax, byte [game + Game.mode]
+    mov     eax, [key_takers + rax * 4]
+    jmp     rax
+endproc after_jump
+
+; Enter or a click plays in what the splash offers first. G plays on the island that it shows.
+proc splash_key
     cmp     edi, KEY_ENTER
-    je      start_flat
+    je      .first_offer
+    cmp     edi, KEY_MOUSE_LEFT
+    je      .first_offer
+    cmp     edi, 'g'
+    jne     .done
+    cmp     byte [game + Game.splash], SPLASH_KEPT
+    jne     .island
+.done:
     return
 
-.answer:                                    ; any key closes a panel, and only Y agrees
+.first_offer:
+    cmp     byte [game + Game.splash], SPLASH_SEEDED
+    je      .island
+    call    notice_remove
+    cmp     byte [game + Game.splash], SPLASH_KEPT
+    je      .play
+    mov     dword [game + Game.seed], 0
+    call    start_flat
+    jmp     .play
+.island:
+    call    start_island
+.play:
+    call    history_clear
+    tail_call close_panel
+endproc after_jump
+
+; Go back to play. The key that did it is not then taken as held.
+leaf close_panel
     mov     byte [game + Game.mode], MODE_PLAY
-    cmp     edi, 'y'
-    jne     .done
-    cmp     al, MODE_ASK_RESET
-    je      start_flat
-    cmp     al, MODE_ASK_LANDSCAPE
-    je      start_landscape
-.done:
-endproc
+    tail_call keys_release_all
+endproc after_jump
 
 ; in:   edi = a key that was pressed in play
 leaf play_key
-    cmp     edi, 'q'
-    je      place_block
-    cmp     edi, 'e'
-    je      remove_block
-    cmp     edi, 'f'
-    je      .fly
-    cmp     edi, 'g'
-    je      .landscape
-    mov     al, MODE_HELP
-    cmp     edi, 'h'
-    je      .panel
-    mov     al, MODE_ASK_RESET
-    cmp     edi, KEY_ESCAPE
-    je      .panel
-    sub     edi, '1'
-    cmp     edi, PLACEABLE_BLOCKS
-    jae     .done
-    inc     edi
+    mov     esi, play_commands
+.command:
+    cmp     dil, [rsi + Command.key]
+    je      .found
+    add     esi, Command_size
+    cmp     esi, play_commands + play_commands.bytes
+    jb      .command
+
+    sub     edi, '0'
+    cmp     edi, 9
+    ja      .done
+    mov     eax, PLACEABLE_BLOCKS           ; 0 comes after 9, as on the keyboard
+    test    edi, edi
+    cmovz   edi, eax
     mov     [game + Game.block], dil
 .done:
     return
+.found:
+    mov     eax, [rsi + Command.routine]
+    jmp     rax
+endproc after_jump
 
-.fly:
+leaf toggle_flying
     xor     byte [game + Game.flying], 1
-    return
+endproc
 
-.landscape:
+leaf show_help
+    mov     byte [game + Game.mode], MODE_HELP
+endproc
+
+leaf ask_for_reset
+    mov     byte [game + Game.mode], MODE_ASK_RESET
+endproc
+
+; Go to the next landscape, but ask first if the player has built anything in this world.
+leaf ask_for_landscape
     cmp     byte [game + Game.built], 0
     je      start_landscape
-    mov     al, MODE_ASK_LANDSCAPE
-.panel:
-    mov     [game + Game.mode], al
+    mov     byte [game + Game.mode], MODE_ASK_LANDSCAPE
 endproc
+
+; Only Y agrees to a reset.
+leaf reset_key
+    cmp     edi, 'y'
+    jne     close_panel
+    tail_call start_flat
+endproc after_jump
+
+; And to a landscape.
+leaf landscape_key
+    cmp     edi, 'y'
+    jne     close_panel
+    tail_call start_landscape
+endproc after_jump
 
 ; Play in the flat world.
 proc start_flat
+    call    history_begin
     call    init_world
     mov     edi, FLAT_START
-    tail_call start_play
+    tail_call enter_new_world
 endproc after_jump
 
 ; Play in the next landscape.
-proc start_landscape
-    inc     dword [game + Game.landscapes]
-    mov     edi, [game + Game.landscapes]
+leaf start_landscape
+    inc     dword [game + Game.seed]
+    tail_call start_island
+endproc after_jump
+
+; Play in the landscape of Game.seed, and say which that is.
+proc start_island, 32
+    mov     rdi, rsp
+    mov     esi, island_text
+    call    string_append
+    mov     eax, [game + Game.seed]
+    call    int_to_ascii
+    mov     byte [rdi], 0
+    mov     rdi, rsp
+    call    notice_show
+    call    history_begin
+    mov     edi, [game + Game.seed]
     call    landscape_generate
     mov     edi, LANDSCAPE_START
-    tail_call start_play
+    tail_call enter_new_world
 endproc after_jump
 
 ; in:   edi = the player's z
-leaf start_play
-    mov     byte [game + Game.mode], MODE_PLAY
+proc enter_new_world
+    call    player_spawn
+    call    history_commit
+    call    note_new_world
     mov     byte [game + Game.built], 0
-    tail_call player_spawn
+    mov     byte [game + Game.mode], MODE_PLAY
+endproc
+
+; Y takes up the changes that were rescued, and N leaves them. No other key will do.
+proc restore_key
+    cmp     edi, 'n'
+    je      .splash
+    cmp     edi, 'y'
+    jne     .done
+    call    history_begin
+    call    world_restore
+    test    eax, eax
+    jz      .splash
+    cmp     byte [game + Game.splash], SPLASH_KEPT
+    jne     .restored
+    call    history_commit                  ; so that U goes back to the world as it was saved
+.restored:
+    call    note_changes
+    mov     byte [game + Game.built], 1
+    tail_call close_panel
+.splash:
+    mov     byte [game + Game.mode], MODE_SPLASH
+.done:
+endproc
+
+; Ctrl-S, once a world has been chosen.
+leaf ask_to_save
+    mov     al, [game + Game.mode]
+    cmp     al, MODE_SPLASH
+    je      .done
+    cmp     al, MODE_ASK_RESTORE
+    je      .done
+    cmp     al, MODE_NOT_SAVED
+    je      save_now
+    cmp     al, MODE_ASK_QUIT
+    sete    [quit_once_saved]
+    tail_call save_now
+.done:
+endproc
+
+; Save, and go on or quit. If that fails, ask what to do.
+proc save_now
+    call    world_save
+    test    eax, eax
+    js      .failed
+    mov     byte [game + Game.mode], MODE_PLAY
+    cmp     byte [quit_once_saved], 0
+    je      .done
+    tail_call quit_now
+.failed:
+    cmp     eax, STORAGE_CHANGED
+    sete    [game + Game.overwrites]
+    mov     byte [game + Game.mode], MODE_NOT_SAVED
+    cmp     qword [document_given], 0
+    jne     .done
+    call    find_spare_name
+.done:
+endproc
+
+; After a failed save, S tries again and A saves under a new name.
+proc not_saved_key
+    cmp     edi, 's'
+    je      .save
+    cmp     edi, 'a'
+    jne     .close
+    cmp     qword [document_given], 0
+    jne     .close
+    call    take_spare_name
+.save:
+    tail_call save_now
+.close:
+    call    notice_remove
+    tail_call close_panel
+endproc after_jump
+
+; Ctrl-C. On a screen too small to ask, changes are rescued as they would be after a hang-up.
+proc ask_to_quit
+    cmp     byte [game + Game.unsaved], 0
+    je      .quit
+    cmp     dword [platform_cramped], 0
+    jne     .rescue
+    mov     byte [game + Game.mode], MODE_ASK_QUIT
+    tail_call notice_remove
+.quit:
+    tail_call quit_now
+.rescue:
+    call    world_rescue
+    mov     rdi, rax
+    mov     esi, 1
+    call    platform_fail
+endproc never_returns
+
+; Y saves and quits, and N quits without saving. With nowhere to save, Y just quits.
+leaf quit_key
+    cmp     byte [can_keep], 0
+    je      .nowhere
+    cmp     edi, 'n'
+    je      quit_now
+    cmp     edi, 'y'
+    jne     close_panel
+    mov     byte [quit_once_saved], 1
+    tail_call save_now
+.nowhere:
+    cmp     edi, 'y'
+    jne     close_panel
+    tail_call quit_now
+endproc after_jump
+
+leaf quit_now
+    xor     edi, edi
+    tail_call platform_exit
 endproc after_jump

@@ -48,6 +48,22 @@ proc player_spawn
     mov     byte [game + Game.grounded], 1
 endproc
 
+; If the body is in a block, lift it by whole blocks to the first place where it is not.
+; out:  eax = 1 if it is clear now; 0 if there is no such place, and it has not moved
+proc player_lift_clear, rbx
+    alias   height, rbx
+    mov     height.d, [game + Game.eye + Vector.y]
+.try:
+    call    body_blocked
+    xor     eax, 1
+    jnz     .done
+    add     dword [game + Game.eye + Vector.y], BLOCK
+    cmp     dword [game + Game.eye + Vector.y], WORLD_SIZE * BLOCK
+    jb      .try
+    mov     [game + Game.eye + Vector.y], height.d
+.done:
+endproc
+
 ; in:   edi = the held keys, as bits
 proc player_tick, rbx
     mov     ebx, edi
@@ -60,8 +76,9 @@ endproc after_jump
 
 ; Weigh a pair of opposite keys.
 ; in:   edi = the held keys, cl = the first of the pair
-; out:  rax = +1, -1 or 0; of the others only rdx changes
+; out:  rax = +1, -1 or 0
 leaf key_pair
+    changes_only rax, rdx
     mov     edx, edi
     shr     edx, cl
     mov     eax, edx
@@ -72,20 +89,29 @@ endproc
 
 ; in:   edi = the held keys
 proc player_look
-    mov     cl, TURN_RIGHT
-    call    key_pair
-    imul    eax, TURN_SPEED
-    add     eax, [game + Game.yaw]
-    mov     ecx, 360 * DEGREE
-    add     eax, ecx
-    xor     edx, edx
-    div     ecx
-    mov     [game + Game.yaw], edx
-
     mov     cl, LOOK_UP
     call    key_pair
-    imul    eax, TURN_SPEED
-    add     eax, [game + Game.pitch]
+    imul    esi, eax, TURN_SPEED
+    mov     cl, TURN_RIGHT
+    call    key_pair
+    imul    edi, eax, TURN_SPEED
+    tail_call player_turn
+endproc after_jump
+
+; in:   edi = an angle to the right, esi = an angle upward
+leaf player_turn
+    mov     eax, [game + Game.yaw]
+    add     eax, edi
+    mov     ecx, 360 * DEGREE
+    cdq
+    idiv    ecx
+    add     ecx, edx
+    test    edx, edx
+    cmovs   edx, ecx
+    mov     [game + Game.yaw], edx
+
+    mov     eax, [game + Game.pitch]
+    add     eax, esi
     mov     ecx, 90 * DEGREE
     cmp     eax, ecx
     cmovg   eax, ecx

@@ -1,7 +1,6 @@
 ; The splash is a place in the game: a landscape, with the title built of blocks above it.
 %include "voxel/voxel.inc"
 
-SPLASH_SEED         equ 14
 TITLE_WIDTH         equ 26
 TITLE_HEIGHT        equ 5
 TITLE_LEFT          equ (WORLD_SIZE - TITLE_WIDTH) / 2
@@ -17,9 +16,9 @@ table title_blocks, TITLE_WIDTH * TITLE_HEIGHT
 endtable
 
 ; Make that place, and put the eyes before it.
+; in:   edi = the landscape's seed
 proc splash_build
     alias   letter, r8
-    mov     edi, SPLASH_SEED
     call    landscape_generate
     mov     dword [game + Game.eye + Vector.x], 16 * BLOCK
     mov     dword [game + Game.eye + Vector.y], 22 * BLOCK - BLOCK / 2

@@ -5,8 +5,9 @@ variable world, WORLD_BLOCKS
 variable stale_layers, 4                    ; a bit for each y that changed; the tracer clears them
 
 ; in:   edi, esi, edx = x, y, z
-; out:  rax = the block's index in `world`, or -1 outside it; no other register changes
+; out:  rax = the block's index in `world`, or -1 outside it
 leaf block_index
+    changes_only rax
     mov     eax, edi
     or      eax, esi
     or      eax, edx
@@ -22,8 +23,9 @@ leaf block_index
 endproc
 
 ; in:   edi, esi, edx = x, y, z
-; out:  eax = BLOCK_*, air outside the world; no other register changes
+; out:  eax = BLOCK_*, air outside the world
 proc get_block
+    changes_only rax
     call    block_index
     inc     eax
     jz      .done
@@ -34,8 +36,8 @@ endproc
 
 ; Outside the world, this does nothing.
 ; in:   edi, esi, edx = x, y, z, cl = BLOCK_*
-; out:  only rax changes
 proc set_block
+    changes_only rax
     call    block_index
     test    eax, eax
     js      .done

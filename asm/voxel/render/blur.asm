@@ -4,8 +4,8 @@
 variable textures, BLURS * TEXTURES * TEXELS
 
 struc Tally
-    .counts:        resb 8                  ; for each ramp
-    .shades:        resb 8                  ; their sum
+    .counts:        resb 16                 ; for each ramp, and for clear texels
+    .shades:        resb 16                 ; their sum
 endstruc
 
 ; Fill `textures`: all of them sharp, then all at each blur.
@@ -43,8 +43,12 @@ leaf square_blur, Tally_size
     alias   rows, r9
     alias   best, r10
     mov     side.d, edx
-    mov     qword [rsp + Tally.counts], 0
-    mov     qword [rsp + Tally.shades], 0
+%assign place 0
+%rep Tally_size / 8
+    mov     qword [rsp + place], 0
+    %assign place place + 8
+%endrep
+%undef place
     mov     rows.d, side.d
     xor     best.d, best.d
 .tally_row:
@@ -67,7 +71,7 @@ leaf square_blur, Tally_size
     cmova   best.d, ecx
     inc     ecx
     cmp     ecx, RAMPS
-    jb      .ramp
+    jbe     .ramp
     movzx   ecx, byte [rsp + Tally.counts + best]
     movzx   eax, byte [rsp + Tally.shades + best]
     lea     eax, [rax * 2 + rcx]

@@ -24,6 +24,7 @@ table near_inks, INKS
     cube    602, 603, 604, 605, 606, 607, 608, 609, 610, 611, 613, 614, 616, 617, 619, 620
     cube    601, 602, 100, 100, 100, 100, 100, 200, 200, 200, 310, 310, 311, 421, 421, 532
     cube    001, 001, 001, 002, 012, 012, 012, 013, 013, 024, 024, 024, 134, 135, 245, 245
+    cube    100, 100, 210, 210, 310, 310, 420, 420, 530, 530, 540, 541, 551, 552, 553, 554
 endtable
 
 table far_inks, INKS
@@ -34,6 +35,7 @@ table far_inks, INKS
     cube    607, 608, 608, 609, 610, 610, 611, 612, 613, 614, 615, 616, 617, 618, 619, 620
     cube    607, 608, 608, 211, 211, 211, 211, 211, 211, 311, 311, 311, 322, 322, 422, 432
     cube    012, 012, 012, 012, 123, 123, 123, 123, 124, 124, 124, 134, 134, 235, 245, 245
+    cube    100, 100, 210, 210, 310, 310, 420, 420, 530, 530, 540, 541, 551, 552, 553, 554
 endtable
 
 ; From straight up or down, to the horizon.
@@ -58,6 +60,7 @@ table basic_inks, INKS
     cube    000, 000, 606, 606, 606, 606, 609, 609, 609, 611, 611, 611, 619, 619, 619, 555
     cube    000, 000, 100, 100, 100, 100, 100, 200, 200, 300, 300, 300, 300, 500, 500, 500
     cube    000, 000, 001, 001, 001, 002, 002, 003, 003, 003, 005, 005, 005, 005, 033, 033
+    cube    000, 110, 110, 110, 220, 220, 330, 330, 330, 330, 550, 550, 550, 550, 555, 555
 endtable
 
 table basic_backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS
@@ -85,6 +88,7 @@ table plain_inks, INKS
     cube    NIL, NIL, LOW, LOW, LOW, MID, MID, LIT, LIT, LIT, TOP, TOP, TOP, TOP, TOP, TOP
     cube    NIL, NIL, LOW, LOW, LOW, MID, MID, LIT, LIT, LIT, LIT, TOP, TOP, TOP, TOP, TOP
     cube    NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, NIL, LOW, LOW, LOW, LOW, MID, MID
+    cube    NIL, NIL, LOW, LOW, LOW, MID, MID, LIT, LIT, LIT, TOP, TOP, TOP, TOP, TOP, TOP
 endtable
 
 table plain_backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS

@@ -2,7 +2,8 @@
 %include "voxel/render/render.inc"
 
 ICONS_DOWN          equ 12                  ; an icon is at most this part of the height,
-ICONS_ACROSS        equ 10                  ; and this of the width
+ICONS_ACROSS        equ 13                  ; and this of the width
+ICON_PANE           equ RAMP_WATER + SHADES - 1    ; the ink for a clear texel
 
 ; The icons are as large as fits; on a canvas too small for the smallest there are none.
 proc hotbar_draw, rbx, rbp, r12, r13
@@ -90,6 +91,10 @@ leaf icon_draw, rbx, rbp
     add     eax, x.d
     shl     eax, cl
     movzx   eax, byte [texture + rax]
+    cmp     eax, INK_CLEAR
+    jne     .inked
+    mov     eax, ICON_PANE
+.inked:
     mov     al, [colour_map + rax]
 .put:
     mov     [rdi + x * 2 + 2], al

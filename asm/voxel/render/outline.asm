@@ -140,8 +140,8 @@ proc reticle_draw
 endproc
 
 ; in:   rdi = a pixel of the canvas
-; out:  only rax changes
 leaf pixel_contrast
+    changes_only rax
     movzx   eax, byte [rdi]
     cmp     byte [palette + rax * 4 + 1], BRIGHT
     mov     byte [rdi], COLOUR_WHITE

@@ -12,6 +12,8 @@ FADE_BITS           equ 3                   ; a cloud or a wave fades out over 8
 MIDDLE_SHADE        equ SHADES / 2
 CLEAR_WEIGHT        equ 3                   ; a colour without haze matters this many times more
 BACKDROP_WEIGHT     equ 24
+GLASS_COLOUR        equ 0xC4E4F8
+GLASS_SHARE         equ 56                  ; of MIX_ALL
 VGA_BITS            equ 0xFCFCFC
 
 struc Ramp
@@ -28,14 +30,10 @@ struc BackdropInk
     .fade_start:    resd 1
 endstruc
 
-struc Wanted
-    .colour:        resd 1
-    .weight:        resd 1
-    .error:         resd 1                  ; its weighted distance from the palette so far
-endstruc
-
 variable palette, PALETTE_SIZE * 4
 variable colour_map, MAPPED_COLOURS
+variable glass_tints, PALETTE_SIZE          ; what each colour becomes behind glass
+variable tinted, PALETTE_SIZE * Wanted_size
 variable wanted, MAPPED_COLOURS * Wanted_size
 
 ; Shadows lean toward blue and highlights toward yellow.
@@ -47,6 +45,7 @@ table ramps, RAMPS * Ramp_size
     dd      0x181C28, 0x686C78, 0xDCD8D0, 2     ; stone
     dd      0x241018, 0x84382C, 0xE88860, 2     ; brick
     dd      0x081C40, 0x2060A8, 0x78C8F0, 1     ; water
+    dd      0x301408, 0xE88C20, 0xFFFFE0, 1     ; flame
 endtable
 
 table backdrop_inks, BACKDROP_INKS * BackdropInk_size
@@ -63,38 +62,71 @@ table fixed_colours, FIXED_COLOURS * 4
     dd      0x141820, 0xFCFCFC, 0xFCCC48
 endtable
 
-; Fill `palette` and `colour_map` to suit the screen.
+; Fill `palette`, `colour_map` and `glass_tints` to suit the screen.
 proc palette_choose
-    mov     eax, [colour_depth]
-    cmp     eax, COLOURS_TRUE
-    jne     .cube
-    tail_call palette_fit
-.cube:
     mov     esi, fixed_colours
     mov     edi, palette
     mov     ecx, FIXED_COLOURS
     rep movsd
-    mov     edi, eax
-    tail_call cube_choose
+    mov     edi, [colour_depth]
+    cmp     edi, COLOURS_TRUE
+    jne     .cube
+    call    palette_fit_wanted
+    tail_call tints_choose
+.cube:
+    call    cube_choose
+    tail_call tints_choose
 endproc after_jump
 
-; Each new entry is the wanted colour that is worst served so far.
-proc palette_fit, rbx
+; Fill glass_tints. With 16 colours or fewer, none is near enough, and glass has no tint.
+proc tints_choose, rbx
     alias   entry, rbx
+    mov     entry.d, PALETTE_SIZE - 1
+.want:
+    mov     [glass_tints + entry], entry.b
+    mov     edi, [palette + entry * 4]
+    mov     esi, GLASS_COLOUR
+    mov     edx, GLASS_SHARE
+    call    colour_mix
+    imul    ecx, entry.d, Wanted_size
+    mov     [tinted + rcx + Wanted.colour], eax
+    mov     word [tinted + rcx + Wanted.weight], 1
+    dec     entry.d
+    jns     .want
+    cmp     dword [colour_depth], COLOURS_256
+    ja      .done
+
+    mov     edi, palette
+    mov     esi, PALETTE_SIZE
+    mov     edx, tinted
+    mov     ecx, PALETTE_SIZE
+    call    palette_fit
+    mov     entry.d, PALETTE_SIZE - 1
+.take:
+    imul    ecx, entry.d, Wanted_size
+    mov     al, [tinted + rcx + Wanted.entry]
+    mov     [glass_tints + entry], al
+    dec     entry.d
+    jns     .take
+.done:
+endproc
+
+; Fit the palette, past its fixed colours, to all that the picture wants.
+proc palette_fit_wanted
     call    want_blocks
     call    want_backdrop
-    xor     entry.d, entry.d
-.entry:
-    cmp     entry.d, FIXED_COLOURS
-    jae     .chosen
-    mov     eax, [fixed_colours + entry * 4]
-.chosen:
-    mov     [palette + entry * 4], eax
-    mov     edi, entry.d
-    call    palette_offer
-    inc     entry.d
-    cmp     entry.d, PALETTE_SIZE
-    jb      .entry
+    mov     edi, palette
+    mov     esi, FIXED_COLOURS
+    mov     edx, wanted
+    mov     ecx, MAPPED_COLOURS
+    call    palette_fit
+    mov     ecx, MAPPED_COLOURS - 1
+.colour:
+    imul    eax, ecx, Wanted_size
+    mov     al, [wanted + rax + Wanted.entry]
+    mov     [colour_map + rcx], al
+    dec     ecx
+    jns     .colour
 endproc
 
 ; Give the palette to the platform.
@@ -109,53 +141,6 @@ proc palette_install, rbx
     call    palette_set
     dec     entry.d
     jns     .entry
-endproc
-
-; Map to a new entry every wanted colour that it serves better.
-; in:   edi = the entry
-; out:  eax = the first of the colours that are now worst served
-leaf palette_offer, rbx
-    alias   want, rsi
-    alias   red, r8
-    alias   green, r9
-    alias   blue, r10
-    alias   worst, r11
-    alias   index, rbx
-    mov     edi, edi
-    movzx   blue.d, byte [palette + rdi * 4]
-    movzx   green.d, byte [palette + rdi * 4 + 1]
-    movzx   red.d, byte [palette + rdi * 4 + 2]
-    mov     want.d, wanted
-    mov     worst, want
-    xor     index.d, index.d
-.colour:
-    mov     edx, [want + Wanted.error]
-    movzx   eax, byte [want + Wanted.colour + 1]
-    sub     eax, green.d
-    imul    eax, eax
-    add     eax, eax                        ; the eye is keenest for green
-    movzx   ecx, byte [want + Wanted.colour + 2]
-    sub     ecx, red.d
-    imul    ecx, ecx
-    add     eax, ecx
-    movzx   ecx, byte [want + Wanted.colour]
-    sub     ecx, blue.d
-    imul    ecx, ecx
-    add     eax, ecx
-    imul    eax, [want + Wanted.weight]
-    cmp     eax, edx
-    jae     .rank
-    mov     edx, eax
-    mov     [want + Wanted.error], eax
-    mov     [colour_map + index], dil
-.rank:
-    cmp     edx, [worst + Wanted.error]
-    cmova   worst, want
-    add     want, Wanted_size
-    inc     index.d
-    cmp     index.d, MAPPED_COLOURS
-    jb      .colour
-    mov     eax, [worst + Wanted.colour]
 endproc
 
 ; Want each shade of each ramp, at each depth of haze.
@@ -246,6 +231,5 @@ leaf want_colour
     imul    edi, Wanted_size
     and     esi, VGA_BITS
     mov     [wanted + rdi + Wanted.colour], esi
-    mov     [wanted + rdi + Wanted.weight], edx
-    mov     dword [wanted + rdi + Wanted.error], -1
+    mov     [wanted + rdi + Wanted.weight], dx
 endproc

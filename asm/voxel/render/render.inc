@@ -7,10 +7,11 @@
 
 %include "voxel/tracer/tracer.inc"
 
-; Colours and textures: palette.asm, textures.asm, blur.asm, surfaces.asm
-public palette, colour_map, palette_choose, palette_install
+; Colours and textures: palette.asm, textures.asm, blur.asm, surfaces.asm, neighbours.asm
+public palette, colour_map, glass_tints, palette_choose, palette_install
 public texture_art, textures, textures_init
 public surface_keys, surface_inks, block_textures, surfaces_refresh, surface_light
+public glow_refresh, corners_light, stops_light
 
 ; The view: view.asm, backdrop.asm, outline.asm
 public aimed_cell, marked_rows, view_resize, view_draw
@@ -28,8 +29,10 @@ RAMP_TIMBER         equ 3 * SHADES
 RAMP_STONE          equ 4 * SHADES
 RAMP_BRICK          equ 5 * SHADES
 RAMP_WATER          equ 6 * SHADES
-RAMPS               equ 7
+RAMP_FLAME          equ 7 * SHADES
+RAMPS               equ 8
 INKS                equ RAMPS * SHADES
+INK_CLEAR           equ INKS                ; in a texture: the ray goes on
 HAZES               equ 8
 
 ; The sky and the sea have inks of their own, and finer steps of haze.
@@ -68,12 +71,31 @@ TEXTURE_RINGS       equ 7
 TEXTURE_LEAVES      equ 8
 TEXTURE_SAND        equ 9
 TEXTURE_WATER       equ 10
-TEXTURES            equ 11
+TEXTURE_GLASS       equ 11
+TEXTURE_LAMP        equ 12
+TEXTURE_NONE        equ 13                  ; all clear: where glass meets glass
+TEXTURES            equ 14
 
 ; A surface is a face's texture with its light. Its key is the face's, with the blur above it.
 SURFACE_BITS        equ 11
 SURFACES            equ 1 << SURFACE_BITS
 SURFACE_HASH        equ 0x61C88647          ; a key's slot is the top bits of its product with this
+
+LAMP_GLOW           equ 9                   ; in a lamp's own cell; one less at each step away
+
+; In world terms; u runs along `across`, and v along `along`.
+struc Surface
+    .front:         resb Vector_size        ; the corner of the cell that it looks into
+    .texture:       resd 1
+    .corners:       resb 4                  ; darkness at (0, 0), (1, 0), (0, 1) and (1, 1)
+    .glows:         resb 4                  ; the lamplight at the same four
+    .across:        resb 1
+    .along:         resb 1
+    .sunlit:        resb 1                  ; darkness in the sun
+    .shaded:        resb 1                  ; and out of it; equal where no ray need tell
+    .mirror:        resd 1                  ; turns a ray's texel into the world's
+    .shuffle:       resd 1                  ; and that into the texture's
+endstruc
 
 PLANE_BITS          equ 7                   ; the sky and the sea are square maps that repeat
 PLANE_SIZE          equ 1 << PLANE_BITS

@@ -1,25 +1,13 @@
 ; Light. A texel is lit when a ray first reaches it, and remembered until a block changes:
-; by the way it faces, by a second ray toward the sun, and by the blocks around it.
+; by the way it faces, by a second ray toward the sun, by the blocks around it, and by lamps.
 %include "voxel/render/render.inc"
 
-UNLIT               equ -1                  ; any ink past INKS
-SHUT_CORNER         equ 3                   ; the darkness between two blocks
+UNLIT               equ -1                  ; past INKS, and not INK_CLEAR
 TOP_DOWN            equ TEXELS - TEXTURE_SIZE   ; the way that textures are drawn
 WHOLE_QUARTERS      equ 0xCC                ; the bits of a texel that move a blurred square whole
+UNLAMPED            equ 6                   ; the darkness by lamplight alone, less the glow
+BRIGHTEST           equ -2                  ; and the least that it comes to
 BLEND_BITS          equ 2 * (TEXEL_BITS + 1)
-
-; In world terms; u runs along `across`, and v along `along`.
-struc Surface
-    .front:         resb Vector_size        ; the corner of the cell that it looks into
-    .texture:       resd 1
-    .corners:       resb 4                  ; darkness at (0, 0), (1, 0), (0, 1) and (1, 1)
-    .across:        resb 1
-    .along:         resb 1
-    .sunlit:        resb 1                  ; darkness in the sun
-    .shaded:        resb 1                  ; and out of it; equal where no ray need tell
-    .mirror:        resd 1                  ; turns a ray's texel into the world's
-    .shuffle:       resd 1                  ; and that into the texture's
-endstruc
 
 variable surface_keys, SURFACES * 4         ; 0 for none: no ray reaches the first box
 variable surfaces, SURFACES * Surface_size
@@ -41,7 +29,7 @@ table face_kinds, 2 * AXES * 4
 endtable
 
 ; For each block, the textures of its sides, its bottom and its top.
-table block_textures, BLOCK_WATER * 3
+table block_textures, PLACEABLE_BLOCKS * 3
     db      TEXTURE_GRASS_SIDE, TEXTURE_DIRT, TEXTURE_GRASS
     times 3 db TEXTURE_STONE
     times 3 db TEXTURE_BRICK
@@ -50,10 +38,12 @@ table block_textures, BLOCK_WATER * 3
     times 3 db TEXTURE_LEAVES
     times 3 db TEXTURE_SAND
     times 3 db TEXTURE_WATER
+    times 3 db TEXTURE_GLASS
+    times 3 db TEXTURE_LAMP
 endtable
 
 ; Forget every surface if a block has changed.
-leaf surfaces_refresh
+proc surfaces_refresh
     mov     eax, [game + Game.revision]
     cmp     eax, [surfaces_revision]
     je      .done
@@ -62,6 +52,7 @@ leaf surfaces_refresh
     mov     ecx, SURFACES / 2
     xor     eax, eax
     rep stosq
+    call    glow_refresh
 .done:
 endproc
 
@@ -98,20 +89,27 @@ proc surface_light, rbx, rbp, r12
     xor     texel.d, [surface + Surface.shuffle]
     add     texel.d, [surface + Surface.texture]
     movzx   ecx, byte [texel]
-    mov     edx, ecx
+    cmp     ecx, INK_CLEAR
+    je      .remember
+    mov     edx, ecx                        ; keep to the ramp, at either end
     and     edx, SHADES - 1
     cmp     eax, edx
-    cmova   eax, edx
+    cmovg   eax, edx
+    sub     edx, SHADES - 1
+    cmp     eax, edx
+    cmovl   eax, edx
     sub     ecx, eax
+.remember:
     mov     [memory], cl
     mov     eax, ecx
 endproc
 
 ; in:   rdi = Surface *, esi = texel
-; out:  eax = how many shades darker than its texture it is
-proc texel_darkness, rbx, rbp, Vector_size
+; out:  eax = how many shades darker than its texture it is; near a lamp, maybe below 0
+proc texel_darkness, rbx, rbp, r12, Vector_size
     alias   surface, rbx
     alias   darkness, rbp
+    alias   by_lamps, r12
     alias   u, r8                           ; the texel's middle, in half texels
     alias   v, r9
     mov     surface, rdi
@@ -126,16 +124,28 @@ proc texel_darkness, rbx, rbp, Vector_size
     shl     %1, TEXEL_BITS + 1
     add     %2, %1
 %endmacro
-    movzx   eax, byte [surface + Surface.corners]
-    movzx   ecx, byte [surface + Surface.corners + 1]
-    movzx   edx, byte [surface + Surface.corners + 2]
-    movzx   darkness.d, byte [surface + Surface.corners + 3]
+%macro blend_corners 2.nolist               ; the answer's register, and the field of the four
+    movzx   eax, byte [surface + %2]
+    movzx   ecx, byte [surface + %2 + 1]
+    movzx   edx, byte [surface + %2 + 2]
+    movzx   %1, byte [surface + %2 + 3]
     blend   eax, ecx, u.d
-    blend   edx, darkness.d, u.d
-    blend   ecx, darkness.d, v.d
-    add     darkness.d, 1 << BLEND_BITS - 1
-    shr     darkness.d, BLEND_BITS
+    blend   edx, %1, u.d
+    blend   ecx, %1, v.d
+    add     %1, 1 << BLEND_BITS - 1
+    shr     %1, BLEND_BITS
+%endmacro
+    blend_corners darkness.d, Surface.corners
+    mov     by_lamps.d, UNLAMPED
+    cmp     dword [surface + Surface.glows], 0
+    je      .sun
+    blend_corners esi, Surface.glows
+    sub     by_lamps.d, esi
+    mov     eax, BRIGHTEST
+    cmp     by_lamps.d, eax
+    cmovl   by_lamps.d, eax
 
+.sun:
     movzx   ecx, byte [surface + Surface.sunlit]
     cmp     cl, [surface + Surface.shaded]
     je      .done
@@ -151,19 +161,22 @@ proc texel_darkness, rbx, rbp, Vector_size
     add     [rsp + rax * 4], v.d
     mov     rdi, rsp                        ; it starts in the air, so it cannot hit its own block
     mov     esi, sun_direction
-    call    ray_cast
+    call    light_cast
     movzx   ecx, byte [surface + Surface.sunlit]
     test    eax, eax
     jz      .done
     movzx   ecx, byte [surface + Surface.shaded]
 .done:
+    cmp     ecx, by_lamps.d
+    cmovg   ecx, by_lamps.d
     lea     eax, [darkness + rcx]
 endproc
 
 ; in:   rdi = Surface *, to fill; esi = its key
-proc surface_describe, rbx, rbp, Face_size
+proc surface_describe, rbx, rbp, r12, Face_size
     alias   surface, rbx
     alias   blur, rbp
+    alias   kind, r12                       ; TEXTURE_*
     alias   octant, r8
     mov     surface, rdi
     mov     blur.d, esi
@@ -192,7 +205,13 @@ proc surface_describe, rbx, rbp, Face_size
 
     mov     rdi, rsp
     call    face_texture
+    mov     kind.d, eax
     mov     dword [surface + Surface.shuffle], TOP_DOWN
+    cmp     eax, TEXTURE_GLASS
+    jne     .not_glass
+    test    blur.d, blur.d                  ; blurred any more, its frame would vanish
+    setnz   blur.b
+.not_glass:
     cmp     eax, TEXTURE_GRASS
     jne     .textured
     mov     ecx, [rsp + Face.cell + Vector.z]   ; so that a lawn shows no pattern
@@ -209,7 +228,16 @@ proc surface_describe, rbx, rbp, Face_size
     imul    eax, TEXELS
     add     eax, textures
     mov     [surface + Surface.texture], eax
+    cmp     kind.d, TEXTURE_LAMP
+    jb      .lit_from_outside
+    xor     eax, eax                        ; a lamp shines by itself, and TEXTURE_NONE is unseen
+    mov     [surface + Surface.corners], eax
+    mov     [surface + Surface.glows], eax
+    mov     [surface + Surface.sunlit], al
+    mov     [surface + Surface.shaded], al
+    return
 
+.lit_from_outside:
     mov     eax, [rsp + Face.axis]
     mov     ecx, [rsp + Face.side]
     add     [rsp + Face.cell + rax * 4], ecx
@@ -228,7 +256,7 @@ proc surface_describe, rbx, rbp, Face_size
 .corners:
     mov     rdi, surface
     mov     rsi, rsp
-    call    corners_darken
+    call    corners_light
 endproc
 
 ; A short cut: in the open, a cell's box of air holds every ray from it toward the sun.
@@ -285,71 +313,35 @@ proc face_texture
     mov     edx, [face + Face.cell + Vector.z]
     call    get_block
     lea     ecx, [rax * 3 - 3]
+    cmp     eax, BLOCK_GLASS
+    je      .glass
     cmp     eax, BLOCK_DIRT
     jne     .plain
     inc     esi
-    call    get_block
+    call    stops_light
     test    eax, eax
     jz      .plain
     mov     eax, TEXTURE_DIRT
     return
+
+.glass:                                     ; look at the cell in front
+    mov     eax, [face + Face.side]
+    cmp     dword [face + Face.axis], AXIS_Y
+    jb      .along_x
+    je      .along_y
+    add     edx, eax
+    jmp     .front
+.along_x:
+    add     edi, eax
+    jmp     .front
+.along_y:
+    add     esi, eax
+.front:
+    call    get_block
+    cmp     eax, BLOCK_GLASS
+    jne     .plain
+    mov     eax, TEXTURE_NONE
+    return
 .plain:
     movzx   eax, byte [block_textures + rcx + part]
-endproc
-
-; Darken each corner by one for each of the three blocks that touch it in front of the face.
-; in:   rdi = Surface *, rsi = Vector * of the cell in front, which is used and put back
-proc corners_darken, rbx, rbp
-    alias   surface, rbx
-    alias   corner, rbp
-    alias   cell, r8
-    alias   across, r9
-    alias   along, r10
-    alias   sides, r11
-    mov     surface, rdi
-    mov     cell, rsi
-    movzx   eax, byte [surface + Surface.across]
-    lea     across, [cell + rax * 4]
-    movzx   eax, byte [surface + Surface.along]
-    lea     along, [cell + rax * 4]
-    mov     corner.d, 3
-.corner:
-    mov     ecx, corner.d                   ; -1 or +1 along u, by the corner's low bit
-    and     ecx, 1
-    lea     ecx, [rcx * 2 - 1]
-    add     [across], ecx
-    call    cell_is_filled
-    mov     sides.d, eax
-    mov     eax, corner.d
-    and     eax, 2
-    dec     eax
-    add     [along], eax
-    call    cell_is_filled
-    mov     [surface + Surface.corners + corner], al
-    sub     [across], ecx
-    call    cell_is_filled
-    add     sides.d, eax
-    mov     eax, corner.d
-    and     eax, 2
-    dec     eax
-    sub     [along], eax
-
-    add     [surface + Surface.corners + corner], sides.b
-    cmp     sides.d, 2
-    jb      .next
-    mov     byte [surface + Surface.corners + corner], SHUT_CORNER
-.next:
-    dec     corner.d
-    jns     .corner
-endproc
-
-; in:   r8 = Vector * of a cell
-; out:  eax = 1 if it holds a block, else 0; rcx and r8 to r11 are kept
-proc cell_is_filled
-    mov     edi, [r8 + Vector.x]
-    mov     esi, [r8 + Vector.y]
-    mov     edx, [r8 + Vector.z]
-    call    get_block
-    test    eax, eax
-    setnz   al
 endproc

@@ -1,5 +1,5 @@
 ; The textures, in the order of TEXTURE_*. Each has two runs of five shades, from dark to
-; light: . : - + # count up from its first ink, and a b c d e from its second.
+; light: . : - + # count up from its first ink, and a b c d e from its second. A space is clear.
 %include "voxel/render/render.inc"
 
 %macro inks 1-2.nolist 0
@@ -12,7 +12,7 @@
     %rep TEXTURE_SIZE
         %substr mark %1 place
         %assign shade (mark == ':') + 2 * (mark == '-') + 3 * (mark == '+') + 4 * (mark == '#')
-        db mark >= 'a' ? second_ink + mark - 'a' : first_ink + shade
+        db mark == ' ' ? INK_CLEAR : mark >= 'a' ? second_ink + mark - 'a' : first_ink + shade
         %assign place place + 1
     %endrep
 %endmacro
@@ -226,4 +226,45 @@ table texture_art, TEXTURES * TEXELS
     texels  "----::::--------"
     texels  "#+---::-----++++"
     texels  "::-----++++#+---"
+
+    ; Glass
+    inks    RAMP_STONE + 11
+    texels  "################"
+    texels  "#              +"
+    texels  "#              +"
+    texels  "#    #         +"
+    texels  "#   #          +"
+    texels  "#  #  #        +"
+    texels  "#    #         +"
+    texels  "#   #          +"
+    texels  "#              +"
+    texels  "#              +"
+    texels  "#              +"
+    texels  "#           #  +"
+    texels  "#          #   +"
+    texels  "#              +"
+    texels  "#              +"
+    texels  "#+++++++++++++++"
+
+    ; A lamp
+    inks    RAMP_FLAME + 11, RAMP_FLAME + 2
+    texels  "bccccccddccccccb"
+    texels  "c..::::ee::::..c"
+    texels  "c.:----ee----:.c"
+    texels  "c:--+++..+++--:c"
+    texels  "c:-+++#::#+++-:c"
+    texels  "c:-++######++-:c"
+    texels  "c:-+########+-:c"
+    texels  "dee.:######:.eed"
+    texels  "dee.:######:.eed"
+    texels  "c:-+########+-:c"
+    texels  "c:-++######++-:c"
+    texels  "c:-+++#::#+++-:c"
+    texels  "c:--+++..+++--:c"
+    texels  "c.:----ee----:.c"
+    texels  "c..::::ee::::..c"
+    texels  "abbbbbbccbbbbbba"
+
+    ; None
+    times TEXELS db INK_CLEAR
 endtable

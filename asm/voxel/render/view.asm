@@ -35,7 +35,9 @@ struc Row
     .aimed:         resd 1
     .stretch:       resd 1
     .ray_y:         resd 1
-    .colours:       resd 1
+    .colours:       resd 1                  ; these two are kept over a call
+    .key:           resd 1
+    .stop:          resd 1                  ; the column that ends the loop; 0 after glass
 endstruc
 
 ; Work out what depends on the canvas's size. Its longer side spans 90 degrees.
@@ -89,8 +91,9 @@ proc view_resize
 endproc
 
 ; in:   edi = pixels from the middle, across or up
-; out:  eax = what that adds to the length of a direction; no other register changes
+; out:  eax = what that adds to the length of a direction
 leaf stretch_at
+    changes_only rax
     mov     eax, [pixel_size]
     imul    eax, edi
     sar     eax, PIXEL_BITS - STRETCH_BITS
@@ -135,7 +138,7 @@ proc view_draw, rbx, Vector_size
     jb      .row
 endproc
 
-; in:   rdi = Row *, to fill but for `aimed` and `colours`; esi = its number
+; in:   rdi = Row *, to fill as far as `ray_y`, but for `aimed`; esi = its number
 proc row_start
     alias   row, r8
     alias   above, r9
@@ -190,6 +193,7 @@ endproc after_jump
 
 ; in:   rdi = Sweep *, to fill; ecx = its axis; r8 = Row *
 leaf sweep_start
+    changes_only rax, rdx
     mov     eax, [r8 + Row.direction + rcx * 4]
     cdq
     xor     eax, edx
@@ -204,8 +208,9 @@ endproc
 
 ; A part of the direction has passed zero: go on in the neighbouring mirror.
 ; in:   rdi = Sweep *
-; out:  eax = what to add to the octant; no other register changes
+; out:  eax = what to add to the octant
 leaf sweep_turn
+    changes_only rax
     not     dword [rdi + Sweep.value]
     neg     dword [rdi + Sweep.step]
     mov     eax, [rdi + Sweep.turn]
@@ -234,6 +239,8 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     mov     ray_y.d, [rsp + Row.ray_y]
     mov     pace_y, [reciprocals + ray_y * 8]
     xor     column.d, column.d
+    mov     eax, [canvas_width]
+    mov     [rsp + Row.stop], eax
     jmp     .enter_octant
 
 .pixel:
@@ -244,6 +251,8 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     add     [rsp + Row.z + Sweep.value], ecx
     js      .turn_z
 .trace:
+    mov     edi, [origin + Origin.cell]
+.trace_on:
     movzx   ray_x.d, word [rsp + Row.x + Sweep.value + 2]
     movzx   ray_z.d, word [rsp + Row.z + Sweep.value + 2]
     or      ray_x.d, 1
@@ -284,13 +293,23 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     shl     esi, 2 * TEXEL_BITS
     movzx   esi, byte [surface_inks + rsi + rax]
     cmp     esi, INKS
-    jae     .unlit
+    jae     .no_ink
 .paint:
     mov     al, [rcx + rsi]
     mov     [pixels + column * 2], al
     inc     column.d
-    cmp     column.d, [canvas_width]
+    cmp     column.d, [rsp + Row.stop]
     jb      .pixel
+    cmp     dword [rsp + Row.stop], 0
+    jne     .row_done
+    movzx   eax, al                         ; this pixel was seen through glass
+    mov     al, [glass_tints + rax]
+    mov     [pixels + column * 2 - 2], al
+    mov     eax, [canvas_width]
+    mov     [rsp + Row.stop], eax
+    cmp     column.d, eax
+    jb      .pixel
+.row_done:
     return
 
 .upright:
@@ -326,15 +345,27 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     mov     ecx, [backdrop_colours + rcx * 4]
     jmp     .paint
 
+.no_ink:
+    cmp     esi, INK_CLEAR
+    je      .glass
 .unlit:
     mov     [rsp + Row.colours], ecx
+    mov     [rsp + Row.key], key.d
     mov     edi, key.d
     mov     esi, eax
     call    surface_light
     mov     esi, eax
     mov     ecx, [rsp + Row.colours]
     mov     ray_y.d, [rsp + Row.ray_y]
-    jmp     .paint
+    cmp     esi, INK_CLEAR
+    jne     .paint
+    mov     key.d, [rsp + Row.key]
+.glass:                                     ; go on from its cell, and stop the loop to tint
+    mov     dword [rsp + Row.stop], 0
+    mov     edi, key.d
+    and     edi, (1 << KEY_BITS) - 1
+    shr     edi, 2
+    jmp     .trace_on
 
 .mark:
     mov     edx, key.d

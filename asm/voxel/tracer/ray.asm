@@ -18,15 +18,15 @@ leaf tracer_init
 endproc after_jump
 
 ; Jump from box to box. The cell that the ray starts in never stops it.
-; in:   ray_registers
+; in:   ray_registers, and edi = index in `boxes` of a cell that the ray is in: Origin.cell, or
+;       one that it has reached and is to pass through
 ; out:  edi = index in `boxes` of the cell it reached, SF = 1 if that is outside the world;
-;       rsi = the time, which equals rax if it came in by an x face, and rcx if by a y face;
-;       of the others only rdx changes
+;       rsi = the time, which equals rax if it came in by an x face, and rcx if by a y face
 leaf ray_trace
+    changes_only rax, rcx, rdx, rsi, rdi
     ray_registers
     alias   cell, rdi
     alias   time, rsi
-    mov     cell.d, [origin + Origin.cell]
 .jump:
     movzx   eax, byte [boxes + cell * Box_size + Box.far_x]
     movzx   ecx, byte [boxes + cell * Box_size + Box.far_y]
@@ -66,8 +66,8 @@ leaf ray_trace
 endproc
 
 ; in:   rdi = Origin *, to fill; rsi = Vector * of a position in the world; edx = octant
-; out:  only rax, rcx and rdx change
 leaf origin_set
+    changes_only rax, rcx, rdx
 %macro mirror_axis 2.nolist                 ; axis, field of the fine position
     mov     eax, [rsi + %1 * 4]
     and     eax, -8
@@ -103,10 +103,23 @@ endproc
 ; Trace one ray. The boxes must be fresh.
 ; in:   rdi = Vector * of a position in the world, rsi = Vector * of a direction
 ; out:  eax = the block it meets, or BLOCK_AIR; edx = the key of the face
-proc ray_cast, rbp, r12, r13, r14, Origin_size
+leaf ray_cast
+    mov     edx, BLOCK_AIR
+    tail_call cast_through
+endproc after_jump
+
+; The same for a ray of light, which passes through glass.
+leaf light_cast
+    mov     edx, BLOCK_GLASS
+    tail_call cast_through
+endproc after_jump
+
+; The same, and edx = a block that does not stop the ray.
+proc cast_through, rbp, r12, r13, r14, Origin_size
     ray_registers
-    alias   octant, rdx
-    xor     octant.d, octant.d
+    alias   passed, r11
+    mov     passed.d, edx
+    xor     edx, edx                        ; gathers the octant
 %macro take_direction 4.nolist              ; field, its register in two widths, and its pace
     mov     eax, [rsi + %1]
     or      eax, 1
@@ -114,7 +127,7 @@ proc ray_cast, rbp, r12, r13, r14, Origin_size
     neg     %3
     cmovs   %3, eax
     add     eax, eax
-    adc     octant.d, octant.d
+    adc     edx, edx
     mov     %4, [reciprocals + %2 * 8]
 %endmacro
     take_direction Vector.z, ray_z, ray_z.d, pace_z
@@ -124,8 +137,12 @@ proc ray_cast, rbp, r12, r13, r14, Origin_size
     mov     rdi, rsp
     mov     origin, rsp
     call    origin_set
+    mov     edi, [origin + Origin.cell]
+.trace:
     call    ray_trace
     js      .outside
+    cmp     passed.b, [boxes + rdi * Box_size + Box.block]
+    je      .trace
 
     lea     edx, [rdi * KEY_AXES + AXIS_X]
     cmp     rsi, rax

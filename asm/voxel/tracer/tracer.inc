@@ -13,7 +13,7 @@
 %include "voxel/voxel.inc"
 
 public boxes, boxes_init
-public reciprocals, origin_set, ray_trace
+public reciprocals, origin_set, ray_trace, light_cast
 
 OCTANTS             equ 8                   ; bit N is set where rays run backward along axis N
 MIRROR_SIZE         equ WORLD_SIZE + 1      ; the last cell each way is BLOCK_OUTSIDE

@@ -6,7 +6,8 @@ from enum import IntEnum
 
 TEXTURE_SIZE = 16
 SHADES = 16  # an ink is ramp * SHADES + shade
-INKS = 7 * SHADES
+INKS = 8 * SHADES
+CLEAR = INKS  # a texel that the ray passes through
 HAZES = 8
 BACKDROP_INKS = 7
 BACKDROP_HAZES = 32
@@ -26,6 +27,8 @@ class Texture(IntEnum):
     LEAVES = 8
     SAND = 9
     WATER = 10
+    GLASS = 11
+    LAMP = 12
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Art:
     sea_plane: bytes
     colour_map: bytes
     palette: bytes
+    glass_tints: bytes
 
     def ink(self, texture: Texture, column: int, row: int, blur: int) -> int:
         """A texel; blurred, the commonest ramp of its square, at that ramp's mean shade."""

@@ -1,10 +1,13 @@
-"""What a face looks like: its texture, darkened by its direction, the sun and its neighbours."""
+"""What a face looks like: its texture, darkened by its direction and its neighbours, and lit by
+the sun and by lamps."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from harness.model.voxel.art import SHADES, TEXTURE_SIZE, Art, Texture
-from harness.model.voxel.tracer import UNIT, Hit, trace
-from harness.model.voxel.world import SIZE, Block, Vector, World, X, Y, Z, moved
+from harness.model.maths import clamp
+from harness.model.voxel.art import CLEAR, SHADES, TEXTURE_SIZE, Art, Texture
+from harness.model.voxel.tracer import UNIT, Hit, hits
+from harness.model.voxel.world import AXES, SIZE, Block, Vector, World, X, Y, Z, inside, moved
 
 SUN = (1, 3, 1)
 TEXEL = UNIT // TEXTURE_SIZE
@@ -13,6 +16,11 @@ FACE_AXES = {X: (Z, Y), Y: (X, Z), Z: (X, Y)}  # along which a texture's u and v
 # How many shades darker than its texture a face is, by (axis, side).
 IN_SUN = {(X, 1): 2, (Y, 1): 0, (Z, 1): 1}
 IN_SHADE = {(X, -1): 4, (X, 1): 4, (Y, -1): 6, (Y, 1): 4, (Z, -1): 5, (Z, 1): 5}
+
+LAMP_GLOW = 9  # in a lamp's own cell
+UNLAMPED, BRIGHTEST = 6, -2  # the darkness by lamplight is the first less the glow, or the second
+
+Glow = Mapping[Vector, int]
 
 SIDES = {
     Block.DIRT: Texture.GRASS_SIDE,
@@ -23,6 +31,8 @@ SIDES = {
     Block.LEAVES: Texture.LEAVES,
     Block.SAND: Texture.SAND,
     Block.WATER: Texture.WATER,
+    Block.GLASS: Texture.GLASS,
+    Block.LAMP: Texture.LAMP,
 }
 
 
@@ -46,7 +56,7 @@ class Texel(NamedTuple):
 def texture_of(world: World, texel: Texel) -> Texture:
     block = Block(world[texel.cell])
     if block == Block.DIRT:
-        covered = world[moved(texel.cell, Y, 1)] != Block.AIR
+        covered = world.stops_light(moved(texel.cell, Y, 1))
         if covered or (texel.axis, texel.side) == (Y, -1):
             return Texture.DIRT
         if texel.axis == Y:
@@ -64,30 +74,63 @@ def in_sun(world: World, texel: Texel) -> bool:
     start = (x * UNIT, y * UNIT, z * UNIT)
     for axis, place in zip(FACE_AXES[texel.axis], (texel.u, texel.v), strict=True):
         start = moved(start, axis, place * TEXEL + TEXEL // 2)
-    return trace(world, start, SUN) is None
+    return not any(world.stops_light(hit.cell) for hit in hits(world, start, SUN))
 
 
-def occlusion(world: World, texel: Texel) -> int:
-    """Each corner is a shade darker for each block that touches it; between them, a blend."""
+def lamplight(world: World) -> Glow:
+    """The glow of each cell that has any: a step fainter for each cell on the way from a lamp."""
+    lamps = (place for place, block in enumerate(world.blocks) if block == Block.LAMP)
+    edge = {(place % SIZE, place // SIZE**2, place // SIZE % SIZE) for place in lamps}
+    glow: dict[Vector, int] = {}
+    for level in range(LAMP_GLOW, 0, -1):
+        glow |= dict.fromkeys(edge, level)
+        around = {moved(cell, axis, way) for cell in edge for axis in AXES for way in (-1, 1)}
+        edge = {c for c in around if c not in glow and inside(c) and not world.stops_light(c)}
+    return glow
+
+
+def surroundings(world: World, glow: Glow, texel: Texel) -> tuple[int, int]:
+    """A texel's darkness from the blocks around it, and its glow, blended from the face's corners.
+
+    A corner is a shade darker for each block that touches it, and has the glow of the brightest
+    cell that does. Two blocks that meet there hide the cell behind them.
+    """
     across, along = FACE_AXES[texel.axis]
     u, v = ((place + 0.5) / TEXTURE_SIZE for place in (texel.u, texel.v))
-    blend = 0.0
+    darkness = brightness = 0.0
     for du, u_share in (-1, 1 - u), (1, u):
         for dv, v_share in (-1, 1 - v), (1, v):
-            beside, beyond = moved(texel.front, across, du), moved(texel.front, along, dv)
-            sides = bool(world[beside]) + bool(world[beyond])
-            shut = sides == 2 or bool(world[moved(beside, along, dv)])
-            blend += (sides + shut) * u_share * v_share
-    return int(blend + 0.5)
+            sides = [moved(texel.front, across, du), moved(texel.front, along, dv)]
+            shut = all(map(world.stops_light, sides))
+            touching = sides if shut else [*sides, moved(sides[0], along, dv)]
+            share = u_share * v_share
+            darkness += share * (3 if shut else sum(map(world.stops_light, touching)))
+            brightness += share * max(glow.get(cell, 0) for cell in (texel.front, *touching))
+    return int(darkness + 0.5), int(brightness + 0.5)
 
 
-def lit_ink(world: World, art: Art, texel: Texel, blur: int) -> int:
-    darkness = (IN_SUN if in_sun(world, texel) else IN_SHADE)[texel.axis, texel.side]
-    darkness += occlusion(world, texel)
+def darkness_of(world: World, glow: Glow, texel: Texel) -> int:
+    """How many shades darker than its texture a texel is. The sun or lamps light it, not both."""
+    if world[texel.cell] == Block.LAMP:
+        return 0
+    by_sun = (IN_SUN if in_sun(world, texel) else IN_SHADE)[texel.axis, texel.side]
+    by_blocks, brightness = surroundings(world, glow, texel)
+    return by_blocks + min(by_sun, max(UNLAMPED - brightness, BRIGHTEST))
+
+
+def lit_ink(world: World, glow: Glow, art: Art, texel: Texel, blur: int) -> int:
+    """A texel's ink, or CLEAR."""
     texture, column, row = texture_of(world, texel), texel.u, TEXTURE_SIZE - 1 - texel.v
+    if texture == Texture.GLASS:
+        if world[texel.front] == Block.GLASS:
+            return CLEAR
+        blur = min(blur, 1)
     if texture == Texture.GRASS:  # each block has its 4x4 squares in an order of its own
         x, _, z = texel.cell
         order = (z * SIZE + x) ** 2 * 0x61C88647 >> 24
         column, row = column ^ order & 12, row ^ order >> 4 & 12
     ink = art.ink(texture, column, row, blur)
-    return ink - min(darkness, ink % SHADES)
+    if ink == CLEAR:
+        return ink
+    ramp, shade = divmod(ink, SHADES)
+    return ramp * SHADES + clamp(shade - darkness_of(world, glow, texel), 0, SHADES - 1)

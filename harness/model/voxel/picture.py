@@ -4,6 +4,7 @@ import functools
 
 from harness.model.voxel.art import (
     BACKDROP_HAZES,
+    CLEAR,
     DARK,
     GOLD,
     HAZES,
@@ -13,14 +14,15 @@ from harness.model.voxel.art import (
     Art,
 )
 from harness.model.voxel.heading import HEADING_ONE, heading
-from harness.model.voxel.light import SIDES, Texel, lit_ink
+from harness.model.voxel.light import SIDES, Texel, lamplight, lit_ink
 from harness.model.voxel.player import BLOCK, Player
 from harness.model.voxel.tracer import UNIT, Hit
 from harness.model.voxel.world import AXES, Block, Vector, X, Y, Z
 
 PIXEL_ONE = 1 << 20
 SKY_HEIGHT = 9 * BLOCK
-PLACEABLE = [block for block in Block if block not in (Block.AIR, Block.WATER)]
+PLACEABLE = [block for block in Block if block != Block.AIR]
+ICON_PANE = 111  # the ink that stands for a clear texel in an icon: the palest of water
 
 Frame = list[list[int]]
 
@@ -34,7 +36,8 @@ class View:
         self.forward, right, up = heading(player.yaw, player.pitch)
         self.right = [part * self.pixel // PIXEL_ONE for part in right]
         self.up = [part * self.pixel // PIXEL_ONE for part in up]
-        self._lit_ink = functools.cache(functools.partial(lit_ink, player.world, art))
+        glow = lamplight(player.world)
+        self._lit_ink = functools.cache(functools.partial(lit_ink, player.world, glow, art))
 
     def direction(self, column: int, row: int) -> Vector:
         across, above = column - self.width // 2, self.height // 2 - row
@@ -47,12 +50,14 @@ class View:
         offsets_in_units = (offset * self.pixel * UNIT // PIXEL_ONE for offset in offsets)
         return UNIT + sum(13 * offset**2 // (32 * UNIT) for offset in offsets_in_units)
 
-    def block_colour(self, hit: Hit, column: int, row: int) -> int:
+    def block_colour(self, hit: Hit, column: int, row: int) -> int | None:
+        """None if the ray passes through."""
         quarters = 4 * hit.depth * self.length(column, row) // (256 * UNIT)  # of a block
         texels_wide = quarters / 4 * self.pixel / PIXEL_ONE * TEXTURE_SIZE
         blur = (texels_wide >= 1.25) + (texels_wide >= 2.5)
         haze = min(max(quarters - 20, 0) // 15, HAZES - 1)
-        return self.art.block_colour(self._lit_ink(Texel.under(hit), blur), haze)
+        ink = self._lit_ink(Texel.under(hit), blur)
+        return None if ink == CLEAR else self.art.block_colour(ink, haze)
 
     def backdrop_colour(self, column: int, row: int) -> int:
         """The sky is a map at a fixed height over the eyes, the sea one at y = 0."""
@@ -81,13 +86,17 @@ def draw(player: Player, art: Art, width: int, height: int, chosen: int = Block.
     frame = [[0] * width for _ in range(height)]
     for row in range(height):
         for column in range(width):
-            hit = player.look_along(view.direction(column, row))
-            if hit is None:
-                frame[row][column] = view.backdrop_colour(column, row)
-                continue
-            frame[row][column] = view.block_colour(hit, column, row)
-            if aimed and hit.cell == aimed.cell:
-                aimed_axes[column, row] = hit.axis
+            colour, behind_glass = None, False
+            for hit in player.blocks_along(view.direction(column, row)):
+                if aimed and hit.cell == aimed.cell:
+                    aimed_axes[column, row] = hit.axis
+                colour = view.block_colour(hit, column, row)
+                if colour is not None:
+                    break
+                behind_glass = True
+            if colour is None:
+                colour = view.backdrop_colour(column, row)
+            frame[row][column] = art.glass_tints[colour] if behind_glass else colour
     _outline(frame, aimed_axes)
     _reticle(frame, art)
     _hotbar(frame, art, chosen)
@@ -115,7 +124,7 @@ def _hotbar(frame: Frame, art: Art, chosen: int) -> None:
     width, height = len(frame[0]), len(frame)
     for blur in range(3):
         side = TEXTURE_SIZE // 2**blur
-        if 12 * side <= height and 10 * side <= width:
+        if 12 * side <= height and 13 * side <= width:
             break
     else:
         return
@@ -126,5 +135,6 @@ def _hotbar(frame: Frame, art: Art, chosen: int) -> None:
             for x in range(-1, side + 1):
                 colour = WHITE if block == chosen else DARK
                 if 0 <= x < side and 0 <= y < side:
-                    colour = art.block_colour(art.ink(SIDES[block], x << blur, y << blur, blur), 0)
+                    ink = art.ink(SIDES[block], x << blur, y << blur, blur)
+                    colour = art.block_colour(ICON_PANE if ink == CLEAR else ink, 0)
                 frame[top + y][left + x] = colour

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.model.maths import clamp
 from harness.model.voxel.heading import DEGREE, HEADING_ONE, SINE_ONE, cosine, heading, sine
-from harness.model.voxel.tracer import UNIT, Hit, trace
+from harness.model.voxel.tracer import UNIT, Hit, hits
 from harness.model.voxel.world import AXES, Block, Vector, World, X, Y, Z, inside, moved
 
 BLOCK = 1 << 16  # of the player's position
@@ -94,10 +94,13 @@ class Player:
         return any(not inside(cell) or self.world[cell] not in passable for cell in self.cells())
 
     def look_along(self, direction: Vector) -> Hit | None:
-        """What the eyes see in a direction that has the scale of a heading."""
+        """The nearest block in a direction that has the scale of a heading."""
+        return next(self.blocks_along(direction), None)
+
+    def blocks_along(self, direction: Vector) -> Iterator[Hit]:
         x, y, z = (part * UNIT // BLOCK for part in self.eye)
         dx, dy, dz = (part * UNIT // HEADING_ONE for part in direction)
-        return trace(self.world, (x, y, z), (dx, dy, dz))
+        return hits(self.world, (x, y, z), (dx, dy, dz))
 
     def aim(self) -> Hit | None:
         return self.look_along(heading(self.yaw, self.pitch).forward)

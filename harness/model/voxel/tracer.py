@@ -1,5 +1,6 @@
 """Rays, followed through the grid one cell at a time in exact arithmetic."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.model.voxel.world import SIZE, Vector, World, X, Y, Z, moved
@@ -35,6 +36,11 @@ def off_the_edges(start: Vector, direction: Vector) -> tuple[Vector, Vector]:
 
 def trace(world: World, start: Vector, direction: Vector) -> Hit | None:
     """The first block that a ray enters, from a start in the world."""
+    return next(hits(world, start, direction), None)
+
+
+def hits(world: World, start: Vector, direction: Vector) -> Iterator[Hit]:
+    """Every block that a ray would enter if none stopped it, nearest first."""
     start, direction = off_the_edges(start, direction)
     x, y, z = (part // UNIT for part in start)
     step_x, step_y, step_z = steps = [1 if part > 0 else -1 for part in direction]
@@ -57,10 +63,8 @@ def trace(world: World, start: Vector, direction: Vector) -> Hit | None:
             z += step_z
             next_z += UNIT * dx * dy
         if not (0 <= x < SIZE and 0 <= y < SIZE and 0 <= z < SIZE):
-            return None
+            return
         if world.blocks[(y * SIZE + z) * SIZE + x]:
-            break
-
-    whole = dx * dy * dz
-    px, py, pz = (part + time * d // whole for part, d in zip(start, direction, strict=True))
-    return Hit((x, y, z), axis, -steps[axis], (px, py, pz), time * 256 // whole)
+            whole = dx * dy * dz
+            px, py, pz = (at + time * d // whole for at, d in zip(start, direction, strict=True))
+            yield Hit((x, y, z), axis, -steps[axis], (px, py, pz), time * 256 // whole)

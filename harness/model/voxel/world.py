@@ -18,6 +18,8 @@ class Block(IntEnum):
     LEAVES = 6
     SAND = 7
     WATER = 8
+    GLASS = 9
+    LAMP = 10
 
 
 def moved(vector: Vector, axis: int, distance: int) -> Vector:
@@ -40,6 +42,9 @@ class World:
     def __getitem__(self, cell: Vector) -> int:
         x, y, z = cell
         return self.blocks[(y * SIZE + z) * SIZE + x] if inside(cell) else Block.AIR
+
+    def stops_light(self, cell: Vector) -> bool:
+        return self[cell] not in (Block.AIR, Block.GLASS)
 
     def __setitem__(self, cell: Vector, block: int) -> None:
         x, y, z = cell

@@ -1,17 +1,18 @@
 """The whole game in a terminal."""
 
 import math
+import subprocess
 
 import pytest
 
 import harness
 from harness.check.voxel import get_player
 from harness.model.voxel import picture
+from harness.model.voxel.heading import DEGREE
 from harness.model.voxel.player import BLOCK
 from harness.model.voxel.state import read_art
 from harness.model.voxel.world import Block, World
-from tests.support import ROOT
-from tests.support.pty import Terminal
+from tests.support.pty import VOXEL, Terminal, native
 
 LOOK_DOWN = "hold-down wait*25 release-down"
 ESC = "esc wait*10"
@@ -35,12 +36,12 @@ def count(game, block):
 def test_the_splash_lists_the_keys_until_enter():
     with harness.start("voxel") as game:
         play(game, "q w space x")
-        for words in "W A S D", "place a block", "Esc", "Ctrl-C", "Press Enter to play":
+        for words in "W A S D", "right click", "Esc", "Ctrl-C", "Press Enter to play":
             assert words in game.screen.text
         play(game, "enter")
         assert "Enter" not in game.screen.text
         play(game, "h")
-        assert "place a block" in game.screen.text
+        assert "right click" in game.screen.text
         play(game, "e ctrl-c wait*10")
         assert game.status == 0
         assert game.read("world") == World().blocks
@@ -82,7 +83,7 @@ def test_nothing_is_traced_or_sent_while_nothing_changes(game):
     game.step(10)
     sent = len(game.output)
     game.write("canvas", b"\1\0" * 60)
-    play(game, "x 9 1 q e wait*60")  # no such keys; the block in hand; nothing aimed at
+    play(game, "x - 1 q e wait*60")  # no such keys; the block in hand; nothing aimed at
     assert len(game.output) == sent
     assert game.read("canvas", 120) == b"\1\0" * 60
 
@@ -142,16 +143,72 @@ def test_any_size_and_a_pause_while_too_small(game):
     assert "H keys" in game.screen.lines[0]
 
 
-@pytest.mark.parametrize("argument", ["castle", "--look=blocks"])
-def test_an_argument_is_refused(argument):
-    with harness.start("voxel", [argument]) as game:
-        game.step()
-        assert game.status == 2
-        assert "usage: voxel" in game.screen.text
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("--castle", "unknown option: --castle"),
+        ("--seeds", "unknown option: --seeds"),
+        ("--look=blocks", "this game has only one look, and takes no --look"),
+        ("a b\a", "only one world can be open, so this is one too many: b?"),
+        ("x" * 4001, "the file's name is longer than 4000 bytes"),
+        *[(f"--seed{n}", "--seed needs a whole number") for n in ["", "=", " -1", " 1x", f" {2**32}"]],
+    ],
+    ids=lambda text: text[:16],
+)
+def test_an_argument_is_refused_with_the_reason(arguments, reason):
+    result = subprocess.run([native(VOXEL), *arguments.split()], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert result.stderr.startswith(f"voxel: {reason}")
+    assert "\nusage: voxel" in result.stderr
+
+
+def test_the_splash_offers_its_island_and_a_seed_chooses_one(voxel):
+    def island(seed):
+        voxel.call("landscape_generate", seed)
+        return voxel.read("world")
+
+    for arguments, key, seed in ([], "g", 14), (["--seed", "4294967295"], "enter", 2**32 - 1):
+        with harness.start("voxel", arguments, size=(60, 20)) as game:
+            play(game, key)
+            assert game.read("world") == island(seed)
+            assert f"Island {seed}" in game.screen.text
+            play(game, "g")
+            assert game.read("world") == island((seed + 1) % 2**32)
+
+
+def test_the_mouse_looks_chooses_places_and_removes(game):
+    play(game, "mouse@30,4 mouse@45,14 wheel-up wheel-up right-click")
+    player = get_player(game)
+    assert (player.yaw, player.pitch) == (36 * DEGREE, -48 * DEGREE)
+    assert count(game, Block.GLASS) == 1
+    play(game, "wheel-down wheel-down wheel-down")
+    assert "2 stone" in game.screen.lines[0]
+    play(game, "middle-click")
+    assert "9 glass" in game.screen.lines[0]
+    play(game, "click")
+    assert game.read("world") == World().blocks
+
+
+@pytest.mark.parametrize(
+    ("keys", "removed"),
+    [
+        ("e wait*29 " + "e wait " * 38, 6),  # a terminal's auto-repeat, for 1.75 s
+        ("hold-e wait*103 release-e wait*30", 6),
+        ("hold-click wait*103 release-click wait*30", 6),
+        ("hold-e wait*20 release-e wait*30", 1),
+        ("e wait*6 " * 4, 4),  # quick taps
+    ],
+    ids=["repeated", "held", "mouse", "short", "taps"],
+)
+def test_a_held_key_digs_gently(game, keys, removed):
+    game.write(game.address("render_frame"), b"\xc3")
+    game.struct("game", "Game").update({"pitch": -90 * DEGREE, "flying": 1})
+    play(game, keys)
+    assert count(game, Block.AIR) == len(World().blocks) // 2 + removed
 
 
 def test_the_native_program_in_a_real_terminal():
-    with Terminal([ROOT / "voxel"]) as terminal:
+    with Terminal([VOXEL]) as terminal:
         terminal.expect("Press Enter")
         terminal.send("\r4")
         terminal.expect("4 planks")
@@ -163,5 +220,5 @@ def test_the_native_program_in_a_real_terminal():
 @pytest.mark.system
 def test_a_game_in_strict_mode():
     with harness.start("voxel", size=(40, 24), strict=True, timeout=300) as game:
-        play(game, f"enter down*9 3 q w space e f c h x {ESC} n ctrl-c wait*10")
+        play(game, f"enter down*9 9 q 0 q w space e u y mouse@9,9 mouse@0,20 f c h x {ESC} n ctrl-c n wait*10")
         assert game.status == 0

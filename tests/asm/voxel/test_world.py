@@ -69,5 +69,5 @@ def test_grass_is_green_and_darker_in_shadow_at_each_depth(voxel, depth):
 def test_the_palette_is_fitted_in_strict_mode(voxel):
     fitted = voxel.read("palette")
     voxel.write("palette", bytes(len(fitted)))
-    voxel.call("palette_fit", strict=True)
+    voxel.call("palette_choose", strict=True)
     assert voxel.read("palette") == fitted

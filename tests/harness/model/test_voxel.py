@@ -112,7 +112,7 @@ def test_open_grass_has_no_dark_texels():
     for x, u, v in itertools.product((0, 13, 31), range(16), range(16)):
         texel = light.Texel((x, 15, x), Y, 1, u, v)
         assert light.in_sun(world, texel)
-        assert light.occlusion(world, texel) == 0
+        assert light.surroundings(world, {}, texel) == (0, 0)
 
 
 def run(player, keys, ticks):

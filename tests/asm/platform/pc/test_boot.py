@@ -214,7 +214,7 @@ def read_message(pc, row):
         shape = tuple(sheet[first + y * 96 + x] == ord("#") for y in range(8) for x in range(6))
         letters[shape] = chr(32 + code)
     text = ""
-    for left in range(1, WIDTH - 6, 6):
+    for left in range(0, WIDTH - 6, 6):
         spots = ((left + x, row * 8 + y) for y in range(8) for x in range(6))
         text += letters.get(tuple(screen.getpixel(spot)[1] > 128 for spot in spots), "?")
     return text.strip()

@@ -32,6 +32,9 @@ def type_codes(program, codes):
         ("e0 2a e0 48 e0 36", [(UP, PRESSED, 0, 0)]),  # with Num Lock
         ("2a 10", [(ord("q"), PRESSED, SHIFT, 0)]),
         ("e0 1d 10", [(ord("q"), PRESSED, CTRL, 0)]),
+        ("e0 2e e0 ae e0 30 e0 19 e0 10", []),  # volume and tracks, with the codes of letters
+        ("2e e0 ae 2e", [(ord("c"), PRESSED, 0, ord("c"))]),  # nor do they release a letter
+        ("e0 1c", [(13, PRESSED, 0, 0)]),
         ("fa 3b bb 00 ff", []),  # an acknowledgement, F1, and overruns
     ],
 )
@@ -70,9 +73,11 @@ def test_text_lies_over_the_canvas_and_is_clipped(program):
     program.call("text_put", 51, 24, "Té!", style)
     program.call("text_put", 0, 25, "below", style)
     program.call("text_put", harness.i32(-5), 0, "left", style)
+    program["palette_changed"] = 1
+    program.call("palette_refresh")
     program.call("frame_compose")
     frame = program.read("frame")
-    rows = [frame[y * WIDTH + 306 : (y + 1) * WIDTH] for y in range(192, 200)]
+    rows = [frame[y * WIDTH + 305 : (y + 1) * WIDTH - 1] for y in range(192, 200)]
     assert [row.translate(b"?#.????-".ljust(256)).decode() for row in rows] == [
         "-............-",
         "-#####..###..-",
@@ -86,7 +91,7 @@ def test_text_lies_over_the_canvas_and_is_clipped(program):
     assert frame.count(7) == WIDTH * HEIGHT - 2 * 6 * 8
 
     program.call("text_glyph", 51, 24, 0, style)
-    assert program.array("letters", "Letter")[-2].code == 0
+    assert program.array("letters", "Letter")[-2].glyph == 0
     program.call("text_clear")
     assert not any(program.read("letters"))
 
@@ -117,7 +122,6 @@ def test_a_framebuffer_gets_the_picture_enlarged_and_centred(
     assert program.call("framebuffer_measure", memory).eax == 1
     program["uses_framebuffer"] = 1
     program.call("palette_set", 9, 0xFC8010)
-    program.call("palette_set", 256 + 9, 0)
     program.write("canvas", struct.pack("<H", 9) * WIDTH * HEIGHT)
     program.call("platform_present", strict=False)
 
