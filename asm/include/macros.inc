@@ -67,15 +67,12 @@ section .text
 ; describe_symbol NAME, function | data, BYTES
 ; Give a symbol that is about to be defined its type, its size and its visibility.
 %macro describe_symbol 3.nolist
-    %substr %%folder __?FILE?__ 1, 13
     %ifdef %1.is_public
         extern %1:%2 %3                     ; NASM exports an `extern` that the file then defines
     %elifdef PRIVATE_BY_DEFAULT
         static %1:%2 %3
-    %elifidn %%folder, 'asm/raycaster'
-        global %1:%2 %3
     %else
-        static %1:%2 %3
+        global %1:%2 %3
     %endif
 %endmacro
 

@@ -196,25 +196,25 @@ def test_a_disk_image_keeps_the_world_and_rescued_changes_in_place(tmp_path):
     with start(tmp_path, disk) as terminal:
         build(terminal)
         terminal.send(SAVE)
-        answer(terminal, "Saved in disk", "q")
+        answer(terminal, "Saved in disk", "e")
         terminal.expect("Ctrl-S save")
         terminal.signal("TERM")
         assert terminal.wait() == 1
-    assert [bricks(on_disk(disk.read_bytes(), slots)) for slots in [(0, 1), (2, 3)]] == [1, 2]
+    assert [bricks(on_disk(disk.read_bytes(), slots)) for slots in [(0, 1), (2, 3)]] == [1, 0]
     with start(tmp_path, disk) as terminal:
         answer(terminal, "unsaved changes from last time", "y" + QUIT + "y")
         assert terminal.wait() == 0
-    assert bricks(on_disk(disk.read_bytes())) == 2 and list(tmp_path.iterdir()) == [disk]
+    assert bricks(on_disk(disk.read_bytes())) == 0 and list(tmp_path.iterdir()) == [disk]
 
 
 def test_the_harness_saves_and_rescues_a_world_that_was_not_named(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with harness.start("voxel", size=SIZE) as game:
-        game.step(game.press("enter mouse@30,2 mouse@30,5 3 q ctrl-s wait*9 q") + 1)
+        game.step(game.press("enter mouse@30,2 mouse@30,5 3 q ctrl-s wait*9 e") + 1)
         game.signal("HUP")
         game.step(2)
         assert (game.status, game.notes) == (1, [])
-    assert [bricks(path.read_bytes()) for path in sorted(tmp_path.iterdir())] == [1, 2]
+    assert [bricks(path.read_bytes()) for path in sorted(tmp_path.iterdir())] == [1, 0]
 
 
 @pytest.mark.parametrize("name", ["XCPU", pytest.param("ABRT", marks=pytest.mark.system)])
