@@ -34,7 +34,9 @@ def encode(saved):
     body = PLAYER.pack(*saved.eye, *saved[2:])
     for block, run in itertools.groupby(saved.blocks):
         length = len(list(run))
-        body += struct.pack("<BH", block << 4, length) if length > 15 else b"%c" % (block << 4 | length)
+        body += (
+            struct.pack("<BH", block << 4, length) if length > 15 else b"%c" % (block << 4 | length)
+        )
     return sealed(body)
 
 

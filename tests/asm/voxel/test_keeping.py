@@ -61,7 +61,9 @@ def test_a_world_is_begun_saved_and_opened_again_where_the_player_stood(tmp_path
         answer(terminal, "play on in your world", "\r")
         answer(terminal, "3 brick", "e" + SAVE + QUIT)
         assert terminal.wait() == 0
-    assert decode((tmp_path / "é.voxel").read_bytes()) == decode(data)._replace(blocks=Saved().blocks)
+    assert decode((tmp_path / "é.voxel").read_bytes()) == decode(data)._replace(
+        blocks=Saved().blocks
+    )
     assert [path.name for path in tmp_path.iterdir()] == ["é.voxel"]
 
 

@@ -151,7 +151,10 @@ def test_any_size_and_a_pause_while_too_small(game):
         ("--look=blocks", "this game has only one look, and takes no --look"),
         ("a b\a", "only one world can be open, so this is one too many: b?"),
         ("x" * 4001, "the file's name is longer than 4000 bytes"),
-        *[(f"--seed{n}", "--seed needs a whole number") for n in ["", "=", " -1", " 1x", f" {2**32}"]],
+        *[
+            (f"--seed{n}", "--seed needs a whole number")
+            for n in ["", "=", " -1", " 1x", f" {2**32}"]
+        ],
     ],
     ids=lambda text: text[:16],
 )
@@ -220,5 +223,8 @@ def test_the_native_program_in_a_real_terminal():
 @pytest.mark.system
 def test_a_game_in_strict_mode():
     with harness.start("voxel", size=(40, 24), strict=True, timeout=300) as game:
-        play(game, f"enter down*9 9 q 0 q w space e u y mouse@9,9 mouse@0,20 f c h x {ESC} n ctrl-c n wait*10")
+        play(
+            game,
+            f"enter down*9 9 q 0 q w space e u y mouse@9,9 mouse@0,20 f c h x {ESC} n ctrl-c n wait*10",
+        )
         assert game.status == 0

@@ -1,6 +1,7 @@
 """The blocks, the landscapes and the palette."""
 
 import math
+import struct
 
 import pytest
 
@@ -66,8 +67,10 @@ def test_grass_is_green_and_darker_in_shadow_at_each_depth(voxel, depth):
         assert lit[1] > shaded[1] > max(shaded[0], shaded[2])
 
 
-def test_the_palette_is_fitted_in_strict_mode(voxel):
-    fitted = voxel.read("palette")
-    voxel.write("palette", bytes(len(fitted)))
-    voxel.call("palette_choose", strict=True)
-    assert voxel.read("palette") == fitted
+def test_a_palette_is_fitted_in_strict_mode(voxel):
+    colours = [0x102030, 0xFF0000, 0x112030]
+    wanted = bytearray(b"".join(struct.pack("<IIHH", colour, 0, 1, 0) for colour in colours))
+    palette = bytearray(4 * 256)
+    voxel.call("palette_fit", palette, 1, wanted, len(colours), strict=True)
+    entries = struct.unpack("<256I", palette)
+    assert [entries[entry] for *_, entry in struct.iter_unpack("<IIHH", wanted)] == colours
