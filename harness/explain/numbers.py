@@ -22,6 +22,7 @@ _SIGNED = re.compile(r"neg|imul|idiv|sar|movsx|cbw|cwd|cdq|cqo|v?cvtt?s[sd]2si|f
 _BITWISE = re.compile(r"and|or|xor|not|test|sh[lr]|r[co][lr]|bs|bt|movzx|mul|div|crc|p(dep|ext)")
 _FLOAT_RESULT = re.compile(r"v?(?!p|mov[auhln]|andn?p|orp|xorp|cmp|shuf|unpck).*([sp])([sd])")
 _INTEGER_LANES = re.compile(r"v?p(?:add|sub|hadd|hsub|mull|min|max|abs|sign|sra)[su]*([wdq])")
+_LARGEST_SINGLE = 3.4028234e38
 _FLOAT_FORMATS = {4: "f", 8: "d"}
 
 
@@ -36,7 +37,11 @@ def real(size: int, bits: int) -> str | None:
         return repr(math.ldexp(digits, exponent - 16383 - 63) * (1 - 2 * sign))
     data = (bits % (1 << 8 * size)).to_bytes(size, "little")
     (number,) = struct.unpack(f"<{_FLOAT_FORMATS[size]}", data)
-    return repr(number if size == 8 else float(f"{number:.7g}"))
+    if size == 4 and abs(number) < _LARGEST_SINGLE:  # the fewest digits that give these bits
+        roundings = (float(f"{number:.{digits}g}") for digits in range(1, 10))
+        fitting = (each for each in roundings if abs(each) <= _LARGEST_SINGLE)
+        number = next((each for each in fitting if struct.pack("<f", each) == data), number)
+    return repr(number)
 
 
 def negative(size: int, lowest: int, bits: int) -> str | None:

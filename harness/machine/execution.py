@@ -15,6 +15,7 @@ from harness.machine.faults import (
     BREAKPOINT,
     DEBUG,
     ESCALATING,
+    GENERAL_PROTECTION,
     INVALID_OPCODE,
     PAGE_FAULT,
     Fault,
@@ -297,7 +298,8 @@ class Execution:
         except GuestFault as fault:
             outcome = self._raise(fault.vector, fault.address, fault.guard)
         except BadAddress as bad:
-            outcome = self._raise(PAGE_FAULT, bad.address)
+            is_canonical = bad.address >> 47 in (0, 0x1FFFF)
+            outcome = self._raise(*(PAGE_FAULT, bad.address) if is_canonical else (GENERAL_PROTECTION, 0))
         except BaseException as error:
             self._error, outcome = error, HALT
         memory.journal, memory.write_listeners = journal, listeners

@@ -15,15 +15,16 @@ from harness.binary.elf import PAGE
 _MIB = 1 << 20
 START = 0xFFFF_FFFF_A5A0_0000
 
-# The first 2 MiB.
-STATE = START  # registers that Unicorn lacks; a snapshot holds them
+# The first 2 MiB. Unicorn finds a page by the low bits of its number, and is slow where two busy
+# pages have the same ones. So these keep away from the round addresses that programs have.
+COUNTDOWN = START + 8 * PAGE  # see rewrite/counting.py
+STATE = START + 0x173 * PAGE  # registers that Unicorn lacks; a snapshot holds them
 STATE_SIZE = 1024
-SCRATCH = START + STATE_SIZE  # values that last for one instruction
-SCRATCH_END = START + 4 * PAGE
-CONSTANTS = START + 8 * PAGE  # read-only
-CONSTANTS_END = START + 64 * PAGE
-WINDOWS = START + 72 * PAGE  # read-only views of the host's memory
-COUNTDOWN = START + 128 * PAGE  # see rewrite/counting.py
+SCRATCH = STATE + STATE_SIZE  # values that last for one instruction
+SCRATCH_END = STATE + 4 * PAGE
+WINDOWS = STATE + 5 * PAGE  # read-only views of the host's memory
+CONSTANTS = STATE + 8 * PAGE  # read-only
+CONSTANTS_END = STATE + 64 * PAGE
 CODE = START + 2 * _MIB  # the copies of blocks
 CODE_END = CODE + 64 * _MIB
 AREAS = CODE_END + 2 * _MIB  # what instruments allocate

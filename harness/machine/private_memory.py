@@ -11,6 +11,7 @@ from harness.machine import private
 from harness.machine.paging import CHUNK, Paging
 
 _CODE_STEP = 64 * PAGE
+_PAGES_APART = 13
 
 
 class Area(NamedTuple):
@@ -30,14 +31,14 @@ class PrivateMemory:
         self._paging = paging
         paging.set_access(private.STATE, private.SCRATCH_END, READ | WRITE)
         self._first = paging.chunk(private.START).data
-        #: All of `private.SCRATCH` and `private.STATE` as quadwords, from `private.START` on.
-        self.words = self._first[: private.SCRATCH_END - private.START].cast("Q")
+        #: State and scratch as quadwords, from `private.START` on.
+        self.words = self._first.cast("Q")
         self.state = self.view(private.STATE, private.STATE_SIZE)
         #: Where the copies lie.
         self.code = paging.contiguous(private.CODE, private.CODE_END - private.CODE)
         self._code_end = private.CODE
         self._constants = 0
-        self._next_area = private.AREAS
+        self._next_area, self._first_page = private.AREAS, 0x85
         self.saved: list[range] = []  # the areas that snapshots hold
 
     def view(self, address: int, size: int) -> memoryview:
@@ -80,8 +81,11 @@ class PrivateMemory:
 
     def allocate(self, size: int, saved: bool, changed: Callable[[range], None]) -> Area:
         size = size + PAGE - 1 & -PAGE
-        address = self._place(size)
-        data = self._paging.contiguous(address, size)
+        # Each begins at another page of its chunk: see `private.py`.
+        self._first_page = (self._first_page + _PAGES_APART) % 256
+        offset = self._first_page * PAGE
+        address = self._place(offset + size) + offset
+        data = self._paging.contiguous(address - offset, offset + size)[offset:]
         self._paging.add_pages(address, address + size, READ | WRITE)
         if saved:
             self.saved.append(range(address, address + size))

@@ -103,6 +103,8 @@ def _decode(address: int, code: bytes, modes: frozenset[str]) -> tuple[Block, bo
             elif instruction.mnemonic == "ret" and raw.op_count:
                 replacements.pop(instruction, None)
                 needs_copy = True  # Unicorn takes its operand for signed.
+            elif instruction.mnemonic in ("loope", "loopne"):
+                needs_copy = True  # It loses flags that were set in the same block.
             break
         if raw.is_string_instruction and instruction.repeats:
             break

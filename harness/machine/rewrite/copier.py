@@ -29,7 +29,25 @@ _JUMP = b"\xe9\0\0\0\0"
 JUMP_TO_NEXT = b"\xeb\0"  # ends one of Unicorn's blocks
 _LOADS = {8: "mov rcx, [rax]", 4: "mov ecx, [rax]", 2: "movzx ecx, word [rax]"}
 _LOADS[1] = "movzx ecx, byte [rax]"
+_MOST_REMEMBERED = 20_000
 _FLAG_FOR_REPEAT = ("cmps", "scas")
+
+
+def copy_of(block: Block, additions: Additions, most: int, is_writable: bool) -> Copier:
+    """A copy with no instrument's code depends on nothing in its machine, so it is written once."""
+    instructions = _part_to_copy(block.instructions[:most], is_writable)
+    if is_writable or any(each.wants(instructions) for each in additions.instruments):
+        return Copier(block, additions, instructions, is_writable)
+    probed = additions.probed and additions.probed.intersection(i.address for i in instructions)
+    key = instructions, additions.counted, probed
+    if key not in _written:
+        if len(_written) > _MOST_REMEMBERED:
+            _written.clear()
+        _written[key] = Copier(block, additions._replace(instruments=()), instructions, False)
+    return _written[key]
+
+
+_written: dict[object, Copier] = {}
 
 
 class Copier:
@@ -39,8 +57,7 @@ class Copier:
     the first instruction that writes to memory.
     """
 
-    def __init__(self, block: Block, additions: Additions, most: int, is_writable: bool) -> None:
-        instructions = _part_to_copy(block.instructions[:most], is_writable)
+    def __init__(self, block: Block, additions: Additions, instructions: tuple[Instruction, ...], is_writable: bool) -> None:
         self.code = Code(instructions, additions.modes)
         self.exits: list[tuple[int, int]] = []  # the offset past a 32-bit jump, and its target
         self.last_exit: int | None = None  # where to go on from the end of the copy
@@ -328,4 +345,4 @@ def _conditional_jump(instruction: Instruction) -> bytes:
     if instruction.raw.is_jcc_short_or_near:
         return bytes((0x0F, 0x80 + CONDITIONS.index(instruction.mnemonic[1:]), 0, 0, 0, 0))
     # `loop` and `jrcxz` reach only 127 bytes: to a long jump, which otherwise is skipped.
-    return instruction.code[:-1] + b"\x02\xeb\x05" + _JUMP
+    return JUMP_TO_NEXT + instruction.code[:-1] + b"\x02\xeb\x05" + _JUMP

@@ -21,7 +21,7 @@ from harness.machine.rewrite.additions import DURING, Additions, Handler, Place,
 from harness.machine.rewrite.assembler import assemble
 from harness.machine.rewrite.blocks import MOST_INSTRUCTIONS, Block, find_block
 from harness.machine.rewrite.code import LINK, Code
-from harness.machine.rewrite.copier import JUMP_TO_NEXT, STALE, Copier
+from harness.machine.rewrite.copier import JUMP_TO_NEXT, STALE, Copier, copy_of
 
 CELL = 8  # the size of a landing, and of a slot
 _RETURN = re.compile(r"(?<![\w.])ret\b")
@@ -67,7 +67,7 @@ class Copies:
         """A copy of only the first few instructions of a block."""
         if (address, count) not in self._parts or self._is_writable(address, 1):
             block = find_block(self._memory, address, self.additions.modes)
-            copier = Copier(block, self.additions, count, self._is_writable(address, 1))
+            copier = copy_of(block, self.additions, count, self._is_writable(address, 1))
             self._parts[address, count] = self._place(copier)
         return self._parts[address, count]
 
@@ -79,7 +79,7 @@ class Copies:
         """The copy begins on the landing that leads to it, if there is room after that."""
         address = block.instructions[0].address
         is_writable = self._is_writable(address, len(block.code))
-        copier = Copier(block, self.additions, MOST_INSTRUCTIONS, is_writable)
+        copier = copy_of(block, self.additions, MOST_INSTRUCTIONS, is_writable)
         return self._place(copier, None if is_writable else address, landing)
 
     def fill(self, landing: int) -> Block | None:
@@ -107,9 +107,10 @@ class Copies:
 
     def _place(self, copier: Copier, entry_for: int | None = None, landing: int = 0) -> int:
         code, own = copier.code, copier.code.instructions[0].address
+        text = code.bytes.copy()
         routines = [(end, self._routine(text)) for end, text in code.calls]
         cells = len(copier.exits) + len(copier.returns)
-        size = len(code.bytes) + CELL
+        size = len(text) + CELL
         fits_on_landing = (
             self._top == landing + CELL and landing + size <= self._floor - CELL * cells
         )
@@ -117,30 +118,30 @@ class Copies:
         if entry_for is not None:
             self._entries[entry_for] = start
         for end, routine in routines:
-            code.bytes[end - 9 : end - 5] = _low_half(start + end)
-            code.bytes[end - 4 : end] = _distance(start + end, routine)
+            text[end - 9 : end - 5] = _low_half(start + end)
+            text[end - 4 : end] = _distance(start + end, routine)
         for end, address in copier.returns:
-            code.bytes[end - 4 : end] = _low_half(self._slot(address, has_room=True))
+            text[end - 4 : end] = _low_half(self._slot(address, has_room=True))
         exits, last_exit = copier.exits, copier.last_exit
         if copier.ends_with_jump and last_exit in self._entries:
-            code.bytes[-len(JUMP_TO_NEXT) :] = b"\xe9\0\0\0\0"
-            exits, last_exit = [*exits, (len(code.bytes), last_exit)], None
+            text[-len(JUMP_TO_NEXT) :] = b"\xe9\0\0\0\0"
+            exits, last_exit = [*exits, (len(text), last_exit)], None
         for end, target in exits:
             destination = self._entries.get(target)
             if destination is None:
                 self._floor -= CELL
                 destination = self._floor
                 self._add_landing(destination, own if target == STALE else target, target == STALE)
-            code.bytes[end - 4 : end] = _distance(start + end, destination)
-        self._top = start + len(code.bytes)
+            text[end - 4 : end] = _distance(start + end, destination)
+        self._top = start + len(text)
         if last_exit is not None:
             self._add_landing(self._top, last_exit, False)
             self._top += CELL
+        self._write(start, text)
         self._add(start, code)
         return start
 
     def _add(self, start: int, code: Code) -> None:
-        self._write(start, code.bytes)
         self._memory.private.update_constants()
         self._starts.append(start)
         self._copies.append(Copy(start, code.instructions, code.sites))
