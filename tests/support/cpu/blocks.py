@@ -50,6 +50,8 @@ def _instruction(rng, form, vectors, offsets):
     """An encoding that uses only these vector registers, and reaches memory by the pointer."""
     while True:
         shape = rng.choice(("registers", "registers", "same", "memory"))
+        if form.name.startswith("SHA") and shape == "memory":
+            continue  # AMD's CPUs let its operand be misaligned, against the manuals.
         instruction = encode(rng, form, shape, CODE).instruction
         renamed = rng.choices(vectors, k=16)
         for index in range(instruction.op_count):
