@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from harness.machine import iced
+from harness.machine import iced, private
 from harness.machine.isa import strings
 from harness.machine.isa.avx.halves import LOW, Halves, halves_of, home, is_register
 from harness.machine.isa.packed import HORIZONTAL
@@ -114,6 +114,9 @@ def _shift(halves: Halves, target: Register, source: Operand, count: Operand) ->
     """Both halves shift by one count. It may be in the target's low half, so that goes last."""
     is_wide_from_memory = isinstance(count, MemoryOperand) and target.size == 32
     (place,) = halves.loaded(count, 1) if is_wide_from_memory else halves.places(count)
+    if isinstance(count, Immediate) and not halves.mnemonic.endswith("dq"):
+        # Twice as fast: Unicorn stores an immediate in two parts, which stalls the host's load.
+        place = f"[{private.constant(count.value.to_bytes(16, 'little'))}]"
     may_fault = isinstance(count, MemoryOperand) and not is_wide_from_memory
     for half in reversed(halves_of(target)):
         places = halves.place(target, half), halves.place(source, half), place
