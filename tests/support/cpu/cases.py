@@ -35,6 +35,7 @@ class Depth(NamedTuple):
 _ODD = ("misaligned", "fault", "read-only", "wild", "lock", "prefix")
 _USUAL = ("registers", "registers", "same", "memory", "edge")
 QUICK = Depth(("registers", "edge"), 2, ("same", "same", *_ODD))
+EVERY_SHAPE = Depth(("registers", "same", "memory", "edge", *_ODD), 1)
 THOROUGH = Depth(_USUAL + _ODD, 4)
 EXHAUSTIVE = Depth((_USUAL * 2 + _ODD) * 6, 8)
 

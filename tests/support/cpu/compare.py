@@ -91,7 +91,11 @@ def blur(case, outcome):
         state = state.with_register(number, registers[number] & ~0xFFFF)
     elif destination and case.operand:
         state = state.with_memory(case.operand, bytes(2))
-    if case.form in ("BSF_R32_RM32", "BSR_R32_RM32") and vector == BREAKPOINT and registers[RFLAGS] & ZF:
+    if (
+        case.form in ("BSF_R32_RM32", "BSR_R32_RM32")
+        and vector == BREAKPOINT
+        and registers[RFLAGS] & ZF
+    ):
         number = RegisterExt.number(case.instruction.op0_register)  # undefined for a source of 0
         state = state.with_register(number, registers[number] & 0xFFFF_FFFF)
     if vector == native.PAGE_FAULT:
@@ -182,7 +186,9 @@ def differences(groups, step=None):
     """Run groups of cases both ways. Gives the name and the reports of each form that differs."""
     for batch in batches(groups):
         cases, reports = [case for group in batch for case in group], {}
-        for case, real, ours in zip(cases, native.run(cases), emulated.run(cases, step), strict=True):
+        for case, real, ours in zip(
+            cases, native.run(cases), emulated.run(cases, step), strict=True
+        ):
             if report := difference(case, real, ours):
                 reports.setdefault(case.form, []).append(report)
         yield from reports.items()

@@ -90,18 +90,17 @@ class Encoding(NamedTuple):
 
 @cache
 def all_forms():
-    """Every form that a 64-bit CPU may have. Those with `wait` are two instructions, and those
-    with a 16-bit target are tested as a prefix on the 64-bit form."""
+    """Every form that a 64-bit CPU may have. Those with `wait` are two instructions. Jumps with
+    a 16-bit target exist only on AMD's CPUs, and the harness reads them as Intel's do."""
     forms = []
     for code, name in names(Code).items():
         info = OpCodeInfo(code)
-        if info.is_instruction and info.mode64 and info.intel_decoder64 | info.amd_decoder64:
+        if info.is_instruction and info.mode64 and info.intel_decoder64:
             if info.decoder_option or info.fwait or info.encoding == EncodingKind.MVEX:
                 continue
-            if not info.intel_decoder64 and info.operand_size == 16:
-                continue
             kinds = tuple(_KINDS[kind] for kind in info.op_kinds())
-            forms.append(Form(name, code, info, kinds, not missing(code)))
+            if name != "MONTMUL_64":  # iced encodes it, but decodes it as invalid
+                forms.append(Form(name, code, info, kinds, not missing(code)))
     return forms
 
 
@@ -219,7 +218,7 @@ def encode(rng, form, shape, address):
     canonical); "lock"; and "prefix" (with
     a prefix or a VEX bit that should mean nothing, or make it invalid).
     """
-    for _ in range(20):
+    for _ in range(100):
         instruction, pointers, operand = _build(rng, form, shape, address)
         encoder = Encoder(64)
         extra = b""

@@ -4,19 +4,23 @@ It prints each piece of code before it runs it, so the last line names one that 
 """
 
 import random
+import re
 import sys
 
+from iced_x86 import Decoder, FlowControl
+
 from harness.binary.elf import EXECUTE, READ, WRITE
-from harness.machine.cpu import FAULT
+from harness.machine.cpu import FAULT, PAUSE, SYSCALL
 from tests.support.cpu import cases, emulated, values
 from tests.support.cpu.forms import all_forms, encode
-from tests.support.cpu.state import CODE, DATA, PAGE
+from tests.support.cpu.state import CODE, DATA, INT3, PAGE, Case
 
 _SLOT = 64
 _PREFIXES = bytes.fromhex("66 f2 f3 f0 67 2e 64 65 40 44 45 48 4c 4f")
 _ESCAPES = [bytes.fromhex(text) for text in ("", "0f", "0f", "0f38", "0f3a", "c5", "c4e2", "c463")]
 _ESCAPES += [bytes([x87]) for x87 in (0xD9, 0xDB, 0xDF)]
 _MOST_INSTRUCTIONS = 200
+_NOT_FROM_BYTES = re.compile(r"^(POPF|SHA|BT.?_RM.._R|SH[LR]D_RM16|XSAVE|XRSTOR)|SREG|_[FG]S$|_M16\d\d|_RDI_")
 
 
 def random_instruction(rng, offered):
@@ -54,11 +58,36 @@ def run(seed, count):
             state = state.with_register(index, pointer)
         machine = machines[number % len(machines)]
         emulated.load(machine, state)
-        while start <= machine.get("rip") < start + _SLOT:  # Go on past each fault.
-            before = machine.get("rip")
-            stop = machine.run(_MOST_INSTRUCTIONS)
-            after = machine.get("rip")
-            machine.set("rip", max(before, after) + 1 if stop == FAULT or after <= before else after)
+        rip = start
+        while rip < start + _SLOT:  # Go on past each fault, and past each jump back or away.
+            machine.set("rip", rip)
+            stop, reached = machine.run(_MOST_INSTRUCTIONS), machine.get("rip")
+            rip = (reached if rip < reached < start + _SLOT else rip) + 1
+            assert stop in (FAULT, PAUSE, SYSCALL)
+
+
+def decoded_cases(seed, count):
+    """Cases from random bytes: encodings that no assembler makes, and some that are invalid.
+    Those that need particular values, or on which real CPUs disagree, are left out."""
+    rng, pools = random.Random(seed), values.Pools(seed)
+    forms = {form.code: form for form in cases.compared_forms()}
+    offered = list(forms.values())
+    for number in range(count):
+        address = CODE + number * _SLOT
+        code = random_instruction(rng, offered) + rng.randbytes(15)
+        instruction = Decoder(64, code, ip=address).decode()
+        form = rng.choice(offered) if instruction.is_invalid else forms.get(instruction.code)
+        if form is None or _NOT_FROM_BYTES.search(form.name):
+            continue
+        if not instruction.is_invalid:
+            if instruction.flow_control != FlowControl.NEXT or form.info.must_be_cpl0:
+                continue
+            code = code[: instruction.len]
+        state, _ = cases.random_state(rng, pools, form, address)
+        for index in rng.sample(range(16), 12):
+            state = state.with_register(index, rng.choice((DATA + 2048, DATA + 1024, 0, 16)))
+        name = "INVALID" if instruction.is_invalid else form.name
+        yield [Case(name, code + INT3, instruction, None, state)]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Alignment probes are left out where a block proves them needless. The real CPU is the judge."""
+"""Alignment checks are left out where a block proves them needless. The real CPU is the judge."""
 
 import random
 import signal

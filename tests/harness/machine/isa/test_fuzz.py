@@ -1,0 +1,23 @@
+"""No bytes, run as code, end or hang Python."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize(
+    ("seed", "count"),
+    [
+        (0, 60),
+        pytest.param(1, 1200, marks=pytest.mark.system),
+        *(pytest.param(seed, 10_000, marks=pytest.mark.exhaustive) for seed in range(2, 8)),
+    ],
+)
+def test_random_bytes(seed, count):
+    command = [sys.executable, "-m", "tests.support.cpu.fuzz", str(seed), str(count)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=1200)
+    begun = done.stdout.splitlines()
+    assert (done.returncode, done.stderr, len(begun)) == (0, "", count), begun[-1:]
