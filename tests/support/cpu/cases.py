@@ -5,8 +5,9 @@ import re
 import struct
 from typing import NamedTuple
 
-from iced_x86 import FlowControl, Mnemonic, OpKind, RegisterExt
+from iced_x86 import FlowControl, Mnemonic, OpKind, RegisterExt, RflagsBits
 
+from harness.machine.rewrite.assembler import assemble
 from tests.support.cpu import floating, values
 from tests.support.cpu.forms import JUMP_DISTANCE, all_forms, encode
 from tests.support.cpu.state import CODE, DATA, INT3, XMM0, Case, State
@@ -22,6 +23,16 @@ _USER_CODE, _USER_DATA = 0x33, 0x2B
 _SELECTORS = (0, 3, _USER_CODE, _USER_DATA, 0x1234, 0xFFF8)
 _TAKES_SELECTOR = re.compile(r"MOV_SREG|POP._[FG]S|L[SFG]S_")
 _TRAP_AND_ALIGNMENT_FLAGS = 0x40100
+_CONDITIONS = {
+    "o": RflagsBits.OF,
+    "b": RflagsBits.CF,
+    "e": RflagsBits.ZF,
+    "s": RflagsBits.SF,
+    "p": RflagsBits.PF,
+    "be": RflagsBits.CF | RflagsBits.ZF,
+    "l": RflagsBits.SF | RflagsBits.OF,
+    "le": RflagsBits.SF | RflagsBits.OF | RflagsBits.ZF,
+}
 
 
 class Depth(NamedTuple):
@@ -32,12 +43,12 @@ class Depth(NamedTuple):
     rare_shapes: tuple[str, ...] = ()  # one more encoding, of one of these, with one state
 
 
-_ODD = ("misaligned", "fault", "read-only", "wild", "lock", "prefix")
+_ODD = ("misaligned", "fault", "read-only", "wild", "lock", "prefix", "flags")
 _USUAL = ("registers", "registers", "same", "memory", "edge")
 QUICK = Depth(("registers", "edge"), 2, ("same", "same", *_ODD))
 EVERY_SHAPE = Depth(("registers", "same", "memory", "edge", *_ODD), 1)
 THOROUGH = Depth(_USUAL + _ODD, 4)
-EXHAUSTIVE = Depth((_USUAL * 2 + _ODD) * 6, 8)
+EXHAUSTIVE = Depth((_USUAL * 2 + _ODD + ("flags",) * 3) * 5, 8)
 
 
 def compared_forms(pattern=""):
@@ -75,7 +86,7 @@ def _case(rng, pools, form, encoding, address):
     state = state._replace(registers=tuple(registers))
     if encoding.operand is not None:
         state = state.with_memory(encoding.operand, operand)
-    code = encoding.code.ljust(JUMP_DISTANCE + 12, INT3)
+    code = encoding.code.ljust(_SLOT, INT3)
     case = Case(form.name, code, instruction, encoding.operand, state)
     if not instruction.is_invalid:
         case = case._replace(state=_particular_values(rng, case, encoding.pointers))
@@ -151,6 +162,24 @@ def _is_comparable(form, shape, encoding):
     return not code.endswith(b"\xcd\x80")  # a system call
 
 
+def _flag_setter(rng):
+    """Unicorn works out the flags only when they are read, in a way that depends on the pair of
+    instructions. So the shape "flags" puts one that sets them before, and a reader after."""
+    size = rng.choice(("byte", "word", "dword", "qword"))
+    operation = rng.choice(("add", "sub", "adc", "sbb", "cmp", "inc", "dec", "neg"))
+    operand = "" if operation in ("inc", "dec", "neg") else f", {rng.randrange(-128, 128)}"
+    return assemble(f"{operation} {size} [{DATA + 8 * rng.randrange(32)}]{operand}").code
+
+
+def _flag_reader(rng, form, instruction):
+    undefined = instruction.rflags_undefined
+    if re.match(r"SH[LR]D?_|SA[LR]_|R[OC][LR]_", form.name):
+        undefined |= RflagsBits.OF | RflagsBits.CF if "D_RM16" not in form.name else -1
+    defined = [name for name, flags in _CONDITIONS.items() if not flags & undefined]
+    is_possible = defined and instruction.flow_control == FlowControl.NEXT
+    return assemble(f"set{rng.choice(defined)} byte [{DATA + 512}]").code if is_possible else b""
+
+
 def cases_of(form, depth, pools, seed):
     rng = random.Random(f"{seed} {form.name}")
     plan = [(shape, depth.states) for shape in depth.shapes]
@@ -159,7 +188,12 @@ def cases_of(form, depth, pools, seed):
     cases = []
     for slot, (shape, count) in enumerate(plan):
         address = CODE + (form.code + slot * _MOST_FORMS) * _SLOT
-        encoding = encode(rng, form, shape, address)
-        if encoding and _is_comparable(form, shape, encoding):
+        before = _flag_setter(rng) if shape == "flags" else b""
+        actual_shape = rng.choice(("registers", "memory", "fault")) if before else shape
+        encoding = encode(rng, form, actual_shape, address + len(before))
+        if encoding and _is_comparable(form, actual_shape, encoding):
+            if before:
+                after = _flag_reader(rng, form, encoding.instruction)
+                encoding = encoding._replace(code=before + encoding.code + after)
             cases += [_case(rng, pools, form, encoding, address) for _ in range(count)]
     return cases

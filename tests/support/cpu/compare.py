@@ -72,7 +72,7 @@ def _without_partial_result(case, state):
     if not _UNALIGNED_MOVE.match(case.form):
         return state
     if instruction.op0_kind == OpKind.MEMORY:
-        return state.with_memory(case.operand, bytes(24))
+        return state.with_memory(DATA + PAGE - 32, bytes(32))
     at = 16 * RegisterExt.number(instruction.op0_register)
     upper = state.upper[:at] + bytes(16) + state.upper[at + 16 :]
     return state.with_fpu(XMM0 + at, bytes(16))._replace(upper=upper)

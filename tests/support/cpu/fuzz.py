@@ -11,6 +11,7 @@ from iced_x86 import Decoder, FlowControl
 
 from harness.binary.elf import EXECUTE, READ, WRITE
 from harness.machine.cpu import FAULT, PAUSE, SYSCALL
+from harness.machine.instruction import MAX_LENGTH, decode_all
 from tests.support.cpu import cases, emulated, values
 from tests.support.cpu.forms import all_forms, encode
 from tests.support.cpu.state import CODE, DATA, INT3, PAGE, Case
@@ -20,7 +21,8 @@ _PREFIXES = bytes.fromhex("66 f2 f3 f0 67 2e 64 65 40 44 45 48 4c 4f")
 _ESCAPES = [bytes.fromhex(text) for text in ("", "0f", "0f", "0f38", "0f3a", "c5", "c4e2", "c463")]
 _ESCAPES += [bytes([x87]) for x87 in (0xD9, 0xDB, 0xDF)]
 _MOST_INSTRUCTIONS = 200
-_NOT_FROM_BYTES = re.compile(r"^(POPF|SHA|BT.?_RM.._R|SH[LR]D_RM16|XSAVE|XRSTOR)|SREG|_[FG]S$|_M16\d\d|_RDI_")
+_MOVES_CONTROL_REGISTER = re.compile(rb"\x0f[\x20\x22]")  # AMD's CPUs allow `lock` there.
+_NOT_FROM_BYTES = re.compile(r"^(POPF|ENTER|SHA|BT.?_RM.._R|SH[LR]D_RM16|XSAVE|XRSTOR)|SREG|_[FG]S$|_M16\d\d|_RDI_|GATHER")
 
 
 def random_instruction(rng, offered):
@@ -77,7 +79,7 @@ def decoded_cases(seed, count):
         code = random_instruction(rng, offered) + rng.randbytes(15)
         instruction = Decoder(64, code, ip=address).decode()
         form = rng.choice(offered) if instruction.is_invalid else forms.get(instruction.code)
-        if form is None or _NOT_FROM_BYTES.search(form.name):
+        if form is None or instruction.len == MAX_LENGTH or _NOT_FROM_BYTES.search(form.name):
             continue
         if not instruction.is_invalid:
             if instruction.flow_control != FlowControl.NEXT or form.info.must_be_cpl0:
@@ -86,8 +88,20 @@ def decoded_cases(seed, count):
         state, _ = cases.random_state(rng, pools, form, address)
         for index in rng.sample(range(16), 12):
             state = state.with_register(index, rng.choice((DATA + 2048, DATA + 1024, 0, 16)))
-        name = "INVALID" if instruction.is_invalid else form.name
-        yield [Case(name, code + INT3, instruction, None, state)]
+        if instruction.is_invalid:
+            if not _MOVES_CONTROL_REGISTER.search(code):
+                yield [Case("INVALID", code + INT3, instruction, None, state)]
+        elif _stays_low(address, code, state):
+            yield [Case(form.name, code + INT3, instruction, None, state)]
+
+
+def _stays_low(address, code, state):
+    """Whether it keeps clear of memory that only the native runner has, and of wild addresses."""
+    for operand, _, _ in next(decode_all(address, code)).accesses:
+        place = operand.address(state.registers)
+        if place >= CODE - 4 * PAGE and abs(place - DATA) > 2 * PAGE:
+            return False
+    return True
 
 
 if __name__ == "__main__":

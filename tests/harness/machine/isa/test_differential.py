@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cpu import blocks, cases, compare, emulated, native, stored, values
+from tests.support.cpu import blocks, cases, compare, emulated, fuzz, native, stored, values
 
 PARTS = 8  # so that workers can share the longer runs
 
@@ -53,6 +53,12 @@ def test_every_form_exhaustively(part):
     pools = values.Pools(part)
     forms = cases.compared_forms()[part::PARTS]
     require_agreement(cases.cases_of(form, cases.EXHAUSTIVE, pools, part) for form in forms)
+
+
+@needs_cpu
+@pytest.mark.exhaustive
+def test_encodings_from_random_bytes():
+    require_agreement(fuzz.decoded_cases(0, 200_000))
 
 
 @needs_cpu
