@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from harness.machine import iced
 from harness.machine.faults import GENERAL_PROTECTION, MISALIGNED
 from harness.machine.isa import extensions
+from harness.machine.isa.history import just_run
 from harness.machine.operands import Immediate, MemoryOperand, Register
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 _UNALIGNED_SSE = ("movup", "movdqu", "lddqu", "maskmovdqu", "pcmpestr", "pcmpistr", "cmpxchg16b")
 #: AVX instructions take any address, except these.
 _ALIGNED_AVX = ("vmovap", "vmovdqa", "vmovnt")
-_LOOK_BACK = 64  # instructions
 
 
 @cache
@@ -52,10 +52,7 @@ def check(code: Code, instruction: Instruction) -> None:
     """Write the code that faults if the operand is misaligned. It changes no flag."""
     needed, operand = boundary(instruction), instruction.memory
     assert operand is not None
-    earlier = code.instructions[: code.position]
-    if code.is_repeat:
-        earlier = code.instructions + earlier
-    if not operand.segment and _is_shown_aligned(operand, needed, earlier[-_LOOK_BACK:]):
+    if not operand.segment and _is_shown_aligned(operand, needed, just_run(code)):
         return
     code.wants_repeat = True  # If the block is a loop, later rounds may need no check.
     low_bits = needed.bit_length() - 1
@@ -71,7 +68,7 @@ def _is_shown_aligned(operand: MemoryOperand, needed: int, earlier: Sequence[Ins
     offset = operand.displacement  # from the operand's registers, as they were at that point
     terms = [(operand.base, 1), (operand.scaled, operand.scale)]
     factors = [(term.number, factor) for term, factor in terms if term and factor % needed]
-    for instruction in reversed(earlier):
+    for instruction in earlier:
         for number, factor in factors:
             if number in instruction.written:
                 step = _constant_step(instruction)

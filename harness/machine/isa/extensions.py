@@ -52,8 +52,8 @@ def _description(form: int) -> tuple[str, list[str]]:
     instruction = iced.Instruction()
     instruction.code = form  # type: ignore[assignment]
     features = iced.names("CpuidFeature")
-    needed = [features[number] for number in instruction.cpuid_features()]  # type: ignore[index]
-    return iced.names("Mnemonic")[instruction.mnemonic], needed  # type: ignore[index]
+    needed = [features[number] for number in instruction.cpuid_features()]
+    return iced.names("Mnemonic")[instruction.mnemonic], needed
 
 
 def mnemonic_of(form: int) -> str:

@@ -35,9 +35,10 @@ def chooser(form: int) -> _Chooser | None:
         return lambda _instruction, _modes: _nothing
     if mnemonic == "test" and iced.OpCodeInfo(form).group_index != 1:  # type: ignore[arg-type]
         return None
-    if mnemonic not in _REPAIRS:
+    family = "setcc" if mnemonic.startswith("set") else mnemonic
+    if family not in _REPAIRS:
         return None
-    repair, is_needed = _REPAIRS[mnemonic]
+    repair, is_needed = _REPAIRS[family]
 
     def choose(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
         if "released" in modes and mnemonic in _ONCE_TRAPPED:
@@ -159,6 +160,19 @@ def _enter(code: Code, instruction: Instruction) -> None:
     code.original()
 
 
+def _with_flags_worked_out(code: Code, _instruction: Instruction) -> None:
+    """Unicorn works out the flags only when they are read. If the instruction that reads them
+    then faults, it forgets that it has done so. `cmc` has them worked out before."""
+    code.emit("cmc\ncmc")
+    code.original()
+
+
+def _with_flags_stored(code: Code, _instruction: Instruction) -> None:
+    """Unicorn's `cmpxchg8b` takes the flags from where they are stored at the end of a block."""
+    code.emit("cmc\ncmc\njmp .stored\n.stored:")
+    code.original()
+
+
 def _write_before_flags(code: Code, instruction: Instruction) -> None:
     """Unicorn changes the flags before it finds that the operand is read-only."""
     assert instruction.memory is not None
@@ -244,6 +258,9 @@ _REPAIRS: dict[str, tuple[Replacement, Callable[[Instruction], bool]]] = {
     "shld": (_copied, _has_immediate_after_rip),
     "shrd": (_copied, _has_immediate_after_rip),
     "rorx": (_copied, _has_immediate_after_rip),
+    "cmpxchg8b": (_with_flags_stored, _always),
+    "cmpxchg16b": (_with_flags_stored, _always),
+    "setcc": (_with_flags_worked_out, _has_memory),
     "neg": (_without_lock, _is_locked),
     "rcl": (_write_before_flags, _has_memory),
     "rcr": (_write_before_flags, _has_memory),

@@ -31,7 +31,7 @@ class _Comparison(NamedTuple):
         return 2 if self.control & _WORDS else 1
 
     @property
-    def count(self) -> int:
+    def capacity(self) -> int:
         """How many characters a register holds."""
         return 16 // self.width
 
@@ -61,7 +61,7 @@ def compare(code: Code, instruction: Instruction) -> None:
     with code.borrow("vector", "rax", "rdx", "rsi") as (haystack, *_):
         code.emit(f"movdqu {haystack}, {second}")  # Nothing after this can fault.
         for length in how.lengths:
-            _limit_length(code, length, how.count)
+            _limit_length(code, length, how.capacity)
         if how.control & _AGGREGATION == _SUBSTRING:
             with code.borrow("vector", "rdi", "rbx") as (work, *_):
                 _search(code, how, str(first), haystack, work)
@@ -96,11 +96,11 @@ def _search(code: Code, how: _Comparison, needle: str, haystack: str, work: str)
     if not how.lengths:
         for length, string in (("eax", needle), ("edx", haystack)):
             code.emit(f"pxor {work}, {work}\n{_equal_characters(how, work, string)}")
-            code.emit(f"or esi, {1 << how.count}\ntzcnt {length}, esi")
-    spread = private.constant(bytes(range(how.width)) * how.count)
+            code.emit(f"or esi, {1 << how.capacity}\ntzcnt {length}, esi")
+    spread = private.constant(bytes(range(how.width)) * how.capacity)
     code.emit(f"""
         movdqu [{_NEEDLE}], {needle}
-        mov edi, {(1 << how.count) - 1}
+        mov edi, {(1 << how.capacity) - 1}
         mov ebx, eax
     .character:
         dec ebx
@@ -109,7 +109,7 @@ def _search(code: Code, how: _Comparison, needle: str, haystack: str, work: str)
         pshufb {work}, [{spread}]
         {_equal_characters(how, work, haystack)}
         bzhi esi, esi, edx
-        or esi, {-1 << how.count}       ; past the register, anything may follow
+        or esi, {-1 << how.capacity}       ; past the register, anything may follow
         shrx esi, esi, ebx
         and edi, esi
         jnz .character
@@ -119,13 +119,13 @@ def _search(code: Code, how: _Comparison, needle: str, haystack: str, work: str)
 def _give_result(code: Code, how: _Comparison) -> None:
     """Turn what `_search` leaves into the flags, and ecx or xmm0."""
     if how.control & _NEGATE:
-        code.emit(f"mov esi, {(1 << how.count) - 1}")
+        code.emit(f"mov esi, {(1 << how.capacity) - 1}")
         if how.control & _ONLY_VALID:
             code.emit("bzhi esi, esi, edx")
         code.emit("xor edi, esi")
     if how.gives_index:
         scan = "bsr" if how.control & _LAST_OR_WIDE else "bsf"
-        code.emit(f"mov esi, {how.count}\n{scan} ecx, edi\ncmovz ecx, esi")
+        code.emit(f"mov esi, {how.capacity}\n{scan} ecx, edi\ncmovz ecx, esi")
     else:
         code.emit("movd xmm0, edi")
         if how.control & _LAST_OR_WIDE:
@@ -134,10 +134,10 @@ def _give_result(code: Code, how: _Comparison) -> None:
             bits = private.constant(bytes(1 << place % 8 for place in places))
             code.emit(f"pshufb xmm0, [{spread}]\npand xmm0, [{bits}]\npcmpeqb xmm0, [{bits}]")
     code.emit(f"""
-        cmp eax, {how.count}
+        cmp eax, {how.capacity}
         sbb eax, eax
         and eax, 0x8000                 ; SF: the needle is short
-        cmp edx, {how.count}
+        cmp edx, {how.capacity}
         sbb edx, edx
         and edx, 0x4000                 ; ZF: the haystack is short
         or eax, edx

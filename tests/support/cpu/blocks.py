@@ -5,7 +5,6 @@ elsewhere or having checked an alignment. A single instruction does not test tha
 """
 
 import random
-import re
 import struct
 from functools import cache
 

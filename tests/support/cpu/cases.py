@@ -189,7 +189,9 @@ def cases_of(form, depth, pools, seed):
     for slot, (shape, count) in enumerate(plan):
         address = CODE + (form.code + slot * _MOST_FORMS) * _SLOT
         before = _flag_setter(rng) if shape == "flags" else b""
-        actual_shape = rng.choice(("registers", "memory", "fault")) if before else shape
+        actual_shape = (
+            rng.choice(("registers", "memory", "memory", "fault", "read-only")) if before else shape
+        )
         encoding = encode(rng, form, actual_shape, address + len(before))
         if encoding and _is_comparable(form, actual_shape, encoding):
             if before:

@@ -35,7 +35,7 @@ _FLAGS = {
     RflagsBits.SF: SF,
     RflagsBits.OF: OF,
 }
-_UNALIGNED_MOVE = re.compile(r"(VEX_V)?(MOVUP|MOVDQU|LDDQU)|VEX_VMOVS[HL]DUP")
+_UNALIGNED_MOVE = re.compile(r"(VEX_V)?(MOVUP|MOVDQU|LDDQU)|VEX_V(MOVS[HL]DUP|EXTRACT.128)")
 _SHIFT = re.compile(r"(SH[LR]D?|SA[LR]|R[OC][LR])_RM(\d+)_")
 
 

@@ -9,11 +9,9 @@ from harness.machine.isa.floating import image
 from tests.support.cpu.native import PAGE_FAULT
 from tests.support.cpu.state import (
     DATA,
-    FCW,
     FPU_SIZE,
     FS_BASE,
     GS_BASE,
-    MXCSR,
     PAGE,
     READ_ONLY,
     RIP,
@@ -21,7 +19,6 @@ from tests.support.cpu.state import (
     State,
 )
 
-_LOADS_CONTROL = re.compile("LDMXCSR|FLDCW|FLDENV|RSTOR")
 _LOADS_SEGMENT = re.compile("MOV_SREG|POP._[FG]S|L[SFG]S_")
 
 
@@ -57,26 +54,30 @@ def _finish(machine, steps):
     return Outcome(vector, machine.fault.address if vector == PAGE_FAULT else 0, after)
 
 
-def _is_unusual(case):
-    """Whether it leaves its machine in a slower mode, in which the usual one would go untested."""
-    masked = case.state.field(MXCSR) & 0x9FC0 == 0x1F80 and case.state.field(FCW) & 0x3F == 0x3F
-    return not masked or bool(_LOADS_CONTROL.search(case.form))
-
-
 def run(cases, step=None):
-    """The outcome of each. With `step`, they run counted, and pause after so many instructions."""
+    """The outcome of each. With `step`, they run counted, and pause after so many instructions.
+
+    An unusual floating-point state makes a machine careful for good. Such cases get a machine of
+    their own, so that the others test the usual, quicker replacements.
+    """
     pieces = {case.state.registers[RIP]: case.code for case in cases}
-    machines, outcomes = {}, []
+
+    def new_machine():
+        machine = machine_with(pieces)
+        if step:
+            machine.count_instructions(True)
+        return machine
+
+    usual, careful, outcomes = new_machine(), new_machine(), []
+    careful.set_mode("careful")
     for case in cases:
-        kind = _is_unusual(case)
-        if kind not in machines:
-            machines[kind] = machine_with(pieces)
-            if step:
-                machines[kind].count_instructions(True)
-        machine = machines[kind]
+        load(careful, case.state)
+        machine = careful if careful.floating.careful else usual
         load(machine, case.state)
         before = machine.snapshot() if _LOADS_SEGMENT.match(case.form) else None
         outcomes.append(_finish(machine, [step] if step else []))
         if before:
             machine.restore(before)
+        if usual.floating.careful:
+            usual = new_machine()
     return outcomes

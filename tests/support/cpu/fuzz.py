@@ -22,7 +22,9 @@ _ESCAPES = [bytes.fromhex(text) for text in ("", "0f", "0f", "0f38", "0f3a", "c5
 _ESCAPES += [bytes([x87]) for x87 in (0xD9, 0xDB, 0xDF)]
 _MOST_INSTRUCTIONS = 200
 _MOVES_CONTROL_REGISTER = re.compile(rb"\x0f[\x20\x22]")  # AMD's CPUs allow `lock` there.
-_NOT_FROM_BYTES = re.compile(r"^(POPF|ENTER|SHA|BT.?_RM.._R|SH[LR]D_RM16|XSAVE|XRSTOR)|SREG|_[FG]S$|_M16\d\d|_RDI_|GATHER")
+_NOT_FROM_BYTES = re.compile(
+    r"^(POPF|ENTER|SHA|BT.?_RM.._R|SH[LR]D_RM16|XSAVE|XRSTOR)|SREG|_[FG]S$|_M16\d\d|_RDI_|GATHER"
+)
 
 
 def random_instruction(rng, offered):

@@ -1,4 +1,4 @@
-"""AVX and AVX2, which Unicorn lacks, written as SSE instructions on the two halves of each register.
+"""AVX and AVX2, which Unicorn lacks, written as SSE instructions on each half of a register.
 
     halves.py     where the halves are, and the registers that a replacement may work in
     within.py     instructions that do the same to each half; most do

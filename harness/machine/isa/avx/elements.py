@@ -29,7 +29,7 @@ class _Element(NamedTuple):
         return self.number * self.size // 16
 
     @property
-    def index(self) -> int:
+    def position(self) -> int:
         """Its number within its half."""
         return self.number % (16 // self.size)
 
@@ -42,16 +42,16 @@ def _extract(target: Register, place: str, element: _Element) -> str:
     """Copy an element from the place of its half to a general register."""
     target = target.resized(max(4, element.size))
     if is_register(place):
-        return f"pextr{_SUFFIXES[element.size]} {target}, {place}, {element.index}"
-    at = displaced(place, element.index * element.size)
+        return f"pextr{_SUFFIXES[element.size]} {target}, {place}, {element.position}"
+    at = displaced(place, element.position * element.size)
     return f"movzx {target}, byte {at}" if element.size == 1 else f"mov {target}, {at}"
 
 
 def _insert(place: str, element: _Element, source: Register) -> str:
     source = source.resized(element.size)
     if is_register(place):
-        return f"pinsr{_SUFFIXES[element.size]} {place}, {source}, {element.index}"
-    return f"mov {displaced(place, element.index * element.size)}, {source}"
+        return f"pinsr{_SUFFIXES[element.size]} {place}, {source}, {element.position}"
+    return f"mov {displaced(place, element.position * element.size)}, {source}"
 
 
 def _read(target: Register, halves: Halves, vector: Operand, element: _Element) -> str:
@@ -106,7 +106,7 @@ def _look_up(
             for element in _elements(16 // size, size):
                 halves.emit(_extract(register(name), result, element))
                 found = f"[{name} * 4 + {start}]"
-                halves.emit(f"pinsr{_SUFFIXES[size]} {result}, {found}, {element.index}")
+                halves.emit(f"pinsr{_SUFFIXES[size]} {result}, {found}, {element.position}")
             halves.move(halves.place(target, half), result)
     if target.size == 16:
         halves.zero_upper(target.number)

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from harness.machine import private
-from harness.machine.isa import floating
+from harness.machine.isa import floating, uppers
 from harness.machine.operands import VECTOR, MemoryOperand, Operand, Register
-from harness.machine.rewrite.code import Loan
+from harness.machine.rewrite.additions import Loan
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
@@ -29,16 +29,10 @@ _USUAL_TEMPORARIES, _MOST_TEMPORARIES = 2, 5
 _DISPLACED = private.scratch(16 * _MOST_TEMPORARIES)
 #: Keeping a half in a register costs four accesses, which this many uses of it repay.
 _USES_WORTH_KEEPING = 4
-_LOOK_BACK = 64  # instructions
 
 #: For each block that is being written: its temporaries, by number, that displace a register
 #: which the block does use.
 _displacing: WeakKeyDictionary[Code, dict[int, Loan]] = WeakKeyDictionary()
-
-
-def home(number: int) -> int:
-    """The private address of a register's upper half."""
-    return private.UPPER_HALVES + 16 * number
 
 
 def is_register(place: str) -> bool:
@@ -71,7 +65,7 @@ class Halves:
             return str(operand)
         if half == LOW:
             return operand.whole
-        return self.code.kept(home(operand.number)) or f"[{home(operand.number)}]"
+        return uppers.place(self.code, operand.number)
 
     def places(self, operand: Operand) -> list[str]:
         return [self.place(operand, half) for half in halves_of(operand)]
@@ -86,7 +80,9 @@ class Halves:
             self.move(copy, place)
         return copies
 
-    def operate(self, mnemonic: str, target: str, source: str, immediate: int | None = None) -> None:
+    def operate(
+        self, mnemonic: str, target: str, source: str, immediate: int | None = None
+    ) -> None:
         """Write one SSE instruction, repaired if Unicorn has it wrong."""
         floating.emit(self.code, mnemonic, target, source, immediate)
 
@@ -108,12 +104,7 @@ class Halves:
             self.zero_upper(target.number)
 
     def zero_upper(self, number: int) -> None:
-        if _is_upper_zero(self.code, number):
-            return
-        if kept := self.code.kept(home(number)):
-            self.emit(f"pxor {kept}, {kept}")
-        else:
-            self.emit(f"mov qword [{home(number)}], 0\nmov qword [{home(number) + 8}], 0")
+        uppers.zero(self.code, number)
 
     # Temporaries
 
@@ -185,19 +176,4 @@ def _keep_busiest_halves(code: Code) -> None:
     spare = len(set(_XMM).difference(*(instruction.uses for instruction in block)))
     for number, count in uses.most_common(max(0, spare - _USUAL_TEMPORARIES)):
         if is_loop or count >= _USES_WORTH_KEEPING:
-            code.keep(home(number))
-
-
-def _is_upper_zero(code: Code, number: int) -> bool:
-    """Whether the block has already cleared this upper half."""
-    earlier = code.instructions[: code.position]
-    if code.is_repeat:
-        earlier = code.instructions + earlier
-    for instruction in reversed(earlier[-_LOOK_BACK:]):
-        if instruction.raw.is_save_restore_instruction:
-            return False
-        if instruction.mnemonic.startswith("v"):
-            for written in instruction.registers_written:
-                if written.kind == VECTOR and written.number == number:
-                    return not instruction.operands or instruction.operands[0].size == 16
-    return False
+            code.keep(uppers.home(number))

@@ -1,12 +1,12 @@
-"""VEX instructions that do the same to each half: the SSE instruction of that name, once or twice."""
+"""VEX instructions that do the same to each half: their SSE namesake, once or twice."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 from harness.machine import iced, private
-from harness.machine.isa import strings
-from harness.machine.isa.avx.halves import LOW, Halves, halves_of, home, is_register
+from harness.machine.isa import strings, uppers
+from harness.machine.isa.avx.halves import LOW, Halves, halves_of, is_register
 from harness.machine.isa.packed import HORIZONTAL
 from harness.machine.operands import VECTOR, Immediate, MemoryOperand, Operand, Register
 
@@ -104,7 +104,7 @@ def _compare_strings(halves: Halves, *_operands: Operand) -> None:
 
 
 def _store_masked_bytes(halves: Halves, *_operands: Operand) -> None:
-    """Its memory operand is implied, so the SSE instruction is made from this one, not from text."""
+    """Its memory operand is implied, so the SSE instruction cannot be written as text."""
     legacy = halves.instruction.raw.copy()
     legacy.code = iced.Code.MASKMOVDQU_RDI_XMM_XMM
     halves.code.bytes += halves.instruction.encoded_again(legacy).code
@@ -140,7 +140,9 @@ def _blend_by_mask(
     _clear_rest(halves, target)
 
 
-_ZERO_UPPER_HALVES = "".join(f"mov qword [{home(0) + 8 * n}], 0\n" for n in range(32)) + "ret"
+_ZERO_UPPER_HALVES = (
+    "".join(f"mov qword [{uppers.home(0) + 8 * n}], 0\n" for n in range(32)) + "ret"
+)
 
 
 def _zero_upper(halves: Halves) -> None:

@@ -76,8 +76,8 @@ def test_a_refusal_names_the_extension(code, name):
 
 #: Leaf, register (eax, ebx, ecx, edx) and bit, from the manuals, by iced's name for the feature.
 FEATURE_BITS = {
-    (1, 3): {"FPU": 0, "TSC": 4, "CX8": 8, "SEP": 11, "CMOV": 15, "CLFSH": 19, "MMX": 23, "FXSR": 24,
-             "SSE": 25, "SSE2": 26},
+    (1, 3): {"FPU": 0, "TSC": 4, "CX8": 8, "SEP": 11, "CMOV": 15, "CLFSH": 19, "MMX": 23,
+             "FXSR": 24, "SSE": 25, "SSE2": 26},
     (1, 2): {"SSE3": 0, "PCLMULQDQ": 1, "MONITOR": 3, "SSSE3": 9, "FMA": 12, "CMPXCHG16B": 13,
              "SSE4_1": 19, "SSE4_2": 20, "MOVBE": 22, "POPCNT": 23, "AES": 25, "XSAVE": 26,
              "AVX": 28, "F16C": 29, "RDRAND": 30},
