@@ -1,0 +1,7 @@
+        .text
+        .globl cube
+        .type cube, @function
+cube:   mov %rdi, %rax
+        imul %rdi, %rax
+        imul %rdi, %rax
+        ret
