@@ -182,7 +182,7 @@ def launch(
         if options.strict:
             from harness.observe.strict.strict import Strict
 
-            Strict(process, options.strict).attach()
+            run.attach(Strict(run, options.strict))
         if progress and sys.stderr and sys.stderr.isatty():
             from harness.running.progress import Progress
 

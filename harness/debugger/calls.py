@@ -37,7 +37,7 @@ class RecordedCall:
         if self._strict:
             from harness.observe.strict.strict import Strict
 
-            Strict(process, self._strict).attach()
+            run.attach(Strict(run, self._strict)).observer.begin_call()
         yield run
 
     def debug(self, message: str = "") -> None:

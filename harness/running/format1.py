@@ -141,13 +141,7 @@ class WrongResults(Observer):
         if kinds[max(0, at - 2) : at] != ["store", "store"]:
             return True
         saved: bytes = event.effects[at - 2][2]
-        return saved[self._XMM] == _floating_image(self._run.machine)[self._XMM]
-
-
-def _floating_image(machine: Any) -> bytes:
-    from harness.machine import fpu
-
-    return fpu.save(machine.engine)
+        return saved[self._XMM] == self._run.machine.floating.save()[self._XMM]
 
 
 def _peek(memory: Memory, address: int, size: int) -> bytes:

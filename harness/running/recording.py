@@ -15,7 +15,7 @@ from harness.binary.elf import Image, printable
 from harness.console.base import STDERR, STDIN
 from harness.errors import Error, RecordingError
 from harness.linux.events import START, WAIT, Event
-from harness.machine.cpu import FAULT, PAUSE, SYSCALL, Machine
+from harness.machine.cpu import FAULT, PAUSE, SYSCALL
 from harness.machine.memory import Effect
 from harness.machine.registers import NAMES
 from harness.running import format1
@@ -172,7 +172,7 @@ class Recording:
                 changed = f"{printable(Path(name).name)} has changed since {self.name} was made"
                 process.console.note(f"{changed}, so the lines that are quoted from it may be off")
         if self.version == 1:
-            getattr(run.machine, "set_mode", str)("released")
+            run.machine.set_mode("released")
             run.attach(format1.WrongResults(run, self.name))
         yield
         if not self._whole and process.system.finished and process.system.status is None:
@@ -212,8 +212,6 @@ def _effect(name: str, *fields: Any) -> Effect:
     values = [_field(kind, value) for kind, value in zip(_EFFECTS[name], fields, strict=True)]
     if name == "write" and values[0] not in range(STDIN, STDERR + 1):
         raise ValueError(values[0])
-    if name == "register" and not hasattr(Machine, "set"):
-        values[0] = {"fs_base": 250, "gs_base": 251}.get(str(values[0])) or int(str(values[0]))
     return (name, *values)
 
 

@@ -62,6 +62,8 @@ class Run:
         #: The error of a check that has failed, until its stop is served or dismissed.
         self.finding: Error | None = None
         self.limits = Limits()
+        #: What observers keep from one attachment to the next, such as memory in the machine.
+        self.resources: dict[object, Any] = {}
         self._cause = PAUSE  # the pending stop, as the machine numbers it
         self._execute: Callable[[int], int] = process.execute
         self._serve: Callable[[int], None] = process.serve

@@ -215,14 +215,15 @@ class Caller:
     def _set_strict(self, options: Options) -> None:
         from harness.observe.strict.strict import Strict
 
-        if self._strict and self._strict.strictness != options.strict:
-            self._strict.detach()
+        if self._strict and self._strict.observer.strictness != options.strict:
+            self._strict.close()
             self._strict = None
         if options.strict:
             if self._strict is None:
-                self._strict = Strict(self.process, options.strict)
-                self._strict.attach()
-            self._strict.begin_call()
+                self._strict = self.run.attach(Strict(self.run, options.strict, options.abi))
+                self._strict.observer.fences = self.fences
+                self.fences.forget_painted_heap()
+            self._strict.observer.begin_call(options.abi)
 
     def _set_limits(self, options: Options) -> None:
         # One more instruction than the routine may run, for the `syscall` that it returns to.
@@ -342,7 +343,7 @@ class Caller:
         check = fingerprint(self.machine)
         self.frame.build_simple(FLUSH, (), call.options.abi)
         if self._strict:
-            self._strict.begin_call()
+            self._strict.observer.begin_call()
         self._log(SYSCALL, check)
         counted = self.run.limits.instructions and 1 << 62  # Switching the count off is slow.
         self.run.set_limits(Limits(instructions=counted, computing=FLUSH_SECONDS))

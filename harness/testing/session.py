@@ -36,7 +36,7 @@ def watch(run: Run, strict: Strictness) -> None:
     if strict:
         from harness.observe.strict.strict import Strict
 
-        Strict(run.process, strict).attach()
+        run.attach(Strict(run, strict))
 
 
 class Session(Variables):

@@ -1,140 +1,164 @@
-"""Strict mode: the calling convention at every call, and a check on every access to memory."""
+"""Strict mode as an observer of a run. docs/strict.md says what it checks."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Container
 
 from harness import errors
-from harness.explain.crash import source
-from harness.linux.process import Process
-from harness.linux.start import STACK_BOTTOM, STACK_SIZE, STACK_TOP
-from harness.machine.decode import Instruction
-from harness.machine.registers import DIRECTION_FLAG, RFLAGS, RSP
-from harness.observe.flow import CALL, JUMP, Activation, Flow
-from harness.observe.strict.overruns import Overruns
-from harness.observe.strict.rules import Strictness, broken_by_return
-from harness.observe.strict.system_calls import SystemCalls
+from harness.linux.events import Event
+from harness.linux.start import STACK_BOTTOM, STACK_TOP
+from harness.machine.conventions import SYSTEM_V, Convention
+from harness.machine.registers import DIRECTION_FLAG, RAX, RFLAGS, RIP, RSP, signed
+from harness.observe import handlers
+from harness.observe.strace import CALL_BYTES, Request, request
+from harness.observe.strict import system_calls
+from harness.observe.strict.accesses import Fences
+from harness.observe.strict.calls import RED_ZONE
+from harness.observe.strict.frames import FROM_OUTSIDE
+from harness.observe.strict.instrument import Checks
+from harness.observe.strict.rules import Strictness
+from harness.observe.strict.shadow import GUARDED, READABLE, on_stack
+from harness.running.observer import Observer, Stop
+from harness.running.run import Run
 
-SHOWN_CALLERS = 8
-OWN_CONVENTION = 'For code with a convention of its own: --strict-memory, or strict="memory".'
-_DISCARDS = {f"pop {name}" for name in ("rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")}
-_WRITTEN = [b"\1" * size for size in range(17)]
+CALLERS_STACK = 1 << 16  # bytes above a call from Python that count as written
+BUILT_ELSEWHERE = (
+    "{} was not built by the harness, so strict mode cannot tell which variable an instruction "
+    "means, and does not check indexes"
+)
 
 
-class Strict(Flow):
-    def __init__(self, process: Process, strictness: Strictness = True) -> None:
+class Strict(Observer):
+    """`with run.attach(Strict(run)):` makes each finding a stop of the run."""
+
+    def __init__(
+        self, run: Run, strictness: Strictness = True, convention: Convention = SYSTEM_V
+    ) -> None:
         if strictness not in (True, "memory"):
             raise errors.UsageError(f'strict is True, False or "memory", not {strictness!r}')
-        super().__init__(process)
-        self.strictness = strictness
-        self._convention = strictness != "memory"
-        self.overruns = Overruns(self)
-        self._system_calls = SystemCalls(self)
-        self._written = bytearray(STACK_SIZE)  # 1 for each byte of the stack that holds a value
-        self._lowest = STACK_SIZE
-        self._on_write(self.machine.registers[RSP], STACK_TOP - self.machine.registers[RSP])
-
-    def listeners(self) -> list[tuple[list[Any], Any]]:
-        own = (self.machine.memory.write_listeners, self._on_write)
-        return [*super().listeners(), own, *self._system_calls.listeners()]
+        self.strictness, self._convention = strictness, convention
+        self._run, self._machine = run, run.machine
+        self._is_first = Checks not in run.resources
+        if self._is_first:
+            run.resources[Checks] = Checks(run)
+        self._checks: Checks = run.resources[Checks]
+        self._context = self._checks.context
+        self._cells, self._shadow = self._context.cells, self._context.shadow
+        #: For calls from Python: the memory around their buffers, and the routines it has replaced.
+        self.fences: Fences | None = None
+        self.replaced: Container[int] = ()
+        self._replaced_then: object = None
+        self._request: Request | None = None
 
     def attach(self) -> None:
-        super().attach()
-        self.observer.accesses(self._on_access)
+        image, console = self._run.image, self._run.process.console
+        if self._is_first and image.facts is None:
+            console.note(BUILT_ELSEWHERE.format(image.name))
+        self._context.holds_convention = self.strictness != "memory"
+        self._context.convention = self._convention
+        self._start_afresh()
+        self._machine.attach(self._checks)
 
-    def begin_call(self) -> None:
-        super().begin_call()
-        self.overruns.forget()
-        rsp = self.machine.registers[RSP]
-        self._on_write(rsp, min(STACK_TOP - rsp, 1 << 16))
-        self._forget_below(rsp)
+    def detach(self) -> None:
+        self._machine.detach(self._checks)
 
-    def violation(self, kind: type[errors.Error], address: int, what: str) -> errors.Error:
-        """`what` follows the name of the routine."""
-        image = self.image
-        entry = self.stack[-1].entry if self.stack else image.entry
-        sites = [each.site for each in reversed(self.stack) if each.site][:SHOWN_CALLERS]
-        callers = [f"  called from {image.place(site.address)}" for site in sites]
-        title = f"{image.symbols.name(entry)} {what}."
-        own = kind in (errors.StackMisaligned, errors.RegisterClobbered)
-        advice = ["", OWN_CONVENTION] * own
-        return kind("\n".join([title, "", *source(image, address), *callers, *advice]))
+    def _start_afresh(self) -> None:
+        """Assume that all is well so far: the stack above rsp is written, and no call is open."""
+        cells, shadow, rsp = self._cells, self._shadow, self._machine.registers[RSP]
+        if cells[cells.ready]:
+            cells.forget_approvals()
+        shadow.reset()
+        for variable in self._checks.pointers.variables:
+            shadow.mark_end(variable.address, variable.end)
+        self._begin(rsp if on_stack(rsp) else STACK_TOP, STACK_TOP)
+        cells[cells.ready] = 1
 
-    def entered(self, activation: Activation) -> None:
-        if activation.kind != CALL or activation.site is None:
+    def _begin(self, rsp: int, written_end: int) -> None:
+        cells, shadow = self._cells, self._shadow
+        lowest = cells[cells.lowest] if on_stack(cells[cells.lowest]) else rsp
+        start = max(STACK_BOTTOM, min(lowest, rsp) - 2 * RED_ZONE)
+        shadow.fill(READABLE, start, rsp, False)
+        shadow.fill(GUARDED, start, rsp, False)
+        shadow.allow(rsp, written_end)
+        cells[cells.lowest], cells[cells.allocating] = rsp, 0
+        self._context.frames.clear()
+        self._context.forget_reports()
+        self._forget_registers()
+
+    def _forget_registers(self) -> None:
+        self._cells.forget_registers()
+        self._cells[self._cells.direction] = self._machine.registers[RFLAGS] & DIRECTION_FLAG
+
+    # Calls from Python
+
+    def begin_call(self, convention: Convention | None = None) -> None:
+        """The machine stands at the entry of a routine that Python calls."""
+        cells, registers = self._cells, self._machine.registers
+        if convention and convention != self._context.convention:
+            self._context.convention = convention
+            self._machine.copy_again()
+        if not cells[cells.ready]:  # A snapshot from before strict mode began has been restored.
+            self._start_afresh()
+        rsp = registers[RSP]
+        self._begin(rsp, min(STACK_TOP, rsp + CALLERS_STACK))
+        if home_space := self._context.convention.home_space:
+            self._shadow.fill(READABLE, rsp + 8, rsp + 8 + home_space, False)
+        self._context.frames.push(rsp, registers[RIP], FROM_OUTSIDE)
+        self._checks.calls.replaced = self.replaced
+        if self.replaced or self._replaced_then:  # A helper may have become one that is held.
+            self._replaced_then = bool(self.replaced)
+            cells.forget_approvals()
+        self.repaint()
+
+    def repaint(self) -> None:
+        """Take over what has changed in `fences`."""
+        self._checks.fences = self.fences
+        for start, end, allowed in self.fences.take_changes() if self.fences else ():
+            if start < end:
+                (self._shadow.allow if allowed else self._shadow.forbid)(start, end)
+
+    # The kernel
+
+    def on_kernel_write(self, address: int, size: int) -> None:
+        if on_stack(address):
+            self._shadow.fill(READABLE, address, address + size, True)
+
+    def on_stop(self, stop: Stop) -> None:
+        if stop is not Stop.WAIT:
+            self._request = request(self._machine, stop)
+
+    def on_event(self, event: Event | None) -> None:
+        if event is None:
             return
-        self._forget_below(activation.slot)
-        if not self._convention:
+        registers, call = self._machine.registers, self._request
+        if self._checks.heap.is_used:
+            for effect in event.effects:
+                if effect[0] in ("map", "unmap"):
+                    self._checks.heap.forget(effect[1], effect[2])
+        if event.waiting:
             return
-        callee = f"calls {self.image.symbols.name(activation.entry)}"
-        if (activation.slot + 8) % 16:
-            self.stack.pop()
-            what = f"with rsp {(activation.slot + 8) % 16} past a multiple of 16"
-            rule = "the stack must be 16-byte aligned at every call"
-            raise self.violation(
-                errors.StackMisaligned, activation.site.address, f"{callee} {what}: {rule}"
-            )
-        if activation.registers[RFLAGS] & DIRECTION_FLAG:
-            self.stack.pop()
-            what = f"{callee} with the direction flag set: it must be clear at every call"
-            raise self.violation(errors.DirectionFlagSet, activation.site.address, what)
+        self._request = None
+        if call and registers[RIP] == call.address + CALL_BYTES:
+            system_calls.check(self._context, self._checks.accesses, call, signed(registers[RAX]))
+        elif handlers.delivers(event):
+            self._enter_handlers(registers.tolist())
+        elif call:  # as `rt_sigreturn` does
+            self._forget_registers()
 
-    def left(self, activation: Activation) -> None:
-        registers = self.machine.registers
-        # One that was abandoned, as by longjmp, never returned.
-        if activation.kind != CALL or (self.stack and self.stack[-1].slot < registers[RSP]):
-            return
-        self._forget_below(registers[RSP])
-        if self._convention and (broken := broken_by_return(activation.registers, registers)):
-            self.stack.append(activation)
-            raise self.violation(broken[0], self.recent[-1].instructions[-1].address, broken[1])
+    def _enter_handlers(self, registers: list[int]) -> None:
+        """Signals that arrive together give a frame each, and the last runs first."""
+        memory, frames, entered = self._machine.memory, self._context.frames, []
+        top = frames.top
+        while saved := handlers.entering(memory, registers):
+            if saved[RSP] == registers[RSP] or (top and top.slot == registers[RSP]):
+                break
+            entered.append(registers)
+            registers = saved
+        for each in reversed(entered):
+            frames.push(each[RSP], each[RIP], FROM_OUTSIDE)
+        self._cells[self._cells.lowest] = self._machine.registers[RSP]
+        self._forget_registers()
 
-    def strayed(self, ret: Instruction) -> None:
-        if self.stack and not all(each.kind == JUMP for each in self.stack):
-            extra = self.stack[-1].slot + 8 - self.machine.registers[RSP]
-            slip = "a push without its pop" if extra > 0 else "a pop without its push"
-            what = f"reached ret with rsp {abs(extra)} bytes from its return address: {slip}"
-            raise self.violation(errors.StackImbalance, ret.address, what)
-
-    def _forget_below(self, rsp: int) -> None:
-        offset = rsp - STACK_BOTTOM
-        if self._lowest < offset <= STACK_SIZE:
-            self._written[self._lowest : offset] = bytes(offset - self._lowest)
-            self._lowest = offset
-
-    def _on_write(self, address: int, size: int) -> None:
-        offset = address - STACK_BOTTOM
-        if 0 <= offset <= STACK_SIZE - size:
-            self._written[offset : offset + size] = b"\1" * size
-            self._lowest = min(self._lowest, offset)
-
-    def _on_access(self, rip: int, writes: bool, address: int, size: int, _value: int) -> None:
-        offset = address - STACK_BOTTOM
-        if offset < 0:
-            self.overruns.check(rip, writes, address, size)
-        elif writes:
-            self._check_owner(rip, address, address + size)
-            self._written[offset : offset + size] = _WRITTEN[size]
-            if offset < self._lowest:
-                self._lowest = offset
-        elif self._written.find(0, offset, offset + size) >= 0 and not self._discards(rip):
-            self.machine.refresh()
-            where = f"[rsp{address - self.machine.registers[RSP]:+}]"
-            what = f"reads {size} bytes at {where}, but not all of that stack has been written"
-            raise self.violation(errors.UnwrittenStackRead, rip, what)
-
-    def _discards(self, rip: int) -> bool:
-        """`pop rcx` is a short way to write `add rsp, 8`."""
-        block = self.recent[-1].instructions
-        return any(each.address == rip and each.text in _DISCARDS for each in block)
-
-    def _check_owner(self, rip: int, address: int, end: int) -> None:
-        """A callee may write its caller's stack through a pointer, but never a return address."""
-        if self.stack and end > self.stack[-1].slot:
-            for activation in reversed(self.stack):
-                if activation.slot >= end:
-                    break
-                if activation.kind == CALL and address < activation.slot + 8:
-                    name = self.image.symbols.name(activation.entry)
-                    what = f"overwrites the return address of {name}"
-                    raise self.violation(errors.CallerStackWritten, rip, what)
+    def on_rewind(self) -> None:
+        self._context.forget_reports()
+        self._request = None

@@ -75,3 +75,11 @@ def test_an_endless_loop_that_was_killed_ends(capfdbinary, tmp_path):
         write_json(cut, events[: [event[0] for event in events].index(258)])
     status, out, err = replay(capfdbinary, tmp_path / "r", HERE / "format1.elf")
     assert (status, len(out)) == (0, 64) and "cut short" in err
+
+
+@pytest.mark.parametrize(("way", "event"), [("register", 2), ("output", 2), ("signal", 3)])
+def test_a_wrong_result_is_not_brought_back(capfdbinary, way, event):
+    need("x86_64-linux-gnu-ld")
+    status, out, err = replay(capfdbinary, OLD / f"wrong-{way}.rec", OLD / "wrong.asm")
+    assert (status, out) == (125, b"before\n")
+    assert f"past event {event}, at" in err and "got a few instructions wrong" in err

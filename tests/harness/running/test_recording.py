@@ -145,12 +145,12 @@ def test_the_replay_of_an_endless_loop_ends_where_the_run_did(tmp_path):
     assert command("profile", path, "--replay", tmp_path / "r").stdout.startswith("500,001 ")
 
 
-def killed(tmp_path, *arguments):
+def killed(tmp_path, *arguments, wanted=5):
     """The recording of a run that is killed once it has written some chunks."""
     recording, chunks = tmp_path / "killed.rec", 0
     arguments = [*COMMAND, "run", *arguments, "--record", recording]
     with subprocess.Popen(arguments, env=ENVIRONMENT) as process:
-        while chunks < 5 and process.poll() is None:
+        while chunks < wanted and process.poll() is None:
             time.sleep(0.02)
             with contextlib.suppress(OSError, RecordingError), recording.open("rb") as file:
                 chunks = len(list(ChunkReader(file).chunks()))

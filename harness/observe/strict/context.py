@@ -1,0 +1,109 @@
+"""What all of strict mode's checks share: the program, the private memory, and how to report."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from itertools import islice
+
+from harness import errors
+from harness.binary.elf import Image, Section
+from harness.machine.conventions import SYSTEM_V
+from harness.machine.registers import RSP
+from harness.observe.strict.cells import Cells
+from harness.observe.strict.frames import FROM_ASSEMBLY, Frames
+from harness.observe.strict.shadow import Shadow
+from harness.running.run import Run
+
+SHOWN_CALLERS = 8
+
+
+class Author(Enum):
+    """Who wrote a piece of code, which decides how much of it is checked."""
+
+    ASSEMBLY = auto()  # the user, by hand: everything is checked
+    COMPILER = auto()  # from the user's C: only its use of heap blocks and buffers
+    LIBRARY = auto()  # nothing; it is only followed
+
+
+class Context:
+    """A machine never frees private memory, so a run keeps this for all its uses of strict mode."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.machine, self.image = run, run.machine, run.image
+        self.cells = Cells(run.machine)
+        self.frames = Frames(run.machine, self.cells)
+        self.shadow = Shadow(run.machine)
+        self.convention = SYSTEM_V
+        #: Whether the user's routines are held to the convention when they call one another.
+        self.holds_convention = True
+        notes = b"".join(map(run.image.contents, _comments(run.image)))
+        self._is_signed = b"GCC" in notes or b"clang" in notes
+        self._reported: set[str] = set()  # at the moment below
+        self._moment = -1
+
+    def author(self, address: int) -> Author:
+        if self.image.is_library(address):
+            return Author.LIBRARY
+        if self.image.is_compiled(address) or self._looks_compiled(address):
+            return Author.COMPILER
+        return Author.ASSEMBLY
+
+    def _looks_compiled(self, address: int) -> bool:
+        """For code with no source line: a compiler signs the file, and sizes each routine."""
+        if not self._is_signed or self.image.lines.at(address):
+            return False
+        symbol = self.image.symbols.around(address)
+        return symbol is None or (symbol.declared and symbol.size > 0)
+
+    def forget_reports(self) -> None:
+        self._moment = -1
+
+    def report(
+        self,
+        kind: type[errors.Error],
+        address: int,
+        what: str,
+        subject: int | None = None,
+        advice: str = "",
+    ) -> bool:
+        """Report a finding at an instruction, and halt. `what` follows the name of the routine at
+        `subject`, by default the one that is running.
+
+        Returns False if this same finding has just been reported: the user has chosen to go on.
+        """
+        if self._moment != self.machine.count:
+            self._moment, self._reported = self.machine.count, set()
+        if what in self._reported:
+            return False
+        self._reported.add(what)
+        rsp = self.machine.registers[RSP]
+        # Leave out calls that are over, and the one that is being reported.
+        frames = (each for each in self.frames if each.slot >= rsp and each.site != address)
+        outer = list(islice(frames, 4 * SHOWN_CALLERS))
+        if subject is None:
+            subject = self._routine(address, outer[0].entry if outer else self.image.entry)
+        sites = [
+            each.site
+            for each in outer
+            if each.flags & FROM_ASSEMBLY or (each.site and not self.image.is_library(each.site))
+        ]
+        lines = [f"{self.image.symbols.name(subject)} {what}.", "", *_source(self.image, address)]
+        lines += [f"  called from {self.image.place(site)}" for site in sites[:SHOWN_CALLERS]]
+        self.run.report(kind("\n".join([*lines, "", advice] if advice else lines)))
+        self.machine.halt()
+        return True
+
+    def _routine(self, address: int, called: int) -> int:
+        """The routine that an instruction is in. A plain label may be only a part of one."""
+        symbol = self.image.symbols.around(address)
+        return symbol.address if symbol and symbol.declared else called
+
+
+def _comments(image: Image) -> list[Section]:
+    """The sections in which compilers name themselves, if the harness did not build the file."""
+    return [] if image.facts else [each for each in image.sections if each.name == ".comment"]
+
+
+def _source(image: Image, address: int) -> list[str]:
+    line = image.lines.at(address)
+    return [f"  at {image.place(address)}", *([f"    {line.text}"] if line and line.text else [])]

@@ -1,0 +1,214 @@
+"""The checks around calls to the C library: its arguments, and the registers that it leaves stale.
+
+When compiled code returns to assembly, each scratch register is marked as stale. Writing to the
+register clears the mark, and reading it before that is a finding.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from harness import errors
+from harness.machine.conventions import STACK_ALIGNMENT, SYSTEM_V
+from harness.machine.cpu import Machine
+from harness.machine.instruction import CALL, JUMP, Instruction, decode
+from harness.machine.operands import GENERAL, VECTOR, Immediate, MemoryOperand, Register
+from harness.machine.registers import NAMES, RAX, RBP, RSP
+from harness.machine.rewrite.code import Code
+from harness.observe.strict import routines
+from harness.observe.strict.context import Author, Context
+from harness.observe.strict.frames import NO_RDX, NO_XMM
+
+XMM0 = 16  # among the stale marks, after the general registers
+LONGEST_FORMAT = 1 << 16
+
+#: With one register twice, the result does not depend on it.
+_SAME_TWICE = ("sbb", "pcmpeq", "pcmpgt", "psub", "pandn", "andnp", "xor", "pxor", "sub")
+#: These keep a part of their destination, or all of it, which the code does not rely on.
+_MERGING = (
+    *("cmov", "bsf", "bsr", "cvtsi2s", "cvtss2sd", "cvtsd2ss", "sqrts", "rounds", "rcps", "rsqrts"),
+    *("movss", "movsd", "movl", "movh", "pinsr", "insertps", "inserti", "insertf"),
+)
+_READ_NOTHING = ("push", "vzero", "cpuid", "nop")
+
+
+class Library:
+    def __init__(self, context: Context) -> None:
+        self._context, self._cells, self._image = context, context.cells, context.image
+        facts = context.image.facts
+        #: Whether the program has compiled code. If not, none of this is needed.
+        self.is_present = context.image.uses_libc or bool(facts and facts.compiled_ranges)
+
+    def callee(self, instruction: Instruction) -> str | None:
+        """The library routine that a call or a jump goes to, if the instruction says."""
+        if not self.is_present or instruction.flow not in (CALL, JUMP):
+            return None
+        operand, place = instruction.memory, instruction.target
+        if operand and not (operand.base or operand.scaled):
+            place = operand.displacement
+        name = self._image.library_name(place) if place else None
+        return routines.plain_name(name) if name else None
+
+    def result_flags(self, call: Instruction) -> int:
+        """For a call's frame: the registers in which its routine is known to return nothing."""
+        name = self.callee(call)
+        if name is None or routines.returns_rdx(name):
+            return 0
+        is_known = name in routines.ARGUMENT_COUNTS or name in routines.FORMAT_POSITIONS
+        return NO_RDX | (NO_XMM if is_known else 0)
+
+    # Stale registers
+
+    def _may_be_stale(self, mark: int) -> bool:
+        convention = self._context.convention
+        if mark >= XMM0:
+            return f"xmm{mark - XMM0}" not in convention.saved_vectors
+        return mark not in (RAX, RSP, *convention.callee_saved)
+
+    def plan(self, instructions: Sequence[Instruction]) -> list[tuple[list[int], list[int]]]:
+        """For each instruction of a block: the marks to check before it, and to clear after it."""
+        steps: list[tuple[list[int], list[int]]] = []
+        checked: set[int] = set()
+        cleared: set[int] = set()
+        for instruction in instructions:
+            count = routines.ARGUMENT_COUNTS.get(self.callee(instruction) or "", 0)
+            reads = {*_relied_on(instruction), *SYSTEM_V.arguments[:count]} - checked - cleared
+            writes = set(_marks(instruction.registers_written)) - cleared
+            if instruction.mnemonic == "vzeroupper":
+                writes = set()
+            checked |= reads
+            cleared |= writes
+            steps.append(tuple(sorted(filter(self._may_be_stale, m)) for m in (reads, writes)))  # type: ignore[arg-type]
+        return steps
+
+    def write_check(self, code: Code, marks: list[int]) -> None:
+        for mark in marks:
+            with code.borrow("rcx"):
+                code.emit(f"movzx ecx, byte [{self._cells.stale + mark}]\njrcxz .fine")
+                code.python(partial(self._report_stale, mark))
+                code.emit(".fine:")
+
+    def write_clearing(self, code: Code, marks: Sequence[int]) -> None:
+        for mark in marks:
+            code.emit(f"mov byte [{self._cells.stale + mark}], 0")
+
+    def _is_stale(self, mark: int) -> bool:
+        return bool(self._cells.read(self._cells.stale + mark, 1)[0])
+
+    def _report_stale(self, mark: int, machine: Machine, instruction: Instruction) -> None:
+
+        site = self._cells[self._cells.stale_site] % (1 << 48)
+        call = decode(machine.memory, site)
+        callee = call and self.callee(call)
+        if call and call.target and not callee:
+            callee = self._image.symbols.name(call.target)
+        name = NAMES[mark] if mark < XMM0 else f"xmm{mark - XMM0}"
+        receiver = self.callee(instruction)
+        use = f"passes {name} to {receiver}" if receiver else f"uses {name}"
+        what = (
+            f"{use}, but the call {f'to {callee} ' if callee else ''}at {self._image.place(site)}"
+        )
+        keepers = self._context.convention.callee_saved_text
+        remedy = f"in memory, or in one of {keepers}" if mark < XMM0 else "in memory"
+        what += f" was free to change it. Set it again, or keep the value {remedy}"
+        if not self._context.report(errors.ScratchRegisterUsed, instruction.address, what):
+            self._cells.write(self._cells.stale + mark, b"\0")
+
+    # Calls and jumps into the library
+
+    def write_entry_checks(self, code: Code, instruction: Instruction) -> None:
+        name, target = self.callee(instruction), instruction.target
+        is_compiled = target is not None and self._context.author(target) is not Author.ASSEMBLY
+        if instruction.flow == JUMP and (name or is_compiled):
+            with code.borrow("rcx"):
+                code.emit("lea ecx, [rsp + 8]\nrorx ecx, ecx, 28\nmovzx ecx, cl\njrcxz .fine")
+                code.python(self._report_tail_call)
+                code.emit(".fine:")
+        if name in routines.FORMAT_POSITIONS:
+            self._write_variadic_check(code, instruction, name)
+
+    def _report_tail_call(self, machine: Machine, jump: Instruction) -> None:
+        name = self.callee(jump) or self._image.symbols.name(jump.target or 0)
+        past = (machine.registers[RSP] + 8) % STACK_ALIGNMENT
+        what = f"jumps to {name} as if it had been called with rsp {past} past a multiple of 16"
+        rule = "the stack must be 16-byte aligned at a call to a library routine"
+        self._context.report(errors.StackMisaligned, jump.address, f"{what}: {rule}")
+
+    def _write_variadic_check(self, code: Code, call: Instruction, name: str) -> None:
+        """Python reads the format only once for each place, format, al and set of stale marks."""
+        cells, form = self._cells, NAMES[SYSTEM_V.arguments[routines.FORMAT_POSITIONS[name]]]
+        with code.borrow("flags", "rcx", "r10"):
+            code.emit(f"mov r10, {call.address}")
+            code.emit(f"""
+                rorx    r10, r10, 61
+                add     r10, {form}
+                movzx   ecx, al
+                imul    ecx, ecx, 257
+                add     r10, rcx
+                mov     [{cells.second}], r10       ; its low bits choose the place in the table
+                imul    r10, r10, 0x2545f491
+                add     r10, [{cells.stale}]
+                rol     r10, 1
+                add     r10, [{cells.stale + 8}]
+                rol     r10, 1
+                add     r10, [{cells.stale + XMM0}]
+                mov     [{cells.first}], r10
+                movzx   ecx, word [{cells.second}]
+                cmp     r10, [{cells.approved} + rcx*8]
+                je      .fine
+            """)
+            code.python(partial(self._judge_variadic, name))
+            code.emit(".fine:")
+
+    def _judge_variadic(self, name: str, machine: Machine, call: Instruction) -> None:
+        cells, position = self._cells, routines.FORMAT_POSITIONS[name]
+        form = machine.memory.peek(machine.registers[SYSTEM_V.arguments[position]], LONGEST_FORMAT)
+        integers, floats = routines.needs_of(name, form.partition(b"\0")[0])
+        floats, al = min(floats, SYSTEM_V.vector_arguments), machine.get("al")
+        passed = [*SYSTEM_V.arguments[:integers], *range(XMM0, XMM0 + floats)]
+        stale = next(filter(self._is_stale, passed), None)
+        if stale is not None:
+            self._report_stale(stale, machine, call)
+        elif not floats <= al <= SYSTEM_V.vector_arguments:
+            remedy = f"mov eax, {floats}" if floats else "xor eax, eax"
+            what = f"calls {name} with al = {al}, but al must say how many xmm registers hold "
+            what += (
+                f"arguments. For this format that is {floats}, so put `{remedy}` before the call"
+            )
+            self._context.report(errors.BadLibraryCall, call.address, what)
+        else:
+            cells.approve(cells[cells.first], cells[cells.second])
+
+
+def _marks(registers: frozenset[Register] | Sequence[Register]) -> Iterator[int]:
+    for each in registers:
+        if each.kind == GENERAL:
+            yield each.number
+        elif each.kind == VECTOR and each.number < 16:
+            yield XMM0 + each.number
+
+
+def _relied_on(instruction: Instruction) -> set[int]:
+    """The marks of the registers whose values matter to an instruction. Saving one does not."""
+    mnemonic, operands = instruction.mnemonic, instruction.operands
+    if mnemonic.startswith(_READ_NOTHING) and instruction.memory is None:
+        return set()
+    stem = mnemonic.removeprefix("v")
+    registers = [each for each in operands if isinstance(each, Register)]
+    ignored: list[Register] = []
+    match operands:
+        case (MemoryOperand(Register(number=base)), Register()) if base in (RSP, RBP):
+            ignored = registers if stem.startswith("mov") else []
+        case (Register(), Immediate(value, size)) if mnemonic in ("or", "and"):
+            ignored = registers if value == (2 ** (8 * size) - 1 if mnemonic == "or" else 0) else []
+        case (*_, Register() as first, Register() as second) if stem.startswith(_SAME_TWICE):
+            ignored = registers if first == second else []
+        case (Register() as target, *sources) if stem.startswith(_MERGING):
+            kept = sources[0] if stem != mnemonic and len(sources) > 1 else target
+            others = [each for each in sources if each is not kept]
+            ignored = [kept] if isinstance(kept, Register) and kept not in others else []
+    relied = set(_marks(instruction.registers_read)) - set(_marks(ignored))
+    if operand := instruction.memory:
+        relied.update(_marks([term for term in (operand.base, operand.scaled) if term]))
+    return relied

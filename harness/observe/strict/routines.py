@@ -1,0 +1,64 @@
+"""What strict mode knows of the C library's common routines."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+#: Those that return nothing or an integer in rax, by their number of integer arguments.
+_BY_COUNT = {
+    0: "abort getchar getpid rand random clock __errno_location __stack_chk_fail",
+    1: "puts putchar strlen strdup atoi atol atoll abs labs exit _exit malloc free perror fclose "
+    "fflush fgetc getc feof ferror ftell rewind srand time toupper tolower isalpha isdigit "
+    "isspace isupper islower isalnum getenv remove close sleep usleep strerror system",
+    2: "fputs fputc putc fopen calloc realloc strcpy stpcpy strcat strcmp strcasecmp strchr "
+    "strrchr strstr strtok strnlen strndup strspn strcspn ungetc aligned_alloc rename",
+    3: "memcpy memmove memset memcmp memchr strncpy strncat strncmp strtol strtoll strtoul "
+    "strtoull fgets fseek getline read write posix_memalign",
+    4: "qsort fread fwrite",
+    5: "bsearch",
+}
+ARGUMENT_COUNTS = {name: count for count, names in _BY_COUNT.items() for name in names.split()}
+
+#: The variadic ones, by the position of their format.
+_PRINTS = {"printf": 0, "fprintf": 1, "dprintf": 1, "sprintf": 1, "asprintf": 1, "snprintf": 2}
+_SCANS = {"scanf": 0, "fscanf": 1, "sscanf": 1}
+FORMAT_POSITIONS = _PRINTS | _SCANS
+
+_CONVERSION = re.compile(rb"%([-+ #0'\d.*$]*)([hljztLqm]*)(\[\^?\]?[^\]]*\]|.)", re.DOTALL)
+
+
+class Needs(NamedTuple):
+    """The arguments that a format takes."""
+
+    integers: int
+    floats: int
+
+
+def plain_name(name: str) -> str:
+    """glibc gives the standard's `scanf` another name."""
+    return re.sub(r"^__isoc\d\d_", "", name)
+
+
+def returns_rdx(name: str) -> bool:
+    """Whether it may: it returns a struct, or is a helper of the compiler's."""
+    return name.endswith("div") or (name.startswith("_") and name not in ARGUMENT_COUNTS)
+
+
+def needs_of(name: str, form: bytes) -> Needs:
+    """What a call to one of the variadic routines passes, its fixed arguments included."""
+    integers, floats = FORMAT_POSITIONS[name] + 1, 0
+    for flags, length, letter in _CONVERSION.findall(form):
+        if b"$" in flags:  # Its arguments are numbered, and may be used twice.
+            break
+        if letter == b"%":
+            continue
+        if name in _SCANS:
+            integers += b"*" not in flags
+            continue
+        integers += flags.count(b"*")
+        if letter in b"aAeEfFgG":
+            floats += b"L" not in length  # A long double goes on the stack.
+        elif letter in b"diouxXbBcCsSpn":
+            integers += 1
+    return Needs(integers, floats)
