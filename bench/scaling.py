@@ -9,7 +9,7 @@ import harness
 from bench.common import HARNESS, PROGRAMS, Row, cost, seconds
 from bench.raycaster import per_tick
 from harness.debugger.core import Debugger
-from harness.running.runner import Limits, Runner
+from harness.running.run import Limits, Run
 
 MOST_GROWTH = 12  # for ten times the job, with room for noise
 LAP = "w*20 d*18 space a*3 wait*8 "  # 50 frames
@@ -103,7 +103,7 @@ def _fight(folder: Path, enemies: int) -> float:
 def _reverse_step(frames: int) -> float:
     with harness.start(size=(240, 67)) as game:
         game.press("enter " + LAP * (frames // 50))
-        debugger = Debugger(Runner(game.process, Limits(frames=frames)))
+        debugger = Debugger(Run(game.process, Limits(frames=frames)))
         debugger.forwards(False, False, bool)
         return 1000 * max(seconds(lambda: debugger.backwards(True, bool)) for _ in range(5))
 

@@ -17,11 +17,10 @@ from harness.console.base import Console
 from harness.errors import UsageError
 from harness.explain.endings import crash_report
 from harness.linux.process import Process
-from harness.linux.settings import VIRTUAL_ENVIRONMENT, host_environment
+from harness.linux.settings import DEFAULT_DISK, VIRTUAL_ENVIRONMENT, host_environment
 from harness.machine.memory import DEFAULT_LIMIT
 from harness.programs import DEFAULT_SIZE, open_image, settings_for
 from harness.running.run import Limits, Run
-from harness.running.runner import Runner
 
 if TYPE_CHECKING:
     from harness.running.recording import Recording
@@ -78,6 +77,14 @@ def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> Non
         default=DEFAULT_LIMIT >> 20,
         metavar="MIB",
         help="default: %(default)s",
+    )
+    add("--cwd", metavar="DIR", help="run in this folder, in place of the current one")
+    add(
+        "--disk",
+        type=positive(int),
+        default=DEFAULT_DISK >> 20,
+        metavar="MIB",
+        help="how much its files may grow; default: %(default)s",
     )
     if rewinds:
         parser.set_defaults(timeout=None, instructions=None, record=None)
@@ -142,7 +149,7 @@ def launch(
     headless: bool = False,
     progress: bool = True,
     console: Console | None = None,
-) -> Iterator[Runner]:
+) -> Iterator[Run]:
     """Set up the run. On leaving, the host's terminal is put back, whatever has happened.
 
     A command that writes to the terminal during the run turns `progress` off. A `console`
@@ -164,7 +171,14 @@ def launch(
         headless |= any(each is not None for each in (options.size, options.keys, options.frames))
         environment = _environment(options.env, headless)
         settings = settings_for(
-            image, options.arguments, environment, options.read, options.write, options.memory << 20
+            image,
+            options.arguments,
+            environment,
+            options.read,
+            options.write,
+            options.memory << 20,
+            cwd=options.cwd,
+            disk=options.disk << 20,
         )
         frames = options.frames
         if console is None:
@@ -172,7 +186,7 @@ def launch(
         stack.callback(console.close)
         process = Process(image, console, settings, recording.events() if recording else None)
         stack.callback(process.close)
-        run = Runner(process, Limits(frames, options.timeout, options.instructions))
+        run = Run(process, Limits(frames, options.timeout, options.instructions))
         if recording:
             stack.enter_context(recording.replaying(run))
         if options.record:

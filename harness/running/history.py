@@ -7,7 +7,7 @@ on a machine of their own and with no outside effects, this time under a trace.
 from __future__ import annotations
 
 from time import perf_counter, process_time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from harness.binary.elf import Image
 from harness.linux.events import Event, Replay
@@ -110,10 +110,3 @@ class Past(NamedTuple):
     events: list[Event]
     end: Snapshot
     fault: Fault
-
-    def revisit(self) -> tuple[Process, list[Any]]:
-        """A process that stands at that moment, and the last instructions that it completed."""
-        from harness.explain.lookback import Lookback
-
-        lookback = Lookback(self)
-        return lookback.process, lookback.steps

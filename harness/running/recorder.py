@@ -43,11 +43,13 @@ class Recorder(Observer):
             "registers": NAMES,
             "stops": STOPS,
             "sources": source_checksums(image),
+            "libraries": [library.name for library in image.libraries],
         }
         self._file = self._path.open("wb")
         self._file.write(MAGIC)
         write_json(self._file, header)
-        write_chunk(self._file, image.data)
+        for file in (image, *image.libraries):
+            write_chunk(self._file, file.data)
         self.on_event(self._process.first_event)
         self._machine.count_instructions(True)  # to place a signal that comes while it computes
 

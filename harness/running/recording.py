@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import zlib
 from base64 import b64decode
 from collections import deque
@@ -59,11 +60,13 @@ class Recording:
             self._stops = {int(number): STOPS[name] for name, number in header["stops"].items()}
             self._places = [header["registers"].index(name) for name in NAMES]
             self._sources = dict(header.get("sources", {}))
+            libraries = [_plain_name(name) for name in header.get("libraries", [])]
         except _MALFORMED:
             raise reader.damaged("its header cannot be read") from None
         self._register_bytes = 8 * len(header["registers"])
         self._in_order = header["registers"] == list(NAMES)
         self._executable = next(reader.chunks(), None) if self.version > 1 else None
+        self._libraries = dict(zip(libraries, reader.chunks(), strict=False))
         start, last = file.tell(), deque(reader.chunks(), maxlen=1)
         if not last:
             raise reader.damaged("it ends before the program starts")
@@ -80,8 +83,8 @@ class Recording:
         if not names:
             return self._own_program(opener)
         image = opener(names)
-        if image.digest == self.digest:
-            return image
+        if image.digest == self.digest:  # The host's libraries may have changed, though.
+            return self._own_program(opener) if self._libraries else image
         if self.version == 1 and (old := format1.as_released(names, self.digest, opener)):
             return self._image_of(old) if isinstance(old, bytes) else old
         if self.program != Path(image.name).name:
@@ -123,6 +126,8 @@ class Recording:
         try:
             path.write_bytes(executable)
             image = Image(path, self.program)
+            if image.interpreter:
+                self._load_libraries(image, path.with_name("libraries"))
         except BaseException:
             shutil.rmtree(path.parent)
             raise
@@ -162,6 +167,15 @@ class Recording:
         decoded = [_effect(*effect) for effect in effects]
         cause = self._stops[stop]
         return Event(cause, int(after), int(check), int(time), bool(waiting), registers, decoded)
+
+    def _load_libraries(self, image: Image, folder: Path) -> None:
+        """They are needed only for their symbols: the events hold what was mapped."""
+        from harness.binary.libraries import load_libraries
+
+        folder.mkdir()
+        for name, chunk in self._libraries.items():
+            (folder / name).write_bytes(self._reader.data(chunk))
+        load_libraries(image, folder)
 
     @contextmanager
     def replaying(self, run: Run) -> Iterator[None]:
@@ -206,6 +220,12 @@ def _read_header(reader: ChunkReader) -> dict[str, Any]:
             f"this harness reads versions up to {VERSION}, so upgrade it"
         )
     return header
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]*", name):
+        raise ValueError(name)
+    return name
 
 
 def _effect(name: str, *fields: Any) -> Effect:

@@ -283,6 +283,8 @@ class Caller:
             call.answers = call.answers or []
             call.answers.append(Answer(address, self._pending[:], result))
             return_to_guest(machine, self.frame, call.options.abi, result, junk=True)
+        if self._strict:  # The function may have allocated a block.
+            self._strict.observer.repaint()
         self._log(FAULT, check)
         self.run.check_limits()
 

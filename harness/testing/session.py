@@ -20,7 +20,6 @@ from harness.observe.strict.rules import Strictness
 from harness.observe.variables import Variables
 from harness.programs import Name
 from harness.running.run import Limits, Run
-from harness.running.runner import Runner
 from harness.testing.capture import CapturedTerminal
 from harness.testing.options import RUN_SECONDS, Options
 from harness.testing.values import as_input
@@ -49,7 +48,7 @@ class Session(Variables):
         self.process = Process(image, self._console, settings)
         super().__init__(image, self.process.machine.memory)
         self._limits = Limits(stall=options.seconds(RUN_SECONDS), instructions=options.instructions)
-        self._run = Runner(self.process, self._limits)
+        self._run = Run(self.process, self._limits)
         self._console.limit_reached = self._run.limit_reached
         self._edited = False
         self._lock = RLock()

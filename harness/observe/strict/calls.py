@@ -6,7 +6,7 @@ and only if that is not zero does Python look.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 
 from harness import errors
 from harness.binary.elf import EXECUTE
@@ -43,6 +43,7 @@ OWN_CONVENTION = (
     "For code with a convention of its own, declare the registers that each routine changes, "
     'or use --strict-memory or strict="memory".'
 )
+_INT3 = b"\xcc"
 _ONES = 0x0101_0101_0101_0101
 _NO_FRAME = 2  # in rcx: a return does not match the innermost frame
 _GENERAL = [number for number in range(16) if number != RSP]
@@ -53,8 +54,6 @@ class Calls:
         self._context, self._image = context, context.image
         self._cells, self._frames = context.cells, context.frames
         self.promises = promises.read(context.image)
-        #: The routines that Python has replaced.
-        self.replaced: Container[int] = ()
         #: Told of the return from a frame that is WATCHED.
         self.on_watched_return: Callable[[Frame], None] = lambda _frame: None
 
@@ -335,7 +334,8 @@ class Calls:
 
     def _needs_alignment(self, entry: int) -> bool:
         """A private helper may be called with any alignment, as long as nothing depends on it."""
-        if entry in self.replaced or self._context.author(entry) is not Author.ASSEMBLY:
+        is_replaced = self._context.machine.memory.peek(entry, 1) == _INT3
+        if is_replaced or self._context.author(entry) is not Author.ASSEMBLY:
             return True
         symbol = self._image.symbols.around(entry)
         is_global = symbol is not None and symbol.address == entry and symbol.exported

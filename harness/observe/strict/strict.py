@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
-
 from harness import errors
 from harness.linux.events import Event
 from harness.linux.start import STACK_BOTTOM, STACK_TOP
@@ -44,10 +42,8 @@ class Strict(Observer):
         self._checks: Checks = run.resources[Checks]
         self._context = self._checks.context
         self._cells, self._shadow = self._context.cells, self._context.shadow
-        #: For calls from Python: the memory around their buffers, and the routines it has replaced.
+        #: For calls from Python: the memory around their buffers.
         self.fences: Fences | None = None
-        self.replaced: Container[int] = ()
-        self._replaced_then: object = None
         self._request: Request | None = None
 
     def attach(self) -> None:
@@ -104,10 +100,6 @@ class Strict(Observer):
         if home_space := self._context.convention.home_space:
             self._shadow.fill(READABLE, rsp + 8, rsp + 8 + home_space, False)
         self._context.frames.push(rsp, registers[RIP], FROM_OUTSIDE)
-        self._checks.calls.replaced = self.replaced
-        if self.replaced or self._replaced_then:  # A helper may have become one that is held.
-            self._replaced_then = bool(self.replaced)
-            cells.forget_approvals()
         self.repaint()
 
     def repaint(self) -> None:
@@ -122,6 +114,8 @@ class Strict(Observer):
     def on_kernel_write(self, address: int, size: int) -> None:
         if on_stack(address):
             self._shadow.fill(READABLE, address, address + size, True)
+        elif size == 1:  # Python may have replaced a routine, which is then held to alignment.
+            self._cells.approve(0, address)
 
     def on_stop(self, stop: Stop) -> None:
         if stop is not Stop.WAIT:
@@ -138,10 +132,10 @@ class Strict(Observer):
         if event.waiting:
             return
         self._request = None
-        if call and registers[RIP] == call.address + CALL_BYTES:
-            system_calls.check(self._context, self._checks.accesses, call, signed(registers[RAX]))
-        elif handlers.delivers(event):
+        if handlers.delivers(event):
             self._enter_handlers(registers.tolist())
+        elif call and registers[RIP] == call.address + CALL_BYTES:
+            system_calls.check(self._context, self._checks.accesses, call, signed(registers[RAX]))
         elif call:  # as `rt_sigreturn` does
             self._forget_registers()
 

@@ -11,14 +11,17 @@ from base64 import b64decode
 import pytest
 
 from harness.cli import main
+from harness.console.base import FRAME
 from harness.console.virtual import ScriptConsole
 from harness.errors import RecordingError
+from harness.linux.events import WAIT
 from harness.linux.process import Process
 from harness.linux.settings import Settings
+from harness.machine.cpu import PAUSE
 from harness.programs import open_image
 from harness.running.chunks import MAGIC, ChunkReader, write_chunk, write_json
 from harness.running.recording import Recording
-from tests.support import ROOT
+from tests.support import ROOT, need
 from tests.support.programs import COMMAND, ENVIRONMENT, EXIT, PROGRAMS, command, source
 
 PLAY = ("--size", "40x12", "--keys", "enter w*20 d*9 space")
@@ -86,6 +89,19 @@ def test_a_recording_holds_its_program(tmp_path, capfd):
     assert capfd.readouterr().out == "exit(9) = ?\n"
 
 
+def test_a_recording_holds_its_libraries(tmp_path, capfd):
+    need("x86_64-linux-gnu-gcc")
+    text = '#include <stdio.h>\nint main(void) { puts("hi"); return *(volatile char *)puts(0); }'
+    path = source(tmp_path, text, "p.c")
+    subprocess.run(["x86_64-linux-gnu-gcc", "-w", "-g", path, "-o", tmp_path / "p"], check=True)
+    assert main(["run", str(tmp_path / "p"), "--record", str(tmp_path / "r")]) == 139
+    first = capfd.readouterr()
+    (tmp_path / "p").unlink()
+    assert main(["run", "--replay", str(tmp_path / "r")]) == 139
+    again = capfd.readouterr().err
+    assert "puts" in again and again.partition("\n")[2] == first.err.partition("\n")[2]
+
+
 def test_registers_and_stops_are_read_by_their_names(tmp_path):
     path = source(tmp_path, "global _start\n_start: mov eax, 39\nsyscall\n" + EXIT)
     assert main(["run", str(path), "--record", str(tmp_path / "r")]) == 0
@@ -145,15 +161,19 @@ def test_the_replay_of_an_endless_loop_ends_where_the_run_did(tmp_path):
     assert command("profile", path, "--replay", tmp_path / "r").stdout.startswith("500,001 ")
 
 
-def killed(tmp_path, *arguments, wanted=5):
-    """The recording of a run that is killed once it has written some chunks."""
-    recording, chunks = tmp_path / "killed.rec", 0
+def is_well_on(event):
+    return event.time > 2 * FRAME and event.stop in (PAUSE, WAIT)
+
+
+def killed(tmp_path, *arguments):
+    """The recording of a run that is killed once it has passed two frames, or computed a while."""
+    recording, events = tmp_path / "killed.rec", []
     arguments = [*COMMAND, "run", *arguments, "--record", recording]
     with subprocess.Popen(arguments, env=ENVIRONMENT) as process:
-        while chunks < wanted and process.poll() is None:
+        while process.poll() is None and not any(map(is_well_on, events)):
             time.sleep(0.02)
             with contextlib.suppress(OSError, RecordingError), recording.open("rb") as file:
-                chunks = len(list(ChunkReader(file).chunks()))
+                events = list(Recording(file).events())
         process.kill()
     recording.write_bytes(recording.read_bytes() + b"half")
     return recording

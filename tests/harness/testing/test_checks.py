@@ -13,7 +13,7 @@ after: dd 5
 last: dd 6
 section .text
 """
-LEAF = "\nleaf: ret"
+LEAF = "\nglobal leaf\nleaf: ret"
 WALK = "lea rsi, [table]\nmov ecx, {}\n.l: mov eax, [rsi] {}\nadd rsi, 4\nloop .l\nret"
 
 EVERY_CALL = {
@@ -264,7 +264,8 @@ def test_the_variable_after_an_end_label_is_checked(tmp_path):
 
 
 def test_memory_alone_can_be_strict(tmp_path):
-    body = "push rbx\npush rbx\ncall g\npop rbx\npop rbx\nret\ng: mov ebx, [table + rdi * 4]\nret"
+    body = "push rbx\npush rbx\ncall g\npop rbx\npop rbx\nret\n"
+    body += "global g\ng: mov ebx, [table + rdi * 4]\nret"
     _, program = load(tmp_path, body)
     with pytest.raises(harness.StackMisaligned, match='strict="memory"'):
         program.call("f", 3, strict=True)
@@ -277,7 +278,7 @@ def test_memory_alone_can_be_strict(tmp_path):
 
 
 def test_memory_alone_can_be_strict_in_a_whole_run(tmp_path):
-    body = "push rbx\ncall g\nmov eax, 60\nsyscall\ng: mov edi, [a + 4]\nret"
+    body = "push rbx\ncall g\nmov eax, 60\nsyscall\nglobal g\ng: mov edi, [a + 4]\nret"
     path = source(tmp_path, f"global _start\n_start: {body}\nsection .data\na: dd 1\nb: dd 2")
     assert command("run", path).returncode == 2
     assert "--strict-memory" in command("run", path, "--strict").stderr
