@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
 from harness.debugger.execution import Execution
+from harness.explain.wording import Wording
 from harness.machine.instruction import Instruction
 
 REACH = 4096  # bytes, on either side
-
-_ADDRESS = re.compile(r"\b0x[0-9a-f]{5,}\b")
 
 
 def listing(execution: Execution, address: int) -> list[Instruction]:
@@ -42,6 +39,4 @@ def run_of(execution: Execution, start: int, end: int) -> list[Instruction]:
 
 
 def text_of(execution: Execution, instruction: Instruction) -> str:
-    """In NASM's syntax, with names for addresses."""
-    label = execution.image.symbols.label
-    return _ADDRESS.sub(lambda number: label(int(number[0], 16)), instruction.text)
+    return Wording(execution.image).disassembly(instruction)

@@ -8,6 +8,7 @@ import struct
 from typing import NamedTuple
 
 from harness.binary.elf import Image
+from harness.explain.numbers import real
 from harness.machine.memory import Memory
 from harness.machine.operands import register
 
@@ -47,7 +48,7 @@ class Value(NamedTuple):
         """The first element. As in `program[name]`, a byte is unsigned and the rest are signed."""
         data = self.data[: self.element]
         if self.real:
-            return to_float(data)
+            return float(real(self.element, int.from_bytes(data, "little")) or "nan")
         return int.from_bytes(data, "little", signed=self.element > 1)
 
     def overlaps(self, other: Value) -> bool:
@@ -74,11 +75,11 @@ class Format(NamedTuple):
     def apply(self, value: Value) -> Value:
         """The value, cut into the elements that this format shows."""
         lane = self.lane if 0 < self.lane <= len(value.data) else value.element
-        real = value.real and lane == value.element and self.style == "auto"
+        is_real = value.real and lane == value.element and self.style == "auto"
         if self.style == "float":
             lane = lane if lane in (4, 8, X87_BYTES) else 4
-            real = lane <= len(value.data)
-        return value._replace(element=min(lane, len(value.data)) or 1, real=real)
+            is_real = lane <= len(value.data)
+        return value._replace(element=min(lane, len(value.data)) or 1, real=is_real)
 
 
 AUTO = Format()
@@ -90,19 +91,6 @@ def computed(name: str, number: int | float) -> Value:
     return Value(name, (number % (1 << 64)).to_bytes(8, "little"), 8)
 
 
-def to_float(data: bytes) -> float:
-    if len(data) != X87_BYTES:
-        return float(struct.unpack("<f" if len(data) == 4 else "<d", data)[0])
-    digits, top = struct.unpack("<QH", data)
-    sign, exponent = -1 if top >> 15 else 1, top & 0x7FFF
-    if exponent == 0x7FFF and digits != 1 << 63:
-        return math.nan
-    try:
-        return sign * math.ldexp(digits, exponent - 16383 - 63)
-    except OverflowError:
-        return sign * math.inf
-
-
 def from_float(number: float, size: int) -> bytes:
     """Raises OverflowError if it does not fit."""
     if size != X87_BYTES:
@@ -112,17 +100,6 @@ def from_float(number: float, size: int) -> bytes:
         return struct.pack("<QH", 3 << 62 if math.isnan(number) else 1 << 63, sign | 0x7FFF)
     fraction, exponent = math.frexp(abs(number))
     return struct.pack("<QH", int(fraction * 2**64), sign | (exponent + 16382 if number else 0))
-
-
-def _float_text(data: bytes) -> str:
-    """The fewest digits that give these bits back."""
-    number = to_float(data)
-    if len(data) == 4 and math.isfinite(number):
-        for digits in range(1, 9):
-            short = float(f"{number:.{digits}g}")
-            if abs(short) < 3.4e38 and from_float(short, 4) == data:
-                return repr(short)
-    return repr(number)
 
 
 def quoted(data: bytes) -> str:
@@ -188,7 +165,7 @@ class Formatter:
             case "text":
                 return quoted(part.data)
         if part.real:
-            return _float_text(part.data)
+            return real(part.element, part.bits) or hex(part.bits)
         if part.element > 8:
             return hex(part.bits)
         return self._integer(part, alone=value.length == 1)

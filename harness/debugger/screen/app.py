@@ -45,7 +45,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
         self._commands = Commands(self.panes, self)
         self._title_bar = bars.TitleBar(self._seek)
         self._message_bar = bars.Bar(theme.BAR)
-        self._key_bar = bars.KeyBar(lambda key: self._press(key.replace("Tab", "tab"), None))
+        self._key_bar = bars.KeyBar(lambda key: self.press(key.replace("Tab", "tab")))
         self._prompt: Prompt | None = None
         self._notice = message, theme.BAD  # It lasts until the next key.
         self._report = message  # what `v` shows
@@ -62,7 +62,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
         self._ticker = self.set_interval(FRAME_SECONDS, self._tick, pause=True)
         self._update()
         if self._run_at_once:
-            self._press("c", None)
+            self.press("c")
 
     def on_resize(self, event: events.Resize) -> None:
         self.debugger.terminal.resize(layout.terminal_size(*event.size))
@@ -83,6 +83,8 @@ class DebuggerApp(App[None], inherit_bindings=False):
         else:
             self.view.busy = True
             self._ticker.resume()
+            for pane in self.panes.named.values():
+                pane.fade()
 
     def _finish(self) -> None:
         command, self._command = self._command, None
@@ -105,7 +107,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
             self._finish()
             self._update()
             while self._typed_ahead and not self.view.busy:
-                self._press(*self._typed_ahead.popleft())
+                self.press(*self._typed_ahead.popleft())
             return
         terminal = debugger.terminal
         if terminal.has_waited and terminal.keyboard_taken and not panes.terminal.typing:
@@ -128,7 +130,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
         if self.panes.terminal.typing and event.key != "ctrl+c":
             self.debugger.terminal.type(typed_bytes(event))
         else:
-            self._press(event.character or "" if event.is_printable else event.key, event.character)
+            self.press(event.character or "" if event.is_printable else event.key, event.character)
 
     def on_paste(self, event: events.Paste) -> None:
         if self.panes.terminal.typing:
@@ -159,7 +161,8 @@ class DebuggerApp(App[None], inherit_bindings=False):
             self.start(partial(self.debugger.seek, moment))
             self._update()
 
-    def _press(self, key: str, character: str | None) -> None:
+    def press(self, key: str, character: str | None = None) -> None:
+        """`key` is a printable character, or Textual's name for another key."""
         if self.view.busy:
             if key in ("ctrl+c", "escape"):
                 self._typed_ahead.clear()
@@ -239,7 +242,8 @@ class DebuggerApp(App[None], inherit_bindings=False):
         """What has happened, over what the next instruction will do."""
         debugger, stop = self.debugger, self.debugger.stop
         if self.view.busy:
-            return [[], []]
+            typing = "The program is waiting, and what you type goes to it."
+            return [[(f" {typing}", theme.NOTICE)] if self.panes.terminal.typing else [], []]
         text, style = self._notice
         if not text:
             text, style = stop.text, theme.BAD if stop.is_failure else theme.NOTICE

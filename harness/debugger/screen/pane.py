@@ -158,6 +158,13 @@ class Pane(Placed):
         if changed:
             self.refresh(*(Region(0, y, self.place.width, 1) for y in changed))
 
+    def fade(self) -> None:
+        """What it shows is out of date, since the program is running."""
+        self._drawn = [
+            theme.strip([(line.text, theme.FAINT)], line.cell_length) for line in self._drawn
+        ]
+        self.refresh()
+
     def _title(self) -> Strip:
         title = f"{self.number} {self.title}" if self.number else self.title
         name = theme.chip(title, theme.KEY) if self.active else (f" {title} ", theme.TITLE)
