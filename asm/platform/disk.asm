@@ -33,10 +33,12 @@ endproc
 ; Read a slot into `slot`, and check it.
 ; in:   edi = its number
 ; out:  eax = its sequence, 0 if it is unused, STORAGE_DAMAGED, or another failure
-proc read_slot
-    imul    edi, SLOT_SECTORS
-    add     edi, FIRST_SLOT
-    mov     esi, SLOT_SECTORS
+proc read_slot, rbx
+    alias   sector, rbx
+    imul    sector.d, edi, SLOT_SECTORS
+    add     sector.d, FIRST_SLOT
+    mov     edi, sector.d
+    mov     esi, 1
     mov     edx, slot
     call    disk_read
     test    eax, eax
@@ -44,8 +46,18 @@ proc read_slot
     cmp     [slot + Record.sequence], eax
     je      .done
     jl      .damaged
-    cmp     dword [slot + Record.length], MAX_CONTENTS
+    mov     esi, [slot + Record.length]
+    cmp     esi, MAX_CONTENTS
     ja      .damaged
+    add     esi, SECTOR_BYTES - 1
+    shr     esi, SECTOR_BITS
+    jz      .check
+    lea     edi, [sector + 1]
+    mov     edx, slot + Record_size
+    call    disk_read
+    test    eax, eax
+    jnz     .done
+.check:
     call    slot_checksum
     cmp     eax, [slot + Record.checksum]
     mov     eax, [slot + Record.sequence]

@@ -1,4 +1,4 @@
-"""Undo the terminal modes that a guest left on, as one that crashes does."""
+"""The terminal modes that a guest has set, and undoing those that it left on when it ended."""
 
 from __future__ import annotations
 
@@ -33,6 +33,10 @@ class Modes:
         for numbers, state in _SWITCH.findall(data):
             for number in filter(None, numbers.split(b";")):
                 self._on[int(number[:9])] = state == b"h"
+
+    def is_on(self, mode: int) -> bool:
+        """Whether the guest has turned on this private mode, by `CSI ? mode h`."""
+        return self._on.get(mode, False)
 
     def undo(self) -> bytes:
         on = self._on

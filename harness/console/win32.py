@@ -9,9 +9,10 @@ assert sys.platform == "win32"
 
 # Input modes, and output modes.
 PROCESSED_INPUT, LINE_INPUT, ECHO_INPUT, WINDOW_INPUT, VT_INPUT = 1, 2, 4, 8, 0x200
+MOUSE_INPUT, QUICK_EDIT, EXTENDED_FLAGS = 0x10, 0x40, 0x80  # the last lets QUICK_EDIT be changed
 PROCESSED_OUTPUT, VT_OUTPUT, NO_AUTO_RETURN = 1, 4, 8
 
-KEY_EVENT, FOCUS_EVENT = 1, 0x10
+KEY_EVENT, MOUSE_EVENT, FOCUS_EVENT = 1, 2, 0x10
 CTRL_C_EVENT, CTRL_BREAK_EVENT = 0, 1
 FILE_TYPE_PIPE = 3
 HIGH_RESOLUTION_TIMER, TIMER_ALL_ACCESS = 2, 0x1F0003
@@ -29,8 +30,12 @@ class KeyRecord(Structure):
     )
 
 
+class MouseRecord(Structure):
+    _fields_ = (("position", SHORT * 2), ("buttons", DWORD), ("state", DWORD), ("flags", DWORD))
+
+
 class _Event(Union):
-    _fields_ = (("key", KeyRecord), ("focused", BOOL))
+    _fields_ = (("key", KeyRecord), ("mouse", MouseRecord), ("focused", BOOL))
 
 
 class InputRecord(Structure):
@@ -58,6 +63,7 @@ for _name, _result, *_arguments in [
     ("GetConsoleMode", BOOL, HANDLE, _COUNT),
     ("GetConsoleScreenBufferInfo", BOOL, HANDLE, POINTER(ScreenInfo)),
     ("GetFileType", DWORD, HANDLE),
+    ("GetNumberOfConsoleInputEvents", BOOL, HANDLE, _COUNT),
     ("PeekConsoleInputW", BOOL, HANDLE, POINTER(InputRecord), DWORD, _COUNT),
     ("PeekNamedPipe", BOOL, HANDLE, LPVOID, DWORD, _COUNT, _COUNT, _COUNT),
     ("ReadConsoleInputW", BOOL, HANDLE, POINTER(InputRecord), DWORD, _COUNT),
@@ -85,11 +91,21 @@ def window_size(handle: int) -> tuple[int, int]:
     return info.window.Right - info.window.Left + 1, info.window.Bottom - info.window.Top + 1
 
 
+def window_corner(handle: int) -> tuple[int, int]:
+    """The column and row of the console's buffer that the window begins at."""
+    info = ScreenInfo()
+    kernel32.GetConsoleScreenBufferInfo(handle, info)
+    return info.window.Left, info.window.Top
+
+
 def read_records(handle: int) -> list[InputRecord] | None:
-    """The input that is waiting, or None if the console is gone."""
-    records, count = (InputRecord * 128)(), DWORD()
-    if not kernel32.PeekConsoleInputW(handle, records, len(records), count):
+    """All the input that is waiting, or None if the console is gone."""
+    count = DWORD()
+    # Wine starts to read its terminal at a peek, but not at a count.
+    kernel32.PeekConsoleInputW(handle, InputRecord(), 1, count)
+    if not kernel32.GetNumberOfConsoleInputEvents(handle, count):
         return None
+    records = (InputRecord * count.value)()
     if count.value and not kernel32.ReadConsoleInputW(handle, records, count.value, count):
         return None
     return list(records[: count.value])

@@ -12,7 +12,8 @@ import time
 from harness.console import win32
 from harness.console.base import SECOND, STDERR, STDIN, STDOUT, Console
 from harness.console.modes import Modes
-from harness.console.windows_keys import Keyboard, KeyEvent
+from harness.console.windows_input import Event, FocusEvent, Input, MouseEvent
+from harness.console.windows_keys import KeyEvent
 
 assert sys.platform == "win32"
 
@@ -42,9 +43,10 @@ class WindowsConsole(Console):
         self._screens = [stream for stream in (STDOUT, STDERR) if self.terminals[stream]]
         self.epoch = time.time_ns()
         self._start = time.perf_counter_ns()
-        self._keyboard = Keyboard()
         self._gone = False
         self._modes = Modes()
+        self._input = Input(self._modes)
+        self._keyboard = self._input.keyboard
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._size, self._size_due = self.size(), 0
         self._timer = win32.create_timer()
@@ -81,17 +83,23 @@ class WindowsConsole(Console):
         self._watch_size()
         records = win32.read_records(self._handles[STDIN])
         self._gone = records is None
-        for record in records or ():
-            if record.kind == win32.KEY_EVENT:
-                key = record.event.key
-                event = KeyEvent(
-                    bool(key.down), key.virtual_key, key.scan_code, key.unit, key.state
-                )
-                for _ in range(max(1, key.repeats)):
-                    self._keyboard.take_event(event)
-            elif record.kind == win32.FOCUS_EVENT and not record.event.focused:
-                self._keyboard.lose_focus()
+        events = [event for record in records or () for event in self._events(record)]
+        self._input.take(events, self.now())
         return self._gone or bool(self._keyboard.pending)
+
+    def _events(self, record: win32.InputRecord) -> list[Event]:
+        if record.kind == win32.KEY_EVENT:
+            key = record.event.key
+            event = KeyEvent(bool(key.down), key.virtual_key, key.scan_code, key.unit, key.state)
+            return [event] * max(1, key.repeats)
+        if record.kind == win32.MOUSE_EVENT and self._screens:
+            mouse = record.event.mouse
+            left, top = win32.window_corner(self._handles[self._screens[0]])
+            column, row = mouse.position[0] - left, mouse.position[1] - top
+            return [MouseEvent(column, row, mouse.buttons, mouse.state, mouse.flags)]
+        if record.kind == win32.FOCUS_EVENT:
+            return [FocusEvent(bool(record.event.focused))]
+        return []
 
     def read(self, limit: int) -> bytes | None:
         if not self.readable():
@@ -111,10 +119,10 @@ class WindowsConsole(Console):
                 if error.errno == errno.EINVAL:  # how Windows says that the reader has gone
                     raise OSError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
                 raise
+        input_mode = self._input_mode()
         self._modes.watch(data)
-        releases = self._keyboard.reports_releases
         shown = self._keyboard.take_requests(data)
-        if self._keyboard.reports_releases != releases:
+        if self._input_mode() != input_mode:
             self._configure()
         if not win32.write_text(self._handles[stream], self._decode(shown)):
             raise OSError(errno.EIO, os.strerror(errno.EIO))
@@ -148,10 +156,16 @@ class WindowsConsole(Console):
             mode |= 0 if self.newlines else win32.NO_AUTO_RETURN
             kernel32.SetConsoleMode(self._handles[stream], mode)
         if self.keyboard_taken and self.terminals[STDIN]:
-            # The console's own sequences for keys leave the releases out.
-            mode = self._original[STDIN] & ~(COOKED | win32.VT_INPUT) | win32.WINDOW_INPUT
-            mode |= 0 if self._keyboard.reports_releases else win32.VT_INPUT
-            kernel32.SetConsoleMode(self._handles[STDIN], mode)
+            kernel32.SetConsoleMode(self._handles[STDIN], self._input_mode())
+
+    def _input_mode(self) -> int:
+        """The console's mode for input, while the guest has the keyboard."""
+        mode = self._original.get(STDIN, 0) & ~(COOKED | win32.VT_INPUT) | win32.WINDOW_INPUT
+        if not self._keyboard.wants_releases:  # the console's own sequences leave releases out
+            mode |= win32.VT_INPUT
+        if self._input.wants_mouse:  # Quick Edit would take the mouse for selecting text
+            mode = mode & ~win32.QUICK_EDIT | win32.MOUSE_INPUT | win32.EXTENDED_FLAGS
+        return mode
 
     def suspend(self) -> None:
         self.signals.append("CONT")  # there is no job control

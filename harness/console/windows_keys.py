@@ -1,7 +1,7 @@
 """Turns the key events of a Windows console into what a Linux terminal would send.
 
 Windows reports releases, so a program that asks for them by the kitty keyboard protocol gets them,
-whichever terminal the console is shown in. Nothing here calls Windows.
+once they are known to be real. Nothing here calls Windows.
 """
 
 import codecs
@@ -56,6 +56,9 @@ class Keyboard:
 
     def __init__(self) -> None:
         self.pending = bytearray()
+        #: Set when a key has been seen to stay down. Some terminals tell Windows only what is
+        #: typed, and it then makes up a release for each press.
+        self.releases_are_real = False
         self._flags: list[int] = []
         self._held: dict[int, tuple[str, str]] = {}  # how each key's press was reported
         self._unfinished = b""
@@ -63,6 +66,10 @@ class Keyboard:
 
     @property
     def reports_releases(self) -> bool:
+        return self.wants_releases and self.releases_are_real
+
+    @property
+    def wants_releases(self) -> bool:
         needed = EVENT_KINDS | ALL_KEYS
         return bool(self._flags) and self._flags[-1] & needed == needed
 
@@ -81,9 +88,9 @@ class Keyboard:
             del self._flags[-(int(number or 0) or 1) :]
             self._held.clear()
         elif kind == b"?":
-            self._send(f"\x1b[?{self._flags[-1] if self.reports_releases else 0}u")
+            self.send(f"\x1b[?{self._flags[-1] if self.reports_releases else 0}u")
         else:  # a console has drawn what it was given by the time that a write returns
-            self._send("\x1b[0n")
+            self.send("\x1b[0n")
         return b""
 
     def take_event(self, event: KeyEvent) -> None:
@@ -95,13 +102,17 @@ class Keyboard:
         if self.reports_releases and event.virtual_key not in (0, VK_MENU):
             self._report(event, text)
         elif event.down or text:
-            self._send(_classic(event, text))
+            self.send(_classic(event, text))
+
+    def take_paste(self, presses: list[KeyEvent]) -> None:
+        text = self._decode(b"".join(press.unit.to_bytes(2, "little") for press in presses))
+        self.send("\x1b[200~" + text.replace("\x1b", "") + "\x1b[201~")
 
     def lose_focus(self) -> None:
         """The releases would go to another window, so let go of every key."""
         while self._held:
             key, final = self._held.popitem()[1]
-            self._send(f"\x1b[{key};1:{RELEASE}{final}")
+            self.send(f"\x1b[{key};1:{RELEASE}{final}")
 
     def _report(self, event: KeyEvent, text: str) -> None:
         if event.down:
@@ -113,9 +124,9 @@ class Keyboard:
             kind, named = RELEASE, self._held.pop(event.virtual_key, None)
         if named:
             modifiers = _modifiers(event) + KITTY_CAPS_LOCK * bool(event.state & CAPS_LOCK)
-            self._send(f"\x1b[{named[0]};{modifiers}:{kind}{named[1]}")
+            self.send(f"\x1b[{named[0]};{modifiers}:{kind}{named[1]}")
 
-    def _send(self, text: str) -> None:
+    def send(self, text: str) -> None:
         self.pending += text.encode()
 
 

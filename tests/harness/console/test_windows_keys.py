@@ -22,8 +22,14 @@ def up(event):
     return event._replace(down=False)
 
 
-def sent(*events, after=b""):
+def real_keyboard():
     keyboard = Keyboard()
+    keyboard.releases_are_real = True
+    return keyboard
+
+
+def sent(*events, after=b""):
+    keyboard = real_keyboard()
     assert keyboard.take_requests(after) == b""
     for event in events:
         keyboard.take_event(event)
@@ -78,7 +84,7 @@ def test_releases_come_only_while_they_are_asked_for():
 
 
 def test_losing_the_focus_lets_go_of_every_key():
-    keyboard = Keyboard()
+    keyboard = real_keyboard()
     keyboard.take_requests(b"\x1b[>15u")
     keyboard.take_event(W)
     keyboard.take_event(UP)
@@ -90,7 +96,7 @@ def test_losing_the_focus_lets_go_of_every_key():
 def test_requests_are_taken_out_of_the_output_wherever_it_is_cut():
     output = b"a\x1b[?25l\x1b[>15ub\x1b[5n\x1b[15m\x1b[u\x1b[?uc"
     for cut in range(len(output)):
-        keyboard = Keyboard()
+        keyboard = real_keyboard()
         rest = keyboard.take_requests(output[:cut]) + keyboard.take_requests(output[cut:])
         assert rest == b"a\x1b[?25lb\x1b[15m\x1b[uc"
         assert keyboard.pending == b"\x1b[0n\x1b[?15u"

@@ -2,7 +2,7 @@
 
 import ctypes
 import msvcrt
-from ctypes.wintypes import HANDLE, SMALL_RECT
+from ctypes.wintypes import DWORD, HANDLE, SMALL_RECT
 
 from harness.console import host_console, win32
 from harness.console.base import FRAME, SECOND, STDOUT
@@ -26,6 +26,15 @@ def typed(expected):
         console.wait(deadline, True, None)
         received += console.read(3) or b""
     assert received == expected, received
+
+
+def arrives(kind, **event):
+    """Put a record in the console's input, as a keyboard or a mouse would."""
+    record = win32.InputRecord(kind)
+    for name, value in event.items():
+        setattr(record.event, name, value)
+    write = ctypes.windll.kernel32.WriteConsoleInputW
+    assert write(HANDLE(HANDLES[0]), ctypes.byref(record), 1, ctypes.byref(DWORD()))
 
 
 def signalled(name):
@@ -55,9 +64,19 @@ typed("aé\r\x7f\x1b[A.".encode())
 
 console.write(STDOUT, b"\x1b[>15u\x1b[?u")
 assert modes()[0] & 0x207 == 0
-typed(b"\x1b[?15u")
+typed(b"\x1b[?0u")
 prompt("hold")
-typed(b"\x1b[119:87;2:1u\x1b[119:87;2:3u\x1b[1;2:1D\x1b[1;2:3D")
+typed(b"W\x1b[1;2D")  # Wine makes up a release for each press
+
+arrives(win32.KEY_EVENT, key=win32.KeyRecord(True, 1, ord("W"), 0x11, ord("w"), 0))
+typed(b"\x1b[119;1:1u")
+arrives(win32.KEY_EVENT, key=win32.KeyRecord(False, 1, ord("W"), 0x11, ord("w"), 0))
+typed(b"\x1b[119;1:3u")
+
+console.write(STDOUT, b"\x1b[?1003h\x1b[?1006h")
+assert modes()[0] & (win32.MOUSE_INPUT | win32.QUICK_EDIT) == win32.MOUSE_INPUT
+arrives(win32.MOUSE_EVENT, mouse=win32.MouseRecord((7, 3), 2, 0, 0))
+typed(b"\x1b[<2;8;4M")
 
 prompt("interrupt")
 signalled("INT")  # Wine makes Ctrl-C a signal in any mode
