@@ -11,6 +11,7 @@ from harness.explain.scene import Describe, Scene
 from harness.explain.wording import Wording
 from harness.linux.traps import signal_for
 from harness.machine.cpu import Machine
+from harness.machine.operands import VECTOR, Register
 from harness.machine.registers import RSP
 from harness.observe.handlers import signal_name
 from harness.running.history import Past
@@ -59,6 +60,7 @@ def _report(title: str, scene: Scene, call: library.LibraryCall | None) -> str:
     sections = {
         "Backtrace": describe(image, scene.memory, scene.culprit, scene.calls),
         heading: wording.registers(registers),
+        "Vector registers": [] if call else _vector_registers(scene),
         "Last instructions": steps,
     }
     place = call.site if call else scene.culprit
@@ -69,6 +71,22 @@ def _report(title: str, scene: Scene, call: library.LibraryCall | None) -> str:
     for heading, lines in sections.items():
         parts += ["", heading, *(f"  {line}" for line in lines)] if lines else []
     return "\n".join(parts)
+
+
+def _vector_registers(scene: Scene) -> list[str]:
+    """Those that the last few instructions used, at their widest, with the highest bytes first."""
+    instructions = [step.instruction for step in scene.steps[-SHOWN_STEPS:]]
+    instructions += [scene.instruction] if scene.instruction else []
+    sizes: dict[int, int] = {}
+    for instruction in instructions:
+        for operand in instruction.operands:
+            if isinstance(operand, Register) and operand.kind == VECTOR and operand.number < 16:
+                sizes[operand.number] = max(operand.size, sizes.get(operand.number, 0))
+    lines = []
+    for number, size in sorted(sizes.items()):
+        name, size = (f"xmm{number}", 16) if size == 16 else (f"ymm{number}", 32)
+        lines.append(f"{name:>5} {scene.machine.get(name).to_bytes(size, 'big').hex(' ', 8)}")
+    return lines
 
 
 def source(image: Image, address: int, relation: str = "at") -> list[str]:

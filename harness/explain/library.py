@@ -11,7 +11,7 @@ from harness.explain.backtrace import is_python
 from harness.explain.scene import Scene
 from harness.machine import faults
 from harness.machine.conventions import STACK_ALIGNMENT, SYSTEM_V, ArgumentCursor
-from harness.machine.instruction import CALL, JUMP, decode
+from harness.machine.instruction import CALL, JUMP
 from harness.machine.registers import NAMES, RSP, signed
 from harness.observe.steps import Step
 
@@ -47,8 +47,8 @@ def users_call(scene: Scene) -> LibraryCall | None:
     following = [step.address for step in scene.steps[1:]] + [scene.rip]
     for step, entry in zip(reversed(scene.steps), reversed(following), strict=False):
         if not image.is_library(step.address):
-            instruction = decode(scene.memory, step.address)
-            if instruction is None or instruction.flow not in (CALL, JUMP):
+            instruction = step.instruction
+            if instruction.flow not in (CALL, JUMP):
                 break  # A callback has returned into the library.
             registers = list(step.before)
             registers[RSP] -= 8 if instruction.flow == CALL else 0

@@ -7,11 +7,11 @@ from functools import cached_property
 from itertools import takewhile
 
 from harness.binary.elf import EXECUTE
+from harness.errors import Error
 from harness.explain.backtrace import Call, backtrace, is_python
 from harness.explain.lookback import Lookback
-from harness.machine import instruction as typed
-from harness.machine.decode import decode
 from harness.machine.faults import PAGE_FAULT
+from harness.machine.instruction import decode
 from harness.machine.registers import NAMES, RIP, RSP, signed
 from harness.observe.routines import Routines
 from harness.observe.steps import Step
@@ -19,6 +19,8 @@ from harness.running.history import Past
 
 #: Words for an address that lies near a buffer of a checked call, or None for any other.
 Describe = Callable[[int], str | None]
+#: An explanation: its words, with the kind of error if that is not `Crash`. None if there is none.
+Cause = tuple[type[Error], str] | str | None
 
 
 class Scene:
@@ -40,7 +42,9 @@ class Scene:
         known = len(self.steps)
         #: Where it went from code into data that lies among the code.
         self.data = self._into_data()
+        #: Whether it went straight on past its last instruction.
         self.ran_off = self.data is None and self._ran_off()
+        #: Whether it is no longer running the program's code.
         self.lost = self.fault.fetching or self.ran_off or self.data is not None
         self.last = self.steps[-1] if self.steps else None
         #: The instruction that faulted, unless the one to blame is an earlier one.
@@ -48,7 +52,9 @@ class Scene:
             None if self.lost or self.fault.completed else decode(self.memory, self.rip)
         )
         self._blamed = self.last if self.lost or self.fault.completed else None
-        self._back = known - len(self.steps) + bool(self._blamed)
+        # How many instructions before the fault the culprit began.
+        self._back = known - len(self.steps) + (1 if self._blamed else 0)
+        #: The address of the instruction that a report points to.
         self.culprit = self._blamed.address if self._blamed else self.data or self.rip
         if self.ran_off and not self._blamed:
             self.culprit = self._code_end(self.rip) - 1
@@ -68,10 +74,11 @@ class Scene:
 
     def _into_data(self) -> int | None:
         """If no line of code has run since it reached a `db`, drop the steps after that."""
-        addresses, line = [step.address for step in self.steps] + [self.rip], self.image.lines.at
-        inside = [index for index, address in enumerate(addresses) if self._is_code(address)]
-        since = takewhile(lambda i: line(addresses[i]) == line(addresses[inside[-1]]), inside[::-1])
-        first = min((i for i in since if self._labels_data(addresses[i])), default=None)
+        addresses, line_at = [step.address for step in self.steps] + [self.rip], self.image.lines.at
+        in_code = [index for index, address in enumerate(addresses) if self._is_code(address)]
+        last_line = line_at(addresses[in_code[-1]]) if in_code else None
+        on_last_line = takewhile(lambda i: line_at(addresses[i]) == last_line, reversed(in_code))
+        first = min((i for i in on_last_line if self._labels_data(addresses[i])), default=None)
         if first is None or not self.image.lines.spans:
             return None
         self.steps = self.steps[:first]
@@ -98,7 +105,7 @@ class Scene:
 
     @cached_property
     def calls(self) -> list[Call]:
-        """Those that the culprit is in, the innermost first."""
+        """The calls that had not returned at the culprit, the innermost first."""
         calls = self.lookback.calls(self._back)
         if calls is None:
             rsp = (self._blamed.before if self._blamed else self.registers)[RSP]
@@ -110,10 +117,10 @@ class Scene:
         """The address that the faulting instruction could not use, if that was its trouble."""
         if self.fault.vector == PAGE_FAULT:
             return self.fault.address
-        instruction = typed.decode(self.memory, self.rip)
+        instruction = decode(self.memory, self.rip)
         if instruction is None:
             return None
-        tried = [access.operand.address(self.registers) for access in instruction.accesses]
+        tried = [self.machine.address_of(access.operand) for access in instruction.accesses]
         return next((each for each in tried if signed(each, 48) != signed(each)), None)
 
     def near_buffer(self, address: int) -> str | None:
@@ -124,7 +131,7 @@ class Scene:
         return symbol.name if symbol else f"the code at {address:#x}"
 
     def setter(self, register: int, before: Step | None = None) -> Step | None:
-        """The last instruction to write it, even if with the value that it had."""
+        """The last instruction that wrote a register, even if that did not change its value."""
         end = next((i for i, step in enumerate(self.steps) if step is before), None)
         for step in reversed(self.steps[:end]):
             instruction = step.instruction

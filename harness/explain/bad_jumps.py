@@ -1,0 +1,133 @@
+"""Crashes in which the program has left its code: by a bad jump or return, or off the end."""
+
+from __future__ import annotations
+
+from harness import errors
+from harness.explain.scene import Cause, Scene
+from harness.machine.instruction import CALL, RETURN, Instruction
+from harness.machine.operands import GENERAL, Immediate, Register
+from harness.machine.registers import RAX, RBP, RBX, RSI, RSP
+from harness.observe.steps import Step
+
+EXIT, LEGACY_EXIT, MACOS_EXIT = 60, 1, 0x2000001  # system call numbers
+_HOW_TO_EXIT = "the exit system call (mov eax, 60 / xor edi, edi / syscall)"
+
+
+def left_the_code(scene: Scene) -> Cause:
+    rip, last, symbols = scene.rip, scene.last, scene.image.symbols
+    if not scene.lost:
+        return None
+    if last and last.instruction.flow == RETURN and (cause := _bad_return(scene, last)):
+        return cause
+    if scene.data is not None:
+        return (
+            f"it ran into {symbols.label(scene.data)}, which is data among the code, and took "
+            "that for instructions. Data belongs after `section .data`."
+        )
+    if scene.ran_off:
+        return f"it ran off the end of the code. {_how_to_end(scene)}"
+    section = scene.image.section_at(rip)
+    if section and not section.executable:
+        return (
+            f"{symbols.name(rip)} is in {section.name}, which is not executable. "
+            "Code belongs after `section .text`."
+        )
+    what = "memory that is not executable" if scene.memory.region(rip) else "no memory at all"
+    return f"it jumped to {rip:#x}, which is {what}.{_target_origin(scene, last) if last else ''}"
+
+
+def interrupt_number(instruction: Instruction) -> int | None:
+    """The operand of an `int`."""
+    match instruction.mnemonic, instruction.operands:
+        case "int", (Immediate(number),):
+            return number
+    return None
+
+
+def _how_to_end(scene: Scene) -> str:
+    """The last instruction may show that the program tried to exit, in the wrong way."""
+    if last := scene.last:
+        number, is_syscall = last.before[RAX], last.instruction.mnemonic == "syscall"
+        if interrupt_number(last.instruction) == 0x80 and number == EXIT:
+            return "60 is exit only for `syscall`; for `int 0x80`, exit is 1."
+        if is_syscall and number == MACOS_EXIT:
+            return f"{MACOS_EXIT:#x} is exit only on macOS; on Linux, exit is 60."
+        if is_syscall and number == LEGACY_EXIT and scene.setter(RBX) and not scene.setter(RSI):
+            return (
+                "1 is exit only for `int 0x80`; for `syscall`, exit is 60, with the status in edi."
+            )
+    return f"A program must end with {_HOW_TO_EXIT}, and a routine with ret."
+
+
+def _target_origin(scene: Scene, jump: Step) -> str:
+    """Where an indirect jump or call found its target."""
+    match jump.instruction.operands:
+        case (Register(name, kind, number), *_) if kind == GENERAL:
+            return f" That was in {name}.{scene.where_set(number)}"
+    slot = next((access.address for access in jump.accesses if not access.writes), None)
+    if slot is None:
+        return ""
+    section, name = scene.image.section_at(slot), scene.image.symbols.label(slot)
+    is_routine = section and section.executable and scene.image.symbols.is_label(name)
+    hint = f"; to go to {name} itself, leave out the brackets" if is_routine else ""
+    return f" It read that address from [{name}]{hint}."
+
+
+def _bad_return(scene: Scene, ret: Step) -> Cause:
+    image, rsp, target = scene.image, ret.before[RSP], ret.accesses[0].value
+    if unmatched := _return_without_call(scene, ret):
+        return unmatched
+    # The call that this `ret` was meant to end, and whether we can be sure of that.
+    call = next((c for c in scene.calls if c.slot == rsp), scene.calls[0] if scene.calls else None)
+    entry = call.entry if call else None
+    is_certain = call and entry and (call.seen or ret.address in scene.routines.body(entry))
+    if is_certain and call and entry and (extra := call.slot - rsp):
+        side = "below" if extra > 0 else "above"
+        what = f"reached ret with rsp {abs(extra)} bytes {side} its return address"
+        why = _imbalance(scene, entry, ret, extra)
+        return errors.StackImbalance, f"{scene.name(entry)} {what}: {why}"
+    writer = scene.lookback.last_write(rsp, 8)
+    if writer and writer.instruction.flow == CALL and writer.instruction.end == target:
+        return None  # It returned as it should, to where there is no code.
+    where = f" at {image.place(writer.address)}" if writer else ""
+    if is_certain and entry:
+        return f"{scene.name(entry)}'s return address was overwritten{where}."
+    origin = f" That word of the stack was written{where}." if writer else ""
+    return f"ret went to {target:#x}, which is no return address.{origin}"
+
+
+def _return_without_call(scene: Scene, ret: Step) -> str | None:
+    """`_start` is not called, so it cannot return."""
+    image = scene.image
+    start = image.user_entry if scene.name(image.user_entry) == "_start" else image.entry
+    own_calls = [call for call in scene.calls if not image.is_library(call.site)]
+    if own_calls or scene.called or ret.address not in scene.routines.body(start):
+        return None
+    name, first = scene.name(ret.address), scene.name(start)
+    way = "" if name == first else f" ({first} jumped or fell into it)"
+    return (
+        f"{name} ends with ret, but nothing called it{way}, so there is nowhere to return to. "
+        f"A program ends with {_HOW_TO_EXIT}."
+    )
+
+
+def _imbalance(scene: Scene, entry: int, ret: Step, extra: int) -> str:
+    body = scene.routines.body(entry)
+    if ret.address not in body or body[ret.address].rsp != 0:
+        return "a push without its pop?" if extra > 0 else "a pop without its push?"
+    # Its own pushes and pops match, so the fault is in something that it called.
+    for step in reversed(scene.steps[:-1]):
+        instruction = step.instruction
+        if _takes_rsp_from_rbp(instruction) and step.address in body:
+            return f"it took rsp from rbp, which had changed.{scene.where_set(RBP, step)}"
+        match instruction.mnemonic, instruction.operands:
+            case "ret", (Immediate(size),):
+                return f"did `ret {size}` at {scene.image.place(step.address)} remove too much?"
+    return "something that it called left rsp changed."
+
+
+def _takes_rsp_from_rbp(instruction: Instruction) -> bool:
+    match instruction.mnemonic, instruction.operands:
+        case ("leave", _) | ("mov", (Register("rsp"), Register("rbp"))):
+            return True
+    return False
