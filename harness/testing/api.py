@@ -61,7 +61,10 @@ def listed(names: Names) -> list[Name]:
 def options_from(given: Mapping[str, Any], **more: Any) -> Options:
     """The limits and checks among the options, on top of pytest's command line."""
     chosen = {name: given.get(name) for name in LIMITS} | more
-    return Options(defaults.strict, require_global=defaults.require_global).updated(chosen)
+    base = Options(
+        defaults.strict, require_global=defaults.require_global, debuggable=defaults.debuggable
+    )
+    return base.updated(chosen)
 
 
 def _prepared(

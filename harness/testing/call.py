@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness.machine.memory import Effect
@@ -12,8 +13,11 @@ from harness.testing.frame import NOTHING_SPECIAL, Placement
 from harness.testing.options import Options
 
 if TYPE_CHECKING:
+    from harness.debugger.calls import RecordedCall
     from harness.running.history import Mark
     from harness.testing.result import Result
+
+_numbers = count()
 
 
 class Answer(NamedTuple):
@@ -33,6 +37,7 @@ class Call:
     struct_result: Pointer | None = None
     answers: list[Answer] | None = None
     result: Result | None = None
+    recording: RecordedCall | None = None  # for the debugger, if the option `debuggable` is set
     end_count = 0  # the machine's count of instructions at the return
 
     # The state at the routine's entry.
@@ -41,6 +46,7 @@ class Call:
     program_break: int  # the end of the heap that `brk` gives
 
     def __init__(self, routine: str | int, options: Options, buffers: Buffers) -> None:
+        self.number = next(_numbers)  # which tells the order of calls in different programs
         self.routine = routine
         self.options = options
         self.buffers = buffers

@@ -38,6 +38,7 @@ from harness.testing.result import Result
 from harness.testing.values import as_input
 
 if TYPE_CHECKING:
+    from harness.debugger.calls import RecordedCall
     from harness.observe.strict.strict import Strict
 
 MAX_PENDING = 20_000  # changes from Python, beyond which a snapshot is cheaper than their list
@@ -110,6 +111,8 @@ class Caller:
         self._settled = False  # False from the start of a call until it has ended in good order
         self._entries: dict[str | int, int] = {}
         self._strict: Attachment[Strict] | None = None
+        self._recording: RecordedCall | None = None  # of the call that is running
+        process.event_listeners.append(self._record)
         self._pending: list[Effect] = []  # changes from Python since the machine last ran
         coverage.attach(process)
         self.recover()
@@ -130,6 +133,7 @@ class Caller:
     def recover(self) -> None:
         """Leave the program ready for a call, whatever state the last one was left in."""
         self.busy = self._settled = False
+        self._recording = None
         self.run.dismiss()
         self.kernel.abandon()
         self.console.take()
@@ -182,6 +186,10 @@ class Caller:
         self._log(SYSCALL, check)
         call.registers, call.mark = self.machine.registers.tolist(), self.run.history.mark()
         call.program_break = self.kernel.heap_end
+        if options.debuggable:
+            from harness.debugger.calls import RecordedCall
+
+            call.recording = self._recording = RecordedCall(self.process, options.strict)
         return call
 
     def _require_global(self, routine: str | int) -> None:
@@ -235,8 +243,15 @@ class Caller:
     def _log(self, stop: int, check: int) -> None:
         """Tell the history what Python has done to the machine since this stop."""
         registers = self.machine.registers.tobytes()
-        self.run.history.add(Event(stop, 0, check, 0, False, registers, self._pending))
+        event = Event(stop, 0, check, 0, False, registers, self._pending)
+        self.run.history.add(event)
+        if self._recording:
+            self._recording.add(event)
         self.memory.journal = self._pending = []
+
+    def _record(self, event: Event | None) -> None:
+        if self._recording:
+            self._recording.add(event)
 
     def run_quickly(self, call: Call) -> None:
         """Most calls return at the first stop, and never need the driver."""
@@ -301,6 +316,7 @@ class Caller:
 
     def finish(self, call: Call) -> Result:
         """Check a routine that has returned, and gather its result."""
+        self._recording = None
         after: list[int] = self.machine.registers.tolist()
         state = self.frame.vectors.read()
         bad_write = call.buffers.copy_back() if call.buffers.blocks else None
@@ -355,7 +371,7 @@ class Caller:
 
     def fail(self, call: Call, error: errors.Error) -> None:
         """Complete the error of a call with what it printed, and with the junk that caused it."""
-        self.busy = False
+        self._recording = None
         if self.flushes and not self.kernel.finished:
             self.run.dismiss()
             self.kernel.abandon()

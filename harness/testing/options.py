@@ -28,6 +28,7 @@ class Defaults:
     def __init__(self) -> None:
         self.strict: Strictness = False
         self.require_global = False
+        self.debuggable = False
         #: A program from one of these is confined to that submission's folder.
         self.submissions: Submissions | None = None
 
@@ -45,6 +46,7 @@ class Options(NamedTuple):
     require_global: bool = False
     clobbers: frozenset[str] = frozenset()  # 64-bit and xmm registers, "x87" and "ymm"
     returns: Any = None  # a ctypes structure type
+    debuggable: bool = False  # whether each call is recorded for the debugger
 
     def updated(self, changes: Mapping[str, Any]) -> Options:
         """With these values as the user gives them. None leaves an option as it is."""

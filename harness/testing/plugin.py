@@ -17,6 +17,7 @@ import pytest
 from harness.errors import Error
 
 if TYPE_CHECKING:
+    from harness.debugger.calls import RecordedCall
     from harness.testing.program import Program
 
 PACKAGE = Path(__file__).parents[1]
@@ -27,6 +28,7 @@ _CALL_OPTIONS = ("strict", "timeout", "instructions", "max_output", "abi", "requ
 _FOLDER_OPTIONS = ("read", "write", "include")
 _LOAD_OPTIONS = (*_FOLDER_OPTIONS, "cwd", "sysroot", "seed", "memory", "disk", "defines", "cflags")
 _LOADED: pytest.StashKey[dict[str, Program]] = pytest.StashKey()
+_TO_DEBUG: pytest.StashKey[RecordedCall] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,6 +42,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="the same, for code with a calling convention of its own",
     )
     add("--asm-require-global", action="store_true", help="call only routines that are global")
+    add("--asm-debug", action="store_true", help="open the debugger at a failed test's last call")
     add("--asm-submissions", type=Path, metavar="DIR", help="test each subfolder of DIR in turn")
     add("--asm-csv", type=Path, metavar="FILE", help="write the submissions' results as CSV")
     add("--asm-reports", type=Path, metavar="DIR", help="write a report for each submission")
@@ -69,7 +72,9 @@ def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     config.stash[_LOADED] = {}
     config.add_cleanup(config.stash[_LOADED].clear)
-    if option.asm_strict or option.asm_require_global or option.asm_submissions:
+    if option.asm_debug and getattr(option, "numprocesses", None):
+        raise pytest.UsageError("--asm-debug needs the terminal, so it cannot be used with -n")
+    if option.asm_strict or option.asm_require_global or option.asm_debug or option.asm_submissions:
         _set_defaults(config)
     if not option.asm_submissions and (option.asm_csv or option.asm_reports):
         raise pytest.UsageError("--asm-csv and --asm-reports need --asm-submissions")
@@ -101,6 +106,7 @@ def _set_defaults(config: pytest.Config) -> None:
     option, before = config.option, dict(vars(defaults))
     config.add_cleanup(lambda: vars(defaults).update(before))
     defaults.strict, defaults.require_global = option.asm_strict or False, option.asm_require_global
+    defaults.debuggable = option.asm_debug
     if not option.asm_submissions:
         return
     from harness.testing.plugin_submissions import ClassRun
@@ -206,13 +212,28 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     try:
         with _fresh_for_each_example(item):
             return (yield)
-    except AssertionError as failure:
-        for program in _programs():
-            if program.last_call is not last_calls.get(program):
+    except (Exception, pytest.fail.Exception) as failure:
+        called = [
+            (p, call)
+            for p in _programs()
+            if (call := p.last_call) and call is not last_calls.get(p)
+        ]
+        for program, call in sorted(called, key=lambda pair: pair[1].number):
+            if call.recording:
+                item.stash[_TO_DEBUG] = call.recording
+            if isinstance(failure, AssertionError):
                 with suppress(Error):
                     if note := program.explain_junk():
                         failure.add_note(note)
         raise
+
+
+def pytest_exception_interact(node: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    if _TO_DEBUG in node.stash and call.excinfo:
+        try:
+            node.stash[_TO_DEBUG].debug(f"{node.nodeid}: {call.excinfo.exconly()}")
+        except Error as error:
+            node.config.get_terminal_writer().line(f"\n--asm-debug: {error}")
 
 
 def _programs() -> list[Program]:

@@ -162,6 +162,20 @@ class Program(Variables):
             self._end_badly(call, error)
             raise
 
+    def debug(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> Result:
+        """Make the same call as `call`, and then open the debugger at its first instruction."""
+        with self._lock:
+            earlier, message = self.last_call, ""
+            try:
+                return self.call(routine, *arguments, **keywords, debuggable=True)
+            except Error as error:
+                message = str(error)
+                raise
+            finally:
+                call = self.last_call
+                if call and call is not earlier and call.recording:
+                    call.recording.debug(message)
+
     def explain_junk(self) -> str | None:
         """If the outcome of the last call depends on junk, words that say which junk, and how.
 

@@ -1,0 +1,10 @@
+section .text
+largest:
+    movsxd  rcx, esi
+    mov     eax, 0x80000000
+.next:
+    mov     edx, [rdi + rcx * 4 - 4]
+    cmp     edx, eax
+    cmovg   eax, edx
+    loop    .next
+    ret
