@@ -33,6 +33,9 @@ def refused(scene: Scene) -> Cause:
     if fault.vector == faults.DEBUG and scene.registers[RFLAGS] & TRAP_FLAG:
         return "the trap flag is set, as by a popf of something that was not the flags."
     if fault.vector in (faults.BREAKPOINT, faults.DEBUG):
+        region = scene.memory.region(scene.culprit)
+        if region and region.name == "callbacks":
+            return "it called a Python callback of an earlier call. Keep one with program.callback."
         return "it reached a breakpoint instruction, with no debugger to stop in."
     if instruction is None:
         invalid = fault.vector == faults.INVALID_OPCODE

@@ -73,6 +73,15 @@ SLIPS = {
     "macOS": ("mov eax, 0x2000001\nsyscall ; !", "exit only on macOS"),
     "segment": ("mov eax, 5\nmov ds, eax ; !", "leave the segment registers alone"),
     "pops": ("nop\n.l: pop rax ; !\njmp .l", "just past the end of the stack"),
+    "vmovaps": ("and rsp, -32\nvmovaps ymm0, [rsp - 16] ; !", "multiple of 32"),
+    "sse exception": (
+        "push 0x1F00\nldmxcsr [rsp]\ndivsd xmm0, xmm0 ; !",
+        "divsd raised a floating-point exception: an invalid operation",
+    ),
+    "x87 exception": (
+        "push 0x37B\nfldcw [rsp]\nfld1\nfldz\nfdivp\nfwait ; !",
+        "shows only at the next one: a division by zero",
+    ),
     "huge frame": ("sub rsp, 100_000_000\nmov [rsp], al ; !", "or a huge frame"),
 }
 
@@ -97,6 +106,29 @@ def test_slip(tmp_path, name):
     assert place.endswith(marked_line(path) + ")")
     if name != "off the end, far":  # What the bytes past the end do is anybody's guess.
         assert session.status == 128 - subprocess.run([session.image.path]).returncode
+
+
+@pytest.mark.parametrize(
+    ("code", "extension"),
+    [
+        ("vpaddd zmm0, zmm1, zmm2", "AVX-512"),
+        ("kmovw k1, eax", "AVX-512"),
+        ("gf2p8mulb xmm0, xmm1", "GFNI"),
+    ],
+)
+def test_a_refused_extension_is_named(tmp_path, code, extension):
+    with pytest.raises(harness.UnsupportedInstruction, match=f"`{code}` needs {extension}, "):
+        harness.load(source(tmp_path, f"f: {code}\nret")).call("f")
+
+
+def test_a_report_shows_the_vector_registers_in_use(tmp_path):
+    program = harness.load(source(tmp_path, "f: vmovdqu ymm3, [rdi]\nmovd xmm1, esi\nud2"))
+    with pytest.raises(harness.Crash) as caught:
+        program.call("f", bytes(range(32)), 5)
+    assert [line.split() for line in section(str(caught.value), "Vector registers")] == [
+        ["xmm1", "0000000000000000", "0000000000000005"],
+        ["ymm3", "1f1e1d1c1b1a1918", "1716151413121110", "0f0e0d0c0b0a0908", "0706050403020100"],
+    ]
 
 
 def test_a_loop_that_reads_down_from_a_buffer(tmp_path):

@@ -7,7 +7,6 @@ import pytest
 
 import harness
 from tests.support import need
-from tests.support.programs import source
 
 ROUTINES = """
     extern fetch
@@ -95,17 +94,6 @@ ROUTINES = """
     point_x: movsxd rax, dword [rdi + Point.x]
         ret
 """
-
-
-@pytest.fixture(scope="module")
-def loaded(tmp_path_factory):
-    return harness.load(source(tmp_path_factory.mktemp("calls"), ROUTINES))
-
-
-@pytest.fixture
-def program(loaded):
-    loaded.restore()
-    return loaded
 
 
 def test_registers_by_every_name(program):

@@ -68,21 +68,27 @@ EVERY_CALL = {
         "mov byte [rdi], 0\nret",
     ),
     "endless": (harness.LimitReached, "jmp f ; !", "mov ecx, 99999\n.l: loop .l\nret"),
-    "avx": (
+    "avx-512": (
         harness.UnsupportedInstruction,
-        "vpaddd xmm0, xmm1, xmm2 ; !\nret",
-        "paddd xmm0, xmm1\nret",
+        "nop\nvpaddd zmm0, zmm1, zmm2 ; !\nret",
+        "vpaddd xmm0, xmm1, xmm2\nret",
     ),
-    "avx 256": (
-        harness.UnsupportedInstruction,
-        "nop\nvpxor ymm0, ymm0, ymm0 ; !\nret",
-        "andn eax, ebx, ecx\nret",
+    "undefined variable": (
+        harness.Crash,
+        "mov eax, [missing + 40] ; !\nret\nextern missing",
+        "mov eax, missing\nret\nextern missing",
     ),
     "exit": (harness.UnexpectedExit, "mov eax, 60\nsyscall ; !", "mov eax, 39\nsyscall\nret"),
     "no ret": (harness.Crash, "nop\nxor eax, eax ; !", "xor eax, eax\nret"),
 }
 
 STRICT = {
+    "no vzeroupper": (
+        harness.UpperHalvesDirty,
+        "vpcmpeqb ymm3, ymm3, ymm3\nret ; !",
+        "vpcmpeqb ymm3, ymm3, ymm3\nvzeroupper\nvpcmpeqb xmm1, xmm1, xmm1\nret",
+    ),
+    "read before": (harness.BufferOverrun, "mov al, [rdi - 1] ; !\nret", "mov al, [rdi]\nret"),
     "inner rbx": (
         harness.RegisterClobbered,
         "push rbx\ncall g\npop rbx\nret\ng: xor ebx, ebx\nret ; !",

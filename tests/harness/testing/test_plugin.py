@@ -86,17 +86,21 @@ def test_the_marker_and_what_a_failure_shows(tmp_path):
         def test_typo(program):
             program.call("negative")
 
+        def test_loaded_here():
+            import harness
+            harness.load("my code.asm").call("lopsided")
+
         def test_unmarked(program):
             pass
     """
     source(tmp_path, tests, "test_other.py")
     output = run_pytest(tmp_path, "--asm-strict").stdout
-    assert "2 failed, 1 passed, 1 error" in output
+    assert "3 failed, 1 passed, 1 error" in output
     assert "did you mean sign.negative?" in output
     assert "at lopsided (my code.asm:15)" in output
     assert "pytest.mark.asm" in output
     assert "program.py" not in output
-    assert "1 failed, 2 passed, 1 error" in run_pytest(tmp_path, "--asm-strict-memory").stdout
+    assert "1 failed, 3 passed, 1 error" in run_pytest(tmp_path, "--asm-strict-memory").stdout
 
 
 @pytest.mark.parametrize("option", ["--asm-cov-source=missing", "--asm-cov-lcov=."])

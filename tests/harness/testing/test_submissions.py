@@ -1,0 +1,151 @@
+"""`pytest --asm-submissions`: the same tests on each of a class's folders."""
+
+import csv
+import os
+
+import pytest
+
+from harness.testing.gradebook import _as_text
+from harness.testing.submissions import MAX_FILES
+from tests.harness.testing.test_plugin import run_pytest
+from tests.support.programs import source
+
+TESTS = """
+    import harness, pytest
+
+    pytestmark = pytest.mark.asm(
+        "answer.asm", provides=["given.inc"], instructions=10_000, max_output=100_000
+    )
+
+    @pytest.mark.parametrize("n", [0, 1])
+    def test_call(program, n):
+        assert program.call("answer", n).rax == 42 + n
+
+    def test_run(submission):
+        path = submission / "answer.asm"
+        done = harness.run(path, instructions=10_000, max_output=100_000, write=submission)
+        assert done.status == 42
+
+    def test_the_model_answer_is_at_hand():
+        assert harness.load("answer.asm").call("answer", 0).rax == 42
+"""
+START = "global _start\n_start: xor edi, edi\ncall answer\nmov edi, eax\nmov eax, 60\nsyscall\n"
+RIGHT = f'%include "given.inc"\n{START}answer: lea rax, [rdi + BASE]\nret\n'
+READS = f"""{START}
+    answer: push rdi
+        mov eax, 2
+        mov edi, name
+        xor esi, esi
+        syscall
+        mov edi, eax
+        push 0
+        xor eax, eax
+        mov rsi, rsp
+        mov edx, 1
+        syscall
+        pop rax
+        pop rdi
+        add rax, rdi
+        ret
+    name: db "NAME", 0
+"""
+FLOOD = "answer: mov eax, 1\nmov edi, 1\nlea rsi, [rsp - 9999]\nmov edx, 9999\nsyscall\njmp answer"
+
+
+def make_class(root):
+    """Returns how many of its three tests each submission should pass."""
+    source(root, TESTS, "test_answer.py")
+    source(root, RIGHT, "answer.asm")
+    source(root, "BASE equ 42", "given.inc")
+    source(root, "*", "expected.txt")
+    submissions = {
+        "right": ({"answer.asm": RIGHT, "conftest.py": "1 / 0", "test_x.py": "1 / 0"}, 3),
+        "Zoë [late]": ({"hw1/Answer.ASM": RIGHT.replace("\n", "\r\n"), "__MACOSX/x": ""}, 3),
+        "=1+1": ({"answer.asm": RIGHT.replace("rdi + ", "")}, 2),
+        "own-file": ({"answer.asm": READS.replace("NAME", "own.txt"), "own.txt": "*"}, 3),
+        "opens": ({"answer.asm": READS.replace("NAME", str(root / "expected.txt"))}, 0),
+        "includes": ({"answer.asm": f'%include "{root / "answer.asm"}"'}, 0),
+        "tampers": (
+            {"answer.asm": RIGHT.replace("BASE", "BASE + 1"), "given.inc": "BASE equ 41"},
+            0,
+        ),
+        "empty": ({}, 0),
+        "hangs": ({"answer.asm": f"{START}answer: jmp answer ; \x1b[2J"}, 0),
+        "floods": ({"answer.asm": START + FLOOD}, 0),
+        "junk": ({"answer.asm": f"{START}answer: lea rax, [rax + rdi + 42]\nret"}, 1),
+        "huge": ({"answer.asm": RIGHT} | {f"{n}.txt": "" for n in range(MAX_FILES)}, 0),
+    }
+    for name, (files, _) in submissions.items():
+        (root / "class" / name).mkdir(parents=True)
+        for file, text in files.items():
+            (root / "class" / name / file).parent.mkdir(exist_ok=True)
+            (root / "class" / name / file).write_bytes(text.encode())
+    if os.name != "nt":
+        (root / "class/empty/answer.asm").symlink_to(root / "answer.asm")
+    return {name: passed for name, (_, passed) in submissions.items()}
+
+
+@pytest.mark.parametrize("workers", ["0", pytest.param("2", marks=pytest.mark.system)])
+def test_a_class(tmp_path, workers):
+    expected = make_class(tmp_path)
+    options = "--asm-submissions", "class", "--asm-csv=out/marks.csv", "--asm-reports=out"
+    output = run_pytest(tmp_path, "-n", workers, *options).stdout
+    assert f"{sum(expected.values()) + 1} passed" in output
+    table = output.partition("= submissions =")[2].splitlines()
+    for name, passed in expected.items():
+        assert any(line.startswith(name) and f" {passed}/3" in line for line in table), output
+
+    with open(tmp_path / "out/marks.csv", encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["submission", "passed", "total", "test_call[0]", "test_call[1]", "test_run"]
+    assert {row[0].lstrip("'"): int(row[1]) for row in rows} == expected
+    assert ["'=1+1", "2", "3", "1", "0", "1"] in rows
+
+    reports = {name: (tmp_path / f"out/{name}.txt").read_text("utf-8") for name in expected}
+    assert "answer.asm is missing; the folder has given.inc" in reports["empty"]
+    assert "not returned after 10,000 instructions" in reports["hangs"]
+    assert "printed more than 100,000 bytes" in reports["floods"]
+    assert "the junk that the harness put in rax" in reports["junk"]
+    assert "more than 2,000 files" in reports["huge"]
+    assert reports["right"].startswith("right: 3 of 3 tests passed")
+    for report in reports.values():
+        assert len(report) < 20_000
+        assert not any(text in report for text in ("\x1b", "harness-class", "rdi + BASE"))
+
+
+def test_a_copy_that_a_test_has_changed_is_made_afresh(tmp_path):
+    from harness.testing.submissions import Submissions
+
+    (tmp_path / "class/a").mkdir(parents=True)
+    source(tmp_path, "the teacher's", "driver.c")
+    submissions = Submissions(tmp_path / "class")
+    folder = submissions.folder("a", tmp_path, ["driver.c"])
+    source(folder, "the student's own", "driver.c")
+    source(folder, "", "output.txt")
+    assert submissions.folder("a", tmp_path, ["driver.c"]) == folder
+    assert [path.read_text() for path in folder.iterdir()] == ["the teacher's"]
+    submissions.close()
+    assert not folder.exists()
+
+
+def test_names_stay_text_in_a_spreadsheet():
+    changed = ["=cmd()", "+1", "-x", "@a", "007", "1e5", "1-2", "mar1", "123456789012345", "TRUE"]
+    assert [_as_text(name) for name in changed] == [f"'{name}" for name in changed]
+    kept = ["alice", "s123", "20231234", "mary", "a=b", "test_x[1-2]"]
+    assert [_as_text(name) for name in kept] == kept
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--asm-submissions=missing"], "--asm-submissions missing: "),
+        (["--asm-submissions=."], "it has no subfolders"),
+        (["--asm-csv=marks.csv"], "need --asm-submissions"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_the_tests(
+    tmp_path, monkeypatch, capsys, options, message
+):
+    monkeypatch.chdir(tmp_path)
+    assert pytest.main(["-p", "harness.testing.plugin", *options]) == pytest.ExitCode.USAGE_ERROR
+    assert message in capsys.readouterr().err
