@@ -11,6 +11,7 @@ from harness.machine.memory import Memory
 from harness.observe.variables import Array, Struct
 from harness.testing.addresses import BUFFERS_START
 from harness.testing.blocks import Block, PlacedBlock, Pointer, SharedBlock, TableBlock
+from harness.testing.interrupts import InterruptsHeld
 from harness.testing.junk import Junk
 from harness.testing.strided import owner_of
 from harness.testing.values import Element, buffer, view_of
@@ -120,10 +121,13 @@ class Buffers:
     def _map(self, start: int, end: int) -> None:
         """Map exactly this. An earlier call has usually done so already."""
         old = self._memory.region(end - 1)
-        if old is None or old.start > start:
-            self._memory.map(start, old.start if old else end, READ | WRITE, REGION_NAME)
-        elif old.start < start:
-            self._memory.unmap(old.start, start)
+        if old and old.start == start:
+            return
+        with InterruptsHeld():
+            if old and old.start < start:
+                self._memory.unmap(old.start, start)
+            else:
+                self._memory.map(start, old.start if old else end, READ | WRITE, REGION_NAME)
 
     def images(self, memory: Memory) -> list[bytes]:
         """Each block with its fences, as it is now in this memory."""

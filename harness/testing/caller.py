@@ -15,7 +15,7 @@ from harness.linux.events import Event, fingerprint
 from harness.linux.kernel import Kernel
 from harness.linux.process import Process
 from harness.linux.settings import Settings
-from harness.machine.cpu import FAULT, SLICE, SYSCALL
+from harness.machine.cpu import FAULT, SYSCALL
 from harness.machine.faults import BREAKPOINT
 from harness.machine.memory import Effect
 from harness.machine.registers import RAX, RDX, RIP
@@ -31,6 +31,7 @@ from harness.testing.capture import MAX_ENDLESS_WAITS, CapturedPipes
 from harness.testing.fences import Fences
 from harness.testing.frame import Frame
 from harness.testing.heap import Heap
+from harness.testing.interrupts import InterruptsHeld
 from harness.testing.junk import Junk
 from harness.testing.options import CALL_SECONDS, Options
 from harness.testing.replacements import Routines, return_to_guest
@@ -122,9 +123,10 @@ class Caller:
     def settle(self) -> None:
         """Park rip at the return stub and restart the history, so that the next call is logged
         as one event."""
-        self.machine.registers[RIP] = RETURN_PAGE
-        self.memory.journal = self._pending = []
-        self.run.history.restart(self.machine.snapshot())
+        with InterruptsHeld():
+            self.machine.registers[RIP] = RETURN_PAGE
+            self.memory.journal = self._pending = []
+            self.run.history.restart(self.machine.snapshot())
 
     def shorten_journal(self) -> None:
         if len(self._pending) > MAX_PENDING and not self.busy:
@@ -179,10 +181,10 @@ class Caller:
         else:
             self.frame.build_simple(entry, arguments, options.abi)
         self.fences.buffers = call.buffers
-        if options.strict or self._strict:
-            self._set_strict(options)
-        if self.run.limits.instructions:  # The last call was counted, and this may not be.
-            self._set_limits(options)
+        if options.strict or self._strict or self.run.limits.instructions:
+            with InterruptsHeld():
+                self._set_strict(options)
+                self.run.set_limits(_limits(options))  # It may switch counting off.
         self._log(SYSCALL, check)
         call.registers, call.mark = self.machine.registers.tolist(), self.run.history.mark()
         call.program_break = self.kernel.heap_end
@@ -233,13 +235,6 @@ class Caller:
                 self.fences.forget_painted_heap()
             self._strict.observer.begin_call(options.abi)
 
-    def _set_limits(self, options: Options) -> None:
-        # One more instruction than the routine may run, for the `syscall` that it returns to.
-        most = options.instructions and options.instructions + 1
-        self.run.set_limits(Limits(instructions=most, computing=options.seconds(CALL_SECONDS)))
-        self.console.max_output = options.max_output
-        self.console.waits_left = MAX_ENDLESS_WAITS if most else None
-
     def _log(self, stop: int, check: int) -> None:
         """Tell the history what Python has done to the machine since this stop."""
         registers = self.machine.registers.tobytes()
@@ -260,22 +255,29 @@ class Caller:
             if stop == SYSCALL and self.machine.registers[RIP] == RETURNED:
                 return
             self.run.stopped(stop)
-        for _ in self.run_slowly(call, SLICE):
-            pass
+        self._run_to_return(call, _limits(call.options))
 
-    def run_slowly(self, call: Call, every: int) -> Iterator[None]:
+    def run_slowly(self, call: Call) -> Iterator[None]:
         """Run to the return, and yield after each stop on the way."""
-        self._set_limits(call.options)
-        return self._drive(call, every)
+        self.run.set_limits(_limits(call.options))
+        return self._drive(call, InterruptsHeld())
 
-    def _drive(self, call: Call, every: int) -> Iterator[None]:
+    def _run_to_return(self, call: Call, limits: Limits) -> None:
+        with InterruptsHeld() as interrupts:
+            self.run.set_limits(limits)
+            for _ in self._drive(call, interrupts):
+                interrupts.deliver()
+
+    def _drive(self, call: Call, interrupts: InterruptsHeld) -> Iterator[None]:
         run, registers = self.run, self.machine.registers
-        stop = run.pending or run.advance(every)
+        self.console.max_output = call.options.max_output
+        self.console.waits_left = MAX_ENDLESS_WAITS if call.options.instructions else None
+        stop = run.pending or run.advance()
         while stop is not Stop.SYSCALL or registers[RIP] != RETURNED:
             if stop is not Stop.CRASH:
                 run.serve()
             elif self.machine.fault.vector == BREAKPOINT and registers[RIP] - 1 in self.routines:
-                self._answer_from_python(call, registers[RIP] - 1)
+                self._answer_from_python(call, registers[RIP] - 1, interrupts)
             else:
                 from harness.explain.crash import explain
 
@@ -283,17 +285,18 @@ class Caller:
             if self.kernel.finished:
                 raise self._unexpected_exit(call)
             yield
-            stop = run.advance(every)
+            stop = run.advance()
         run.dismiss()
 
-    def _answer_from_python(self, call: Call, address: int) -> None:
+    def _answer_from_python(self, call: Call, address: int, interrupts: InterruptsHeld) -> None:
         self.run.dismiss()
         machine, routine = self.machine, self.routines[address]
         check, was_busy = fingerprint(machine), self.busy
         self.memory.journal = self._pending = []
         if not routine.pass_on(machine):
             self.busy = True
-            result = routine.run(machine, self.frame, call.options.abi)
+            with interrupts.allowed():
+                result = routine.run(machine, self.frame, call.options.abi)
             self.busy = was_busy
             call.answers = call.answers or []
             call.answers.append(Answer(address, self._pending[:], result))
@@ -364,9 +367,7 @@ class Caller:
             self._strict.observer.begin_call()
         self._log(SYSCALL, check)
         counted = self.run.limits.instructions and 1 << 62  # Switching the count off is slow.
-        self.run.set_limits(Limits(instructions=counted, computing=FLUSH_SECONDS))
-        for _ in self._drive(call, SLICE):
-            pass
+        self._run_to_return(call, Limits(instructions=counted, computing=FLUSH_SECONDS))
         self.memory.journal = self._pending
 
     def fail(self, call: Call, error: errors.Error) -> None:
@@ -390,6 +391,12 @@ class Caller:
         from harness.testing.rerun import Setting
 
         return Setting(self.image, self.settings, self._junk, self.routines, self.flushes)
+
+
+def _limits(options: Options) -> Limits:
+    # One more instruction than the routine may run, for the `syscall` that it returns to.
+    most = options.instructions and options.instructions + 1
+    return Limits(instructions=most, computing=options.seconds(CALL_SECONDS))
 
 
 def _fit_in_registers(arguments: Sequence[Any], options: Options) -> bool:

@@ -13,6 +13,7 @@ from harness.machine.memory import Memory
 from harness.testing.addresses import FENCED_END, HEAP_START
 from harness.testing.blocks import first_difference, outside
 from harness.testing.buffers import FENCE_BYTES, REGION_NAME
+from harness.testing.interrupts import InterruptsHeld
 from harness.testing.junk import Junk
 
 #: The first blocks, and all large ones, end at a page's edge with unmapped memory after it.
@@ -60,12 +61,16 @@ class Heap:
                 start = self._make_guarded_room(len(data), align or 1)
             else:
                 start = self._make_packed_room(len(data), align)
+            self._record(start, start + len(data))
             self._memory.store(start, data)
         finally:
             self._allocating = False
-        self.ends.append(start + len(data))
-        self.starts.append(start)
         return start
+
+    def _record(self, start: int, end: int) -> None:
+        del self.ends[len(self.starts) :]  # in case Ctrl-C came between these two lines last time
+        self.ends.append(end)
+        self.starts.append(start)
 
     def _make_guarded_room(self, size: int, align: int) -> int:
         gap = min(max(page_up(size), SMALLEST_GAP), LARGEST_GAP)
@@ -87,9 +92,10 @@ class Heap:
         return start
 
     def _map(self, start: int, size: int) -> None:
-        self._memory.map(start, start + size, READ | WRITE, REGION_NAME)
-        self._memory.store(start, self._junk.at(start, size))
-        self.top = start + size
+        with InterruptsHeld():
+            self._memory.map(start, start + size, READ | WRITE, REGION_NAME)
+            self._memory.store(start, self._junk.at(start, size))
+            self.top = start + size
 
     # Checking the fences
 

@@ -18,6 +18,7 @@ from harness.testing.addresses import FENCED_END, HEAP_START, RETURN_PAGE
 from harness.testing.call import Call
 from harness.testing.caller import Caller
 from harness.testing.heap import HeapState
+from harness.testing.interrupts import InterruptsHeld
 from harness.testing.options import CALL_SECONDS, Options
 from harness.testing.replacements import PythonRoutine, Replacement
 from harness.testing.result import Result
@@ -118,7 +119,7 @@ class Program(Variables):
     def trace(
         self, routine: str | int, /, *arguments: Any, **keywords: Any
     ) -> Generator[Step, None, None]:
-        """The same call, an instruction at a time."""
+        """The same call, an instruction at a time. `library=True` includes the C library's."""
         steps = self._trace(routine, arguments, keywords)
         self._traces.add(steps)
         return steps
@@ -127,10 +128,9 @@ class Program(Variables):
         self, routine: str | int, arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> Generator[Step, None, None]:
         from harness.observe.steps import Stepper
-        from harness.observe.trace import BATCH
 
         caller, call = self._caller, None
-        stepper = Stepper(caller.process)
+        stepper = Stepper(caller.process, library=keywords.pop("library", False))
 
         def taken() -> list[Step]:
             return [step for step in stepper.take() if step.address < RETURN_PAGE]
@@ -147,7 +147,7 @@ class Program(Variables):
         try:
             stepper.attach()
             try:
-                for _ in caller.run_slowly(call, BATCH):
+                for _ in caller.run_slowly(call):
                     with caller.run.clocks_stopped():
                         yield from taken()
                 yield from taken()
@@ -208,7 +208,7 @@ class Program(Variables):
     # State
 
     def snapshot(self) -> Saved:
-        with self._lock:
+        with self._lock, InterruptsHeld():
             caller = self._caller
             machine, kernel = caller.machine.snapshot(), caller.kernel.save()
             routines, heap = caller.routines, caller.heap.save()
@@ -220,7 +220,7 @@ class Program(Variables):
         saved = saved or self._loaded
         if not isinstance(saved, Saved) or saved.owner is not self:
             raise UsageError("restore takes a snapshot of this same program")
-        with self._lock:
+        with self._lock, InterruptsHeld():
             for trace in list(self._traces):
                 if not trace.gi_running:  # type: ignore[attr-defined]
                     trace.close()
@@ -277,7 +277,7 @@ class Program(Variables):
     def replace(self, name: str, function: Callable[..., Any]) -> Replacement:
         """Run a Python function in place of a routine or an undefined extern, until `restore`,
         or until the end of a `with` block."""
-        with self._lock:
+        with self._lock, InterruptsHeld():
             caller = self._caller
             return Replacement(caller.routines, caller.entry(name), function, self._lock)
 

@@ -17,6 +17,7 @@ from harness.machine.registers import PARTS, RFLAGS, RIP, RSP, signed
 from harness.testing import vectors
 from harness.testing.addresses import CALLBACKS, RET
 from harness.testing.frame import VECTOR_NAMES, Frame, Placement
+from harness.testing.interrupts import InterruptsHeld
 
 INT3 = b"\xcc"
 _FORMATS = {"float": "<d", "f32": "<f", "i32": "<i", "u32": "<I"}  # by annotation
@@ -126,8 +127,9 @@ class Routines(dict[int, PythonRoutine]):
     def add_callback(self, function: Callable[..., Any]) -> int:
         routine, address = PythonRoutine(function), CALLBACKS + self.callbacks
         if not self.memory.reach(address, 1, EXECUTE):
-            self.memory.map(address, address + PAGE, READ | EXECUTE, "callbacks")
-            self.memory.store(address, INT3 * PAGE)
+            with InterruptsHeld():
+                self.memory.map(address, address + PAGE, READ | EXECUTE, "callbacks")
+                self.memory.store(address, INT3 * PAGE)
         self[address] = routine
         self.callbacks += 1
         return address
@@ -191,7 +193,7 @@ class Replacement(PythonRoutine):
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
+        with self._lock, InterruptsHeld():
             self._routines.pop(self._address, None)
             if self._hidden:
                 self._routines[self._address] = self._hidden

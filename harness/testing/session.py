@@ -123,13 +123,14 @@ class Session(Variables):
         routine: str | None = None,
         callees: bool = True,
         writes: str | None = None,
+        library: bool = False,
     ) -> Iterator[Step]:
         """Like `step`, but yields the instructions: all, or a routine's, or those that write to
-        a variable."""
+        a variable. With `library`, the C library's own are among them."""
         from harness.observe.trace import Window, trace
 
         with self._running(frames):
-            yield from trace(self._run, Window(routine, callees, writes))
+            yield from trace(self._run, Window(routine, callees, writes, library))
 
     @property
     def frame(self) -> int:

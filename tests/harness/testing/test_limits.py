@@ -1,5 +1,7 @@
 """Limits on instructions and output, and a program that is shared by threads or interrupted."""
 
+import linecache
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -149,18 +151,18 @@ def test_a_callback_cannot_make_a_call_of_its_own(program):
 
 
 def interrupted(work, line):
-    """Raise KeyboardInterrupt before the nth line of Python that runs. Returns whether it did."""
+    """Press Ctrl-C before the nth line of Python that runs. Returns whether that came."""
 
     def tracer(frame, event, _argument):
         nonlocal line
         # A signal's handler never runs between the end of a `with` block and its __exit__.
-        if event == "line" and frame.f_lasti >= 0 and not leaves_a_with_block(frame):
+        if event == "line" and not leaves_a_with_block(frame):
             line -= 1
-            if line < 0:
-                raise KeyboardInterrupt
+            if line == -1:
+                signal.raise_signal(signal.SIGINT)
         return tracer
 
-    outer = sys.gettrace()
+    outer, handler = sys.gettrace(), signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.settrace(tracer)
     try:
         work()
@@ -168,12 +170,12 @@ def interrupted(work, line):
         return True
     finally:
         sys.settrace(outer)
+        assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
+    assert line >= 0, "the interrupt was lost"
     return False
 
 
 def leaves_a_with_block(frame):
-    import linecache
-
     return linecache.getline(frame.f_code.co_filename, frame.f_lineno).lstrip().startswith("with ")
 
 
