@@ -8,6 +8,7 @@
 # make bench         measure speed and size
 # make lint          check the Python's style and types
 # make wheel         build the harness's wheel, with the games inside, in dist/
+# make extension     pack the VS Code extension, in dist/
 # make clean
 
 include mk/games.mk
@@ -15,7 +16,7 @@ include mk/tools.mk
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all games run emulate test test-systems test-exhaustive coverage bench lint wheel clean
+.PHONY: all games run emulate test test-systems test-exhaustive coverage bench lint wheel extension clean
 
 # The object files for some patterns of sources, and for all that is in a folder.
 objects_of = $(patsubst %.asm,build/%.o,$(sort $(wildcard $(1))))
@@ -26,14 +27,17 @@ LIB := $(call objects_of,$(LIB_SOURCES))
 all: games
 games: $(GAMES:%=harness/games/%)
 
-$(foreach game,$(GAMES),$(eval $(game): $(call objects_of,$($(game)_SOURCES)) $(LINUX) $(LIB)))
+game_objects = $(call objects_of,$($(1)_SOURCES)) $(LINUX) $(LIB)
+$(foreach game,$(GAMES),$(eval $(game): $(call game_objects,$(game))))
+$(foreach game,$(GAMES),$(eval harness/games/$(game): $(patsubst %.o,%.lst,$(call game_objects,$(game)))))
 
 $(GAMES): mk/program.ld
-	$(LINKER) $(LINKFLAGS) -o $@ $(filter %.o,$^)
+	$(LINKER) $(LINKFLAGS) -Map build/$@.map -o $@ $(filter %.o,$^)
 
-harness/games/%: %
+# The harness's copies carry the facts that strict mode uses. With no Python they are plain copies.
+harness/games/%: % harness/binary/facts.py
 	@mkdir -p $(@D)
-	cp $< $@
+	$(if $(ANY_PYTHON),$(ANY_PYTHON) -m harness.build.prebuilt $< build/$<.map $@ $(call game_objects,$<) $(filter -I%,$(NASMFLAGS)),cp $< $@)
 
 # NASM 2.16.01 leaves includes out of the lists that -MD writes, so each object depends on them all.
 INCLUDED := $(shell find asm -type f ! -name '*.asm' ! -name '.*' ! -name '*[ ~\#]*')
@@ -41,6 +45,11 @@ INCLUDED := $(shell find asm -type f ! -name '*.asm' ! -name '.*' ! -name '*[ ~\
 build/asm/%.o: asm/%.asm $(INCLUDED) mk/games.mk | $(TOOLS)
 	@mkdir -p $(@D)
 	$(NASM) $(NASMFLAGS) -Werror -o $@ $<
+
+# A run of its own, since these options make DWARF ignore `.nolist`.
+build/asm/%.lst: asm/%.asm $(INCLUDED) mk/games.mk | $(TOOLS)
+	@mkdir -p $(@D)
+	$(NASM) $(NASMFLAGS) -w-all -Lefm -l $@ -o $@.tmp $< && rm $@.tmp
 
 -include mk/voxel.mk
 
@@ -82,6 +91,9 @@ lint: $(DEVELOPMENT)
 
 wheel: $(TOOLS) $(DEVELOPMENT)
 	$(PYTHON) -m hatchling build --target wheel
+
+extension: $(RUNTIME)
+	$(PYTHON) editors/vsix.py dist/harness-debug.vsix
 
 clean:
 	rm -rf build dist $(GAMES) harness/games .pytest_cache .mypy_cache .ruff_cache .hypothesis

@@ -56,14 +56,14 @@ def store(request: str, inputs: Inputs | None, name: str, image: bytes, warnings
     try:
         programs = _place(PROGRAMS)
         program = programs / digest(image) / name
-        _write(program, image, 0o777)
+        write_whole(program, image, 0o777)
         if inputs is not None:
             recipe = [inputs, str(program.relative_to(programs)), warnings]
-            _write(programs / f"{request}.json", json.dumps(recipe).encode(), 0o666)
+            write_whole(programs / f"{request}.json", json.dumps(recipe).encode(), 0o666)
         _trim(programs)
     except OSError:  # a home folder that is read-only or full
         program = _temporary_home() / digest(image) / name
-        _write(program, image, 0o777)
+        write_whole(program, image, 0o777)
     return Built(program, warnings)
 
 
@@ -97,7 +97,7 @@ def _digest_of(path: str) -> str | None:
     return digest(Path(path).read_bytes()) if os.path.isfile(path) else None
 
 
-def _write(path: Path, data: bytes, mode: int) -> None:
+def write_whole(path: Path, data: bytes, mode: int) -> None:
     """Make a file appear whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     os.utime(path.parent)
