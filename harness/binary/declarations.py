@@ -10,10 +10,8 @@ from harness.binary.elf import Image
 from harness.binary.facts import NUMBER_SIZES
 from harness.binary.facts import Shape as Shape
 from harness.binary.source_scan import declared_shape
-from harness.binary.source_scan import has_data as has_data
 from harness.binary.source_scan import is_data as is_data
 from harness.binary.symbols import Symbol
-from harness.binary.syntax import NAME as NAME
 
 
 def meant(image: Image, address: int, length: int) -> Symbol | None:
@@ -39,11 +37,20 @@ def variable_shape(image: Image, symbol: Symbol) -> Shape:
         outer = image.symbols.around(symbol.address)
         if outer is None or recorded_shape(image, outer) is None:
             recorded = declared_shape(image, symbol.name, room)
-    if recorded and recorded.size:
+    if recorded and recorded.size and not _is_reserved_number(image, symbol, recorded):
         return _within(recorded, room)
-    size = min(symbol.size, room) if symbol.size and not recorded else room
+    is_mark = recorded is not None and not recorded.size
+    size = min(symbol.size, room) if symbol.size and not is_mark else room
     is_number = symbol.size in NUMBER_SIZES and not size % symbol.size
     return Shape(size, symbol.size if is_number else 1)
+
+
+def _is_reserved_number(image: Image, symbol: Symbol, shape: Shape) -> bool:
+    """`resb 8` is eight bytes, but with `global x:data 8` beside it, it is one number."""
+    if shape.element > 1 or symbol.size != shape.size or symbol.size not in NUMBER_SIZES:
+        return False
+    section = image.section_at(symbol.address)
+    return section is not None and section.name.startswith(".bss")
 
 
 def true_size(image: Image, symbol: Symbol) -> int:

@@ -60,12 +60,6 @@ def declared_shape(image: Image, label: str, room: int, struc: str = "") -> Shap
     return Shape.of(size, declared.units, declared.real)
 
 
-def has_data(image: Image, name: str) -> bool | None:
-    """False for a label that only marks a place, and None if the source does not say."""
-    declared = _declared(image, name)
-    return declared and declared.size != 0
-
-
 def is_data(line: str) -> bool:
     """Whether a line of source makes data or padding."""
     return bool(_NOT_CODE.match(line))

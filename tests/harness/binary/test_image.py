@@ -52,7 +52,7 @@ def test_a_name_that_two_files_keep_to_themselves_is_not_guessed(tmp_path):
         (lambda data: data[:5000], "truncated"),
         (lambda data: data[:18] + b"\xb7\0" + data[20:], "ARM64"),
         (lambda data: data[:4] + b"\1" + data[5:18] + b"\3\0" + data[20:], "32-bit"),
-        (lambda data: data[:64] + b"\3" + data[65:], "dynamic loader is damaged"),
+        (lambda data: data[:64] + b"\3" + data[65:], "not found; give --sysroot"),
     ],
 )
 def test_what_cannot_run_is_refused_by_name(tmp_path, change, reason):
