@@ -8,6 +8,7 @@ from _thread import get_ident
 from ctypes import c_uint64
 from functools import partial
 
+from harness.binary.elf import PAGE
 from harness.machine import engine as uc
 from harness.machine import private, watchdog
 from harness.machine.boot import enter_user_mode
@@ -248,6 +249,9 @@ class Execution:
             self._leave(place)
             return _LAST_PART
         self._leave(place)
+        if stop == PAGE_FAULT and self.memory.writable_code.written([address & -PAGE]):
+            self._translator.make_stale()
+            return _AGAIN
         if stop == PAUSE and self._translator.is_stale:
             return _AGAIN
         return stop if stop >= SYSCALL else self._raise(stop, address)
@@ -299,7 +303,9 @@ class Execution:
             outcome = self._raise(fault.vector, fault.address, fault.guard)
         except BadAddress as bad:
             is_canonical = bad.address >> 47 in (0, 0x1FFFF)
-            outcome = self._raise(*(PAGE_FAULT, bad.address) if is_canonical else (GENERAL_PROTECTION, 0))
+            outcome = self._raise(
+                *(PAGE_FAULT, bad.address) if is_canonical else (GENERAL_PROTECTION, 0)
+            )
         except BaseException as error:
             self._error, outcome = error, HALT
         memory.journal, memory.write_listeners = journal, listeners

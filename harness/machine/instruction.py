@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness.machine import iced
@@ -18,7 +18,21 @@ from harness.machine.operands import (
 from harness.machine.registers import FLAGS, R11, RAX, RCX, signed
 
 if TYPE_CHECKING:
+    from functools import cached_property
+
     from harness.machine.memory import Memory
+else:
+
+    class cached_property:
+        """As that of functools, but without the lock that makes it slow in Python 3.11."""
+
+        def __init__(self, compute):
+            self._compute, self.__doc__ = compute, compute.__doc__
+
+        def __get__(self, instance, _owner=None):
+            value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+            return value
+
 
 MAX_LENGTH = 15
 

@@ -11,6 +11,7 @@ from harness.errors import Error
 from harness.machine.engine import Engine
 from harness.machine.paging import CHUNK, CHUNK_SHIFT, Paging, pieces
 from harness.machine.private_memory import PrivateMemory
+from harness.machine.writable_code import WritableCode, pages_of
 
 USER_END = 0x7FFF_FFFF_F000
 DEFAULT_LIMIT = 1 << 30
@@ -50,11 +51,13 @@ class Memory:
     def __init__(self, engine: Engine, limit: int) -> None:
         self.paging = Paging(engine)
         self.private = PrivateMemory(self.paging)
+        self.writable_code = WritableCode(self.paging)
         self._chunks = self.paging.chunks
         self.limit = limit
         self.regions: list[Region] = []  # sorted; replaced, never changed in place
         self._starts: list[int] = []
-        self._fixed_code: list[Region] = []  # Copies of writable code check it themselves.
+        self._fixed_code: list[Region] = []  # executable, and not writable
+        self._code_regions = 0
         self._last_read = _NOWHERE
         self._saved: dict[int, bytes] = {}  # the pages as of the last snapshot or restore
         self._changed: set[int] = set()  # since then, apart from those with a dirty bit
@@ -82,6 +85,15 @@ class Memory:
             at, index = end, index + 1
         return at - address
 
+    def will_run(self, address: int, size: int) -> bool:
+        """Take note of code that is being translated. Returns whether it can change unnoticed."""
+        if len(self._fixed_code) == self._code_regions:
+            return False
+        writable = {page for page in pages_of(address, size) if self.reach(page, 1, WRITE)}
+        code = self.writable_code
+        code.unprotected |= writable - code.volatile - code.protected
+        return not writable.isdisjoint(code.volatile)
+
     def require(self, address: int, size: int, access: int) -> None:
         reach = self.reach(address, size, access)
         if reach < size:
@@ -91,13 +103,13 @@ class Memory:
         if not self._last_read.start <= address <= self._last_read.end - size:
             self.require(address, size, READ)
             self._last_read = (size and self.region(address)) or _NOWHERE
-        offset = address & CHUNK - 1
-        if 0 < size <= CHUNK - offset:
-            return self._chunks[address >> CHUNK_SHIFT].data[offset : offset + size].tobytes()
         return self.raw_read(address, size)
 
     def raw_read(self, address: int, size: int) -> bytes:
         """Nothing is checked."""
+        offset = address & CHUNK - 1
+        if 0 < size <= CHUNK - offset:
+            return self._chunks[address >> CHUNK_SHIFT].data[offset : offset + size].tobytes()
         return b"".join(self.view(at, length) for at, _, length in pieces(address, address + size))
 
     def raw_write(self, address: int, data: bytes) -> None:
@@ -144,6 +156,10 @@ class Memory:
         for region in self._fixed_code:
             if region.start < end and address < region.end:
                 self._code_changed()
+        if self.writable_code.protected and self.writable_code.written(
+            pages_of(address, len(data))
+        ):
+            self._code_changed()
         for listener in self.write_listeners:
             listener(address, len(data))
 
@@ -203,13 +219,15 @@ class Memory:
     ) -> None:
         self.regions, self._starts = regions, [region.start for region in regions]
         self._last_read = _NOWHERE
+        self._code_regions = sum(1 for region in regions if region.access & EXECUTE)
         self._fixed_code = [each for each in regions if each.access & (EXECUTE | WRITE) == EXECUTE]
+        if any(region.access & EXECUTE for region in old + new):
+            self.writable_code.forget()
+            self._code_changed()
         for region in old:
             self.paging.set_access(max(start, region.start), min(end, region.end), 0)
         for region in new:
             self.paging.set_access(region.start, region.end, region.access)
-        if any(region.access & EXECUTE for region in old + new):
-            self._code_changed()
 
     def _code_changed(self) -> None:
         for listener in self.code_listeners:
@@ -262,6 +280,7 @@ class Memory:
             if page < USER_END or any(page in area for area in self.private.saved):
                 offset = page & CHUNK - 1
                 self.paging.chunk(page).data[offset : offset + PAGE] = pages.get(page, ZERO_PAGE)
-        if any(code.start <= page < code.end for code in self._fixed_code for page in changed):
+        in_code = (code.start <= page < code.end for code in self._fixed_code for page in changed)
+        if self.writable_code.written(changed) or any(in_code):
             self._code_changed()
         self._saved, self._changed = pages, set()

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import mmap
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
@@ -110,6 +110,12 @@ class Paging:
             chunk, first, count = self.chunk(address), offset // PAGE, size // PAGE
             entry = chunk.physical + offset | bits
             chunk.table[first : first + count] = array("Q", range(entry, entry + size, PAGE))
+
+    def set_writable(self, pages: Iterable[int], is_writable: bool) -> None:
+        for page in pages:
+            flags, index = self.chunk(page).flags, (page & CHUNK - 1) // PAGE
+            flags[index] = flags[index] & ~WRITABLE | (WRITABLE if is_writable else 0)
+        self.flush()
 
     def add_repeated_page(self, pages: range) -> None:
         """Writable pages within one chunk that all show the same memory."""

@@ -9,7 +9,6 @@ from __future__ import annotations
 from harness.machine import private
 from harness.machine.instruction import BRANCH, CALL, NEXT, RETURN, TRAP, Instruction
 from harness.machine.operands import register
-from harness.machine.registers import signed
 from harness.machine.rewrite import counting
 from harness.machine.rewrite.additions import (
     AFTER,
@@ -24,26 +23,26 @@ from harness.machine.rewrite.assembler import CONDITIONS, set_memory
 from harness.machine.rewrite.blocks import Block
 from harness.machine.rewrite.code import TARGET, Code, fits_32_bits
 
-STALE = -1  # as an exit's target: the same address, whose code has changed
 _JUMP = b"\xe9\0\0\0\0"
 JUMP_TO_NEXT = b"\xeb\0"  # ends one of Unicorn's blocks
-_LOADS = {8: "mov rcx, [rax]", 4: "mov ecx, [rax]", 2: "movzx ecx, word [rax]"}
-_LOADS[1] = "movzx ecx, byte [rax]"
 _MOST_REMEMBERED = 20_000
 _FLAG_FOR_REPEAT = ("cmps", "scas")
 
 
-def copy_of(block: Block, additions: Additions, most: int, is_writable: bool) -> Copier:
-    """A copy with no instrument's code depends on nothing in its machine, so it is written once."""
-    instructions = _part_to_copy(block.instructions[:most], is_writable)
-    if is_writable or any(each.wants(instructions) for each in additions.instruments):
-        return Copier(block, additions, instructions, is_writable)
+def copy_of(block: Block, additions: Additions, most: int, is_volatile: bool) -> Copier:
+    """A copy with no instrument's code depends on nothing in its machine, so it is written once.
+
+    Volatile code is copied only up to its first write to memory, which may change what follows.
+    """
+    instructions = _part_to_copy(block.instructions[:most], is_volatile)
+    if any(each.wants(instructions) for each in additions.instruments):
+        return Copier(block, additions, instructions, is_volatile)
     probed = additions.probed and additions.probed.intersection(i.address for i in instructions)
-    key = instructions, additions.counted, probed
+    key = instructions, additions.counted, probed, is_volatile
     if key not in _written:
         if len(_written) > _MOST_REMEMBERED:
             _written.clear()
-        _written[key] = Copier(block, additions._replace(instruments=()), instructions, False)
+        _written[key] = Copier(block, additions._replace(instruments=()), instructions, is_volatile)
     return _written[key]
 
 
@@ -51,13 +50,15 @@ _written: dict[object, Copier] = {}
 
 
 class Copier:
-    """After construction, `code` and the attributes below it describe the copy.
+    """After construction, `code` and the attributes below it describe the copy."""
 
-    With `is_writable`, the copy first checks that the block's bytes are unchanged, and ends after
-    the first instruction that writes to memory.
-    """
-
-    def __init__(self, block: Block, additions: Additions, instructions: tuple[Instruction, ...], is_writable: bool) -> None:
+    def __init__(
+        self,
+        block: Block,
+        additions: Additions,
+        instructions: tuple[Instruction, ...],
+        is_volatile: bool,
+    ) -> None:
         self.code = Code(instructions, additions.modes)
         self.exits: list[tuple[int, int]] = []  # the offset past a 32-bit jump, and its target
         self.last_exit: int | None = None  # where to go on from the end of the copy
@@ -65,31 +66,12 @@ class Copier:
         self.returns: list[tuple[int, int]] = []  # the offset past `push [slot]`, and the value
         self._replacements, self._additions = block.replacements, additions
         self._instruments = [each for each in additions.instruments if each.wants(instructions)]
-        self._start, self._is_writable = instructions[0].address, is_writable
+        self._start, self._is_volatile = instructions[0].address, is_volatile
         self._loop: tuple[str, set[Loan]] | None = None  # the second round's label and loans
         self.code.loans = self._usual_loans = (COUNTER,) if additions.counted else ()
         self.code.mark(ENTERING, is_boundary=True)
-        if is_writable:
-            self._check_unchanged(block.code[: instructions[-1].end - self._start])
         self._write_block()
         self.code.finish()
-
-    def _check_unchanged(self, original: bytes) -> None:
-        code, offset = self.code, 0
-        with code.borrow("rax", "rcx"):
-            while offset < len(original):
-                size = next(size for size in _LOADS if size <= len(original) - offset)
-                value = int.from_bytes(original[offset : offset + size], "little")
-                code.emit(f"mov rax, {self._start + offset}\n{_LOADS[size]}")
-                code.emit(f"mov rax, {signed(-value)}\nlea rcx, [rcx + rax]")
-                code.emit("jrcxz .same\njmp .changed\n.same:")
-                offset += size
-            code.emit("jmp .unchanged\n.changed:")
-            with code.aside():
-                for loan in reversed(code.loans[-2:]):
-                    code.give_back(loan)
-                self._jump(STALE)
-            code.emit(".unchanged:")
 
     def _write_block(self) -> None:
         code, instructions = self.code, self.code.instructions
@@ -218,7 +200,7 @@ class Copier:
 
     def _write_branch(self, instruction: Instruction) -> None:
         code, target = self.code, instruction.target or 0
-        is_own_loop = target == self._start and not (self._instruments or self._is_writable)
+        is_own_loop = target == self._start and not (self._instruments or self._is_volatile)
         self._settle_loans(keep=True)
         is_worth_it = code.wants_repeat or code.loans != self._usual_loans
         if is_own_loop and is_worth_it and instruction.raw.is_jcc_short_or_near:
@@ -321,12 +303,12 @@ class Copier:
 
 
 def _part_to_copy(
-    instructions: tuple[Instruction, ...], is_writable: bool
+    instructions: tuple[Instruction, ...], is_volatile: bool
 ) -> tuple[Instruction, ...]:
     if len(instructions) > 1 and instructions[-1].repeats:
         instructions = instructions[:-1]
     for count, instruction in enumerate(instructions, 1):
-        if is_writable and any(access.writes for access in instruction.accesses):
+        if is_volatile and any(access.writes for access in instruction.accesses):
             return instructions[:count]
     return instructions
 

@@ -13,17 +13,32 @@ import re
 from bisect import bisect_right
 from typing import NamedTuple
 
-from harness.binary.elf import EXECUTE, PAGE, WRITE
+from harness.binary.elf import EXECUTE, PAGE
 from harness.machine import iced, private
 from harness.machine.instruction import Instruction
 from harness.machine.memory import Memory
-from harness.machine.rewrite.additions import DURING, Additions, Handler, Place, Site
+from harness.machine.registers import MASK
+from harness.machine.rewrite.additions import (
+    COUNTER,
+    DURING,
+    ENTERING,
+    Additions,
+    Handler,
+    Place,
+    Site,
+)
 from harness.machine.rewrite.assembler import assemble
 from harness.machine.rewrite.blocks import MOST_INSTRUCTIONS, Block, find_block
 from harness.machine.rewrite.code import LINK, Code
-from harness.machine.rewrite.copier import JUMP_TO_NEXT, STALE, Copier, copy_of
+from harness.machine.rewrite.copier import JUMP_TO_NEXT, Copier, copy_of
 
 CELL = 8  # the size of a landing, and of a slot
+_LOADS = {
+    8: "mov rax, [rax]",
+    4: "mov eax, [rax]",
+    2: "movzx eax, word [rax]",
+    1: "movzx eax, byte [rax]",
+}
 _RETURN = re.compile(r"(?<![\w.])ret\b")
 _NEARLY_FULL = private.CODE_END - (4 << 20)
 
@@ -42,10 +57,10 @@ class Copies:
         self.landings: dict[int, int] = {}
         #: By the address just past each call to Python.
         self.traps: dict[int, tuple[Handler, Place]] = {}
-        self._unfilled: dict[int, bool] = {}  # for each landing, whether its block has changed
-        self._entries: dict[int, int] = {}  # the copy of each block in read-only memory
+        self._unfilled: set[int] = set()
+        self._entries: dict[int, int] = {}  # the copy of each block
         self._slots: dict[int, int] = {}  # for each block, where the address of its copy is kept
-        self._parts: dict[tuple[int, int], int] = {}
+        self._versions: dict[tuple[int, bytes, int], tuple[int, int]] = {}
         self._routines: dict[str, int] = {}
         self._copies: list[Copy] = []
         self._starts: list[int] = []
@@ -65,38 +80,39 @@ class Copies:
 
     def part(self, address: int, count: int) -> int:
         """A copy of only the first few instructions of a block."""
-        if (address, count) not in self._parts or self._is_writable(address, 1):
-            block = find_block(self._memory, address, self.additions.modes)
-            copier = copy_of(block, self.additions, count, self._is_writable(address, 1))
-            self._parts[address, count] = self._place(copier)
-        return self._parts[address, count]
+        block = find_block(self._memory, address, self.additions.modes)
+        return self._version(block, count, self._memory.will_run(address, len(block.code)))[0]
 
-    def _is_writable(self, address: int, size: int) -> bool:
-        regions = map(self._memory.region, (address, address + max(size - 1, 0)))
-        return any(region and region.access & WRITE for region in regions)
+    def _version(self, block: Block, count: int, is_volatile: bool) -> tuple[int, int]:
+        """A copy that no jump leads to, and how many of the block's bytes it depends on."""
+        key = block.instructions[0].address, block.code, count
+        if key not in self._versions:
+            copier = copy_of(block, self.additions, count, is_volatile)
+            size = copier.code.instructions[-1].end - key[0]
+            self._versions[key] = self._place(copier), size
+        return self._versions[key]
 
     def _copy(self, block: Block, landing: int = 0) -> int:
         """The copy begins on the landing that leads to it, if there is room after that."""
         address = block.instructions[0].address
-        is_writable = self._is_writable(address, len(block.code))
-        copier = copy_of(block, self.additions, MOST_INSTRUCTIONS, is_writable)
-        return self._place(copier, None if is_writable else address, landing)
+        if self._memory.will_run(address, len(block.code)):
+            self._entries[address] = self._add_check(block)
+            return self._entries[address]
+        copier = copy_of(block, self.additions, MOST_INSTRUCTIONS, False)
+        return self._place(copier, address, landing)
 
     def fill(self, landing: int) -> Block | None:
         """If this is a landing that is still empty, make it lead on."""
-        has_changed = self._unfilled.pop(landing, None)
-        if has_changed is None:
+        if landing not in self._unfilled:
             return None
-        address, block = self.landings[landing], None
-        if address not in self._entries and self._memory.reach(address, 1, EXECUTE):
-            block = find_block(self._memory, address, self.additions.modes)
-            if self._is_writable(address, len(block.code)):
-                slot = self.slot_for(address, block)
-                if has_changed:
-                    self._write(slot, self._copy(block).to_bytes(8, "little"))
-                self._write(landing, _jump_through(slot))
-                return block
-            if self.additions.wants_copy(block) and self._copy(block, landing) == landing:
+        self._unfilled.remove(landing)
+        address, block, memory = self.landings[landing], None, self._memory
+        if address not in self._entries and memory.reach(address, 1, EXECUTE):
+            block = find_block(memory, address, self.additions.modes)
+            is_wanted = memory.will_run(address, len(block.code)) or self.additions.wants_copy(
+                block
+            )
+            if is_wanted and self._copy(block, landing) == landing:
                 del self.landings[landing]
                 return block
         if address in self._entries:
@@ -105,8 +121,53 @@ class Copies:
             self._write(landing, _jump_through(self._slot(address)))
         return block
 
+    # Volatile code
+
+    def _add_check(self, block: Block) -> int:
+        """Code that compares a block with the bytes that were copied, and goes on to the copy.
+        Where they differ, Python first makes a new copy and sets the check's slots to match."""
+        address = block.instructions[0].address
+        copy, size = self._version(block, MOST_INSTRUCTIONS, True)
+        width = max(each for each in _LOADS if each <= max(size, 1))
+        pieces = sorted(
+            {min(at, address + size - width) for at in range(address, address + size, width)}
+        )
+        expected, destination = {at: self._slot(0) for at in pieces}, self._slot(copy)
+
+        def expect_present_bytes() -> None:
+            for at, slot in expected.items():
+                value = int.from_bytes(self._memory.raw_read(at, width), "little")
+                self._write(slot, (-value & MASK).to_bytes(8, "little"))
+
+        def on_change(_machine: object, _instruction: Instruction) -> None:
+            changed = find_block(self._memory, address, self.additions.modes)
+            self._memory.will_run(address, len(changed.code))
+            copy, new_size = self._version(changed, MOST_INSTRUCTIONS, True)
+            following = copy if new_size <= size else self._add_check(changed)
+            self._write(destination, following.to_bytes(8, "little"))
+            expect_present_bytes()
+
+        expect_present_bytes()
+        code = Code(block.instructions, self.additions.modes)
+        code.loans = (COUNTER,) if self.additions.counted else ()
+        code.mark(ENTERING, is_boundary=True)
+        with code.borrow("rax", "rcx"):
+            for at, slot in expected.items():
+                code.emit(f"mov rax, {at}\n{_LOADS[width]}\nmov rcx, [{slot}]")
+                code.emit("lea rcx, [rcx + rax]\njrcxz .same")
+                code.python(on_change)
+                code.emit(".same:")
+        code.bytes += _jump_through(destination)
+        start = self._make_room(len(code.bytes), 0)
+        self._top = start + len(code.bytes)
+        self._write(start, code.bytes)
+        self._add(start, code)
+        return start
+
+    # Placing
+
     def _place(self, copier: Copier, entry_for: int | None = None, landing: int = 0) -> int:
-        code, own = copier.code, copier.code.instructions[0].address
+        code = copier.code
         text = code.bytes.copy()
         routines = [(end, self._routine(text)) for end, text in code.calls]
         cells = len(copier.exits) + len(copier.returns)
@@ -131,11 +192,11 @@ class Copies:
             if destination is None:
                 self._floor -= CELL
                 destination = self._floor
-                self._add_landing(destination, own if target == STALE else target, target == STALE)
+                self._add_landing(destination, target)
             text[end - 4 : end] = _distance(start + end, destination)
         self._top = start + len(text)
         if last_exit is not None:
-            self._add_landing(self._top, last_exit, False)
+            self._add_landing(self._top, last_exit)
             self._top += CELL
         self._write(start, text)
         self._add(start, code)
@@ -148,9 +209,9 @@ class Copies:
         for end, (handler, site) in code.traps.items():
             self.traps[start + end] = handler, Place(code.instructions, site, False)
 
-    def _add_landing(self, landing: int, address: int, has_changed: bool) -> None:
+    def _add_landing(self, landing: int, address: int) -> None:
         self.landings[landing] = address
-        self._unfilled[landing] = has_changed
+        self._unfilled.add(landing)
 
     def _routine(self, text: str) -> int:
         if text not in self._routines:
@@ -203,6 +264,8 @@ class Copies:
         if index < 0 or address >= self._top or self._starts[index] == address:
             return index >= 0 and address < self._top
         start = self._starts[index]
+        if address - start in self._copies[index].sites:
+            return True
         code = bytes(self._area[start - private.CODE : address - private.CODE])
         return not any(raw.is_invalid for raw in iced.Decoder(64, code))
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from harness.binary.elf import EXECUTE, WRITE
+from harness.binary.elf import EXECUTE
 from harness.machine import engine as uc
 from harness.machine import private
 from harness.machine.instruction import Instruction
@@ -113,9 +113,7 @@ class Translator:
     def _original(self, address: int) -> Block:
         memory = self._memory
         block = find_block(memory, address, self.additions.modes)
-        last = address + max(len(block.code), 1) - 1
-        is_writable = memory.reach(address, 1, WRITE) or memory.reach(last, 1, WRITE)
-        if is_writable or self.additions.wants_copy(block):
+        if memory.will_run(address, len(block.code)) or self.additions.wants_copy(block):
             slot = self.need_copies().slot_for(address, block)
             if memory.reach(address, _JUMP_SIZE, EXECUTE) == _JUMP_SIZE:
                 self._cover(address, _JUMP_THROUGH + slot.to_bytes(8, "little")[:4])
@@ -140,6 +138,8 @@ class Translator:
         if self._covered:
             self._memory.raw_write(*self._covered)
             self._covered = None
+        if self._memory.writable_code.unprotected:
+            self._memory.writable_code.protect()
         if self._silenced:
             self._silenced.listen()
             self._silenced = None
