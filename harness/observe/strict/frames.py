@@ -38,7 +38,7 @@ class Frame(NamedTuple):
 
 class Frames(Words):
     def __init__(self, machine: Machine, cells: Cells) -> None:
-        super().__init__(machine.allocate((MOST_FRAMES + 2) * FRAME_BYTES, saved=True))
+        super().__init__(machine, (MOST_FRAMES + 2) * FRAME_BYTES, colour=0x42)
         self._cells = cells
         self.bottom, self.limit = self.address, self.address + MOST_FRAMES * FRAME_BYTES
 

@@ -14,7 +14,7 @@ from harness.observe.strict.accesses import Accesses, Fences
 from harness.observe.strict.calls import RED_ZONE, Calls
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.heap import Heap
-from harness.observe.strict.library import Library
+from harness.observe.strict.library import Library, low_bits
 from harness.observe.strict.pointers import Pointers, Step
 from harness.observe.strict.shadow import on_stack
 from harness.running.run import Run
@@ -130,7 +130,7 @@ class Checks(Instrument):
     def _write_alignment_check(self, code: Code, operand: MemoryOperand, needed: int) -> None:
         with code.borrow("rcx"):
             code.emit(f"lea rcx, {operand._replace(size=0)}")
-            code.emit(f"rorx ecx, ecx, {23 + needed.bit_length()}\nmovzx ecx, cl\njrcxz .fine")
+            code.emit(f"{low_bits(needed)}\njrcxz .fine")
             code.python(self._judge_alignment)
             code.emit(".fine:")
 

@@ -122,7 +122,7 @@ class Library:
         is_compiled = target is not None and self._context.author(target) is not Author.ASSEMBLY
         if instruction.flow == JUMP and (name or is_compiled):
             with code.borrow("rcx"):
-                code.emit("lea ecx, [rsp + 8]\nrorx ecx, ecx, 28\nmovzx ecx, cl\njrcxz .fine")
+                code.emit(f"lea ecx, [rsp + 8]\n{low_bits(STACK_ALIGNMENT)}\njrcxz .fine")
                 code.python(self._report_tail_call)
                 code.emit(".fine:")
         if name in routines.FORMAT_POSITIONS:
@@ -179,6 +179,11 @@ class Library:
             self._context.report(errors.BadLibraryCall, call.address, what)
         else:
             cells.approve(cells[cells.first], cells[cells.second])
+
+
+def low_bits(boundary: int) -> str:
+    """Code that leaves rcx zero only if ecx is a multiple of 16 or of 32. It changes no flag."""
+    return f"lea ecx, [rcx*8]\nlea ecx, [rcx*{32 // boundary}]\nmovzx ecx, cl"
 
 
 def _marks(registers: frozenset[Register] | Sequence[Register]) -> Iterator[int]:

@@ -22,6 +22,7 @@ from harness.machine.instruction import BRANCH, NEXT, Instruction, decode_all
 from harness.machine.operands import GENERAL, Immediate, MemoryOperand, Register
 from harness.machine.registers import MASK, RDI, RSI, RSP, signed
 from harness.machine.rewrite.code import Code
+from harness.observe.strict.cells import Words
 from harness.observe.strict.context import Context
 
 NONE = 0
@@ -67,8 +68,8 @@ class Pointers:
             records.append(_RECORD.pack(-variable.address & MASK, ~size & MASK, tag))
         # A subtraction looks up twice the sum of two tags.
         records += [_RECORD.pack(0, ~_UNLIMITED & MASK, self.wild)] * (6 * (count + 1) + 2)
-        area = context.machine.allocate(len(records) * _RECORD.size)
-        area.data[: len(records) * _RECORD.size] = b"".join(records)
+        area = Words(context.machine, len(records) * _RECORD.size, colour=0x60, saved=False)
+        area.write(area.address, b"".join(records))
         self.table = area.address
 
     def cell(self, register: int) -> int:

@@ -18,6 +18,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from harness.binary.elf import PAGE
 from harness.linux.start import STACK_BOTTOM, STACK_TOP
 from harness.machine.cpu import Machine
 from harness.machine.registers import signed
@@ -26,12 +27,13 @@ from harness.observe.strict.cells import Words
 PAGE_BYTES = 1 << 16
 WIDEST = 32  # bytes in one access
 
-_PLANE_BYTES = 132 * PAGE_BYTES  # room for the stack, and for two more pages
+#: Room for the stack and two more pages. The rest gives each plane and table another colour.
+_PLANE_BYTES = 132 * PAGE_BYTES + 7 * PAGE
 READABLE, GUARDED, ENDS, NOTES = (plane * _PLANE_BYTES for plane in range(4))
 
 #: A page's shadow is followed by suspect bytes, so that Python judges an access across its end.
 _STRIDE = PAGE_BYTES + 2 * WIDEST
-_TABLE_BYTES = 4 << 16
+_TABLE_BYTES = (4 << 16) + 3 * PAGE
 _TABLES_AT_ONCE = 32
 _STACK_START = STACK_BOTTOM & -PAGE_BYTES
 _STACK_PAGES = range(_STACK_START >> 16, STACK_TOP + PAGE_BYTES - 1 >> 16)
@@ -45,7 +47,7 @@ Place = tuple[Words, int]  # the address of a page's shadow or of a table, and t
 class Shadow:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._first = self._slab = Words(machine.allocate(4 * _PLANE_BYTES, saved=True))
+        self._first = self._slab = Words(machine, 4 * _PLANE_BYTES, colour=0x30)
         self._plain = self._first.address  # the shadow that allows everything
         self._stack = self._plain + 2 * PAGE_BYTES
         self._free_page = self._plain + _PLANE_BYTES
@@ -54,9 +56,7 @@ class Shadow:
         # A table's entries are distances from the plain table and the plain shadow, so that a table
         # of zeros leads there. A library's stores use tables of their own, which hold only the
         # stack: the allocator writes to memory that is forbidden to the user.
-        self._roots = self._table_area = Words(
-            machine.allocate(_TABLES_AT_ONCE * _TABLE_BYTES, saved=True)
-        )
+        self._roots = self._table_area = self._more_tables()
         start = self._roots.address
         self._plain_table, self._root, self._library_root, self._library_table = range(
             start, start + 4 * _TABLE_BYTES, _TABLE_BYTES
@@ -95,12 +95,14 @@ class Shadow:
 
     # Finding and making a page's shadow
 
+    def _more_tables(self) -> Words:
+        return Words(self._machine, _TABLES_AT_ONCE * _TABLE_BYTES, colour=0x4C)
+
     def _table(self, number: int) -> Place:
         """The table for 4 GiB of addresses, made if need be."""
         if number not in self._tables:
             if self._free_table == self._table_area.address + _TABLES_AT_ONCE * _TABLE_BYTES:
-                size = _TABLES_AT_ONCE * _TABLE_BYTES
-                self._table_area = Words(self._machine.allocate(size, saved=True))
+                self._table_area = self._more_tables()
                 self._free_table = self._table_area.address
             self._tables[number] = self._table_area, self._free_table
             self._free_table += _TABLE_BYTES
@@ -129,7 +131,7 @@ class Shadow:
                 area.write(shadow + plane, _ZEROS)
         else:
             if self._free_page + _STRIDE > self._slab.address + _PLANE_BYTES:
-                self._slab = Words(self._machine.allocate(4 * _PLANE_BYTES, saved=True))
+                self._slab = Words(self._machine, 4 * _PLANE_BYTES, colour=0x20)
                 self._free_page = self._slab.address
             area, shadow = self._pages[page] = self._slab, self._free_page
             self._free_page += _STRIDE
