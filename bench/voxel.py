@@ -4,13 +4,14 @@ import itertools
 import shutil
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import harness
 from bench.common import Row
 from harness.check.voxel import set_player, set_world
 from harness.model.voxel.player import TURN_SPEED, Player
 from harness.model.voxel.world import SIZE, Block, World
-from tests.support.qemu import KERNEL, Pc
+from tests.support.qemu import KERNEL, RAYCASTER_KERNEL, Pc
 
 ORIGINAL_INSTRUCTIONS = 196_000_000
 ORIGINAL_FPS = 0.47
@@ -19,7 +20,7 @@ TICKS_APART = 5  # of the frames that are counted; fewer frames share less light
 QEMU_SECONDS = 5
 
 
-def town() -> World:
+def town(glazed: bool = False) -> World:
     """The flat world, full of towers with windows, and bridges between them."""
     world = World()
     for x, y, z in itertools.product(range(SIZE), range(16, 30), range(SIZE)):
@@ -28,6 +29,8 @@ def town() -> World:
         window = y % 3 == 2 and (u == 3 or v == 3)
         if tower and not window:
             world[x, y, z] = Block.STONE + (lot_x + lot_z) % 4
+        elif tower and glazed:
+            world[x, y, z] = Block.LAMP if u == v == 3 else Block.GLASS
         elif y == 19 and 4 in (u, v):
             world[x, y, z] = Block.PLANKS
     return world
@@ -51,9 +54,9 @@ def turning(world: World | None) -> list[int]:
     return counts
 
 
-def qemu_fps(keys: list[str]) -> float:
+def qemu_fps(keys: list[str], kernel: Path = KERNEL, megabytes: int = 4) -> float:
     """While turning, by the host's clock; the game draws 60 at most."""
-    with Pc("-kernel", KERNEL, "-m", 4) as pc:
+    with Pc("-kernel", kernel, "-m", megabytes, kernel=kernel) as pc:
         pc.expect("fps")
         for key in keys:
             pc.tap(key)
@@ -76,16 +79,18 @@ def harness_fps(keys: str) -> float:
 def measure() -> Iterator[Row]:
     """(label, ours, baseline, target, unit) for each figure."""
     for name, world, baseline, target in [
-        ("starting view", World(), ORIGINAL_INSTRUCTIONS, 10_000_000),
+        ("starting view", World(), ORIGINAL_INSTRUCTIONS, 6_500_000),
         ("landscape", None, None, 25_000_000),
         ("town", town(), None, 25_000_000),
+        ("town with glass and lamps", town(glazed=True), None, 25_000_000),
     ]:
         counts = turning(world)
         for which, count in ("mean", sum(counts) // len(counts)), ("worst", max(counts)):
             yield f"voxel, {name}, {which} frame of a turn", count, baseline, target, "instructions"
 
     if shutil.which("qemu-system-x86_64"):
-        yield "voxel in QEMU, starting view", qemu_fps(["ret"]), ORIGINAL_FPS, 30, "fps"
+        yield "voxel in QEMU, starting view", qemu_fps(["ret"]), ORIGINAL_FPS, 58, "fps"
         yield "voxel in QEMU, landscape", qemu_fps(["ret", "g"]), None, 30, "fps"
+        yield "raycaster in QEMU", qemu_fps(["ret"], RAYCASTER_KERNEL, 16), None, 58, "fps"
     yield "voxel in the harness at 120x40, starting view", harness_fps("enter"), None, 60, "fps"
     yield "voxel in the harness at 120x40, landscape", harness_fps("enter g"), None, 60, "fps"

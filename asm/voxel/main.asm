@@ -11,6 +11,7 @@ proc game_main, rbx
     alias   ticks, rbx
     call    read_arguments
     call    voxel_init
+    call    game_init
     mov     edi, LOOKS_PIXELS_ONLY
     call    platform_start
     mov     dword [platform_keep_interrupt], 1
@@ -35,12 +36,12 @@ proc game_main, rbx
     jmp     .resized
 endproc never_returns
 
-; Work out the tables, and set the scene of the splash.
+; Work out the tables.
 proc voxel_init
     call    init_trig
     call    tracer_init
     call    render_init
-    call    game_init
+    mov     byte [game + Game.block], BLOCK_DIRT
 endproc
 
 ; Draw a frame, unless it would be the same as the last or the screen is behind.

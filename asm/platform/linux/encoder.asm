@@ -44,7 +44,7 @@ leaf add_run
     changes_only rax, rcx, rdx, r10
     alias   run, r10
     alias   pen, r8
-    mov     [runs + run + Run.brush], r8
+    mov     [runs + run + Run.brush], pen
     mov     [runs + run + Run.end], r9d
     imul    eax, pen.d, GOLDEN_RATIO
     shr     eax, 32 - PEN_HASH_BITS

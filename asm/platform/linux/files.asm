@@ -84,10 +84,10 @@ leaf open_and_read
     mov     eax, room.d
     sub     eax, edx
 .close:
-    mov     r8, rax
+    mov     rdx, rax
     mov     eax, SYS_CLOSE
     syscall
-    mov     rax, r8
+    mov     rax, rdx
 .done:
 endproc
 

@@ -42,8 +42,6 @@ proc heading_get
     alias   heading, r8
     alias   sin_yaw, r9
     alias   cos_yaw, r10
-    alias   sin_pitch, rax
-    alias   cos_pitch, rdx
     mov     heading, rdi
     mov     edi, [game + Game.yaw]
     call    sine_and_cosine
@@ -51,6 +49,8 @@ proc heading_get
     mov     cos_yaw, rdx
     mov     edi, [game + Game.pitch]
     call    sine_and_cosine
+    alias   sin_pitch, rax
+    alias   cos_pitch, rdx
 
 %macro component 3.nolist                   ; field, and two sines to multiply
     mov     rcx, %2

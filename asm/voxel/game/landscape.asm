@@ -69,7 +69,6 @@ proc hill_add
     alias   radius_squared, r9
     alias   middle_x, r10
     alias   middle_z, r11
-    alias   column, rsi
     mov     height.d, edi
     mov     edi, esi
     call    random_below
@@ -83,6 +82,7 @@ proc hill_add
     call    random_below
     mov     middle_z.d, eax
 
+    alias   column, rsi
     mov     column.d, COLUMNS - 1
 .column:
     mov     ecx, column.d
@@ -115,7 +115,7 @@ leaf column_fill
     alias   column, rdi
     alias   height, rsi
     alias   soil, r8
-    mov     column.d, edi
+    mov     column.d, column.d              ; clear the upper half
     mov     height.d, [heights + column * 4]
     sar     height.d, HEIGHT_BITS
     mov     eax, LOWEST

@@ -43,7 +43,6 @@ endtable
 ; Open the world that the arguments name, and begin at the splash.
 proc game_init, rbx
     alias   was_rescued, rbx
-    mov     byte [game + Game.block], BLOCK_DIRT
     mov     rdi, [named_file]
     movzx   esi, byte [seed_is_named]
     call    world_open
@@ -251,6 +250,12 @@ proc save_now
     mov     byte [game + Game.mode], MODE_PLAY
     cmp     byte [quit_once_saved], 0
     je      .done
+    cmp     qword [document_given], 0
+    jne     .quit
+    mov     edi, notice                     ; which names the file
+    xor     esi, esi
+    call    platform_fail
+.quit:
     tail_call quit_now
 .failed:
     cmp     eax, STORAGE_CHANGED

@@ -135,7 +135,11 @@ proc texel_darkness, rbx, rbp, r12, Vector_size
     add     %1, 1 << BLEND_BITS - 1
     shr     %1, BLEND_BITS
 %endmacro
+    mov     darkness.d, [surface + Surface.corners]
+    test    darkness.d, darkness.d
+    jz      .lamps
     blend_corners darkness.d, Surface.corners
+.lamps:
     mov     by_lamps.d, UNLAMPED
     cmp     dword [surface + Surface.glows], 0
     je      .sun
@@ -264,7 +268,6 @@ endproc
 ; out:  eax = 1 if so, 0 if its texels need rays of their own
 leaf sees_whole_sun
     alias   box, rsi
-    alias   drift, rdx                      ; the most cells that a ray goes sideways, with its own
     imul    eax, [rdi + Vector.y], MIRROR_SIZE
     add     eax, [rdi + Vector.z]
     imul    eax, MIRROR_SIZE
@@ -276,6 +279,7 @@ leaf sees_whole_sun
     sub     eax, [rdi + Vector.y]
     xor     edx, edx
     div     dword [sun_direction + Vector.y]
+    alias   drift, rdx                      ; the most cells that a ray goes sideways, with its own
     lea     drift.d, [rax + 2]
 %macro require_room 2.nolist                ; field of the cell, field of the box
     mov     eax, [rdi + %1]

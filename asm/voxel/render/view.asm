@@ -7,6 +7,7 @@ DEPTH_BITS          equ 8
 RANGE_BITS          equ 2
 CLEAR_RANGE         equ 5 << RANGE_BITS     ; haze starts here
 RANGES_PER_HAZE     equ 15
+ALL_AIR             equ WORLD_SIZE * 0x010101   ; a Box that reaches the end of the world each way
 BLUR_RANGE          equ 5 << PIXEL_BITS - TEXEL_BITS    ; range * pixel_size at 1.25 texels a pixel
 
 variable pixel_size, 4
@@ -224,6 +225,27 @@ endproc
     add     %1, [origin + %3]
 %endmacro
 
+; In row_draw: put the backdrop's ink for this column in esi, and its row of colour_map in ecx.
+%macro look_at_backdrop 0.nolist
+    mov     esi, [rsp + Row.backdrop + Backdrop.step_z]
+    mov     eax, [rsp + Row.backdrop + Backdrop.step_x]
+    imul    esi, column.d
+    imul    eax, column.d
+    add     esi, [rsp + Row.backdrop + Backdrop.z]
+    add     eax, [rsp + Row.backdrop + Backdrop.x]
+    shr     esi, PLANE_CELL_BITS - PLANE_BITS
+    shr     eax, PLANE_CELL_BITS
+    and     esi, (PLANE_SIZE - 1) * PLANE_SIZE
+    and     eax, PLANE_SIZE - 1
+    add     rsi, [rsp + Row.backdrop + Backdrop.plane]
+    movzx   esi, byte [rsi + rax]
+    mov     ecx, [column_stretch + column * 4]
+    add     ecx, [rsp + Row.stretch]
+    imul    ecx, [rsp + Row.backdrop + Backdrop.slant]
+    shr     ecx, STRETCH_BITS + SLANT_BITS - SLANT_STEP_BITS
+    mov     ecx, [backdrop_colours + rcx * 4]
+%endmacro
+
 ; in:   edi = the row's number
 proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     ray_registers
@@ -326,23 +348,7 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     jmp     .on_face
 
 .backdrop:
-    mov     esi, [rsp + Row.backdrop + Backdrop.step_z]
-    mov     eax, [rsp + Row.backdrop + Backdrop.step_x]
-    imul    esi, column.d
-    imul    eax, column.d
-    add     esi, [rsp + Row.backdrop + Backdrop.z]
-    add     eax, [rsp + Row.backdrop + Backdrop.x]
-    shr     esi, PLANE_CELL_BITS - PLANE_BITS
-    shr     eax, PLANE_CELL_BITS
-    and     esi, (PLANE_SIZE - 1) * PLANE_SIZE
-    and     eax, PLANE_SIZE - 1
-    add     rsi, [rsp + Row.backdrop + Backdrop.plane]
-    movzx   esi, byte [rsi + rax]
-    mov     ecx, [column_stretch + column * 4]
-    add     ecx, [rsp + Row.stretch]
-    imul    ecx, [rsp + Row.backdrop + Backdrop.slant]
-    shr     ecx, STRETCH_BITS + SLANT_BITS - SLANT_STEP_BITS
-    mov     ecx, [backdrop_colours + rcx * 4]
+    look_at_backdrop
     jmp     .paint
 
 .no_ink:
@@ -395,5 +401,22 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     add     origin.d, origins
     mov     eax, [aimed_cell + rax * 4]
     mov     [rsp + Row.aimed], eax
-    jmp     .trace
+    mov     eax, [origin + Origin.cell]
+    cmp     dword [boxes + rax * Box_size], ALL_AIR
+    jne     .trace
+
+.open:                                      ; this octant holds no block, so no ray is traced
+    look_at_backdrop
+    mov     al, [rcx + rsi]
+    mov     [pixels + column * 2], al
+    inc     column.d
+    cmp     column.d, [canvas_width]
+    jae     .row_done
+    mov     eax, [rsp + Row.x + Sweep.step]
+    mov     ecx, [rsp + Row.z + Sweep.step]
+    add     [rsp + Row.x + Sweep.value], eax
+    js      .turn_x
+    add     [rsp + Row.z + Sweep.value], ecx
+    js      .turn_z
+    jmp     .open
 endproc after_jump

@@ -1,5 +1,6 @@
 """The assembly equals the model, in cases beyond those of `harness check`."""
 
+import itertools
 from random import Random
 
 import pytest
@@ -65,3 +66,20 @@ def test_a_pillar_s_shadow_is_whole(voxel, height):
     check.set_world(voxel, world)
     eye = (15 * BLOCK, 19 * BLOCK, 15 * BLOCK)
     assert_same_frame(voxel, Player(world, eye, pitch=-90 * DEGREE), 96, 96)
+
+
+def test_a_lamp_lights_a_room_and_the_sun_comes_in_by_the_glass(voxel):
+    world = World()
+    for x, y, z in itertools.product(range(12, 20), range(16, 21), range(9, 19)):
+        if x in (12, 19) or y == 20 or z in (9, 18):
+            world[x, y, z] = Block.GLASS if x > 16 else Block.BRICK
+    pictures = []
+    for block in Block.STONE, Block.LAMP:
+        world[13, 16, 11] = block
+        check.set_world(voxel, world)
+        assert_same_frame(voxel, Player(world, pitch=-20 * DEGREE), 60, 40)
+        pictures.append(check.drawn(voxel, 60, 40))
+
+    art = read_art(voxel.read)
+    dark, lit = ([sum(art.rgb(row[4])) for row in frame[:32]] for frame in pictures)
+    assert sum(lit) > 1.2 * sum(dark)

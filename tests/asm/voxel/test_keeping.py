@@ -91,6 +91,7 @@ def test_with_no_file_named_a_free_name_is_offered(tmp_path):
         terminal.send(QUIT)
         answer(terminal, "Save your changes in world2.voxel", "y")
         assert terminal.wait() == 0
+        assert terminal.output.endswith(b"Saved in world2.voxel\r\n")
     assert (tmp_path / "world.voxel").read_text() == "someone's"
     assert bricks((tmp_path / "world2.voxel").read_bytes()) == 1
 

@@ -225,6 +225,7 @@ def test_a_game_in_strict_mode():
     with harness.start("voxel", size=(40, 24), strict=True, timeout=300) as game:
         play(
             game,
-            f"enter down*9 9 q 0 q w space e u y mouse@9,9 mouse@0,20 f c h x {ESC} n ctrl-c n wait*10",
+            "enter down*9 9 q 0 q w space e u y mouse@9,9 mouse@0,20 "
+            f"f c h x {ESC} n ctrl-c n wait*10",
         )
         assert game.status == 0

@@ -1,5 +1,6 @@
 """Those of the kernel's routines that touch no port, called through the harness."""
 
+import math
 import struct
 
 import pytest
@@ -137,3 +138,59 @@ def test_a_framebuffer_gets_the_picture_enlarged_and_centred(
 def test_text_indexed_and_tiny_framebuffers_are_left_to_the_vga(program, width, height, kind):
     describe_framebuffer(program, width, height, 4 * width, 32, bytes(6), kind)
     assert program.call("framebuffer_start").eax == 0
+
+
+def test_a_palette_of_thousands_is_shown_in_256_colours(program):
+    hues = [(255, 40, 40), (200, 160, 90), (90, 200, 255), (128, 128, 128)]
+    colours = [tuple(part * level // 255 for part in hue) for hue in hues for level in range(256)]
+    entries = b"".join(bytes([*colour[::-1], 0]) for colour in colours * 8)
+    program.write("entry_colours", entries)
+    program.call("palette_set", 8191, int.from_bytes(colours[-1]))
+    program.write("canvas", struct.pack("<8192H", *range(8192)))
+    program.call("palette_refresh", strict=False)
+    program.call("frame_compose", strict=False)
+
+    shown = [entry[2::-1] for entry in struct.iter_unpack("4B", program.read("screen_colours"))]
+    pixels = program.read("frame", 8192)
+    assert max(map(math.dist, colours * 8, (shown[pixel] for pixel in pixels))) < 10
+
+
+def move_mouse(program, packets):
+    """The (key, action, column, row) events of a tick in which these bytes came."""
+    for byte in bytes.fromhex(packets):
+        program.call("mouse_queue", al=byte)
+    keys = type_codes(program, "")
+    places = struct.iter_unpack("2H", program.read("pointer_places"))
+    return [key[:2] + place for key, place in zip(keys, places, strict=False)]
+
+
+def test_the_mouse_s_packets(program):
+    left, right, wheel_up = 132, 134, 136
+    assert move_mouse(program, "09 00 00 08 00 00") == []  # it is off
+    program.call("pointer_set_mode", program["POINTER_LOOK"])
+    assert move_mouse(program, "00 29 06 fa c8 7f 7f 0a") == [  # a stray byte, and an overflow
+        (left, PRESSED, 0, 0),
+        (left, RELEASED, 0, 0),
+    ]
+    assert program.read("pointer_turn_right") == struct.pack("i", 6 * 42)
+    assert program.read("pointer_turn_up") == struct.pack("i", -6 * 42)
+    program["has_wheel"] = 1
+    assert move_mouse(program, "00 00 fe") == [(right, PRESSED, 0, 0)] + [(wheel_up, 1, 0, 0)] * 2
+
+
+def test_the_pointer_stays_on_the_screen_and_is_drawn_there(program):
+    program.call("pointer_set_mode", program["POINTER_CURSOR"])
+    assert move_mouse(program, "18 f0 10") == []
+    assert move_mouse(program, "28 0c f0 28 ff 01 28 ff 01") == [
+        (135, 4, 2, 2),
+        (135, 4, 44, 24),
+        (135, 4, 52, 24),
+    ]
+    program["darkest_index"] = 9
+    program.call("cursor_draw")
+    assert program.read("frame").rstrip(b"\0")[-4:] == b"\0\0\0\x09"
+
+
+def test_a_key_with_ctrl_is_not_held(program):
+    assert type_codes(program, "1d 1f") == [(ord("s"), PRESSED, CTRL, 0)]
+    assert program.call("key_is_held", ord("s")).eax == 0
