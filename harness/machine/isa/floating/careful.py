@@ -10,8 +10,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from harness.machine import private
+from harness.machine.isa import uppers
 from harness.machine.isa.floating import exact_sse, window
-from harness.machine.isa.floating.writing import fields, run_inner, upper_half
+from harness.machine.isa.floating.writing import fields, run_inner
 from harness.machine.operands import GENERAL, Register
 from harness.machine.registers import ARITHMETIC_FLAGS, FLAGS, RFLAGS
 
@@ -58,7 +59,7 @@ def _save_destination(code: Code, instruction: Instruction) -> None:
     else:
         code.emit(f"movdqu [{_OLD_DESTINATION}], {target.whole}")
         if instruction.mnemonic.startswith("v"):
-            _save_upper_half(code, upper_half(code, target.number))
+            _save_upper_half(code, uppers.place(code, target.number))
 
 
 def _save_upper_half(code: Code, place: str) -> None:

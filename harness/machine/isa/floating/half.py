@@ -37,7 +37,7 @@ def _widen(code: Code, instruction: Instruction) -> None:
     assert isinstance(target, Register)
     with or_python(code, exact_sse, "rax", "rcx", "rdx", "rbx", "vector"):
         spare = code.loans[-1].register
-        lanes.copy_in(code, lanes.FIRST, source, spare)
+        lanes.copy_in(code, lanes.FIRST, source, spare, source.size)
         code.emit(f"mov ebx, {target.size // 4 - 1}")
         code.call(_WIDENING)
         code.emit("test ebx, ebx\njns .python")
@@ -88,7 +88,7 @@ def _narrow(code: Code, instruction: Instruction) -> None:
     registers = ("rax", "rcx", "rdx", "rbx", "rsi", "rdi", "r8", "r9")
     with or_python(code, exact_sse, *registers, "vector"):
         spare = code.loans[-1].register
-        lanes.copy_in(code, lanes.FIRST, source, spare)
+        lanes.copy_in(code, lanes.FIRST, source, spare, source.size)
         if mode.value & ROUND_BY_MXCSR:
             code.emit(f"movzx edi, byte [{at.sse + window.ROUNDING}]")
         else:

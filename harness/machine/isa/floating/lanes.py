@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from harness.machine import private
-from harness.machine.isa.floating.writing import upper_half
+from harness.machine.isa import uppers
 from harness.machine.operands import MemoryOperand, Operand, Register
 
 if TYPE_CHECKING:
@@ -23,16 +23,16 @@ def load(code: Code, register: str, source: str, size: int) -> None:
         code.emit(f"{mnemonic} {register}, {source[source.index('[') :]}")
 
 
-def copy_in(code: Code, address: int, operand: Operand, spare: str) -> None:
-    """Copy a whole operand to one of the places above, through a borrowed xmm register."""
+def copy_in(code: Code, address: int, operand: Operand, spare: str, size: int) -> None:
+    """Copy an operand's first bytes to one of the places above, through a borrowed xmm register."""
     if isinstance(operand, MemoryOperand):
-        halves = [str(operand.part(offset, 0)) for offset in range(0, operand.size, 16)]
+        halves = [str(operand.part(offset, 0)) for offset in range(0, size, 16)]
     else:
         assert isinstance(operand, Register)
-        halves = [operand.whole, upper_half(code, operand.number)][: operand.size // 16]
+        halves = [operand.whole, uppers.place(code, operand.number)][: -(-size // 16)]
     for index, half in enumerate(halves):
         if not half.startswith("xmm"):
-            load(code, spare, half, min(16, operand.size))
+            load(code, spare, half, min(16, size))
         code.emit(f"movdqu [{address + 16 * index}], {half if half.startswith('xmm') else spare}")
 
 
@@ -40,15 +40,7 @@ def copy_out(code: Code, target: Register, size: int, spare: str) -> None:
     """Give a register the first 8, 16 or 32 bytes of RESULT, and zeros above them."""
     load(code, target.whole, f"[{RESULT}]", min(16, size))
     if size < 32:
-        zero_upper_half(code, target.number)
+        uppers.zero(code, target.number)
     else:
-        upper = upper_half(code, target.number)
+        upper = uppers.place(code, target.number)
         code.emit(f"movdqu {spare}, [{RESULT + 16}]\nmovdqu {upper}, {spare}")
-
-
-def zero_upper_half(code: Code, number: int) -> None:
-    upper = upper_half(code, number)
-    if upper.startswith("xmm"):
-        code.emit(f"pxor {upper}, {upper}")
-    else:
-        code.emit(f"mov qword {upper}, 0\nmov qword {upper[:-1]} + 8], 0")

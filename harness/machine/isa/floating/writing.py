@@ -31,12 +31,6 @@ def dwords(*lanes: int) -> str:
     return f"[{private.constant(struct.pack('<4I', *lanes * (4 // len(lanes))))}]"
 
 
-def upper_half(code: Code, number: int) -> str:
-    """Where the upper half of a ymm register is at this point: in a register, or in memory."""
-    home = private.UPPER_HALVES + 16 * number
-    return code.kept(home) or f"[{home}]"
-
-
 @cache
 def x87_offset(place: int) -> str:
     """Code that puts in rcx the offset of st(place) among the x87's registers. No flag changes."""
