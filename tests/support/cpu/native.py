@@ -18,12 +18,14 @@ _OUTCOME = struct.Struct(f"<{REGISTERS.size}s{FPU_SIZE}s256s{PAGE}sQQ")
 
 
 @cache
-def vendor():
-    """Who made the host's CPU, or None if it cannot run all that the harness offers."""
+def model():
+    """The maker and family of the host's CPU, or None if it cannot run all that the harness offers."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         return None
     words = Path("/proc/cpuinfo").read_text().split()
-    return words[words.index("vendor_id") + 2] if _NEEDED.issubset(words) else None
+    if not _NEEDED.issubset(words):
+        return None
+    return words[words.index("vendor_id") + 2], int(words[words.index("family") + 2])
 
 
 @cache

@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.support.cpu import blocks, cases, compare, native, values
 
 PATH = Path(__file__).with_name("native-results.txt")
-VENDOR = "AuthenticAMD"  # The harness says that it is one, and follows it where makers differ.
+MODEL = ("AuthenticAMD", 25)  # Zen 3
 SEED, BLOCKS = 0, 60
 
 
@@ -34,6 +34,6 @@ def read():
 
 
 def write():
-    assert native.vendor() == VENDOR, "this needs x86-64 Linux on an AMD Zen"
+    assert native.model() == MODEL, "this needs x86-64 Linux on an AMD Zen 3"
     lines = [f"{name} {digest}\n" for name, digest in digests(groups(), native.run).items()]
     PATH.write_text("".join(["# Made by `python -m tests.support.cpu --store`.\n", *lines]))

@@ -6,7 +6,7 @@ from tests.support.cpu import blocks, cases, compare, emulated, fuzz, native, st
 
 PARTS = 8  # so that workers can share the longer runs
 
-needs_cpu = pytest.mark.skipif(not native.vendor(), reason="needs x86-64-v3 with SHA, on Linux")
+needs_cpu = pytest.mark.skipif(not native.model(), reason="needs x86-64-v3 with SHA, on Linux")
 
 
 def require_agreement(groups, step=None):
@@ -20,16 +20,16 @@ def test_every_form_gives_the_stored_results_of_a_real_cpu():
     untested = {form.name for form in cases.compared_forms()} - wanted.keys()
     assert not untested, "record the new forms: python -m tests.support.cpu --store"
     wrong = [name for name in wanted if got.get(name) != wanted[name]]
-    if wrong and native.vendor():
+    if wrong and native.model():
         require_agreement(group for group in stored.groups() if group[0].form in wrong)
     assert not wrong, "if the cases have changed, run: python -m tests.support.cpu --store"
 
 
 @pytest.mark.system
 def test_more_cases_of_every_form_on_this_cpu():
-    """Other makers' CPUs differ in corners that the manuals leave open. There, the reference is
+    """Other CPUs differ in corners that the manuals leave open. There, the reference is
     the stored results, and this runs the quick cases counted instead of free."""
-    if native.vendor() == stored.VENDOR:
+    if native.model() == stored.MODEL:
         assert stored.digests(stored.groups(), native.run) == stored.read()
         pools = values.Pools(1)
         forms = cases.compared_forms()

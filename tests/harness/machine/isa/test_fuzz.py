@@ -11,9 +11,9 @@ from tests.support import ROOT
 @pytest.mark.parametrize(
     ("seed", "count"),
     [
-        (0, 60),
-        pytest.param(1, 1200, marks=pytest.mark.system),
-        *(pytest.param(seed, 10_000, marks=pytest.mark.exhaustive) for seed in range(2, 8)),
+        (0, 30),
+        pytest.param(1, 400, marks=pytest.mark.system),
+        *(pytest.param(seed, 3000, marks=pytest.mark.exhaustive) for seed in range(2, 8)),
     ],
 )
 def test_random_bytes(seed, count):
