@@ -19,6 +19,7 @@ from tests.support.pty import (
     GAME,
     QUESTION,
     Terminal,
+    native,
 )
 
 HUD = r"FPS:\d\d  POS:\d\d,\d\d  ANG:(\d\d\d)  HP:\d\d\d"
@@ -106,7 +107,7 @@ def test_ctrl_c_quits(keys):
 
 @pytest.mark.parametrize("how", ["\x1a", "\x1b[122;5u", signal.SIGTSTP])
 def test_suspending_and_resuming(how):
-    script = f"'{GAME}'; echo halted; read line; fg"
+    script = f"'{native(GAME)}'; echo halted; read line; fg"
     with Terminal(["sh", "-mc", script]) as terminal:
         terminal.expect("PRESS ANY KEY")
         children = Path(f"/proc/{terminal.pid}/task/{terminal.pid}/children")

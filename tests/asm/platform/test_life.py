@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from tests.support.picture import intended, shown
-from tests.support.pty import FRAME_BEGINS, GAME, Display
+from tests.support.pty import FRAME_BEGINS, GAME, Display, native
 
 FRAME_NS = 16_666_666
 TRUE, XTERM, SIXTEEN, NONE = range(4)
@@ -45,9 +45,9 @@ def test_the_colour_depth(args, env, depth):
     ],
 )
 def test_what_needs_no_terminal(args, status, text):
-    native = subprocess.run([GAME, *args.split()], capture_output=True, text=True)
-    said, unused = (native.stderr, native.stdout) if status else (native.stdout, native.stderr)
-    assert (native.returncode, said[: len(text)], unused) == (status, text, "")
+    result = subprocess.run([native(GAME), *args.split()], capture_output=True, text=True)
+    said, unused = (result.stderr, result.stdout) if status else (result.stdout, result.stderr)
+    assert (result.returncode, said[: len(text)], unused) == (status, text, "")
     with harness.start(args=args.split()) as game:
         game.step(1)
         assert game.status == status

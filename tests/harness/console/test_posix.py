@@ -143,6 +143,7 @@ def test_redirected_files_can_seek_and_share_their_position(tmp_path):
     assert (tmp_path / "out").read_bytes() == b"<2345>"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak of memory from /proc")
 def test_100_megabytes_pass_through_unchanged_in_little_memory(tmp_path):
     block = random.Random(1).randbytes(1_000_000)
     (tmp_path / "block").write_bytes(block)
