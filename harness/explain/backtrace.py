@@ -6,11 +6,11 @@ if it follows a call whose target leads to the frame below, having pushed just t
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from harness.binary.elf import EXECUTE, Image
+from harness.binary.elf import EXECUTE, PAGE, Image
 from harness.machine.memory import Memory
 from harness.machine.registers import RIP, RSP
 from harness.observe import handlers
@@ -29,7 +29,6 @@ class Call(NamedTuple):
     slot: int  # where its return address is
     is_signal: bool = False
     seen: bool = False  # as it was made, rather than read from the stack
-    registers: Sequence[int] | None = None  # at the entry, if it was seen
 
 
 def is_python(memory: Memory, address: int) -> bool:
@@ -46,7 +45,7 @@ def backtrace(
     if not memory.region(rsp):  # It has run off the stack's end.
         rsp = next((region.start for region in memory.regions if region.start > rsp), rsp)
     while len(calls) < MAX_CALLS and rip != image.entry and not is_python(memory, rip):
-        if not (call := _caller(image, memory, routines, rip, rsp)):
+        if not (call := caller_of(image, memory, routines, rip, rsp)):
             break
         calls.append(call)
         saved = handlers.interrupted(memory, call.slot) if call.is_signal else None
@@ -54,12 +53,21 @@ def backtrace(
     return calls
 
 
-def _caller(image: Image, memory: Memory, routines: Routines, rip: int, rsp: int) -> Call | None:
+def _stack_words(memory: Memory, rsp: int) -> Iterator[int]:
+    """From rsp upwards, read a page at a time."""
+    for address in range(rsp, rsp + MAX_FRAME_BYTES, PAGE):
+        piece = memory.peek(address, PAGE)
+        yield from memoryview(piece)[: len(piece) & -8].cast("Q")
+        if len(piece) < PAGE:
+            return
+
+
+def caller_of(image: Image, memory: Memory, routines: Routines, rip: int, rsp: int) -> Call | None:
+    """The call that led to the routine which is at `rip` with this `rsp`."""
     code = [region for region in memory.regions if region.access & EXECUTE]
     symbol = image.symbols.around(rip)
-    stack = memoryview(memory.peek(rsp, MAX_FRAME_BYTES))
     plausible = None
-    for index, word in enumerate(stack[: len(stack) & -8].cast("Q")):
+    for index, word in enumerate(_stack_words(memory, rsp)):
         slot = rsp + 8 * index
         if plausible and slot > plausible.slot + 8 * PATIENCE:
             break

@@ -12,6 +12,7 @@ from harness.explain.scene import Scene
 from harness.machine import faults
 from harness.machine.conventions import STACK_ALIGNMENT, SYSTEM_V, ArgumentCursor
 from harness.machine.instruction import CALL, JUMP
+from harness.machine.operands import Register
 from harness.machine.registers import NAMES, RSP, signed
 from harness.observe.steps import Step
 
@@ -44,19 +45,27 @@ def users_call(scene: Scene) -> LibraryCall | None:
     image = scene.image
     if not image.is_library(scene.culprit):
         return None
-    following = [step.address for step in scene.steps[1:]] + [scene.rip]
-    for step, entry in zip(reversed(scene.steps), reversed(following), strict=False):
-        if not image.is_library(step.address):
-            instruction = step.instruction
-            if instruction.flow not in (CALL, JUMP):
-                break  # A callback has returned into the library.
-            registers = list(step.before)
-            registers[RSP] -= 8 if instruction.flow == CALL else 0
-            return LibraryCall(step.address, _name(scene, entry), registers, step)
-    for call in scene.calls:
-        if not image.is_library(call.site) and not is_python(scene.memory, call.site):
-            return LibraryCall(call.site, _name(scene, call.entry), call.registers, None)
-    return None
+    steps = [step for step in scene.steps if not image.is_library(step.address)]
+    last = steps[-1] if steps else None
+    calls = (
+        c
+        for c in scene.calls
+        if not image.is_library(c.site) and not is_python(scene.memory, c.site)
+    )
+    call = next(calls, None)
+    if last and last.instruction.flow in (CALL, JUMP):  # Otherwise a callback has just returned.
+        registers, instruction = list(last.before), last.instruction
+        registers[RSP] -= 8 if instruction.flow == CALL else 0
+        entry = instruction.target or _indirect_target(last)
+        return LibraryCall(last.address, _name(scene, entry), registers, last)
+    return LibraryCall(call.site, _name(scene, call.entry), None, None) if call else None
+
+
+def _indirect_target(step: Step) -> int | None:
+    match step.instruction.operands:
+        case (Register(number=number),):
+            return step.before[number]
+    return next((access.value for access in step.accesses if not access.writes), None)
 
 
 def _name(scene: Scene, entry: int | None) -> str:

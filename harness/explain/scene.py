@@ -32,11 +32,9 @@ class Scene:
         self.routines = Routines(self.image, self.memory)
         self.registers: list[int] = self.machine.registers.tolist()
         self.rip = self.registers[RIP]
-        # Of a series of calls from Python, only the last counts.
-        outside = [
-            i for i, step in enumerate(lookback.steps) if is_python(self.memory, step.address)
-        ]
-        self.steps = lookback.steps[outside[-1] + 1 :] if outside else lookback.steps
+        self.steps = self._of_last_call(lookback.steps)
+        if self.steps and all(self.image.is_library(step.address) for step in self.steps):
+            self.steps[:0] = self._of_last_call(lookback.users_steps())
         #: Whether Python called a routine, rather than the program starting.
         self.called = any(is_python(self.memory, region.start) for region in self.memory.regions)
         known = len(self.steps)
@@ -58,6 +56,11 @@ class Scene:
         self.culprit = self._blamed.address if self._blamed else self.data or self.rip
         if self.ran_off and not self._blamed:
             self.culprit = self._code_end(self.rip) - 1
+
+    def _of_last_call(self, steps: list[Step]) -> list[Step]:
+        """Of a series of calls from Python, only the last counts."""
+        ends = [index for index, step in enumerate(steps) if is_python(self.memory, step.address)]
+        return steps[ends[-1] + 1 :] if ends else steps[:]
 
     def _is_code(self, address: int) -> bool:
         if not self.image.sections:

@@ -8,12 +8,13 @@ from typing import Any
 from harness.machine.conventions import Convention
 from harness.machine.registers import PARTS
 from harness.observe.variables import Array
-from harness.testing.blocks import Pointer
+from harness.testing.blocks import PLAIN_BUFFERS, Pointer
 from harness.testing.buffers import Buffers, is_ctypes
 from harness.testing.frame import Eightbytes, OnStack
 from harness.testing.values import buffer, by_value, f32, vector
 
 STRUCT_ALIGNMENT = 16  # of a structure that is passed or returned through a hidden pointer
+_NUMBERS, _NOT_FOR_ONE_REGISTER = (int, float), (by_value, vector)
 
 
 class Arguments:
@@ -43,24 +44,28 @@ class Arguments:
             self.values.append(self.result)
 
     def convert(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+        values = self.values
         for number, value in enumerate(arguments, 1):
-            self.values.append(self._gather(value, f"argument {number}"))
+            is_number = isinstance(value, _NUMBERS)
+            values.append(value if is_number else self._gather(value, f"argument {number}"))
         for name, value in keywords.items():
-            general = name in PARTS and not isinstance(value, by_value | vector)
+            general = name in PARTS and not isinstance(value, _NOT_FOR_ONE_REGISTER)
             self.keywords[name] = self._gather(value, f"argument {name}") if general else value
-        self._buffers.place()
-        self.values = [self._resolve(value) for value in self.values]
-        self.keywords = {name: self._resolve(value) for name, value in self.keywords.items()}
+        if self._buffers.blocks or self._buffers.held:
+            self._buffers.place()
+            self.values = [self._resolve(value) for value in values]
+            for name, value in self.keywords.items():
+                self.keywords[name] = self._resolve(value)
 
     def _gather(self, value: Any, name: str) -> Any:
         """A number, or something that becomes one once the buffers have their addresses."""
-        if isinstance(value, int | float):
+        if isinstance(value, _NUMBERS):
             return value
         if isinstance(value, vector):
             if self._convention.by_position:  # win64 passes a pointer to a copy.
                 return self._buffers.add(buffer(bytes(value), align=len(value)), name)
             return value
-        if isinstance(value, str | bytes | bytearray):
+        if isinstance(value, PLAIN_BUFFERS):
             return self._buffers.add(value, name)
         if isinstance(value, by_value):
             return self._gather_struct(value, name)

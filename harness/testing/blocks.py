@@ -9,8 +9,9 @@ from harness.binary.elf import PAGE
 from harness.testing import strided
 from harness.testing.junk import Junk
 from harness.testing.strided import Layout
-from harness.testing.values import buffer, view_of
+from harness.testing.values import buffer
 
+PLAIN_BUFFERS = (str, bytes, bytearray)  # each owns its memory, and has no gaps
 SURROUNDINGS = 16 << 20  # how much of a view's owner is copied on each side of the view
 
 
@@ -97,16 +98,18 @@ class SharedBlock(Block):
     def __init__(self, owner: Any, name: str) -> None:
         super().__init__(owner, name)
         self.writable = []
+        self._is_plain = isinstance(owner, PLAIN_BUFFERS)
+        self._data = owner.encode() + b"\0" if isinstance(owner, str) else owner
         self._views: list[tuple[Layout, bool]] = []  # each, and whether Python lets it be written
         #: By their distance from `origin`: pointers in the content, which differ in the guest.
         self.pointers: dict[int, Pointer] = {}
 
     def add_view(self, value: Any) -> int:
         """Allow the routine to write this part. Returns its first item's distance from `origin`."""
-        view = view_of(value)
-        if value is self.source and view.contiguous:
+        if value is self.source and (self._is_plain or memoryview(value).contiguous):
             self.writable = None
             return 0
+        view = memoryview(value)
         layout = strided.layout_of(view).moved(-self.host_extent()[0])
         self._views.append((layout, not view.readonly))
         if self.writable is not None:
@@ -117,7 +120,9 @@ class SharedBlock(Block):
         return strided.layout_of(memoryview(self.source)).extent
 
     def _host_bytes(self) -> memoryview:
-        view = view_of(self.source)
+        view = memoryview(self._data)
+        if self._is_plain:
+            return view
         if view.c_contiguous and view.nbytes:
             return view.cast("B")
         return strided.host_bytes(*self.host_extent()) if view.nbytes else memoryview(b"")
@@ -140,7 +145,7 @@ class SharedBlock(Block):
         return bytes(patched)
 
     def copy_back(self, image: bytes) -> None:
-        if isinstance(self.source, str | bytes):
+        if isinstance(self._data, bytes):
             return
         shift = self.origin - self.start
         if self.writable is None and self.high and not memoryview(self.source).readonly:

@@ -10,7 +10,14 @@ from harness.errors import UsageError
 from harness.machine.memory import Memory
 from harness.observe.variables import Array, Struct
 from harness.testing.addresses import BUFFERS_START
-from harness.testing.blocks import Block, PlacedBlock, Pointer, SharedBlock, TableBlock
+from harness.testing.blocks import (
+    PLAIN_BUFFERS,
+    Block,
+    PlacedBlock,
+    Pointer,
+    SharedBlock,
+    TableBlock,
+)
 from harness.testing.interrupts import InterruptsHeld
 from harness.testing.junk import Junk
 from harness.testing.strided import owner_of
@@ -30,7 +37,7 @@ class Buffers:
     def __init__(self, memory: Memory, junk: Junk) -> None:
         self._memory, self._junk = memory, junk
         self.blocks: list[Block] = []  # in the order of their addresses
-        self._owners: dict[int, Block] = {}  # by the id of their source
+        self._owners: dict[int, SharedBlock] = {}  # by the id of their source
         self._given: dict[int, tuple[Any, Pointer]] = {}  # by id
         self.held: HeldPointers | None = None  # if a ctypes object among them holds pointers
 
@@ -41,25 +48,27 @@ class Buffers:
         return self._given[id(value)][1]
 
     def _pointer_to(self, value: Any, name: str) -> Pointer:
+        if isinstance(value, PLAIN_BUFFERS):
+            return self._view_of(value, value, name)
+        if isinstance(value, buffer):
+            return Pointer(self._append(PlacedBlock(value, name)))
         if isinstance(value, Element):
             return Pointer(self.add(value.buffer, name).block, value.distance)
         if isinstance(value, list | tuple):
             items = [self._item(item, f"item {n} of {name}") for n, item in enumerate(value)]
             return Pointer(self._append(TableBlock(value, items, name)))
-        if isinstance(value, buffer):
-            return Pointer(self._append(PlacedBlock(value, name)))
-        plain = isinstance(value, str | bytes | bytearray)
-        if not plain:
-            view_of(value)  # Refuse it now, if it is no buffer.
-        owner = value if plain else owner_of(value)
-        block = self._owners.get(id(owner))
-        if not isinstance(block, SharedBlock):
-            block = self._owners[id(owner)] = SharedBlock(owner, name)
-            self._append(block)
-        pointer = Pointer(block, block.add_view(value))
-        if not plain and is_ctypes(value):
+        view_of(value)  # Refuse it now, if it is no buffer.
+        pointer = self._view_of(owner_of(value), value, name)
+        if is_ctypes(value):
             self.hold(value, name, pointer)
         return pointer
+
+    def _view_of(self, owner: Any, value: Any, name: str) -> Pointer:
+        block = self._owners.get(id(owner))
+        if block is None:
+            block = self._owners[id(owner)] = SharedBlock(owner, name)
+            self.blocks.append(block)
+        return Pointer(block, block.add_view(value))
 
     def _item(self, item: Any, name: str) -> Pointer | int:
         if isinstance(item, int | float):
@@ -141,13 +150,12 @@ class Buffers:
 
     def copy_back(self) -> int | None:
         """Update the Python objects. Returns an address that was written and may not be."""
-        images = self.images(self._memory)
-        bad_write = self.first_bad_write(images)
-        for block, image in zip(self.blocks, images, strict=True):
+        bad_write = None
+        for block in self.blocks:
+            image = self._memory.read(block.start, block.end - block.start)
             if image != block.image:
-                if self.held:
-                    image = self.held.for_host(block, image, self)
-                block.copy_back(image)
+                bad_write = bad_write or block.first_bad_write(image)
+                block.copy_back(self.held.for_host(block, image, self) if self.held else image)
         return bad_write
 
     def nearest(self, address: int) -> Block | None:

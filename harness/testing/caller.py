@@ -218,9 +218,11 @@ class Caller:
             converted.expect(call.options.returns)
         converted.convert(arguments, keywords)
         call.struct_result = converted.result
-        call.placement = self.frame.build(
-            entry, converted.values, converted.keywords, call.options.abi
-        )
+        values, keywords, convention = converted.values, converted.keywords, call.options.abi
+        if keywords or not _fit_in_registers(values, call.options):
+            call.placement = self.frame.build(entry, values, keywords, convention)
+        else:
+            self.frame.build_simple(entry, values, convention)
 
     def _set_strict(self, options: Options) -> None:
         from harness.observe.strict.strict import Strict
@@ -238,7 +240,8 @@ class Caller:
     def _log(self, stop: int, check: int) -> None:
         """Tell the history what Python has done to the machine since this stop."""
         registers = self.machine.registers.tobytes()
-        event = Event(stop, 0, check, 0, False, registers, self._pending)
+        # As Event(...), without a Python frame for its constructor.
+        event = tuple.__new__(Event, (stop, 0, check, 0, False, registers, self._pending))
         self.run.history.add(event)
         if self._recording:
             self._recording.add(event)

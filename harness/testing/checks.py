@@ -35,7 +35,7 @@ def check_return(call: Call, frame: Frame, after: list[int], state: bytes) -> Fi
         before = [after[i] if NAMES[i] in options.clobbers else old for i, old in enumerate(before)]
     if broken := options.abi.broken_by_return(before, after):
         return Finding(broken.error, broken.what, _changed(broken.register, before))
-    if frame.caller_now != frame.caller:
+    if frame.caller_now.tobytes() != frame.caller:
         own = (
             "its home space and its own arguments"
             if options.abi.home_space

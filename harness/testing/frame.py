@@ -19,6 +19,7 @@ from harness.testing.vectors import Vectors
 FRESH_JUNK, DEEP_JUNK = 16 << 10, 256 << 10  # of the stack: renewed for each call; laid down once
 MAX_STACK_BYTES = 64 << 10  # of arguments
 LOW_HALF = 0xFFFF_FFFF
+_PLAIN_RSP = CALLER_START - 8  # at the entry, if nothing but the return address is on the stack
 
 #: For each vector register's name, its number and its size.
 VECTOR_NAMES = {
@@ -80,9 +81,13 @@ class Frame:
         """The quick way, for integers that fit in the registers."""
         registers = self._registers
         self._register_bytes[:] = self._junk_bytes
-        for index, value in zip(convention.arguments, integers, strict=False):
-            registers[index] = value & MASK
-        self._build_stack(entry, b"", convention)
+        for position, value in enumerate(integers):
+            registers[convention.arguments[position]] = value & MASK
+        if convention.home_space:
+            self._build_stack(entry, b"", convention)
+        else:
+            self._memory.store(_PLAIN_RSP - FRESH_JUNK, self._plain_stack)
+            registers[RSP], registers[RIP] = _PLAIN_RSP, entry
         self.vectors.reset()
 
     def build(
@@ -101,7 +106,9 @@ class Frame:
         return placement
 
     def _place(self, value: Any, cursor: ArgumentCursor, placement: Placement) -> None:
-        if isinstance(value, Eightbytes):
+        if isinstance(value, int):
+            self._place_integer(value, cursor, placement)
+        elif isinstance(value, Eightbytes):
             integers = sum(isinstance(part, int) for part in value)
             room = cursor.has_room(integers, len(value) - integers)
             for part in value:
@@ -111,7 +118,7 @@ class Frame:
                     placement.stack += part.to_bytes(8, "little") if isinstance(part, int) else part
         elif isinstance(value, OnStack):
             placement.stack += self._padded(value, 8)
-        elif isinstance(value, float | bytes):
+        else:
             data = as_vector(value, 32)
             if (number := cursor.next_vector()) is not None:
                 placement.vectors[number] = data
@@ -119,7 +126,9 @@ class Frame:
                 raise UsageError("a call has no vector register left for this vector argument")
             else:
                 placement.stack += self._padded(data, 8)
-        elif (index := cursor.next_integer()) is not None:
+
+    def _place_integer(self, value: int, cursor: ArgumentCursor, placement: Placement) -> None:
+        if (index := cursor.next_integer()) is not None:
             self._set_general(index, value, placement)
         elif isinstance(value, i32):
             placement.narrow_slots.append(len(placement.stack))
@@ -131,12 +140,10 @@ class Frame:
         return data + self._filler[: -len(data) % multiple]
 
     def _build_stack(self, entry: int, arguments: bytes, convention: Convention) -> None:
+        if len(arguments) > MAX_STACK_BYTES:
+            raise UsageError(f"a call takes {MAX_STACK_BYTES >> 10} KiB of stack arguments at most")
         stack = self._plain_stack
         if arguments or convention.home_space:
-            if len(arguments) > MAX_STACK_BYTES:
-                raise UsageError(
-                    f"a call takes {MAX_STACK_BYTES >> 10} KiB of stack arguments at most"
-                )
             home = self._filler[: convention.home_space]
             stack = self._below + home + self._padded(arguments, 16) + self.caller
         self._memory.store(CALL_TOP - len(stack), stack)

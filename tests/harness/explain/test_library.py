@@ -13,7 +13,7 @@ MISTAKES = {
         "rsp is not 16-byte aligned at this call to printf (line LINE): it is 8 past",
     ),
     "format": ("mov rdi, [text]\nxor eax, eax", "printf", "the format of this call to printf"),
-    "no_format": ("xor edi, edi\nxor eax, eax", "printf", "rdi is 0, a null pointer"),
+    "indirect": ("xor edi, edi\nlea rax, [puts]", "rax", "call to puts (line LINE) has a bad"),
     "string": (
         "lea rdi, [mixed]\nmov esi, 1\nmov edx, 42\nmov eax, 1",
         "printf",
