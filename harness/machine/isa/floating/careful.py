@@ -27,7 +27,9 @@ _OLD_DESTINATION = private.scratch(32)
 
 def watched(instruction: Instruction, inner: Replacement | None) -> Replacement | None:
     mnemonic = instruction.mnemonic
-    if not exact_sse.may_raise_exception(instruction) or "ph" in mnemonic:  # See half.py.
+    if not exact_sse.may_raise_exception(instruction):
+        return inner
+    if mnemonic.startswith("vf") or "ph" in mnemonic:  # FMA and F16C do their own watching.
         return inner
     if "pi" in mnemonic:  # Conversions to and from MMX registers are too rare to be worth more.
         return lambda code, _instruction: code.python(exact_sse.carry_out)

@@ -204,6 +204,8 @@ def _store_environment(code: Code, instruction: Instruction) -> None:
             movdqu {last}, [{_COPY + 12}]
         """)
         _reload_address(code, instruction)
+        # Store nothing unless all can be stored.
+        code.emit(f"or {operand.part(0, 1)}, 0\nor {operand.part(operand.size - 1, 1)}, 0")
         code.emit(f"movdqu {operand.part(0, 16)}, {first}\nmovdqu {operand.part(12, 16)}, {last}")
 
 

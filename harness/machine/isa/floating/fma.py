@@ -141,6 +141,10 @@ def _routine(kind: _Kind, spare: str) -> str:
         jns .lane
         ret
         .general:
+        movzx ecx, byte [{fields().sse + window.FLAGS}]
+        or ecx, {INEXACT}
+        cmp byte [rcx + {fields().spare}], 0    ; See careful.py.
+        jne .give_up
         {load}
         {_general_lane(kind, spare)}
         jmp .store

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from harness.machine import private
 from harness.machine.isa.floating.window import X87_STRIDE
 from harness.machine.isa.floating.writing import fields, run_inner
+from harness.machine.isa.history import just_run
 from harness.machine.operands import MMX, Register
 
 if TYPE_CHECKING:
@@ -41,9 +42,8 @@ def shared_with_x87(
 
 def _since_x87(code: Code) -> list[Instruction]:
     """The instructions that have run in this block since the last that may have used the x87."""
-    earlier = code.instructions * code.is_repeat + code.instructions[: code.position]
     found = []
-    for instruction in reversed(earlier):
+    for instruction in just_run(code):
         if instruction.mnemonic.startswith(("f", "xrstor", "emms")):
             break
         found.append(instruction)

@@ -23,6 +23,7 @@ from harness.machine.isa.floating.writing import (
     require_usual_x87,
     x87_offset,
 )
+from harness.machine.isa.history import just_run
 from harness.machine.operands import MemoryOperand, Register
 
 if TYPE_CHECKING:
@@ -40,7 +41,6 @@ _WITHOUT_EFFECT = ("fldcw", "fnstcw", "fnstsw", "fnclex")
 _UNPREDICTABLE = re.compile(
     r"f(incstp|decstp|freep?|ptan|sincos|ninit|nsave|rstor|ldenv)|f?xrstor.*|emms"
 )
-_LOOK_BACK = 64  # instructions
 
 
 def replacement(instruction: Instruction) -> Replacement:
@@ -187,8 +187,7 @@ def _tag_is(place: int, tag: int) -> str:
 def _known_tag(code: Code, place: int) -> int | None:
     """The tag of st(place), if earlier instructions of the block settle it. With all exceptions
     masked, what an instruction writes is full and what it pops is empty, stack fault or not."""
-    earlier = code.instructions * code.is_repeat + code.instructions[: code.position]
-    for instruction in reversed(earlier[-_LOOK_BACK:]):
+    for instruction in just_run(code):
         mnemonic = instruction.mnemonic
         if _UNPREDICTABLE.fullmatch(mnemonic) or "_MM" in instruction.form:
             return None
