@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from harness.linux.calls import Blocking
 from harness.linux.numbers import SIGNALS, Errno
 from harness.linux.start import PROCESS_ID, USER_ID
-from harness.machine.boot import USER_CODE, USER_DATA
 from harness.machine.faults import PAGE_FAULT
 from harness.machine.isa.floating import image
 from harness.machine.memory import USER_END, BadAddress, Memory
@@ -24,6 +23,8 @@ from harness.machine.registers import (
     RSI,
     RSP,
     TRAP_FLAG,
+    USER_CODE,
+    USER_DATA,
     USER_FLAGS,
 )
 

@@ -9,11 +9,8 @@ from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.machine import engine as uc
 from harness.machine.memory import USER_END
 from harness.machine.paging import Paging
-from harness.machine.registers import INITIAL_FLAGS, RSP
+from harness.machine.registers import INITIAL_FLAGS, RSP, USER_CODE, USER_DATA
 
-USER_CODE, USER_DATA = 0x33, 0x2B
-
-INITIAL_MXCSR, INITIAL_FPCW = 0x1F80, 0x37F  # Transitional: see isa/floating/image.py.
 _SYSTEM_PAGE = USER_END  # the one page of the lower half that Linux never maps
 _LANDING = _SYSTEM_PAGE - PAGE
 _GDT, _FRAME, _IRETQ = 0, 0x100, 0x200

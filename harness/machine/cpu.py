@@ -51,9 +51,6 @@ class Machine(Execution):
         self._probes: dict[int, list[Probe]] = {}
         self._idle_probe_calls = 0
         self._areas: dict[str, Area] = {}
-        # Transitional
-        self.engine, self.refresh = self._engine, lambda: None
-        self.engine.floating = self.floating  # type: ignore[attr-defined]
 
     @property
     def blocks(self) -> dict[int, tuple[Instruction, ...]]:

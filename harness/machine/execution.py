@@ -76,9 +76,8 @@ class Execution:
         self.runs = 0
         self._full = 0  # what r11 was at the start of this counted run
         self._is_halting = False
-        self.stop_listeners: list = []  # Transitional
-        self.translation_listeners: list = []
-        self.unfinished = False
+        self._is_overdue = False  # whether a counted run should pause at its next call to Python
+        self._finishing = 0  # while an instruction is being finished: why the run then stops
         self._error: BaseException | None = None
 
         self._hook_stops()
@@ -116,8 +115,12 @@ class Execution:
         self._engine.stop()
 
     def pause(self) -> None:
-        """From any thread: have `run` return PAUSE soon."""
-        self._engine.stop()
+        """From any thread: have `run` return PAUSE soon. A counted run ends soon enough by itself,
+        unless it keeps calling Python."""
+        if self.counting:
+            self._is_overdue = True
+        else:
+            self._engine.stop()
 
     def run(self, limit: int = SLICE) -> int:
         """Run from rip, and return why it stopped.
@@ -137,9 +140,6 @@ class Execution:
         if self._error:
             error, self._error = self._error, None
             raise error
-        for listener in self.stop_listeners:  # Transitional
-            listener(self.unfinished)
-        self.unfinished = False
         return stop
 
     def _run(self, limit: int) -> int:
@@ -185,7 +185,7 @@ class Execution:
 
     def _begin_count(self, limit: int, is_last_part: bool) -> None:
         registers, words = self.registers, self.memory.private.words
-        words[_SAVED_R11] = registers[R11]
+        words[_SAVED_R11], self._is_overdue = registers[R11], False
         registers[R11] = self._full = counting.EMPTY + limit
         words[_ORIGIN] = -(self.count + self._full) & MASK
         if is_last_part:
@@ -194,12 +194,12 @@ class Execution:
     def _resolve(self, stop: int, is_traced: bool) -> int:
         """Deal with the stops that the copies cause, until there is one for the caller.
 
-        To finish an instruction that is half done, Unicorn goes on in single steps. `is_traced`
-        says that the program itself has set the trap flag.
+        `is_traced` says that the program itself has set the trap flag. Unicorn then stops after
+        each instruction of a copy, and the first stop is only for the jump into it.
         """
         registers, translator = self.registers, self._translator
-        finishing = 0  # while stepping: what to return at the end of the instruction
-        stepped_into_copy = False
+        is_first_step = is_traced
+        self._finishing = 0
         while True:
             rip, copies = registers[RIP], translator.copies
             if stop == SYSCALL and copies and rip in copies.traps:
@@ -207,38 +207,52 @@ class Execution:
                 outcome = self._call(handler, place)
                 if outcome == FAULT or (outcome and place.site.phase <= BEFORE):
                     self._leave(place)
-                    return self._stop_stepping(finishing, outcome)
-                finishing = outcome or finishing
+                    return self._end_steps(outcome)
+                self._finishing = outcome or self._finishing
             elif stop == BREAKPOINT and rip - 1 in translator.detours:
                 registers[RIP] = self.memory.private.slot(translator.detours[rip - 1])
-                stepped_into_copy = True
             else:
                 found = copies.place(rip) if copies else None
-                is_between = found is None or found.is_boundary
-                if stop == DEBUG and (finishing or is_traced or rip >= private.CODE):
-                    if not (finishing or is_traced):  # `popf` has just set the flag.
-                        if is_between:
-                            self._leave(found)
-                            return _AGAIN
-                    elif is_between and (finishing or stepped_into_copy or rip < private.CODE):
-                        self._leave(found)
-                        if finishing:
-                            return self._stop_stepping(finishing, finishing)
-                        return self._raise(DEBUG)
-                    stepped_into_copy = True
-                elif stop == PAUSE and found and not is_between and not self._error:
-                    finishing = finishing or (_AGAIN if translator.is_stale else PAUSE)
-                    if found.site.phase <= BEFORE and not self.counting:
-                        self._leave(found)
-                        return self._stop_stepping(finishing, finishing)
+                if stop == DEBUG and (is_traced or self._finishing or rip >= private.CODE):
+                    is_entering = is_first_step and rip >= private.CODE
+                    outcome = 0 if is_entering else self._after_step(found, is_traced)
+                elif stop == PAUSE and found and not found.is_boundary and not self._error:
+                    outcome = self._after_pause(found)
                 else:
-                    return self._stop_stepping(finishing, self._conclude(stop, found))
-            if finishing:
+                    outcome = self._conclude(stop, found)
+                if outcome:
+                    return self._end_steps(outcome)
+            is_first_step = False
+            if self._finishing:
                 registers[RFLAGS] |= TRAP_FLAG
             stop = self._go()
 
-    def _stop_stepping(self, finishing: int, stop: int) -> int:
-        if finishing:
+    # To finish an instruction that is half done, Unicorn goes on in single steps. Each of these
+    # returns why the run stops, or 0 to go on.
+
+    def _after_pause(self, place: Place) -> int:
+        outcome = self._finishing or (_AGAIN if self._translator.is_stale else PAUSE)
+        instruction = place.instructions[place.site.position]
+        # `pushf` must not be run in steps, or it would store the trap flag.
+        can_begin_again = not self.counting or instruction.mnemonic.startswith("pushf")
+        if place.site.phase <= BEFORE and can_begin_again:
+            self._leave(place)
+            return outcome
+        self._finishing = outcome
+        return 0
+
+    def _after_step(self, place: Place | None, is_traced: bool) -> int:
+        if place and not place.is_boundary:
+            if is_traced and not self.registers[RFLAGS] & TRAP_FLAG:  # `popf` has cleared it.
+                self._finishing = FAULT
+            return 0
+        self._leave(place)
+        if is_traced and self._finishing in (0, FAULT):
+            return self._raise(DEBUG)
+        return self._finishing or _AGAIN  # With neither, `popf` has just set the trap flag.
+
+    def _end_steps(self, stop: int) -> int:
+        if self._finishing:
             self.registers[RFLAGS] &= ~TRAP_FLAG
         return stop
 
@@ -277,7 +291,6 @@ class Execution:
             self.count += self._full - words[_COUNT_HOME]
             self.count -= 0 if phase == ENTERING else len(instructions) - position
         if phase != ENTERING:
-            self.unfinished = True
             for instrument in self._translator.additions.instruments:
                 if instrument.wants(instructions):
                     instrument.interrupted(instructions, position)
@@ -313,4 +326,6 @@ class Execution:
         registers[RIP], self.count = resume, count
         if outcome or self._is_halting:
             return outcome or HALT
+        if self._is_overdue and self.counting and phase != BEFORE:
+            return PAUSE
         return _AGAIN if self._translator.is_stale else 0

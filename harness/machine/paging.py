@@ -131,8 +131,10 @@ class Paging:
         self._top += CHUNK
 
     def _existing(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
-        for number in list(self.chunks):
-            yield from pieces(max(start, number * CHUNK), min(end, (number + 1) * CHUNK))
+        spanned = range(start >> CHUNK_SHIFT, end + CHUNK - 1 >> CHUNK_SHIFT)
+        for number in spanned if len(spanned) < len(self.chunks) else list(self.chunks):
+            if number in self.chunks and number in spanned:
+                yield from pieces(max(start, number * CHUNK), min(end, (number + 1) * CHUNK))
 
     def take_dirty(self, start: int, end: int) -> list[int]:
         """The pages that the CPU has written since this was last asked."""

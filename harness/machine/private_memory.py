@@ -8,7 +8,9 @@ from typing import NamedTuple
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.errors import Error
 from harness.machine import private
-from harness.machine.paging import CHUNK, Paging
+from harness.machine.paging import CHUNK, Paging, zeros
+
+__all__ = ["Area", "PrivateMemory", "zeros"]
 
 _CODE_STEP = 64 * PAGE
 _PAGES_APART = 13

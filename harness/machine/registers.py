@@ -19,6 +19,7 @@ ARITHMETIC_FLAGS = 0x8D5
 TRAP_FLAG = 0x100
 USER_FLAGS = 0x240DD5  # what a program may change
 INITIAL_FLAGS = 0x202
+USER_CODE, USER_DATA = 0x33, 0x2B  # what Linux gives a process in cs and ss
 
 
 def _parts() -> dict[str, tuple[int, int, int]]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from harness.binary.elf import Image
 from harness.linux.process import Process
 from harness.machine.instruction import Instruction
-from harness.machine.paging import zeros
+from harness.machine.private_memory import zeros
 from harness.machine.rewrite.instrument import Instrument
 
 if TYPE_CHECKING:

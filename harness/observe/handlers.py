@@ -8,10 +8,9 @@ from collections.abc import Sequence
 
 from harness.linux.events import Event
 from harness.linux.numbers import SIGNAL_NAMES
-from harness.machine.boot import USER_CODE, USER_DATA
 from harness.machine.isa.floating import image
 from harness.machine.memory import Memory
-from harness.machine.registers import NAMES, RDX, RSP
+from harness.machine.registers import NAMES, RDX, RSP, USER_CODE, USER_DATA
 
 _FRAME = struct.Struct("<48x18QH4xH")  # from the return address to the segment registers
 _SAVED = (*NAMES[8:16], *"rdi rsi rbp rbx rdx rax rcx rsp rip rflags".split())  # noqa: SIM905

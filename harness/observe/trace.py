@@ -12,7 +12,6 @@ from harness.binary.symbols import Symbol
 from harness.errors import Error, UsageError
 from harness.machine.instruction import decode
 from harness.machine.registers import RSP
-from harness.observe.log import BATCH as BATCH  # Transitional
 from harness.observe.routines import Routines
 from harness.observe.steps import Step, Stepper
 from harness.observe.writes import watching

@@ -76,6 +76,7 @@ class Piece(NamedTuple):
     code: bytes
     labels: dict[str, int]
     unresolved: list[Reference]  # to labels that the text does not define
+    entries: frozenset[int]  # the labels, and the places after jumps
 
 
 @lru_cache(maxsize=1 << 14)
@@ -100,7 +101,9 @@ def assemble(text: str) -> Piece:
     for reference in references:
         if reference.label in labels:
             resolve(code, reference, labels[reference.label])
-    return Piece(bytes(code), labels, [each for each in references if each.label not in labels])
+    unresolved = [each for each in references if each.label not in labels]
+    entries = frozenset((*labels.values(), *(each.end for each in references)))
+    return Piece(bytes(code), labels, unresolved, entries)
 
 
 def resolve(code: bytearray, reference: Reference, target: int) -> None:

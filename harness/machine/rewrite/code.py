@@ -44,6 +44,7 @@ class Code:
         self.bytes = bytearray()
         self.sites: dict[int, Site] = {}  # by offset
         self.traps: dict[int, tuple[Handler, Site]] = {}  # by the offset just past each
+        self.entries: set[int] = set()  # offsets at which Unicorn may begin a block
         self.calls: list[tuple[int, str]] = []  # the offset past each, and its routine
         self.loans: tuple[Loan, ...] = ()
         self.position, self.phase = 0, ENTERING
@@ -63,10 +64,11 @@ class Code:
     def emit(self, text: str) -> None:
         """Add instructions. A jump goes to its label in this same text, or else to the next
         label of that name. To jump back into an earlier text, use `label`."""
-        code, labels, unresolved = assemble(text)
+        code, labels, unresolved, entries = assemble(text)
         start = len(self.bytes)
         self.bytes += code
-        if labels:
+        if entries:
+            self.entries.update(start + offset for offset in entries)
             for reference in [each for each in self._waiting if each.label in labels]:
                 self._waiting.remove(reference)
                 resolve(self.bytes, reference, start + labels[reference.label])
@@ -213,6 +215,7 @@ class Code:
         use the registers that you have borrowed, and has no stack, so it calls nothing."""
         self.emit(f"mov qword [{LINK}], {private.CODE}\ndb 0xe9, 0, 0, 0, 0")
         self.calls.append((len(self.bytes), routine))
+        self.entries.add(len(self.bytes))
         self.bytes.append(0x90)  # so that the place of return lies in this same site
 
     def python(self, handler: Handler) -> None:

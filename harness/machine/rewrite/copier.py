@@ -193,6 +193,7 @@ class Copier:
     def _jump(self, target: int, opcode: bytes = _JUMP) -> None:
         self.code.bytes += opcode
         self.exits.append((len(self.code.bytes), target))
+        self.code.entries.add(len(self.code.bytes))
 
     def _end_at(self, target: int) -> None:
         self.code.bytes += JUMP_TO_NEXT

@@ -14,8 +14,8 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE, PAGE
-from harness.machine import iced, private
-from harness.machine.instruction import Instruction
+from harness.machine import private
+from harness.machine.instruction import Instruction, decode_all
 from harness.machine.memory import Memory
 from harness.machine.registers import MASK
 from harness.machine.rewrite.additions import (
@@ -45,8 +45,10 @@ _NEARLY_FULL = private.CODE_END - (4 << 20)
 
 class Copy(NamedTuple):
     start: int
+    size: int
     instructions: tuple[Instruction, ...]  # none, for a routine that copies call
     sites: dict[int, Site]
+    entries: set[int]  # offsets that are known to begin an instruction
 
 
 class Copies:
@@ -160,8 +162,7 @@ class Copies:
         code.bytes += _jump_through(destination)
         start = self._make_room(len(code.bytes), 0)
         self._top = start + len(code.bytes)
-        self._write(start, code.bytes)
-        self._add(start, code)
+        self._add(start, code, code.bytes)
         return start
 
     # Placing
@@ -198,14 +199,14 @@ class Copies:
         if last_exit is not None:
             self._add_landing(self._top, last_exit)
             self._top += CELL
-        self._write(start, text)
-        self._add(start, code)
+        self._add(start, code, text)
         return start
 
-    def _add(self, start: int, code: Code) -> None:
+    def _add(self, start: int, code: Code, text: bytearray) -> None:
+        self._write(start, text)
         self._memory.private.update_constants()
         self._starts.append(start)
-        self._copies.append(Copy(start, code.instructions, code.sites))
+        self._copies.append(Copy(start, len(text), code.instructions, code.sites, code.entries))
         for end, (handler, site) in code.traps.items():
             self.traps[start + end] = handler, Place(code.instructions, site, False)
 
@@ -215,12 +216,12 @@ class Copies:
 
     def _routine(self, text: str) -> int:
         if text not in self._routines:
-            code = assemble(_RETURN.sub(f"jmp qword [{LINK}]", text)).code
+            code, _, _, entries = assemble(_RETURN.sub(f"jmp qword [{LINK}]", text))
             self._routines[text] = start = self._make_room(len(code), 0)
             self._top = start + len(code)
             self._write(start, code)
             self._starts.append(start)
-            self._copies.append(Copy(start, (), {}))
+            self._copies.append(Copy(start, len(code), (), {}, set(entries)))
         return self._routines[text]
 
     def _slot(self, value: int, has_room: bool = False) -> int:
@@ -261,13 +262,14 @@ class Copies:
         if address in self.landings or address in self.traps:
             return True
         index = bisect_right(self._starts, address) - 1
-        if index < 0 or address >= self._top or self._starts[index] == address:
-            return index >= 0 and address < self._top
-        start = self._starts[index]
-        if address - start in self._copies[index].sites:
-            return True
-        code = bytes(self._area[start - private.CODE : address - private.CODE])
-        return not any(raw.is_invalid for raw in iced.Decoder(64, code))
+        if index < 0:
+            return False
+        start, size, _, sites, entries = self._copies[index]
+        offset = address - start
+        if offset < size and offset and offset not in sites and offset not in entries:
+            code = bytes(self._area[start - private.CODE :][:size])
+            entries.update(each.address for each in decode_all(0, code))
+        return offset < size and (not offset or offset in sites or offset in entries)
 
 
 def _jump_through(slot: int) -> bytes:

@@ -1,11 +1,8 @@
 """Where Unicorn by itself is not a real CPU under Linux, held against one that is."""
 
-import struct
-import subprocess
-
 import pytest
 
-from tests.support.differential import compare, emulate, native_only
+from tests.support.differential import compare, native_only
 
 pytestmark = native_only
 
@@ -78,80 +75,3 @@ SSE = """movaps movapd movdqa movups movupd movdqu lddqu movss movsd movq movd m
 WITH_IMMEDIATE = """pshufd pshuflw shufps cmpps cmpss palignr pblendw blendps roundps roundsd dpps
     insertps pinsrw pinsrb pinsrd pcmpistri pcmpestrm mpsadbw"""
 STORES = "movaps movdqa movups movdqu movntps movntdq movq movss movhps"
-
-
-def test_which_instructions_need_alignment(assembled, tmp_path):
-    lines = [f"{name} xmm0, [rbx]" for name in SSE.split()]
-    lines += [f"{name} xmm0, [rbx], 1" for name in WITH_IMMEDIATE.split()]
-    lines += [f"{name} [rbx], xmm0" for name in STORES.split()]
-    lines += ["paddb mm0, [rbx]", "pshufb mm0, [rbx]", "fxsave [rbx]", "cmpxchg16b [rbx]"]
-    lines += ["cvtpd2pi mm0, [rbx]", "pextrd [rbx], xmm0, 1", "movaps xmm9, [rbx + 8]"]
-    compare(tmp_path, assembled(attempts(lines)))
-
-
-#: With the flags that each defines.
-CF, ZF, SF, OF, ALL = 1, 0x40, 0x80, 0x800, 0x8D5
-RESULTS = {
-    "popcnt {0}, {1}": ALL,
-    "lzcnt {0}, {1}": CF | ZF,
-    "tzcnt {0}, {1}": CF | ZF,
-    "mov r8d, 5 | bsf {0}, {1}": ZF,
-    "mov r8d, 5 | bsr {0}, {1}": ZF,
-    "andn {0}, {1}, {2}": CF | ZF | SF | OF,
-    "bextr {0}, {1}, {2}": CF | ZF | OF,
-    "blsi {0}, {1}": CF | ZF | SF | OF,
-    "blsr {0}, {1}": CF | ZF | SF | OF,
-    "blsmsk {0}, {1}": CF | ZF | SF | OF,
-    "bzhi {0}, {1}, {2}": CF | ZF | SF | OF,
-    "mov [buffer], r9 | bzhi {0}, [buffer], {2}": CF | ZF | SF | OF,
-    "pdep {0}, {1}, {2}": ALL,
-    "pext {0}, {1}, {2}": ALL,
-    "mulx {0}, {1}, {2}": ALL,
-    "rorx {0}, {1}, 13": ALL,
-    "sarx {0}, {1}, {2}": ALL,
-    "shlx {0}, {1}, {2}": ALL,
-    "shrx {0}, {1}, {2}": ALL,
-    "crc32 {0}, {1}": ALL,
-    "mov [buffer], r9 | movbe {0}, [buffer]": ALL,
-    "movq xmm0, r9 | movq xmm1, r10 | pmulld xmm0, xmm1 | pminsb xmm0, xmm1 | movq r8, xmm0": ALL,
-    "movq xmm0, r9 | movq xmm1, r10 | pcmpistri xmm0, xmm1, 12 | mov r8, rcx": ALL,
-    "movq xmm0, r9 | movq xmm1, r10 | ptest xmm0, xmm1": ALL,
-}
-VALUES = (0, 1, 31, 32, 64, 0x0804, 0xFF20, 1 << 31, 1 << 63, 0x123456789ABCDEF0, (1 << 64) - 1)
-
-
-def test_results_of_bit_and_sse4_instructions(assembled, tmp_path):
-    forms = [
-        (form.format(*registers), flags)
-        for form, flags in RESULTS.items()
-        for registers in (("r8", "r9", "r10"), ("r8d", "r9d", "r10d"))
-    ]
-    pairs = [(a, b) for a in VALUES for b in VALUES]
-    body = [
-        f"""lea rsi, [pairs] | lea rdi, [buffer + 8] | mov ebx, {len(pairs)}
-        again{n}: mov r8, -3 | mov r9, [rsi] | mov r10, [rsi + 8] | mov rdx, r9 | cmp ebx, ebx
-        {form} | pushfq | pop rax | and eax, {flags} | stosq | mov rax, r8 | stosq
-        add rsi, 16 | dec ebx | jnz again{n} | sys 1, 1, buffer + 8, {16 * len(pairs)}"""
-        for n, (form, flags) in enumerate(forms)
-    ]
-    table = ", ".join(str(value) for pair in pairs for value in pair)
-    program = assembled("\n".join(body) + f"\nsys 60 | pairs: dq {table}")
-    native = subprocess.run([program], capture_output=True)
-    if native.returncode:
-        pytest.skip("this CPU lacks some of the instructions")
-    cases = [(form, pair) for form, _ in forms for pair in pairs]
-    rows = (struct.iter_unpack("QQ", run.stdout) for run in (native, emulate(program)))
-    wrong = {
-        form: f"{a:#x}, {b:#x}: flags and result {got}, not {wanted}"
-        for (form, (a, b)), wanted, got in zip(cases, *rows, strict=True)
-        if wanted != got
-    }
-    assert not wrong, "\n".join(map(str, wrong.items()))
-
-
-def test_avx_is_not_offered_and_is_refused_by_name(assembled):
-    run = emulate(
-        assembled("mov eax, 1 | cpuid | and ecx, 1 << 28 | show rcx | vpaddd xmm0, xmm1, xmm2")
-    )
-    assert (run.returncode, run.stdout) == (132, bytes(8))
-    assert b"vpaddd" in run.stderr

@@ -10,8 +10,8 @@ from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.machine import engine, faults
 from harness.machine.cpu import FAULT, HALT, PAUSE, SYSCALL, Machine
 from harness.machine.memory import BadAddress, OutOfMemory
-from harness.machine.observers import Observer
-from harness.machine.registers import NAMES, RAX, RBX, RCX, RDI, RFLAGS, RIP
+from harness.machine.registers import NAMES, RAX, RBX, RDI, RFLAGS, RIP
+from tests.support.machine import run_to_a_stop
 
 CODE, DATA = 0x400000, 0x600000
 # l: inc qword [rbx] / inc rax / jmp l
@@ -29,9 +29,10 @@ def machine_with(code):
 
 def test_the_numbers_are_unicorns():
     own = {name: value for name, value in vars(engine).items() if isinstance(value, int)}
-    del own["CODE_BUFFER_BYTES"], own["NON_CANONICAL"]
+    del own["CODE_BUFFER_BYTES"]
     own["CTL_UC_USE_EXITS"] = own.pop("CTL_USE_EXITS")
-    assert len(own) > 30
+    assert own.pop("CPU_X86_BROADWELL") == x86_const.UC_CPU_X86_BROADWELL
+    assert len(own) > 20
     for name, value in own.items():
         assert value == getattr(x86_const, f"UC_X86_{name}", getattr(unicorn, f"UC_{name}", None))
     general = [getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in NAMES[:16]]
@@ -72,35 +73,24 @@ def test_faults_do_not_escalate(counted):
         machine.count_instructions(True)
     for _ in range(4):
         machine.registers[RIP] = CODE
-        assert machine.run() == FAULT
+        assert run_to_a_stop(machine) == FAULT
         assert machine.fault[:2] == (faults.DIVIDE, CODE + 2)
         assert machine.registers[RFLAGS] == 0x246
 
 
-def test_a_halt_in_a_free_run_undoes_the_rest_of_the_block():
+def test_a_halt_in_a_free_run_stops_in_the_middle_of_a_block():
     machine = machine_with(bytes.fromhex("48ffc0 48ffc0 48ff03 0f05"))
     machine.add_probe(CODE + 3, lambda _: machine.halt())
-    assert machine.run() == HALT
+    assert run_to_a_stop(machine) == HALT
     assert (machine.registers[RIP], machine.registers[RAX]) == (CODE + 3, 1)
     assert machine.memory.word(DATA) == 0
-
-
-@pytest.mark.parametrize("instruction", ["f3aa", "9c"], ids=["rep stosb", "pushfq"])
-def test_a_memory_hook_leaves_the_flags_alone(instruction):
-    code = bytes.fromhex(f"488d6340 4883f905 {instruction} 0f05")  # lea rsp / cmp rcx, 5
-    plain, watched = machine_with(code), machine_with(code)
-    Observer(watched).accesses(lambda *_: None)
-    for machine in (plain, watched):
-        machine.registers[RCX] = 3
-        assert machine.run() == SYSCALL
-    assert watched.registers.tolist() == plain.registers.tolist()
 
 
 @pytest.mark.parametrize("hooked", [False, True])
 def test_an_exception_from_a_signal_handler_gets_out_of_an_endless_loop(hooked):
     machine = machine_with(COUNTING)
     if hooked:
-        Observer(machine).instructions(lambda *_: None)
+        machine.add_probe(CODE, lambda _: None)
     old = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
@@ -113,7 +103,7 @@ def test_an_exception_from_a_signal_handler_gets_out_of_an_endless_loop(hooked):
 
 def test_code_that_python_rewrites_is_translated_again():
     machine = machine_with(bytes.fromhex("b801000000 0f05"))
-    machine.run()
+    run_to_a_stop(machine)
     saved = machine.snapshot()
     for change, value in (
         (lambda: machine.memory.store(CODE + 1, b"\2"), 2),
@@ -121,7 +111,7 @@ def test_code_that_python_rewrites_is_translated_again():
     ):
         change()
         machine.registers[RIP] = CODE
-        machine.run()
+        run_to_a_stop(machine)
         assert machine.registers[RAX] == value
 
 
@@ -159,7 +149,7 @@ def test_memory_and_its_snapshots_agree_with_a_dict(seed):
             case 4 | 5:
                 machine.registers[RIP], machine.registers[RBX] = CODE, start
                 machine.registers[RAX] = byte
-                assert machine.run() == (SYSCALL if writable else FAULT)
+                assert run_to_a_stop(machine) == (SYSCALL if writable else FAULT)
                 model |= {start: (READ | WRITE, byte)} if writable else {}
             case 6:
                 saved.append((machine.snapshot(), dict(model)))

@@ -1,0 +1,212 @@
+"""A program cannot tell that it runs as copies. The real CPU, or the same run uncopied, judges."""
+
+import subprocess
+import threading
+
+import pytest
+
+import harness
+from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
+from harness.machine import faults, private
+from harness.machine.cpu import FAULT, HALT, PAUSE, SYSCALL, Machine
+from harness.machine.registers import R11, RAX, RBX, RCX, RIP, RSP
+from harness.machine.rewrite import translation
+from harness.machine.rewrite.assembler import assemble
+from harness.programs import open_image
+from tests.support.machine import run_to_a_stop
+from tests.support.programs import source
+
+CODE, DATA, FAR = 0x400000, 0x600000, 0x7F12_3456_0000
+both_ways = pytest.mark.parametrize("counted", [False, True], ids=["free", "counted"])
+
+
+def machine_with(text, counted=False, at=CODE, access=READ | EXECUTE):
+    machine = Machine()
+    machine.memory.map(at & -PAGE, (at & -PAGE) + PAGE, access, "code")
+    machine.memory.map(DATA, DATA + PAGE, READ | WRITE, "data")
+    machine.memory.store(at, assemble(text).code)
+    machine.registers[RIP], machine.registers[RBX] = at, DATA
+    machine.registers[RSP] = DATA + PAGE
+    if counted:
+        machine.count_instructions(True)
+    return machine
+
+
+@both_ways
+def test_a_program_reads_its_own_code_unchanged(counted):
+    text = f"pdep rax, rax, rax\nmov rax, [{CODE}]\nsyscall"
+    machine = machine_with(text, counted)
+    assert run_to_a_stop(machine) == SYSCALL
+    assert machine.registers[RAX].to_bytes(8, "little") == assemble(text).code[:8]
+
+
+@both_ways
+def test_code_beyond_32_bits_calls_and_reads_relative_to_rip(counted):
+    call_next, load = "db 0xe8, 0, 0, 0, 0", "db 0x4c, 0x8b, 0x1d, 2, 0, 0, 0"  # mov r11, [rel]
+    text = f"pdep rax, rax, rax\n{call_next}\npop rcx\n{load}\nsyscall\ndb 7, 0, 0, 0, 0, 0, 0, 0"
+    machine = machine_with(text, counted, FAR)
+    assert run_to_a_stop(machine) == SYSCALL
+    assert (machine.registers[RCX], machine.registers[R11]) == (FAR + 10, 7)
+
+
+@both_ways
+def test_a_block_in_the_last_bytes_before_a_hole(counted):
+    machine = machine_with("pdep eax, eax, eax\ndb 0x48", counted, CODE + PAGE - 6)
+    assert run_to_a_stop(machine) == FAULT
+    assert machine.fault[:3] == (faults.PAGE_FAULT, CODE + PAGE - 1, CODE + PAGE)
+    assert machine.fault.fetching and machine.count == counted
+
+
+@both_ways
+def test_a_fault_inside_a_replacement_shows_the_programs_state(counted):
+    machine = machine_with(
+        "mov r11d, 5\nstc\nvpaddd ymm1, ymm1, ymm2\npdep rax, rcx, [r11]", counted
+    )
+    machine.set("ymm1", 1 << 128)
+    machine.set("ymm2", 2 << 128)
+    machine.set("xmm15", 77)
+    before = machine.registers.tolist()
+    assert run_to_a_stop(machine) == FAULT
+    before[R11], before[-2], before[RIP] = 5, before[-2] | 1, CODE + 11
+    assert (machine.registers.tolist(), machine.fault.address) == (before, 5)
+    assert (machine.get("ymm1"), machine.get("xmm15"), machine.count) == (3 << 128, 77, 3 * counted)
+
+
+def test_a_pause_falls_between_instructions_of_the_program():
+    text = ".again: vpaddq ymm0, ymm0, ymm1\npcmpistri xmm2, xmm3, 12\ninc rax\njnz .again"
+    machine, done = machine_with(text), threading.Event()
+    machine.set("ymm1", 1 << 192 | 1)
+    machine.set("xmm15", 77)
+
+    def pester():
+        while not done.wait(0.0002):
+            machine.pause()
+
+    thread = threading.Thread(target=pester)
+    thread.start()
+    try:
+        for _ in range(60):
+            assert machine.run() == PAUSE
+            offset = machine.registers[RIP] - CODE
+            assert offset in (0, 4, 10, 13)
+            rounds = machine.registers[RAX] + (offset in (4, 10))
+            assert (machine.get("ymm0"), machine.get("xmm15")) == (rounds << 192 | rounds, 77)
+            assert not machine.get("rflags") & 0x100
+    finally:
+        done.set()
+        thread.join()
+    assert machine.registers[RAX] > 0
+
+
+PATCHING = f"""
+    mov ecx, 50
+    .again: mov [{CODE + 13}], ecx
+    mov eax, 0
+    add edx, eax
+    loop .again
+    syscall
+"""
+
+
+@both_ways
+def test_an_instruction_that_rewrites_the_next_counts_once(counted):
+    machine = machine_with(PATCHING, counted, access=READ | WRITE | EXECUTE)
+    assert run_to_a_stop(machine) == SYSCALL
+    assert (machine.get("rdx"), machine.count) == (sum(range(51)), 202 * counted)
+
+
+def test_writable_code_that_python_or_a_restore_changes():
+    machine = machine_with("mov eax, 1\nsyscall", access=READ | WRITE | EXECUTE)
+    saved, results = machine.snapshot(), []
+    longer = assemble("mov eax, 3\ninc eax\ninc eax\nsyscall").code
+    changes = [int, lambda: machine.memory.write(CODE + 1, b"\2"), lambda: machine.restore(saved)]
+    for change in [*changes, lambda: machine.memory.write(CODE, longer), changes[1], changes[2]]:
+        change()
+        machine.registers[RIP] = CODE
+        run_to_a_stop(machine)
+        results.append(machine.registers[RAX])
+    assert results == [1, 2, 1, 5, 4, 1]
+
+
+@both_ways
+def test_the_translations_are_dropped_before_their_buffer_fills(counted, monkeypatch):
+    monkeypatch.setattr(translation, "_MOST_BYTES", 40_000)
+    flushes, start_afresh = [], translation.Translator.start_afresh
+    monkeypatch.setattr(
+        translation.Translator, "start_afresh", lambda self: flushes.append(start_afresh(self))
+    )
+    machine = machine_with(PATCHING, counted, access=READ | WRITE | EXECUTE)
+    assert run_to_a_stop(machine) == SYSCALL
+    assert (machine.get("rdx"), machine.count) == (sum(range(51)), 202 * counted)
+    assert len(flushes) > 3
+
+
+@pytest.mark.parametrize("offset", [3, 5, PAGE - 8, PAGE // 2])
+def test_a_jump_into_the_copies_cannot_reach_bytes_that_were_never_checked(offset):
+    lock_bts = 0xD8AB0FF0  # which would abort Unicorn
+    text = f"mov rax, {lock_bts << 24 | lock_bts >> 24}\nmov rcx, {private.CODE + offset}\njmp rcx"
+    machine = machine_with("pdep eax, eax, eax\n" + text, counted=True)
+    assert run_to_a_stop(machine) == FAULT
+
+
+def test_a_watch_halts_just_past_the_instruction():
+    machine, seen = machine_with("mov [rbx + 16], rax\nadd [rbx + 7], ax\ninc rax\nsyscall"), []
+
+    def on_access(instruction, writes, address, size):
+        seen.append((instruction.mnemonic, writes, address, size, machine.position))
+        machine.halt()
+
+    with machine.watch(DATA + 8, 4, False, True, on_access):
+        assert run_to_a_stop(machine) == HALT
+    assert seen == [("add", True, DATA + 7, 2, 1)]
+    assert (machine.registers[RIP], machine.count, machine.get("rflags")) == (CODE + 8, 2, 0x246)
+
+
+STEPPING = """
+    global _start
+    section .data
+    action: dq trapped, 0x04000004, restorer, 0
+    section .bss
+    seen: resd 64
+    count: resq 1
+    section .text
+    trapped: mov rax, [count]
+        mov ecx, [rdx + 168]            ; the interrupted rip
+        mov [seen + rax*4], ecx
+        inc qword [count]
+        ret
+    restorer: mov eax, 15
+        syscall
+    _start: mov eax, 13
+        mov edi, 5
+        mov esi, action
+        mov r10d, 8
+        syscall
+        pushfq
+        or dword [rsp], 0x100
+        popfq
+        mov ecx, 2
+    again: pdep eax, ecx, ecx
+        vpaddd ymm0, ymm1, ymm2
+        call nothing
+        loop again
+        pushfq
+        and dword [rsp], ~0x100
+        popfq
+        mov eax, 1
+        mov edi, 1
+        mov esi, seen
+        mov edx, 256
+        syscall
+        mov eax, 60
+        syscall
+    nothing: ret
+"""
+
+
+@both_ways
+def test_the_trap_flag_stops_after_each_of_the_programs_instructions(tmp_path, counted):
+    path = source(tmp_path, STEPPING)
+    native = subprocess.run([open_image(path).path], capture_output=True).stdout
+    assert native[:4] != bytes(4)
+    assert harness.run(path, instructions=10**6 if counted else None).stdout == native
