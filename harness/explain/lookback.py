@@ -1,6 +1,6 @@
 """The replay of what led to a moment, and the questions that it answers.
 
-The nearer to that moment, the closer it looks: each kind of instrument has its reach, in instructions.
+The nearer to that moment, the closer it looks: each question has its reach, in instructions.
 """
 
 from __future__ import annotations
@@ -84,11 +84,7 @@ class Lookback:
         try:
             self._run(None)
             self._end = self._timeline.now
-            with self._from(STEPS):
-                stepper = Stepper(self.process)
-                stepper.attach()
-                self._run(self._end)
-                self.steps = stepper.detach()
+            self.steps = self._last_steps(STEPS, library=True)
         except RecordingError:  # Python code changed the machine behind the events' back.
             self._arrive()
 
@@ -112,6 +108,23 @@ class Lookback:
             if stop != PAUSE and timeline.exhausted:
                 return
             timeline.serve(stop)
+
+    def users_steps(self) -> list[Step]:
+        """The last steps outside the C library, from further back than `steps` reaches."""
+        for reach in (10 * STEPS, CALLS, WRITES) if self.steps else ():
+            if steps := self._last_steps(reach, library=False):
+                return steps
+        return []
+
+    def _last_steps(self, reach: int, library: bool) -> list[Step]:
+        with self._from(reach):
+            stepper = Stepper(self.process, library)
+            stepper.attach()
+            try:
+                self._run(self._end)
+            finally:
+                stepper.close()
+            return list(deque(stepper.take(), maxlen=STEPS))
 
     def calls(self, back: int) -> list[Call] | None:
         """Those that had not returned, so many instructions before the moment, innermost first."""

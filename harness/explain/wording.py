@@ -183,7 +183,9 @@ class Wording:
         arrow, values, variables = "]<-" if writes else "]->", self._values, self._variables
         own_reading = numbers.memory_reading(instruction, size)
         is_plain = size <= 8 and instruction.flow != TRAP and own_reading is None
-        on_stack = _Memo(lambda offset: f" [rsp{offset:+}{arrow}" if offset else f" [rsp{arrow}")
+        on_stack = _Memo[int, str](
+            lambda offset: f" [rsp{offset:+}{arrow}" if offset else f" [rsp{arrow}"
+        )
 
         def write(address: int, rsp: int, value: Any) -> str:
             if address >> 32 and -SMALL <= address - rsp <= SMALL:

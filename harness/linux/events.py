@@ -74,7 +74,7 @@ class System(ABC):
             case ("store" | "map" | "unmap" | "protect" as name, *arguments):
                 getattr(self.machine.memory, name)(*arguments)
             case ("register", register, value):
-                self.machine.set({250: "fs_base", 251: "gs_base"}.get(register, register), value)
+                self.machine.set(register, value)
             case ("fpu", image):
                 self.machine.floating.load(image)
             case ("exit", status, signal):

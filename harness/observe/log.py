@@ -88,9 +88,8 @@ class Log(Instrument):
     def unfinished(self) -> Instruction:
         """The instruction that was last begun. Ask before `take_records`."""
         offset = self._top[0] - self._area.address - 8
-        return self._formats[
-            struct.unpack_from("<Q", self._area.data, offset)[0]
-        ].layout.instruction
+        number: int = struct.unpack_from("<Q", self._area.data, offset)[0]
+        return self._formats[number].layout.instruction
 
     def records(self, data: bytes) -> Iterator[tuple[Layout, tuple[Any, ...]]]:
         words, formats, at = memoryview(data).cast("Q"), self._formats, len(data)

@@ -1,4 +1,4 @@
-"""The writes to a range of memory. Nothing else is logged, so the steps show no changed registers."""
+"""The writes to a range of memory. Nothing else is logged, so its steps show no registers."""
 
 from __future__ import annotations
 

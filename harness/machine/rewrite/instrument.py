@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 class Instrument:
     """Code that is added to every block that it `wants`.
 
-    The methods up to `leave` are called when a block is copied, not when it runs, and they write code
-    through `Code`. A block may be copied again at any time, whole or in part, and in the same
-    way. Keep what lasts in `Machine.allocate`'s memory, and use `code.python` only for the rare.
-    A handler may raise an error, which `Machine.run` then raises, or call `Machine.halt`. In
-    `before`, the machine then stands before the instruction; in `after`, past it.
+    The methods up to `leave` are called when a block is copied, not when it runs, and they write
+    code through `Code`. A block may be copied again at any time, whole or in part. Keep what lasts
+    in `Machine.allocate`'s memory, and use `code.python` only for what is rare. A handler may raise
+    an error, which `Machine.run` then raises, or call `Machine.halt`. In `before`, the machine then
+    stands before the instruction; in `after`, past it.
 
     A `rep` instruction is a block of its own. Each round enters that block, and so does the test
     that ends it; `before` and `after` are around each round.
