@@ -96,6 +96,7 @@ def _serve_gdb(options: argparse.Namespace) -> int:
             return INTERRUPT_STATUS
         with connection:
             Server(execution, connection, executable).serve()
+        execution.close()
     return launch.conclude(run)
 
 

@@ -63,6 +63,7 @@ class Debugger:
         self._resources.close()
         self._resources, self.terminal, self.image = resources, terminal, run.image
         self.execution = execution = Execution(run)
+        resources.callback(execution.close)
         self.sources, self.inspector = Sources(run.image), Inspector(execution)
         self.stack, self.transcript = Stack(execution), Transcript(size)
         self._stepping = Stepping(execution, self.sources, self.stack, self._triggers)
@@ -232,7 +233,6 @@ class Debugger:
         if level := self.own_level:
             library, call = self.frames[level - 1].name, self.frames[level - 1].call
             assert call is not None
-            library = self.image.library_name(call.entry or 0) or library
             execution.backwards(Triggers({call.site: lambda: execution.rsp > call.slot}))
             return stop._replace(text=f"{value.name} became {text} inside this call of {library}.")
         old = inspector.again(value)

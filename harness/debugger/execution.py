@@ -69,6 +69,10 @@ class Execution:
         self.memory.write_listeners.append(self._on_kernel_write)
         self.process.event_listeners.append(self._on_event)
 
+    def close(self) -> None:
+        """Give the process its own kernel back, wherever in the past the run stands."""
+        self.process.system = self._present
+
     def _on_event(self, event: Event | None) -> None:
         if event and self.process.system is self._present:
             self._last_event = self.now

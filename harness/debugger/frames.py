@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from harness.debugger.execution import Execution
-from harness.explain.backtrace import Call, backtrace, is_python
+from harness.explain.backtrace import MAX_CALLS, Call, caller_of, is_python
+from harness.machine.registers import RSP
+from harness.observe import handlers
 from harness.machine.operands import Register
 from harness.observe.routines import Routines
 
 OUTERMOST_WORDS = 8
+LIBRARY_STACK_BYTES = 128 << 10
 _KEPT_BY_CALLEE = ("rbx", "rbp", "r12", "r13", "r14", "r15")
 
 
@@ -25,22 +28,58 @@ class Stack:
         self._routines = Routines(execution.image, execution.memory)
 
     def frames(self, rip: int, has_returned: bool = False) -> list[Frame]:
-        """The innermost first. Those of the C library's start-up code are left out."""
+        """The innermost first. A call of the C library is one frame, and what it does to call
+        `main` is none."""
+        rsp, memory = self._execution.rsp, self._execution.memory
+        if has_returned:
+            return [Frame(self._name(rip), rip, None)]
+        if not memory.region(rsp):  # It has run off the stack's end.
+            rsp = next((region.start for region in memory.regions if region.start > rsp), rsp)
+        return self._from(rip, rsp)
+
+    def _from(self, rip: int, rsp: int) -> list[Frame]:
         image, memory = self._execution.image, self._execution.memory
-        frames = []
-        rsp = self._execution.rsp
-        calls = [] if has_returned else backtrace(image, memory, rip, rsp, self._routines)
-        for call in (*calls, None):
-            symbol = image.symbols.around(rip)
-            frames.append(Frame(symbol.name if symbol else hex(rip), rip, call))
-            if call is None or is_python(memory, call.site) or self._is_first_main(frames[-1]):
+        frames: list[Frame] = []
+        while len(frames) < MAX_CALLS:
+            if image.is_library(rip) and (rest := self._from_library(rip, rsp)):
+                return frames + rest
+            call = None if rip == image.entry else caller_of(image, memory, self._routines, rip, rsp)
+            frames.append(Frame(self._name(rip), rip, call))
+            if call is None or self._is_outermost(frames[-1]):
                 break
-            rip = call.site
+            saved = handlers.interrupted(memory, call.slot) if call.is_signal else None
+            rip, rsp = call.site, saved[RSP] if saved else call.slot + 8
         return frames
 
-    def _is_first_main(self, frame: Frame) -> bool:
-        lines = self._execution.image.lines
-        return frame.name == "main" and not (frame.call and lines.at(frame.call.site))
+    def _from_library(self, rip: int, rsp: int) -> list[Frame]:
+        """The user's call that led here is the first on the stack whose own callers add up.
+        Others are left over from calls that have returned."""
+        image = self._execution.image
+        stack = memoryview(self._execution.memory.peek(rsp, LIBRARY_STACK_BYTES))
+        first: list[Frame] = []
+        for index, word in enumerate(stack[: len(stack) & -8].cast("Q")):
+            if image.is_library(word) or not image.lines.at(word - 1):
+                continue
+            call = self._routines.call_before(word)
+            if call and (call.target is None or image.is_library(call.target)):
+                name = image.library_name(call.target or 0) or self._name(rip)
+                made = Call(call.address, None, rsp + 8 * index)
+                frames = [Frame(name, rip, made), *self._from(made.site, made.slot + 8)]
+                if self._is_outermost(frames[-1]) or len(frames) >= MAX_CALLS:
+                    return frames
+                first = first or frames
+        return first
+
+    def _name(self, address: int) -> str:
+        symbol = self._execution.image.symbols.around(address)
+        return symbol.name if symbol else hex(address)
+
+    def _is_outermost(self, frame: Frame) -> bool:
+        image, call = self._execution.image, frame.call
+        if call is None:
+            return frame.address in self._routines.body(image.user_entry)
+        from_start_up = frame.name == "main" and image.is_library(call.site)
+        return from_start_up or is_python(self._execution.memory, call.site)
 
     def words(self, frames: list[Frame]) -> list[range]:
         """The addresses of each frame's words. Of the outermost, just the first few."""

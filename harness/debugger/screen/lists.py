@@ -59,6 +59,17 @@ HELP: dict[str, Keys] = {
 }
 
 
+def _wrapped(line: str, width: int) -> list[str]:
+    """A row of a table loses its alignment first, and then breaks between its cells."""
+    if len(line) <= width:
+        return [line]
+    if not line.startswith(" "):
+        return textwrap.wrap(line, width)
+    cells = (cell.strip().replace(" ", "\0") for cell in line.split("  ") if cell.strip())
+    rows = textwrap.wrap("  ".join(cells), width, initial_indent="  ", subsequent_indent="    ")
+    return [row.replace("\0", " ") for row in rows]
+
+
 class BreakpointPane(Pane):
     title = "Breakpoints"
     keys: Keys = (("⏎", "go there"), ("Del", "remove"), ("B", "add"))
@@ -112,20 +123,19 @@ class PagePane(Pane):
 
     def prepare(self) -> None:
         self.cursor = -1
-        self._lines = self._help() if self._report is None else self._wrapped(self._report)
+        self._lines = self._help() if self._report is None else self._report_lines(self._report)
 
     def move(self, key: str) -> bool:
         steps = {"up": -1, "down": 1, "pageup": -self.rows, "pagedown": self.rows}
         self.top += steps.get(key, 0)
         return key in steps
 
-    def _wrapped(self, report: str) -> list[list[Span]]:
+    def _report_lines(self, report: str) -> list[list[Span]]:
         lines: list[list[Span]] = []
         for line in report.split("\n"):
             style = Style() if line.startswith(" ") else theme.BRIGHT
-            line = line if len(line) < self.columns else "  ".join(filter(None, line.split("  ")))
-            parts = textwrap.wrap(line, max(self.columns - 2, 10), subsequent_indent="")
-            lines += [[(f" {part}", style)] for part in parts or [""]]
+            parts = _wrapped(line, max(self.columns - 2, 10))
+            lines += [[(f" {part}", style)] for part in parts]
         return lines
 
     def _help(self) -> list[list[Span]]:

@@ -11,6 +11,7 @@ from harness.debugger.screen.pane import VALUE_KEYS, Cell, Keys, Pane, Row, View
 from harness.debugger.screen.theme import Span
 from harness.debugger.values import Format, Value
 from harness.errors import Error
+from harness.explain.backtrace import MAX_CALLS
 from harness.machine.memory import Region
 
 FRAME_WORDS = 256  # of a larger frame, only its ends are listed
@@ -37,7 +38,7 @@ class StackPane(Pane):
 
     def heading(self) -> list[Span]:
         depth = len(self.view.debugger.frames)
-        return [(f" {depth}{'+' * (depth > 200)} frames ", theme.DIM)] if depth > 1 else []
+        return [(f" {depth}{'+' * (depth >= MAX_CALLS)} frames ", theme.DIM)] if depth > 1 else []
 
     def arrive(self) -> None:
         self.top = self.cursor = 0
@@ -46,6 +47,8 @@ class StackPane(Pane):
         debugger, self._index = self.view.debugger, []
         for level, words in enumerate(debugger.stack.words(debugger.frames)):
             kept = [*words[: FRAME_WORDS - 8], *words[FRAME_WORDS - 8 :][-8:]]
+            if debugger.image.is_library(debugger.frames[level].address) and level != self.view.level:
+                kept = kept[-1:]
             self._index += [_StackRow(level, address) for address in (None, *kept)]
 
     def count(self) -> int:

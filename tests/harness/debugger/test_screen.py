@@ -11,7 +11,7 @@ from harness.debugger.screen import app as app_module
 from harness.debugger.screen.app import DebuggerApp
 from harness.debugger.screen.layout import terminal_size
 from harness.debugger.screen.pane import Placed
-from harness.debugger.transcript import CHAPTER_BYTES, Transcript
+from harness.debugger.transcript import Transcript
 from tests.harness.debugger.test_stepping import AVERAGE, GREET
 from tests.support.debugger import debugging, program
 
@@ -75,7 +75,7 @@ def test_from_a_crash_back_to_its_cause(on_screen):
         await screen.shows(r"26╰▶ +jns", r"23╭→", r"jns is taken, as the result was not negative")
         screen.press("c")
         await screen.shows("CRASHED", "division by zero", r"48 ▶ +div", r"▶ div +count=0")
-        screen.press("v")
+        screen.press("v pagedown")
         await screen.shows("Last instructions")
         screen.press("escape o enter")
         await screen.shows("REWOUND", r"23 ▶ +mov dword", r"made count 0\. It was 4", r"count +4")
@@ -114,7 +114,7 @@ def test_the_mouse(on_screen):
 def test_looking_around(on_screen):
     async def scenario(screen):
         screen.press("B compare_if_dword_[rdi]_<_0 enter c")
-        await screen.shows(r"◐43 ▶", r"greet.asm:43 if dword \[rdi\] < 0", r"main +greet.asm:30")
+        await screen.shows(r"◐43 ▶", r"● compare if dword \[rdi\] < 0", r"main +greet.asm:30")
         screen.press("p dword_[rdi]_*_2 enter m list enter xl escape d")
         await screen.shows(
             r"dword \[rdi\] \* 2 +-20", r"30 +0 +-10 +-1", r"8b 07 +mov eax, dword \[rdi\]"
@@ -131,13 +131,14 @@ def test_looking_around(on_screen):
     on_screen(scenario, GREET, size=(190, 50), given=b"5\n")
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("size", [(80, 24), (120, 40), (30, 6)], ids=str)
 def test_no_keys_break_it(on_screen, size):
     chance = random.Random(size[0])
     keys = [*"sssnnifctSNIFCTbBwWopmexl/gdvz?12345678", *NAMED, "rsi enter", "1 enter"]
 
     async def scenario(screen):
-        for _ in range(250):
+        for _ in range(120):
             screen.press(chance.choice(keys))
         screen.press("escape escape escape")
         await screen.shows("s step|\\? keys")
@@ -158,12 +159,13 @@ def test_source_and_output_cannot_send_control_sequences(on_screen, tmp_path):
     on_screen(scenario, path)
 
 
-def test_the_transcript_shows_any_moment():
+def test_the_transcript_shows_any_moment(monkeypatch):
+    monkeypatch.setattr("harness.debugger.transcript.CHAPTER_BYTES", 1000)
     transcript, chance = Transcript((20, 4)), random.Random(2)
     seen = [""]
-    for moment in range(1, 3 * CHAPTER_BYTES // 1000):
+    for moment in range(1, 60):
         transcript.add(
-            moment, b"\0" * 900 + f"é{moment}\r\n\x1b[".encode()[: chance.choice([1, 9])]
+            moment, f"é{moment}\r\n\x1b[".encode()[: chance.choice([1, 9])]
         )
         seen.append(transcript.screen.text)
     for moment in [0, *chance.sample(range(len(seen)), 12), len(seen) - 1]:

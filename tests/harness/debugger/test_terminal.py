@@ -73,7 +73,7 @@ def test_an_endless_loop_is_paused_and_an_edit_is_rebuilt(tmp_path):
         terminal.expect("REWOUND")
         path.write_text(path.read_text().replace("jmp again", "mov ax"))
         terminal.send("r")
-        terminal.expect("error: invalid combination")
+        terminal.expect("invalid\\s+combination")
         path.write_text(path.read_text().replace("mov ax", "nop"))
         terminal.send("rc")
         terminal.expect("exited with status 0")
