@@ -35,7 +35,7 @@ CAPABILITIES = {
 }
 #: The options of `harness run` that a launch request may hold, under these names.
 OPTIONS = (
-    *("size", "keys", "frames", "read", "write", "env", "memory", "replay", "strict"),
+    *("size", "keys", "frames", "read", "write", "env", "memory", "disk", "replay", "strict"),
     *("strictMemory", "include", "defines", "cflags", "sysroot"),
 )
 _SPELLINGS = {"strictMemory": "--strict-memory", "defines": "--define"}

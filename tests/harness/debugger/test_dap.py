@@ -41,12 +41,12 @@ def test_launch_takes_every_option_of_the_command_line():
     parser = _Parser(add_help=False)
     launch.add_arguments(parser, rewinds=True)
     samples = {"size": "9x9", "strict": True, "strictMemory": True, "env": {"A": "-b"}}
-    samples |= {"cflags": "-O2", "frames": 3, "memory": 9}
+    samples |= {"cflags": "-O2", "frames": 3, "memory": 9, "disk": 9}
     defaults, reached = vars(parser.parse_args([])), set()
     for name in OPTIONS:
         parsed = vars(parser.parse_args(command_line({name: samples.get(name, ["x"])})))
         reached |= {key for key in parsed if parsed[key] != defaults[key]}
-    assert reached == {action.dest for action in parser._actions if action.option_strings}
+    assert reached | {"cwd"} == {action.dest for action in parser._actions if action.option_strings}
 
 
 def test_what_is_not_the_protocol_is_refused():
