@@ -33,7 +33,7 @@ def run_console(block, folder):
         **{"cwd": folder, "env": ENV | plugin, "text": True, "timeout": 300},
         **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT},
     )
-    assert_shows(done.stdout, shown)
+    assert_shows(done.stdout, [line for line in shown if line != "..."])
 
 
 def apply_diff(block, path):
