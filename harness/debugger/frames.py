@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from harness.debugger.execution import Execution
 from harness.explain.backtrace import MAX_CALLS, Call, caller_of, is_python
+from harness.machine.operands import Register
 from harness.machine.registers import RSP
 from harness.observe import handlers
-from harness.machine.operands import Register
 from harness.observe.routines import Routines
 
 OUTERMOST_WORDS = 8
@@ -43,7 +43,9 @@ class Stack:
         while len(frames) < MAX_CALLS:
             if image.is_library(rip) and (rest := self._from_library(rip, rsp)):
                 return frames + rest
-            call = None if rip == image.entry else caller_of(image, memory, self._routines, rip, rsp)
+            call = (
+                None if rip == image.entry else caller_of(image, memory, self._routines, rip, rsp)
+            )
             frames.append(Frame(self._name(rip), rip, call))
             if call is None or self._is_outermost(frames[-1]):
                 break

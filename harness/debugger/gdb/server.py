@@ -7,7 +7,9 @@ import re
 import select
 import socket
 from pathlib import Path
+from xml.sax.saxutils import quoteattr
 
+from harness.binary.elf import Image
 from harness.console.virtual import ScriptConsole
 from harness.debugger.execution import Execution
 from harness.debugger.gdb import registers
@@ -20,7 +22,7 @@ PACKET_BYTES = 0x4000
 CTRL_C = b"\3"
 FEATURES = (
     f"PacketSize={PACKET_BYTES:x};QStartNoAckMode+;qXfer:features:read+;"
-    "qXfer:exec-file:read+;swbreak+;hwbreak+;ReverseStep+;ReverseContinue+"
+    "qXfer:exec-file:read+;qXfer:libraries-svr4:read+;swbreak+;hwbreak+;ReverseStep+;ReverseContinue+"
 )
 #: GDB has signal numbers of its own; these are the ones that differ from Linux's.
 _RENUMBERED = {"BUS": 10, "SYS": 12, "URG": 16, "STOP": 17, "TSTP": 18, "CONT": 19, "CHLD": 20}
@@ -154,10 +156,8 @@ class Server:
         if name == "qOffsets":
             base = self._execution.image.base
             return f"Text={base:x};Data={base:x};Bss={base:x}"
-        if name == "qXfer" and rest.startswith(("features:read:target.xml:", "exec-file:read:")):
+        if name == "qXfer" and (text := self._document(rest.partition(":")[0])):
             offset, size = (int(field, 16) for field in rest.split(":")[-2:])
-            path = self._executable.resolve().as_posix()
-            text = registers.description() if rest.startswith("features") else path
             data = os.fsencode(text)[offset:]
             part = _SPECIAL.sub(lambda byte: bytes((ord("}"), byte[0][0] ^ 32)), data[:size])
             return ("m" if len(data) > size else "l") + part.decode("latin-1")
@@ -165,6 +165,14 @@ class Server:
             self._print(self._monitor(bytes.fromhex(rest).decode()))
             return "OK"
         return FIXED_REPLIES.get(name, "")
+
+    def _document(self, name: str) -> str | None:
+        if name == "features":
+            return registers.description()
+        if name == "libraries-svr4":
+            libraries = "".join(map(_library_entry, self._execution.image.libraries))
+            return f'<library-list-svr4 version="1.0">{libraries}</library-list-svr4>'
+        return self._executable.resolve().as_posix() if name == "exec-file" else None
 
     def _print(self, text: str) -> None:
         """Show text on GDB's console."""
@@ -222,3 +230,10 @@ class Server:
             detail = f"{stop.watchpoint.name}:{stop.watchpoint.start:x};"
         self._last = f"T{signal or SIGNALS['TRAP']:02x}{detail}thread:1;"
         return self._last
+
+
+def _library_entry(library: Image) -> str:
+    """`lm` only has to differ from one library to the next."""
+    dynamic = next((each.address for each in library.sections if each.name == ".dynamic"), 0)
+    name, base = quoteattr(library.path.resolve().as_posix()), hex(library.base)
+    return f'<library name={name} lm="{base}" l_addr="{base}" l_ld="{dynamic:#x}" lmid="0x0"/>'

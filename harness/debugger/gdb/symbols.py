@@ -18,7 +18,7 @@ from harness.binary.declarations import variable_shape
 from harness.binary.elf import HEADER, SECTION_HEADER, Image
 from harness.machine.instruction import CALL, decode
 from harness.machine.memory import Memory
-from harness.machine.operands import Register
+from harness.machine.operands import Immediate, MemoryOperand, Operand, Register
 from harness.observe.routines import Routines
 
 SHT_PROGBITS, SHF_COMPRESSED = 1, 0x800
@@ -122,15 +122,24 @@ def _nasm_units(image: Image) -> Iterator[_Unit]:
 
 
 def _entries(image: Image, memory: Memory) -> set[int]:
-    """Where routines begin. A label that is neither global nor called is inside one."""
+    """Where routines begin. A label that is not global, called or passed on is inside one."""
+    labels = {symbol.address for symbol in image.symbols.outer if symbol.code}
     entries = {symbol.address for symbol in image.symbols.outer if symbol.code and symbol.declared}
     for span in image.lines.spans:
         address = span.start
         while address < span.end and (instruction := decode(memory, address)):
             if instruction.flow == CALL and instruction.target:
                 entries.add(instruction.target)
+            elif instruction.mnemonic in ("lea", "mov", "push"):
+                entries |= labels & {_constant(each) for each in instruction.operands}
             address = instruction.end
     return entries
+
+
+def _constant(operand: Operand) -> int | None:
+    if isinstance(operand, MemoryOperand):
+        return operand.displacement
+    return operand.value if isinstance(operand, Immediate) else None
 
 
 def _text(name: str | bytes) -> bytes:

@@ -47,7 +47,10 @@ class StackPane(Pane):
         debugger, self._index = self.view.debugger, []
         for level, words in enumerate(debugger.stack.words(debugger.frames)):
             kept = [*words[: FRAME_WORDS - 8], *words[FRAME_WORDS - 8 :][-8:]]
-            if debugger.image.is_library(debugger.frames[level].address) and level != self.view.level:
+            if (
+                debugger.image.is_library(debugger.frames[level].address)
+                and level != self.view.level
+            ):
                 kept = kept[-1:]
             self._index += [_StackRow(level, address) for address in (None, *kept)]
 

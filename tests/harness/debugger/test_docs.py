@@ -13,7 +13,9 @@ from tests.harness.debugger.test_terminal import ENV, screen
 from tests.support import ROOT
 from tests.support.gdb import debugged, run_gdb
 
-TUTORIAL, MANUAL = ((ROOT / "docs" / name).read_text("utf-8") for name in ("tutorial.md", "debugger.md"))
+TUTORIAL, MANUAL = (
+    (ROOT / "docs" / name).read_text("utf-8") for name in ("tutorial.md", "debugger.md")
+)
 STEP = re.compile(r"^```(\w+)\n(.*?)^```|^\| (`[^|]*`) \| ([^\n]*) \|$", re.M | re.S)
 
 

@@ -6,7 +6,11 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 from harness.cli.debug import gdb_command
+from tests.harness.debugger.test_stepping import GREET
+from tests.support import need
 from tests.support.gdb import debugged, run_gdb
 from tests.support.programs import EXIT, PROGRAMS, command, source
 
@@ -81,6 +85,17 @@ def test_frames_and_variables_of_plain_nasm():
     assert "??" not in output
     assert values == ["1", "{0, 1000}", '"fib\\t\\0011\\"\\n"', "0"]
     assert "Value returned is $" in output
+
+
+@pytest.mark.system
+def test_a_callback_of_a_shared_library(tmp_path):
+    text = re.sub(r"call +(printf|scanf|qsort)", r"call \1 wrt ..plt", GREET.read_text())
+    source(tmp_path, text)
+    subprocess.run([need("nasm"), "-felf64", "-g", "-Fdwarf", "p.asm"], cwd=tmp_path, check=True)
+    subprocess.run([need("gcc"), "p.o", "-o", "p"], cwd=tmp_path, check=True)
+    values, output = session([tmp_path / "p"], "break compare", "continue", "bt", "print list")
+    assert values == ["{30, -10, 20}"]
+    assert re.search(r"#0  compare .*(\n.*)*qsort.*(\n.*)* in main \(\) at p.asm:30", output)
 
 
 def test_the_command_is_quoted_for_the_shell():

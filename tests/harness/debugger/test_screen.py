@@ -164,9 +164,7 @@ def test_the_transcript_shows_any_moment(monkeypatch):
     transcript, chance = Transcript((20, 4)), random.Random(2)
     seen = [""]
     for moment in range(1, 60):
-        transcript.add(
-            moment, f"é{moment}\r\n\x1b[".encode()[: chance.choice([1, 9])]
-        )
+        transcript.add(moment, f"é{moment}\r\n\x1b[".encode()[: chance.choice([1, 9])])
         seen.append(transcript.screen.text)
     for moment in [0, *chance.sample(range(len(seen)), 12), len(seen) - 1]:
         transcript.show(moment)
