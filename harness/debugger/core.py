@@ -276,11 +276,11 @@ class Debugger:
     # Saying why it stopped
 
     def _described(self, stop: Stop, backwards: bool = False) -> Stop:
-        execution, name = self.execution, self.image.name
+        execution = self.execution
         if stop.reason in (Reason.SIGNAL, Reason.EXITED):
             stop = execution.explain(stop)
         if stop.reason is Reason.EXITED and stop.signal:
-            killed = f"{name} was killed by {signal_name(stop.signal)}."
+            killed = f"The program was killed by {signal_name(stop.signal)}."
             return stop._replace(text=f"{killed}\n\n{stop.text}".strip(), culprit=self.stop.culprit)
         if stop.reason in (Reason.END, Reason.EXITED):
             stop = stop._replace(culprit=self._last_own_instruction(stop))
@@ -293,10 +293,10 @@ class Debugger:
             return stop._replace(text=stop.text or self.breakpoints.trouble)
         texts = {
             Reason.PAUSED: "Paused in a system call." if execution.waiting else "Paused.",
-            Reason.SIGNAL: f"{name} got {signal_name(stop.signal)}.",
+            Reason.SIGNAL: f"The program got {signal_name(stop.signal)}.",
             Reason.START: "This is the start of the run." if backwards else "",
             Reason.END: "This is the end of the run.",
-            Reason.EXITED: f"{name} exited with status {execution.status}.",
+            Reason.EXITED: f"The program exited with status {execution.status}.",
         }
         return stop._replace(text=stop.text or texts.get(stop.reason, ""))
 

@@ -19,6 +19,7 @@ from harness.debugger.screen.theme import Span
 from harness.debugger.stops import Reason
 from harness.debugger.values import Format, Value
 from harness.machine.instruction import BRANCH
+from harness.machine.operands import Register
 
 _COMMENT = re.compile(r"(?<!['\"`])[;#] .*")
 
@@ -168,8 +169,9 @@ def preview_line(debugger: Debugger, form: Format) -> list[Span]:
             ("=", theme.DIM),
             (formatter.text(value, form), Style()),
         ]
-    if not preview.inputs and (written := sorted(instruction.registers_written)):
-        spans += [("  writes ", theme.DIM), (", ".join(each.name for each in written), theme.NAME)]
+    first = instruction.operands[0] if instruction.operands else None
+    if not preview.inputs and isinstance(first, Register):
+        spans += [("  writes ", theme.DIM), (first.name, theme.NAME)]
     if preview.written is not None:
         spans += [("  writes to ", theme.DIM), (formatter.place(preview.written), theme.POINTER)]
     return spans

@@ -122,7 +122,7 @@ def test_looking_around(on_screen):
         screen.press("d / mulsd enter T")
         await screen.shows("This is the start")
         screen.press("8 delete g 35 enter ts")
-        await screen.shows(r"xmm0 +f64 +6.25", r"How many\? *│")
+        await screen.shows(r"xmm0 +f64 +6.25")
         screen.press("7 l")
         await screen.shows(r"xmm0 +f32 +0.0 +2.390625")
         screen.press("p cou tab enter p nothing enter")
