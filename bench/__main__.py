@@ -11,6 +11,8 @@ PARTS = {
     "raycaster": ("The raycaster", "The original"),
     "voxel": ("The voxel world", "MineAssemble"),
     "peers": ("The harness against its peers", "Peer"),
+    "observers": ("Watching a run", "Baseline"),
+    "vectors": ("Vector code", "Baseline"),
     "scaling": ("Large jobs", "A tenth of the job"),
 }
 

@@ -14,9 +14,9 @@ from harness.programs import open_image
 
 #: The work, and how many times faster than Qiling it should be.
 WORK = {
-    "hello": ("start, print, exit", 2),
-    "fib": ("recursive fib(32)", 3.5),
-    "sieve": ("sieve over 10 MB", 2),
+    "hello": ("start, print, exit", 3),
+    "fib": ("recursive fib(32)", 5),
+    "sieve": ("sieve over 10 MB", 2.4),
     "writes": ("50,000 one-byte writes", 6),
 }
 QILING_PYTHON = Path(os.environ.get("QILING_PYTHON", ROOT / "build/qiling/bin/python"))
@@ -65,7 +65,7 @@ def _trace(qiling: list[Any] | None) -> Row:
         count = len(log.read_bytes().splitlines())
         theirs = count / others[0] if others else None
     return Row(
-        "a full trace: Qiling", count / ours, theirs, theirs and 5 * theirs, "instructions/s"
+        "a full trace: Qiling", count / ours, theirs, theirs and 20 * theirs, "instructions/s"
     )
 
 
@@ -97,4 +97,4 @@ def _calls() -> Row:
             program.call("lut_mul", value, value)
 
     ours, theirs = CALLS / seconds(through_harness), CALLS / seconds(through_unicorn)
-    return Row("a small routine: plain Unicorn", ours, theirs, max(4 * theirs, 48_000), "calls/s")
+    return Row("a small routine: plain Unicorn", ours, theirs, 5 * theirs, "calls/s")

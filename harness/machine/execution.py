@@ -144,7 +144,8 @@ class Execution:
 
     def _run(self, limit: int) -> int:
         registers, translator = self.registers, self._translator
-        end, is_exact, stop = self.count + min(limit, SLICE), limit < SLICE, _AGAIN
+        is_exact, stop = limit < SLICE, _AGAIN
+        end = self.count + (limit if is_exact else SLICE)
         while True:
             if translator.is_stale:
                 translator.start_afresh()

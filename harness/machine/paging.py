@@ -38,7 +38,7 @@ class Paging:
         self._top = 0
         self._slab = memoryview(b"")  # what is left of the last one
         self._slab_start = self._slab_bytes = 0
-        self._spare_tables: list[tuple[int, memoryview]] = []
+        self._spare_start, self._spare_tables = 0, memoryview(b"")
         self._tables: dict[int, memoryview] = {}
         self.chunks: dict[int, Chunk] = {}
         self.virtual: dict[int, int] = {}  # physical chunk number: its virtual address
@@ -63,10 +63,9 @@ class Paging:
 
     def _new_table(self) -> int:
         if not self._spare_tables:
-            start, data = self._allocate()
-            offsets = range(CHUNK - PAGE, -1, -PAGE)
-            self._spare_tables = [(start + at, data[at : at + PAGE]) for at in offsets]
-        physical, data = self._spare_tables.pop()
+            self._spare_start, self._spare_tables = self._allocate()
+        physical, data = self._spare_start, self._spare_tables[:PAGE]
+        self._spare_start, self._spare_tables = physical + PAGE, self._spare_tables[PAGE:]
         self._tables[physical] = data.cast("Q")
         return physical
 

@@ -26,7 +26,7 @@ WINDOWS = STATE + 5 * PAGE  # read-only views of the host's memory
 CONSTANTS = STATE + 8 * PAGE  # read-only
 CONSTANTS_END = STATE + 64 * PAGE
 CODE = START + 2 * _MIB  # the copies of blocks
-CODE_END = CODE + 64 * _MIB
+CODE_END = CODE + 32 * _MIB
 AREAS = CODE_END + 2 * _MIB  # what instruments allocate
 AREAS_END = 0xFFFF_FFFF_F000_0000
 
