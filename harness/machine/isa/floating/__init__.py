@@ -13,7 +13,7 @@ an exact model in Python.
     careful.py, mmx.py                          checks around other replacements
 
 A machine turns *careful*, and stays so, when a program first unmasks an exception, has denormals
-flushed, or loads an unusual value into the x87. Its replacements then check more.
+flushed, or gives the x87 an unusual value or a stack fault. Its replacements then check more.
 
 Each part is imported when a program first uses it.
 """

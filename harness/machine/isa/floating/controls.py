@@ -6,6 +6,8 @@ a flag that Unicorn has gathered, nor switch to careful mode: that is for Python
 
 from __future__ import annotations
 
+from array import array
+from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.machine import private
@@ -63,16 +65,21 @@ def _operand(instruction: Instruction) -> MemoryOperand:
     return instruction.memory
 
 
+@cache
+def _either() -> int:
+    """A table of a | b, for a byte of MXCSR and Unicorn's flags."""
+    return private.constant(bytes(a | b for b in range(EXCEPTIONS + 1) for a in range(256)))
+
+
 def _store_mxcsr(code: Code, instruction: Instruction) -> None:
     """A table joins the two sets of flags, since `or` would change rflags."""
     at = fields()
-    either = private.constant(bytes(a | b & EXCEPTIONS for b in range(64) for a in range(256)))
     with code.borrow("general", "general") as (value, flags):
         code.emit(f"""
             movzx {value}, byte [{at.mxcsr}]
             movzx {flags}, byte [{at.sse + window.FLAGS}]
             rorx {flags}, {flags}, 56
-            movzx {flags}, byte [{value} + {flags} + {either}]
+            movzx {flags}, byte [{value} + {flags} + {_either()}]
             movzx {value}, byte [{at.mxcsr + 1}]
             rorx {value}, {value}, 56
             lea {value}, [{value} + {flags}]
@@ -130,36 +137,46 @@ def _load_control(code: Code, instruction: Instruction) -> None:
         code.emit(f"fldcw [{_COPY}]\n.carried_out:")
 
 
+@cache
+def _is_c1_deferred() -> str:
+    """Code that leaves zero in rcx unless Python has yet to work out C1. No flag changes."""
+    table = bytes(record.note_in(byte) >= record.FIRST_DEFERRED for byte in range(256))
+    return f"movzx ecx, byte [{RECORD + 7}]\nmovzx ecx, byte [rcx + {private.constant(table)}]"
+
+
+@cache
 def _status_word() -> str:
-    """Code that puts the true status word in ax, unless C1 has yet to be worked out."""
+    """Code that then puts the true status word in ax. It uses rcx, and no flag changes. A table
+    gives all but the flags, from the record's last byte and the high byte of Unicorn's word."""
+    table = array("H")
+    for note in map(record.note_in, range(record.FIRST_DEFERRED << record.NOTE_AT % 8)):
+        for status in range(0, 0x1_0000, 0x100):
+            if note != record.C1_IN_STATUS:
+                status = status & ~C1 | C1 * (note == record.C1_SET)
+            table.append(status | PENDING if status & PENDING else status)
     return f"""
-        movzx ecx, byte [{RECORD + 7}]
-        shr ecx, {record.NOTE_AT - 56}
-        cmp ecx, {record.FIRST_DEFERRED}
-        jae .python
         fnstsw ax
-        test ecx, ecx
-        jz .c1_is_right
-        and eax, {~C1}
-        sub ecx, {record.C1_CLEAR}
-        imul ecx, ecx, {C1}
-        or eax, ecx
-        .c1_is_right:
-        and al, {PENDING & 0xFF}
-        or al, [{fields().x87 + window.FLAGS}]
+        movzx ecx, ah
+        mov ch, [{RECORD + 7}]
+        mov ax, [rcx*2 + {private.constant(table.tobytes())}]
+        movzx ecx, byte [{fields().x87 + window.FLAGS}]
+        lea ax, [rax + rcx]
     """
 
 
 def _store_status(code: Code, instruction: Instruction) -> None:
-    with or_python(code, _exactly, "rax", "rcx", "general"):
-        spare = register(code.loans[-1].register).resized(2)
-        code.emit(_status_word())
+    with code.borrow("rcx"):
+        code.emit(_is_c1_deferred())
+        python_unless_rcx_is_zero(code, _exactly)
         if instruction.memory:
-            code.emit(f"mov {spare}, ax")
-            _reload_address(code, instruction)
-            code.emit(f"mov {instruction.memory}, {spare}")
+            with code.borrow("rax", "general") as (_, spare):
+                word = register(spare).resized(2)
+                code.emit(f"{_status_word()}\nmov {word}, ax")
+                _reload_address(code, instruction)
+                code.emit(f"mov {instruction.memory}, {word}")
         else:
-            code.emit(f"mov [{code.saved('rax')}], ax")
+            code.emit(_status_word())
+        code.emit(".carried_out:")
 
 
 def _reload_address(code: Code, instruction: Instruction) -> None:
@@ -188,6 +205,9 @@ def _store_environment(code: Code, instruction: Instruction) -> None:
         first, last = (loan.register for loan in code.loans[-2:])
         require_usual_x87(code)
         code.emit(f"""
+            {_is_c1_deferred()}
+            test ecx, ecx
+            jnz .python
             {_status_word()}
             {store_environment(_COPY)}
             or eax, 0xFFFF0000

@@ -52,6 +52,11 @@ def unpack(word: int) -> tuple[int, int, int]:
     return word & (1 << OPCODE_AT) - 1, word >> OPCODE_AT & 0x7FF, word >> NOTE_AT
 
 
+def note_in(last_byte: int) -> int:
+    """The note, from the last byte of the first word."""
+    return last_byte >> NOTE_AT % 8
+
+
 def was_rounded_up(note: int, control: int, old: int, sources: tuple[int, int, int]) -> bool:
     """C1, from a deferred note. `sources` has the values IN_WINDOW, IN_ST0 and POPPED."""
     index, place = divmod(note - FIRST_DEFERRED, 4)

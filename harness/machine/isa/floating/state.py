@@ -96,9 +96,10 @@ class FloatingState:
     @property
     def careful(self) -> bool:
         """Whether the state needs careful replacements: an exception is unmasked, denormals are
-        flushed to zero, or an x87 register holds an unusual value."""
+        flushed to zero, or the x87 holds an unusual value or has had a stack fault."""
         watched = self._word(self._at.mxcsr) & MODE_BITS != image.INITIAL_MXCSR
-        return watched or bool(~self.control & EXCEPTIONS) or UNUSUAL in self._tags
+        x87_watched = ~self.control & EXCEPTIONS or self.x87_flags & STACK_FAULT
+        return bool(watched or x87_watched) or UNUSUAL in self._tags
 
     def signal_code(self, vector: int) -> int:
         """Linux's `si_code` for the SIGFPE of an x87 or SIMD exception."""
@@ -193,7 +194,7 @@ class FloatingState:
     @property
     def status(self) -> int:
         status = self.status_without_c1
-        note = self._record[7] >> record.NOTE_AT - 56
+        note = record.note_in(self._record[7])
         if note == record.C1_IN_STATUS:
             return status | self._word(self._at.status) & C1
         if note in (record.C1_CLEAR, record.C1_SET):
@@ -210,7 +211,9 @@ class FloatingState:
         memory[self._at.x87 + window.FLAGS] = value & X87_FLAGS
         # Unicorn's `fwait` raises the exception if it finds PENDING here.
         _WORD.pack_into(memory, self._at.status, value & CONDITION | PENDING * self.x87_pending)
-        self._record[7] &= (1 << record.NOTE_AT - 56) - 1  # C1_IN_STATUS
+        self._record[7] &= (1 << record.NOTE_AT % 8) - 1  # C1_IN_STATUS
+        if value & STACK_FAULT:
+            self.on_careful()
 
     @property
     def status_without_c1(self) -> int:
@@ -257,7 +260,7 @@ class FloatingState:
     @last_instruction.setter
     def last_instruction(self, last: tuple[int, int, int]) -> None:
         opcode, address, operand_address = last
-        note = self._record[7] >> record.NOTE_AT - 56
+        note = record.note_in(self._record[7])
         _QUAD.pack_into(self._record, 0, record.pack(address, opcode, note))
         _QUAD.pack_into(self._bytes, self._at.operand_address, operand_address)
 

@@ -1,13 +1,13 @@
 """Arithmetic on 128-bit floating-point numbers, written as the guest's integer instructions.
 
-The x87's transcendental functions are built from it, with some 78 good bits before they are
+The x87's transcendental functions are built from it, with some 75 good bits before they are
 rounded to 64. The number being worked on lies in registers, and the other operand in memory:
 
     rsi:rdi   the significand, a fraction from 1/2 up to 1
     r8        the exponent
     r9        the sign, 0 or 1
 
-There is no zero. Code that meets one, or any other rare case, jumps to `.give_up`.
+There is no zero. Code that meets a rare case jumps to `.give_up`.
 """
 
 from __future__ import annotations
@@ -24,8 +24,8 @@ HIGH, LOW, EXPONENT, SIGN, SIZE = 0, 8, 16, 24, 32  # of a number in memory
 
 _EXTENDED_BIAS = EXTENDED.bias - 1  # for a significand below 1
 _WORD = (1 << 64) - 1
-#: A term of a series needs only 64 bits once the powers before it have made it this small.
-_NARROW_WEIGHT, _NEGLIGIBLE = Fraction(1, 1 << 17), Fraction(1, 1 << 80)
+#: A term of a series needs only 64 bits if it is as small as the first of these.
+_SMALL, _NEGLIGIBLE = Fraction(1, 1 << 14), Fraction(1, 1 << 78)
 
 
 def constant(value: Value) -> int:
@@ -102,23 +102,29 @@ class Routine:
         """)
 
     def normalize(self) -> None:
-        """Shift any significand other than zero until its top bit is set."""
+        """Shift the significand until its top bit is set. Zero becomes a very small number."""
         self.emit("""
             test rsi, rsi
             jnz ..high_word
             xchg rsi, rdi
             sub r8, 64
             test rsi, rsi
-            jz .give_up
+            jnz ..high_word
+            inc esi
+            sub r8, 64
             ..high_word:
         """)
         self._normalize_within_word()
 
     def _normalize_within_word(self) -> None:
         self.emit("""
-            bsr rcx, rsi
+            bsr rdx, rsi
+            mov ecx, edx
             xor ecx, 63
-            shld rsi, rdi, cl
+            shrx rax, rdi, rdx
+            shr rax, 1
+            shlx rsi, rsi, rcx
+            or rsi, rax
             shlx rdi, rdi, rcx
             sub r8, rcx
         """)
@@ -247,37 +253,33 @@ class Routine:
     def series(self, coefficients: Sequence[Fraction], largest: Fraction) -> None:
         """Replace x by the sum of coefficients[n] * x ** n. The magnitude of x is below 1 and at
         most `largest`, and each sum from some n on is positive and below 2."""
-        terms = [
-            (int(coefficient * (1 << 127)), largest**power)
-            for power, coefficient in enumerate(coefficients)
-            if coefficient * largest**power > _NEGLIGIBLE
-        ]
-        assert len(terms) < len(coefficients)
+        bounds = [each * largest**power for power, each in enumerate(coefficients)]
+        first_small, end = (
+            next(power for power, bound in enumerate(bounds) if bound < limit)
+            for limit in (_SMALL, _NEGLIGIBLE)
+        )
+        # The small terms are summed in one word, scaled up to fill it.
+        scale = int(1 / coefficients[first_small]).bit_length() - 1
+        *small, last = (int(each * 2 ** (63 + scale)) for each in coefficients[first_small:end])
         self.emit("mov rcx, r8\nneg rcx")
         self._shift_right("rsi", "rdi")
         self.emit(f"""
             mov r10, rsi                        ; r10:rbx: x in fixed point
             mov rbx, rdi
             neg r9                              ; all ones if it is negative
-            mov rsi, {terms[-1][0] >> 64}
-            xor edi, edi
+            mov rax, {last}
         """)
-        for coefficient, weight in reversed(terms[:-1]):
-            if weight < _NARROW_WEIGHT:
-                self.emit(f"""
-                    mov rax, r10
-                    mul rsi
-                    xor rdx, r9
-                    mov rsi, {coefficient >> 64}
-                    add rsi, rdx
-                """)
-                continue
+        for coefficient in reversed(small):
+            self.emit(f"mul r10\nxor rdx, r9\nmov rax, {coefficient}\nadd rax, rdx")
+        self.emit(f"mov rsi, rax\nshr rsi, {scale}\nmov rdi, rax\nshl rdi, {64 - scale}")
+        for fraction in reversed(coefficients[:first_small]):
+            high, low = divmod(int(fraction * 2**127), 1 << 64)
             self._times("r10", "rbx")
             self.emit(f"""
                 xor rdi, r9
                 xor rsi, r9
-                mov rax, {coefficient & _WORD}
-                mov rdx, {coefficient >> 64}
+                mov rax, {low}
+                mov rdx, {high}
                 add rdi, rax
                 adc rsi, rdx
             """)

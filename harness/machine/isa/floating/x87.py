@@ -35,8 +35,8 @@ _BASIC = re.compile(r"fi?(add|mul|subr?|divr?)(p?)")
 _BY_ROUTINE = re.compile(r"f(rndint|scale|xtract|prem1?|sin|cos|sincos|ptan|patan|2xm1|yl2x(p1)?)")
 _ROUNDING_STORE = re.compile(r"fi?stt?p?")
 _ROUNDED_CONSTANTS = ("fldpi", "fldl2e", "fldl2t", "fldlg2", "fldln2")
-#: These leave the tags alone.
-_WITHOUT_EFFECT = ("fldcw", "fnstcw", "fnstsw", "fnclex")
+#: These leave the tags alone, and take them as they are.
+_WITHOUT_EFFECT = ("fldcw", "fnstcw", "fnstsw", "fnclex", "fxam")
 #: The effect of these on the tags is more than a push or a pop, or is not certain.
 _UNPREDICTABLE = re.compile(
     r"f(incstp|decstp|freep?|ptan|sincos|ninit|nsave|rstor|ldenv)|f?xrstor.*|emms"
@@ -85,7 +85,7 @@ def _by_routine(code: Code, instruction: Instruction) -> None:
         code.call(x87_routines.text(instruction.mnemonic))
         code.emit("test ecx, ecx\njs .python")
         _write_record(code, 0)
-        code.emit(f"shl ecx, {record.NOTE_AT - 56}\nor [{RECORD + 7}], cl")
+        code.emit(f"shl ecx, {record.NOTE_AT % 8}\nor [{RECORD + 7}], cl")
 
 
 def _touch(code: Code, instruction: Instruction) -> None:
@@ -153,10 +153,7 @@ def _sum_in_rcx(code: Code, checks: list[str]) -> None:
 
 
 def _state_checks(code: Code, instruction: Instruction) -> list[str]:
-    places = {int(name[2:]) for name in instruction.uses if name.startswith("st")}
-    registers = (each for each in instruction.operands if isinstance(each, Register))
-    places.update(each.number for each in registers)
-    wanted = [(place, FULL) for place in sorted(places)]
+    wanted = [(place, FULL) for place in sorted(_places_used(instruction))]
     if _stack_change(instruction) < 0 and instruction.mnemonic != "fdecstp":
         wanted.append((7, EMPTY))
     if "careful" in code.modes:
@@ -165,6 +162,11 @@ def _state_checks(code: Code, instruction: Instruction) -> list[str]:
     unknown = [(place, tag) for place, tag in wanted if _known_tag(code, place) != tag]
     code.wants_repeat |= bool(unknown)  # If the block is a loop, later rounds may know more.
     return [_tag_is(*each) for each in unknown]
+
+
+def _places_used(instruction: Instruction) -> set[int]:
+    named = (each.name for each in instruction.operands if isinstance(each, Register))
+    return {int(name[2:]) for name in instruction.uses.union(named) if name.startswith("st")}
 
 
 def _stack_change(instruction: Instruction) -> int:
@@ -185,8 +187,8 @@ def _tag_is(place: int, tag: int) -> str:
 
 
 def _known_tag(code: Code, place: int) -> int | None:
-    """The tag of st(place), if earlier instructions of the block settle it. With all exceptions
-    masked, what an instruction writes is full and what it pops is empty, stack fault or not."""
+    """The tag of st(place), if earlier instructions of the block settle it. They had no stack
+    fault, or the machine would have turned careful and left this copy."""
     for instruction in just_run(code):
         mnemonic = instruction.mnemonic
         if _UNPREDICTABLE.fullmatch(mnemonic) or "_MM" in instruction.form:
@@ -199,7 +201,7 @@ def _known_tag(code: Code, place: int) -> int | None:
         place = (place + change) % 8
         if place < change:
             return EMPTY
-        if any(each.name == f"st{place}" for each in instruction.registers_written):
+        if place in _places_used(instruction):
             return FULL
     return None
 

@@ -330,6 +330,18 @@ def _sine(routine: Routine, turn: int) -> None:
     """)
 
 
+def _unless_zero(routine: Routine) -> None:
+    """For a function that maps zero to itself: return at once if st0 is zero."""
+    st0 = _locate(routine, 0)
+    routine.emit(f"""
+        movzx eax, word [{st0} + 8]
+        and eax, {_TOP}
+        or rax, [{st0}]
+        mov ecx, {record.C1_CLEAR}
+        jz .return
+    """)
+
+
 def _trigonometric(name: str, routine: Routine) -> None:
     _reduce_angle(routine)
     earlier: tuple[str, ...] = ()
@@ -349,6 +361,7 @@ def _trigonometric(name: str, routine: Routine) -> None:
 
 
 def _power_minus_one(routine: Routine) -> None:
+    _unless_zero(routine)  # as it is for each whole power
     _load(routine, 0)
     routine.emit("test r8, r8\njg .give_up")
     routine.multiply(wide.constant(CONSTANTS["ln2"]))
@@ -387,6 +400,9 @@ def _times_logarithm(routine: Routine) -> None:
         cmp rsi, rax
         adc r8d, 0
         sub rbx, r8
+        lea rax, [rsi + rsi]
+        or rax, rbx
+        jz .give_up                             ; The logarithm of 1 is exact.
         mov [{_QUADRANT}], rbx                  ; the whole part of the logarithm
     """)
     routine.add(wide.constant(ONE), negated=True)
