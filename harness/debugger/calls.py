@@ -3,22 +3,24 @@ with the same arguments and junk, and the same answers from the kernel and from 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from harness.console.virtual import VirtualConsole
 from harness.linux.events import Event, Replay
 from harness.linux.process import Process
 from harness.linux.settings import Settings
-from harness.observe.strict.rules import Strictness
 from harness.running.run import Run
 
 
 class RecordedCall:
-    """Make it when rip is at the routine's entry. Then `add` each event of the call."""
+    """Make it when rip is at the routine's entry. Then `add` each event of the call.
 
-    def __init__(self, process: Process, strict: Strictness = False) -> None:
-        self._image, self._strict = process.image, strict
+    `prepare` is given each replay before it starts, to attach what watched the call itself.
+    """
+
+    def __init__(self, process: Process, prepare: Callable[[Run], None] | None = None) -> None:
+        self._image, self._prepare = process.image, prepare
         self._memory_limit = process.machine.memory.limit
         self._entry = process.machine.snapshot()
         self._events: list[Event] = []
@@ -34,10 +36,8 @@ class RecordedCall:
         process.machine.restore(self._entry)
         process.system = Replay(process.machine, console, iter(self._events))
         run = Run(process)
-        if self._strict:
-            from harness.observe.strict.strict import Strict
-
-            run.attach(Strict(run, self._strict)).observer.begin_call()
+        if self._prepare:
+            self._prepare(run)
         yield run
 
     def debug(self, message: str = "") -> None:

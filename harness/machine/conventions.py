@@ -5,9 +5,7 @@ Checked calls and strict mode both take their rules from here.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from operator import itemgetter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness import errors
@@ -31,11 +29,6 @@ from harness.machine.registers import (
 )
 
 STACK_ALIGNMENT = 16  # of rsp, just before a `call`
-
-
-@cache
-def _getter(indices: tuple[int, ...]) -> Callable[[Sequence[int]], object]:
-    return itemgetter(*indices)
 
 
 class BrokenRule(NamedTuple):
@@ -65,12 +58,11 @@ class Convention(NamedTuple):
 
     def broken_by_return(self, before: Sequence[int], after: Sequence[int]) -> BrokenRule | None:
         """Compare the general registers at a routine's entry with those after its `ret`."""
-        saved = _getter(self.callee_saved)
         if moved := after[RSP] - before[RSP] - 8:
             rule = "a routine must leave rsp as it found it"
             what = f"returned with rsp {moved:+} bytes off: {rule}"
             return BrokenRule(errors.StackImbalance, what, "rsp")
-        for index in self.callee_saved if saved(after) != saved(before) else ():
+        for index in self.callee_saved:
             if after[index] != before[index]:
                 change = f"changed {NAMES[index]} from {before[index]:#x} to {after[index]:#x}"
                 rule = f"{self.callee_saved_text} belong to the caller, so push and pop them"

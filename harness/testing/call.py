@@ -41,7 +41,7 @@ class Call:
     end_count = 0  # the machine's count of instructions at the return
 
     # The state at the routine's entry.
-    registers: list[int]
+    entry_state = b""  # the general registers; empty if the call could not begin
     mark: Mark
     program_break: int  # the end of the heap that `brk` gives
 
@@ -50,3 +50,8 @@ class Call:
         self.routine = routine
         self.options = options
         self.buffers = buffers
+
+    @property
+    def registers(self) -> list[int]:
+        """At the routine's entry."""
+        return memoryview(self.entry_state).cast("Q").tolist()

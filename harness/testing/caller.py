@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from time import thread_time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from harness import errors
@@ -15,6 +14,7 @@ from harness.linux.events import Event, fingerprint
 from harness.linux.kernel import Kernel
 from harness.linux.process import Process
 from harness.linux.settings import Settings
+from harness.machine.conventions import SYSTEM_V
 from harness.machine.cpu import FAULT, SYSCALL
 from harness.machine.faults import BREAKPOINT
 from harness.machine.memory import Effect
@@ -27,13 +27,14 @@ from harness.testing.addresses import FLUSH, RETURN_PAGE, RETURNED, THREAD_BLOCK
 from harness.testing.arguments import Arguments
 from harness.testing.buffers import Buffers
 from harness.testing.call import Answer, Call
+from harness.testing.call_run import CallRun, limits_of
 from harness.testing.capture import MAX_ENDLESS_WAITS, CapturedPipes
 from harness.testing.fences import Fences
 from harness.testing.frame import Frame
 from harness.testing.heap import Heap
 from harness.testing.interrupts import InterruptsHeld
 from harness.testing.junk import Junk
-from harness.testing.options import CALL_SECONDS, Options
+from harness.testing.options import Options
 from harness.testing.replacements import Routines, return_to_guest
 from harness.testing.result import Result
 from harness.testing.values import as_input
@@ -44,42 +45,6 @@ if TYPE_CHECKING:
 
 MAX_PENDING = 20_000  # changes from Python, beyond which a snapshot is cheaper than their list
 FLUSH_SECONDS = 5
-_LOWEST, _HIGHEST = -(1 << 63), (1 << 64) - 1  # of an integer that fits in a register
-
-
-class _CallRun(Run):
-    """A run whose messages name the routine that was called."""
-
-    routine: str | int | None = None
-
-    @property
-    def name(self) -> str:
-        if isinstance(self.routine, str | None):
-            return self.routine or self.image.name
-        return self.image.symbols.name(self.routine)
-
-    def at(self, address: int, what: str) -> str:
-        from harness.explain.crash import users_source
-
-        return "\n".join(
-            [f"{self.name} {what}", "", *users_source(self.machine, self.image, address)]
-        )
-
-    def check_limits(self) -> None:
-        """For a stop that was dismissed, and so not served."""
-        self._check_time(Stop.HALT)
-
-    @contextmanager
-    def clocks_stopped(self) -> Iterator[None]:
-        """The time spent in this block is not the routine's."""
-        began = thread_time()
-        yield
-        self._first_computing += thread_time() - began
-
-    def limit_reached(self, what: str) -> errors.LimitReached:
-        if self.limits.instructions is not None and "instructions" in what:
-            what = f"had not returned after {self.limits.instructions - 1:,} instructions"
-        return errors.LimitReached(self.at(self.machine.registers[RIP], what))
 
 
 class Caller:
@@ -90,7 +55,7 @@ class Caller:
         assert isinstance(process.system, Kernel)
         self.kernel, self.machine = process.system, process.machine
         self.memory = memory = self.machine.memory
-        self.run = _CallRun(process)
+        self.run = CallRun(process)
         self.console.limit_reached = self.run.limit_reached
         if image.uses_libc and image.user_entry != image.entry:
             c_library.start(self.run)
@@ -105,6 +70,8 @@ class Caller:
         self.heap = Heap(memory, self._junk)
         self.routines = Routines(image, memory)
         self._no_buffers = Buffers(memory, self._junk)
+        #: The options of the last call, if those let the next one take the short way.
+        self.plain_options: Options | None = None
         self.fences = Fences(self.heap, self._no_buffers)
         self.last: Call | None = None
         #: Whether a trace is open, or a Python routine is running.
@@ -158,6 +125,33 @@ class Caller:
         self._entries[routine] = entry
         return entry
 
+    def call_plainly(self, routine: str | int, arguments: Sequence[Any]) -> Result | None:
+        """The short way through `begin`, `run_quickly` and `finish`, for a call with only integers
+        and `plain_options`. It returns None, having done nothing, if the call needs more."""
+        entry, options, machine = self._entries.get(routine), self.plain_options, self.machine
+        if entry is None or options is None or not self._settled:
+            return None
+        self._settled, registers = False, machine.registers
+        earlier, check = registers.tobytes(), fingerprint(machine)
+        if not self.frame.build_simple(entry, arguments):
+            registers.cast("B")[:], self._settled = earlier, True
+            return None
+        call = self.last = Call(routine, options, self._no_buffers)
+        call.entry_state = self._log(SYSCALL, check)
+        call.mark, call.program_break = self.run.history.mark(), self.kernel.heap_end
+        stop = machine.run()
+        after = registers.tolist()
+        returned = stop == SYSCALL and after[RIP] == RETURNED
+        if returned and self.frame.simple_call_kept_the_rules(after) and not self.heap.starts:
+            call.result = Result(after, self.frame.vectors.read(), self._no_buffers)
+            call.end_count, self._settled = machine.count, True
+            return call.result
+        self.run.routine, self.fences.buffers = routine, self._no_buffers
+        if not returned:
+            self.run.stopped(stop)
+            self._run_to_return(call, limits_of(options))
+        return self.finish(call)
+
     # A call, in three parts: `begin`, then `run_quickly` or `run_slowly`, then `finish`
 
     def begin(
@@ -174,24 +168,21 @@ class Caller:
         if options.require_global:
             self._require_global(routine)
         self._settled, self.run.routine = False, routine
-        call = self.last = Call(routine, options, self._no_buffers)
+        call = self.last = Call(routine, options, Buffers(self.memory, self._junk))
+        self.plain_options = options if options.are_plain and not self.flushes else None
         check = fingerprint(self.machine)
-        if keywords or options.returns or not _fit_in_registers(arguments, options):
-            self._build(call, entry, arguments, keywords)
-        else:
-            self.frame.build_simple(entry, arguments, options.abi)
+        self._build(call, entry, arguments, keywords)
         self.fences.buffers = call.buffers
         if options.strict or self._strict or self.run.limits.instructions:
             with InterruptsHeld():
                 self._set_strict(options)
-                self.run.set_limits(_limits(options))  # It may switch counting off.
-        self._log(SYSCALL, check)
-        call.registers, call.mark = self.machine.registers.tolist(), self.run.history.mark()
-        call.program_break = self.kernel.heap_end
+                self.run.set_limits(limits_of(options))  # It may switch counting off.
+        call.entry_state = self._log(SYSCALL, check)
+        call.mark, call.program_break = self.run.history.mark(), self.kernel.heap_end
         if options.debuggable:
             from harness.debugger.calls import RecordedCall
 
-            call.recording = self._recording = RecordedCall(self.process, options.strict)
+            call.recording = self._recording = RecordedCall(self.process, self._strict_replay(call))
         return call
 
     def _require_global(self, routine: str | int) -> None:
@@ -209,7 +200,7 @@ class Caller:
             callbacks.append(self.routines.add_callback(function))
             return callbacks[-1]
 
-        call.buffers, call.callbacks = Buffers(self.memory, self._junk), callbacks
+        call.callbacks = callbacks
         if "stdin" in keywords:
             call.stdin = as_input(keywords.pop("stdin"))
             self.console.input += call.stdin
@@ -219,10 +210,8 @@ class Caller:
         converted.convert(arguments, keywords)
         call.struct_result = converted.result
         values, keywords, convention = converted.values, converted.keywords, call.options.abi
-        if keywords or not _fit_in_registers(values, call.options):
+        if keywords or convention is not SYSTEM_V or not self.frame.build_simple(entry, values):
             call.placement = self.frame.build(entry, values, keywords, convention)
-        else:
-            self.frame.build_simple(entry, values, convention)
 
     def _set_strict(self, options: Options) -> None:
         from harness.observe.strict.strict import Strict
@@ -237,8 +226,20 @@ class Caller:
                 self.fences.forget_painted_heap()
             self._strict.observer.begin_call(options.abi)
 
-    def _log(self, stop: int, check: int) -> None:
-        """Tell the history what Python has done to the machine since this stop."""
+    def _strict_replay(self, call: Call) -> Callable[[Run], None] | None:
+        """What makes a replay of this call as strict as the call itself."""
+
+        def prepare(run: Run) -> None:
+            from harness.observe.strict.strict import Strict
+
+            strict = run.attach(Strict(run, call.options.strict, call.options.abi)).observer
+            strict.fences = Fences(self.heap, call.buffers)
+            strict.begin_call()
+
+        return prepare if call.options.strict else None
+
+    def _log(self, stop: int, check: int) -> bytes:
+        """Tell the history what Python has done since this stop. Returns the registers."""
         registers = self.machine.registers.tobytes()
         # As Event(...), without a Python frame for its constructor.
         event = tuple.__new__(Event, (stop, 0, check, 0, False, registers, self._pending))
@@ -246,6 +247,7 @@ class Caller:
         if self._recording:
             self._recording.add(event)
         self.memory.journal = self._pending = []
+        return registers
 
     def _record(self, event: Event | None) -> None:
         if self._recording:
@@ -258,11 +260,11 @@ class Caller:
             if stop == SYSCALL and self.machine.registers[RIP] == RETURNED:
                 return
             self.run.stopped(stop)
-        self._run_to_return(call, _limits(call.options))
+        self._run_to_return(call, limits_of(call.options))
 
     def run_slowly(self, call: Call) -> Iterator[None]:
         """Run to the return, and yield after each stop on the way."""
-        self.run.set_limits(_limits(call.options))
+        self.run.set_limits(limits_of(call.options))
         return self._drive(call, InterruptsHeld())
 
     def _run_to_return(self, call: Call, limits: Limits) -> None:
@@ -365,7 +367,7 @@ class Caller:
     def _flush(self, call: Call) -> None:
         """Have the C library write out what it has buffered."""
         check = fingerprint(self.machine)
-        self.frame.build_simple(FLUSH, (), call.options.abi)
+        self.frame.build_simple(FLUSH, ())
         if self._strict:
             self._strict.observer.begin_call()
         self._log(SYSCALL, check)
@@ -394,16 +396,3 @@ class Caller:
         from harness.testing.rerun import Setting
 
         return Setting(self.image, self.settings, self._junk, self.routines, self.flushes)
-
-
-def _limits(options: Options) -> Limits:
-    # One more instruction than the routine may run, for the `syscall` that it returns to.
-    most = options.instructions and options.instructions + 1
-    return Limits(instructions=most, computing=options.seconds(CALL_SECONDS))
-
-
-def _fit_in_registers(arguments: Sequence[Any], options: Options) -> bool:
-    for value in arguments:
-        if type(value) is not int or not _LOWEST <= value <= _HIGHEST:
-            return False
-    return len(arguments) <= len(options.abi.arguments)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from harness.binary.elf import EXECUTE, PAGE, READ
 from harness.errors import UsageError
-from harness.machine.conventions import ArgumentCursor, Convention
+from harness.machine.conventions import SYSTEM_V, ArgumentCursor, Convention
 from harness.machine.cpu import Machine
-from harness.machine.registers import FLAGS, MASK, PARTS, RFLAGS, RIP, RSP
+from harness.machine.registers import DIRECTION_FLAG, FLAGS, MASK, PARTS, RFLAGS, RIP, RSP
 from harness.testing.addresses import CALL_TOP, CALLER_BYTES, CALLER_START, RETURN_PAGE
 from harness.testing.junk import Junk
 from harness.testing.values import f32, i32, vector, view_of
@@ -20,6 +21,9 @@ FRESH_JUNK, DEEP_JUNK = 16 << 10, 256 << 10  # of the stack: renewed for each ca
 MAX_STACK_BYTES = 64 << 10  # of arguments
 LOW_HALF = 0xFFFF_FFFF
 _PLAIN_RSP = CALLER_START - 8  # at the entry, if nothing but the return address is on the stack
+_STACK_START = _PLAIN_RSP - FRESH_JUNK
+_STACK_PAGES = range(_STACK_START & -PAGE, CALL_TOP, PAGE)
+_SIMPLE_ARGUMENTS, _LOWEST = SYSTEM_V.arguments, -(1 << 63)
 
 #: For each vector register's name, its number and its size.
 VECTOR_NAMES = {
@@ -62,7 +66,7 @@ class Frame:
         self.vectors = Vectors(machine, junk)
         #: Indexed like `Machine.registers`.
         self.junk: list[int] = list(struct.unpack("<18Q", junk.at(8, 18 * 8)))
-        self.junk[RFLAGS] = junk.flags
+        self.junk[RFLAGS], self.junk[RSP] = junk.flags, _PLAIN_RSP
         self._junk_bytes = struct.pack("<18Q", *self.junk)
         self._below = junk.at(0, FRESH_JUNK) + RETURN_PAGE.to_bytes(8, "little")
         self._filler = junk.at(2048, 64)
@@ -77,18 +81,40 @@ class Frame:
         #: The caller's part of the stack, live, to be compared with `caller` after a call.
         self.caller_now = memory.view(CALLER_START, CALLER_BYTES)
 
-    def build_simple(self, entry: int, integers: Sequence[int], convention: Convention) -> None:
-        """The quick way, for integers that fit in the registers."""
+        # All that a simple call needs is worked out here, once.
+        self._stack = memory.view(_STACK_START, len(self._plain_stack))
+        self._rewind_vectors = machine.floating.rewind
+        self._simple_effects = ("store", _STACK_START, self._plain_stack), self.vectors.junk_effect
+        self._kept_registers = itemgetter(RSP, *SYSTEM_V.callee_saved)
+        self._kept_values = (_PLAIN_RSP + 8, *self._kept_registers(self.junk)[1:])
+
+    def build_simple(self, entry: int, integers: Sequence[int]) -> bool:
+        """The quick way, for System V. Returns False, with nothing but the general registers
+        changed, unless the arguments are plain integers that fit in those."""
         registers = self._registers
         self._register_bytes[:] = self._junk_bytes
-        for position, value in enumerate(integers):
-            registers[convention.arguments[position]] = value & MASK
-        if convention.home_space:
-            self._build_stack(entry, b"", convention)
-        else:
-            self._memory.store(_PLAIN_RSP - FRESH_JUNK, self._plain_stack)
-            registers[RSP], registers[RIP] = _PLAIN_RSP, entry
-        self.vectors.reset()
+        if len(integers) > len(_SIMPLE_ARGUMENTS):
+            return False
+        for index, value in zip(_SIMPLE_ARGUMENTS, integers):  # noqa: B905
+            if type(value) is not int or not _LOWEST <= value <= MASK:
+                return False
+            registers[index] = value & MASK
+        registers[RIP] = entry
+        self._stack[:] = self._plain_stack
+        self._memory.note_changed(_STACK_PAGES)
+        self._rewind_vectors(self.vectors.junk)
+        if self._memory.journal is not None:
+            self._memory.journal += self._simple_effects
+        return True
+
+    def simple_call_kept_the_rules(self, after: list[int]) -> bool:
+        """A quick look at a routine that has returned. `checks` finds out what a False means."""
+        return (
+            self._kept_registers(after) == self._kept_values
+            and not after[RFLAGS] & DIRECTION_FLAG
+            and self.caller_now.tobytes() == self.caller
+            and self.vectors.are_in_order()
+        )
 
     def build(
         self, entry: int, values: Sequence[Any], keywords: Mapping[str, Any], convention: Convention

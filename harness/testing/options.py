@@ -53,6 +53,12 @@ class Options(NamedTuple):
         given = {name: value for name, value in changes.items() if value is not None}
         return self._replace(**{name: _checked(name, value) for name, value in given.items()})
 
+    @property
+    def are_plain(self) -> bool:
+        """Whether they ask for nothing that a short, sound System V call would notice."""
+        special = self.strict or self.instructions or self.require_global or self.debuggable
+        return self.abi is SYSTEM_V and not (special or self.clobbers or self.returns)
+
     def seconds(self, default: float) -> float:
         """The time limit."""
         if self.timeout or self.instructions is None:

@@ -90,16 +90,19 @@ class Program(Variables):
         `timeout`, `instructions`, `max_output`, `require_global`, `clobbers` and `returns`.
         """
         with self._lock:
-            caller, call = self._caller, None
+            caller, earlier = self._caller, self._caller.last
             if caller.busy:
                 self._require_idle()
             options = self._take_options(keywords) if keywords else self.options
             try:
+                may_be_plain = options is caller.plain_options and not keywords
+                if may_be_plain and (result := caller.call_plainly(routine, arguments)):
+                    return result
                 call = caller.begin(routine, arguments, keywords, options)
                 caller.run_quickly(call)
                 return caller.finish(call)
             except BaseException as error:
-                self._end_badly(call, error)
+                self._end_badly(caller.last if caller.last is not earlier else None, error)
                 raise
 
     def count(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> int:
@@ -201,7 +204,7 @@ class Program(Variables):
 
     def _end_badly(self, call: Call | None, error: BaseException) -> None:
         self._caller.busy = False
-        if call and isinstance(error, Error):
+        if call and call.entry_state and isinstance(error, Error):
             self._caller.fail(call, error)
         self._caller.recover()
 

@@ -190,7 +190,7 @@ class _Rerun:
                 return None
             outcome = self._look(self)
             if self._setting.flushes and call.result:
-                self._frame.build_simple(FLUSH, (), call.options.abi)
+                self._frame.build_simple(FLUSH, ())
                 self._returns(Limits(instructions=1 << 62, computing=CALL_SECONDS))
         except Error:
             return None
@@ -227,7 +227,8 @@ class _Rerun:
 
     def _planted(self) -> list[Planted]:
         call, rsp = self._call, self._call.registers[RSP]
-        planted = [each for index in range(16) if (each := self._in_general_register(index))]
+        general = (index for index in range(16) if index != RSP)
+        planted = [each for index in general if (each := self._in_general_register(index))]
         flags = ARITHMETIC_FLAGS & ~call.placement.given_bits.get(RFLAGS, 0)
         planted.append(Planted("the flags", self._setter(RFLAGS, call.registers[RFLAGS] & ~flags)))
         planted += [each for number in range(16) if (each := self._in_vector_register(number))]

@@ -32,13 +32,13 @@ class Vectors:
             self._set(number, junk.at(1024 + SIZE * number, SIZE))
         #: The state before any argument is put in it.
         self.junk = self.read()
-        self._junk_effect = "fpu", self._floating.save()
+        self.junk_effect = "fpu", self._floating.save()
 
     def reset(self) -> None:
         """Fill the registers with junk, and give the controls their initial values."""
         self._floating.rewind(self.junk)
         if self._memory.journal is not None:
-            self._memory.journal.append(self._junk_effect)
+            self._memory.journal.append(self.junk_effect)
 
     def set(self, values: Mapping[int, bytes]) -> None:
         """Put these values in the low bytes of their registers."""

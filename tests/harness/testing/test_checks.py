@@ -191,6 +191,15 @@ def test_the_sound_routine_passes(tmp_path, name):
         assert program.call("f", bytearray(5), strict=strict).rsp % 16 == 0
 
 
+@pytest.mark.parametrize("name", ["rbx", "mxcsr", "x87", "ret 8", "std", "caller's stack", "exit"])
+def test_a_repeated_call_with_only_integers_is_checked_too(tmp_path, name):
+    kind, broken, _ = EVERY_CALL[name]
+    _, program = load(tmp_path, f"test edi, edi\njz fine\n{broken}")
+    assert [program.call("f", 0).rax for _ in range(2)] == [7, 7]
+    with pytest.raises(kind, match="^f "):
+        program.call("f", 1)
+
+
 def test_an_overrun_names_both_variables(tmp_path):
     _, program = load(tmp_path, WALK.format(5, ""))
     with pytest.raises(harness.VariableOverrun, match=r"table\+16.*table \(16 bytes\).* in after"):

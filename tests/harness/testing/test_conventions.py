@@ -2,6 +2,7 @@
 
 import ctypes
 from ctypes import POINTER, Structure, c_char_p, c_double, c_float, c_int32, c_int64, c_uint8
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -55,7 +56,8 @@ ROUTINES = f"""{TYPES}
         while (*head) {{ Node *n = *head; *head = n->next; n->next = done; done = n; n->value++; }}
         return *head = done;
     }}
-    void fill(Picture *p) {{ for (int i = 0; i < p->size; i++) p->planes[1][i] = p->planes[0][i] + 1; }}
+    void fill(Picture *p)
+        {{ for (int i = 0; i < p->size; i++) p->planes[1][i] = p->planes[0][i] + 1; }}
     void point(Slice *s, const char *text) {{ s->text = text ? text + 1 : "mine"; }}
     long (*handler)(long);
     void remember(long (*f)(long)) {{ handler = f; }}
@@ -145,7 +147,7 @@ def test_a_callback_lasts_for_one_call_unless_it_is_kept(program):
 
 def test_a_linked_list_comes_back_linked(program):
     nodes = [Node(None, value) for value in range(100)]
-    for node, following in zip(nodes, nodes[1:], strict=False):
+    for node, following in pairwise(nodes):
         node.next = ctypes.pointer(following)
     head = ctypes.pointer(nodes[0])
     program.call("reverse", ctypes.byref(head))
