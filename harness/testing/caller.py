@@ -169,7 +169,7 @@ class Caller:
             self._require_global(routine)
         self._settled, self.run.routine = False, routine
         call = self.last = Call(routine, options, Buffers(self.memory, self._junk))
-        self.plain_options = options if options.are_plain and not self.flushes else None
+        self.plain_options = None
         check = fingerprint(self.machine)
         self._build(call, entry, arguments, keywords)
         self.fences.buffers = call.buffers
@@ -179,6 +179,8 @@ class Caller:
                 self.run.set_limits(limits_of(options))  # It may switch counting off.
         call.entry_state = self._log(SYSCALL, check)
         call.mark, call.program_break = self.run.history.mark(), self.kernel.heap_end
+        if options.are_plain and not self.flushes:
+            self.plain_options = options
         if options.debuggable:
             from harness.debugger.calls import RecordedCall
 

@@ -196,7 +196,7 @@ def test_a_repeated_call_with_only_integers_is_checked_too(tmp_path, name):
     kind, broken, _ = EVERY_CALL[name]
     _, program = load(tmp_path, f"test edi, edi\njz fine\n{broken}")
     assert [program.call("f", 0).rax for _ in range(2)] == [7, 7]
-    with pytest.raises(kind, match="^f "):
+    with pytest.raises(kind, match=r"^f "):
         program.call("f", 1)
 
 

@@ -7,6 +7,7 @@ from tests.support.programs import ENVIRONMENT, source
 
 COUNTER = """
     section .data
+    global bump
     n: dq 0
     section .text
     bump: inc qword [n]
@@ -63,10 +64,10 @@ def test_fresh_programs_and_coverage(tmp_path, workers):
     )
     assert "4 passed" in done.stdout
     (row,) = (line for line in done.stdout.splitlines() if line.startswith("counter.asm"))
-    assert row.split() == ["counter.asm", "9/13", "69%", "3/4", "75%", "13-16"]
+    assert row.split() == ["counter.asm", "9/13", "69%", "3/4", "75%", "14-17"]
     assert done.returncode == 1
     lcov = (tmp_path / "out/lcov.info").read_text().splitlines()
-    assert {f"SF:{path}", "DA:4,1", "DA:13,0", "BRDA:10,0,0,0", "BRDA:10,0,1,1", "LH:9"} <= {*lcov}
+    assert {f"SF:{path}", "DA:5,1", "DA:14,0", "BRDA:11,0,0,0", "BRDA:11,0,1,1", "LH:9"} <= {*lcov}
 
 
 def test_the_marker_and_what_a_failure_shows(tmp_path):
@@ -97,7 +98,7 @@ def test_the_marker_and_what_a_failure_shows(tmp_path):
     output = run_pytest(tmp_path, "--asm-strict").stdout
     assert "3 failed, 1 passed, 1 error" in output
     assert "did you mean sign.negative?" in output
-    assert "at lopsided (my code.asm:15)" in output
+    assert "at lopsided (my code.asm:16)" in output
     assert "pytest.mark.asm" in output
     assert "program.py" not in output
     assert "1 failed, 3 passed, 1 error" in run_pytest(tmp_path, "--asm-strict-memory").stdout
