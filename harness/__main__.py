@@ -1,12 +1,9 @@
-import gc
 import os
 import sys
 
 # `python -m` imports from the current folder first, and that may hold a stranger's files.
 sys.path[:] = [folder for folder in sys.path if folder not in ("", os.getcwd())]
 
-from harness.cli import main  # noqa: E402
+from harness.cli import command  # noqa: E402
 
-status = main()
-gc.freeze()  # so that leaving does not begin by collecting everything
-sys.exit(status)
+command()

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import errno
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 from harness import __version__, errors
 
@@ -28,6 +31,17 @@ INTERRUPT_STATUS, PIPE_STATUS = 130, 141
 GARBAGE_THRESHOLD = 200_000  # Events and steps are made by the million, and form no cycles.
 
 
+class _Formatter(argparse.HelpFormatter):
+    """argparse makes one for each option, and its own imports shutil to learn the width."""
+
+    def __init__(self, prog: str) -> None:
+        try:
+            columns = int(os.environ.get("COLUMNS") or os.get_terminal_size().columns)
+        except (OSError, ValueError):
+            columns = 0
+        super().__init__(prog, width=(columns or 80) - 2)
+
+
 def _parse(arguments: list[str]) -> argparse.Namespace:
     """Only the chosen command's module is imported."""
     guest = arguments.index("--") if "--" in arguments else len(arguments)
@@ -44,7 +58,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         parser.parse_args(["--help"] if arguments in ([], ["help"]) else arguments)
     name = arguments[0]
     command = import_module(f"harness.cli.{name}")
-    parser = argparse.ArgumentParser(prog=f"harness {name}", description=COMMANDS[name])
+    parser = argparse.ArgumentParser(
+        prog=f"harness {name}", description=COMMANDS[name], formatter_class=_Formatter
+    )
     parser.set_defaults(main=command.main, arguments=arguments[guest + 1 :])
     command.add_arguments(parser)
     return parser.parse_intermixed_args(arguments[1:guest])
@@ -85,3 +101,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         where = f"{error.filename}: " if error.filename else ""
         print(f"harness: {where}{error.strerror or error}", file=sys.stderr)
         return FAILURE_STATUS
+
+
+def command() -> NoReturn:
+    """The whole process. It skips Python's clearing of every module, which takes some 8 ms."""
+    status = main()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError, OSError, ValueError):  # It may be closed.
+            stream.flush()
+    os._exit(status)

@@ -141,8 +141,23 @@ class Run:
 
     def finish(self, until: Callable[[], bool] | None = None) -> None:
         """Run to the end, or until the condition holds."""
+        if not (until or self.timeline or self.pending or self.limits != Limits()):
+            self._run_unlimited()
         for _ in self.stops(until=until):
             pass
+
+    def _run_unlimited(self) -> None:
+        """The same loop with the least work for each system call, up to the end or a finding."""
+        system, execute, serve = self.process.system, self._execute, self._serve
+        while not (system.finished or self.finding):
+            cause = execute(SLICE)
+            if cause != SYSCALL or self._fault:
+                self.stopped(cause)
+                self.serve()
+                continue
+            for listener in self._stop_listeners:
+                listener(_SYSCALL)
+            serve(cause)
 
     def advance(self, limit: int = SLICE) -> Stop:
         """Run to the next stop, for at most `limit` instructions if they are being counted."""

@@ -103,18 +103,18 @@ class Accesses:
         self, code: Code, access: MemoryAccess, tag: int, pointers: tuple[int, ...]
     ) -> None:
         operand, variable = access.operand, self._pointers.variable(tag)
-        judge = partial(self._judge_access, access, variable, pointers)
+        ask = partial(self._context.python, code, self._judge_access, access, variable, pointers)
         if not (operand.base or operand.scaled):
             if self._overrun(operand.displacement, operand.size, "", variable, (), False):
-                code.python(judge)
+                ask()
         elif not 0 < operand.size <= WIDEST:
-            code.python(judge)
+            ask()
         elif variable:
             with code.borrow("rcx", "rsi"):
                 code.emit(f"lea rsi, {operand._replace(size=0)}")
                 code.emit(_bounds(f"{-variable.address}", f"{~_size(variable)}", operand.size))
                 code.emit("jrcxz .fine")
-                code.python(judge)
+                ask()
                 code.emit(".fine:")
         else:
             with code.borrow("rcx", "rsi", "rdi"):
@@ -123,7 +123,7 @@ class Accesses:
                 code.emit(self._tag_check(pointers, operand.size))
                 is_frame = operand.base is not None and operand.base.number == RSP
                 code.emit(_shadow_check(operand.size, access.reads, access.writes, not is_frame))
-                self._write_ending(code, access, judge)
+                self._write_ending(code, access, ask)
 
     def _tag_check(self, pointers: tuple[int, ...], size: int) -> str:
         if not pointers or not self._pointers.variables:
@@ -144,11 +144,9 @@ class Accesses:
         return text + _bounds(start, flipped, size, f"mov ecx, [{cell}]")
 
     @staticmethod
-    def _write_ending(
-        code: Code, access: MemoryAccess, judge: Callable[[Machine, Instruction], None]
-    ) -> None:
+    def _write_ending(code: Code, access: MemoryAccess, ask: Callable[[], None]) -> None:
         code.emit("jrcxz .fine")
-        code.python(judge)
+        ask()
         if access.writes:
             code.emit(f"jmp .judged\n.fine:\n{_marking(access.operand.size)}\n.judged:")
         else:
@@ -168,7 +166,8 @@ class Accesses:
                     code.emit(f"lea rsi, {operand._replace(size=0)}")
                     code.emit(self._shadow.look_up())
                     code.emit("mov ecx, 0\n" + _shadow_check(operand.size, False, True, False))
-                    self._write_ending(code, access, partial(self._judge_compiled, access))
+                    ask = partial(self._context.python, code, self._judge_compiled, access)
+                    self._write_ending(code, access, ask)
 
     def write_marks(self, code: Code, instruction: Instruction) -> None:
         """For a library: only note the stack that it writes, which may be the user's buffer."""

@@ -69,7 +69,7 @@ class Calls:
             code.emit(f"mov rdx, {target}")
             code.call(self._call_routine(is_assembly))
             code.emit("jrcxz .fine")
-            code.python(self._judge_call)
+            self._context.python(code, self._judge_call)
             code.emit(".fine:")
 
     def _call_routine(self, is_assembly: bool) -> str:
@@ -210,7 +210,7 @@ class Calls:
             own = tuple(_own_value(code, number) for number in range(16))
             code.call(self._return_routine(author is Author.ASSEMBLY, _popped(ret), own))
             code.emit(f"jrcxz .fine\nmov [{self._cells.first}], rcx")
-            code.python(self._judge_return)
+            self._context.python(code, self._judge_return)
             code.emit(".fine:")
 
     def _return_routine(self, is_assembly: bool, popped: int, own: tuple[str, ...]) -> str:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 from itertools import islice
 
 from harness import errors
 from harness.binary.elf import Image, Section
 from harness.machine.conventions import SYSTEM_V
+from harness.machine.cpu import Machine
+from harness.machine.instruction import Instruction
 from harness.machine.registers import RSP
+from harness.machine.rewrite.code import Code
 from harness.observe.strict.cells import Cells
 from harness.observe.strict.frames import FROM_ASSEMBLY, Frames
 from harness.observe.strict.shadow import Shadow
@@ -33,6 +39,9 @@ class Context:
         self.cells = Cells(run.machine)
         self.frames = Frames(run.machine, self.cells)
         self.shadow = Shadow(run.machine)
+        #: The checks, by their classes.
+        self.parts: dict[type, object] = {}
+        _contexts[run.machine] = weakref.ref(self)
         self.convention = SYSTEM_V
         #: Whether the user's routines are held to the convention when they call one another.
         self.holds_convention = True
@@ -54,6 +63,14 @@ class Context:
             return False
         symbol = self.image.symbols.around(address)
         return symbol is None or (symbol.declared and symbol.size > 0)
+
+    def python(self, code: Code, method: Callable[..., None], *arguments: object) -> None:
+        """Have a copy call a method of one of the `parts`, with these arguments first.
+
+        Copies are kept for later machines, so the handler holds nothing of this one.
+        """
+        part = method.__self__  # type: ignore[attr-defined]
+        code.python(partial(_call_part, type(part), method.__name__, arguments))
 
     def forget_reports(self) -> None:
         self._moment = -1
@@ -97,6 +114,17 @@ class Context:
         """The routine that an instruction is in. A plain label may be only a part of one."""
         symbol = self.image.symbols.around(address)
         return symbol.address if symbol and symbol.declared else called
+
+
+_contexts: weakref.WeakKeyDictionary[Machine, weakref.ref[Context]] = weakref.WeakKeyDictionary()
+
+
+def _call_part(
+    kind: type, name: str, arguments: tuple[object, ...], machine: Machine, at: Instruction
+) -> None:
+    context = _contexts[machine]()
+    assert context is not None
+    getattr(context.parts[kind], name)(*arguments, machine, at)
 
 
 def _comments(image: Image) -> list[Section]:

@@ -10,7 +10,6 @@ A block's record lies in the shadow's plane NOTES at the block's address, so tha
 from __future__ import annotations
 
 import struct
-from functools import partial
 from typing import NamedTuple
 
 from harness import errors
@@ -64,11 +63,11 @@ class Heap:
         name = self._image.library_name(entry)
         is_routine = entry not in self._image.slot_names  # and not a stub that leads to one
         if is_routine and name and (name in _SIZE_ARGUMENTS or name == "free"):
-            self.is_used = True
-            code.python(partial(self._on_entry, name))
+            self._context.python(code, self._on_entry, name)
 
     def _on_entry(self, name: str, machine: Machine, _instruction: Instruction) -> None:
         cells, frame, rsp = self._cells, self._frames.top, machine.registers[RSP]
+        self.is_used = True
         if frame is None or frame.slot != rsp:
             return
         outer = cells[cells.allocating]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from harness import errors
+from harness.machine.conventions import Convention
 from harness.machine.cpu import Machine
 from harness.machine.instruction import CALL, JUMP, RETURN, TRAP, Instruction
 from harness.machine.isa.alignment import boundary
@@ -31,10 +32,19 @@ class Checks(Instrument):
         self.accesses = Accesses(context, self.pointers, self.calls, self._judge_forbidden)
         self.calls.on_watched_return = self.heap.on_return
         self.fences: Fences | None = None
+        for part in (self, self.calls, self.heap, self.library, self.accesses):
+            context.parts[type(part)] = part
         # Of the block that is being copied:
         self._author = Author.ASSEMBLY
         self._tags: list[Step] = []
         self._stale: list[tuple[list[int], list[int]]] = []
+
+    def hold_to(self, convention: Convention, at_own_calls: bool) -> None:
+        """Choose the rules. Blocks that are already copied must then be copied again."""
+        context = self.context
+        context.convention, context.holds_convention = convention, at_own_calls
+        layout = context.cells.address, context.shadow.stack_offset, self.pointers.table
+        self.key = context.image, convention.name, at_own_calls, layout
 
     def _judge_forbidden(
         self, address: int, size: int, writes: bool
@@ -131,7 +141,7 @@ class Checks(Instrument):
         with code.borrow("rcx"):
             code.emit(f"lea rcx, {operand._replace(size=0)}")
             code.emit(f"{low_bits(needed)}\njrcxz .fine")
-            code.python(self._judge_alignment)
+            self.context.python(code, self._judge_alignment)
             code.emit(".fine:")
 
     def _judge_alignment(self, machine: Machine, instruction: Instruction) -> None:

@@ -7,7 +7,6 @@ register clears the mark, and reading it before that is a finding.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from harness import errors
 from harness.machine.conventions import STACK_ALIGNMENT, SYSTEM_V
@@ -86,7 +85,7 @@ class Library:
         for mark in marks:
             with code.borrow("rcx"):
                 code.emit(f"movzx ecx, byte [{self._cells.stale + mark}]\njrcxz .fine")
-                code.python(partial(self._report_stale, mark))
+                self._context.python(code, self._report_stale, mark)
                 code.emit(".fine:")
 
     def write_clearing(self, code: Code, marks: Sequence[int]) -> None:
@@ -123,7 +122,7 @@ class Library:
         if instruction.flow == JUMP and (name or is_compiled):
             with code.borrow("rcx"):
                 code.emit(f"lea ecx, [rsp + 8]\n{low_bits(STACK_ALIGNMENT)}\njrcxz .fine")
-                code.python(self._report_tail_call)
+                self._context.python(code, self._report_tail_call)
                 code.emit(".fine:")
         if name in routines.FORMAT_POSITIONS:
             self._write_variadic_check(code, instruction, name)
@@ -158,7 +157,7 @@ class Library:
                 cmp     r10, [{cells.approved} + rcx*8]
                 je      .fine
             """)
-            code.python(partial(self._judge_variadic, name))
+            self._context.python(code, self._judge_variadic, name)
             code.emit(".fine:")
 
     def _judge_variadic(self, name: str, machine: Machine, call: Instruction) -> None:

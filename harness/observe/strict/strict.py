@@ -50,8 +50,7 @@ class Strict(Observer):
         image, console = self._run.image, self._run.process.console
         if self._is_first and image.facts is None:
             console.note(BUILT_ELSEWHERE.format(image.name))
-        self._context.holds_convention = self.strictness != "memory"
-        self._context.convention = self._convention
+        self._checks.hold_to(self._convention, self.strictness != "memory")
         self._start_afresh()
         self._machine.attach(self._checks)
 
@@ -91,7 +90,7 @@ class Strict(Observer):
         """The machine stands at the entry of a routine that Python calls."""
         cells, registers = self._cells, self._machine.registers
         if convention and convention != self._context.convention:
-            self._context.convention = convention
+            self._checks.hold_to(convention, self.strictness != "memory")
             self._machine.copy_again()
         if not cells[cells.ready]:  # A snapshot from before strict mode began has been restored.
             self._start_afresh()
