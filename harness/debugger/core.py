@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.binary.lines import Line
+from harness.console.base import STDERR
 from harness.debugger.breakpoints import Breakpoints
 from harness.debugger.execution import Execution
 from harness.debugger.frames import Frame, Stack
@@ -74,6 +75,7 @@ class Debugger:
         if run.process.first_event:
             self._transcribe(run.process.first_event)
         self.stop = self._described(self._reach_main())
+        self.transcript.show()
 
     def _reach_main(self) -> Stop:
         """What the C library does before `main` is left out of the run."""
@@ -104,16 +106,20 @@ class Debugger:
     def _transcribe(self, event: Event) -> None:
         moment, newlines = self.execution.now, self.execution.process.console.newlines
         for effect in event.effects:
-            if effect[0] == "note":
-                effect = ("write", 2, f"harness: {effect[1]}\r\n".encode())
-            match effect:
-                case ("write", stream, data):
-                    drawn = data.replace(b"\n", b"\r\n") if newlines else data
-                    self.terminal.type(self.transcript.add(moment, drawn))
-                    if self.on_output:
-                        self.on_output(stream, data)
-                case ("size", columns, rows) if columns and rows:
-                    self.transcript.add(moment, (columns, rows))
+            if effect[0] == "size" and all(effect[1:]):  # A recorded pipe has no size.
+                self.transcript.add(moment, effect[1:])
+            elif effect[0] == "note":
+                self._output(moment, STDERR, f"harness: {effect[1]}\n".encode(), newlines=True)
+            elif effect[0] == "write":
+                self._output(moment, effect[1], effect[2], newlines)
+
+    def _output(self, moment: int, stream: int, data: bytes, newlines: bool) -> None:
+        if answers := self.transcript.add(
+            moment, data.replace(b"\n", b"\r\n") if newlines else data
+        ):
+            self.terminal.type(answers)
+        if self.on_output:
+            self.on_output(stream, data)
 
     # Where it stands
 

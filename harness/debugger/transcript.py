@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import pickle
 import threading
 import zlib
 from bisect import bisect_right
-from operator import attrgetter
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple, cast
 
 from harness.console.screen import Screen
 
@@ -15,9 +18,10 @@ SCROLLBACK = 2000  # lines
 CHAPTER_BYTES = 64 << 10  # the most output that going back has to draw again
 
 
-class _Change(NamedTuple):
-    moment: int
-    what: bytes | tuple[int, int]  # output, or a new size
+ESCAPE, TAIL = b"\x1b", 8  # A question to the terminal may be split over writes, and is short.
+COST_OF_CHANGE = 8  # beside its bytes
+
+_Change = tuple[int, bytes | tuple[int, int]]  # a moment, and output or a new size
 
 
 class _Chapter(NamedTuple):
@@ -27,7 +31,7 @@ class _Chapter(NamedTuple):
     packed: bytes  # the screen before it, and its changes
 
 
-_moment = attrgetter("moment")
+_moment = itemgetter(0)
 
 
 class Transcript:
@@ -42,29 +46,37 @@ class Transcript:
         self._before = self.screen.save()  # the changes that follow
         self._changes: list[_Change] = []
         self._bytes = 0
+        self._tail = b""  # of the output
         self._shown = (0, 0)  # a chapter, and how many of its changes
 
     def add(self, moment: int, what: bytes | tuple[int, int]) -> bytes:
-        """Add output or a new size. Returns the terminal's answers to any questions in it."""
+        """Add output or a new size. Returns the terminal's answers to any questions in it.
+
+        Plain text is not drawn until the screen is asked to `show` it.
+        """
         with self.lock:
-            if self._shown != (len(self._chapters), len(self._changes)):
-                self.show(moment)
             if self._bytes >= CHAPTER_BYTES:
+                self.show()
                 packed = zlib.compress(pickle.dumps((self._before, self._changes)), 1)
-                self._chapters.append(_Chapter(self._changes[0].moment, packed))
+                self._chapters.append(_Chapter(self._changes[0][0], packed))
                 self._before, self._changes, self._bytes = self.screen.save(), [], 0
-            self._changes.append(_Change(moment, what))
-            self._bytes += len(what) + 64  # A change costs time, however short it is.
-            self._shown = len(self._chapters), len(self._changes)
-            self.has_output |= isinstance(what, bytes)
-            return self._draw(self._changes[-1:])
+                self._shown = len(self._chapters), 0
+            may_ask = False
+            if isinstance(what, bytes):
+                may_ask = ESCAPE in what or ESCAPE in self._tail
+                self.has_output, self._tail = True, (self._tail + what[-TAIL:])[-TAIL:]
+            if may_ask:
+                self.show()
+            self._changes.append((moment, what))
+            self._bytes += len(what) + COST_OF_CHANGE
+            return self.show() if may_ask else b""
 
     def _draw(self, changes: list[_Change]) -> bytes:
-        for _, what in changes:
-            if isinstance(what, bytes):
-                self.screen.feed(what)
+        for kind, run in groupby((what for _, what in changes), key=type):
+            if kind is bytes:
+                self.screen.feed(b"".join(cast("Iterator[bytes]", run)))
             else:
-                self.screen.resize(*what)
+                self.screen.resize(*[*run][-1])
         self.version += 1
         return self.screen.replies()
 
@@ -74,21 +86,21 @@ class Transcript:
         before, changes = pickle.loads(zlib.decompress(self._chapters[chapter].packed))
         return before, changes
 
-    def show(self, moment: int) -> None:
-        """Make the screen what it was at that moment."""
+    def show(self, moment: float = math.inf) -> bytes:
+        """Make the screen what it was at a moment, by default the latest. Returns its answers."""
         with self.lock:
             chapter = len(self._chapters)
-            if chapter and not (self._changes and self._changes[0].moment <= moment):
+            if chapter and not (self._changes and self._changes[0][0] <= moment):
                 chapter = max(0, bisect_right(self._chapters, moment, key=_moment) - 1)
             before, changes = self._open(chapter)
             count, drawn = bisect_right(changes, moment, key=_moment), self._shown[1]
             if (chapter, count) == self._shown:
-                return
+                return b""
             if chapter != self._shown[0] or count < drawn:
                 self.screen.restore(before)
                 drawn = 0
-            self._draw(changes[drawn:count])
             self._shown = chapter, count
+            return self._draw(changes[drawn:count])
 
     def forget_after(self, moment: int) -> None:
         with self.lock:
@@ -96,5 +108,5 @@ class Transcript:
             chapter, count = self._shown
             self._before, changes = self._open(chapter)
             self._changes = changes[:count]
-            self._bytes = sum(len(change.what) for change in self._changes)
+            self._bytes = sum(len(what) for _, what in self._changes)
             del self._chapters[chapter:]

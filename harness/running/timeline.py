@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable
+from time import process_time
 from typing import NamedTuple
 
 from harness.linux.events import WAIT, Event, Replay
@@ -15,7 +16,9 @@ from harness.machine.cpu import FAULT, PAUSE, SLICE, Snapshot
 from harness.machine.faults import BREAKPOINT
 from harness.running.history import Past
 
-MAX_MARKS = 200
+FEWEST_MARKS, MOST_MARKS = 12, 200
+MARKED_PAGES = 1 << 17  # Marks are kept within this much memory, even if no two share a page.
+RUNNING_PER_MARKING = 5  # After a mark, the run gets so many times as long as that took.
 EVENTS_BETWEEN_MARKS = 5000
 REPORT_REACH = 1_000_000  # instructions that a crash report may look back over
 NEAR = 20_000  # instructions that take no longer to run again than a mark takes to make
@@ -42,6 +45,7 @@ class Timeline:
         self._events = events or []
         self._next = 0
         self._marks = [Mark(self.machine.snapshot(), 0, self.now)]
+        self._affordable = 0.0  # the time from which a mark may be made on the way
         self._edits: dict[int, Mark] = {}
         self.start = self.frontier = self.machine.count
         process.event_listeners.append(self._keep)
@@ -63,7 +67,7 @@ class Timeline:
     def _keep(self, event: Event | None) -> None:
         if event and self.process.system is self._present:
             effects = [effect for effect in event.effects if effect[0] != "write"]
-            self._events.append(event._replace(effects=effects))
+            self._events.append(Event(*event[:-1], effects))
         if event:
             self._next, self._last_count = self._next + 1, self.now
 
@@ -82,6 +86,8 @@ class Timeline:
             self.process.system = self._present
 
     def execute(self, limit: int = SLICE) -> int:
+        if not self._edits:
+            return self.process.execute(limit)
         edit = min((count for count in self._edits if count > self.now), default=self.now + limit)
         return self.process.execute(min(limit, edit - self.now))
 
@@ -99,17 +105,25 @@ class Timeline:
             self._rewind(self._edits[self.now])
         last = self._mark_before(self.now)
         far = self.now - last.snapshot.executed >= self._spacing
-        if far or self._next - last.event >= EVENTS_BETWEEN_MARKS:
+        if (
+            far or self._next - last.event >= EVENTS_BETWEEN_MARKS
+        ) and process_time() >= self._affordable:
             self.mark()
 
     def _mark_before(self, moment: int) -> Mark:
+        if self._marks[-1].snapshot.executed <= moment:
+            return self._marks[-1]
         return self._marks[bisect_right(self._marks, moment, key=_moment) - 1]
 
     def mark(self) -> Mark:
+        started = process_time()
         mark, marks = Mark(self.machine.snapshot(), self._next, self._last_count), self._marks
+        self._affordable = started + (process_time() - started) * (1 + RUNNING_PER_MARKING)
+        pages = mark.snapshot.memory.pages
         marks[:] = [other for other in marks if _moment(other) != self.now]
         marks.insert(bisect_right(marks, self.now, key=_moment), mark)
-        if len(marks) > MAX_MARKS:  # Drop the least missed: they thin out with distance.
+        most = max(FEWEST_MARKS, min(MARKED_PAGES // (len(pages) + 1), MOST_MARKS))
+        while len(marks) > most:  # Drop the least missed: they thin out with distance.
             del marks[min(range(1, len(marks) - 1), key=self._worth)]
         return mark
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from harness.debugger.execution import Execution
-from harness.machine.boot import USER_CODE, USER_DATA
-from harness.machine.registers import FLAGS, MASK, NAMES
+from harness.machine.registers import FLAGS, MASK, NAMES, USER_CODE, USER_DATA
 
 _POINTERS = {"rbp": "data_ptr", "rsp": "data_ptr", "rip": "code_ptr"}
 _GENERAL = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", *NAMES[8:16], "rip")

@@ -110,6 +110,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
                 self.press(*self._typed_ahead.popleft())
             return
         terminal = debugger.terminal
+        debugger.transcript.show(debugger.execution.now)
         if terminal.has_waited and terminal.keyboard_taken and not panes.terminal.typing:
             panes.terminal.typing = True
             self._typed_ahead.clear()
