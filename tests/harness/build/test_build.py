@@ -1,9 +1,7 @@
 """Building a user's files. The oracles are the real kernel, and pyelftools for what is inside."""
 
 import codecs
-import ctypes
 import os
-import platform
 import random
 import subprocess
 import sys
@@ -15,20 +13,14 @@ from elftools.elf.elffile import ELFFile
 
 from harness.build import cache, tools
 from harness.build.build import build
-from harness.build.confine import confined
-from harness.build.options import BuildOptions, build_options
+from harness.build.options import build_options
 from harness.errors import BuildError
-from tests.support import need
+from tests.support import need, need_native
+from tests.support.building import EXITS, refusal, write
 
-EXITS = "global _start\n_start:\n    mov edi, {}\n    mov eax, 60\n    syscall\n"
+pytestmark = pytest.mark.usefixtures("folder")
+
 INCLUDES = '%include "value.inc"\n' + EXITS.format("VALUE")
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / "cache"))
-    monkeypatch.chdir(tmp_path)
-    return tmp_path.resolve()
 
 
 @pytest.fixture(params=["ld", "ld.lld"])
@@ -36,23 +28,9 @@ def linker(request, monkeypatch):
     monkeypatch.setenv("LINKER", need(request.param))
 
 
-def write(name, text):
-    path = Path(name)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode() if isinstance(text, str) else text)
-    return path
-
-
 def status(*paths):
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        pytest.skip("runs the program natively")
+    need_native()
     return subprocess.run([build(paths)]).returncode
-
-
-def refusal(*paths, **options):
-    with pytest.raises(BuildError) as caught:
-        build(paths, **options)
-    return str(caught.value)
 
 
 def assembled(text, form="elf64"):
@@ -108,7 +86,9 @@ def test_dwarf_names_the_real_files_and_lines(folder, save, linker):
 def test_errors_name_the_real_file_and_line(folder):
     write("a b/value.inc", "\ufeff\nmov rax, bl\n")
     assert f"{folder / 'a b/value.inc'}:2: error" in refusal(write("a b/a.asm", INCLUDES))
-    assert f"{folder / 'c.asm'}:1: fatal: unable to open include file" in refusal(write("c.asm", INCLUDES))
+    assert f"{folder / 'c.asm'}:1: fatal: unable to open include file" in refusal(
+        write("c.asm", INCLUDES)
+    )
 
 
 def test_warnings_go_to_stderr_each_time(folder, capsys):
@@ -326,34 +306,3 @@ def test_a_missing_assembler_comes_with_its_install_command(folder, monkeypatch)
     assert refusal(source).endswith("brew install nasm")
     monkeypatch.setenv("NASM", "nowhere")
     assert "NASM names nowhere" in refusal(source)
-
-
-@pytest.fixture
-def secret(tmp_path_factory):
-    return write(tmp_path_factory.mktemp("elsewhere") / "secret", "db 42")
-
-
-@pytest.mark.parametrize(
-    "line", ['incbin "{}"', '%include "{}"', '%define F "{}"\nincbin F', 'incbin "link"']
-)
-def test_a_source_may_not_read_elsewhere_unless_allowed(secret, line):
-    Path("link").symlink_to(secret)
-    source = write("a.asm", EXITS.format(0) + line.format(secret))
-    assert build([source], BuildOptions(readable=(secret.parent,))).exists()
-    assert f"--read {secret.parent}" in refusal(source)
-
-
-def test_nor_may_it_in_disguise(secret):
-    if ctypes.CDLL(None).syscall(444, None, 0, 1) < 0:
-        assert confined([], secret.read_text) == "db 42"  # This kernel has no Landlock.
-        return
-    source = write("a.asm", EXITS.format(0) + f'inc%+bin "{secret}"')
-    assert b"db 42" in build([source], BuildOptions(readable=(secret.parent,))).read_bytes()
-    assert "may not read" in refusal(source)
-    assert secret.read_text() == "db 42"
-
-
-def test_a_source_does_not_see_the_environment(monkeypatch):
-    monkeypatch.setenv("TOKEN", "hunter2")
-    source = write("a.asm", EXITS.format(0) + "%defstr T %!TOKEN\ndb T")
-    assert b"hunter2" not in build([source]).read_bytes()

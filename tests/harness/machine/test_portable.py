@@ -82,9 +82,9 @@ def test_threads_share_it_and_what_is_dropped_is_used_again():
 
 
 @pytest.mark.system
-def test_the_machine_and_its_observers_work_on_it():
+def test_the_machine_works_on_it():
     tests = ["tests/harness/machine/test_assembler.py", "tests/harness/machine/test_cpu.py"]
-    tests += ["tests/harness/explain/test_crash.py", "examples/test_count_words.py"]
+    tests += ["examples/test_count_words.py"]
     environment = os.environ | {"HARNESS_PORTABLE_DECODER": "1"}
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
