@@ -51,8 +51,9 @@ def explained(messages: str, texts: Mapping[Path, bytes]) -> str:
 def with_source_lines(messages: str, texts: Mapping[Path, bytes]) -> str:
     shown = []
     for message, _, line in _with_lines(messages, texts):
-        shown.append(message)
-        if line is not None:
+        shown.append(message.expandtabs())
+        is_quoted = f"{message}\n{line}\n" in messages  # Clang's assembler does that itself.
+        if line is not None and not is_quoted:
             shown.append("    " + line.expandtabs().strip(" ")[:SHOWN_COLUMNS])
     return "\n".join(map(printable, shown))
 

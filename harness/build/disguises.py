@@ -1,8 +1,8 @@
-"""Finds sources whose macros could piece together a directive that reads a file.
+"""Keeps macros from piecing together a directive that reads a file.
 
 We point each such directive that we can see at a checked copy. Where the system cannot confine the
-assembler, a source that might hold one which we cannot see is refused. Each function gives the
-reason, or None if the source is plain.
+assembler, there must be no other. So the few ways to make one are either taken out of the source's
+copy, or else found, and the source refused.
 """
 
 from __future__ import annotations
@@ -10,34 +10,79 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-_NASM_STRING_OR_COMMENT = re.compile(rb"""'[^'\n]*'|"[^"\n]*"|`(?:\\.|[^`\\\n])*`|;.*""")
-_NASM_PLAIN_INCLUDE = re.compile(rb"^[ \t]*%include(?![\w.$@?#~])", re.MULTILINE)
+_NASM_STRING_OR_COMMENT = rb"""'[^']*'|"[^"]*"|`(?:\\.|[^`\\])*`|;.*"""
+#: A `%` that is a token by itself, a directive or a piece of one, or a `%{...}`.
+_NASM_TOKEN = re.compile(
+    _NASM_STRING_OR_COMMENT + rb"|%%|(%)(?=[\s,;)\]}]|$)|%([a-z][\w.$@?#~]*)|%\{([^}]*)", re.I
+)
 _NASM_DIRECTIVES = (b"include", b"deftok", b"ideftok", b"tok", b"require")
-#: `%` and some letters, where more could be joined on: at the end of an argument or of a
-#: definition, or before a parameter or a `%+`.
-_NASM_PIECE = re.compile(rb"(?<![%\w])%\{?([a-z]*)\}?(?=[ \t]*(?:[,)\]}]|$|%\+)|%[\[{\d+-])", re.M)
-_NASM_WHOLE = re.compile(rb"%\{?(include|i?deftok|tok)(?![\w.$@?#~])")
+_DEFTOK = re.compile(rb"[ \t]*%(i?)deftok[ \t]+([^\s;'\"`]+)[ \t]+(.*)", re.IGNORECASE)
+_ONE_NAME = re.compile(rb"(%%|%\$+)?[\w.$@?#~]+")
+_NO_PERCENT = b"""
+%strlen NAME_length NAME
+%assign NAME_at 0
+%rep NAME_length
+    %assign NAME_at NAME_at + 1
+    %substr NAME_letter NAME NAME_at
+    %ifidn NAME_letter, "%"
+        %fatal "a `%deftok` may not make a `%` here, as that could hide which files are read"
+    %endif
+%endrep
+"""
 
 _GNU_DIRECTIVES = (".incbin", ".include")
 _GNU_PARAMETER = r"\\\(\)|\\\w+|\\"
 
 
-def in_nasm(text: bytes) -> str | None:
-    joined = text.lower().replace(b"\\\n", b"")
-    plain_includes = len(_NASM_PLAIN_INCLUDE.findall(text.lower()))
-    code, found = _NASM_PLAIN_INCLUDE.subn(b"", _NASM_STRING_OR_COMMENT.sub(b'""', joined))
-    if found > plain_includes:
-        return "breaks an `%include` over two lines"
-    if whole := _NASM_WHOLE.search(code):
-        return f"uses `%{whole[1].decode()}` in a way that could hide which files it reads"
-    for piece in _NASM_PIECE.findall(code.replace(b'""\n', b"\n")):
-        if any(directive.startswith(piece) for directive in _NASM_DIRECTIVES):
-            return f"has a loose `%{piece.decode()}`, of which macros could make an `%include`"
-    return None
+class Disguised(Exception):
+    """Its text says what the source does."""
+
+
+def defused(code: bytes) -> bytes:
+    """Some NASM code from which no `%include` can be made. It must hold no directive that we check.
+
+    A directive can be joined from pieces only if one of them begins with `%`. The operator `%`
+    would do, so it gets a `+` after it, which changes no value.
+    """
+
+    def defuse(token: re.Match[bytes]) -> bytes:
+        word = (token[2] or token[3] or b"").lower()
+        hides_quote = re.search(rb"['\"`;]", word) or token[3] == b""
+        if hides_quote or (word and any(each.startswith(word) for each in _NASM_DIRECTIVES)):
+            shown = word.decode(errors="replace")
+            raise Disguised(f"uses `%{shown}` in a way that could hide which files it reads")
+        return b"% +" if token[1] else token[0]
+
+    return _NASM_TOKEN.sub(defuse, code)
+
+
+def guarded_deftok(line: bytes, name: bytes, check_file: bytes) -> list[bytes] | None:
+    """If the line is a `%deftok`, lines that do the same unless its string holds a `%`.
+
+    `name` is one that the source cannot know, and `check_file` holds `no_percent(name)`.
+    """
+    found = _DEFTOK.fullmatch(line)
+    if found is None:
+        return None
+    any_case, target, operand = found[1], defused(found[2]), defused(found[3])
+    check = [b"%%strcat %s %s" % (name, operand), b'%%include "%s"' % check_file]
+    if _ONE_NAME.fullmatch(target):
+        return [*check, b"%%%sdeftok %s %s" % (any_case, target, name)]
+    # A parameter in the target could bring a string of its own.
+    tokens = name + b"_tokens"
+    define = b"%%%sxdefine %s %s" % (any_case, target, tokens)
+    return [*check, b"%%deftok %s %s" % (tokens, name), define]
+
+
+def no_percent(name: bytes) -> bytes:
+    return _NO_PERCENT.replace(b"NAME", name)
 
 
 def in_gnu(texts: Iterable[bytes]) -> str | None:
-    """`texts` is all that the assembler will read, without the directives that we have checked."""
+    """Why a GNU source is not plain, or None if it is.
+
+    `texts` is all that the assembler will read, without the directives that we have checked.
+    """
     text = b"\n".join(texts).decode(errors="replace").lower()
     if not re.search(r"\.(macro|irp)", text):
         # With no macros, a directive can only stand at the start of a statement.

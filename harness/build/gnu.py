@@ -84,6 +84,8 @@ class Gnu:
         symbols = "".join(f".set {name}, {value or 1}\n" for name, _, value in defines)
         if add_lines:
             text = _RENAMES_SOURCE.sub(b"", text)
+        elif self._toolchain.is_clang:
+            text = _for_clang(text)
         return self._assemble(source, symbols.encode() + _marker(source, 1) + text, add_lines)
 
     def _preprocess(self, source: Path, language: str, flags: Sequence[str]) -> str:
@@ -170,6 +172,16 @@ class Gnu:
         if not succeeded:
             raise BuildError(messages or printable(f"{self._command[0]} failed without a message"))
         self._workshop.warnings += messages.splitlines()
+
+
+def _for_clang(text: bytes) -> bytes:
+    """What `gcc -S -g` writes, without the two things in it that Clang cannot read.
+
+    Those are a file 1 with the same name as file 0, and the "views" of its lines.
+    """
+    text = re.sub(rb'(\.file 0 ".*" ")(?=.*"$)', rb"\1./", text, flags=re.MULTILINE)
+    text = re.sub(rb"(\.loc .*) view (\.LVU\d+)", rb"\1; .set \2, 0", text)
+    return re.sub(rb"(\.loc .*) view -0", rb"\1", text)
 
 
 def _quoted(path: Path) -> bytes:

@@ -1,8 +1,7 @@
-"""Runs NASM on clean copies of a user's files.
+"""Runs NASM on clean copies of a user's files, and takes notes from its listing.
 
-Each copy begins with a `%line` that gives its real name to messages and to DWARF. Each `%include`
-in it is pointed at another copy, so NASM includes nothing that we have not read first. The files
-that `incbin` took are checked afterwards, in the listing.
+The copies see to it that NASM includes nothing that we have not read first. The files that `incbin`
+took are checked afterwards, in the listing.
 """
 
 from __future__ import annotations
@@ -16,9 +15,10 @@ from typing import NamedTuple
 
 from harness.binary.editing import ElfFile
 from harness.binary.elf import printable
-from harness.build import advice, disguises, listing, tools
+from harness.build import advice, listing, tools
 from harness.build.limits import Result
 from harness.build.listing import Row
+from harness.build.nasm_copies import Copies
 from harness.build.nasm_notes import notes_of
 from harness.build.objects import SHF_ALLOC, SHT_NOBITS, Unit
 from harness.build.workshop import Workshop
@@ -28,12 +28,6 @@ from harness.errors import BuildError
 OPTIONS = ("-f", "elf64", "-w-implicit-abs-deprecated", "-g", "-F", "dwarf")
 MOST_NAMES_FROM_MACROS = 200
 
-_INCLUDE = re.compile(rb"^[ \t]*%include(?![\w.$@?#~])[ \t]*((?:.*\\\n)*.*)", re.I | re.M)
-_PLAIN_NAME = re.compile(rb"""(["'`])(.+?)\1[ \t]*(;.*)?""")
-_INCBIN = re.compile(rb"""^([^;"'`\n]*(?<![\w.$@?])incbin[ \t]*)(["'`])(.+?)\2""", re.I | re.M)
-_HIDES_LISTING = re.compile(rb"^[ \t]*(\[\s*list\s*[-+]\s*\]|%pragma[ \t]+list\b.*)", re.I | re.M)
-_READS_SURROUNDINGS = re.compile(rb"__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
-_WANTS_FILE = re.compile(r"fatal: harness wants for (\d+): (.*)")
 _TOOK_FILE = re.compile(r"""(?:[^"'`]*(?<![\w.$@?]))incbin\b\s*(?:(["'`])(.*?)\1)?""", re.I)
 _CANNOT_OPEN = re.compile(r"`incbin': unable to open file `(.*)'")
 _IN_OWN_MACRO = re.compile(r"\n.*\D: \.\.\. from macro .*")  # one of NASM's, which has no line
@@ -48,31 +42,10 @@ class _Made(NamedTuple):
     listing: bytes
 
 
-class _Chooser:
-    """Stands in for an `%include` whose name a macro gives, and so only NASM can tell.
-
-    It is a small file that picks the copy for each name that we know. At any other name it stops
-    NASM with a message, and we then add that name and begin again.
-    """
-
-    def __init__(self, number: int, path: Path, top: Path, name: str) -> None:
-        self.number, self.path, self.top, self.name = number, path, top, name
-        self.copies: dict[str, str] = {}
-
-    def text(self) -> bytes:
-        lines = [b"%if 0"]
-        for name, copy in self.copies.items():
-            lines += [b"%%elifidn __harness_file, %s" % _quoted(name)]
-            lines += [b'%%include "%s"' % copy.encode()]
-        message = b'%%strcat __harness_file "harness wants for %d: ", __harness_file' % self.number
-        return b"\n".join([*lines, b"%else", message, b"%fatal __harness_file", b"%endif\n"])
-
-
 class Nasm:
     def __init__(self, workshop: Workshop) -> None:
         self._workshop = workshop
-        self._copies: dict[tuple[Path, Path], str] = {}
-        self._choosers: list[_Chooser] = []
+        self._copies = Copies(workshop)
 
     @cached_property
     def _program(self) -> str:
@@ -80,7 +53,7 @@ class Nasm:
 
     def assemble(self, source: Path) -> Unit:
         workshop = self._workshop
-        copy = workshop.folder / self._copy(source, source.parent)
+        copy = workshop.folder / self._copies.name_of(source, source.parent)
         name = workshop.write(source.name, _PROLOGUE + copy.read_bytes())
         succeeded, messages = self._run_until_complete(source, name)
         for unopened in _CANNOT_OPEN.findall(messages):  # The system may have refused it.
@@ -130,21 +103,10 @@ class Nasm:
         return workshop.run_confined([*command, "-o", f"{name}.o", name], f"assembling {source}")
 
     def _run_until_complete(self, source: Path, name: str) -> Result:
-        workshop = self._workshop
         for _ in range(MOST_NAMES_FROM_MACROS):
-            for path, text in workshop.texts.items():
-                if reason := disguises.in_nasm(text):
-                    workshop.refuse_unless_guarded(path, reason)
             result = self._run(source, name, "-Le" if self._has_nolist else listing.OPTIONS)
-            wanted = None if result.succeeded else _WANTS_FILE.search(result.messages)
-            if wanted is None or int(wanted[1]) >= len(self._choosers):
+            if result.succeeded or not self._copies.add_wanted(result.messages):
                 return result
-            chooser, file = self._choosers[int(wanted[1])], wanted[2]
-            found = workshop.find(chooser.path, file, [chooser.path.parent, chooser.top])
-            if found is None or file in chooser.copies:
-                return Result(False, f"{chooser.path}: unable to open include file `{file}'")
-            chooser.copies[file] = self._copy(found, chooser.top)
-            (workshop.folder / chooser.name).write_bytes(chooser.text())
         raise BuildError(f"{source} includes over {MOST_NAMES_FROM_MACROS} files named by macros")
 
     def _check_binaries(self, source: Path, rows: Sequence[Row]) -> None:
@@ -166,42 +128,6 @@ class Nasm:
                 else:
                     workshop.find(source, name, [source.parent])
 
-    def _copy(self, path: Path, top: Path) -> str:
-        """Bring in a source file and all that it includes. `top` is the main source's folder."""
-        if (path, top) in self._copies:
-            return self._copies[path, top]
-        workshop = self._workshop
-        name = self._copies[path, top] = workshop.new_name(path.name)
-        text = workshop.read_text(path)
-        if _READS_SURROUNDINGS.search(text):
-            workshop.inputs_are_known = False
-
-        def find(name: bytes) -> Path | None:
-            return workshop.find(path, os.fsdecode(name), [path.parent, top])
-
-        def binary(line: re.Match[bytes]) -> bytes:
-            found = find(line[3])
-            return b'%s"%s"' % (line[1], workshop.copy_binary(found).encode()) if found else line[0]
-
-        def include(line: re.Match[bytes]) -> bytes:
-            if plain := _PLAIN_NAME.fullmatch(line[1]):
-                if found := find(plain[2]):
-                    return b'%%include "%s"' % self._copy(found, top).encode()
-                # A condition may skip the line, so NASM has to be the one that complains.
-                return b"%%fatal %s" % _quoted(
-                    f"unable to open include file {os.fsdecode(line[1])}"
-                )
-            chooser = _Chooser(len(self._choosers), path, top, workshop.new_name("choice"))
-            self._choosers.append(chooser)
-            (workshop.folder / chooser.name).write_bytes(chooser.text())
-            number = line.string.count(b"\n", 0, line.end()) + 1
-            lines = (line[1], chooser.name.encode(), _line(path, number))
-            return b'%%xdefine __harness_file %s\n%%include "%s"\n%s' % lines
-
-        text = _INCLUDE.sub(include, _INCBIN.sub(binary, _HIDES_LISTING.sub(b"", text)))
-        (workshop.folder / name).write_bytes(_line(path, 0) + b"\n" + text)
-        return name
-
 
 def _refuse_other_modes(rows: Sequence[Row]) -> None:
     modes = [(row, mode[1]) for row in rows if (mode := _MODE.match(row.text))]
@@ -215,12 +141,3 @@ def _contents(data: bytes) -> list[bytes | range]:
     file = ElfFile(data)
     loaded = [(i, s) for i, s in enumerate(file.sections) if s.flags & SHF_ALLOC]
     return [range(s.size) if s.kind == SHT_NOBITS else file.contents(i) for i, s in loaded]
-
-
-def _line(path: Path, number: int) -> bytes:
-    """A directive which says that it stands on this line of this file."""
-    return b"%%line %d+1 %s" % (number, _quoted(str(path)))
-
-
-def _quoted(text: str) -> bytes:
-    return b"`%s`" % re.sub(rb"[\\`\0-\x1f]", lambda c: b"\\x%02x" % c[0][0], os.fsencode(text))

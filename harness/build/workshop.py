@@ -108,11 +108,16 @@ class Workshop:
         """Whether this is the name of a binary file's copy in the folder."""
         return name in self._binaries.values()
 
+    def is_guarded(self, source: Path) -> bool:
+        """Whether no read can go wrong: the system confines the tools, or all may be read."""
+        return can_confine() or self.may_read(Path(source.anchor))
+
     def refuse_unless_guarded(self, source: Path, reason: str) -> None:
         """For a source of which we cannot tell what it will read."""
-        root = Path(source.anchor)
-        if not can_confine() and not self.may_read(root):
-            advice = "" if self.options.confined else f" If you trust it, add --read {root}"
+        if not self.is_guarded(source):
+            advice = (
+                "" if self.options.confined else f" If you trust it, add --read {source.anchor}"
+            )
             message = f"{source} {reason}, and this system cannot confine the assembler.{advice}"
             raise BuildError(printable(message))
         self.inputs_are_known = False

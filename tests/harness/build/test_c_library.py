@@ -67,7 +67,7 @@ def test_a_routines_externs_are_the_librarys_or_stand_ins(compiler):
 
 def test_what_gcc_writes_is_assembled_with_its_lines(compiler):
     write("p.c", "int twice(int x) {\n    return 2 * x;\n}\n")
-    for flags, file in (([], "p.s"), (["-g"], "p.c"), (["-masm=intel"], "p.s")):
+    for flags, file in (([], "p.s"), (["-g", "-O2"], "p.c"), (["-masm=intel"], "p.s")):
         subprocess.run([need("gcc"), "-S", *flags, "p.c"], check=True)
         program = harness.load("p.s")
         assert program.call("twice", 21).eax == 42

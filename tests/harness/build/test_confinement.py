@@ -1,14 +1,17 @@
-"""No content of a file outside the sandbox reaches a program or a message, and tools have limits."""
+"""Nothing from outside the sandbox reaches a program or a message, and the tools have limits."""
 
 import os
 import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
+import harness
 from harness.build import confine, disguises, limits, workshop
 from harness.build.build import build
 from harness.build.options import BuildOptions
@@ -21,7 +24,7 @@ from tests.support.programs import COMMAND, ENVIRONMENT
 pytestmark = pytest.mark.usefixtures("folder")
 
 SECRET = "hunter2"
-ENDLESS = EXITS.format(0) + "%rep 1000000\n%rep 1000000\n%endrep\n%endrep\n"
+ENDLESS = EXITS.format(0) + "%rep 1000000\n%rep 1000000\n%assign x 1\n%endrep\n%endrep\n"
 
 NASM_WAYS = [
     'incbin "{}"',
@@ -35,7 +38,10 @@ NASM_WAYS = [
     '%define L list\n[L -]\ninc%+bin "{}"',
     '%define L list options -ef\n%pragma L\ninc%+bin "{}"',
     '%macro m 2\n%1 %2\n%endmacro\nm %include, "{}"',
-    '%macro m 1\n%inc%1 "{}"\n%endmacro\nm lude',
+    '%xdefine T %inc %+ lude\n%[T] "{}"',
+    '%define E\n%xdefine P % E\n%xdefine T P %+ include\n%[T] "{}"',
+    '%macro m 1\n%deftok %1 "x"\n%endmacro\nm T "%include"\n%[T] "{}"',
+    'nop\x1a%include "{}"',
     '%deftok T "%include"\n%[T] "{}"',
     '%inc\\\nlude "{}"',
     'nop ; \\\n\n%\\\ninclude "{}"',
@@ -71,7 +77,7 @@ def system(request, monkeypatch):
 
 @pytest.mark.parametrize("way", NASM_WAYS)
 def test_nasm_reads_nothing_from_elsewhere(secret, system, way):
-    source = write("a.asm", f"{SECRET[::-1]}: nop\n" + way.format(secret))
+    source = write("a.asm", way.format(secret))
     assert SECRET not in refusal(source, library=True)
     secret.write_text(f'db "{SECRET}"\n')
     assert SECRET not in refusal(source, library=True)
@@ -112,13 +118,33 @@ def test_a_confined_build_has_only_its_own_folder_and_what_it_is_given():
         assert refusal(including(name), options=options).endswith(f"may not read {name}")
 
 
-def test_ordinary_macros_are_not_taken_for_disguises():
-    for path in (*ROOT.glob("asm/**/*.asm"), *ROOT.glob("asm/**/*.inc")):
-        assert disguises.in_nasm(path.read_bytes()) is None, path
-    nasm = b'%macro op 2\n%1 m%2, [x + %2 % 4]\n%%a: v%1 %+ w %[i]\ndb "100%", 0 ; %include\n'
-    assert disguises.in_nasm(nasm) is None
-    gnu = b".macro op a, b\n\\a\\b %xmm0, %xmm1\np\\a\\()w %xmm0, %xmm1\n.endm\n.size f, .-f\ninc %eax"
+def test_ordinary_macros_work_with_no_landlock(system):
+    text = """
+        %macro named 2
+            %deftok %%name %2
+            %deftok %1 %2
+            %%name: db 7 % DIVISOR, -7 %% DIVISOR, "100%" ; %include
+        %endmacro
+        DIVISOR equ 4
+        %ideftok Size "byte"
+        named alias, "label"
+        section .text
+        f: movzx eax, SIZE [alias]
+        ret
+    """
+    program = harness.load(write("a.asm", "section .data" + text))
+    assert program["label"] == b"\x03\xfd100%" and program.call("f").eax == 3
+    assert program.image.lines.at(program.image.symbols["f"].address).number == 11
+    gnu = b".macro op a, b\n\\a\\b %xmm0\np\\a\\()w %xmm0\n.endm\n.size f, .-f\ninc %eax"
     assert disguises.in_gnu([gnu]) is None
+
+
+def test_a_source_of_our_own_is_the_same_with_no_landlock(system):
+    options = BuildOptions(include=(ROOT / "asm/include", ROOT / "asm"))
+    image = open_image(ROOT / "asm/lib/text.asm", options, library=True)
+    with open(ROOT / "build/asm/lib/text.o", "rb") as file:
+        size = ELFFile(file).get_section_by_name(".text")["sh_size"]
+    assert next(section.size for section in image.sections if section.name == ".text") == size
 
 
 def test_a_source_does_not_see_the_environment(monkeypatch):
@@ -139,10 +165,11 @@ def test_a_build_has_only_so_much_memory(monkeypatch):
         build([write("a.asm", EXITS.format(0) + "%rep 900\ntimes 1000 resb 1000\n%endrep")])
 
 
-def test_messages_without_end_are_cut_off():
-    with pytest.raises(BuildError) as caught:
-        build([write("a.asm", "%rep 1000000\n%rep 1000000\n%error no\n%endrep\n%endrep\n")])
-    assert len(str(caught.value)) < 50_000
+def test_messages_without_end_are_cut_off(folder):
+    flood = [sys.executable, "-c", "while True: print('x' * 999)"]
+    with closing(limits.Tools(folder)) as tools, pytest.raises(BuildError, match="without end"):
+        tools.run(flood, os.environ, "it")
+    assert len(refusal(write("a.asm", "%rep 5000\nmov rax, bl\n%endrep")).splitlines()) < 500
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses a FIFO")
@@ -152,8 +179,8 @@ def test_no_tool_outlives_a_harness_that_is_killed(folder):
     write("bin/nasm", script + f"exec 3>{folder}/alive\nsleep 100 &\nwait\n").chmod(0o755)
     environment = ENVIRONMENT | {"NASM": str(folder / "bin/nasm")}
     command = [*COMMAND, "run", write("a.asm", "nop")]
-    with subprocess.Popen(command, env=environment) as harness, open("alive", "rb") as alive:
-        harness.send_signal(signal.SIGKILL)
+    with subprocess.Popen(command, env=environment) as process, open("alive", "rb") as alive:
+        process.send_signal(signal.SIGKILL)
         began = time.monotonic()
         assert alive.read() == b""  # This returns when the tool and its child have both gone.
         assert time.monotonic() - began < 90
