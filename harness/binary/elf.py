@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.binary import MAIN_STAND_IN
+from harness.binary.text import printable as printable
 from harness.errors import LoadError
 
 if TYPE_CHECKING:
@@ -289,10 +290,3 @@ class Image:
         if line and macro:
             return f"{name} ({line}, macro at {macro})"
         return f"{name} ({line})" if line else name
-
-
-def printable(text: str) -> str:
-    """The text with whatever a terminal would act on written as an escape."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

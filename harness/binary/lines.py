@@ -9,11 +9,14 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from harness.binary.elf import Image, printable
 from harness.binary.facts import Facts
 from harness.binary.ownership import Ranges
+from harness.binary.text import printable
+
+if TYPE_CHECKING:
+    from harness.binary.elf import Image
 
 DW_LNE_SET_ADDRESS = 2
 MAX_SOURCE_BYTES = 16 << 20

@@ -137,6 +137,8 @@ class Gnu:
         workshop = self._workshop
         name = workshop.write(source.name, text)
         command = [*self._command, *["-g"] * add_lines, "-c", "-x", "assembler", name]
+        if self._toolchain.is_clang and b".file 0" not in text.replace(b"\t", b" "):
+            command.append("-fdebug-default-version=4")
         command += [f"-I{folder}" for folder in (source.parent, *workshop.searched)]
         result = workshop.run_confined([*command, "-o", f"{name}.o"], f"assembling {source}")
         return result, workshop.object_made(f"{name}.o") if result.succeeded else b""
@@ -177,9 +179,9 @@ class Gnu:
 def _for_clang(text: bytes) -> bytes:
     """What `gcc -S -g` writes, without the two things in it that Clang cannot read.
 
-    Those are a file 1 with the same name as file 0, and the "views" of its lines.
+    Those are DWARF 5's file 0, and the "views" of its lines.
     """
-    text = re.sub(rb'(\.file 0 ".*" ")(?=.*"$)', rb"\1./", text, flags=re.MULTILINE)
+    text = re.sub(rb"(?m)^[ \t]*\.file 0 .*", b"", text)
     text = re.sub(rb"(\.loc .*) view (\.LVU\d+)", rb"\1; .set \2, 0", text)
     return re.sub(rb"(\.loc .*) view -0", rb"\1", text)
 

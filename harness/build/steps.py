@@ -12,13 +12,14 @@ from typing import NamedTuple
 from harness.binary import ASSEMBLY_SUFFIXES
 from harness.build import cache
 from harness.build.annotate import annotated
+from harness.build.choice import find_toolchain
 from harness.build.gnu import Gnu, is_gnu_syntax
 from harness.build.limits import Tools
 from harness.build.link import ENTRY, MAIN, link
 from harness.build.nasm import Nasm
 from harness.build.objects import Unit, archive_members, needed_members
 from harness.build.options import BuildOptions
-from harness.build.toolchain import Toolchain, find_toolchain, no_toolchain
+from harness.build.toolchain import Toolchain, no_toolchain
 from harness.build.workshop import Workshop
 
 

@@ -100,31 +100,6 @@ def _archives(names: list[str], folders: list[Path]) -> Iterator[Path]:
             yield path
 
 
-def find_toolchain() -> Toolchain | None:
-    """The system's compiler if it makes x86-64 Linux code, or else zig, if either is there."""
-    zig = tools.zig()
-    for program in tools.compilers():
-        about = tools.run([program, "-v"])[1]
-        if re.search(r"^Target: x86_64-.*linux", about, re.MULTILINE):
-            system = SystemToolchain(program, about)
-            if not zig or os.environ.get("HARNESS_CC") or _has_libc(system):
-                return system
-    if zig is None or os.environ.get("HARNESS_CC") != "zig":
-        tools.refuse_choice("HARNESS_CC", "installed, or is no compiler for x86-64 Linux")
-    if zig is None:
-        return None
-    from harness.build.zig import ZigToolchain
-
-    return ZigToolchain(zig)
-
-
-def _has_libc(toolchain: Toolchain) -> bool:
-    try:
-        return bool(toolchain.libc)
-    except BuildError:
-        return False
-
-
 def no_toolchain(need: str) -> BuildError:
     """`need` says what it is wanted for, as in "a.c needs a C compiler"."""
     advice = f"Install one with: {tools.install_command('compiler')}\n{tools.ZIG_ADVICE}"

@@ -1,30 +1,8 @@
-"""The system calls, by family. Importing a family registers its handlers."""
-
-from importlib import import_module
+"""The system calls, by family."""
 
 from harness.linux.calls import HANDLERS, Handler
 from harness.linux.numbers import LEGACY_SYSCALLS, SYSCALLS, Errno
-
-#: The commonest first: a program that only writes and exits never loads the rest.
-FAMILIES = (
-    "io",
-    "process",
-    "memory",
-    "descriptors",
-    "signals",
-    "clocks",
-    "waiting",
-    "paths",
-    "metadata",
-)
-
-
-def find(name: str) -> tuple[Handler, int] | None:
-    for family in FAMILIES:
-        if name in HANDLERS:
-            break
-        import_module(f"{__name__}.{family}")
-    return HANDLERS.get(name)
+from harness.linux.syscalls.families import find as find
 
 
 def _unsupported(name: str) -> tuple[Handler, int]:

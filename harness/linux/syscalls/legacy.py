@@ -6,14 +6,14 @@ import struct
 from collections.abc import Callable
 
 from harness.binary.elf import PAGE
-from harness.linux import layouts, syscalls
+from harness.linux import layouts
 from harness.linux.calls import Blocking, Handler
 from harness.linux.files import Status
 from harness.linux.kernel import Kernel
 from harness.linux.names import AT_FDCWD, AT_SYMLINK_NOFOLLOW, status_at
 from harness.linux.numbers import Errno
 from harness.linux.signals import LAST_SIGNAL, SIG_IGN, UNBLOCKABLE, Action, bit
-from harness.linux.syscalls import descriptors, io, memory, metadata, waiting
+from harness.linux.syscalls import descriptors, families, io, memory, metadata, waiting
 from harness.machine.registers import signed
 
 _RENAMED = {"_newselect": "select", "fcntl64": "fcntl", "fadvise64_64": "fadvise64"}
@@ -85,4 +85,4 @@ def find(name: str) -> tuple[Handler, int] | None:
         return _OWN[name], _OWN[name].__code__.co_argcount - 1
     if name in _UNSUPPORTED + _UNSUPPORTED_OLD:
         return None
-    return syscalls.find(_RENAMED.get(name) or name.removesuffix("32"))
+    return families.find(_RENAMED.get(name) or name.removesuffix("32"))

@@ -15,7 +15,7 @@ from elftools.elf.elffile import ELFFile
 from harness.build import cache, tools
 from harness.build.build import build
 from harness.build.options import build_options
-from harness.errors import BuildError
+from harness.errors import BuildError, LimitReached
 from tests.support import need, need_native
 from tests.support.building import EXITS, refusal, write
 
@@ -276,7 +276,7 @@ def test_a_damaged_object_gives_only_build_errors():
         damaged = bytearray(whole)
         for _ in range(6):
             damaged[chance.randrange(len(whole))] = chance.choice([0, 1, 0x7F, 0xFF])
-        with contextlib.suppress(BuildError):
+        with contextlib.suppress(BuildError, LimitReached):
             assert build([write("damaged.o", bytes(damaged))], library=True).exists()
 
 

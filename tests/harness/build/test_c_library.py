@@ -97,7 +97,7 @@ def test_sources_as_notepad_saves_them_keep_their_lines(compiler, save):
 )
 def test_a_mistake_is_shown_with_its_file_and_line(folder, compiler, name, text):
     message = refusal(write(name, text))
-    assert f"{folder / name}:2:" in message and f"\n    {text.splitlines()[1]}" in message
+    assert f"{folder / name}:2:" in message and message.count(text.splitlines()[1]) == 1
 
 
 def test_includes_and_defines_reach_every_kind_of_source(compiler):

@@ -141,8 +141,8 @@ def test_ordinary_macros_work_with_no_landlock(system):
 
 def test_a_source_of_our_own_is_the_same_with_no_landlock(system):
     options = BuildOptions(include=(ROOT / "asm/include", ROOT / "asm"))
-    image = open_image(ROOT / "asm/lib/text.asm", options, library=True)
-    with open(ROOT / "build/asm/lib/text.o", "rb") as file:
+    image = open_image(ROOT / "asm/lib/strings.asm", options, library=True)
+    with open(ROOT / "build/asm/lib/strings.o", "rb") as file:
         size = ELFFile(file).get_section_by_name(".text")["sh_size"]
     assert next(section.size for section in image.sections if section.name == ".text") == size
 
