@@ -1,6 +1,4 @@
 /* Floating-point loops as C programs have them. Usage: floating NAME ROUNDS */
-#define _GNU_SOURCE
-#include <fenv.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,10 +54,10 @@ static const struct {
     const char *name;
     long double (*run)(int);
 } loops[] = {
-    ENTRY(sin),    ENTRY(tan),    ENTRY(atan2),   ENTRY(exp),        ENTRY(log),
-    ENTRY(pow),    ENTRY(floor),  ENTRY(sinf),    ENTRY(expf),       ENTRY(powf),
-    ENTRY(printf), ENTRY(sinl),   ENTRY(expl),    ENTRY(logl),       ENTRY(powl),
-    ENTRY(atanl),  ENTRY(fmodl),  ENTRY(floorl),  ENTRY(printfl),    ENTRY(polynomial),
+    ENTRY(sin), ENTRY(tan), ENTRY(atan2), ENTRY(exp), ENTRY(log),
+    ENTRY(pow), ENTRY(floor), ENTRY(sinf), ENTRY(expf), ENTRY(powf),
+    ENTRY(printf), ENTRY(polynomial), ENTRY(sinl), ENTRY(expl), ENTRY(logl),
+    ENTRY(powl), ENTRY(atanl), ENTRY(fmodl), ENTRY(floorl), ENTRY(printfl),
     ENTRY(polynomiall), ENTRY(flushing), ENTRY(trapping),
 };
 

@@ -7,8 +7,8 @@ an exact model in Python.
 
     state.py, window.py, record.py, image.py    the registers, and where Unicorn keeps them
     arithmetic.py, functions.py, exact_*.py     the exact model
-    sse.py, fma.py, half.py, lanes.py           replacements for vector instructions
-    x87.py, x87_routines.py, wide.py            replacements for the x87
+    sse.py, fma*.py, half.py, lanes.py          replacements for vector instructions
+    x87*.py, transcendental.py, wide.py         replacements for the x87
     controls.py                                 replacements that read or load the settings
     careful.py, mmx.py                          checks around other replacements
 

@@ -1,26 +1,22 @@
-"""Fused multiply-add, in the guest's integer instructions.
-
-A C library's mathematics is full of it, so there are three ways, from the fastest:
-
-1. `_quick_lane` has no branch. It takes moderate exponents, when rounding is to nearest and the
-   inexact flag is set already. For a scalar instruction it is written in place.
-2. `_general_lane` takes all zeros and normal numbers, and any rounding.
-3. Python takes denormals, infinities, NaNs and results out of range.
-
-The first two put each significand's integer bit at bit 61, multiply into rdx:rax, and add with
-the smaller term shifted right. Whatever a shift loses is kept as some bit below the rounding.
-"""
+"""Replacements for the FMA instructions. fma_lanes.py has the arithmetic."""
 
 from __future__ import annotations
 
 import re
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from harness.machine.isa import uppers
-from harness.machine.isa.floating import lanes, window
-from harness.machine.isa.floating.arithmetic import DOUBLE, DOWN, INEXACT, SINGLE, Format
-from harness.machine.isa.floating.writing import exact_sse, fields, or_python
+from harness.machine.isa.floating import lanes
+from harness.machine.isa.floating.arithmetic import DOUBLE, SINGLE
+from harness.machine.isa.floating.fma_lanes import (
+    COPIES,
+    OPERANDS,
+    REGISTERS,
+    Kind,
+    quick_lane,
+    routine,
+)
+from harness.machine.isa.floating.writing import exact_sse, or_python
 from harness.machine.operands import MemoryOperand, Operand, Register
 
 if TYPE_CHECKING:
@@ -29,23 +25,6 @@ if TYPE_CHECKING:
     from harness.machine.rewrite.code import Code
 
 _MNEMONIC = re.compile(r"vf(n?)m([a-z]+)(\d+)([ps])([sd])")
-_OPERANDS = ("rax", "rdx", "rsi")  # the two factors and the addend
-_REGISTERS = (*_OPERANDS, "rcx", "rdi", "r8", "r9")
-_COPIES = (lanes.FIRST, lanes.SECOND, lanes.THIRD)
-
-
-class _Kind(NamedTuple):
-    format: Format
-    negates_product: bool
-    name: str  # "add", "sub", "addsub" or "subadd"
-
-    def sized(self, register: str) -> str:
-        return f"e{register[1:]}" if self.format is SINGLE else register
-
-    @property
-    def letter(self) -> str:
-        """As in `movd` and `movq`."""
-        return "d" if self.format is SINGLE else "q"
 
 
 def replacement(_instruction: Instruction) -> Replacement:
@@ -56,7 +35,7 @@ def _replace(code: Code, instruction: Instruction) -> None:
     match = _MNEMONIC.fullmatch(instruction.mnemonic)
     assert match
     negated, name, order, shape, precision = match.groups()
-    kind = _Kind(SINGLE if precision == "s" else DOUBLE, bool(negated), name)
+    kind = Kind(SINGLE if precision == "s" else DOUBLE, bool(negated), name)
     operands = [instruction.operands[int(digit) - 1] for digit in order]
     target = instruction.operands[0]
     assert isinstance(target, Register)
@@ -73,16 +52,16 @@ def _replace(code: Code, instruction: Instruction) -> None:
 
 
 def _in_place(
-    code: Code, kind: _Kind, target: Register, operands: list[Operand], stashes: list[str]
+    code: Code, kind: Kind, target: Register, operands: list[Operand], stashes: list[str]
 ) -> None:
     """Borrowing through memory would take longer than the arithmetic, so the program's registers
     wait in xmm registers. Only the first load can fault, and nothing has changed by then."""
-    places = [(stashes[index // 2], index % 2) for index in range(len(_REGISTERS))]
-    stashed = list(zip(_REGISTERS, places, strict=True))
+    places = [(stashes[index // 2], index % 2) for index in range(len(REGISTERS))]
+    stashed = list(zip(REGISTERS, places, strict=True))
     save = "\n".join(f"pinsrq {xmm}, {name}, {half}" for name, (xmm, half) in stashed)
     restore = "\n".join(f"pextrq {name}, {xmm}, {half}" for name, (xmm, half) in stashed)
     flags = stashes[-1]
-    loads = list(zip(map(kind.sized, _OPERANDS), operands, strict=True))
+    loads = list(zip(map(kind.sized, OPERANDS), operands, strict=True))
 
     code.emit(save)
     for register, operand in loads:
@@ -92,7 +71,7 @@ def _in_place(
     for register, operand in loads:
         if isinstance(operand, Register):
             code.emit(f"mov{kind.letter} {register}, {operand}")
-    code.emit(_quick_lane(kind, flags))
+    code.emit(quick_lane(kind, flags))
     # The flags come back far more cheaply if OF is clear, so that is one more condition.
     code.emit(f"""
         pextrb ecx, {flags}, 8
@@ -109,319 +88,16 @@ def _in_place(
 
 
 def _by_routine(
-    code: Code, kind: _Kind, target: Register, operands: list[Operand], size: int
+    code: Code, kind: Kind, target: Register, operands: list[Operand], size: int
 ) -> None:
-    with or_python(code, exact_sse, *_REGISTERS, "rbx", "vector"):
+    with or_python(code, exact_sse, *REGISTERS, "rbx", "vector"):
         spare = code.loans[-1].register
-        for address, operand in zip(_COPIES, operands, strict=True):
+        for address, operand in zip(COPIES, operands, strict=True):
             lanes.copy_in(code, address, operand, spare, size)
         code.emit(f"mov ebx, {size - kind.format.size}")
-        code.call(_routine(kind, spare))
+        code.call(routine(kind, spare))
         code.emit("test ebx, ebx\njns .python")
         if size < 16:
             code.emit(f"pinsr{kind.letter} {target}, [{lanes.RESULT}], 0")
         else:
             lanes.copy_out(code, target, size, spare)
-
-
-@cache
-def _routine(kind: _Kind, spare: str) -> str:
-    """Work from the lane at offset rbx down. rbx ends negative unless a lane needs Python."""
-    copies = zip(map(kind.sized, _OPERANDS), _COPIES, strict=True)
-    load = "\n".join(f"mov {register}, [rbx + {address}]" for register, address in copies)
-    return f"""
-        .lane:
-        {load}
-        {_quick_lane(kind, spare)}
-        test r8d, r8d
-        jnz .general
-        .store:
-        mov [rbx + {lanes.RESULT}], {kind.sized("rax")}
-        sub ebx, {kind.format.size}
-        jns .lane
-        ret
-        .general:
-        movzx ecx, byte [{fields().sse + window.FLAGS}]
-        or ecx, {INEXACT}
-        cmp byte [rcx + {fields().spare}], 0    ; See careful.py.
-        jne .give_up
-        {load}
-        {_general_lane(kind, spare)}
-        jmp .store
-        .give_up:
-        ret
-    """
-
-
-def _signs(kind: _Kind) -> str:
-    """Code that turns each kind of instruction into a plain rax * rdx + rsi."""
-    size, sign = kind.format.size, kind.format.bits - 1
-    lines = [f"mov rcx, {1 << sign}"]
-    if kind.negates_product:
-        lines.append("xor rax, rcx")
-    if kind.name.endswith("sub"):
-        lines.append("xor rsi, rcx")
-    if kind.name in ("addsub", "subadd"):  # Odd lanes do the opposite.
-        odd_lane = f"mov ecx, ebx\nand ecx, {size}"
-        lines.append(f"{odd_lane}\nshl rcx, {sign - size.bit_length() + 1}\nxor rsi, rcx")
-    return "\n".join(lines)
-
-
-@cache
-def _quick_lane(kind: _Kind, spare: str) -> str:
-    """Code for rax = rax * rdx + rsi, which is right if it leaves r8d zero. It uses the last
-    dword of the spare register."""
-    format = kind.format
-    fraction_bits, top = format.precision - 1, format.top_exponent
-    quarter, half = (top + 1) // 4, (top + 1) // 2
-    excess = 62 - fraction_bits  # the bits of a sum that rounding drops
-    most_shift = 63 if format is DOUBLE else 31  # With more, the result could overflow.
-
-    def significand(rotated: str) -> str:
-        return f"and {rotated}, {-2 * (top + 1)}\nor {rotated}, 1\nrorx {rotated}, {rotated}, 3"
-
-    return f"""
-        {_signs(kind)}
-        mov r9, rax                             ; r9: all ones if the terms differ in sign
-        xor r9, rdx
-        xor r9, rsi
-        shl r9, {64 - format.bits}
-        sar r9, 63
-        rorx rax, rax, {fraction_bits}
-        rorx rdx, rdx, {fraction_bits}
-        rorx rsi, rsi, {fraction_bits}
-
-        lea edi, [rax - {quarter}]              ; Each exponent must be in the middle half.
-        lea ecx, [rdx - {quarter}]
-        mov r8d, edi
-        or r8d, ecx
-        add edi, ecx
-        lea ecx, [rsi - {quarter}]
-        or r8d, ecx
-        and r8d, {half}
-        and edi, {top}
-        and ecx, {top}
-        sub ecx, edi
-        add ecx, {format.bias - 3 - quarter}    ; by how much the addend is the larger
-
-        {significand("rax")}
-        {significand("rdx")}
-        xor rax, r9
-        sub rax, r9
-        imul rdx
-
-        mov edi, ecx                            ; ecx: the product's shift; edi: the addend's
-        sar edi, 31
-        and edi, ecx
-        sub ecx, edi
-        neg edi
-        cmp edi, {most_shift}
-        cmova r8d, edi
-        mov r9d, 63
-        cmp ecx, r9d
-        cmova ecx, r9d
-        lea r9d, [rsi + rdi]                    ; the sum's sign and exponent, so far
-        pinsrd {spare}, r9d, 3
-
-        lea r9, [rdx + rdx]
-        sarx rdx, rdx, rcx
-        not ecx
-        shlx r9, r9, rcx
-        or rax, r9
-        {significand("rsi")}
-        lea r9, [rsi + rsi]
-        shrx rsi, rsi, rdi
-        not edi
-        shlx r9, r9, rdi
-        add rax, r9
-        adc rdx, rsi
-
-        lea rdi, [rdx + rdx]                    ; Shift the magnitude's top bit to bit 62.
-        xor rdi, rdx
-        mov r9d, 1
-        cmp rdi, 3
-        cmovbe r8d, r9d                         ; All of rdx has cancelled.
-        or rdi, r9
-        bsr rdi, rdi
-        mov ecx, edi
-        not ecx
-        shlx rdx, rdx, rcx
-        shlx rsi, rax, rcx
-        shr rax, 1
-        shrx rax, rax, rdi
-        or rdx, rax
-        test rsi, rsi
-        cmovz r9d, esi
-        or rdx, r9
-
-        mov rax, rdx                            ; Round to nearest, and a tie to even.
-        sar rax, {excess}
-        mov ecx, eax
-        and ecx, 1
-        mov rsi, {(1 << excess) - 1}
-        and rdx, rsi
-        shr rsi, 1
-        add rdx, rcx
-        add rdx, rsi
-        shr rdx, {excess}
-        add rax, rdx
-
-        cqo
-        xor rax, rdx
-        sub rax, rdx
-        and edx, {top + 1}
-        pextrd ecx, {spare}, 3
-        xor ecx, edx
-        lea ecx, [rcx + rdi - 63]
-        shl rcx, {fraction_bits}
-        add rax, rcx
-
-        movzx ecx, word [{fields().sse + window.ROUNDING}]
-        and ecx, {INEXACT << 8 | 0xFF}
-        xor ecx, {INEXACT << 8}
-        or r8d, ecx
-    """
-
-
-def _general_lane(kind: _Kind, spare: str) -> str:
-    """Code for rax = rax * rdx + rsi, which may jump to `.give_up`. Converting the sum from an
-    integer rounds it as MXCSR says, and raises the inexact flag."""
-    format = kind.format
-    sign, fraction_bits, top = format.bits - 1, format.precision - 1, format.top_exponent
-
-    def sign_mask(source: str) -> str:
-        return f"rorx rcx, {source}, {format.bits % 64}\nsar rcx, 63"
-
-    def significand(register: str) -> str:
-        return f"shl {register}, {63 - fraction_bits}\nbts {register}, 63\nshr {register}, 2"
-
-    def require_normal_or_zero(register: str) -> str:
-        return f"""
-            rorx rcx, {register}, {fraction_bits}
-            inc ecx
-            test ecx, {top - 1}
-            jnz .{register}_is_fine
-            mov rcx, {register}
-            shl rcx, {65 - format.bits}
-            jnz .give_up
-            .{register}_is_fine:
-        """
-
-    def test_for_zero(register: str) -> str:
-        return f"mov rcx, {register}\nshl rcx, {65 - format.bits}"
-
-    return f"""
-        {_signs(kind)}
-        {"".join(map(require_normal_or_zero, _OPERANDS))}
-        {test_for_zero("rax")}
-        jz .no_product
-        {test_for_zero("rdx")}
-        jz .no_product
-        {test_for_zero("rsi")}
-        jnz .addend
-        xor esi, esi
-        mov r8d, {-4 * top}
-        jmp .product
-        .no_product:
-        xor rdx, rax
-        mov rax, rsi
-        {test_for_zero("rsi")}
-        jnz .fused
-        xor rdx, rsi
-        bt rdx, {sign}
-        jnc .fused
-        .cancelled:
-        xor eax, eax
-        cmp byte [{fields().sse + window.ROUNDING}], {DOWN}
-        sete al
-        shl rax, {sign}
-        jmp .fused
-
-        .addend:                                ; rsi: its signed significand; r8d: its exponent
-        rorx r8, rsi, {fraction_bits}
-        and r8d, {top}
-        {sign_mask("rsi")}
-        {significand("rsi")}
-        xor rsi, rcx
-        sub rsi, rcx
-        .product:                               ; rdx:rax, and edi for the exponent of rdx
-        rorx rdi, rax, {fraction_bits}
-        rorx rcx, rdx, {fraction_bits}
-        and edi, {top}
-        and ecx, {top}
-        lea edi, [rdi + rcx + {3 - format.bias}]
-        mov rcx, rax
-        xor rcx, rdx
-        {sign_mask("rcx")}
-        {significand("rax")}
-        {significand("rdx")}
-        xor rax, rcx
-        sub rax, rcx
-        imul rdx
-        mov ecx, r8d
-        sub ecx, edi
-        jns .addend_is_larger
-
-        mov r8d, edi
-        neg ecx
-        cmp ecx, 63
-        jbe .align_addend
-        sub ecx, 63                             ; so small that it can only tip the rounding
-        mov edi, 63
-        cmp ecx, edi
-        cmova ecx, edi
-        sarx rdi, rsi, rcx
-        shlx rcx, rdi, rcx
-        cmp rcx, rsi
-        setne cl
-        movzx esi, cl
-        or rsi, rdi
-        mov ecx, 63
-        .align_addend:
-        sarx rdi, rsi, rcx
-        neg ecx
-        shlx rsi, rsi, rcx
-        add rax, rsi
-        adc rdx, rdi
-        mov rcx, rdx
-        or rcx, rax
-        jz .cancelled
-        .normalize:
-        lea rcx, [rdx + rdx]
-        xor rcx, rdx
-        or rcx, 2
-        bsr rcx, rcx
-        xor ecx, 63
-        shld rdx, rax, cl
-        shlx rax, rax, rcx
-        sub r8d, ecx
-        cmp ecx, 62
-        je .normalize
-        jmp .round
-
-        .addend_is_larger:
-        mov edi, 63
-        cmp ecx, edi
-        cmova ecx, edi
-        sarx rdi, rdx, rcx
-        shlx rcx, rdi, rcx
-        xor rcx, rdx
-        or rax, rcx
-        lea rdx, [rsi + rdi]
-
-        .round:                                 ; rdx, and in rax what is lost
-        lea ecx, [r8 - 2]
-        cmp ecx, {top - 5}
-        ja .give_up
-        mov rcx, rax
-        neg rcx
-        or rax, rcx
-        shr rax, 63
-        or rdx, rax
-        cvtsi2s{"s" if format is SINGLE else "d"} {spare}, rdx
-        mov{kind.letter} {kind.sized("rax")}, {spare}
-        sub r8, {format.bias + 61}
-        shl r8, {fraction_bits}
-        add rax, r8
-        .fused:
-    """

@@ -18,10 +18,18 @@ from fractions import Fraction
 
 from harness.machine import private
 from harness.machine.isa.floating.arithmetic import EXTENDED, Value
+from harness.machine.isa.floating.writing import (
+    fields,
+    load_environment,
+    store_environment,
+    x87_offset,
+)
 
 REGISTERS = ("rax", "rcx", "rdx", "rbx", "rsi", "rdi", "r8", "r9", "r10")
 HIGH, LOW, EXPONENT, SIGN, SIZE = 0, 8, 16, 24, 32  # of a number in memory
+RESULT, SECOND_RESULT = private.scratch(16), private.scratch(16)  # 80 bits each
 
+_ENVIRONMENT = private.scratch(32)
 _EXTENDED_BIAS = EXTENDED.bias - 1  # for a significand below 1
 _WORD = (1 << 64) - 1
 #: A term of a series needs only 64 bits if it is as small as the first of these.
@@ -32,8 +40,8 @@ def constant(value: Value) -> int:
     """The address of a number that the guest can read."""
     length = value.significand.bit_length()
     significand = value.significand << 128 >> length
-    fields = (significand >> 64, significand & _WORD, value.exponent + length, value.negative)
-    return private.constant(struct.pack("<QQqQ", *fields))
+    words = (significand >> 64, significand & _WORD, value.exponent + length, value.negative)
+    return private.constant(struct.pack("<QQqQ", *words))
 
 
 class Routine:
@@ -51,6 +59,31 @@ class Routine:
         """Add instructions. A label that begins with two dots is known only in this text."""
         self._labels += 1
         self._parts.append(text.replace("..", f".{self._labels}_"))
+
+    # The x87
+
+    def locate(self, place: int) -> str:
+        """Write code that changes rcx, and return the address of st(place) in terms of that."""
+        self.emit(x87_offset(place))
+        return f"rcx + {fields().registers}"
+
+    def load_register(self, place: int) -> None:
+        self.load_extended(self.locate(place))
+
+    def set_condition(self, changed: int, value: str) -> None:
+        """Change some condition codes, if they are not as wanted. Only `fldenv` can do that."""
+        self.emit(f"""
+            movzx eax, word [{fields().status}]
+            xor eax, {value}
+            and eax, {changed}
+            jz ..right
+            {store_environment(_ENVIRONMENT)}
+            xor [{_ENVIRONMENT + 4}], eax
+            {load_environment(_ENVIRONMENT)}
+            ..right:
+        """)
+
+    # Wide numbers
 
     def load(self, number: int) -> None:
         self.emit(f"""
