@@ -1,10 +1,5 @@
 ; The controls: from the tick's key events to what the player wants in this tick.
-%include "macros.inc"
-%include "platform.inc"
-%include "raycaster/world.inc"
-
-extern platform_read_keys, key_events, key_event_count
-extern key_is_held, key_down_ticks, key_streak, key_carry, key_let_go
+%include "raycaster/input.inc"
 
 HOLD_TICKS          equ 8           ; a key that is down for less was tapped
 HELD_TURN           equ 2           ; degrees a tick, and one more on every other: 150 a second
@@ -21,6 +16,9 @@ variable key_right, 8
 variable turn_degrees, 8            ; clockwise
 variable key_shoot, 8
 variable key_use, 8
+variable key_swap, 8
+variable key_pistol, 8
+variable key_shotgun, 8
 variable key_pause, 8
 variable key_minimap, 8
 variable key_look, 8
@@ -43,7 +41,16 @@ endstruc
 
 table play_commands
     command KEY_SPACE, key_shoot
+    command KEY_MOUSE_LEFT, key_shoot
     command 'e', key_use
+    command KEY_MOUSE_RIGHT, key_use
+    command 'f', key_swap
+    command KEY_TAB, key_swap
+    command KEY_MOUSE_MIDDLE, key_swap
+    command '1', key_pistol
+    command KEY_WHEEL_UP, key_pistol
+    command '2', key_shotgun
+    command KEY_WHEEL_DOWN, key_shotgun
     command 'p', key_pause
     command 'm', key_minimap
     command 'v', key_look
@@ -69,11 +76,12 @@ table axis_keys, ALL_AXIS_KEYS
     db      KEY_LEFT, KEY_RIGHT, 0, 0
 endtable
 
+variable mouse_turn_left_over, 4    ; less than a degree, in the platform's units
 variable press_count, 8
 variable presses_before_tick, 8
 variable pressed_as, ALL_AXIS_KEYS * 8      ; the press_count of each one's latest press
 
-; Read the keyboard, and set every variable above.
+; Read the keyboard and the mouse, and set every variable above.
 proc process_input, rbx
     call    platform_read_keys
     xor     eax, eax
@@ -111,6 +119,8 @@ proc process_input, rbx
     call    read_turn
     mov     rbx, rax
     call    read_aim
+    add     rbx, rax
+    call    read_mouse_turn
     add     rax, rbx
     mov     [turn_degrees], rax
     mov     edi, key_left
@@ -119,10 +129,24 @@ proc process_input, rbx
 
     mov     edi, KEY_SPACE
     call    key_down_ticks
-    test    eax, eax
+    mov     ebx, eax
+    mov     edi, KEY_MOUSE_LEFT
+    call    key_down_ticks
+    or      eax, ebx
     jz      .done
     mov     byte [key_shoot], 1
 .done:
+endproc
+
+; out:  rax = whole degrees that the mouse turns in this tick; the rest waits for the next
+leaf read_mouse_turn
+    mov     eax, [mouse_turn_left_over]
+    add     eax, [pointer_turn_right]
+    cdq
+    mov     ecx, POINTER_DEGREE
+    idiv    ecx
+    mov     [mouse_turn_left_over], edx
+    cdqe
 endproc
 
 ; Set one of two flags by a number's sign, and clear the other.

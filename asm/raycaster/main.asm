@@ -1,17 +1,8 @@
 ; The raycaster's loop, and the way from one scene to the next. A tick flows one way:
 ; keys, rules, picture, screen. When the screen is behind, the last two are left out.
-%include "macros.inc"
-%include "platform.inc"
-%include "raycaster/world.inc"
-
-extern platform_start, platform_exit, platform_sleep, platform_resize, platform_ready
-extern platform_present, platform_read_keys, platform_switch_look, platform_cramped
-extern keys_release_all, text_clear
-extern process_input, any_key, quit_flag, key_use, key_pause, key_minimap, key_look
-extern key_retry, key_continue, key_escape
-extern game_arguments, init_game, update_game, toggle_door, next_level
-extern game_over_flag, victory_flag, editing_flag, editor_tick, editor_draw
-extern render_init, render_start_screen, render_frame
+%include "raycaster/input.inc"
+%include "raycaster/levels/level.inc"
+%include "raycaster/render/entries.inc"
 
 SCENE_START         equ 0
 SCENE_PLAY          equ 1
@@ -21,16 +12,19 @@ variable scene, 4
 variable picture_is_new, 4          ; the next frame cannot build on the last
 variable paused_flag, 8
 variable minimap_hidden, 8
+variable editing_flag, 8
+variable pointer_mode_set, 4          ; POINTER_*, as last set
 
 string game_name, "baremetal"
 
 table game_usage
-    db      "usage: baremetal [OPTION]... [FILE | --edit FILE]", 10
+    db      "usage: baremetal [OPTION]... [FILE... | --edit FILE]", 10
     db      10
-    db      "  FILE                       play this level", 10
-    db      "  --edit FILE                edit it, or make a new one", 10
-    db      "  --look blocks|pixels       shade blocks, or half blocks (V switches)", 10
+    db      "  FILE...                    play these levels in turn", 10
+    db      "  --edit FILE                edit a level, or make a new one", 10
+    db      "  --look pixels|blocks       half blocks, or shade blocks (V switches)", 10
     db      "  --colors true|256|16|none  by default, as the environment says", 10
+    db      "  --no-mouse                 leave the mouse to the terminal", 10
     db      "  --help, --version", 10, 0
 endtable
 
@@ -43,15 +37,13 @@ endtable
 proc game_main, rbx
     alias   ticks_due, rbx
     call    game_arguments
-    mov     edi, LOOKS_EITHER
-    call    platform_start
-    mov     edi, SCENE_EDITOR
     cmp     qword [editing_flag], 0
-    jne     .begin
-    call    init_game
-    mov     edi, SCENE_START
-.begin:
-    call    enter_scene
+    je      .start
+    call    open_editor                     ; which may refuse the file, before the screen is taken
+.start:
+    mov     edi, LOOKS_PIXELS_FIRST
+    call    platform_start
+    call    leave_play
 
     mov     ticks_due.d, 1
 .tick:
@@ -60,11 +52,12 @@ proc game_main, rbx
     call    rax
     dec     ticks_due.d
     jnz     .tick
+    call    choose_pointer_mode
     call    show_frame
     call    platform_sleep
     mov     ticks_due.d, eax
     jmp     .tick
-endproc noreturn
+endproc after_jump
 
 ; Go to a scene, or begin the same one anew.
 ; in:   edi = SCENE_*
@@ -74,6 +67,22 @@ proc enter_scene
     mov     qword [paused_flag], 0
     call    text_clear
     call    keys_release_all                ; the key that led here does nothing more
+endproc
+
+; The mouse turns the view during play. At other times it points at cells.
+leaf choose_pointer_mode
+    mov     edi, POINTER_CURSOR
+    cmp     dword [scene], SCENE_PLAY
+    jne     .chosen
+    cmp     qword [paused_flag], 0
+    jne     .chosen
+    mov     edi, POINTER_LOOK
+.chosen:
+    cmp     edi, [pointer_mode_set]
+    je      .done
+    mov     [pointer_mode_set], edi
+    tail_call pointer_set_mode
+.done:
 endproc
 
 ; Draw the scene and send it, unless the screen is behind.
@@ -88,7 +97,7 @@ proc show_frame
     cmp     dword [scene], SCENE_EDITOR
     jne     .game
     call    editor_draw
-    return  platform_present
+    tail_call platform_present
 
 .game:
     test    edi, edi
@@ -98,7 +107,7 @@ proc show_frame
     cmp     dword [scene], SCENE_START
     jne     .play
     call    render_start_screen
-    return  platform_present
+    tail_call platform_present
 .play:
     call    render_frame
     call    platform_present
@@ -108,22 +117,50 @@ endproc
 ; Exit at the player's wish.
 leaf end_game
     xor     edi, edi
-    return  platform_exit
-endproc noreturn
+    tail_call platform_exit
+endproc after_jump
 
-; Wait for a key.
+; Hand the current level to the editor: its file, or a copy if it is a built-in one.
+leaf open_editor
+    mov     rax, [level_number]
+    mov     rax, [file_paths + rax * 8]
+    mov     [level_path], rax
+    mov     byte [editing_flag], 1
+    mov     byte [own_level_flag], 1
+    tail_call editor_open
+endproc after_jump
+
+; Go to the editor if a level is being made, and otherwise to the start screen.
+proc leave_play
+    mov     edi, SCENE_EDITOR
+    cmp     qword [editing_flag], 0
+    jne     .enter
+    call    init_game                       ; the screen names its level
+    mov     edi, SCENE_START
+.enter:
+    tail_call enter_scene
+endproc after_jump
+
+; Let the menu have the keys.
 proc tick_start_screen
     call    process_input
     cmp     qword [quit_flag], 0
     jne     .quit
-    cmp     qword [any_key], 0
-    je      .done
+    call    menu_tick
+    cmp     eax, MENU_START
+    je      .start
+    ja      .edit
+    or      [picture_is_new], eax           ; MENU_CHANGED
+    return
+.start:
     mov     edi, SCENE_PLAY
-    return  enter_scene
+    tail_call enter_scene
+.edit:
+    call    open_editor
+    tail_call leave_play
 .quit:
-    return  end_game
-.done:
-endproc
+    tail_call end_game
+endproc after_jump
 
 ; Let the editor have the keys, until it asks to play or to quit.
 proc tick_editor
@@ -133,9 +170,9 @@ proc tick_editor
     je      .quit
     cmp     eax, EDITOR_PLAY
     jne     .done
-    return  play_afresh
+    tail_call play_afresh
 .quit:
-    return  end_game
+    tail_call end_game
 .done:
 endproc
 
@@ -146,16 +183,22 @@ proc play_afresh
     call    enter_scene
 endproc
 
-; Play one tick, or leave for another scene.
+; Play one tick, or leave for another scene. During play, R and Esc first pause the game,
+; so that a slip of the finger loses nothing.
 proc tick_play
+    alias   stopped, rcx
     call    process_input
-    mov     rax, [key_escape]
-    and     rax, [editing_flag]
-    or      rax, [quit_flag]
-    jnz     .leave
+    mov     stopped, [paused_flag]
+    or      stopped, [game_over_flag]
+    or      stopped, [victory_flag]
     mov     rax, [key_retry]
-    and     rax, [game_over_flag]
+    and     rax, stopped
     jnz     .retry
+    or      stopped, [editing_flag]
+    test    stopped, [key_escape]
+    jnz     .leave
+    cmp     qword [quit_flag], 0
+    jne     .quit
     mov     rax, [key_continue]
     and     rax, [victory_flag]
     jz      .go_on
@@ -163,7 +206,7 @@ proc tick_play
     jne     .leave
     call    next_level
     mov     edi, SCENE_PLAY
-    return  enter_scene
+    tail_call enter_scene
 
 .go_on:
     call    apply_switches
@@ -179,15 +222,14 @@ proc tick_play
     return
 
 .retry:
-    return  play_afresh
-.leave:
-    mov     edi, SCENE_EDITOR
-    cmp     qword [editing_flag], 0
-    je      .quit
-    return  enter_scene
+    tail_call play_afresh
 .quit:
-    return  end_game
-endproc noreturn
+    cmp     qword [editing_flag], 0
+    jne     .leave
+    tail_call end_game
+.leave:
+    tail_call leave_play
+endproc after_jump
 
 ; Act on the keys that change what is shown, and not the world.
 leaf apply_switches
@@ -197,6 +239,8 @@ leaf apply_switches
     or      rax, [victory_flag]
     jnz     .look
     mov     rax, [key_pause]
+    or      rax, [key_retry]
+    or      rax, [key_escape]
     xor     [paused_flag], rax
 .look:
     cmp     qword [key_look], 0

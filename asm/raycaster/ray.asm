@@ -1,10 +1,5 @@
 ; The one DDA: a ray from the player to the first wall, for the rules and the picture.
-%include "macros.inc"
-%include "raycaster/world.inc"
 %include "raycaster/ray.inc"
-
-extern cos_table, sin_table
-extern door_slide, door_state, player_x, player_y, world_map
 
 MAX_STEPS           equ 64
 NEVER               equ 0x3FFF_FFFF_FFFF_FFFF
@@ -18,8 +13,8 @@ leaf cast_ray
     mov     rsi, [sin_table + rdi * 8]
     mov     rdi, [cos_table + rdi * 8]
     mov     edx, DOORS_AS_RULED
-    jmp     ray_trace
-endproc noreturn
+    tail_call ray_trace
+endproc after_jump
 
 ; Follow a ray from the player. The distance is in lengths of the direction, so a
 ; direction that ends on the camera plane gives the perpendicular distance.
@@ -129,7 +124,7 @@ leaf ray_trace, 40
 
     movzx   edx, byte [world_map + cell]
     cmp     edx, CELL_DOOR
-    je      .door
+    jae     .door
 .hit:
     cmp     eax, 1
     adc     eax, 0
@@ -147,13 +142,13 @@ leaf ray_trace, 40
     test    sil, sil
     js      .right_leaf
     add     esi, edx
-    mov     edx, CELL_DOOR
+    mov     dl, [world_map + cell]
     test    sil, sil
     jns     .hit
     jmp     .pass
 .right_leaf:
     sub     esi, edx
-    mov     edx, CELL_DOOR
+    mov     dl, [world_map + cell]
     test    sil, sil
     js      .hit
 .pass:
@@ -169,4 +164,4 @@ leaf ray_trace, 40
 .never_y:
     mov     side_y, NEVER
     jmp     .start
-endproc noreturn
+endproc after_jump

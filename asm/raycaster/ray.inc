@@ -1,6 +1,9 @@
 ; What callers of ray.asm pass and get back.
 %ifndef RAY_INC
 %define RAY_INC
+%include "raycaster/world.inc"
+
+public cast_ray, ray_trace
 
 RAY_SHIFT           equ 10
 RAY_UNIT            equ 1 << RAY_SHIFT  ; one cell, in a direction or a distance

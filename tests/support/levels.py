@@ -4,7 +4,7 @@ import harness
 from tests.support import ROOT
 
 BUILT_IN = sorted((ROOT / "asm/raycaster/levels").glob("*.level"))
-TILES = ".#BMW+OIKE*!>v<^ "
+TILES = ".#BMW+L)]$?OIK([EJCZHA/*!>v<^ "
 
 ROOM = """\
 A room
@@ -42,6 +42,26 @@ def title(program):
     return program.struct("level", "Level").title.split(b"\0")[0].decode()
 
 
+def author(program):
+    return program.struct("level", "Level").author.split(b"\0")[0].decode()
+
+
+def fault(program, check):
+    """None, or the check's message with the column and the row that it points at."""
+    result = program.call(check)
+    if result.eax == 0:
+        return None
+    place = None if result.edx == 0xFFFFFFFF else divmod(result.edx, 32)[::-1]
+    return program.string(result.eax), place
+
+
+def written(program):
+    """The level's text, as it would be saved."""
+    buffer = bytearray(program["LEVEL_TEXT_ROOM"])
+    program.call("level_format", buffer)
+    return bytes(buffer).partition(b"\0")[0]
+
+
 def drawn(program):
     """The level's map as lines of text, without blanks after them or empty lines below."""
     text = "".join(TILES[tile] for tile in program.struct("level", "Level").tiles)
@@ -58,10 +78,11 @@ def status(game):
 
 
 class World:
-    """The rules alone, at the start of a level, with every call checked in strict mode."""
+    """The rules alone, at the start of a level. By default, calls are in strict mode."""
 
-    def __init__(self, *rows):
-        self.program = harness.load("baremetal", strict=True)
+    def __init__(self, *rows, difficulty=0, strict=True):
+        self.program = harness.load("baremetal", strict=strict)
+        self.program["difficulty"] = difficulty
         assert parse(self.program, walled(*rows)) is None
         self.program["own_level_flag"] = 1
         self.program.call("init_game")
@@ -74,6 +95,14 @@ class World:
         self.program[name] = value
 
     @property
+    def enemies(self):
+        return [each for each in self.sprites if each.type == self["SPRITE_ENEMY"]]
+
+    @property
+    def fireballs(self):
+        return [each for each in self.program.array("missiles", "Missile") if each.type]
+
+    @property
     def position(self):
         return self["player_x"], self["player_y"]
 
@@ -83,7 +112,16 @@ class World:
 
     def tick(self, count=1, turn=0, **keys):
         self["turn_degrees"] = turn
-        for key in "up", "down", "strafe_left", "strafe_right", "shoot":
+        for key in (
+            "up",
+            "down",
+            "strafe_left",
+            "strafe_right",
+            "shoot",
+            "swap",
+            "pistol",
+            "shotgun",
+        ):
             self[f"key_{key}"] = keys.pop(key, 0)
         assert not keys
         for _ in range(count):

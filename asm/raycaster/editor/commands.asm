@@ -1,13 +1,5 @@
 ; What each key does in the editor.
-%include "macros.inc"
 %include "raycaster/editor/editor.inc"
-extern key_events, key_event_count
-extern neighbour, tile_of_character, level_check, level_check_goal
-extern history_commit, history_revert, history_move, history_now
-extern editor_cursor, editor_anchor, editor_brush
-extern paint_at_cursor, paint_fill, paint_room, shift_map
-extern editor_save, editor_restore, editor_has_changes, restored_flag, editor_stale
-extern begin_title, end_title, title_rub_out, title_type
 
 string nothing_to_undo, AS_WARNING, " Nothing to undo."
 string nothing_to_redo, AS_WARNING, " Nothing to redo."
@@ -15,6 +7,7 @@ string map_at_edge, AS_WARNING, " The map is at the edge already."
 
 variable editor_mode, 4                     ; MODE_*
 variable editor_notice, 4                   ; a string to show until the next key, or 0
+variable quit_once_saved, 4                 ; 1 while a name is asked for on the way out
 variable outcome, 4                         ; EDITOR_*
 
 struc Command
@@ -45,13 +38,21 @@ table commands
     command 'g', go_to_fault
     command 'p', play
     command 's', save
+    command 'n', ask_for_name
     command 'q', ask_to_quit
     command 0, move_or_place
+.name:
+    command KEY_ENTER, save_as
 .title:
-    command KEY_ENTER, end_title
+    command KEY_ENTER, end_typing
+    command KEY_TAB, switch_field
     command KEY_ESCAPE, cancel
-    command KEY_BACKSPACE, title_rub_out
-    command 0, title_type
+    command KEY_BACKSPACE, rub_out
+    command 0, type_character
+.replace:
+    command 'r', replace_file
+    command KEY_ESCAPE, ask_for_name
+    command 0, ignore
 .quit:
     command 's', save_and_quit
     command 'd', quit
@@ -66,14 +67,16 @@ endtable
 
 table mode_commands, MODE_COUNT
     times 3 db commands.map - commands
-    db      commands.title - commands, commands.quit - commands, commands.restore - commands
+    times 2 db commands.title - commands
+    db      commands.name - commands, commands.replace - commands
+    db      commands.quit - commands, commands.restore - commands
 endtable
 
 table arrow_directions, DIRECTIONS          ; from KEY_UP on
     db      NORTH, SOUTH, EAST, WEST
 endtable
 
-; Act on this tick's keys.
+; Act on this tick's keys, and on the mouse.
 ; out:  eax = EDITOR_*
 proc editor_tick, rbx
     xor     ebx, ebx
@@ -85,18 +88,28 @@ proc editor_tick, rbx
     cmp     ebx, [key_event_count]
     jae     .done
     mov     edi, [key_events + rbx * KeyEvent_size]
+    mov     esi, [pointer_places + rbx * Place_size]
     inc     ebx
+    cmp     dil, KEY_MOUSE_LEFT
+    jae     .mouse
     call    editor_key
+    jmp     .event
+.mouse:
+    call    editor_mouse
     jmp     .event
 .done:
 endproc
 
 ; in:   edi = KeyEvent
-proc editor_key
-    mov     eax, edi
-    cmp     ah, KEY_RELEASED
+proc editor_key, rbx
+    mov     ebx, edi
+    cmp     bh, KEY_RELEASED
     je      .done
-    mov     esi, edi
+    call    end_stroke
+    mov     eax, ebx
+    mov     edi, ebx
+    mov     esi, ebx
+    mov     byte [scroll_margin], SCROLL_MARGIN
     mov     byte [editor_stale], 1
     and     dword [editor_notice], 0
     test    esi, MOD_CTRL << KeyEvent.modifiers * 8
@@ -105,9 +118,9 @@ proc editor_key
     je      .interrupt
     cmp     al, 's'
     jne     .done
-    return  save
+    tail_call save
 .interrupt:
-    return  ask_to_quit
+    tail_call ask_to_quit
 
 .plain:
     shr     edi, KeyEvent.character * 8     ; what it types, or else the key itself
@@ -140,44 +153,45 @@ endproc
 ; End the pen's stroke, the room or the question, and keep what was done as one step.
 leaf finish
     mov     byte [editor_mode], MODE_PLAIN
-    return  history_commit
-endproc noreturn
+    tail_call history_commit
+endproc after_jump
 
 ; End it, and drop what was done.
 leaf cancel
+    and     dword [quit_once_saved], 0
     mov     byte [editor_mode], MODE_PLAIN
-    return  history_revert
-endproc noreturn
+    tail_call history_revert
+endproc after_jump
 
 leaf put_tool_away
     cmp     byte [editor_mode], MODE_ROOM
     je      .drop
-    return  finish
+    tail_call finish
 .drop:
-    return  cancel
-endproc noreturn
+    tail_call cancel
+endproc after_jump
 
 ; Let the pen or the room follow the cursor and the brush.
 proc follow_tool
     cmp     byte [editor_mode], MODE_PEN
     jb      .done
     ja      .room
-    return  paint_at_cursor
+    tail_call paint_at_cursor
 .room:
     call    history_revert
-    return  paint_room
+    tail_call paint_room
 .done:
 endproc
 
 leaf toggle_pen
     mov     edi, MODE_PEN
-    return  toggle_tool
-endproc noreturn
+    tail_call toggle_tool
+endproc after_jump
 
 leaf toggle_room
     mov     edi, MODE_ROOM
-    return  toggle_tool
-endproc noreturn
+    tail_call toggle_tool
+endproc after_jump
 
 ; Finish with the tool in hand or, if there is none, take one up.
 ; in:   edi = its mode
@@ -185,23 +199,23 @@ leaf toggle_tool
     xchg    edi, [editor_mode]
     cmp     edi, MODE_PLAIN
     je      .begin
-    return  finish
+    tail_call finish
 .begin:
     mov     eax, [editor_cursor]
     mov     [editor_anchor], eax
-    return  follow_tool
-endproc noreturn
+    tail_call follow_tool
+endproc after_jump
 
 proc use_brush
     call    paint_at_cursor
-    return  finish
-endproc noreturn
+    tail_call finish
+endproc after_jump
 
 proc fill
     call    finish
     call    paint_fill
-    return  finish
-endproc noreturn
+    tail_call finish
+endproc after_jump
 
 ; Tab takes the next brush, and with Shift the one before.
 leaf cycle_brush
@@ -215,13 +229,13 @@ leaf cycle_brush
     mov     ecx, TILE_COUNT
     div     ecx
     mov     [editor_brush], edx
-    return  follow_tool
-endproc noreturn
+    tail_call follow_tool
+endproc after_jump
 
 leaf erase
     mov     edi, ' '
-    return  move_or_place
-endproc noreturn
+    tail_call move_or_place
+endproc after_jump
 
 ; An arrow moves; a tile's character becomes the brush, and is painted.
 proc move_or_place
@@ -231,20 +245,24 @@ proc move_or_place
     movzx   edi, byte [arrow_directions + rax]
     test    esi, MOD_SHIFT << KeyEvent.modifiers * 8
     jnz     .shift
-    return  move_cursor
+    tail_call move_cursor
 .shift:
-    return  move_map
+    tail_call move_map
 
 .character:
+    cmp     edi, 'd'                        ; as in a file
+    jne     .tile
+    mov     dil, '+'
+.tile:
     call    tile_of_character
     test    eax, eax
     js      .done
     mov     [editor_brush], eax
     cmp     byte [editor_mode], MODE_PLAIN
     jne     .tool
-    return  use_brush
+    tail_call use_brush
 .tool:
-    return  follow_tool
+    tail_call follow_tool
 .done:
 endproc
 
@@ -256,7 +274,7 @@ proc move_cursor
     test    eax, eax
     js      .done
     mov     [editor_cursor], eax
-    return  follow_tool
+    tail_call follow_tool
 .done:
 endproc
 
@@ -271,7 +289,7 @@ proc move_map, rbx
     jz      .at_edge
     mov     edi, ebx
     call    move_cursor
-    return  finish
+    tail_call finish
 .at_edge:
     mov     dword [editor_notice], map_at_edge
 endproc
@@ -279,14 +297,14 @@ endproc
 leaf undo
     or      edi, -1
     mov     esi, nothing_to_undo
-    return  travel
-endproc noreturn
+    tail_call travel
+endproc after_jump
 
 leaf redo
     mov     edi, 1
     mov     esi, nothing_to_redo
-    return  travel
-endproc noreturn
+    tail_call travel
+endproc after_jump
 
 ; in:   edi = -1 or 1 steps through the history, esi = notice if there is no such step
 proc travel, rbx, rbp
@@ -302,7 +320,7 @@ proc travel, rbx, rbp
 .moved:
     cmp     dword [history_now], 0
     jne     .done
-    and     dword [restored_flag], 0        ; restoring is undone, so its file must stay
+    tail_call forget_restoring
 .done:
 endproc
 
@@ -333,35 +351,59 @@ proc play
     call    level_check
     test    eax, eax
     jz      .playable
-    return  go_to_fault
+    tail_call go_to_fault
 .playable:
     mov     byte [outcome], EDITOR_PLAY
 endproc
 
 proc save
-    call    end_title
-    return  editor_save
-endproc noreturn
+    call    end_typing
+    tail_call editor_save
+endproc after_jump
 
 proc restore
     call    finish
-    return  editor_restore
-endproc noreturn
+    tail_call editor_restore
+endproc after_jump
 
 proc ask_to_quit
-    call    end_title
+    call    end_typing
     call    editor_has_changes
     jnz     .ask
-    return  quit
+    tail_call quit
 .ask:
     mov     byte [editor_mode], MODE_ASK_QUIT
 endproc
 
 proc save_and_quit
     call    save
+    cmp     byte [editor_mode], MODE_NAME
+    sete    [quit_once_saved]
     test    eax, eax
     jz      .done
-    return  quit
+    tail_call quit
+.done:
+endproc
+
+proc save_as
+    call    save_if_name_is_free
+    tail_call quit_if_that_was_asked
+endproc after_jump
+
+proc replace_file
+    call    save_under_typed_name
+    tail_call quit_if_that_was_asked
+endproc after_jump
+
+; in:   eax = 1 if the level has just been saved under a new name, else 0
+leaf quit_if_that_was_asked
+    and     eax, [quit_once_saved]
+    jz      .stay
+    tail_call quit
+.stay:
+    cmp     byte [editor_mode], MODE_PLAIN
+    jne     .done
+    mov     [quit_once_saved], eax          ; saving failed
 .done:
 endproc
 

@@ -1,7 +1,5 @@
 ; Undo and redo: a ring of whole copies of the level, one after each change.
-%include "macros.inc"
 %include "raycaster/editor/editor.inc"
-extern level
 
 HISTORY_STEPS       equ 1024
 
@@ -10,8 +8,9 @@ variable history_now, 4                     ; steps are counted from 0, past the
 variable history_oldest, 4
 variable history_newest, 4
 
-; out:  rax = Level * as it was at the last commit; no other register changes
+; out:  rax = Level * as it was at the last commit
 leaf history_current
+    changes_only rax
     mov     eax, [history_now]
     and     eax, HISTORY_STEPS - 1
     imul    eax, Level_size
@@ -24,13 +23,6 @@ leaf level_matches
     mov     esi, level
     mov     ecx, Level_size / 8
     repe cmpsq
-endproc
-
-; in:   rdi = Level * to copy `level` to
-leaf level_copy_to
-    mov     esi, level
-    mov     ecx, Level_size / 8
-    rep movsq
 endproc
 
 ; Make the level as it stands a step, if it has changed since the last.
@@ -47,7 +39,7 @@ proc history_commit
     jle     .keep
     mov     [history_oldest], eax
 .keep:
-    return  history_keep
+    tail_call history_keep
 .done:
 endproc
 
@@ -55,8 +47,8 @@ endproc
 proc history_keep
     call    history_current
     mov     edi, eax
-    return  level_copy_to
-endproc noreturn
+    tail_call level_copy_to
+endproc after_jump
 
 ; Drop what has changed since the last commit.
 proc history_revert

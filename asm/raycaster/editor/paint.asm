@@ -1,7 +1,5 @@
 ; The ways to change the map.
-%include "macros.inc"
 %include "raycaster/editor/editor.inc"
-extern level, neighbour, flood, flooded, history_current
 
 variable editor_cursor, 4                   ; a cell
 variable editor_anchor, 4                   ; the cell at a room's other corner
@@ -10,13 +8,13 @@ variable editor_brush, 4                    ; a tile
 ; Put the brush's tile under the cursor.
 leaf paint_at_cursor
     mov     edi, [editor_cursor]
-    return  paint
-endproc noreturn
+    tail_call paint
+endproc after_jump
 
 ; Put the brush's tile in a cell. A start takes the place of any other.
 ; in:   edi = cell
-; out:  only rax, rcx and rdx change
 leaf paint
+    changes_only rax, rcx, rdx
     mov     eax, [editor_brush]
     mov     edx, START_TILES
     bt      edx, eax

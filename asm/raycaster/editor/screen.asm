@@ -1,22 +1,15 @@
 ; The editor's screen: a header, the map beside a panel of brushes, a status line and the keys.
-%include "macros.inc"
 %include "raycaster/editor/editor.inc"
-extern text_columns, text_rows, colour_depth, string_length, printable_append
-extern level, level_name, level_path, level_text, cannot_be_won
-extern editor_cursor, editor_mode, editor_notice, editor_fault, editor_has_changes
-extern theme_set_palette, pen_move, pen_glyph, pen_write, pen_clear_row, pen_tile
-extern pen_column, pen_row, pen_style, draw_panel
 
 HEADER_ROWS         equ 1
-PANEL_COLUMNS       equ 16                  ; with the scroll bar
-SCROLL_MARGIN       equ 2                   ; cells kept in sight beyond the cursor
 UNSAVED_COLUMNS     equ 9
-TITLE_BYTES_SHOWN   equ 60                  ; while it is typed
+TYPED_BYTES_SHOWN   equ 50
 
 variable editor_stale, 4
 variable view_across, Axis_size
 variable view_down, Axis_size
 variable fault_cell, 4
+variable scroll_margin, 4                   ; SCROLL_MARGIN, or 0 while the mouse is in use
 
 string editor_name, " BAREMETAL editor │ ", AS_BAR_BOLD
 string header_gap, AS_BAR, " │ "
@@ -24,12 +17,15 @@ string unsaved_badge, AS_WARNING, " unsaved "
 string ready, " Ready: P plays it, and Q comes back here."
 string cannot_be_played, " Cannot be played: "
 
+string to_author, "   Tab: author"
+string to_title, "   Tab: title"
+
 table key_help
-    db      KEY("←↑↓→", "move  "), KEY("Space", "paint  "), KEY("Tab", "brush  ")
-    db      KEY("Enter", "pen  "), KEY("R", "room  "), KEY("F", "fill  "), KEY("U", "undo  ")
-    db      KEY("Y", "redo"), 0
-    db      KEY("Shift+←↑↓→", "move map  "), KEY("T", "title  "), KEY("G", "go to fault  ")
-    db      KEY("P", "play  "), KEY("S", "save  "), KEY("Q", "quit"), 0
+    db      KEY("Arrows", "move  "), KEY("W", "paints wood, "), KEY("B", "brick...  ")
+    db      KEY("Space Click", "paint  "), KEY("Tab", "brush  "), KEY("Enter", "pen"), 0
+    db      KEY("R", "room  "), KEY("F", "fill  "), KEY("U", "undo  "), KEY("Y", "redo  ")
+    db      KEY("T", "title  "), KEY("P", "play  "), KEY("S", "save  "), KEY("N", "save as  ")
+    db      KEY("Q", "quit"), 0
 endtable
 
 ; The status line of each mode after MODE_PLAIN.
@@ -37,6 +33,9 @@ table mode_prompts
     db      " Pen down: move to draw, Enter to lift it.", 0
     db      " Room: move to its far corner, then Enter. Esc cancels.", 0
     db      " Title: ", 0
+    db      " Author: ", 0
+    db      " Save as: ", 0
+    db      " A file has that name already.  R: replace it   Esc: choose another", 0
     db      " Unsaved changes.  S: save and quit   D: discard them   Esc: stay", 0
     db      " Unsaved work was left in a recovery file.  R: restore it   Esc: not now", 0
 endtable
@@ -48,6 +47,7 @@ proc editor_draw, rbx
     jz      .done
     test    edi, edi
     jz      .draw
+    mov     byte [scroll_margin], SCROLL_MARGIN
     call    theme_set_palette
 .draw:
     xor     ebx, ebx
@@ -73,7 +73,11 @@ endproc
 proc lay_out
     mov     edi, view_across
     mov     esi, [text_columns]
-    sub     esi, PANEL_COLUMNS
+    dec     esi                             ; the scroll bar
+    cmp     esi, LEAST_PANEL_SCREEN - 1
+    jb      .across
+    sub     esi, PANEL_COLUMNS - 1
+.across:
     shr     esi, 1
     mov     edx, [editor_cursor]
     and     edx, MAP_SIDE - 1
@@ -90,8 +94,8 @@ proc lay_out
 endproc
 
 ; in:   rdi = Axis *, esi = room in cells, edx = the cursor's place on it
-; out:  rdi is kept
 leaf fit_axis
+    keeps   rdi
     mov     ecx, MAP_SIDE
     cmp     ecx, esi
     cmova   ecx, esi
@@ -101,11 +105,13 @@ leaf fit_axis
     mov     [rdi + Axis.origin], esi
 
     mov     eax, [rdi + Axis.first]
-    lea     esi, [rdx + SCROLL_MARGIN + 1]  ; each bound overrules those before it
+    lea     esi, [rdx + 1]                  ; each bound overrules those before it
+    add     esi, [scroll_margin]
     sub     esi, ecx
     cmp     eax, esi
     cmovl   eax, esi
-    lea     esi, [rdx - SCROLL_MARGIN]
+    mov     esi, edx
+    sub     esi, [scroll_margin]
     cmp     eax, esi
     cmovg   eax, esi
     lea     esi, [rdx + 1]
@@ -145,7 +151,7 @@ proc draw_header
     jnz     .path
     mov     edi, level_text
     mov     rsi, rdx
-    call    printable_append
+    call    string_append_printable
     mov     edi, level_text
     call    pen_write
 
@@ -170,7 +176,7 @@ proc draw_status, rbx, rbp
     test    text.d, text.d
     jnz     .notice
     mov     edx, [editor_mode]
-    test    edx, edx
+    sub     edx, [mouse_is_down]            ; a stroke of the mouse needs no prompt
     jnz     .prompt
     mov     esi, AS_GOOD
     mov     text.d, ready
@@ -205,22 +211,23 @@ proc draw_status, rbx, rbp
     call    pen_clear_row
     mov     edi, text.d
     call    pen_write
-    cmp     byte [editor_mode], MODE_TITLE
-    je      .title
+    mov     eax, [editor_mode]
+    sub     eax, MODE_TITLE
+    cmp     eax, MODE_NAME - MODE_TITLE
+    jbe     .typed
     mov     edi, fault.d
     test    edi, edi
     jz      .done
-    return  pen_write
-.title:
-    return  draw_title_so_far
+    tail_call pen_write
+.typed:
+    tail_call draw_typed_text
 .done:
 endproc
 
-; The end of the title that is being typed, and a caret.
-proc draw_title_so_far
-    mov     edi, level + Level.title
-    call    string_length
-    sub     eax, TITLE_BYTES_SHOWN
+; The end of the text that is being typed, a caret, and the way to the other field.
+proc draw_typed_text
+    call    typed_text
+    sub     eax, TYPED_BYTES_SHOWN
     jbe     .write
     add     edi, eax
 .align:
@@ -230,8 +237,16 @@ proc draw_title_so_far
 .write:
     call    pen_write
     mov     edi, '_'
-    return  pen_glyph
-endproc noreturn
+    call    pen_glyph
+    mov     edi, to_author
+    cmp     byte [editor_mode], MODE_AUTHOR
+    ja      .done
+    jb      .hint
+    mov     edi, to_title
+.hint:
+    call    pen_write
+.done:
+endproc
 
 proc draw_key_help, rbx
     mov     ebx, key_help
@@ -292,8 +307,8 @@ leaf draw_cell
     cmp     dword [colour_depth], COLOURS_NONE
     cmove   edi, edx
 .draw:
-    return  pen_tile
-endproc noreturn
+    tail_call pen_tile
+endproc after_jump
 
 ; in:   edi = row of the view
 leaf draw_scroll_bar
@@ -311,6 +326,6 @@ leaf draw_scroll_bar
     jae     .draw
     mov     edi, __?utf32?__("┃")
 .draw:
-    return  pen_glyph
+    tail_call pen_glyph
 .done:
 endproc

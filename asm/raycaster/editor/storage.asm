@@ -1,46 +1,43 @@
-; Opening and saving the file, and the recovery files beside it.
-%include "macros.inc"
-%include "platform/linux/files.inc"
+; Opening the level, saving it under its name or another, and rescuing unsaved changes.
 %include "raycaster/editor/editor.inc"
-extern platform_rescue, platform_keep_interrupt
-extern file_peek, file_replace, file_remove, file_write_beside, file_name_beside, file_sibling
-extern string_append, printable_append, reason_append, message
-extern level, level_path, level_text, level_load, level_refuse, level_clear, level_format
-extern map_first_line, find_tile, level_matches, level_copy_to
-extern history_keep, history_commit, history_revert
-extern editor_cursor, editor_anchor, editor_brush, editor_mode, editor_notice
-extern paint_room, paint_at_cursor
-
-FINGERPRINT_FACTOR  equ 16_777_619          ; any large odd number
 
 %define CELL(column, row) ((row) * MAP_SIDE + (column))
 
-string recovery_suffix, ".recovery"
+table editor_exists
+    db      1
+endtable
+
+string copy_name, "copy.level"              ; until the player gives one
+string level_suffix, ".level"
 string saved_notice, AS_GOOD, " Saved."
 string not_saved, AS_BAD, " Not saved"
 string changed_on_disk, AS_BAD, " Not saved: another program has changed the file. S overwrites it."
 string restored_notice, AS_GOOD, " Restored. Saving will remove the recovery file."
 string not_restored, AS_BAD, " Not restored"
-string rescued, "Unsaved changes are in "
-string not_rescued, "Unsaved changes could not be written"
 
 variable saved_level, Level_size            ; as the file has it
-variable fingerprint, 8                     ; of the file as it was last seen
-variable recovery_count, 4                  ; of the files that were there at the start
-variable restored_flag, 4                   ; the newest of them is in the level
+variable opened_comments, MAX_COMMENT_BYTES + 8     ; for when restoring fails or is undone
+variable chosen_name, TITLE_ROOM + 8        ; by "save as"
 
-; Load the named file, or begin a new level if it is absent or empty.
+; Load the file that level_path names, or begin a new level if it is absent or empty.
+; With no name, take the level in hand as it is.
 proc editor_open
-    mov     rdi, [level_path]
+    cmp     qword [level_path], 0
+    jne     .load
+    mov     dword [level_path], copy_name
+    jmp     .ready
+.load:
     call    level_load
-    cmp     eax, -ENOENT
+    cmp     eax, STORAGE_ABSENT
     je      .new
     test    eax, eax
     jz      .loaded
     call    level_refuse
 .loaded:
     mov     al, [level + Level.title]
-    or      eax, [map_first_line]
+    or      al, [level + Level.author]
+    or      al, [level_comments]
+    or      eax, [map_row_lines]
     jnz     .ready
 .new:
     call    begin_new_level
@@ -50,11 +47,13 @@ proc editor_open
     call    history_keep
     mov     edi, saved_level
     call    level_copy_to
-    call    look_at_file
     mov     dword [platform_rescue], editor_rescue
     mov     byte [platform_keep_interrupt], 1
-    return  count_recovery_files
-endproc noreturn
+    mov     rdi, [level_path]
+    call    document_open
+    imul    eax, MODE_ASK_RESTORE
+    mov     [editor_mode], eax
+endproc
 
 ; Put the cursor on the start or, if there is none, on the first cell.
 proc cursor_to_start
@@ -75,102 +74,77 @@ proc begin_new_level
     call    paint_room
     mov     dword [editor_cursor], CELL(12, 9)
     mov     byte [editor_brush], TILE_START + EAST
-    return  paint_at_cursor
-endproc noreturn
-
-; Set recovery_count, and offer the newest if there are any.
-proc count_recovery_files
-.probe:
-    inc     dword [recovery_count]
-    call    newest_recovery_name
-    mov     esi, level_text
-    mov     edx, 1
-    call    file_peek
-    test    eax, eax
-    js      .done
-    mov     byte [editor_mode], MODE_ASK_RESTORE
-    jmp     .probe
-.done:
-    dec     dword [recovery_count]
-endproc
-
-; out:  rdi = its path
-leaf newest_recovery_name
-    mov     rdi, [level_path]
-    mov     esi, recovery_suffix
-    mov     edx, [recovery_count]
-    return  file_name_beside
-endproc noreturn
+    tail_call paint_at_cursor
+endproc after_jump
 
 ; Take the newest recovery file as a change, which can be undone.
 proc editor_restore
-    call    newest_recovery_name
-    call    level_load
+    mov     esi, level_comments
+    mov     edi, opened_comments
+    mov     ecx, MAX_COMMENT_BYTES / 8 + 1
+    rep movsq
+    mov     esi, level_text
+    mov     edx, MAX_LEVEL_BYTES + 1
+    call    document_read_rescued
+    call    level_take_text
+    mov     dword [document_restored], 1
     test    eax, eax
     jnz     .failed
     call    cursor_to_start
-    inc     dword [restored_flag]
     mov     dword [editor_notice], restored_notice
-    return  history_commit
+    tail_call history_commit
 .failed:
     mov     edi, not_restored
     mov     esi, eax
     call    explain
-    return  history_revert
-endproc noreturn
+    call    history_revert
+    tail_call forget_restoring
+endproc after_jump
+
+; The level is as it was opened again, so the recovery file must stay.
+leaf forget_restoring
+    shr     dword [document_restored], 1
+    jnc     .done
+    mov     esi, opened_comments
+    mov     edi, level_comments
+    mov     ecx, MAX_COMMENT_BYTES / 8 + 1
+    rep movsq
+.done:
+endproc
 
 ; out:  ZF clear if the level is not as the file has it
 leaf editor_has_changes
     mov     edi, saved_level
-    return  level_matches
-endproc noreturn
+    tail_call level_matches
+endproc after_jump
 
-; Take the file's fingerprint anew.
-; out:  ZF clear if it holds something, and not what it held when last seen
-proc look_at_file
-    mov     rdi, [level_path]
-    mov     esi, level_text
-    mov     edx, MAX_LEVEL_BYTES
-    call    file_peek
-    xor     edx, edx
-    test    eax, eax
-    jle     .summed
-.byte:
-    movzx   ecx, byte [level_text + rax - 1]
-    lea     rdx, [rdx + rcx + 1]
-    imul    rdx, FINGERPRINT_FACTOR
-    dec     eax
-    jnz     .byte
-.summed:
-    test    rdx, rdx
-    jz      .done
-    cmp     rdx, [fingerprint]
-.done:
-    mov     [fingerprint], rdx
-endproc
-
-; Replace the file with the level, and say how that went.
+; Save the level, or ask for a name if it has none.
 ; out:  eax = 1 if it is saved, else 0
 proc editor_save
-    call    look_at_file
-    mov     dword [editor_notice], changed_on_disk
-    jnz     .not_saved
+    cmp     dword [level_path], copy_name
+    jne     .named
+    call    ask_for_name
+    xor     eax, eax
+    return
+.named:
+    tail_call write_document
+endproc after_jump
+
+; Replace the document with the level, and say how that went.
+; out:  eax = 1 if it is saved, else 0
+proc write_document
+    call    format_level_text
     mov     edi, level_text
-    call    level_format
-    mov     rdi, [level_path]
-    mov     esi, level_text
-    call    file_replace
+    mov     esi, eax
+    call    document_save
+    mov     dword [editor_notice], changed_on_disk
+    cmp     eax, STORAGE_CHANGED
+    je      .not_saved
     test    eax, eax
     js      .failed
     mov     edi, saved_level
     call    level_copy_to
-    call    look_at_file
     mov     dword [editor_notice], saved_notice
-    shr     dword [restored_flag], 1
-    jnc     .saved
-    call    newest_recovery_name
-    call    file_remove
-.saved:
     mov     eax, 1
     return
 .failed:
@@ -181,47 +155,106 @@ proc editor_save
     xor     eax, eax
 endproc
 
+; out:  eax = the length of the level's text, which is then in level_text
+proc format_level_text
+    mov     edi, level_text
+    call    level_format
+    mov     eax, edi
+    sub     eax, level_text
+endproc
+
+; Begin "save as", with no name typed.
+proc ask_for_name
+    call    end_typing
+    mov     edi, typed_name
+    mov     ecx, TITLE_ROOM + 8
+    xor     eax, eax
+    rep stosb
+    mov     byte [editor_mode], MODE_NAME
+endproc
+
+; Save under the name that was typed, but ask first if a file has it already.
+; A name with no dot gets ".level".
+; out:  eax = 1 if it is saved, else 0
+proc save_if_name_is_free
+    call    trim_typed_text
+    call    typed_text
+    test    eax, eax
+    jz      .done
+    mov     ecx, eax
+    mov     al, '.'
+    repne scasb
+    je      .probe
+    mov     esi, level_suffix
+    call    string_append
+.probe:
+    mov     edi, typed_name
+    mov     esi, level_text
+    mov     edx, 1
+    call    storage_read
+    test    eax, eax
+    jg      .taken
+    tail_call save_under_typed_name
+.taken:
+    mov     byte [editor_mode], MODE_ASK_REPLACE
+    xor     eax, eax
+.done:
+endproc
+
+; If that fails, the level keeps the name that it had.
+; out:  eax = 1 if it is saved, else 0
+proc save_under_typed_name, rbx
+    alias   saved, rbx
+    call    finish
+    mov     edi, typed_name
+    call    document_rename
+    call    write_document
+    cmp     dword [editor_notice], changed_on_disk
+    jne     .written
+    call    write_document                  ; the player has agreed to replace it
+.written:
+    mov     saved.d, eax
+    test    eax, eax
+    jz      .reopen
+    mov     edi, chosen_name
+    mov     [level_path], rdi
+    mov     esi, typed_name
+    call    string_append
+.reopen:
+    mov     rdi, [level_path]
+    call    document_open
+    mov     eax, saved.d
+endproc
+
 ; Make a notice, in `message`, of what failed and why.
-; in:   rdi = string, esi = message or -errno
-; out:  rdi = at the zero byte after it
-proc explain
-    mov     edx, esi
+; in:   rdi = string, esi = message, or a failure of the storage
+proc explain, rbx
+    mov     ebx, esi
     mov     rsi, rdi
     mov     edi, message
     mov     [editor_notice], edi
     call    string_append
-    mov     eax, edx
-    return  reason_append
-endproc noreturn
+    mov     eax, ebx
+    tail_call reason_append
+endproc after_jump
 
-; Write unsaved changes to a new recovery file. Where even that fails,
-; they go to the user in the message.
+; Keep unsaved changes beside the file. Where even that fails, they go to the user in the message.
 ; out:  rax = string for the user, or 0 if there was nothing to lose
 proc editor_rescue
     call    editor_has_changes
     mov     eax, 0
     jz      .done
-    mov     edi, level_text
-    call    level_format
-    mov     rdi, [level_path]
-    mov     esi, recovery_suffix
-    mov     edx, level_text
-    call    file_write_beside
-    test    eax, eax
-    js      .failed
+    call    format_level_text
     mov     edi, message
-    mov     esi, rescued
-    call    string_append
-    mov     esi, file_sibling
-    call    printable_append
-    jmp     .tell
-.failed:
-    mov     edi, not_rescued
-    mov     esi, eax
-    call    explain
+    mov     esi, level_text
+    mov     edx, eax
+    call    document_rescue
+    test    eax, eax
+    jns     .tell
     mov     ax, `\n\n`
     stosw
-    call    level_format
+    mov     esi, level_text
+    call    string_append
 .tell:
     mov     eax, message
 .done:

@@ -1,7 +1,5 @@
 ; The editor's colours and pictures, and the pen that writes with them.
-%include "macros.inc"
 %include "raycaster/editor/editor.inc"
-extern palette_set, text_glyph, text_put, text_columns, utf8_decode, utf8_encode, int_to_ascii
 
 ; Ink and paper of each AS_* style, from AS_TEXT on. Style n has palette entries 2n and
 ; 2n + 1. They are colours of the xterm palette, so they look the same in 256 colours.
@@ -28,10 +26,23 @@ table style_colours, (STYLE_COUNT - AS_TEXT) * 8
     colours 0x87AFFF, 0x005FD7              ; metal
     colours 0xD7AF5F, 0x875F00              ; wood
     colours 0xFFFF00, 0x008787              ; door
+    colours 0x000000, 0xFFD700              ; gold door
+    colours 0xFFFFFF, 0xD70000              ; red door
+    colours 0x000000, 0x00AFFF              ; blue door
+    colours 0xFFFFFF, 0x008700              ; exit
+    colours 0xFFAFFF, 0x5F5F87              ; secret wall
     colours 0xFF5F5F, FLOOR                 ; barrel
     colours 0xEEEEEE, FLOOR                 ; pillar
-    colours 0xFFFF00, FLOOR                 ; key
+    colours 0xFFFF00, FLOOR                 ; gold key
+    colours 0xFF5F5F, FLOOR                 ; red key
+    colours 0x00AFFF, FLOOR                 ; blue key
     colours 0x000000, 0x5FD700              ; enemy
+    colours 0x000000, 0xFFAF5F              ; jackal
+    colours 0x000000, 0xFF5F87              ; caster
+    colours 0xFFFF00, 0x8700AF              ; boss
+    colours 0xD70000, 0xEEEEEE              ; health
+    colours 0xFFAF00, FLOOR                 ; shells
+    colours 0xD7D7FF, FLOOR                 ; shotgun
     colours 0xFFFFD7, 0x585858              ; white light
     colours 0xFFD7D7, 0x5F0000              ; red light
 %rep DIRECTIONS
@@ -42,7 +53,7 @@ endtable
 
 ; Two glyphs make a cell square. No two tiles have the same, so colour is not needed.
 table tile_glyphs, PICTURE_COUNT * 4
-    dw      __?utf16?__("· ▓▓╧╤╬╬══[]()▐▌o╖òó**!!@→@↓←@@↑  ►◄??")
+    dw      __?utf16?__("· ▓▓╧╤╬╬══[][G[R[BEX#?()▐▌o╖r╖b╖òó^^ôô▼▼H+ii╒═**!!@→@↓←@@↑  ►◄??")
 endtable
 
 variable pen_column, 4
@@ -68,8 +79,9 @@ leaf pen_move
     mov     [pen_row], esi
 endproc
 
-; out:  edi, esi and ecx as the platform's text routines take them; rdx is kept
+; out:  edi, esi and ecx as the platform's text routines take them
 leaf pen_arguments
+    changes_only rcx, rsi, rdi
     mov     edi, [pen_column]
     mov     esi, [pen_row]
     imul    ecx, [pen_style], STYLE(2, 2)
@@ -81,8 +93,8 @@ proc pen_glyph
     mov     edx, edi
     call    pen_arguments
     inc     dword [pen_column]
-    return  text_glyph
-endproc noreturn
+    tail_call text_glyph
+endproc after_jump
 
 ; in:   rdi = string, in which AS_* changes the style
 ; out:  rax = past its zero byte
@@ -94,6 +106,8 @@ proc pen_write, rbx, 8
     mov     rbx, rsi
     test    eax, eax
     jz      .done
+    cmp     eax, `\n`                       ; the status line shows a message's first line
+    je      .done
     cmp     eax, ' '
     jae     .put
     mov     [pen_style], eax
@@ -147,5 +161,5 @@ proc pen_tile, rbx
     movzx   edi, word [tile_glyphs + rbx * 4]
     call    pen_glyph
     movzx   edi, word [tile_glyphs + rbx * 4 + 2]
-    return  pen_glyph
-endproc noreturn
+    tail_call pen_glyph
+endproc after_jump

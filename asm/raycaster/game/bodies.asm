@@ -1,15 +1,14 @@
 ; Where the player and the enemies can stand, and how they slide past what is in the way.
-%include "macros.inc"
 %include "raycaster/game/rules.inc"
-extern world_map, obstacle_map, door_state, sprites, sprite_count, player_x, player_y
 
 ; The crowd: the map is cut into strips BODY_GAP wide, down and across, and each strip has
 ; a bit for each living enemy in it. Only an enemy within one strip of a place on both
-; axes can be too close to it, so a move looks at a few enemies, not at all 64.
+; axes can be too close to it, so a move looks at a few enemies, not at all of them.
+; There is one Crowd for each group of 64 sprites.
 STRIP_SHIFT         equ 7
 STRIPS              equ MAP_SIDE * CELL_SIZE >> STRIP_SHIFT
-SPRITE_SHIFT        equ 4
-%if 1 << STRIP_SHIFT < BODY_GAP || 1 << SPRITE_SHIFT != Sprite_size || MAX_SPRITES > 64
+GROUP               equ 64
+%if 1 << STRIP_SHIFT < BODY_GAP || MAX_SPRITES % GROUP
     %error the crowd would miss enemies
 %endif
 
@@ -18,17 +17,16 @@ struc Crowd
     .rows:          resq STRIPS
 endstruc
 
-variable crowd, Crowd_size
+variable crowd, MAX_SPRITES / GROUP * Crowd_size
 
 ; in:   rax = cell index
-; out:  rax = 1 for floor or an open door, else 0; no other register changes
+; out:  rax = 1 for floor or an open door, else 0
 leaf is_passable
+    changes_only rax
     cmp     rax, MAP_CELLS
     jae     .blocked
     cmp     byte [world_map + rax], CELL_FLOOR
     je      .passable
-    cmp     byte [world_map + rax], CELL_DOOR
-    jne     .blocked
     cmp     byte [door_state + rax], DOOR_OPEN
     jne     .blocked
 .passable:
@@ -39,8 +37,9 @@ leaf is_passable
 endproc
 
 ; in:   edi = x, esi = y
-; out:  rax = the index of the cell that holds that point; no other register changes
+; out:  rax = the index of the cell that holds that point
 leaf cell_at
+    changes_only rax
     mov     eax, esi
     shr     eax, CELL_SHIFT
     shl     eax, CELL_SHIFT + MAP_SHIFT
@@ -48,40 +47,50 @@ leaf cell_at
     shr     eax, CELL_SHIFT
 endproc
 
+; out:  rax = the index of the cell that the player is in
+leaf cell_of_player
+    changes_only rax
+    movzx   eax, byte [player_y + 1]
+    shl     eax, MAP_SHIFT
+    or      al, [player_x + 1]
+endproc
+
 ; Note where all the living enemies are.
 proc crowd_gather
     mov     edi, crowd
-    mov     ecx, Crowd_size / 8
+    mov     ecx, MAX_SPRITES / GROUP * Crowd_size / 8
     xor     eax, eax
     rep stosq
-    imul    edi, [sprite_count], Sprite_size
-    add     edi, sprites
+    imul    rdi, [sprite_count], Sprite_size
+    add     rdi, sprites
     jmp     .next
 .sprite:
     cmp     byte [rdi + Sprite.type], SPRITE_ENEMY
     jne     .next
     call    crowd_toggle
 .next:
-    sub     edi, Sprite_size
-    cmp     edi, sprites
+    sub     rdi, Sprite_size
+    cmp     rdi, sprites
     jae     .sprite
 endproc
 
 ; Take an enemy out of the crowd, or put it back.
 ; in:   rdi = Sprite *
-; out:  rdi is kept
 leaf crowd_toggle
+    changes_only rax, rcx, rdx
     mov     ecx, edi
     sub     ecx, sprites
     shr     ecx, SPRITE_SHIFT
     xor     edx, edx
-    bts     rdx, rcx
+    bts     rdx, rcx                        ; modulo GROUP
+    and     ecx, -GROUP
+    imul    ecx, Crowd_size / GROUP
     mov     eax, [rdi + Sprite.x]
     shr     eax, STRIP_SHIFT
-    xor     [crowd + Crowd.columns + rax * 8], rdx
+    xor     [crowd + rcx + Crowd.columns + rax * 8], rdx
     mov     eax, [rdi + Sprite.y]
     shr     eax, STRIP_SHIFT
-    xor     [crowd + Crowd.rows + rax * 8], rdx
+    xor     [crowd + rcx + Crowd.rows + rax * 8], rdx
 endproc
 
 ; Move a body along x, then along y from the new x, as far as each move fits.
@@ -108,8 +117,9 @@ proc slide, rbx, rbp
 endproc
 
 ; in:   edi = x, esi = y, r8d = the square of the distance to keep from the player
-; out:  CF set if a body cannot stand there; rdi, rsi and r8 are kept
+; out:  CF set if a body cannot stand there
 proc body_fits
+    keeps   rdi, rsi, r8
     alias   left, r9
     alias   right, r10
     alias   last_row, r11
@@ -137,28 +147,22 @@ proc body_fits
     inc     edx
     cmp     edx, last_row.d
     jbe     .row
-    return  clear_of_bodies
+    tail_call clear_of_bodies
 .blocked:
     stc
 endproc
 
 ; in:   edi = x, esi = y, r8d = the square of the distance to keep from the player
-; out:  CF set if that is too near the player or one of the crowd; rdi, rsi and r8 are kept
+; out:  CF set if that is too near the player or one of the crowd
 leaf clear_of_bodies
-    alias   nearby, r9
+    keeps   rdi, rsi, r8
+    alias   nearby, r9                      ; a bit for each enemy of the group still to look at
     alias   least, r10
-    mov     eax, edi
-    shr     eax, STRIP_SHIFT
-    mov     nearby, [crowd + Crowd.columns + (rax - 1) * 8]
-    or      nearby, [crowd + Crowd.columns + rax * 8]
-    or      nearby, [crowd + Crowd.columns + (rax + 1) * 8]
-    mov     eax, esi
-    shr     eax, STRIP_SHIFT
-    mov     rdx, [crowd + Crowd.rows + (rax - 1) * 8]
-    or      rdx, [crowd + Crowd.rows + rax * 8]
-    or      rdx, [crowd + Crowd.rows + (rax + 1) * 8]
-    and     nearby, rdx
-
+    alias   group, r11                      ; its first sprite
+    xor     nearby.d, nearby.d
+    mov     group.d, [sprite_count]
+    add     group.d, GROUP - 1
+    and     group.d, -GROUP
     mov     eax, [player_x]
     mov     edx, [player_y]
     mov     least.d, r8d
@@ -170,14 +174,35 @@ leaf clear_of_bodies
     add     eax, edx
     cmp     eax, least.d
     jb      .done
-    test    nearby, nearby                  ; clears CF
-    jz      .done
+.more:
     bsf     rcx, nearby
+    jz      .next_group
     btr     nearby, rcx
+    add     ecx, group.d
     shl     ecx, SPRITE_SHIFT
     mov     eax, [sprites + rcx + Sprite.x]
     mov     edx, [sprites + rcx + Sprite.y]
     mov     least.d, BODY_GAP * BODY_GAP
     jmp     .body
+
+.next_group:
+    test    group.d, group.d                ; clears CF
+    jz      .done
+    sub     group.d, GROUP
+    imul    ecx, group.d, Crowd_size / GROUP
+    mov     eax, edi
+    shr     eax, STRIP_SHIFT
+    lea     eax, [crowd + rcx + Crowd.columns + rax * 8]
+    mov     nearby, [rax - 8]
+    or      nearby, [rax]
+    or      nearby, [rax + 8]
+    mov     eax, esi
+    shr     eax, STRIP_SHIFT
+    lea     eax, [crowd + rcx + Crowd.rows + rax * 8]
+    mov     rdx, [rax - 8]
+    or      rdx, [rax]
+    or      rdx, [rax + 8]
+    and     nearby, rdx
+    jmp     .more
 .done:
 endproc

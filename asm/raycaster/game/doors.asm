@@ -1,37 +1,62 @@
-; Opening and closing doors.
-%include "macros.inc"
+; Doors, locks, secret walls and the exit.
 %include "raycaster/game/rules.inc"
-extern world_map, door_state, door_slide, door_cells, door_count, sprites, sprite_count
-extern player_x, player_y, player_angle, game_over_flag, victory_flag, step_towards, cell_at
 
-; Open the door ahead, or close it if no one stands in it.
+DOOR_REACH          equ 384                 ; Q8
+DOOR_PROBE_STEP     equ 32                  ; Q8
+DOOR_SPEED          equ 2                   ; of door_slide, a tick
+
+; Use what is ahead. A door opens if its key is held, and closes if no one stands in it.
 proc toggle_door, rbx
+    alias   cell, rbx
     mov     eax, [game_over_flag]
     or      eax, [victory_flag]
     jnz     .done
     call    door_ahead
     test    eax, eax
     js      .done
-    mov     ebx, eax
-    cmp     byte [door_state + rbx], DOOR_CLOSED
+    mov     cell.d, eax
+    movzx   edi, byte [world_map + cell]
+    cmp     edi, CELL_EXIT
+    je      .exit
+    ja      .secret
+    sub     edi, CELL_LOCKED
+    jb      .unlocked
+    bt      [key_colours], edi
+    jc      .unlocked
+    add     edi, NOTICE_LOCKED
+    tail_call announce
+
+.exit:
+    cmp     dword [bosses_alive], 0
+    sete    [victory_flag]
+    je      .done
+    mov     edi, NOTICE_SEALED
+    tail_call announce
+
+.secret:
+    inc     qword [secrets_found]
+    mov     edi, NOTICE_SECRET
+    call    announce
+.unlocked:
+    cmp     byte [door_state + cell], DOOR_CLOSED
     je      .toggle
-    mov     edi, eax
+    mov     edi, cell.d
     call    cell_is_occupied
     test    eax, eax
     jnz     .done
 .toggle:
-    xor     byte [door_state + rbx], DOOR_OPEN
+    xor     byte [door_state + cell], DOOR_OPEN
+    and     qword [path_goal], 0
 .done:
 endproc
 
-; Probe along the facing direction for a door, other than one that the player is in.
+; Probe along the facing direction for a door, an exit or a secret wall that is still shut,
+; other than one that the player is in.
 ; out:  eax = its cell, or -1 if a wall comes first or there is none within reach
 proc door_ahead, rbx, rbp
     alias   distance, rbx
     alias   own_cell, rbp
-    mov     edi, [player_x]
-    mov     esi, [player_y]
-    call    cell_at
+    call    cell_of_player
     mov     own_cell.d, eax
     xor     distance.d, distance.d
 .probe:
@@ -51,7 +76,12 @@ proc door_ahead, rbx, rbp
     cmp     byte [world_map + rax], CELL_FLOOR
     je      .probe
     cmp     byte [world_map + rax], CELL_DOOR
-    je      .done
+    jb      .none
+    cmp     byte [world_map + rax], CELL_SECRET
+    jb      .done
+    cmp     byte [door_state + rax], DOOR_CLOSED
+    jne     .probe
+    return
 .none:
     or      eax, -1
 .done:

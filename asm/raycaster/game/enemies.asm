@@ -1,71 +1,126 @@
 ; What the enemies do in a tick.
-%include "macros.inc"
 %include "raycaster/game/rules.inc"
-extern sprites, sprite_count, player_x, player_y, player_health, hurt_timer, game_over_flag
-extern crowd_gather, crowd_toggle, slide, way_to_player, cell_at, is_passable
+
+ENEMY_SIGHT         equ 16 * CELL_SIZE      ; Manhattan
+GLANCE_TICKS        equ 8                   ; a sleeper looks up once in so many
+DOOR_TICKS          equ 32                  ; and a door is opened once in so many
+DETOUR_TICKS        equ 8
+DETOUR_SIDE_SHIFT   equ 6                   ; detours change sides every 64 ticks
+WIND_UP_TICKS       equ 24
+
+%macro breed 10.nolist
+    dw      %1, %10
+    db      %2, %3, %4, %5, %6, %7, %8, %9
+%endmacro
+
+table breeds, BREEDS * Breed_size
+    ;       health,  speed, swerve, damage, attack, stun, half width, fireballs, throw, keeps off
+    breed   100,         4, 1,      10,     32,     10,   64,  0, 0,                  0
+    breed   60,         11, 1,      6,      24,     10,   64,  0, 0,                  0
+    breed   100,         3, 1,      10,     32,     10,   64,  1, CASTER_THROW_TICKS, 5 * CELL_SIZE
+    breed   BOSS_HEALTH, 4, 0,      25,     40,     0,    104, 3, BOSS_THROW_TICKS,   0
+endtable
+
+; in:   rdi = Sprite * of an enemy
+; out:  rax = Breed *
+leaf breed_of
+    changes_only rax
+    movzx   eax, byte [rdi + Sprite.kind]
+    imul    eax, Breed_size
+    add     eax, breeds
+endproc
 
 ; Let each living enemy act, in the order of `sprites`.
-proc update_enemies, rbx, rbp
+proc update_enemies, rbx
+    alias   number, rbx
     call    crowd_gather
-    mov     ebx, sprites
-    imul    ebp, [sprite_count], Sprite_size
-    add     ebp, ebx
+    xor     number.d, number.d
     jmp     .more
 .sprite:
-    cmp     byte [rbx + Sprite.type], SPRITE_ENEMY
+    imul    edi, number.d, Sprite_size
+    add     edi, sprites
+    cmp     byte [rdi + Sprite.type], SPRITE_ENEMY
     jne     .next
-    mov     edi, ebx
+    mov     esi, number.d
     call    enemy_act
 .next:
-    add     ebx, Sprite_size
+    inc     number.d
 .more:
-    cmp     ebx, ebp
+    cmp     number.d, [sprite_count]
     jb      .sprite
 endproc
 
-; Recover, wait, chase or strike.
-; in:   rdi = Sprite *
-proc enemy_act, rbx
+; Recover, sleep, strike, throw or chase.
+; in:   rdi = Sprite *, esi = its number
+proc enemy_act, rbx, rbp
     alias   enemy, rbx
+    alias   number, rbp
     mov     enemy, rdi
+    mov     number.d, esi
     cmp     byte [enemy + Sprite.attack_timer], 1
     adc     byte [enemy + Sprite.attack_timer], -1  ; down to 0
-    cmp     byte [enemy + Sprite.state], ENEMY_HURT
-    jne     .awake
+    cmp     byte [enemy + Sprite.state], ENEMY_CHASING
+    je      .awake
+    jb      .asleep
     dec     byte [enemy + Sprite.stun_timer]
     jnz     .done
     mov     byte [enemy + Sprite.state], ENEMY_CHASING
-    jmp     .done
+.done:
+    return
 
+.asleep:
+    add     esi, [tick_count]
+    and     esi, GLANCE_TICKS - 1
+    jnz     .done
+    call    sees_player                     ; with esi = 0
+    test    eax, eax
+    jz      .done
+    mov     byte [enemy + Sprite.state], ENEMY_CHASING
 .awake:
+    mov     rdi, enemy
     call    way_to_player
-    cmp     eax, ENEMY_SIGHT
-    setbe   [enemy + Sprite.state]          ; ENEMY_CHASING or ENEMY_INACTIVE
-    ja      .done
     cmp     eax, REACH
-    ja      .chase
+    ja      .out_of_reach
     call    is_round_corner
     test    eax, eax
-    jz      .strike
-.chase:
-    mov     rdi, enemy
-    return  enemy_chase
-
-.strike:
-    cmp     byte [enemy + Sprite.attack_timer], 0
+    jnz     .out_of_reach
+    cmp     [enemy + Sprite.attack_timer], al
     jne     .done
-    mov     byte [enemy + Sprite.attack_timer], ATTACK_TICKS
-    mov     byte [hurt_timer], HURT_FLASH_TICKS
-    sub     qword [player_health], ENEMY_DAMAGE
-    jg      .done
-    and     qword [player_health], 0
-    mov     byte [game_over_flag], 1
-.done:
+    mov     rdi, enemy
+    call    breed_of
+    mov     cl, [rax + Breed.attack_ticks]
+    mov     [enemy + Sprite.attack_timer], cl
+    mov     edi, [enemy + Sprite.x]
+    mov     esi, [enemy + Sprite.y]
+    movzx   edx, byte [rax + Breed.damage]
+    tail_call hurt_player
+
+.out_of_reach:
+    mov     rdi, enemy
+    call    stands_to_throw
+    test    eax, eax
+    jnz     .done
+    mov     rdi, enemy
+    mov     esi, number.d
+    tail_call enemy_chase
+endproc after_jump
+
+; in:   rdi = Sprite *, esi = 1 to ask whether it could also walk straight there, else 0
+; out:  eax = 1 if the player is in its sight, else 0
+proc sees_player
+    mov     r8d, esi
+    call    way_to_player
+    cmp     eax, ENEMY_SIGHT
+    ja      .too_far
+    mov     esi, r8d
+    tail_call line_to_player
+.too_far:
+    xor     eax, eax
 endproc
 
 ; Look at the other two corners of the box that an enemy and the player span.
 ; in:   rdi = Sprite *
-; out:  eax = 1 if either is in a wall or a closed door, else 0; rdx and rcx are kept
+; out:  eax = 1 if either is in a wall or a closed door, else 0
 proc is_round_corner
     mov     r8, rdi
     mov     edi, [r8 + Sprite.x]
@@ -81,33 +136,163 @@ proc is_round_corner
     xor     eax, 1
 endproc
 
-; Take a step toward the player.
-; in:   rdi = Sprite *, edx and ecx = the x and y of the way there
-proc enemy_chase, rbx, rbp, r12
+; If its breed throws fire: wind up, throw, or keep a distance.
+; in:   rdi = Sprite *
+; out:  eax = 1 if it stands still for that, 0 if it is to walk
+proc stands_to_throw, rbx, rbp
     alias   enemy, rbx
+    alias   its_breed, rbp
     mov     enemy, rdi
-    mov     eax, ENEMY_SPEED
-    cmp     edx, eax
-    cmovg   edx, eax
-    cmp     ecx, eax
-    cmovg   ecx, eax
-    neg     eax
-    cmp     edx, eax
-    cmovl   edx, eax
-    cmp     ecx, eax
-    cmovl   ecx, eax
-    mov     ebp, edx
-    mov     r12d, ecx
+    call    breed_of
+    mov     its_breed, rax
+    movzx   eax, byte [its_breed + Breed.throw_ticks]
+    test    eax, eax
+    jz      .done
+    cmp     [enemy + Sprite.attack_timer], al
+    ja      .stands
+    jb      .look
+    movzx   esi, byte [its_breed + Breed.fireballs]
+    call    throw_fireballs
+    jmp     .stands
 
+.look:
+    xor     esi, esi
+    call    sees_player
+    test    eax, eax
+    jz      .done
+    cmp     byte [enemy + Sprite.attack_timer], 0
+    je      .wind_up
+    mov     rdi, enemy
+    call    way_to_player
+    cmp     ax, [its_breed + Breed.keeps_off]
+    jbe     .stands
+    xor     eax, eax
+    return
+.wind_up:
+    mov     al, [its_breed + Breed.throw_ticks]
+    add     al, WIND_UP_TICKS
+    mov     [enemy + Sprite.attack_timer], al
+.stands:
+    mov     eax, 1
+.done:
+endproc
+
+; Make for the player: on a curve if the way is open, and otherwise from cell to cell.
+; in:   rdi = Sprite *, esi = its number
+proc enemy_chase, rbx, rbp
+    alias   enemy, rbx
+    alias   number, rbp
+    mov     enemy, rdi
+    mov     number.d, esi
+    mov     esi, 1
+    call    sees_player
+    test    eax, eax
+    jz      .follow_path
+    mov     rdi, enemy
+    call    way_to_player
+    call    breed_of
+    movzx   esi, byte [rax + Breed.swerve]
+    test    number.b, 1
+    jz      .swerve
+    neg     esi
+.swerve:
+    call    veer
+    jmp     .step
+
+.follow_path:
+    mov     edi, [enemy + Sprite.x]
+    mov     esi, [enemy + Sprite.y]
+    call    cell_at
+    mov     edi, eax
+    call    next_cell
+    mov     rdi, enemy
+    test    eax, eax
+    js      .no_path
+    mov     ecx, eax
+    call    is_passable
+    test    eax, eax
+    jz      .closed_door
+    mov     edx, ecx
+    and     edx, MAP_SIDE - 1
+    shr     ecx, MAP_SHIFT
+    shl     edx, CELL_SHIFT
+    shl     ecx, CELL_SHIFT
+    mov     dl, CELL_SIZE / 2
+    mov     cl, dl
+    sub     edx, [enemy + Sprite.x]
+    sub     ecx, [enemy + Sprite.y]
+    jmp     .step
+.closed_door:
+    test    byte [tick_count], DOOR_TICKS - 1
+    setz    [door_state + rcx]
+    return
+.no_path:
+    call    way_to_player
+.step:
+    mov     esi, number.d
+    tail_call enemy_step
+endproc after_jump
+
+; Take a step. An enemy that is held up backs off to one side for a few ticks, which clears a jam.
+; in:   rdi = Sprite *, esi = its number, edx and ecx = the x and y of the way to go
+proc enemy_step, rbx, rbp, r12, r13, r14
+    alias   enemy, rbx
+    alias   step_x, rbp
+    alias   step_y, r12
+    alias   speed, r13
+    alias   on_detour, r14
+    mov     enemy, rdi
+    movzx   on_detour.d, byte [enemy + Sprite.detour_timer]
+    test    on_detour.d, on_detour.d
+    jz      .step
+    dec     byte [enemy + Sprite.detour_timer]
+    mov     eax, [tick_count]
+    shr     eax, DETOUR_SIDE_SHIFT
+    add     eax, esi
+    and     eax, 1
+    lea     esi, [rax * 8 - 4]              ; four quarters, to the left or the right
+    neg     edx
+    neg     ecx
+    call    veer
+.step:
+    call    breed_of
+    movzx   speed.d, byte [rax + Breed.speed]
+    cmp     byte [difficulty], DIFFICULTY_HARD
+    jne     .scale
+    inc     speed.d
+.scale:
+    mov     esi, speed.d
+    call    step_along
+    mov     step_x.d, edx
+    mov     step_y.d, ecx
     call    crowd_toggle                    ; so that it is not in its own way
     mov     edi, [enemy + Sprite.x]
     mov     esi, [enemy + Sprite.y]
-    mov     edx, ebp
-    mov     ecx, r12d
+    mov     edx, step_x.d
+    mov     ecx, step_y.d
     mov     r8d, BODY_GAP * BODY_GAP
     call    slide
+    mov     eax, edi
+    mov     ecx, esi
+    sub     eax, [enemy + Sprite.x]
+    sub     ecx, [enemy + Sprite.y]
     mov     [enemy + Sprite.x], edi
     mov     [enemy + Sprite.y], esi
+
+    test    on_detour.d, on_detour.d
+    jnz     .done
+    mov     edx, eax
+    neg     edx
+    cmovg   eax, edx
+    mov     edx, ecx
+    neg     edx
+    cmovg   ecx, edx
+    add     eax, ecx
+    add     eax, eax
+    cmp     eax, speed.d
+    jae     .done
+    mov     byte [enemy + Sprite.detour_timer], DETOUR_TICKS
+.done:
     mov     rdi, enemy
-    return  crowd_toggle
-endproc noreturn
+    tail_call crowd_toggle
+endproc after_jump

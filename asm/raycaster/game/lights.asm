@@ -1,7 +1,5 @@
 ; Where the lights are and how bright. What they do to the picture is the renderer's.
-%include "macros.inc"
 %include "raycaster/game/rules.inc"
-extern lights, light_count, tick_count, gun_fire_timer, player_x, player_y
 
 WHITE_RADIUS        equ 5 * CELL_SIZE
 RED_RADIUS          equ 4 * CELL_SIZE
@@ -30,18 +28,22 @@ leaf add_light
     mov     [rax + Light.radius_squared], edx
 endproc
 
-; Keep the muzzle flash with the player and the gun, and blink the red lights.
+; Keep the flash with the last blast or else with the gun, and blink the red lights.
 leaf update_lights
     mov     edi, lights
-    mov     eax, [player_x]
-    mov     [rdi + Light.x], eax
-    mov     eax, [player_y]
-    mov     [rdi + Light.y], eax
+    mov     edx, [blast_x]
+    mov     ecx, [blast_y]
+    mov     eax, FLASH_INTENSITY
+    cmp     byte [blast_timer], 0
+    jne     .flash
+    mov     edx, [player_x]
+    mov     ecx, [player_y]
+    cmp     byte [gun_fire_timer], GUN_CYCLE_TICKS - GUN_FLASH_TICKS
+    ja      .flash
     xor     eax, eax
-    cmp     qword [gun_fire_timer], GUN_CYCLE_TICKS - GUN_FLASH_TICKS
-    jbe     .flash
-    mov     al, FLASH_INTENSITY
 .flash:
+    mov     [rdi + Light.x], edx
+    mov     [rdi + Light.y], ecx
     mov     [rdi + Light.intensity], ax
 
     mov     al, RED_DIM

@@ -1,17 +1,18 @@
 ; One tick of the rules, in order.
-%include "macros.inc"
 %include "raycaster/game/rules.inc"
-extern key_shoot, tick_count, gun_fire_timer, hurt_timer, game_over_flag, victory_flag
-extern keys_held, keys_total, enemies_dead, enemies_total
-extern slide_doors, turn_player, move_player, pick_up_keys, fire_gun, update_enemies
-extern update_lights
+
+table timers
+    dd      gun_fire_timer, reload_timer, hurt_timer, hurt_mark_timer, blast_timer, notice_timer
+endtable
 
 ; Advance the world by a tick. Once the level is won or lost, only its timers run out.
 proc update_game
-    cmp     byte [gun_fire_timer], 1
-    adc     byte [gun_fire_timer], -1       ; down to 0
-    cmp     byte [hurt_timer], 1
-    adc     byte [hurt_timer], -1
+    mov     ecx, timers.bytes / 4
+.timer:
+    mov     eax, [timers + (rcx - 1) * 4]
+    cmp     byte [rax], 1
+    adc     byte [rax], -1                  ; down to 0
+    loop    .timer
     call    slide_doors
     mov     eax, [game_over_flag]
     or      eax, [victory_flag]
@@ -20,15 +21,20 @@ proc update_game
     inc     qword [tick_count]
     call    turn_player
     call    move_player
-    call    pick_up_keys
+    call    update_things
+    call    choose_weapon
     cmp     byte [key_shoot], 0
     je      .enemies
-    cmp     byte [gun_fire_timer], 0
-    jne     .enemies
+    mov     eax, [gun_fire_timer]
+    or      eax, [reload_timer]
+    jnz     .enemies
     call    fire_gun
 .enemies:
     call    update_enemies
+    call    update_missiles
 
+    cmp     dword [exit_count], 0
+    jne     .lights                         ; such a level is won by toggle_door
     mov     eax, [keys_total]
     add     eax, [enemies_total]
     jz      .lights                         ; with nothing to do, one is free to look around
@@ -36,5 +42,5 @@ proc update_game
     sub     eax, [enemies_dead]
     setz    [victory_flag]
 .lights:
-    return  update_lights
-endproc noreturn
+    tail_call update_lights
+endproc after_jump

@@ -1,85 +1,111 @@
-; The command line, and the level file that it names.
-%include "macros.inc"
+; The command line, and the level files that it names.
 %include "raycaster/levels/level.inc"
-extern platform_usage, platform_fail, file_read, file_error_append
-extern string_equal, string_length, string_append, int_to_ascii, printable_append
-extern level_parse, level_check, level_check_goal, cannot_be_won
-extern map_first_line, own_level_flag, editor_open
+%include "raycaster/input.inc"
 
 STATUS_BAD_FILE     equ 1
 
 string edit_option, "--edit"
+string unknown_option, "unknown option"
+string empty_name, "a file's name is empty"
+string too_many_files, "more than 100 levels"
+string edit_needs_one, "--edit takes one file"
 string no_map, "there is no map in this file"
 string path_too_long, "the file's name is longer than 4000 bytes"
 
-variable editing_flag, 8
-variable level_path, 8
+variable file_paths, MAX_FILES * 8
+variable level_path, 8                      ; of the file in hand, or 0
 variable level_text, MAX_LEVEL_BYTES + 2    ; one more shows that it is too large; a zero byte
 variable message, MESSAGE_ROOM
-variable level_warning, 4                   ; a string for the start screen, or 0
 
-; Take up FILE or --edit FILE. What is wrong with either ends the program.
+; Take up FILE... or --edit FILE. What is wrong with either ends the program.
 ; in:   rdi = count of the arguments, rsi = their array
 proc game_arguments, rbx, rbp
-    mov     ebx, edi
-    mov     rbp, rsi
-    test    ebx, ebx
-    jz      .done
+    alias   left, rbx
+    alias   next, rbp
+    mov     left.d, edi
+    mov     next, rsi
 .argument:
-    mov     rdi, [rbp]
+    dec     left.d
+    js      .open
+    mov     rdi, [next]
+    add     next, 8
+    call    take_argument
+    jmp     .argument
+
+.open:
+    cmp     byte [editing_flag], 0
+    jne     .edit
+    alias   number, rbx
+.file:
+    inc     number.d
+    cmp     number.d, [file_count]
+    jae     .done
+    mov     rax, [file_paths + number * 8]
+    mov     [level_path], rax
+    call    open_to_play
+    imul    edi, number.d, Level_size
+    add     edi, file_levels
+    call    level_copy_to
+    jmp     .file
+
+.edit:
+    cmp     dword [file_count], 1
+    je      .done
+    mov     edi, edit_needs_one
+    xor     esi, esi
+    call    platform_refuse
+.done:
+endproc
+
+; Note an option or a file's name.
+; in:   rdi = the argument
+proc take_argument
     mov     esi, edit_option
     call    string_equal
     or      [editing_flag], eax
     test    eax, eax
-    jnz     .next
-    cmp     byte [rdi], '-'
-    je      .usage
-    cmp     byte [rdi], 0
-    je      .usage
-    xchg    rdi, [level_path]
-    test    rdi, rdi
-    jnz     .usage
-.next:
-    add     rbp, 8
-    dec     ebx
-    jnz     .argument
-
-    mov     rdi, [level_path]
-    test    rdi, rdi
-    jz      .usage
+    jnz     .done
+    mov     rsi, rdi
+    mov     edi, unknown_option
+    cmp     byte [rsi], '-'
+    je      .refuse
+    mov     rdi, rsi
     call    string_length
+    cmp     rax, MAX_NAME_BYTES
+    ja      .too_long
+    mov     ecx, [file_count]
+    mov     edi, too_many_files
+    cmp     ecx, MAX_FILES
+    jae     .refuse
+    mov     [file_paths + rcx * 8], rsi
+    inc     dword [file_count]
+    test    eax, eax
+    jnz     .done
+    mov     edi, empty_name
+    xor     esi, esi
+.refuse:
+    call    platform_refuse
+.too_long:
     mov     edi, path_too_long
-    cmp     rax, MAX_PATH_BYTES
-    ja      .fail
-    mov     byte [own_level_flag], 1
-    cmp     byte [editing_flag], 0
-    je      .play
-    return  editor_open
-.play:
-    return  open_to_play
-.usage:
-    call    platform_usage
-.fail:
     mov     esi, STATUS_BAD_FILE
     call    platform_fail
 .done:
 endproc
 
-; Load the named file, which must be a level that can be played.
+; Load the file in hand, which must be a level that can be played.
 proc open_to_play
-    mov     rdi, [level_path]
     call    level_load
     test    eax, eax
     jnz     .refuse
     mov     eax, no_map
     mov     edx, 1
     mov     ecx, edx
-    cmp     dword [map_first_line], 0
+    cmp     dword [map_row_lines], 0
     je      .refuse
 
     call    level_check
     test    eax, eax
-    jz      .playable
+    jz      .done
     xor     ecx, ecx                        ; a fault of no one cell is put at the first
     test    edx, edx
     cmovs   edx, ecx
@@ -87,41 +113,47 @@ proc open_to_play
     and     ecx, MAP_SIDE - 1
     inc     ecx
     shr     edx, MAP_SHIFT
-    add     edx, [map_first_line]
+    call    line_of_row
 .refuse:
-    return  level_refuse
-.playable:
-    return  warn_of_goal
-endproc noreturn
-
-; A level that cannot be won is still played, with a warning.
-proc warn_of_goal, rbx
-    call    level_check_goal
-    mov     ebx, eax
-    test    eax, eax
-    jz      .done
-    mov     edi, message
-    mov     [level_warning], edi
-    mov     esi, cannot_be_won
-    call    string_append
-    mov     esi, ebx
-    call    string_append
+    call    level_refuse
 .done:
 endproc
 
-; Read a file into `level`.
-; in:   rdi = path
-; out:  eax = 0; or -errno; or a message, with edx = line and ecx = column
+; in:   edx = a row of the map, which may lie below the last that the file has
+; out:  edx = its line
+leaf line_of_row
+    changes_only rdx, rsi
+    mov     esi, edx
+.row:
+    cmp     dword [map_row_lines + rsi * 4], 0
+    jne     .found
+    dec     esi
+    jmp     .row
+.found:
+    sub     edx, esi
+    add     edx, [map_row_lines + rsi * 4]
+endproc
+
+; Read the file in hand into `level`.
+; out:  eax = 0; or a failure of the storage; or a message, with edx = line and ecx = column
 proc level_load
+    mov     rdi, [level_path]
     mov     esi, level_text
     mov     edx, MAX_LEVEL_BYTES + 1
-    call    file_read
+    call    storage_read
+    tail_call level_take_text
+endproc after_jump
+
+; Parse what was read into level_text.
+; in:   eax = its length, or a failure of the storage
+; out:  as for level_load
+leaf level_take_text
     test    eax, eax
     js      .done
-    mov     byte [level_text + rax], 0
-    mov     edi, level_text
     mov     esi, eax
-    return  level_parse
+    mov     edi, level_text
+    mov     byte [rdi + rsi], 0
+    tail_call level_parse
 .done:
 endproc
 
@@ -136,7 +168,7 @@ proc level_refuse
     or      place, rcx
     mov     edi, message
     mov     rsi, [level_path]
-    call    printable_append
+    call    string_append_printable
     test    reason.d, reason.d
     js      .reason
 .number:
@@ -152,10 +184,10 @@ proc level_refuse
     mov     edi, message
     mov     esi, STATUS_BAD_FILE
     call    platform_fail
-endproc noreturn
+endproc never_returns
 
 ; Write a colon and a reason.
-; in:   rdi = destination, eax = message or -errno
+; in:   rdi = destination, eax = message, or a failure of the storage
 ; out:  rdi = at the zero byte after it
 leaf reason_append
     mov     word [rdi], ": "
@@ -163,7 +195,7 @@ leaf reason_append
     test    eax, eax
     js      .system
     mov     esi, eax
-    return  string_append
+    tail_call string_append
 .system:
-    return  file_error_append
-endproc noreturn
+    tail_call storage_error_append
+endproc after_jump

@@ -1,16 +1,16 @@
 ; What keeps a level from being played, or from being won.
-%include "macros.inc"
 %include "raycaster/levels/level.inc"
-extern level, find_tile, neighbour, flood, flood_inside, flooded, flood_order, flood_count
 
 string no_start, "no start: place one of > v < ^"
 string second_start, "a second start: a level has only one"
-string too_many_sprites, "more than 64 barrels, pillars, keys and enemies"
-string too_many_lights, "more than 16 lights"
+string too_many_sprites, "more than 192 enemies and things"
+string too_many_lights, "more than 60 lights"
 string hole_in_rim, "a hole in the rim: walls must go all the way round"
-string cannot_be_won, " Cannot be won: "    ; goes before one of the next three
+string cannot_be_won, " Cannot be won: "    ; goes before one of the next five
 string no_goal, "nothing to win: place a key or an enemy"
 string key_out_of_reach, "a key cannot be reached"
+string exit_out_of_reach, "the exit cannot be reached"
+string door_stays_locked, "no key to this door can be reached"
 string enemy_walled_in, "an enemy is walled in"
 
 struc Limit
@@ -82,7 +82,7 @@ proc find_hole, rbx
     jmp     .look
 .open:
     mov     edi, edx
-    return  narrowest_cell
+    tail_call narrowest_cell
 .none:
     or      eax, NO_CELL
 endproc
@@ -122,52 +122,141 @@ proc narrowest_cell
     mov     eax, best.d
 endproc
 
-; Say why a level that can be played cannot be won. A key must be walked to;
-; an enemy may also be shot over barrels and past pillars.
+; Say why a level that can be played cannot be won. A key or an exit must be walked to;
+; an enemy may also be shot past barrels and pillars.
 ; out:  rax = message, or 0 if it can; edx = the cell at fault, or NO_CELL
-proc level_check_goal, rbp
-    mov     ebp, no_goal
-    mov     edi, GOAL_TILES
+proc level_check_goal, rbx, rbp, r12, r13
+    alias   walkable, rbx
+    alias   fault, rbp
+    alias   locked_door, r12
+    alias   first_exit, r13
+    mov     fault.d, no_goal
+    mov     edi, KEY_TILES | ENEMY_TILES | 1 << CELL_EXIT
     xor     esi, esi
     call    find_tile
     test    eax, eax
+    js      .done
+
+    call    flood_with_keys
+    mov     walkable.d, eax
+    not     eax
+    and     eax, LOCK_TILES
+    mov     edi, eax
+    call    find_beside_flood
+    mov     locked_door.d, eax
+
+    mov     edi, 1 << CELL_EXIT
+    xor     esi, esi
+    call    find_tile
+    mov     first_exit.d, eax
+    test    eax, eax
+    js      .no_exit
+    mov     fault.d, exit_out_of_reach
+    mov     edi, 1 << CELL_EXIT
+    call    find_beside_flood
+    test    eax, eax
+    mov     eax, first_exit.d
     js      .fault
-
-    mov     ebp, key_out_of_reach
-    mov     edi, TILE_KEY
-    mov     esi, OPEN_TILES - OBSTACLE_TILES
+    alias   must_die, r13
+    mov     must_die.d, 1 << (TILE_ENEMY + BREED_BOSS)
+    jmp     .enemies
+.no_exit:
+    mov     fault.d, key_out_of_reach
+    mov     edi, KEY_TILES
     call    find_cut_off
     test    eax, eax
     jns     .fault
+    mov     must_die.d, ENEMY_TILES
 
-    mov     ebp, enemy_walled_in
-    mov     edi, TILE_ENEMY
-    mov     esi, OPEN_TILES
+.enemies:
+    lea     esi, [walkable + OBSTACLE_TILES]
+    call    flood_from_start
+    mov     fault.d, enemy_walled_in
+    mov     edi, must_die.d
     call    find_cut_off
     test    eax, eax
     jns     .fault
-    xor     ebp, ebp
+    xor     fault.d, fault.d
+    jmp     .done
+
 .fault:
+    test    locked_door.d, locked_door.d    ; then that is the likelier cause
+    js      .done
+    mov     eax, locked_door.d
+    mov     fault.d, door_stays_locked
+.done:
     mov     edx, eax
-    mov     eax, ebp
+    mov     eax, fault.d
 endproc
 
-; Find a tile that has no path to the start.
-; in:   edi = tile, esi = set of tiles that a path may cross
-; out:  eax = its cell, or NO_CELL
-proc find_cut_off, rbx
-    mov     ebx, edi
+; in:   esi = set of tiles to spread over
+leaf flood_from_start
     mov     edi, START_TILES
     or      edx, NO_CELL
-    call    flood
+    tail_call flood
+endproc after_jump
+
+; Flood all that can be walked to, through each door whose key turns up on the way.
+; out:  eax = the set of tiles that can then be walked over
+proc flood_with_keys, rbx
+    alias   walkable, rbx
+    mov     eax, OPEN_TILES - OBSTACLE_TILES - LOCK_TILES
+.flood:
+    mov     walkable.d, eax
+    mov     esi, eax
+    call    flood_from_start
+    xor     eax, eax
+    mov     ecx, [flood_count]
+.reached:
+    movzx   edx, word [flood_order + (rcx - 1) * 2]
+    movzx   edx, byte [level + Level.tiles + rdx]
+    bts     eax, edx
+    loop    .reached
+    and     eax, KEY_TILES
+    shr     eax, TILE_KEY - CELL_LOCKED
+    or      eax, walkable.d
+    cmp     eax, walkable.d
+    jne     .flood
+endproc
+
+; in:   edi = set of tiles
+; out:  eax = the last cell with one of them that the flood did not reach, or NO_CELL
+leaf find_cut_off
     mov     eax, MAP_CELLS - 1
 .cell:
-    cmp     [level + Level.tiles + rax], bl
-    jne     .next
+    movzx   ecx, byte [level + Level.tiles + rax]
+    bt      edi, ecx
+    jnc     .next
     cmp     byte [flooded + rax], 0
     je      .done
 .next:
     dec     eax
     jns     .cell
 .done:
+endproc
+
+; in:   edi = set of tiles
+; out:  eax = the last cell with one of them that is beside the flood, or NO_CELL
+proc find_beside_flood
+    mov     edx, edi
+    mov     edi, MAP_CELLS - 1
+.cell:
+    movzx   ecx, byte [level + Level.tiles + rdi]
+    bt      edx, ecx
+    jnc     .next
+    mov     esi, DIRECTIONS
+.direction:
+    call    neighbour
+    test    eax, eax
+    js      .next_direction
+    cmp     byte [flooded + rax], 0
+    jne     .done
+.next_direction:
+    dec     esi
+    jnz     .direction
+.next:
+    dec     edi
+    jns     .cell
+.done:
+    mov     eax, edi
 endproc

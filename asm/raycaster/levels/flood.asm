@@ -1,7 +1,5 @@
 ; Which cells of the level are joined to which.
-%include "macros.inc"
 %include "raycaster/levels/level.inc"
-extern level, neighbour
 
 variable flooded, MAP_CELLS                 ; 1 where the last flood reached
 variable flood_order, MAP_CELLS * 2         ; those cells, nearest first
@@ -12,8 +10,8 @@ leaf flood_inside
     mov     edi, OPEN_TILES - (1 << TILE_BLANK)
     mov     esi, OPEN_TILES
     or      edx, NO_CELL
-    return  flood
-endproc noreturn
+    tail_call flood
+endproc after_jump
 
 ; Spread north, south, east and west.
 ; in:   edi = set of tiles to start from, esi = set of tiles to spread over,

@@ -1,65 +1,57 @@
-; From the text of a level to its title and tiles. Whether they make sense is for check.asm.
-%include "macros.inc"
+; From the text of a level to its tiles and comments. Whether they make sense is for check.asm.
 %include "raycaster/levels/level.inc"
-extern level, level_clear, tile_of_character, tile_characters
-extern string_append, utf8_decode, utf8_encode, printable
 
 BYTE_ORDER_MARK     equ 0xFEFF
 NO_BREAK_SPACE      equ 0xA0
-WALLS_PER_LETTER    equ 3                   ; with no more walls than this, a line is text
+TILE_ANY_START      equ TILE_COUNT          ; until the walls around it are known
+LEGEND_COLUMN       equ 16                  ; the width of one, in the list of characters
+LEGEND_LINE         equ 4 * LEGEND_COLUMN
 
 string too_large, "too large for a level: the limit is 64 KiB"
 string not_utf8, "this is UTF-16: save it as UTF-8"
 string not_text, "not a text file"
-string later_format, "this format needs a later version of the game"
-string title_too_long, "the title is longer than 250 bytes"
 string too_tall, "the map has more than 32 rows"
 string too_wide, "the map has more than 32 columns"
+string too_many_comments, "more than 32 KiB of comments"
 string tab_in_map, "a tab in the map: use spaces"
 string unknown_prefix, "unknown character '"
-string unknown_suffix, "': a map is drawn with "
-string format_mark, "%format"
+string unknown_suffix, "'. A comment begins with ; and a map is drawn with:"
 
-variable map_first_line, 4                  ; from 1; 0 if the text has no map
-variable unknown_message, 80
+variable format_version, 4                  ; that the text is being read in
+variable map_row_lines, MAP_SIDE * 4        ; each row's line, from 1; 0 if the text has none
+variable map_rows, 4                        ; read so far
+variable comments_end, 8
+variable unknown_message, 128 + TILE_COUNT * (LEGEND_COLUMN + 3)
 
-; The line in hand.
-variable line_number, 4
-variable line_start, 8
-variable line_ink, 8                        ; its first character that is not blank, or 0
-variable line_end, 8                        ; past the last such
-variable line_next, 8
-
-; Read a level's text into `level`.
+; Read a level's text into `level` and level_comments. Whatever reads as format 1 is format 1.
 ; in:   rdi = text with a zero byte after it, rsi = its length
 ; out:  rax = message, or 0 if all is well; then edx = line and ecx = column, from 1
-proc level_parse, rbx, rbp
-    mov     rbx, rdi
-    mov     rbp, rsi
-    call    level_clear
-    and     dword [map_first_line], 0
-    and     dword [line_number], 0
-    mov     rdi, rbx
-    mov     rsi, rbp
+proc level_parse, rbx
+    alias   text, rbx
+    mov     text, rdi
     call    check_is_text
     mov     edx, 1
     mov     ecx, edx
     test    eax, eax
     jnz     .done
-
-    mov     rsi, rbx
+    mov     rsi, text
     call    utf8_decode
     cmp     eax, BYTE_ORDER_MARK
-    cmove   rbx, rsi
-    mov     [line_next], rbx
-    call    next_inked_line
-    jz      .done
-    call    parse_title
+    cmove   text, rsi
+
+    mov     byte [format_version], 1
+    mov     rdi, text
+    call    parse_lines
     test    eax, eax
-    jnz     .located
-    call    parse_map
-.located:
+    jz      .done
+    mov     byte [format_version], 2
+    mov     rdi, text
+    call    parse_lines
     mov     edx, [line_number]
+    test    eax, eax
+    jnz     .done
+    call    turn_starts
+    xor     eax, eax
 .done:
 endproc
 
@@ -85,170 +77,126 @@ leaf check_is_text
     mov     eax, edx
 endproc
 
-; Measure a line, which LF, CRLF, CR or the end of the text ends.
-; in:   rsi = its start
-; out:  r8 = its first character that is not blank, or 0; r9 = past the last such;
-;       rsi = the next line's start
-proc scan_line
-    xor     r8d, r8d
-.character:
-    mov     rdi, rsi
-    call    utf8_decode
-    cmp     eax, `\n`
-    je      .done
-    cmp     eax, `\r`
-    je      .carriage_return
-    test    eax, eax
-    jz      .end_of_text
-    cmp     eax, ' '
-    je      .character
-    cmp     eax, `\t`
-    je      .character
-    cmp     eax, NO_BREAK_SPACE
-    je      .character
-    cmp     eax, BYTE_ORDER_MARK
-    je      .character
-    test    r8, r8
-    cmovz   r8, rdi
-    mov     r9, rsi
-    jmp     .character
-
-.carriage_return:
-    lodsb
-    cmp     al, `\n`
-    je      .done
-.end_of_text:
-    dec     rsi
-.done:
-endproc
-
-; Take in hand the next line that is not empty.
-; out:  ZF set and eax = 0 if there is none
-proc next_inked_line
-    mov     rsi, [line_next]
+; Read the whole text in one format.
+; in:   rdi = text
+; out:  rax = message, or 0; ecx = column
+proc parse_lines
+    mov     [line_next], rdi
+    call    level_clear
+    xor     eax, eax
+    mov     [line_number], eax
+    mov     [map_rows], eax
+    mov     edi, map_row_lines
+    mov     ecx, MAP_SIDE
+    rep stosd
+    mov     dword [comments_end], level_comments
 .line:
-    xor     eax, eax
-    mov     [line_ink], rax
-    cmp     [rsi], al
-    je      .done
-    inc     dword [line_number]
-    mov     [line_start], rsi
-    call    scan_line
-    test    r8, r8
-    jz      .line
-    mov     [line_ink], r8
-    mov     [line_end], r9
-    mov     [line_next], rsi
-.done:
-endproc
-
-; Tell a title from the map's top row, which is walls and perhaps a slip or two.
-; out:  eax = 1 if an empty line follows the line in hand or it reads as words, else 0
-proc is_title
-    alias   walls, r10
-    alias   letters, r11
-    mov     rsi, [line_next]
-    call    scan_line
-    test    r8, r8
-    jz      .title
-
-    xor     walls.d, walls.d
-    xor     letters.d, letters.d
-    mov     rsi, [line_ink]
-.character:
-    call    utf8_decode
-    mov     edi, eax
-    call    tile_of_character
-    dec     eax
-    cmp     eax, CELL_WOOD
-    jae     .no_wall
-    inc     walls.d
-    jmp     .next
-.no_wall:
-    cmp     edi, '0'
-    jb      .next
-    add     letters.d, WALLS_PER_LETTER
-.next:
-    cmp     rsi, [line_end]
-    jb      .character
-
-    xor     eax, eax
-    cmp     walls.d, letters.d
-    ja      .done
-    test    letters.d, letters.d
-    jz      .done
-.title:
-    mov     eax, 1
-.done:
-endproc
-
-; If the line in hand is a title, keep it and go on to the map.
-; out:  rax = message, or 0; ecx = column
-proc parse_title
-    mov     rsi, [line_ink]
-    xor     ecx, ecx
-.mark:
-    lodsb
-    or      al, 'a' - 'A'
-    cmp     al, [format_mark + rcx]
-    jne     .this_format
-    inc     ecx
-    cmp     ecx, format_mark.bytes - 1
-    jb      .mark
-    mov     eax, later_format
-    jmp     .done
-
-.this_format:
-    call    is_title
+    call    next_line
     test    eax, eax
     jz      .done
-    mov     rsi, [line_ink]
-    mov     edi, level + Level.title
-.character:
-    call    utf8_decode
-    call    printable
-    call    utf8_encode
-    mov     eax, title_too_long
-    cmp     edi, level + Level.title + MAX_TITLE_BYTES
-    ja      .done
-    cmp     rsi, [line_end]
-    jb      .character
-    call    next_inked_line
-    xor     eax, eax
+    call    parse_line
+    test    eax, eax
+    jz      .line
 .done:
-    mov     ecx, 1
 endproc
 
-; Read the map, from the line in hand to the end of the text.
+; Read the line in hand: a comment, a part of the heading, or a row.
 ; out:  rax = message, or 0; ecx = column
-proc parse_map
+proc parse_line
     mov     rax, [line_ink]
     test    rax, rax
-    jz      .done
-    mov     eax, [line_number]
-    mov     [map_first_line], eax
+    jz      .empty
+    call    comment_start
+    cmp     rax, [line_ink]
+    je      .comment
+    cmp     dword [map_rows], 0
+    jne     .row
+    call    parse_heading
+    mov     ecx, 1
+    test    eax, eax
+    jns     .done
 .row:
-    mov     edi, [line_number]
-    sub     edi, [map_first_line]
     mov     eax, too_tall
     mov     ecx, 1
-    cmp     edi, MAP_SIDE
+    cmp     dword [map_rows], MAP_SIDE
     jae     .done
     call    parse_row
-    test    eax, eax
-    jnz     .done
-    call    next_inked_line
-    jnz     .row
+    jmp     .count_row
+.empty:
+    cmp     [map_rows], eax
+    je      .done
+.count_row:
+    mov     edx, [map_rows]
+    cmp     edx, MAP_SIDE
+    jae     .done
+    mov     esi, [line_number]
+    mov     [map_row_lines + rdx * 4], esi
+    inc     dword [map_rows]
+.done:
+    return
+
+.comment:
+    mov     edi, COMMENT_ABOVE
+    mov     rsi, rax
+    tail_call keep_comment
+endproc after_jump
+
+; out:  rax = where a comment begins in the line in hand, or else where the line ends
+leaf comment_start
+    changes_only rax
+    mov     rax, [line_end]
+    cmp     byte [format_version], 1
+    je      .done
+    mov     rax, [line_ink]
+.byte:
+    cmp     byte [rax], ';'
+    je      .done
+    inc     rax
+    cmp     rax, [line_end]
+    jb      .byte
 .done:
 endproc
 
-; Read the line in hand as a row of the map.
-; in:   edi = row
+; in:   edi = COMMENT_ABOVE or COMMENT_BESIDE, rsi = its semicolon, in the line in hand
 ; out:  rax = message, or 0; ecx = column
-proc parse_row
-    alias   first_cell, r8
+proc keep_comment
+    imul    eax, [map_rows], 2
+    add     eax, edi
+    mov     rdi, [comments_end]
+    stosb
+    mov     edx, level_comments + MAX_COMMENT_BYTES - 1
+    call    append_rest_of_line
+    sbb     eax, eax
+    and     eax, too_many_comments
+    and     word [rdi], 0                   ; the end of this one, and of them all
+    inc     rdi
+    mov     [comments_end], rdi
+    mov     ecx, 1
+endproc
+
+; Read the line in hand as the next row of the map.
+; out:  rax = message, or 0; ecx = column
+proc parse_row, rbx
+    alias   row_end, rbx
     alias   column, r9
-    imul    first_cell.d, edi, MAP_SIDE
+    call    comment_start
+    mov     row_end, rax
+    cmp     rax, [line_end]
+    je      .begin
+    mov     edi, COMMENT_BESIDE
+    mov     rsi, rax
+    call    keep_comment
+    test    eax, eax
+    jnz     .done
+    inc     row_end
+.trim:
+    dec     row_end
+    cmp     byte [row_end - 1], ' '
+    je      .trim
+    cmp     byte [row_end - 1], `\t`
+    je      .trim
+
+.begin:
     xor     column.d, column.d
     mov     rsi, [line_start]
 .character:
@@ -257,46 +205,127 @@ proc parse_row
     inc     column.d
     mov     eax, tab_in_map
     cmp     edi, `\t`
-    je      .done
+    je      .located
     cmp     edi, NO_BREAK_SPACE
     je      .next
-    call    tile_of_character
+    call    tile_in_map
     test    eax, eax
     js      .unknown
     cmp     eax, TILE_BLANK
     je      .next
     cmp     column.d, MAP_SIDE
     ja      .too_wide
-    mov     [level + Level.tiles + first_cell + column - 1], al
+    imul    ecx, [map_rows], MAP_SIDE
+    mov     [level + Level.tiles + rcx + column - 1], al
 .next:
-    cmp     rsi, [line_end]
+    cmp     rsi, row_end
     jb      .character
     xor     eax, eax
-    jmp     .done
+    return
 
 .too_wide:
     mov     eax, too_wide
-    jmp     .done
+    jmp     .located
 .unknown:
     call    describe_unknown
-.done:
+.located:
     mov     ecx, column.d
+.done:
+endproc
+
+; Format 2 has more tiles, and also takes D for a door and P or @ for the start.
+; in:   edi = code point
+; out:  eax = its tile in the format that is being read, or -1
+proc tile_in_map
+    changes_only rax, rcx, rdx
+    call    tile_of_character
+    cmp     byte [format_version], 1
+    jne     .other_spellings
+    mov     ecx, FORMAT_2_TILES
+    bt      ecx, eax
+    sbb     ecx, ecx
+    or      eax, ecx
+    return
+
+.other_spellings:
+    mov     ecx, edi
+    or      ecx, 'a' - 'A'
+    cmp     ecx, 'd'
+    je      .door
+    cmp     ecx, 'p'
+    je      .start
+    cmp     edi, '@'
+    jne     .done
+.start:
+    mov     eax, TILE_ANY_START
+    return
+.door:
+    mov     eax, CELL_DOOR
+.done:
+endproc
+
+; Let a start that was given no direction face the first way that is no wall, or north.
+proc turn_starts
+    alias   direction, rsi
+    mov     edi, MAP_CELLS - 1
+.cell:
+    cmp     byte [level + Level.tiles + rdi], TILE_ANY_START
+    jne     .next
+    xor     direction.d, direction.d
+.look:
+    call    neighbour
+    test    eax, eax
+    js      .turn
+    mov     al, [level + Level.tiles + rax]
+    mov     ecx, WALL_TILES
+    bt      ecx, eax
+    jnc     .face
+.turn:
+    inc     direction.d
+    cmp     direction.d, NORTH
+    jb      .look
+.face:
+    lea     eax, [direction + TILE_START]
+    mov     [level + Level.tiles + rdi], al
+.next:
+    dec     edi
+    jns     .cell
 endproc
 
 ; in:   edi = code point
-; out:  rax = a message that names it and the characters allowed; r9 is kept
+; out:  rax = a message that names it, and says what each character of a map means
 proc describe_unknown
+    keeps   r9
+    alias   entry_end, r8
+    alias   line_room, r10
     mov     r8d, edi
     mov     edi, unknown_message
     mov     esi, unknown_prefix
     call    string_append
     mov     eax, r8d
-    call    printable
+    call    printable_character
     call    utf8_encode
     mov     esi, unknown_suffix
     call    string_append
-    mov     esi, tile_characters
+
+    mov     esi, tile_names
+.line:
+    mov     dword [rdi], `\n  `
+    lea     entry_end, [rdi + 3]
+    add     rdi, 3
+    mov     line_room.d, LEGEND_LINE
+.entry:
+    mov     al, ' '
+    mov     rcx, entry_end
+    sub     rcx, rdi
+    rep stosb
+    add     entry_end, LEGEND_COLUMN
     call    string_append
-    mov     byte [rdi - 1], 0               ; the blank
+    cmp     byte [rsi], 'X'                 ; the last, which is only the editor's
+    je      .done
+    sub     line_room.d, LEGEND_COLUMN
+    jnz     .entry
+    jmp     .line
+.done:
     mov     eax, unknown_message
 endproc

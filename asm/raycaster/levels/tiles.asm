@@ -1,44 +1,67 @@
 ; The level in hand, its characters, and ways to look around it.
-%include "macros.inc"
 %include "raycaster/levels/level.inc"
 
 variable level, Level_size
+variable level_comments, MAX_COMMENT_BYTES + 8
 
 ; The character of each tile.
-string tile_characters, ".#BMW+OIKE*!>v<^ "
+string tile_characters, ".#BMW+L)]$?OIK([EJCZHA/*!>v<^ "
+
+; What each means, with one entry for the four starts.
+table tile_names
+    db      ". floor", 0, "# stone", 0, "B brick", 0, "M metal", 0, "W wood", 0, "+ door", 0
+    db      "L gold door", 0, ") red door", 0, "] blue door", 0, "$ exit", 0, "? secret", 0
+    db      "O barrel", 0, "I pillar", 0, "K gold key", 0, "( red key", 0, "[ blue key", 0
+    db      "E enemy", 0, "J jackal", 0, "C caster", 0, "Z boss", 0
+    db      "H health", 0, "A shells", 0, "/ shotgun", 0, "* light", 0, "! red light", 0
+    db      ">v<^ start", 0, "X erase", 0
+endtable
 
 ; Find the tile that a character draws, in either case.
 ; in:   edi = code point
-; out:  eax = tile, or -1; of the others only rcx and rdx change
+; out:  eax = tile, or -1
 leaf tile_of_character
-    mov     eax, TILE_COUNT - 1
+    changes_only rax, rcx, rdx
+    mov     edx, edi
+    mov     eax, edi
+    or      eax, 'a' - 'A'
+    sub     eax, 'a'
+    cmp     eax, 'z' - 'a'
+    ja      .search                         ; no letter
+    and     edx, ~('a' - 'A')
+    cmp     edx, 'V'
+    jne     .search
+    mov     dl, 'v'                         ; the one small letter among them
+.search:
+    or      eax, -1
 .tile:
+    inc     eax
     movzx   ecx, byte [tile_characters + rax]
-    cmp     ecx, edi
-    je      .done
-    xor     ecx, 'a' - 'A'
-    mov     edx, ecx
-    or      edx, 'a' - 'A'
-    sub     edx, 'a'
-    cmp     edx, 'z' - 'a'
-    ja      .next
-    cmp     ecx, edi
-    je      .done
-.next:
-    dec     eax
-    jns     .tile
-.done:
+    jrcxz   .none
+    cmp     ecx, edx
+    jne     .tile
+    return
+.none:
+    or      eax, -1
 endproc
 
-; Make the level blank and untitled.
+; Make the level blank, with no title, author or comment.
 leaf level_clear
     mov     edi, level
-    mov     ecx, TITLE_ROOM
+    mov     ecx, Level.tiles
     xor     eax, eax
+    mov     [level_comments], al
     rep stosb
     mov     ecx, MAP_CELLS
     mov     al, TILE_BLANK
     rep stosb
+endproc
+
+; in:   rdi = Level * to copy `level` to
+leaf level_copy_to
+    mov     esi, level
+    mov     ecx, Level_size / 8
+    rep movsq
 endproc
 
 ; Count the tiles of a set, and find one of them.
@@ -67,8 +90,9 @@ endtable
 
 ; Step to the next cell.
 ; in:   edi = cell, esi = direction, taken modulo DIRECTIONS
-; out:  eax = that cell, or NO_CELL past the map's edge; of the others only rcx changes
+; out:  eax = that cell, or NO_CELL past the map's edge
 leaf neighbour
+    changes_only rax, rcx
     mov     ecx, esi
     and     ecx, DIRECTIONS - 1
     movsx   eax, byte [direction_steps + rcx]

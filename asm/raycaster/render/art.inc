@@ -1,6 +1,7 @@
 ; Pictures drawn as text, and packed into runs as they are assembled.
 ;
 ;   picture NAME [, SMALLER]
+;   mirrored NAME [, SMALLER]   the same, for a picture whose rows give only its left half
 ;   legend "abc", COLOUR    these characters stand for COLOUR and the colours after it
 ;   row "..abba.."          a dot is see-through
 ;   endpicture
@@ -10,13 +11,22 @@
 %include "raycaster/render/render.inc"
 
 %macro picture 1-2.nolist 0
+    begin_picture %1, %2, 0
+%endmacro
+
+%macro mirrored 1-2.nolist 0
+    begin_picture %1, %2, 1
+%endmacro
+
+%macro begin_picture 3.nolist
     table %1
+    %assign %$mirrored %3
     %assign %$height 0
     %assign %$entries 1
     %assign %$entry46 0                     ; the dot
     db      %1.width, %1.height
     dd      %2
-    db      0
+    db      %3, 0
 %endmacro
 
 %macro legend 2.nolist
@@ -35,7 +45,7 @@
         times LEGEND_SIZE - %$entries db 0
         %assign %$width %strlen(%1)
     %endif
-    %if %strlen(%1) != %$width || %$width > MAX_PICTURE_WIDTH
+    %if %strlen(%1) != %$width || %$width << %$mirrored > MAX_PICTURE_WIDTH
         %error this row has the wrong width
     %endif
     %assign %$height %$height + 1
@@ -49,7 +59,7 @@
         %assign %%length %%length + 1
         %assign %%next %substr(%strcat(%1, `\n`), %%index, 1)
         %if %%next != %%character || %%length == 0xFF >> RUN_LENGTH_SHIFT
-            %if %%character != '.' || %%next != `\n`     ; a row need not end in dots
+            %if %%character != '.' || %%next != `\n` || %$mirrored   ; a row need not end in dots
                 %assign %%run %%length << RUN_LENGTH_SHIFT | %$entry%[%%character]
                 %xdefine %%runs %%runs, %%run
                 %assign %%bytes %%bytes + 1
@@ -61,7 +71,7 @@
 %endmacro
 
 %macro endpicture 0.nolist
-    %[%$name].width equ %$width
+    %[%$name].width equ %$width << %$mirrored
     %[%$name].height equ %$height
     endtable
 %endmacro

@@ -1,7 +1,48 @@
-; The enemy: standing, in mid-stride, striking or hurt, far off, and dead.
+; The grunt: standing, in mid-stride, striking or hurt, far off, and dead.
 %include "raycaster/render/art.inc"
 
-%macro walking_body 0.nolist
+mirrored enemy_picture, enemy_far_picture
+    legend "abcde", HIDE
+    legend "uvw", BONE + 2
+    legend "#", SOOT
+    legend "r", BLOOD + 1
+    legend "R", RED
+    legend "y", YELLOW
+    row "......w........."
+    row ".....wv........."
+    row ".....wv....cccdd"
+    row ".....wvu.ccddeee"
+    row "......wvucddddee"
+    row ".......vu##dddde"
+    row "........cR###cdd"
+    row "........cRyyy#cd"
+    row "........bcRyyacd"
+    row "....ccc.bccbbcdd"
+    row "..ccdddabcddccba"
+    row ".cddeedab#w#w#ww"
+    row ".cdeeddab#rrrrrr"
+    row "cddddccbab#ww#w#"
+    row "cdddcbbccabbcccc"
+    row "cddcbacddcbaabbb"
+    row "cddcbacdeedddccb"
+    row "cdcb.acdddddddcb"
+    row "cdcb..bcddddccbb"
+    row "cddc..abccccbbcc"
+    row "cddc...abbbcddcb"
+    row "bddcb..abcbcccbb"
+    row "bcccb..abcbcddcb"
+    row "wbwbw..#######uv"
+    row "w.w.w.bccrrrrrrr"
+    row "v.v..bcddcbrrrrr"
+    row ".....cdddcb.rrrr"
+    row ".....cddcba..rrr"
+    row ".....bccba......"
+    row ".....bcdcb......"
+    row "...bccddccb....."
+    row "..wbwbwbbba....."
+endpicture
+
+picture enemy_striding_picture, enemy_far_picture
     legend "abcde", HIDE
     legend "uvw", BONE + 2
     legend "#", SOOT
@@ -34,20 +75,6 @@
     row "wbwbw..#######uvvu#######..wbwbw"
     row "w.w.w.bccrrrrrrrrrrrrrrccb.w.w.w"
     row "v.v..bcddcbrrrrrrrrrrbcddcb..v.v"
-%endmacro
-
-picture enemy_picture, enemy_far_picture
-    walking_body
-    row ".....cdddcb.rrrrrrrr.bcdddc....."
-    row ".....cddcba..rrrrrr..abcddc....."
-    row ".....bccba............abccb....."
-    row ".....bcdcb............bcdcb....."
-    row "...bccddccb..........bccddccb..."
-    row "..wbwbwbbba..........abbbwbwbw.."
-endpicture
-
-picture enemy_striding_picture, enemy_far_picture
-    walking_body
     row ".....cdeedb.rrrrrrrr.bcdddc....."
     row ".....bcddcb..rrrrrr..abcddc....."
     row "....bccccbb...........abccb....."
@@ -56,68 +83,68 @@ picture enemy_striding_picture, enemy_far_picture
     row ".....................abbbwbwbw.."
 endpicture
 
-picture enemy_striking_picture, enemy_far_picture
+mirrored enemy_striking_picture, enemy_far_picture
     legend "abcde", HIDE
     legend "uvw", BONE + 2
     legend "#", SOOT
     legend "r", BLOOD + 1
     legend "R", RED
     legend "y", YELLOW
-    row "w.w.w.w..................w.w.w.w"
-    row "w.w.wwv..................vww.w.w"
-    row "vbvbvwv....cccddddccc....vwvbvbv"
-    row "bcdcbwvu.ccddeeeeeeddcc.uvwbcdcb"
-    row "cdddc.wvu##ddddeedddd##uvw.cdddc"
-    row "cddcb..vuR###cddddc###Ruv..bcddc"
-    row "cdcb....cRyyy#cddc#yyyRc....bcdc"
-    row "cdcb....bcRyyacddcayyRcb....bcdc"
-    row "cddcb...bccbbcddddcbbccb...bcddc"
-    row "cdddccc.bcddccbaabccddcb.cccdddc"
-    row "bcddddcab#w#w#wwww#w#w#bacddddcb"
-    row ".bcdeedab#wrrrrwwrrrrw#badeedcb."
-    row "..cdeedab#rrrrrrrrrrrr#badeedc.."
-    row "..bcddcab#rrrRRRRRRrrr#bacddcb.."
-    row "...bccbbab#wrRwRRwRrw#babbccb..."
-    row "....bbcdcabwbbwbbwbbwbacdcbb...."
-    row ".....acdddbaccccccccabdddca....."
-    row ".....acdeeddbbbbbbbbddeedca....."
-    row "......bcddddccbbbbccddddcb......"
-    row "......abccccbbccccbbccccba......"
-    row ".......abbbcddcbbcddcbbba......."
-    row ".......abcbcccbbbbcccbcba......."
-    row ".......abcbcddcbbcddcbcba......."
-    row ".......#######uvvu#######......."
-    row "......bccrrrrrrrrrrrrrrccb......"
-    row ".....bcddcbrrrrrrrrrrbcddcb....."
-    row ".....cdddcb.rrrrrrrr.bcdddc....."
-    row ".....cddcba..rrrrrr..abcddc....."
-    row ".....bccba............abccb....."
-    row ".....bcdcb............bcdcb....."
-    row "...bccddccb..........bccddccb..."
-    row "..wbwbwbbba..........abbbwbwbw.."
+    row "w.w.w.w........."
+    row "w.w.wwv........."
+    row "vbvbvwv....cccdd"
+    row "bcdcbwvu.ccddeee"
+    row "cdddc.wvu##dddde"
+    row "cddcb..vuR###cdd"
+    row "cdcb....cRyyy#cd"
+    row "cdcb....bcRyyacd"
+    row "cddcb...bccbbcdd"
+    row "cdddccc.bcddccba"
+    row "bcddddcab#w#w#ww"
+    row ".bcdeedab#wrrrrw"
+    row "..cdeedab#rrrrrr"
+    row "..bcddcab#rrrRRR"
+    row "...bccbbab#wrRwR"
+    row "....bbcdcabwbbwb"
+    row ".....acdddbacccc"
+    row ".....acdeeddbbbb"
+    row "......bcddddccbb"
+    row "......abccccbbcc"
+    row ".......abbbcddcb"
+    row ".......abcbcccbb"
+    row ".......abcbcddcb"
+    row ".......#######uv"
+    row "......bccrrrrrrr"
+    row ".....bcddcbrrrrr"
+    row ".....cdddcb.rrrr"
+    row ".....cddcba..rrr"
+    row ".....bccba......"
+    row ".....bcdcb......"
+    row "...bccddccb....."
+    row "..wbwbwbbba....."
 endpicture
 
-picture enemy_far_picture
+mirrored enemy_far_picture
     legend "abcde", HIDE
     legend "uvw", BONE + 2
     legend "#", SOOT
     legend "r", BLOOD + 1
     legend "R", RED
     legend "y", YELLOW
-    row "..w........w.."
-    row "..wvcddddcvw.."
-    row "...c#dddd#c..."
-    row "...cyyccyyc..."
-    row ".ccbRyccyRbcc."
-    row "cddb#wwww#bddc"
-    row "cdcabbbbbbacdc"
-    row "cdbcddccddcbdc"
-    row "cc.bdcbbcdb.cc"
-    row "cd.bccbbccb.dc"
-    row "ww.brrrrrrb.ww"
-    row "..cdc.rr.cdc.."
-    row "..ccb....bcc.."
-    row ".wccb....bccw."
+    row "..w...."
+    row "..wvcdd"
+    row "...c#dd"
+    row "...cyyc"
+    row ".ccbRyc"
+    row "cddb#ww"
+    row "cdcabbb"
+    row "cdbcddc"
+    row "cc.bdcb"
+    row "cd.bccb"
+    row "ww.brrr"
+    row "..cdc.r"
+    row "..ccb.."
+    row ".wccb.."
 endpicture
 
 picture corpse_picture

@@ -1,4 +1,4 @@
-; The pistol in the hand, and its flash.
+; The weapons in the hand, and their flash.
 %include "raycaster/render/art.inc"
 
 picture gun_picture, small_gun_picture
@@ -64,18 +64,81 @@ picture small_gun_picture
     row "....qrrrqqpp"
 endpicture
 
-picture flash_picture
+mirrored shotgun_picture, small_shotgun_picture
+    legend "12345", STEEL
+    legend "#", SOOT
+    legend "g", ORANGE
+    legend "klmn", SKIN
+    legend "xyz", BRASS
+    row "...........g"
+    row "........2331"
+    row ".......13541"
+    row ".......13541"
+    row ".......13541"
+    row "......123541"
+    row "......123541"
+    row "......123541"
+    row "......123541"
+    row ".....1234541"
+    row ".....1234541"
+    row ".....1234541"
+    row "....k1234541"
+    row "...kl1234541"
+    row "...kl1234541"
+    row "..klm1234541"
+    row "..kl12334541"
+    row "..km12334541"
+    row ".klm12334541"
+    row ".kll12334541"
+    row ".klm#1122211"
+    row "kllkxyyzzzzy"
+    row "klmk#xxyyyxx"
+    row "klk#12333432"
+    row "kk#123344443"
+    row "k.#12#21334#"
+    row "..#12#43#34#"
+    row "..#12#32#33#"
+    row "..#122##2332"
+    row "..#112222222"
+    row "..#kkllmmmmm"
+    row ".#kkllmmnnnm"
+    row ".#kkllmmnnmm"
+    row "#kkllmmmnnmm"
+endpicture
+
+mirrored small_shotgun_picture
+    legend "12345", STEEL
+    legend "#", SOOT
+    legend "klmn", SKIN
+    legend "y", BRASS + 1
+    row "...342"
+    row "...451"
+    row "..2451"
+    row "..2451"
+    row "..3451"
+    row ".l3451"
+    row ".m3451"
+    row "km3451"
+    row "lmyyyy"
+    row "l#2343"
+    row ".2#43#"
+    row ".12222"
+    row "#klmnn"
+    row "kllmnm"
+endpicture
+
+mirrored flash_picture
     legend "ogyw", ORANGE
-    row "...........oo..........."
-    row "...o......oggo......o..."
-    row "....oo...ogyygo...oo...."
-    row ".....ogo.gyyyyg.ogo....."
-    row "......gygyywwyygyg......"
-    row ".oo..ogyywwwwwwyygo..oo."
-    row "..ooggyywwwwwwwwyyggoo.."
-    row "....oogywwwwwwwwygoo...."
-    row "......gyywwwwwwyyg......"
-    row "....ogggyywwwwyygggo...."
-    row "...oo..oggyyyyggo..oo..."
-    row ".........oggggo........."
+    row "...........o"
+    row "...o......og"
+    row "....oo...ogy"
+    row ".....ogo.gyy"
+    row "......gygyyw"
+    row ".oo..ogyywww"
+    row "..ooggyywwww"
+    row "....oogywwww"
+    row "......gyywww"
+    row "....ogggyyww"
+    row "...oo..oggyy"
+    row ".........ogg"
 endpicture

@@ -1,8 +1,9 @@
-; The walls as half blocks show them. Each keeps to its own ramp, and repeats sideways.
+; The walls as half blocks show them. Each is drawn in six tones, which textures.asm turns into
+; the colours of a ramp, and repeats sideways.
 %include "raycaster/render/art.inc"
 
 picture stone_picture
-    legend "#%x+- ", STONE
+    legend "#%x+- ", 0
     row "-%#%--------------------%#%--------------%#%--------------------"
     row "+x#-++++++++++++++++++++x#-++++++++++++++x#-++++++++++++++++++++"
     row "+x#-++++++xxxxx+++++++++x#-++xxxx++++++++x#-++++++++++++++++++++"
@@ -38,7 +39,7 @@ picture stone_picture
 endpicture
 
 picture brick_picture
-    legend "#%x+- ", BRICK
+    legend "#%x+- ", 0
     row "                                                                "
     row "+- -+++++++++++++++++++ ++++++++++++++++++++- ++++++++++++++++++"
     row "+x +++++++++++++++++++x +xxxxxxxxxxxxxxxxxxx% ++++++++++++++++++"
@@ -74,7 +75,7 @@ picture brick_picture
 endpicture
 
 picture metal_picture
-    legend "#%x+- ", METAL
+    legend "#%x+- ", 0
     row "-------------------------------#-------------------------------#"
     row "-+++++++++++++++++++++++++++++x#-+++++++++++++++++++++++++++++x#"
     row "-++  +++++++++++++++++++++  ++x#-++  +++++++++++++++++++++  ++x#"
@@ -110,7 +111,7 @@ picture metal_picture
 endpicture
 
 picture wood_picture
-    legend "#%x+- ", WOOD
+    legend "#%x+- ", 0
     row "++++++++++++++++++++++++++++++++++++++++++++++++++++++++++++++++"
     row "xxxx##xxxxxxxxxxxxxxxxxxx##xxxxxxxxxxxxxxxxxxx##xxxxxxxxxxxxxxxx"
     row "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"
@@ -146,7 +147,7 @@ picture wood_picture
 endpicture
 
 picture door_picture
-    legend "#%x+- ", DOOR
+    legend "#%x+- ", 0
     row "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"
     row "x%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%%"
     row "x%%%########################################################%%%%"
@@ -179,4 +180,40 @@ picture door_picture
     row "x%%%#-++++++++++++++++++++++++x##-++++++++++++++++++++++++x#%%%%"
     row "x%%%#-++++++++++++++++++++++++x##-++++++++++++++++++++++++x#%%%%"
     row "x%%%#-xxxxxxxxxxxxxxxxxxxxxxxxx##-xxxxxxxxxxxxxxxxxxxxxxxxx#%%%%"
+endpicture
+
+picture lock_plate_picture
+    legend "#%x+- ", 0
+    row "########################################"
+    row "########################################"
+    row "#####        ###########################"
+    row "###            #########################"
+    row "##              ########################"
+    row "##    ######    ########################"
+    row "##    ######                          ##"
+    row "##    ######                          ##"
+    row "##    ######                          ##"
+    row "##    ######    ##########    ##     ###"
+    row "##              ##########    ##     ###"
+    row "###            ###########    ##     ###"
+    row "#####        #############    ##     ###"
+    row "########################################"
+    row "########################################"
+    row "########################################"
+endpicture
+
+picture exit_sign_picture
+    legend "#%x+- ", 0
+    row "------------------------------------------------"
+    row "-##############################################-"
+    row "-##         ##   #####   ##    ##            ##-"
+    row "-##         ###   ###   ###    ##            ##-"
+    row "-##   ##########   #   ####    ######    ######-"
+    row "-##       #######     #####    ######    ######-"
+    row "-##       #######     #####    ######    ######-"
+    row "-##   ##########   #   ####    ######    ######-"
+    row "-##         ###   ###   ###    ######    ######-"
+    row "-##         ##   #####   ##    ######    ######-"
+    row "-##############################################-"
+    row "------------------------------------------------"
 endpicture

@@ -1,9 +1,6 @@
 ; What lies behind the walls: the sky, its stars and a bare floor.
 %include "raycaster/render/render.inc"
 
-extern canvas_cell_height, canvas_stride, distance_level, hurt_shade, player_angle
-extern view_height, view_origin, view_width, wall_height
-
 CARPET_BANDS        equ 3
 VIEWS_AROUND        equ FULL_TURN / VIEW_DEGREES
 STARRY_SIXTEENTHS   equ 5           ; of the view's height
@@ -13,8 +10,9 @@ variable row_colours, MAX_PIXEL_ROWS * 8    ; each four times over
 
 ; Hash a number.
 ; in:   edi = number
-; out:  edx = 32 scattered bits; no other register changes
+; out:  edx = 32 scattered bits
 leaf scatter
+    changes_only rdx
     lea     edx, [rdi + 1]
     imul    edx, GOLDEN_RATIO
     imul    edx, edx
@@ -58,7 +56,7 @@ proc row_colour
     return
 
 .floor:
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     je      .bands
     mov     edi, drop.d
     call    wall_height                     ; the projection is its own inverse
@@ -83,8 +81,8 @@ proc landscape_draw
     xor     edi, edi
     call    backdrop_prepare
     mov     edi, [view_height]
-    return  backdrop_draw
-endproc noreturn
+    tail_call backdrop_draw
+endproc after_jump
 
 ; Paint the top of the view in the colours of its rows, with the stars.
 ; in:   edi = how many rows, at least to the horizon
@@ -92,19 +90,23 @@ leaf backdrop_draw
     alias rows, rdx
     alias quadwords, r8
     mov     rows.d, edi
-    mov     quadwords.d, [canvas_stride]
-    shr     quadwords.d, 3
+    mov     quadwords.d, [view_width]
+    shr     quadwords.d, 2
+    inc     quadwords.d
+    imul    r9d, quadwords.d, -8
+    add     r9d, [canvas_stride]            ; from a row's end to the next one's start
     mov     esi, row_colours
     mov     rdi, [view_origin]
-    sub     rdi, PIXEL_BYTES                ; whole rows of the canvas: the border hides their ends
+    sub     rdi, PIXEL_BYTES                ; whole quadwords: the border hides their ends
 .row:
     lodsq
     mov     ecx, quadwords.d
     rep stosq
+    add     rdi, r9
     dec     rows.d
     jnz     .row
-    return  stars_draw
-endproc noreturn
+    tail_call stars_draw
+endproc after_jump
 
 ; The sky is six views around, with one star in each six columns, so there are as many
 ; stars as the view has columns.

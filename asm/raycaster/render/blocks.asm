@@ -1,8 +1,6 @@
 ; How shade blocks show a lit colour: a glyph, its ink and the paper behind it.
 %include "raycaster/render/render.inc"
 
-extern colour_depth, colour_lit, shade_glyphs, view_is_large
-
 INK_TONE            equ 3           ; of a wall's ramp
 PAPER_TONE          equ 1
 NEAR_LEVEL          equ LEVEL_NEUTRAL + 4
@@ -83,7 +81,7 @@ proc shade_block, rbx, rbp, r12, Block_size
     jne     .glyph
     xor     edx, edx
     jmp     .glyph
-endproc noreturn
+endproc after_jump
 
 ; A wall is a light and a dark tone of its ramp, and its tier says how much of a cell the
 ; light one covers. The carpet is half and half. All else is solid.

@@ -1,7 +1,7 @@
 ; Text in boxes and in the middle of the screen.
 %include "raycaster/render/render.inc"
 
-extern centre_column, string_length, text_glyph, text_put
+CLIPPED_BYTES       equ 272         ; a level's title and a little more
 
 ; Top, middle and bottom rows, each as left, middle and right.
 table box_glyphs, 9 * 2
@@ -101,5 +101,43 @@ proc text_centre
     mov     edi, eax
     call    centre_column
     mov     edi, eax
-    return  text_put
-endproc noreturn
+    tail_call text_put
+endproc after_jump
+
+; Put as much of a string as fits in so many cells.
+; in:   edi = column, esi = row, rdx = string of at most CLIPPED_BYTES, ecx = STYLE, r8d = cells
+; out:  eax = the column after it
+proc text_put_clipped, rbx, rbp, r12, r13, r14, r15, CLIPPED_BYTES
+    alias column, rbx
+    alias row, rbp
+    alias style, r12
+    alias room, r13
+    alias rest, r14
+    alias after, r15
+    mov     column.d, edi
+    mov     row.d, esi
+    mov     style.d, ecx
+    mov     room.d, r8d
+    mov     rdi, rsp
+    mov     rsi, rdx
+    call    string_append
+    mov     after, rsp
+.character:
+    mov     rest, after
+    cmp     byte [rest], 0
+    je      .put
+    mov     rsi, rest
+    call    utf8_decode
+    mov     after, rsi
+    mov     edx, eax
+    call    glyph_width
+    sub     room.d, eax
+    jae     .character
+.put:
+    mov     byte [rest], 0
+    mov     edi, column.d
+    mov     esi, row.d
+    mov     rdx, rsp
+    mov     ecx, style.d
+    call    text_put
+endproc

@@ -20,8 +20,11 @@ endtable
 table unlit_colours, (SKY - FIRST_UNLIT) * 4
     dd      0x000000, 0x121212, 0x8787AF, 0xB2B2B2, 0xFFFFFF     ; black, panel, frame, grey, white
     dd      0x5FFF5F, 0x5FD7FF, 0x870000, 0xD70000, 0xFF5F5F     ; green, cyan, the reds
+    dd      0xD78700, 0xFFD700, 0xFFFF5F, 0xFFFFD7               ; the gold key
+    dd      0xAF0000, 0xFF3030, 0xFF8787, 0xFFD7D7               ; the red
+    dd      0x005FD7, 0x00AFFF, 0x87D7FF, 0xD7FFFF               ; the blue
     dd      0xD75F00, 0xFF8700, 0xFFD700, 0xFFFF5F, 0xFFFFD7     ; fire
-    dd      0x585858, 0xBCBCBC, 0xD75F5F, 0x5F87D7, 0xD7AF5F, 0x00FFD7     ; the minimap
+    dd      0x262626, 0x9E9E9E, 0xAF5F5F, 0x5F87AF, 0xAF875F, 0x00FFD7     ; the minimap
 endtable
 
 ; For each colour depth, what the sky passes through from the top to the horizon.

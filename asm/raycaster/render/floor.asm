@@ -2,9 +2,6 @@
 ; over the tiles, so it is painted a tile at a time.
 %include "raycaster/render/render.inc"
 
-extern camera_cos, camera_sin, canvas_stride, distance_level, tile_cache, tile_fill
-extern player_x, player_y, view_height, view_origin, view_width, wall_height, z_buffer
-
 PLACE_SHIFT         equ 32 - MAP_SHIFT  ; places are Q27, so that they wrap with the map
 WITHIN_TILE         equ (1 << (32 - TILE_MAP_SHIFT)) - 1
 CHECKED_SPAN        equ 5           ; a row shows checks if it spans under 2 / this of a cell
@@ -139,8 +136,8 @@ endproc
 ; Start a row's way along one axis.
 ; in:   rdi = Track *, esi = the player's place, Q8; r8d = distance x1024, r9d = column
 ;       ecx, eax = how far ahead and to the right go along that axis, x1024
-; out:  r8 and r9 are kept
 leaf track_begin
+    keeps   r8, r9
     imul    ecx, r8d
     shl     ecx, PLACE_SHIFT - 2 * RAY_SHIFT
     shl     esi, PLACE_SHIFT - CELL_SHIFT

@@ -1,8 +1,6 @@
 ; Large letters, five rows tall, for the titles of the screens.
 %include "raycaster/render/render.inc"
 
-extern canvas_cell_height, string_length, text_centre, view_fill, view_rows, view_width
-
 LETTER_COLUMNS      equ 8           ; the last is the gap
 SHEET_LETTERS       equ 7           ; side by side below
 SCALE_COLUMNS       equ 78          ; the letters grow each time the view is this much wider
@@ -38,7 +36,7 @@ table font_sheets, 2 * BANNER_ROWS * SHEET_LETTERS
 endtable
 
 ; Say how large a title's letters can be.
-; out:  eax = text cells to a side of their pixels; 0 if there is no room for them
+; out:  eax = the size of their dots, in pixels across and in art_rows; 0 if there is no room for them
 leaf banner_scale
     mov     eax, [view_width]
     add     eax, SCALE_COLUMNS - 9 * LETTER_COLUMNS     ; at first, a tight fit will do
@@ -46,7 +44,7 @@ leaf banner_scale
     mov     ecx, SCALE_COLUMNS
     div     ecx
     mov     esi, eax
-    mov     eax, [view_rows]
+    mov     eax, [art_rows]
     add     eax, 4
     xor     edx, edx
     mov     ecx, SCALE_ROWS
@@ -81,13 +79,13 @@ proc banner_draw, rbx, rbp, r12, r13
     mov     rdx, colours
     mov     ecx, scale.d
     xor     r8d, r8d
-    return  banner_layer
+    tail_call banner_layer
 .plain:
     mov     esi, row.d
     mov     rdx, title
     mov     ecx, STYLE(YELLOW, PANEL)
-    return  text_centre
-endproc noreturn
+    tail_call text_centre
+endproc after_jump
 
 ; Draw a title's letters or their shadow.
 ; in:   rdi = string, esi = top row of the screen, ecx = scale
@@ -107,7 +105,7 @@ proc banner_layer, rbx, rbp, r12, r13, r14, r15, 32
     mov     colours, rdx
     mov     scale.d, ecx
     mov     is_shadow, r8d
-    imul    ecx, [canvas_cell_height]
+    imul    ecx, [pixel_rows]
     mov     height, ecx
     dec     esi
     imul    esi, [canvas_cell_height]

@@ -1,16 +1,6 @@
 ; The renderer's entry points: find what has changed, and draw only that.
 %include "raycaster/render/render.inc"
 
-extern canvas_cell_height, text_clear
-extern backdrop_draw, backdrop_prepare, camera_aim, floor_draw, walls_cast, walls_draw
-extern crosshair_draw, gun_draw, sprites_draw, view_height
-extern border_draw, hud_draw, minimap_draw, minimap_marker, minimap_measure
-extern game_over_screen_draw, pause_screen_draw, start_screen_draw, victory_screen_draw
-extern hurt_shade, palette_build, textures_build, tiles_forget, view_init, view_is_large
-extern door_slide, door_state, light_count, lights, sprite_count, sprites, world_map
-extern game_over_flag, gun_fire_timer, hurt_timer, minimap_hidden, paused_flag, victory_flag
-extern player_angle, player_x, player_y
-
 SCREEN_NONE         equ 0
 SCREEN_START        equ 1
 SCREEN_GAME_OVER    equ 2
@@ -23,23 +13,23 @@ SCREEN_NO_MINIMAP   equ 16
 STALE_SCENE         equ 1
 STALE_TILES         equ 2
 STALE_BACKDROP      equ 4
-STALE_MINIMAP       equ 8
-STALE_HEADING       equ 16          ; on the minimap
-STALE_EXTENT        equ 32          ; of the level, for the minimap
-STALE_ALL           equ 63
+STALE_TERRAIN       equ 8           ; of the minimap
+STALE_LEVEL         equ 16          ; its extent and its textures
+STALE_ALL           equ 31
 
 FLASH_PLACE         equ Light.radius_squared    ; the bytes of the first light's x and y
 
 struc Watch
     .address:       resd 1
-    .quadwords:     resb 1
+    .quadwords:     resw 1
     .stale:         resb 1
 endstruc
 
 %assign watched_bytes 0
 %macro watch 3.nolist                       ; VARIABLE, BYTES, STALE_*
     dd      %1
-    db      (%2) / 8, %3
+    dw      (%2) / 8
+    db      %3
     %assign watched_bytes watched_bytes + (%2)
 %endmacro
 
@@ -50,23 +40,25 @@ table watches
     watch   player_angle, 8, STALE_SCENE
     watch   sprite_count, 8, STALE_SCENE
     watch   sprites, MAX_SPRITES * Sprite_size, STALE_SCENE
+    watch   missiles, MAX_MISSILES * Missile_size, STALE_SCENE
     watch   door_slide, MAP_CELLS, STALE_SCENE
-    watch   door_state, MAP_CELLS, STALE_MINIMAP
+    watch   door_state, MAP_CELLS, STALE_TERRAIN
     watch   world_map, MAP_CELLS, STALE_ALL
     watch   light_count, 8, STALE_SCENE | STALE_TILES
     watch   lights + FLASH_PLACE, MAX_LIGHTS * Light_size - FLASH_PLACE, STALE_SCENE | STALE_TILES
     watch   flash_place, FLASH_PLACE, STALE_SCENE | STALE_TILES
     watch   hurt_shade, 8, STALE_SCENE | STALE_TILES | STALE_BACKDROP
     watch   firing, 8, STALE_SCENE | STALE_BACKDROP
-    watch   map_cell, 8, STALE_MINIMAP
-    watch   map_heading, 8, STALE_HEADING
+    watch   reloading, 8, STALE_SCENE
+    watch   weapon, 8, STALE_SCENE
+    watch   hit_mark, 8, STALE_SCENE
 endtable
 
 variable last_seen, watched_bytes
 variable firing, 8                  ; 1 while the muzzle flashes
 variable flash_place, FLASH_PLACE   ; 0 while it is dark, and so may move freely
-variable map_cell, 8                ; these two are the player, as the minimap shows them
-variable map_heading, 8
+variable reloading, 8               ; 1 while the shotgun is lowered
+variable hit_mark, 8                ; the x and y that it points to, or 0
 variable screen_shown, 4
 variable look_built, 4              ; the look and size of view that the palette is for
 
@@ -74,13 +66,13 @@ variable look_built, 4              ; the look and size of view that the palette
 proc render_init
     mov     dword [screen_shown], SCREEN_NONE
     call    view_init
-    mov     eax, [canvas_cell_height]
+    mov     eax, [pixel_rows]
     mov     ah, [view_is_large]
     cmp     eax, [look_built]
     je      .done
     mov     [look_built], eax
+    and     dword [textures_built], 0
     call    palette_build
-    call    textures_build
 .done:
 endproc
 
@@ -102,7 +94,7 @@ proc render_frame
     jne     .victory
     call    play_draw
 .hud:
-    return  hud_draw
+    tail_call hud_draw
 .game_over:
     mov     edi, SCREEN_GAME_OVER
     call    screen_enter
@@ -117,7 +109,7 @@ proc render_frame
     jz      .hud
     call    victory_screen_draw
     jmp     .hud
-endproc noreturn
+endproc after_jump
 
 ; Change to a screen, if it is not the one shown: clear the text and draw the border.
 ; in:   edi = SCREEN_*
@@ -137,7 +129,7 @@ proc screen_enter
 .done:
 endproc
 
-; Draw the scene and the minimap, as far as they are out of date.
+; Draw the scene, the minimap and the status, as far as they are out of date.
 proc play_draw, rbx
     alias stale, rbx
     imul    edi, [paused_flag], SCREEN_PAUSED
@@ -148,8 +140,9 @@ proc play_draw, rbx
     call    changes_find
     or      stale.d, eax
 
-    test    stale.d, STALE_EXTENT
+    test    stale.d, STALE_LEVEL
     jz      .tiles
+    call    textures_provide
     call    minimap_measure
 .tiles:
     test    stale.d, STALE_TILES
@@ -165,14 +158,21 @@ proc play_draw, rbx
     jz      .minimap
     call    scene_draw
 .minimap:
-    test    stale.d, STALE_MINIMAP | STALE_HEADING
-    jz      .pause
+    test    stale.d, STALE_SCENE | STALE_TERRAIN
+    jz      .status
     cmp     qword [minimap_hidden], 0
-    jne     .pause
+    jne     .status
+    test    stale.d, STALE_TERRAIN
+    jz      .window
+    call    terrain_survey
+.window:
     mov     edi, stale.d
-    and     edi, STALE_MINIMAP
+    and     edi, STALE_LEVEL
     call    minimap_draw
-.pause:
+.status:
+    mov     edi, stale.d
+    and     edi, STALE_LEVEL
+    call    status_draw
     test    stale.d, stale.d
     jz      .done
     cmp     qword [paused_flag], 0
@@ -186,7 +186,7 @@ proc scene_draw
     call    camera_aim
     call    walls_cast
     mov     edi, [view_height]
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     je      .backdrop
     call    floor_draw
     mov     edi, [view_height]
@@ -196,17 +196,30 @@ proc scene_draw
     call    walls_draw
     call    sprites_draw
     mov     edi, [firing]
+    mov     esi, [reloading]
     call    gun_draw
-    return  crosshair_draw
-endproc noreturn
+    cmp     qword [hit_mark], 0
+    je      .crosshair
+    call    hit_mark_draw
+.crosshair:
+    tail_call crosshair_draw
+endproc after_jump
 
 ; Compare the world with how it was when last drawn, and remember it.
 ; out:  eax = STALE_* bits
-proc changes_find
-    call    minimap_marker
-    mov     [map_heading], eax
-    shr     eax, HEADING_BITS
-    mov     [map_cell], eax
+leaf changes_find
+    mov     eax, [reload_timer]
+    sub     eax, RELOAD_TICKS / 4
+    cmp     eax, RELOAD_TICKS / 2           ; the middle half of it
+    setb    [reloading]
+    mov     rax, [hurt_mark_timer]
+    test    eax, eax
+    jz      .marked
+    mov     eax, [hurt_y]
+    shl     rax, 32
+    or      rax, [hurt_x]
+.marked:
+    mov     [hit_mark], rax
     cmp     qword [gun_fire_timer], GUN_CYCLE_TICKS - GUN_FLASH_TICKS
     setg    [firing]
     cmp     qword [hurt_timer], 1
@@ -224,7 +237,7 @@ proc changes_find
     mov     edi, last_seen
 .watch:
     mov     esi, [rdx + Watch.address]
-    movzx   ecx, byte [rdx + Watch.quadwords]
+    movzx   ecx, word [rdx + Watch.quadwords]
     repe cmpsq
     je      .next
     or      al, [rdx + Watch.stale]

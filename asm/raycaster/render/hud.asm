@@ -1,18 +1,12 @@
 ; The border with the level's title, and the bottom row.
 %include "raycaster/render/render.inc"
-%include "raycaster/levels/level.inc"
-
-extern box_draw, int_to_padded, text_columns, text_put, text_repeat, text_rows
-extern glyph_width, platform_fps, utf8_decode
-extern enemies_dead, enemies_total, game_over_flag, keys_held, keys_total, level_title
-extern player_angle, player_health, player_x, player_y
 
 BORDER_STYLE        equ STYLE(FRAME, PANEL)
 LABEL_STYLE         equ STYLE(GREY, PANEL)
-TITLE_COLUMN        equ 2
-TITLE_BYTES         equ 1 + TITLE_ROOM + 1  ; between blanks
 BAR_CELLS           equ 10
 MOST_FPS            equ 99
+ALL_FIELDS_COLUMNS  equ 59          ; with fewer, the angle is left out if the rest then fit
+ANGLE_COLUMNS       equ 9
 
 struc Field
     .label:         resd 1
@@ -87,43 +81,31 @@ proc border_draw, rbx
     mov     edx, ' '
     mov     ecx, LABEL_STYLE
     mov     r8d, [text_columns]
-    return  text_repeat
-endproc noreturn
+    tail_call text_repeat
+endproc after_jump
 
 ; Put as much of the title as fits in the top border, between blanks.
-proc title_draw, rbx, rbp, r12, TITLE_BYTES
-    alias rest, rbx
-    alias room, rbp
-    alias after, r12
-    mov     after.d, level_title
-    mov     room.d, [text_columns]
-    sub     room.d, 2 * (TITLE_COLUMN + 1)
-.character:
-    mov     rest, after
-    cmp     byte [rest], 0
-    je      .copy
-    mov     rsi, rest
-    call    utf8_decode
-    mov     after, rsi
-    mov     edx, eax
-    call    glyph_width
-    sub     room.d, eax
-    jae     .character
-.copy:
-    mov     rdi, rsp
-    mov     al, ' '
-    stosb
-    mov     esi, level_title
-    mov     ecx, rest.d
-    sub     ecx, esi
-    rep movsb
-    mov     word [rdi], ' '
-    mov     edi, TITLE_COLUMN
+proc title_draw
+    mov     edi, TITLE_COLUMN + 1
     xor     esi, esi
-    mov     rdx, rsp
+    mov     edx, level_title
     mov     ecx, STYLE(GOLD, PANEL)
-    call    text_put
-endproc
+    mov     r8d, [text_columns]
+    sub     r8d, 2 * (TITLE_COLUMN + 1)
+    call    text_put_clipped
+    mov     edi, eax
+    call    blank_in_top_border
+    mov     edi, TITLE_COLUMN
+    tail_call blank_in_top_border
+endproc after_jump
+
+; in:   edi = column
+leaf blank_in_top_border
+    xor     esi, esi
+    mov     edx, ' '
+    mov     ecx, BORDER_STYLE
+    tail_call text_glyph
+endproc after_jump
 
 ; Bring the bottom row up to date, drawing only the fields that changed or moved.
 proc hud_draw, rbx, rbp, VALUES_BYTES
@@ -134,6 +116,9 @@ proc hud_draw, rbx, rbp, VALUES_BYTES
     xor     index.d, index.d
     xor     column.d, column.d
 .unmoved:
+    mov     edi, index.d
+    call    field_is_left_out
+    jc      .next
     mov     eax, [rsp + index * 4]
     inc     eax                             ; so that a cleared entry matches no value
     cmp     eax, [hud_shown + index * Shown_size + Shown.value]
@@ -171,6 +156,9 @@ proc hud_draw, rbx, rbp, VALUES_BYTES
     jmp     .ending
 .moved:
     inc     index.d
+    mov     edi, index.d
+    call    field_is_left_out
+    adc     index.d, 0
     cmp     index.d, FIELDS
     jb      .label
 .ending:
@@ -178,7 +166,21 @@ proc hud_draw, rbx, rbp, VALUES_BYTES
     mov     esi, [rsp + FIELD_HEALTH * 4]
     call    hud_ending_draw
     jmp     .next
-endproc noreturn
+endproc after_jump
+
+; in:   edi = FIELD_*
+; out:  CF set if the screen is too narrow for it
+leaf field_is_left_out
+    changes_only rax
+    cmp     edi, FIELD_ANGLE
+    jne     .shown
+    mov     eax, [text_columns]
+    sub     eax, ALL_FIELDS_COLUMNS - ANGLE_COLUMNS
+    cmp     eax, ANGLE_COLUMNS
+    return
+.shown:
+    clc
+endproc
 
 ; in:   rdi = where to put a dword for each field
 leaf hud_values
@@ -244,7 +246,7 @@ proc hud_ending_draw, rbx, rbp
     je      .bar
     mov     edx, game_over_label
     mov     ecx, STYLE(PINK, PANEL)
-    return  hud_put
+    tail_call hud_put
 .bar:
     add     edi, BAR_CELLS + 2
     cmp     edi, [text_columns]
@@ -298,5 +300,5 @@ endproc
 leaf hud_put
     mov     esi, [text_rows]
     dec     esi
-    jmp     text_put
-endproc noreturn
+    tail_call text_put
+endproc after_jump

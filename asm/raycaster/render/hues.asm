@@ -3,8 +3,6 @@
 %include "raycaster/render/render.inc"
 %include "colour.inc"
 
-extern colour_depth
-
 CHAIN_STEPS         equ 7
 FIRST_STEP_END      equ CUBE_LEVEL(1) - CUBE_STEP / 2   ; a chain's steps are the cube's
 BRIGHTEST           equ 255

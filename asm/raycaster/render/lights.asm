@@ -1,13 +1,12 @@
 ; Light: what the point lights give to a place, and the shade of what stands there.
 %include "raycaster/render/render.inc"
 
-extern canvas_cell_height, light_count, lights, world_map
-
 MAX_GLOW            equ 5           ; levels, and steps of red, that lights can add
 FADE_DISTANCE       equ 8 * RAY_UNIT    ; where half of the brightness is lost
 NEAREST_LEVEL       equ 10
 FIGURE_LEVEL        equ 12          ; any more would bleach a sprite
 SIDE_LEVELS         equ 2           ; how much darker a face of SIDE_Y is
+FARTHEST_LIGHT      equ 6           ; cells that any light reaches
 TILES_PER_CELL      equ CELL_SIZE >> TILE_SHIFT
 
 ; The tier at each whole distance, up to more than the map's diagonal.
@@ -22,13 +21,16 @@ variable hurt_shade, 8              ; SHADE_HURT during the flash, else 0
 ; shade that lights add; else 0. In shade blocks that level counts tiers.
 variable tile_cache, TILE_MAP_SIDE * TILE_MAP_SIDE * 2
 
-; Sum up the lights that reach a place.
+; For each column of the map and then each row, a bit for each light that may reach it.
+variable light_reach, 2 * MAP_SIDE * 8
+
+; Sum up the lights that reach a place. tiles_forget must have seen them.
 ; in:   edi, esi = x and y, Q8
 ; out:  eax = intensity of the strongest, the first of equals, or 0; edx = its LIGHT_*
 ;       ecx = glow of all, esi = glow of the red ones: intensity less its falloff, Q8
 leaf light_at, rbx, rbp
     alias light, rbx
-    alias lights_end, rbp
+    alias nearby, rbp
     alias strongest, r8
     alias colour, r9
     alias glow, r10
@@ -37,13 +39,18 @@ leaf light_at, rbx, rbp
     xor     colour.d, colour.d
     xor     glow.d, glow.d
     xor     red_glow.d, red_glow.d
-    mov     light.d, lights - Light_size
-    imul    lights_end, [light_count], Light_size
-    add     lights_end, lights
+    mov     eax, edi
+    movzx   eax, ah
+    mov     nearby, [light_reach + rax * 8]
+    mov     eax, esi
+    movzx   eax, ah
+    and     nearby, [light_reach + (MAP_SIDE + rax) * 8]
 .light:
-    add     light, Light_size
-    cmp     light, lights_end
-    jae     .done
+    bsf     light, nearby
+    jz      .done
+    btr     nearby, light
+    imul    light.d, Light_size
+    add     light.d, lights
     mov     ecx, [light + Light.x]
     mov     edx, [light + Light.y]
     sub     ecx, edi
@@ -76,12 +83,40 @@ leaf light_at, rbx, rbp
     mov     esi, red_glow.d
 endproc
 
-; Empty the cache of tiles: the lights, the map or the look have changed.
+; Empty the cache of tiles, and note where each light reaches: they, the map or the look
+; have changed.
 leaf tiles_forget
+    alias number, r8
+    alias bit, r9
     mov     edi, tile_cache
     mov     ecx, TILE_MAP_SIDE * TILE_MAP_SIDE * 2 / 8
     xor     eax, eax
     rep stosq
+    mov     edi, light_reach
+    mov     cl, 2 * MAP_SIDE
+    rep stosq
+    mov     number.d, [light_count]
+.light:
+    dec     number.d
+    js      .done
+    imul    esi, number.d, Light_size
+    cmp     word [lights + rsi + Light.intensity], 0
+    je      .light
+    xor     bit.d, bit.d
+    bts     bit, number
+    movzx   edi, byte [lights + rsi + Light.x + 1]
+    movzx   esi, byte [lights + rsi + Light.y + 1]
+    mov     ecx, 2 * FARTHEST_LIGHT + 1
+.cell:
+    lea     eax, [rdi + rcx - 1 - FARTHEST_LIGHT]
+    and     eax, MAP_SIDE - 1
+    or      [light_reach + rax * 8], bit
+    lea     eax, [rsi + rcx - 1 - FARTHEST_LIGHT]
+    and     eax, MAP_SIDE - 1
+    or      [light_reach + (MAP_SIDE + rax) * 8], bit
+    loop    .cell
+    jmp     .light
+.done:
 endproc
 
 ; Work out a tile's entry in the cache.
@@ -92,7 +127,7 @@ proc tile_fill, rbx, rbp
     alias entry, rbp
     mov     tile.d, edi
     mov     eax, LIT(CARPET)
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     je      .light
     call    tile_carpet
 .light:
@@ -107,7 +142,7 @@ proc tile_fill, rbx, rbp
     shl     edi, TILE_SHIFT - 1
     shl     esi, TILE_SHIFT - 1
     call    light_at
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     jne     .smooth
 
     mov     ecx, eax
@@ -177,8 +212,9 @@ endproc
 
 ; Add the brightness that is left at a distance, 2..10, to a shade of half blocks.
 ; in:   edi = distance x1024, at least 1; esi = shade
-; out:  eax = shade; of the other registers only rdx and rdi change
+; out:  eax = shade
 leaf distance_level
+    changes_only rax, rdx, rdi
     mov     eax, NEAREST_LEVEL * FADE_DISTANCE
     add     edi, FADE_DISTANCE
     xor     edx, edx
@@ -200,7 +236,7 @@ leaf surface_shade
     movzx   esi, byte [tile_cache + tile * 2]
     sub     esi, BANK_BIT                   ; which every carpet has
     jb      .unknown
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     jne     .smooth
     shr     edi, RAY_SHIFT
     and     edi, tiers.bytes - 1
@@ -216,7 +252,7 @@ leaf surface_shade
 .smooth:
     imul    ecx, SIDE_LEVELS
     sub     esi, ecx
-    jmp     distance_level
+    tail_call distance_level
 .unknown:
     push    rdi
     push    rcx
@@ -227,7 +263,7 @@ leaf surface_shade
     pop     rcx
     pop     rdi
     jmp     .look_up
-endproc noreturn
+endproc after_jump
 
 ; Give the shade of a sprite or the gun. They take less red, to stand out in red light.
 ; in:   edi = distance x1024, at least 1; r8d, r9d = x and y, Q8

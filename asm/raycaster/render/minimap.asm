@@ -1,13 +1,12 @@
-; The minimap: a window on the level at the top right, as text.
+; The minimap: a window on the level at the top right, as text. It ends above the horizon, so
+; it never hides an enemy. A large view gives each cell two columns; a small one puts two
+; cells in one character, as half blocks.
 %include "raycaster/render/render.inc"
 
-extern canvas_cell_height, colour_depth, text_columns, text_glyph, view_rows, view_width
-extern door_state, player_angle, player_x, player_y, world_map
-
-WINDOW              equ 16          ; cells to a side, unless the level has fewer
-HEADINGS            equ 1 << HEADING_BITS
-LEAST_VIEW_WIDTH    equ 3 * WINDOW  ; in a narrower view it would hide the crosshair's surroundings
-UPPER_HALF          equ 0x2580      ; ▀
+WINDOW              equ 16          ; cells to a side, at most
+LEAST_LARGE_ROWS    equ 13
+LEAST_ROWS          equ 3
+LEAST_VIEW_COLUMNS  equ 32
 
 ; Where the level lies along one axis of the map.
 struc Extent
@@ -18,50 +17,35 @@ endstruc
 
 variable extent_across, Extent_size
 variable extent_down, Extent_size
+variable is_large, 4
+variable window_first, 8            ; its top left cell: a dword each for x and y
+variable window_marks, WINDOW * WINDOW      ; MARK_*, by row
+variable marks_shown, WINDOW * WINDOW
 
-table map_glyphs, CELL_DOOR + 1
-    db      ".####+"
+; The glyph and the colour of each MARK_*. No two that matter differ by colour alone,
+; but for the keys and their doors, which have their colour's initial.
+table mark_glyphs, MARKS * 2
+    dw      __?utf16?__("  ████+GRBXgrb●Z►▼◄▲")
 endtable
-table heading_glyphs, HEADINGS
-    db      ">v<^"
-endtable
-table heading_steps, HEADINGS
-    db      1, MAP_SIDE, -1, -MAP_SIDE
-endtable
-
-table neighbour_steps
-    db      1, -1, MAP_SIDE, -MAP_SIDE, MAP_SIDE + 1, MAP_SIDE - 1, 1 - MAP_SIDE, -1 - MAP_SIDE
+table mark_inks, MARKS
+    db      BLACK, MAP_INK, MAP_INK + 1, MAP_INK + 2, MAP_INK + 3, MAP_INK + 4, MAP_INK + 5
+    db      KEY_INK(LOCK_GOLD), KEY_INK(LOCK_RED), KEY_INK(LOCK_BLUE), GREEN
+    db      KEY_INK(LOCK_GOLD), KEY_INK(LOCK_RED), KEY_INK(LOCK_BLUE), PINK, PINK
+    times HEADINGS db WHITE
 endtable
 
-; Give the player's cell and the nearest of the four headings: all that it shows of them.
-; out:  eax = (y * MAP_SIDE + x) * HEADINGS + heading
-leaf minimap_marker
-    mov     eax, [player_angle]
-    add     eax, FULL_TURN / HEADINGS / 2
-    mov     cl, FULL_TURN / HEADINGS
-    div     cl
-    and     eax, HEADINGS - 1
-    movzx   ecx, byte [player_y + 1]
-    movzx   edx, byte [player_x + 1]
-    shl     ecx, MAP_SHIFT
-    add     ecx, edx
-    lea     eax, [rax + rcx * HEADINGS]
-endproc
-
-; Find where the level lies: its floor and doors, and the walls around them.
+; Fit the window to the level and to the view.
 proc minimap_measure, rbx
-    alias columns, rsi                      ; a bit for each that has floor or a door
-    alias rows, rbx
+    alias   columns, rsi                    ; a bit for each that has floor or a door
+    alias   rows, rbx
     xor     columns.d, columns.d
     xor     rows.d, rows.d
     mov     ecx, MAP_CELLS - 1
 .cell:
-    movzx   eax, byte [world_map + rcx]
-    cmp     eax, CELL_FLOOR
-    je      .inside
-    cmp     eax, CELL_DOOR
-    jne     .next
-.inside:
+    mov     al, [world_map + rcx]
+    dec     eax
+    cmp     al, CELL_WOOD
+    jb      .next
     bts     columns.d, ecx                  ; modulo MAP_SIDE
     mov     eax, ecx
     shr     eax, MAP_SHIFT
@@ -70,13 +54,27 @@ proc minimap_measure, rbx
     dec     ecx
     jns     .cell
     mov     edi, extent_across
+    mov     ecx, [view_columns]
+    shr     ecx, 2
     call    extent_set
+
+    imul    ecx, [view_rows], 13            ; two fifths of them
+    shr     ecx, 5
+    cmp     dword [view_columns], 3 * 2 * WINDOW
+    jb      .small
+    cmp     ecx, LEAST_LARGE_ROWS
+.small:
+    setae   [is_large]
+    jae     .down
+    add     ecx, ecx
+.down:
     mov     edi, extent_down
     mov     esi, rows.d
-    call    extent_set
-endproc
+    tail_call extent_set
+endproc after_jump
 
 ; in:   rdi = Extent *, esi = a bit for each cell inside the walls, at least one
+;       ecx = the cells that there is room for
 leaf extent_set
     lea     eax, [rsi * 2]                  ; a wall more on each side
     or      eax, esi
@@ -88,7 +86,9 @@ leaf extent_set
     mov     [rdi + Extent.first], eax
     sub     eax, edx
     neg     eax
-    mov     ecx, WINDOW
+    cmp     eax, ecx
+    cmovb   ecx, eax
+    mov     eax, WINDOW
     cmp     eax, ecx
     cmovb   ecx, eax
     mov     [rdi + Extent.window], ecx
@@ -96,159 +96,257 @@ leaf extent_set
     mov     [rdi + Extent.last_window], edx
 endproc
 
-; Draw the window, if the view has room. Half blocks show two of its rows in one.
-; in:   edi = 0 if the player has only turned, so that the rows far from them are right
-proc minimap_draw, rbx, rbp, r12, r13, r14, r15, 8
-    %define whole       dword [rsp]
-    %define upper_glyph dword [rsp + 4]
-    alias cell, rbx
-    alias column, rbp
-    alias row, r12
-    alias marker, r13
-    alias rows_in_one, r14
-    alias upper_ink, r15
-    mov     whole, edi
-    mov     rows_in_one.d, [canvas_cell_height]
-    cmp     dword [colour_depth], COLOURS_16
-    jb      .measure
-    mov     rows_in_one.d, 1
-.measure:
-    mov     eax, [view_rows]
-    imul    eax, rows_in_one.d
-    cmp     eax, WINDOW
+; Bring the window up to date, if the view has room for it.
+; in:   edi = 0 to draw only the rows that have changed
+proc minimap_draw, rbx, rbp
+    alias   whole, rbp
+    alias   row, rbx                        ; of the window
+    mov     whole.d, edi
+    cmp     dword [view_rows], LEAST_ROWS * 5 / 2 + 1
     jb      .done
-    cmp     dword [view_width], LEAST_VIEW_WIDTH
+    cmp     dword [view_columns], LEAST_VIEW_COLUMNS
     jb      .done
-    call    minimap_marker
-    mov     marker.d, eax
-    movzx   edi, byte [player_y + 1]
-    mov     esi, extent_down
-    call    window_start
-    imul    cell.d, eax, MAP_SIDE
+    call    window_fill
+    call    window_add_markers
+    xor     row.d, row.d
+.pair_of_rows:
+    imul    edx, row.d, WINDOW
+    lea     esi, [window_marks + rdx]
+    lea     edi, [marks_shown + rdx]
+    mov     ecx, 2 * WINDOW / 8
+    repe cmpsq
+    jne     .draw
+    test    whole.d, whole.d
+    jz      .next
+.draw:
+    lea     esi, [window_marks + rdx]
+    lea     edi, [marks_shown + rdx]
+    mov     ecx, 2 * WINDOW / 8
+    rep movsq
+    mov     edi, row.d
+    call    rows_draw
+.next:
+    add     row.d, 2
+    cmp     row.d, [extent_down + Extent.window]
+    jb      .pair_of_rows
+.done:
+endproc
+
+; Copy the terrain around the player into the window.
+proc window_fill
     movzx   edi, byte [player_x + 1]
     mov     esi, extent_across
     call    window_start
-    add     cell.d, eax
-    mov     row.d, 1
+    mov     [window_first], eax
+    mov     edx, eax
+    movzx   edi, byte [player_y + 1]
+    mov     esi, extent_down
+    call    window_start
+    mov     [window_first + 4], eax
+    imul    eax, MAP_SIDE
+    lea     esi, [terrain_marks + rax + rdx]
+    mov     edi, window_marks
+    mov     ecx, WINDOW
 .row:
-    cmp     whole, 0
-    jne     .begin_row
-    mov     eax, cell.d
-    shr     eax, MAP_SHIFT
-    sub     al, [player_y + 1]
-    add     al, 2                           ; a pair of rows may begin two above the player's
-    cmp     al, 3
-    ja      .next_row
-.begin_row:
-    imul    column.d, [extent_across + Extent.window], -1
-.cell:
-    mov     edi, cell.d
-    mov     esi, marker.d
-    cmp     rows_in_one.d, 1
-    jne     .halves
-    call    minimap_cell
-    lea     ecx, [rax + STYLE(0, PANEL)]
-    jmp     .put
-.halves:
-    call    minimap_pixel
-    mov     upper_ink.d, eax
-    mov     upper_glyph, edx
-    lea     edi, [cell + MAP_SIDE]
-    and     edi, MAP_CELLS - 1              ; an odd number of rows may end with the map
-    mov     esi, marker.d
-    call    minimap_pixel
-    shl     eax, 16
-    lea     ecx, [rax + upper_ink]
-    or      edx, upper_glyph
-    jz      .put
-    mov     edx, UPPER_HALF
-.put:
-    mov     edi, [text_columns]
-    lea     edi, [rdi + column - 1]
-    mov     esi, row.d
-    call    text_glyph
-    inc     cell.d
-    inc     column.d
-    jnz     .cell
-    sub     cell.d, [extent_across + Extent.window]
-.next_row:
-    imul    eax, rows_in_one.d, MAP_SIDE
-    add     cell.d, eax
-    mov     eax, row.d
-    inc     row.d
-    imul    eax, rows_in_one.d
-    cmp     eax, [extent_down + Extent.window]
-    jb      .row
-.done:
+    movsq
+    movsq
+    add     esi, MAP_SIDE - WINDOW
+    loop    .row
 endproc
 
 ; in:   edi = the player's cell along one axis, rsi = its Extent *
 ; out:  eax = the window's first, which stops at the level's edges
 leaf window_start
-    lea     eax, [rdi - WINDOW / 2]
+    changes_only rax
+    mov     eax, [rsi + Extent.window]
+    shr     eax, 1
+    neg     eax
+    add     eax, edi
     cmp     eax, [rsi + Extent.first]
     cmovl   eax, [rsi + Extent.first]
     cmp     eax, [rsi + Extent.last_window]
     cmovg   eax, [rsi + Extent.last_window]
 endproc
 
-; Stone that touches no floor is what lies outside the level, and the view shows there.
-; in:   edi = cell, esi = minimap_marker
-; out:  eax = its colour, edx = its glyph, or 0 for none
-leaf minimap_cell
-    mov     edi, edi
-    mov     eax, esi
-    shr     eax, HEADING_BITS
-    cmp     eax, edi
-    je      .player
-    movzx   eax, byte [world_map + rdi]
-    cmp     eax, CELL_STONE
-    je      .stone
-    cmp     eax, CELL_DOOR
-    jne     .plain
-    cmp     byte [door_state + rdi], DOOR_CLOSED
-    je      .plain
-    mov     eax, CELL_FLOOR
-.plain:
-    movzx   edx, byte [map_glyphs + rax]
-    add     eax, MAP_INK
-    return
-.stone:
-    mov     ecx, neighbour_steps.bytes
-.neighbour:
-    movsx   edx, byte [neighbour_steps + rcx - 1]
-    add     edx, edi
-    and     edx, MAP_CELLS - 1
-    cmp     byte [world_map + rdx], CELL_FLOOR
-    loopne  .neighbour
-    je      .plain
-    mov     eax, PANEL
-    xor     edx, edx
-    return
+; Mark the keys and the enemies that have been seen, and the player.
+proc window_add_markers
+    alias   number, r8
+    mov     number.d, [sprite_count]
+.sprite:
+    dec     number.d
+    js      .player
+    cmp     byte [sprite_seen + number], 0
+    je      .sprite
+    imul    ecx, number.d, Sprite_size
+    mov     dl, [sprites + rcx + Sprite.kind]
+    cmp     byte [sprites + rcx + Sprite.type], SPRITE_KEY
+    je      .key
+    cmp     byte [sprites + rcx + Sprite.type], SPRITE_ENEMY
+    jne     .sprite
+    cmp     dl, BREED_BOSS
+    sete    dl
+    add     dl, MARK_ENEMY - MARK_KEY
+.key:
+    add     dl, MARK_KEY
+    mov     edi, [sprites + rcx + Sprite.x]
+    mov     esi, [sprites + rcx + Sprite.y]
+    call    window_mark
+    jmp     .sprite
+
 .player:
-    and     esi, HEADINGS - 1
-    movzx   edx, byte [heading_glyphs + rsi]
-    mov     eax, YELLOW
+    mov     eax, [player_angle]
+    add     eax, FULL_TURN / HEADINGS / 2
+    mov     cl, FULL_TURN / HEADINGS
+    div     cl
+    and     eax, HEADINGS - 1
+    lea     edx, [rax + MARK_PLAYER]
+    mov     edi, [player_x]
+    mov     esi, [player_y]
+    tail_call window_mark
+endproc after_jump
+
+; in:   edi, esi = x and y, Q8; dl = MARK_*
+leaf window_mark
+    changes_only rdi, rsi
+    shr     edi, CELL_SHIFT
+    shr     esi, CELL_SHIFT
+    sub     edi, [window_first]
+    sub     esi, [window_first + 4]
+    cmp     edi, [extent_across + Extent.window]
+    jae     .done
+    cmp     esi, [extent_down + Extent.window]
+    jae     .done
+    imul    esi, WINDOW
+    mov     [window_marks + rsi + rdi], dl
+.done:
 endproc
 
-; With no glyph to show the heading, the floor ahead of the player is lit.
-; in:   edi = cell, esi = minimap_marker
-; out:  eax = its colour, edx = 0 if it is outside the level
-proc minimap_pixel, rbx
-    alias from_ahead, rbx
-    mov     eax, esi
-    and     eax, HEADINGS - 1
-    movsx   from_ahead.d, byte [heading_steps + rax]
-    mov     eax, esi
-    shr     eax, HEADING_BITS
-    add     from_ahead.d, eax
-    sub     from_ahead.d, edi
-    call    minimap_cell
-    cmp     eax, MAP_INK + CELL_FLOOR
-    jne     .done
-    mov     eax, PANEL
-    test    from_ahead.d, from_ahead.d
+; Draw two rows of the window.
+; in:   edi = the first, an even one
+proc rows_draw, rbx, rbp, r12, r13
+    alias   row, rbx
+    alias   from_right, rbp                 ; in cells of the map
+    alias   marks, r12
+    alias   lower, r13
+    mov     row.d, edi
+    mov     from_right.d, [extent_across + Extent.window]
+    imul    marks.d, edi, WINDOW
+    add     marks.d, window_marks
+.cell:
+    xor     lower.d, lower.d                ; an odd number of rows ends with half a pair
+    lea     eax, [row + 1]
+    cmp     eax, [extent_down + Extent.window]
+    jae     .draw
+    movzx   lower.d, byte [marks + WINDOW]
+    cmp     byte [is_large], 0
+    je      .draw
+    mov     edi, from_right.d
+    lea     esi, [row + 2]
+    mov     edx, lower.d
+    call    large_cell_draw
+.draw:
+    movzx   edx, byte [marks]
+    cmp     byte [is_large], 0
+    je      .small
+    mov     edi, from_right.d
+    lea     esi, [row + 1]
+    call    large_cell_draw
+    jmp     .next
+.small:
+    mov     edi, edx
+    mov     esi, lower.d
+    call    half_blocks
+    mov     edi, [view_columns]
+    sub     edi, from_right.d
+    inc     edi
+    lea     esi, [row + 2]
+    shr     esi, 1
+    call    text_glyph
+.next:
+    inc     marks
+    dec     from_right.d
+    jnz     .cell
+endproc
+
+; A wall or a door fills both of its columns, and anything else the first.
+; in:   edi = cells from the window's right edge, esi = row of the screen, edx = MARK_*
+proc large_cell_draw, rbx, rbp, r12, r13
+    alias   column, rbx
+    alias   row, rbp
+    alias   second_glyph, r12
+    alias   style, r13
+    imul    column.d, edi, -2
+    add     column.d, [view_columns]
+    mov     row.d, esi
+    mov     edi, edx
+    call    mark_look
+    mov     style.d, ecx
+    mov     second_glyph.d, ' '
+    cmp     edi, MARK_KEY
+    cmovb   second_glyph.d, edx
+    lea     edi, [column + 1]
+    call    text_glyph
+    lea     edi, [column + 2]
+    mov     esi, row.d
+    mov     edx, second_glyph.d
+    mov     ecx, style.d
+    tail_call text_glyph
+endproc after_jump
+
+; A locked door and the exit are dark letters on their colour; all else is on the floor's.
+; in:   edi = MARK_*
+; out:  edx = its glyph, ecx = its STYLE
+leaf mark_look
+    changes_only rax, rcx, rdx
+    movzx   edx, word [mark_glyphs + rdi * 2]
+    movzx   eax, byte [mark_inks + rdi]
+    lea     ecx, [rdi - MARK_LOCKED]
+    cmp     ecx, MARK_KEY - MARK_LOCKED
+    jb      .on_its_colour
+    lea     ecx, [rax + STYLE(0, MAP_INK)]
+    test    edi, edi
     jnz     .done
-    mov     eax, FIRE
+.on_its_colour:
+    shl     eax, 16
+    lea     ecx, [rax + BLACK]
 .done:
+endproc
+
+; Show two marks in one character. One that has a glyph of its own takes all of it.
+; in:   edi = the upper MARK_*, esi = the lower
+; out:  edx = glyph, ecx = STYLE
+leaf half_blocks
+    mov     eax, MARK_LOCKED
+    cmp     dword [colour_depth], COLOURS_16
+    jb      .compare
+    dec     eax                             ; a plain door would pass for a wall
+.compare:
+    mov     ecx, edi
+    cmp     ecx, esi
+    cmovb   ecx, esi
+    cmp     ecx, eax
+    jb      .halves
+.whole:
+    mov     edi, ecx
+    tail_call mark_look
+
+.halves:
+    cmp     dword [colour_depth], COLOURS_16
+    jb      .split
+    cmp     edi, MARK_WALL                  ; with few colours, only wall or no wall is told
+    setb    al
+    cmp     esi, MARK_WALL
+    setb    ah
+    cmp     al, ah
+    je      .whole
+.split:
+    mov     edx, __?utf32?__("▀")
+    cmp     edi, esi                        ; the wall is the ink
+    jae     .style
+    xchg    edi, esi
+    mov     dl, __?utf32?__("▄") & 0xFF
+.style:
+    movzx   ecx, byte [mark_inks + rsi]
+    shl     ecx, 16
+    mov     cl, [mark_inks + rdi]
 endproc

@@ -2,9 +2,6 @@
 %include "raycaster/render/render.inc"
 %include "colour.inc"
 
-extern canvas_cell_height, colour_depth, colour_mix, palette_set
-extern hue_choose, lit_colours, shade_block, shade_glyphs, sky_colours, unlit_colours
-
 HURT_SKY            equ 0xD01818
 STAR_COLOUR         equ 0xFFFFD7
 SMALL_SQUARE        equ 0x25AA      ; ▪
@@ -77,8 +74,8 @@ leaf colour_lit
     imul    total.d, 0x0101
     or      esi, total.d
     mov     edi, lit.d
-    jmp     colour_mix
-endproc noreturn
+    tail_call colour_mix
+endproc after_jump
 
 ; Set every entry that the present look uses.
 proc palette_build, rbx, rbp
@@ -91,7 +88,7 @@ proc palette_build, rbx, rbp
 .colour:
     mov     edi, colour.d
     mov     esi, shade.d
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     je      .shade_blocks
     call    colour_lit
     jmp     .set
@@ -150,7 +147,7 @@ proc palette_unlit, rbx, rbp
     mov     edi, sky.d
     mov     esi, STAR_COLOUR
     mov     edx, MIX_ALL * 3 / 4
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     je      .faint
     mov     edx, MIX_ALL / 4                ; a whole pixel is far larger than a dot
 .faint:

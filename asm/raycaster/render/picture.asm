@@ -1,11 +1,11 @@
 ; Pixel art at any size, a run at a time: the sprites, the gun and the title's figures.
 %include "raycaster/render/render.inc"
 
-extern canvas_stride, lit_indices, view_height, view_origin, view_width, z_buffer
-
 ; Draw a picture in the columns where no wall is nearer, clipped to the view.
 ; in:   rdi = Picture *, rsi = Placement *
-proc picture_draw, rbx, rbp, r12, r13, r14, r15
+; out:  eax = 1 if any of it shows, else 0
+proc picture_draw, rbx, rbp, r12, r13, r14, r15, 8
+    %define shows dword [rsp]
     alias picture, rbx
     alias placement, rbp
     alias column, r12
@@ -14,6 +14,7 @@ proc picture_draw, rbx, rbp, r12, r13, r14, r15
     alias bottom, r15
     mov     picture, rdi
     mov     placement, rsi
+    mov     shows, 0
     mov     eax, [picture + Picture.smaller]
     test    eax, eax
     jz      .clip
@@ -69,14 +70,27 @@ proc picture_draw, rbx, rbp, r12, r13, r14, r15
     mov     r8d, top.d
     mov     r9d, bottom.d
     call    picture_strip
+    mov     shows, 1
     jmp     .find_strip
 .done:
+    mov     eax, shows
 endproc
 
 struc Strip
     .colours:       resd LEGEND_SIZE        ; the legend, lit
     .edges:         resd MAX_PICTURE_WIDTH + 1  ; the column at which each texel begins
 endstruc
+
+; From a run in al: edx = its texels, ecx = its pixels, eax = its entry in the legend, with ZF set
+; if that is see-through. `edge` moves on to the run's end.
+%macro measure_run 0.nolist
+    movzx   edx, al
+    shr     edx, RUN_LENGTH_SHIFT
+    mov     ecx, [edge + rdx * 4]
+    sub     ecx, [edge]
+    lea     edge, [edge + rdx * 4]
+    and     eax, LEGEND_SIZE - 1
+%endmacro
 
 ; Draw the part of a picture that lies in a rectangle of the view.
 ; in:   rdi = Picture *, rsi = Placement *
@@ -97,9 +111,12 @@ leaf picture_strip, rbx, rbp, r12, r13, Strip_size
 .colour:
     movzx   eax, byte [picture + Picture.legend + rcx]
     cmp     eax, FIRST_UNLIT
-    jae     .keep_colour
+    jae     .unlit
     movzx   eax, word [lit_indices + rax * 2]
-    add     eax, [placement + Placement.shade]
+    add     ax, [placement + Placement.shade]
+    jmp     .keep_colour
+.unlit:
+    add     ax, [placement + Placement.tint]
 .keep_colour:
     mov     [rsp + Strip.colours + rcx * 4], eax
     loop    .colour
@@ -160,17 +177,32 @@ leaf picture_strip, rbx, rbp, r12, r13, Strip_size
     rep stosw
 .run:
     lodsb
-    movzx   edx, al
-    shr     edx, RUN_LENGTH_SHIFT
-    mov     ecx, [edge + rdx * 4]
-    sub     ecx, [edge]
-    lea     edge, [edge + rdx * 4]
-    and     eax, LEGEND_SIZE - 1
+    measure_run
     jnz     .paint
     lea     rdi, [rdi + rcx * PIXEL_BYTES]
     test    edx, edx
     jnz     .run
+    cmp     [picture + Picture.mirrored], dl
+    jne     .mirror
+.next_row:
     inc     row.d
     cmp     row.d, bottom.d
     jb      .row
-endproc
+    return
+
+.paint_backward:
+    mov     eax, [rsp + Strip.colours + rax * 4]
+    rep stosw
+    jmp     .backward
+.mirror:
+    dec     rsi                             ; to the row's 0
+.backward:
+    dec     rsi
+    cmp     rsi, runs
+    je      .next_row
+    mov     al, [rsi]
+    measure_run
+    jnz     .paint_backward
+    lea     rdi, [rdi + rcx * PIXEL_BYTES]
+    jmp     .backward
+endproc after_jump

@@ -4,17 +4,43 @@
 
 %include "macros.inc"
 %include "platform.inc"
-%include "raycaster/world.inc"
+%include "raycaster/input.inc"
 %include "raycaster/ray.inc"
+%include "raycaster/render/entries.inc"
 
-LOOK_SHADE          equ 1           ; the values of canvas_cell_height
-LOOK_PIXELS         equ 2
+; view.asm
+public view_origin, view_width, view_height, view_columns, view_rows, view_detail, view_is_large
+public pixel_rows, art_rows, camera_cos, camera_sin, z_buffer
+public view_init, camera_aim, column_direction, wall_height, camera_space, project_column, view_fill
+; colours.asm, palette.asm, hues.asm and blocks.asm
+public lit_colours, unlit_colours, sky_colours, shade_glyphs
+public lit_indices, colour_lit, palette_build, hue_choose, shade_block
+; lights.asm
+public hurt_shade, tile_cache, tiles_forget, tile_fill, distance_level, surface_shade, figure_shade
+; The scene
+public textures, cell_textures, textures_built, textures_provide, walls_cast, walls_draw, floor_draw
+public scatter, backdrop_prepare, backdrop_draw, landscape_draw
+public picture_draw, sprites_draw, gun_draw, crosshair_draw, hit_mark_draw
+; Text and the screens
+public text_repeat, text_centre, text_put_clipped, box_draw, banner_scale, banner_draw
+public border_draw, hud_draw, status_draw, notices, nth_string
+public terrain_marks, terrain_survey, minimap_measure, minimap_draw
+public start_screen_draw, pause_screen_draw, game_over_screen_draw, victory_screen_draw
+public fiery_letters, heading_draw, panel_draw, figures_draw
+; art_*.asm
+public stone_picture, brick_picture, metal_picture, wood_picture, door_picture
+public lock_plate_picture, exit_sign_picture
+public enemy_picture, enemy_striding_picture, enemy_striking_picture, corpse_picture
+public jackal_picture, caster_picture, caster_throwing_picture, boss_picture, remains_picture
+public barrel_picture, pillar_picture, key_picture, medkit_picture, shells_picture
+public loose_shotgun_picture, blast_picture, wreck_picture, fireball_picture
+public gun_picture, shotgun_picture, flash_picture
 
 PIXEL_BYTES         equ 2
-MAX_PIXEL_ROWS      equ MAX_ROWS * LOOK_PIXELS
+MAX_PIXEL_ROWS      equ MAX_ROWS * 2
 VIEW_DEGREES        equ 60
 PLANE               equ 591         ; half the camera plane: 1024 tan 30
-HEADING_BITS        equ 2           ; the minimap shows one of four headings
+TITLE_COLUMN        equ 2           ; where words in the border begin
 BANNER_ROWS         equ 5           ; of the large letters
 
 ; A shade says how something is lit. In half blocks its level is a brightness;
@@ -55,7 +81,7 @@ BANK_BIT            equ 0x80
 %define LIT(colour) (((colour) % BANK_COLOURS + 1) << 8 | (colour) / BANK_COLOURS * BANK_BIT)
 
 ; Colours that take no light. These are palette indices; the editor has those below.
-FIRST_UNLIT         equ 64
+FIRST_UNLIT         equ 96
 BLACK               equ FIRST_UNLIT
 PANEL               equ BLACK + 1
 FRAME               equ BLACK + 2
@@ -66,17 +92,30 @@ CYAN                equ BLACK + 6
 DARK_RED            equ BLACK + 7
 RED                 equ BLACK + 8
 PINK                equ BLACK + 9
-FIRE                equ BLACK + 10              ; 5 tones, from red to near white
+KEY_METAL           equ BLACK + 10              ; KEY_TONES for each LOCK_*, from dark to light
+KEY_TONES           equ 4
+%define KEY_INK(lock) (KEY_METAL + KEY_TONES * (lock) + 1)
+FIRE                equ KEY_METAL + LOCKS * KEY_TONES              ; 5 tones, from red to near white
 ORANGE              equ FIRE + 1
 GOLD                equ FIRE + 2
 YELLOW              equ FIRE + 3
-MAP_INK             equ FIRE + 5                ; one for each CELL_*
+MAP_INK             equ FIRE + 5                ; one for each CELL_* up to the door
 SKY                 equ MAP_INK + CELL_DOOR + 1 ; from the top to the horizon
 SKY_COLOURS         equ 9
 SKY_STEPS           equ 16
 FAINT_STAR          equ SKY_STEPS               ; added to a sky colour
 BRIGHT_STAR         equ 2 * SKY_STEPS
 SKY_HURT            equ 3 * SKY_STEPS
+
+; What the minimap shows in a cell. Of two in one character, the greater is seen.
+MARK_UNKNOWN        equ 0
+MARK_WALL           equ 1 + CELL_STONE          ; each CELL_* up to the exit is 1 + itself
+MARK_LOCKED         equ 1 + CELL_LOCKED
+MARK_KEY            equ 1 + CELL_EXIT + 1       ; plus LOCK_*
+MARK_ENEMY          equ MARK_KEY + LOCKS        ; plus 1 for a boss
+MARK_PLAYER         equ MARK_ENEMY + 2          ; plus the heading
+HEADINGS            equ 4
+MARKS               equ MARK_PLAYER + HEADINGS
 
 ; The tones of a wall's pattern in shade blocks.
 TONE_JOINT          equ 0
@@ -105,6 +144,7 @@ struc Picture
     .width:         resb 1
     .height:        resb 1
     .smaller:       resd 1          ; Picture * to draw instead when there is little room, or 0
+    .mirrored:      resb 1          ; 1 if each row's runs are drawn again, backward
     .legend:        resb LEGEND_SIZE
     .rows:                          ; each its own length in bytes, its runs, and 0
 endstruc
@@ -116,7 +156,8 @@ struc Placement
     .width:         resd 1
     .height:        resd 1
     .depth:         resd 1          ; x1024: nearer walls hide it. 0 if it is fixed to the screen
-    .shade:         resd 1
+    .shade:         resw 1          ; added to its colours that take light
+    .tint:          resw 1          ; added to those that take none
 endstruc
 
 %endif

@@ -1,9 +1,6 @@
 ; Wall textures: patterns for shade blocks, pictures for half blocks, and their reductions.
 %include "raycaster/render/render.inc"
 
-extern canvas_cell_height
-extern brick_picture, door_picture, metal_picture, stone_picture, wood_picture
-
 STONE_EDGE          equ 32
 BRICK_LENGTH        equ 128
 BRICK_COURSE        equ 64
@@ -23,11 +20,43 @@ FOOT                equ 48
 FULL_SIZE           equ TEXTURE_WIDTH * TEXTURE_COLUMN + TEXTURE_HEIGHT  ; where it begins
 MEANS_BYTES         equ TEXTURE_BYTES * 2
 
-; One for each CELL_*, column by column. A texel is the high byte of its palette index.
-variable textures, (CELL_DOOR + 1) * TEXTURE_BYTES
+; One for each CELL_* up to the exit, column by column. A texel is the high byte of its
+; palette index. Each is built when a level first needs it.
+variable textures, (CELL_EXIT + 1) * TEXTURE_BYTES
+variable textures_built, 4                  ; a bit for each
 
-table wall_pictures
-    dd      stone_picture, brick_picture, metal_picture, wood_picture, door_picture
+; For each CELL_*, the first column of its texture. A secret wall has its material's.
+table cell_textures, CELL_TYPES * 2
+%assign type 0
+%rep CELL_TYPES
+    dw      (type < CELL_SECRET ? type : type - CELL_SECRET + CELL_STONE) * TEXTURE_COLUMNS
+    %assign type type + 1
+%endrep
+%undef type
+endtable
+
+struc Recipe
+    .picture:       resd 1                  ; in the pixel look
+    .emblem:        resd 1                  ; a picture to lay over its middle, or 0
+    .ramp:          resb 1
+    .lift:          resb 1                  ; tones by which the picture is lightened
+endstruc
+
+%macro recipe 3-4.nolist 0
+    dd      %1, %2
+    db      %3, %4
+%endmacro
+
+table recipes, CELL_EXIT * Recipe_size      ; from CELL_STONE on
+    recipe  stone_picture, 0, STONE
+    recipe  brick_picture, 0, BRICK
+    recipe  metal_picture, 0, METAL
+    recipe  wood_picture, 0, WOOD
+    recipe  door_picture, 0, DOOR
+    recipe  door_picture, lock_plate_picture, WOOD, 2   ; gold
+    recipe  door_picture, lock_plate_picture, BRICK     ; red
+    recipe  door_picture, lock_plate_picture, METAL, 1  ; blue
+    recipe  metal_picture, exit_sign_picture, DOOR
 endtable
 
 ; Give a wall's pattern, as shade blocks show it.
@@ -111,45 +140,73 @@ proc pattern_tone, rbx, rbp, r12
 .done:
 endproc
 
-; Build the textures of the present look.
-proc textures_build, rbx, rbp
+; Build each texture that the map needs and that is not built yet, in the present look.
+proc textures_provide, rbx
+    alias cell, rbx
+    mov     cell.d, MAP_CELLS - 1
+.cell:
+    movzx   eax, byte [world_map + cell]
+    movzx   edi, word [cell_textures + rax * 2]
+    shr     edi, 7                          ; by TEXTURE_COLUMNS
+    jz      .next
+    bts     [textures_built], edi
+    jc      .next
+    call    texture_build
+.next:
+    dec     cell.d
+    jns     .cell
+endproc
+
+; in:   edi = CELL_*, up to the exit
+proc texture_build, rbx, rbp, r12
     alias type, rbx
     alias texture, rbp
-    mov     type.d, CELL_DOOR
-.texture:
+    alias how, r12
+    mov     type.d, edi
     imul    texture.d, type.d, TEXTURE_BYTES
-    add     texture, textures
-    lea     rdi, [texture + FULL_SIZE]
-    mov     esi, type.d
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    add     texture.d, textures
+    imul    how.d, type.d, Recipe_size
+    add     how.d, recipes - Recipe_size
+    lea     edi, [texture + FULL_SIZE]
+    movzx   edx, byte [how + Recipe.ramp]
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     jne     .picture
+    mov     esi, type.d
     call    texture_from_pattern
-    jmp     .reduce
+    jmp     .emblem
 .picture:
-    mov     esi, [wall_pictures + (type - 1) * 4]
+    mov     esi, [how + Recipe.picture]
+    movzx   edx, word [how + Recipe.ramp]   ; and its lift
+    call    texture_from_picture
+.emblem:
+    mov     esi, [how + Recipe.emblem]
+    test    esi, esi
+    jz      .reduce
+    lea     edi, [texture + FULL_SIZE]
+    movzx   edx, byte [how + Recipe.ramp]
     call    texture_from_picture
 .reduce:
     mov     rdi, texture
     call    texture_reduce
     cmp     type.d, CELL_DOOR
-    jne     .twins
+    jb      .twins
     mov     rdi, texture
     call    texture_keep_lock
 .twins:
     mov     rdi, texture
-    call    texture_find_twins
-    dec     type.d
-    jnz     .texture
-endproc
+    tail_call texture_find_twins
+endproc after_jump
 
-; in:   rdi = the first texel, esi = CELL_*
-proc texture_from_pattern, rbx, rbp, r12, r13
+; in:   rdi = the first texel, esi = CELL_*, edx = the ramp's first colour
+proc texture_from_pattern, rbx, rbp, r12, r13, r14
     alias texel, rbx
     alias type, rbp
     alias u, r12
     alias v, r13
+    alias ramp, r14
     mov     texel, rdi
     mov     type.d, esi
+    mov     ramp.d, edx
     xor     u.d, u.d
     xor     v.d, v.d
 .texel:
@@ -157,8 +214,7 @@ proc texture_from_pattern, rbx, rbp, r12, r13
     mov     esi, u.d
     mov     edx, v.d
     call    pattern_tone
-    imul    ecx, type.d, TONES
-    lea     eax, [rax + rcx - TONES + 1]
+    lea     eax, [rax + ramp + 1]
     mov     [texel], al
     inc     texel
     add     v.b, 256 / TEXTURE_HEIGHT
@@ -168,15 +224,25 @@ proc texture_from_pattern, rbx, rbp, r12, r13
     jnz     .texel
 endproc
 
-; in:   rdi = the first texel, rsi = Picture * of a texture's size
+; Copy a picture into the middle of a texture.
+; in:   rdi = the first texel, rsi = Picture * of tones, with no dots
+;       dl = the ramp's first colour, dh = tones to lighten it by
 leaf texture_from_picture
     alias picture, r8
+    alias row_start, r9
     alias rows, r10
     mov     picture, rsi
+    movzx   rows.d, byte [picture + Picture.height]
+    movzx   eax, byte [picture + Picture.width]
+    imul    eax, TEXTURE_COLUMN
+    add     eax, rows.d
+    shr     eax, 1
+    lea     row_start, [rdi + (TEXTURE_WIDTH * TEXTURE_COLUMN + TEXTURE_HEIGHT) / 2]
+    sub     row_start, rax
     add     rsi, Picture.rows
-    mov     rows.d, TEXTURE_HEIGHT
 .row:
     inc     rsi
+    mov     rdi, row_start
 .run:
     lodsb
     movzx   ecx, al
@@ -184,14 +250,19 @@ leaf texture_from_picture
     jz      .row_done
     and     eax, LEGEND_SIZE - 1
     mov     al, [picture + Picture.legend + rax]
-    inc     eax
+    add     al, dh
+    cmp     al, TONES
+    jb      .colour
+    mov     al, TONES - 1
+.colour:
+    lea     eax, [rax + rdx + 1]
 .texel:
     mov     [rdi], al
     add     rdi, TEXTURE_COLUMN
     loop    .texel
     jmp     .run
 .row_done:
-    sub     rdi, TEXTURE_WIDTH * TEXTURE_COLUMN - 1
+    inc     row_start
     dec     rows.d
     jnz     .row
 endproc
@@ -225,7 +296,7 @@ leaf texture_reduce, MEANS_BYTES
 .mean:
     movzx   eax, word [rsp + rdx * 2]
     movzx   r8d, word [rsp + rsi * 2]
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     jne     .evenly
     imul    r10d, r9d, TEXTURE_WIDTH - LEAST_LEANING
     test    texel.d, r10d
@@ -254,7 +325,7 @@ endproc
 ; in:   rdi = the door's texture
 leaf texture_keep_lock
     alias half, rdx                         ; of a reduction's height
-    cmp     dword [canvas_cell_height], LOOK_SHADE
+    cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     jne     .done
     mov     ecx, TEXTURE_COLUMNS - 1
 .column:

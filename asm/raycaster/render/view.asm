@@ -1,10 +1,6 @@
 ; The view: where it lies in the canvas, and the one projection of walls and sprites.
 %include "raycaster/render/render.inc"
 
-extern canvas, canvas_cell_height, canvas_stride, text_columns, text_rows
-extern cos_table, fp_div, sin_table
-extern player_angle, player_x, player_y
-
 BORDER_COLUMNS      equ 2
 BORDER_AND_HUD_ROWS equ 3
 LARGE_VIEW_CELLS    equ 4096
@@ -12,7 +8,10 @@ LARGE_VIEW_CELLS    equ 4096
 variable view_origin, 8             ; its top left pixel
 variable view_width, 4              ; in pixels
 variable view_height, 4
-variable view_rows, 4               ; in text cells
+variable view_columns, 4            ; in text cells
+variable view_rows, 4
+variable pixel_rows, 4              ; pixels down that are as long as two across: 1 or 2
+variable art_rows, 4                ; the view's height in those; a terminal has one in each row
 variable view_detail, 4             ; the texels worth showing across a cell at a distance of 1
 variable view_is_large, 4           ; 1 if its frames are long enough to be worth shortening
 variable camera_cos, 4
@@ -25,7 +24,7 @@ leaf view_init
     alias width, rsi
     mov     width.d, [text_columns]
     sub     width.d, BORDER_COLUMNS
-    mov     [view_width], width.d
+    mov     [view_columns], width.d
     mov     eax, [text_rows]
     sub     eax, BORDER_AND_HUD_ROWS
     mov     [view_rows], eax
@@ -33,11 +32,19 @@ leaf view_init
     imul    ecx, width.d
     cmp     ecx, LARGE_VIEW_CELLS
     setae   [view_is_large]
-    mov     ecx, [canvas_cell_height]
-    imul    eax, ecx
+    imul    eax, [canvas_cell_height]
     mov     [view_height], eax
+    mov     ecx, [canvas_look]
+    shr     eax, cl
+    mov     [art_rows], eax
+    inc     ecx
+    mov     [pixel_rows], ecx
+    mov     eax, [canvas_cell_width]
+    imul    width.d, eax
+    mov     [view_width], width.d
+    mov     ecx, [canvas_cell_height]
     imul    ecx, [canvas_stride]
-    add     rcx, canvas + PIXEL_BYTES
+    lea     ecx, [canvas + rcx + rax * PIXEL_BYTES]
     mov     [view_origin], rcx
     imul    eax, width.d, RAY_UNIT * RAY_UNIT / (2 * PLANE) * 3 / 4
     shr     eax, RAY_SHIFT                  ; three to four columns, against shimmer
@@ -67,8 +74,9 @@ endproc
 
 ; Give the direction of a column's ray: facing + plane * offset.
 ; in:   edi = column of the view
-; out:  edi, esi = x and y, x1024; no other register changes
+; out:  edi, esi = x and y, x1024
 leaf column_direction
+    changes_only rdi, rsi
     mov     edi, edi
     mov     edi, [plane_offsets + rdi * 4]
     mov     esi, [camera_cos]
@@ -83,8 +91,9 @@ endproc
 
 ; Give the height on the screen of something as tall as a wall.
 ; in:   edi = distance x1024, at least 1
-; out:  eax = pixels; of the other registers only rdx changes
+; out:  eax = pixels
 leaf wall_height
+    changes_only rax, rdx
     mov     eax, [view_height]
     shl     eax, RAY_SHIFT
     xor     edx, edx

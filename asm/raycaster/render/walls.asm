@@ -2,9 +2,6 @@
 ; gathered into spans and drawn several at a time.
 %include "raycaster/render/render.inc"
 
-extern canvas_stride, column_direction, ray_trace, surface_shade, textures, wall_height
-extern view_detail, view_height, view_origin, view_width, z_buffer
-
 WIDEST_PASS         equ 4           ; columns
 
 ; All that decides a column's pixels. It is compared as a quadword, and is never 0.
@@ -36,6 +33,7 @@ proc walls_cast, rbx, rbp, 8
     alias column, rbx
     alias distance, rbp
     alias texture, r10                      ; its first column
+    alias is_secret, r11
     mov     column.d, [view_width]
     mov     qword [columns + column * Column_size], 0
     dec     column.d
@@ -50,7 +48,9 @@ proc walls_cast, rbx, rbp, 8
     mov     [z_buffer + column * 4], eax
 
     ; Take the reduction that suits the columns that the face spans.
-    imul    texture.d, edx, TEXTURE_COLUMNS
+    movzx   texture.d, word [cell_textures + rdx * 2]
+    cmp     edx, CELL_SECRET
+    setae   is_secret.b
     mov     eax, direction(rcx)
     cdq
     xor     eax, edx
@@ -69,6 +69,7 @@ proc walls_cast, rbx, rbp, 8
     mov     [columns + column * Column_size + Column.texels], texture.w
 
     mov     edi, distance.d
+    xor     cl, is_secret.b                 ; its one tell: it takes the light of the other side
     call    surface_shade
     mov     [columns + column * Column_size + Column.shade], ax
     mov     edi, distance.d

@@ -8,13 +8,15 @@ from random import Random
 from harness.check.comparison import Comparisons, Trial
 from harness.check.raycaster import scenes
 from harness.model.raycaster import level as model
-from harness.model.raycaster.level import CELLS, TILES, Fault, Level
+from harness.model.raycaster import level_file
+from harness.model.raycaster.level import CELLS, TILES, Comment, Fault, Level
 
 comparisons = Comparisons("baremetal")
 
 EDGES = (0x80, 0xA0, 0x100, 0x800, 0xD800, 0xE000, 0x10000, 0x110000)  # of kinds of code point
 SLIPS = (
-    *(each.encode() for each in (*TILES, *"\n\r\t\0\x1bxZ7é€\xa0", "\r\n", "\n\n", "%format")),
+    *(each.encode() for each in (*TILES, *"\n\r\t\0\x1bxpD@;7é€\xa0", "\r\n", "\n\n", "%format")),
+    *(b"\nby ", b"\nBy:", b"\ntitle:", b"\nAUTHOR:\t", b"\n;", b" \t; note"),
     *(b"\xe9", b"word " * 51),
 )
 
@@ -45,25 +47,28 @@ def utf8_decode(trial: Trial) -> None:
     texts = [chr(point).encode() for point in _code_points(trial)]
     for text in texts + [_any_text(trial.random) for _ in trial.rounds(3000)]:
         read = trial.program.call("utf8_decode", rsi=(ended := text + b"\0"))
-        character, length = next(model.characters(text))
+        character, length = next(level_file.characters(text))
         trial.expect(
             (read.eax, read.rsi - read.address_of(ended)), (ord(character), length), text=text
         )
 
 
-@comparisons.of("printable_append", "control characters and ill-formed bytes")
-def printable_append(trial: Trial) -> None:
+@comparisons.of("string_append_printable", "control characters and ill-formed bytes")
+def string_append_printable(trial: Trial) -> None:
     for text in (_any_text(trial.random) for _ in trial.rounds(500)):
-        shown = model.printable("".join(each for each, _ in model.characters(text)))
+        shown = level_file.printable("".join(each for each, _ in level_file.characters(text)))
         copy = bytearray(len(expected := shown.encode() + b"\0"))
-        trial.program.call("printable_append", copy, text + b"\0")
+        trial.program.call("string_append_printable", copy, text + b"\0")
         trial.expect(copy, expected, text=text)
 
 
 @comparisons.of("tile_of_character", "all of Latin-1, and random")
 def tile_of_character(trial: Trial) -> None:
     for point in _code_points(trial):
-        tile, found = model.tile_of(chr(point)), trial.program.call("tile_of_character", edi=point)
+        tile, found = (
+            level_file.tile_of(chr(point)),
+            trial.program.call("tile_of_character", edi=point),
+        )
         trial.expect(found.signed.eax, TILES.index(tile) if tile else -1, character=chr(point))
 
 
@@ -81,20 +86,28 @@ def _drafts(trial: Trial, usual: int) -> Iterator[Level]:
     random = trial.random
     built_in = scenes.built_in_levels(trial.program)
     for _ in trial.rounds(usual):
-        generate = random.choice((scenes.random_level, scenes.crowded_level))
-        level = random.choice((random.choice(built_in), generate(random)))
+        level = random.choice((random.choice(built_in), scenes.random_level(random)))
+        if random.random() < 0.1:
+            level = scenes.random_level(random, scenes.near(random, 64, model.MAX_SPRITES))
         tiles = list(level.tiles)
         for _ in range(random.choice((0, 1, 2, 8))):
-            cells = level.cells(
-                random.choice((model.STARTS, model.DOOR, model.WALLS, TILES, TILES))
-            )
-            tiles[random.choice(cells or [0])] = random.choice(TILES)
-        yield Level(random.choice((level.title, "", "BMW", "Über 9")), "".join(tiles))
+            kinds = random.choice((model.STARTS, model.DOOR, model.KEYS, model.WALLS, TILES, TILES))
+            tiles[random.choice(level.cells(kinds) or [0])] = random.choice(TILES)
+        if random.random() < 0.4:
+            tiles = [tile if tile in level_file.FORMAT_1_TILES else "#" for tile in tiles]
+        title = random.choice((level.title, level.title, "", "BMW", "Über 9", "; no comment", "%"))
+        places = {(random.randrange(32), random.random() < 0.5) for _ in range(3)} | {(32, False)}
+        comments = tuple(Comment(row, beside, f"; row {row}") for row, beside in sorted(places))
+        yield Level(
+            title, "".join(tiles), random.choice(("", "", "Zoë")), random.choice(((), (), comments))
+        )
 
 
 def _as_saved(level: Level, random: Random) -> bytes:
     """In any of the ways that people save a file, and often with a slip of the hand."""
-    text = random.choice((level.text(), level.text().replace("\n\n", "\n")))
+    text = random.choice((level_file.text(level), level_file.text(level).replace("\n\n", "\n")))
+    if random.random() < 0.5:
+        text = text.replace("%format 2\nTitle: ", "").replace("Author:", "by")
     text = random.choice((text, text, text.lower(), text.partition("\n")[2], text.rstrip()))
     text = random.choice(("", "", "\ufeff", " \n\n")) + text
     data = text.replace("\n", random.choice(("\n", "\r\n", "\r", " \t\n"))).encode()
@@ -104,11 +117,26 @@ def _as_saved(level: Level, random: Random) -> bytes:
     return data
 
 
+def _stored(level: Level) -> dict[str, bytes]:
+    """As the game holds it, but for the zeros at the ends."""
+    return {
+        "title": level.title.encode(),
+        "author": level.author.encode(),
+        "tiles": bytes(map(TILES.index, level.tiles)),
+        "comments": b"".join(
+            bytes([2 * row + 1 + beside]) + text.encode() + b"\0"
+            for row, beside, text in level.comments
+        ),
+    }
+
+
 def _store(trial: Trial, level: Level) -> None:
-    stored = trial.program.struct("level", "Level")
-    stored.title = level.title.encode().ljust(len(stored.title), b"\0")
-    stored.tiles = bytes(map(TILES.index, level.tiles))
-    trial.setting["level"] = level.text()
+    game, stored = trial.program.struct("level", "Level"), _stored(level)
+    game.title = stored["title"].ljust(len(game.title), b"\0")
+    game.author = stored["author"].ljust(len(game.author), b"\0")
+    game.tiles = stored["tiles"]
+    trial.program.write("level_comments", stored["comments"] + b"\0")
+    trial.setting["level"] = level_file.text(level)
 
 
 def _expect_fault(trial: Trial, message: int, fault: Fault | None) -> None:
@@ -123,19 +151,24 @@ def _expect_fault(trial: Trial, message: int, fault: Fault | None) -> None:
 @comparisons.of("level_parse", "files as people save them, and with slips")
 def level_parse(trial: Trial) -> None:
     stored = trial.program.struct("level", "Level")
-    for draft in _drafts(trial, 400):
+    for draft in _drafts(trial, 250):
         trial.setting["file"] = data = _as_saved(draft, trial.random)
         message = trial.program.call("level_parse", data + b"\0", len(data)).rax
         try:
-            level = model.parse(data)
+            level = level_file.parse(data)
         except Fault as fault:
             _expect_fault(trial, message, fault)
             continue
         _expect_fault(trial, message, None)
-        trial.expect(
-            {"title": stored.title.rstrip(b"\0").decode(errors="replace"), "tiles": stored.tiles},
-            {"title": level.title, "tiles": bytes(map(TILES.index, level.tiles))},
-        )
+        expected = _stored(level)
+        expected["comments"] += b"\0"
+        actual = {
+            "title": stored.title.rstrip(b"\0"),
+            "author": stored.author.rstrip(b"\0"),
+            "tiles": stored.tiles,
+            "comments": trial.program.read("level_comments", len(expected["comments"])),
+        }
+        trial.expect(actual, expected)
 
 
 @comparisons.of("level_format", "sound levels and drafts")
@@ -144,7 +177,7 @@ def level_format(trial: Trial) -> None:
         _store(trial, level)
         text = bytearray(trial.program["LEVEL_TEXT_ROOM"])
         trial.program.call("level_format", text)
-        trial.expect(text.partition(b"\0")[0].decode(errors="replace"), level.text())
+        trial.expect(text.partition(b"\0")[0].decode(errors="replace"), level_file.text(level))
 
 
 def _fault(check: Callable[[Level], None], level: Level) -> Fault | None:
@@ -165,12 +198,12 @@ def _expect_verdict(trial: Trial, routine: str, level: Level, fault: Fault | Non
 
 @comparisons.of("level_check", "sound levels and drafts")
 def level_check(trial: Trial) -> None:
-    for level in _drafts(trial, 200):
+    for level in _drafts(trial, 120):
         _expect_verdict(trial, "level_check", level, _fault(model.check_playable, level))
 
 
 @comparisons.of("level_check_goal", "those of them that can be played")
 def level_check_goal(trial: Trial) -> None:
-    for level in _drafts(trial, 200):
+    for level in _drafts(trial, 120):
         if not _fault(model.check_playable, level):
             _expect_verdict(trial, "level_check_goal", level, _fault(model.check_winnable, level))

@@ -24,7 +24,8 @@ def _fit(trial: Trial, columns: int, rows: int, pixels: bool) -> View:
     program, cell_height = trial.program, 2 if pixels else 1
     program["text_columns"] = program["canvas_width"] = columns
     program["text_rows"], program["canvas_height"] = rows, rows * cell_height
-    program["canvas_cell_height"] = cell_height
+    program["canvas_cell_width"], program["canvas_cell_height"] = 1, cell_height
+    program["canvas_look"] = program["CANVAS_PIXELS" if pixels else "CANVAS_SHADE_BLOCKS"]
     program["canvas_stride"] = program["PIXEL_BYTES"] * (columns + 4 - columns % 4)
     program.call("view_init")
     trial.setting |= {"terminal": f"{columns}x{rows}", "look": "pixels" if pixels else "blocks"}
@@ -145,6 +146,7 @@ def sprite_place(trial: Trial) -> None:
 @comparisons.of("light_at", "places within and at the rim of lights")
 def light_at(trial: Trial) -> None:
     for twins in situations(trial, levels=10, each=6):
+        trial.program.call("tiles_forget")
         for x, y in (_any_point(trial, twins.world) for _ in range(30)):
             lit = trial.program.call("light_at", edi=x, esi=y)
             expected = shading.light_at(twins.world, x, y)
@@ -194,7 +196,7 @@ def figure_shade(trial: Trial) -> None:
 @comparisons.of("wall_pattern", "each corner of every 8 by 8 of each wall")
 def wall_pattern(trial: Trial) -> None:
     corners = [each for each in range(256) if each % 8 in (0, 7)]
-    for wall, u, v in product([*Cell][1:], corners, corners):
+    for wall, u, v in product([*Cell][Cell.STONE : Cell.GOLD_DOOR + 1], corners, corners):
         tone = trial.program.call("wall_pattern", edi=wall, esi=u, edx=v).eax
         trial.expect(tone, shading.wall_pattern(wall, u, v), wall=wall, u=u, v=v)
 
@@ -222,8 +224,11 @@ def _expect_walls(twins: Twins, view: View, pixels: bool) -> None:
     for column, (hit, depth, drawn) in enumerate(
         zip(view.walls(world), depths, _drawn_walls(trial, view), strict=True)
     ):
-        shade = shading.surface_shade(world, pixels, hit.distance, hit.side, hit.x, hit.y)
-        rows = dict.fromkeys(view.wall_rows(hit.distance), (hit.wall.value, *shade))
+        side = shading.side_as_lit(hit.wall, hit.side)
+        shade = shading.surface_shade(world, pixels, hit.distance, side, hit.x, hit.y)
+        rows = dict.fromkeys(
+            view.wall_rows(hit.distance), (shading.COLOURED_AS[hit.wall].value, *shade)
+        )
         trial.expect(
             {"z_buffer": depth, "wall, red and level in row": drawn},
             {"z_buffer": hit.distance, "wall, red and level in row": rows},

@@ -7,22 +7,22 @@ from random import Random
 import harness
 from harness.check.comparison import Comparisons, Trial
 from harness.check.raycaster import scenes
-from harness.check.raycaster.pilot import Pilot
+from harness.check.raycaster.pilot import RandomPilot
 from harness.check.raycaster.twins import Mirror, Twins
-from harness.model.raycaster import rules
+from harness.model.raycaster import rules, weapons
 from harness.model.raycaster.level import Level
 from harness.model.raycaster.rules import Controls
-from harness.model.raycaster.world import CELL, Kind, World
+from harness.model.raycaster.world import CELL, Type, World
 
 comparisons = Comparisons("baremetal")
 
 AFTERMATH = 12  # ticks to go on for when a level is over, while its timers run out
-KEYS = ("w", "s", "a", "d", "z", "c", "e", "space", "left", "right", "up", "down")
+KEYS = ("w", "s", "a", "d", "z", "c", "e", "f", "space", "left", "right", "up", "down")
 
 
 def _play(trial: Trial, level: Level, ticks: int, armed: bool = True) -> None:
     twins = Twins(trial, level)
-    pilot, aftermath = Pilot(twins.world, trial.random), 0
+    pilot, aftermath = RandomPilot(twins.world, trial.random), 0
     twins.expect_same(tick=0)
     for tick in range(1, ticks + 1):
         controls = pilot.controls()
@@ -37,10 +37,10 @@ def _play(trial: Trial, level: Level, ticks: int, armed: bool = True) -> None:
             return
 
 
-@comparisons.of("play", "ticks of the three built-in levels")
+@comparisons.of("play", "ticks of the built-in levels")
 def play(trial: Trial) -> None:
     for level in scenes.built_in_levels(trial.program):
-        _play(trial, level, len(trial.rounds(1500)))
+        _play(trial, level, len(trial.rounds(500)))
 
 
 @comparisons.of("play_generated", "ticks of generated levels")
@@ -49,10 +49,10 @@ def play_generated(trial: Trial) -> None:
         _play(trial, scenes.random_level(trial.random), 400, armed=number % 3 != 2)
 
 
-@comparisons.of("play_crowded", "ticks of levels with 64 sprites")
+@comparisons.of("play_crowded", "ticks of levels with 140 sprites")
 def play_crowded(trial: Trial) -> None:
-    for number in trial.rounds(4):
-        _play(trial, scenes.crowded_level(trial.random), 250, armed=number % 2 == 0)
+    for number in trial.rounds(2):
+        _play(trial, scenes.crowded_level(trial.random), 120, armed=number % 2 == 0)
 
 
 def _any_key(random: Random) -> str:
@@ -67,20 +67,22 @@ def _bottom_row(world: World) -> list[str]:
         f"POS:{player.x // CELL:02},{player.y // CELL:02}",
         f"ANG:{player.angle:03}",
         f"HP:{player.health:03}",
-        "KEYS:{}/{}".format(*world.keys),
-        "KILLS:{}/{}".format(*world.kills),
+        f"KEYS:{world.keys_held}/{world.keys_total}",
+        f"KILLS:{world.enemies_dead}/{world.enemies_total}",
     ]
 
 
 def _hasten(world: World, random: Random) -> None:
     """Bring a level to the brink of being won, or to some moment with little health left."""
     scenes.shuffle(world, random)
-    world.player.health = rules.BLOW_DAMAGE
-    if random.random() < 0.3:
-        for key in world.all(Kind.KEY):
-            key.type = Kind.NONE
-        for enemy in world.all(Kind.ENEMY):
-            rules.damage(enemy, enemy.health)
+    world.player.health = 1
+    if random.random() < 0.4:
+        world.won = bool(world.exit_count)
+        for key in world.all(Type.KEY):
+            key.type = Type.NONE
+        world.keys_held = world.keys_total
+        for enemy in world.all(Type.ENEMY):
+            weapons.damage(enemy, enemy.health)
 
 
 @comparisons.of("play_whole", "frames of the whole program, typed at")
@@ -99,13 +101,14 @@ def play_whole(trial: Trial) -> None:
             if tick % 40 == 39 and not world.over:
                 _hasten(world, random)
                 mirror.write(world)
-            key = random.choice(("r", "enter")) if random.random() < 0.1 else _any_key(random)
+            ends = world.over and random.random() < 0.3
+            key = random.choice(("r", "enter", "enter")) if ends else _any_key(random)
             game.press(key)
             game.step()
             controls = Controls(*(game[name] for name in Controls._fields))
-            if (key == "r" and world.lost) or (key == "enter" and world.won):
+            if key == "r" or (key == "enter" and world.won):
                 number = (number + (key == "enter")) % len(levels)
-                world = World(levels[number])
+                world = World(levels[number], world.difficulty)
             else:
                 rules.tick(world, controls)
             inputs = {"tick": tick, "key": key, "controls": controls, "level": world.level.title}

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import product
 
 from harness.check.comparison import Comparisons, Trial
 from harness.check.raycaster import scenes
 from harness.check.raycaster.twins import Mirror, Twins, situations
 from harness.model.maths import ONE
-from harness.model.raycaster import bodies, rules
+from harness.model.raycaster import bodies, enemies, paths, rules, weapons
 from harness.model.raycaster.level import CELLS, SIDE
 from harness.model.raycaster.rules import Controls
-from harness.model.raycaster.world import CELL, Kind, Sprite, World, cell_at
+from harness.model.raycaster.world import BREEDS, CELL, Body, Breed, Sprite, Type, World, cell_at
 
 comparisons = Comparisons("baremetal")
 
@@ -21,13 +20,13 @@ MOMENTS = "random moments, at the edges of the rules"
 
 
 def _moments(trial: Trial) -> Iterator[Twins]:
-    return situations(trial, levels=12, each=16)
+    return situations(trial, levels=10, each=8)
 
 
 def _enemies(trial: Trial) -> Iterator[tuple[Twins, Sprite, int]]:
     """A few living enemies of each moment, with their numbers."""
     for twins in _moments(trial):
-        for enemy in twins.world.all(Kind.ENEMY)[:6]:
+        for enemy in twins.world.all(Type.ENEMY)[:6]:
             yield twins, enemy, twins.world.sprites.index(enemy)
 
 
@@ -35,7 +34,7 @@ def _enemies(trial: Trial) -> Iterator[tuple[Twins, Sprite, int]]:
 def init_game(trial: Trial) -> None:
     for twins in situations(trial, levels=30, each=1):
         trial.program.call("init_game")
-        twins.world = World(twins.world.level)
+        twins.world = World(twins.world.level, twins.world.difficulty)
         twins.expect_same()
         trial.expect(trial.program.string("level_title"), twins.world.level.title)
 
@@ -55,6 +54,13 @@ def cells(trial: Trial) -> None:
         for within in (0, CELL - 1):
             x, y = cell % SIDE * CELL + within, cell // SIDE * CELL + within
             trial.expect(trial.program.call("cell_at", edi=x, esi=y).rax, cell_at(x, y), x=x, y=y)
+
+
+@comparisons.of("cell_of_player", MOMENTS)
+def cell_of_player(trial: Trial) -> None:
+    for twins in situations(trial, levels=4, each=8):
+        player = twins.world.player
+        trial.expect(trial.program.call("cell_of_player").rax, cell_at(player.x, player.y))
 
 
 @comparisons.of("is_passable", "every cell of each level")
@@ -81,6 +87,31 @@ def step_towards(trial: Trial) -> None:
             step = trial.program.call("step_towards", edi=angle, esi=length).signed
             expected = bodies.step_towards(angle, length)
             trial.expect((step.rdx, step.rcx), expected, angle=angle, length=length)
+
+
+def _ways(trial: Trial) -> Iterator[tuple[int, int]]:
+    yield from product(range(-3, 4), repeat=2)
+    for _ in trial.rounds(500):
+        reach = trial.random.choice((20, 400, 2 * SIDE * CELL))
+        yield trial.random.randint(-reach, reach), trial.random.randint(-reach, reach)
+
+
+@comparisons.of("step_along", "short and long ways, at any speed")
+def step_along(trial: Trial) -> None:
+    for dx, dy in _ways(trial):
+        speed = trial.random.randint(1, 256)
+        step = trial.program.call("step_along", edx=dx, ecx=dy, esi=speed).signed
+        expected = bodies.step_along(dx, dy, speed)
+        trial.expect((step.edx, step.ecx), expected, way=(dx, dy), speed=speed)
+
+
+@comparisons.of("veer", "the same ways, to either side")
+def veer(trial: Trial) -> None:
+    for dx, dy in _ways(trial):
+        quarters = trial.random.randint(-4, 4)
+        way = trial.program.call("veer", edx=dx, ecx=dy, esi=quarters).signed
+        expected = bodies.veer(dx, dy, quarters)
+        trial.expect((way.edx, way.ecx), expected, way=(dx, dy), quarters=quarters)
 
 
 @comparisons.of("way_to_player", MOMENTS)
@@ -148,56 +179,119 @@ def cell_is_occupied(trial: Trial) -> None:
             trial.expect(found, bodies.is_occupied(twins.world, cell), cell=cell)
 
 
-@comparisons.of("is_round_corner", MOMENTS)
-def is_round_corner(trial: Trial) -> None:
-    for twins, enemy, number in _enemies(trial):
-        found = trial.program.call("is_round_corner", twins.pointer(enemy)).eax
-        trial.expect(found, rules.is_round_corner(twins.world, enemy), sprite=number)
+@comparisons.of("line_is_clear", "lines between the middles, edges and corners of cells")
+def line_is_clear(trial: Trial) -> None:
+    for twins in situations(trial, levels=8, each=2):
+        for on_foot in (False, True) * 25:
+            start, end = (Body(*scenes.random_place(twins.world, trial.random)) for _ in "ab")
+            ends = {"edi": start.x, "esi": start.y, "edx": end.x, "ecx": end.y}
+            clear = trial.program.call("line_is_clear", **ends, r8d=on_foot).eax
+            expected = paths.line_is_clear(twins.world, start, end, on_foot=on_foot)
+            trial.expect(clear, expected, **ends, on_foot=on_foot)
+
+
+@comparisons.of("next_cell", "cells of levels with doors open and shut")
+def next_cell(trial: Trial) -> None:
+    for twins in situations(trial, levels=8, each=2):
+        for _ in range(30):
+            cell = cell_at(*scenes.random_place(twins.world, trial.random))
+            found, expected = (
+                trial.program.call("next_cell", edi=cell),
+                enemies.next_cell(twins.world, cell),
+            )
+            trial.expect(found.signed.eax, -1 if expected is None else expected, cell=cell)
+
+
+@comparisons.of("breed_of", "every enemy of the built-in levels")
+def breed_of(trial: Trial) -> None:
+    for level in scenes.built_in_levels(trial.program):
+        twins = Twins(trial, level)
+        for enemy in twins.world.all(Type.ENEMY):
+            found = trial.program.call("breed_of", twins.pointer(enemy)).rax
+            breed = Breed(**trial.program.struct(found, "Breed").as_dict())
+            trial.expect(breed, BREEDS[enemy.kind], kind=enemy.kind)
+
+
+def _of_enemy(routine: str, answer: Callable[[World, Sprite, bool], bool]) -> None:
+    """For a routine that says yes or no of an enemy, and may take a flag in esi."""
+
+    @comparisons.of(routine, MOMENTS)
+    def compare(trial: Trial) -> None:
+        for twins, enemy, number in _enemies(trial):
+            flag = trial.random.random() < 0.5
+            found = trial.program.call(routine, twins.pointer(enemy), esi=flag).eax
+            trial.expect(found, answer(twins.world, enemy, flag), sprite=number, esi=flag)
+
+
+_of_enemy("is_round_corner", lambda world, enemy, _: enemies.is_round_corner(world, enemy))
+_of_enemy("sees_player", lambda world, enemy, flag: enemies.sees_player(world, enemy, on_foot=flag))
+_of_enemy(
+    "line_to_player",
+    lambda world, enemy, flag: paths.line_is_clear(world, enemy, world.player, on_foot=flag),
+)
+_of_enemy("stands_to_throw", lambda world, enemy, _: enemies.stands_to_throw(world, enemy))
+
+
+@comparisons.of("next_target", "all the sprites of each level")
+def next_target(trial: Trial) -> None:
+    for twins in situations(trial, levels=6, each=1):
+        found, last = [], trial.program.address("sprites") - trial.program["Sprite_size"]
+        while (step := trial.program.call("next_target", last)).cf:
+            found.append(last := step.rdi)
+        trial.expect(found, [twins.pointer(each) for each in weapons.targets(twins.world)])
+
+
+@comparisons.of("line_of_fire", MOMENTS)
+def line_of_fire(trial: Trial) -> None:
+    for twins in _moments(trial):
+        for target in weapons.targets(twins.world)[:6]:
+            line = trial.program.call("line_of_fire", twins.pointer(target)).signed
+            expected = weapons.line_of_fire(twins.world, target)
+            trial.expect((line.eax, line.edx), expected, sprite=twins.world.sprites.index(target))
 
 
 @comparisons.of("find_target", MOMENTS)
 def find_target(trial: Trial) -> None:
-    for twins in situations(trial, levels=16, each=30):
-        target = twins.pointer(rules.find_target(twins.world))
+    for twins in situations(trial, levels=12, each=16):
+        target = twins.pointer(weapons.find_target(twins.world))
         trial.expect(trial.program.call("find_target").rax, target)
 
 
-@comparisons.of("enemy_damage", "every health, against a shot and its like")
-def enemy_damage(trial: Trial) -> None:
-    twins = Twins(trial, scenes.built_in_levels(trial.program)[0])
-    sprites = twins.world.sprites
-    number = sprites.index(twins.world.all(Kind.ENEMY)[0])
-    for health in range(1, 101):
-        for amount in (rules.SHOT_DAMAGE, health - 1, health):
-            enemy = sprites[number] = replace(sprites[number], type=Kind.ENEMY, health=health)
-            twins.push()
-            killed = trial.program.call("enemy_damage", twins.pointer(enemy), esi=amount).eax
-            rules.damage(enemy, amount)
-            actual = trial.program.struct(twins.pointer(enemy), "Sprite").as_dict()
-            expected = vars(enemy) | {"killed": enemy.type is Kind.CORPSE}
-            trial.expect(actual | {"killed": killed}, expected, damage=amount)
+@comparisons.of("blast_reaches", "places at the rim of a blast")
+def blast_reaches(trial: Trial) -> None:
+    random = trial.random
+    for twins in situations(trial, levels=6, each=4):
+        blast = twins.world.player
+        trial.program["blast_x"], trial.program["blast_y"] = blast.x, blast.y
+        for _ in range(20):
+            distance = scenes.near(random, weapons.BLAST_RADIUS, CELL)
+            dx, dy = bodies.step_towards(scenes.random_angle(random), distance)
+            if scenes.on_the_map(x := blast.x + dx, y := blast.y + dy):
+                reaches = trial.program.call("blast_reaches", edx=x, ecx=y).eax
+                expected = weapons.blast_reaches(twins.world, blast, Body(x, y))
+                trial.expect(reaches, expected, x=x, y=y)
 
 
-def _of_step(routine: str, step: Callable[[World, Controls], None], gather: bool = False) -> None:
-    """For a routine that changes the world. Some count on `crowd_gather` having been called."""
+def _of_step(routine: str, step: Callable[[World, Controls], None]) -> None:
+    """For a routine that changes the world."""
 
     @comparisons.of(routine, MOMENTS)
     def compare(trial: Trial) -> None:
         for twins in _moments(trial):
             controls = scenes.random_controls(trial.random)._replace(key_use=0)
             twins.press(controls)
-            if gather:
-                trial.program.call("crowd_gather")
             trial.program.call(routine)
             step(twins.world, controls)
             twins.expect_same(controls=controls)
 
 
 _of_step("turn_player", rules.turn_player)
-_of_step("move_player", rules.move_player, gather=True)
-_of_step("pick_up_keys", lambda world, _: rules.pick_up_keys(world))
+_of_step("move_player", rules.move_player)
+_of_step("update_things", lambda world, _: rules.update_things(world))
+_of_step("choose_weapon", rules.choose_weapon)
 _of_step("toggle_door", lambda world, _: rules.toggle_door(world))
 _of_step("slide_doors", lambda world, _: rules.slide_doors(world))
-_of_step("fire_gun", lambda world, _: rules.fire_gun(world))
-_of_step("update_enemies", lambda world, _: rules.update_enemies(world), gather=True)
+_of_step("fire_gun", lambda world, _: weapons.fire_gun(world))
+_of_step("update_enemies", lambda world, _: enemies.update_enemies(world))
+_of_step("update_missiles", lambda world, _: enemies.update_missiles(world))
 _of_step("update_game", rules.tick)

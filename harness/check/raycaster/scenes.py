@@ -5,28 +5,32 @@ from __future__ import annotations
 from random import Random
 from typing import TYPE_CHECKING
 
-from harness.model.raycaster import bodies, rules
+from harness.model.raycaster import bodies, enemies, rules, weapons
 from harness.model.raycaster.level import (
     CELLS,
+    MATERIALS,
     MAX_LIGHTS,
-    MAX_SPRITES,
     SIDE,
     STARTS,
-    WALLS,
     Level,
     neighbours,
-    parse,
 )
+from harness.model.raycaster.level_file import parse
 from harness.model.raycaster.world import (
+    BREEDS,
     CELL,
     DOOR_TRAVEL,
     FULL_HEALTH,
+    HURT_TICKS,
+    MAX_MISSILES,
     Body,
     Cell,
+    Difficulty,
     Door,
-    Kind,
+    Missile,
     Sprite,
     State,
+    Type,
     World,
     middle,
 )
@@ -35,7 +39,10 @@ if TYPE_CHECKING:
     from harness.observe.variables import Variables
 
 TRIES = 12  # to find a body a place where it fits
-LIMITS = (bodies.GAP, rules.REACH, rules.REACH, rules.SIGHT)
+CROWD = 140  # sprites: more than two groups of 64
+HALF_WIDTH = BREEDS[0].half_width
+LIMITS = (bodies.GAP, enemies.REACH, enemies.REACH, enemies.SIGHT, weapons.BLAST_RADIUS, 5 * CELL)
+MIXES = ("EEEEEJJCCZKK([OOIHA/", "E", "EKOI", "OOOOEJ", "CZHA/")
 
 
 def built_in_levels(game: Variables) -> list[Level]:
@@ -45,7 +52,7 @@ def built_in_levels(game: Variables) -> list[Level]:
 def random_level(random: Random, sprites: int | None = None) -> Level:
     """A room of any size anywhere on the map, strewn with walls, doors, lights and sprites."""
     sprites = random.randint(0, 12) if sprites is None else sprites
-    least = 7 if sprites <= 12 else 14
+    least = 7 if sprites <= 12 else 14 if sprites <= 64 else 18
     width, height = (random.choice((least, SIDE, random.randint(least, SIDE))) for _ in "xy")
     left = random.choice((0, SIDE - width))
     tiles, floor = [" "] * CELLS, []
@@ -53,15 +60,16 @@ def random_level(random: Random, sprites: int | None = None) -> Level:
         for column in range(width):
             cell = row * SIDE + left + column
             if row in (0, height - 1) or column in (0, width - 1):
-                tiles[cell] = random.choice(WALLS)
+                tiles[cell] = random.choice(MATERIALS)
             else:
                 tiles[cell] = random.choice("... ")
                 floor.append(cell)
     things = [
         random.choice(STARTS),
-        *random.choices(random.choice(("EEEEEEKKOI", "E", "EKOI")), k=sprites),
+        *random.choices(random.choice(MIXES), k=sprites),
+        *random.choices("$", k=random.choice((0, 0, 1))),
         *random.choices("*!", k=random.choice((0, 2, 5, MAX_LIGHTS))),
-        *random.choices(WALLS + "++++", k=int(len(floor) * random.uniform(0, 0.3))),
+        *random.choices(MATERIALS * 2 + "++++L)]?", k=int(len(floor) * random.uniform(0, 0.3))),
     ]
     random.shuffle(floor)
     for cell, thing in zip(floor, things, strict=False):
@@ -70,7 +78,7 @@ def random_level(random: Random, sprites: int | None = None) -> Level:
 
 
 def crowded_level(random: Random) -> Level:
-    return random_level(random, MAX_SPRITES)
+    return random_level(random, CROWD)
 
 
 def random_angle(random: Random) -> int:
@@ -81,7 +89,7 @@ def random_place(world: World, random: Random) -> tuple[int, int]:
     """In a cell with no wall, often beside a door, and often just clear of the next cell."""
     cells = neighbours(random.choice([*world.doors])) if world.doors else []
     cell = random.choice(cells) if cells and random.random() < 0.5 else random.randrange(CELLS)
-    while world.map[cell] not in (Cell.FLOOR, Cell.DOOR):
+    while Cell.STONE <= world.map[cell] <= Cell.WOOD or world.map[cell] is Cell.EXIT:
         cell = random.randrange(CELLS)
     edges = (0, bodies.RADIUS, CELL // 2, CELL - 1 - bodies.RADIUS)
     x, y = (
@@ -100,7 +108,7 @@ def place_beside(world: World, random: Random) -> tuple[int, int]:
     player = world.player
     if random.random() < 0.4:
         ahead = random.choice((near(random, 0), near(random, 160, 384), random.randrange(1500)))
-        aside = random.choice((0, near(random, -rules.SHOT_HALF_WIDTH, rules.SHOT_HALF_WIDTH)))
+        aside = random.choice((0, near(random, -HALF_WIDTH, HALF_WIDTH, 48, 104)))
         dx, dy = bodies.step_towards(player.angle, ahead)
         across, down = bodies.step_towards((player.angle + 90) % 360, aside)
         return player.x + dx + across, player.y + dy + down
@@ -116,6 +124,8 @@ def on_the_map(x: int, y: int) -> bool:
 def shuffle(world: World, random: Random) -> None:
     """Jump to some other moment of the same level, with every body where it fits."""
     for cell in world.doors:
+        if world.map[cell] is Cell.EXIT:
+            continue
         is_open = random.random() < 0.6 or bodies.is_occupied(world, cell)
         world.doors[cell] = Door(is_open, random.randrange(0, DOOR_TRAVEL + 1, rules.DOOR_SPEED))
     player = world.player
@@ -124,16 +134,40 @@ def shuffle(world: World, random: Random) -> None:
             break
     player.angle, player.health = random_angle(random), random.choice((10, 20, 50, FULL_HEALTH))
     for sprite in random.sample(world.sprites, min(len(world.sprites), 8)):
-        if sprite.type in (Kind.KEY, Kind.NONE):
-            sprite.type = random.choice((Kind.KEY, Kind.KEY, Kind.NONE))
+        if sprite.type in (Type.KEY, Type.SUPPLY):
             if on_the_map(*(place := place_beside(world, random))):
                 sprite.x, sprite.y = place
-        elif sprite.type in (Kind.ENEMY, Kind.CORPSE):
+        elif sprite.type in (Type.ENEMY, Type.CORPSE):
             _shuffle_enemy(world, sprite, random)
-    world.tick_count, world.won = random.randrange(1000), False
-    world.gun_fire_timer = random.choice((0, 1, random.randint(0, rules.GUN_TICKS)))
-    world.hurt_timer = random.choice((0, 0, random.randint(1, rules.HURT_TICKS)))
+        elif sprite.type in (Type.BARREL, Type.BLAST, Type.WRECK):
+            sprite.type = random.choice((Type.BARREL, Type.BARREL, Type.BLAST))
+            timers = (1, 7, weapons.BLAST_PEAK + 1, weapons.BLAST_PEAK + 1, weapons.BLAST_TICKS)
+            sprite.stun_timer = random.choice(timers) if sprite.type is Type.BLAST else 0
+    _shuffle_missiles(world, random)
+    _shuffle_belongings(world, random)
+    world.tick_count, world.won = random.choice((random.randrange(1000), 63, 64)), False
+    world.hurt_timer = random.choice((0, 0, random.randint(1, HURT_TICKS)))
+    world.difficulty = random.choice([*Difficulty])
     world.update_lights()
+
+
+def _shuffle_belongings(world: World, random: Random) -> None:
+    world.key_colours, world.has_shotgun = random.randrange(8), random.randrange(2)
+    world.shells = random.choice((0, 1, 10, rules.MAX_SHELLS - 1, rules.MAX_SHELLS))
+    world.weapon = random.randrange(2) if world.has_shotgun and world.shells else weapons.PISTOL
+    world.gun_fire_timer = random.choice((0, 1, random.randint(0, weapons.GUN_TICKS)))
+    world.reload_timer = random.choice((0, 0, 1, 2))
+
+
+def _shuffle_missiles(world: World, random: Random) -> None:
+    """Few or nearly all of the slots are in use."""
+    world.missiles = [Missile(0, 0) for _ in range(MAX_MISSILES)]
+    for missile in random.sample(world.missiles, random.choice((0, 0, 2, 2, MAX_MISSILES - 1))):
+        dx, dy = bodies.step_towards(random_angle(random), random.choice((64, 80, 300)))
+        x, y = world.player.x + dx, world.player.y + dy
+        if on_the_map(x, y):
+            missile.x, missile.y, missile.type = x, y, Type.FIREBALL
+            missile.step_x, missile.step_y = bodies.step_towards(random_angle(random), 20)
 
 
 def _move(world: World, body: Body, x: int, y: int) -> bool:
@@ -144,13 +178,14 @@ def _move(world: World, body: Body, x: int, y: int) -> bool:
 
 def _shuffle_enemy(world: World, enemy: Sprite, random: Random) -> None:
     if any(_move(world, enemy, *place_beside(world, random)) for _ in range(TRIES)):
-        enemy.type, enemy.health = Kind.ENEMY, FULL_HEALTH
-        for _ in range(random.choice((0, 0, 1, 2, 2, 3))):
-            rules.damage(enemy, rules.SHOT_DAMAGE)
+        breed = BREEDS[enemy.kind]
+        enemy.type, enemy.health = Type.ENEMY, breed.health
+        weapons.damage(enemy, random.choice((0, 0, 34, breed.health - 34, breed.health)))
         if enemy.health:
             enemy.state = random.choice((State.INACTIVE, State.CHASING, State.CHASING, State.HURT))
-        enemy.stun_timer = random.choice((1, 2, rules.STUN_TICKS)) * (enemy.state is State.HURT)
-        enemy.attack_timer = random.choice((0, 1, 2, rules.ATTACK_TICKS))
+        enemy.stun_timer = random.choice((1, 2, 10)) if enemy.state is State.HURT else 0
+        enemy.attack_timer = random.choice((0, 1, 2, near(random, breed.throw_ticks + 1)))
+        enemy.detour_timer = random.choice((0, 0, 1, enemies.DETOUR_TICKS))
 
 
 def random_controls(random: Random) -> rules.Controls:
@@ -158,24 +193,32 @@ def random_controls(random: Random) -> rules.Controls:
         turn_degrees=random.choice((0, 0, random.randint(-7, 7))),
         key_shoot=int(random.random() < 0.3),
         key_use=int(random.random() < 0.1),
+        key_swap=int(random.random() < 0.2),
+        key_pistol=int(random.random() < 0.1),
+        key_shotgun=int(random.random() < 0.1),
     )
 
 
 def describe(world: World) -> str:
     """All that can differ from the level's beginning."""
     doors = {cell: (int(door.open), door.slide) for cell, door in world.doors.items()}
+    figures = [f"{name}={value}" for name, value in vars(world).items() if isinstance(value, int)]
     return "\n".join(
         [
             f"{world.player}",
-            f"tick_count={world.tick_count}, gun_fire_timer={world.gun_fire_timer}, "
-            f"hurt_timer={world.hurt_timer}",
+            ", ".join(figures),
             f"door_state and door_slide, by cell: {doors}",
+            *(f"sprites[{number}]: {_fields(each)}" for number, each in enumerate(world.sprites)),
             *(
-                f"sprites[{index}]: {each.type.name} at {each.x}, {each.y}"
-                + f", {each.state.name}, health {each.health}, "
-                f"stun_timer {each.stun_timer}, attack_timer {each.attack_timer}"
-                * (each.type is Kind.ENEMY)
-                for index, each in enumerate(world.sprites)
+                f"missiles[{number}]: {_fields(each)}"
+                for number, each in enumerate(world.missiles)
+                if each.type is not Type.NONE
             ),
         ]
     )
+
+
+def _fields(thing: Body) -> str:
+    """Those that are not 0."""
+    shown = {name: getattr(value, "name", value) for name, value in vars(thing).items() if value}
+    return ", ".join(f"{name} {value}" for name, value in shown.items())

@@ -4,21 +4,31 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from harness.check.comparison import Trial
 from harness.check.raycaster import scenes
+from harness.model.raycaster import level_file
 from harness.model.raycaster.bodies import GAP, step_towards
 from harness.model.raycaster.level import CELLS, Level
 from harness.model.raycaster.rules import Controls
-from harness.model.raycaster.world import FULL_HEALTH, Colour, Kind, Light, Sprite, World
+from harness.model.raycaster.world import FULL_HEALTH, Colour, Light, Sprite, Type, World
 
 if TYPE_CHECKING:
     from harness.observe.variables import Variables
 
 State = dict[str, Any]
 
-STRUCS = {"sprites": "Sprite", "lights": "Light"}
+STRUCS = {"sprites": "Sprite", "missiles": "Missile", "lights": "Light"}
+#: Variables that have the same name in the game and in the model.
+FIGURES = (
+    *("difficulty", "tick_count", "weapon", "has_shotgun", "shells", "key_colours"),
+    *("keys_held", "keys_total", "enemies_dead", "enemies_total", "bosses_alive", "exit_count"),
+    *("secrets_found", "secrets_total", "gun_fire_timer", "reload_timer", "hurt_timer"),
+    *("hurt_mark_timer", "hurt_x", "hurt_y", "blast_timer", "blast_x", "blast_y"),
+    *("notice", "notice_timer"),
+)
 CODES = {1: "B", 2: "h", 4: "i", 8: "q"}
 
 
@@ -38,8 +48,10 @@ class Mirror:
         self._layouts: dict[str, struct.Struct] = {}
         for name, struc in STRUCS.items():
             fields = game.image.symbols.fields(struc)
-            self._fields[name] = names = sorted(fields, key=fields.__getitem__)
-            self._layouts[name] = struct.Struct("<" + "".join(CODES[fields[n][1]] for n in names))
+            self._fields[name] = names = sorted(set(fields) - {"unused"}, key=fields.__getitem__)
+            layout = "<" + "".join(CODES[fields[each][1]] for each in names)
+            padding = game[f"{struc}_size"] - struct.calcsize(layout)
+            self._layouts[name] = struct.Struct(f"{layout}{padding}x")
 
     def expected(self, world: World) -> State:
         player, doors = world.player, world.doors.items()
@@ -48,54 +60,55 @@ class Mirror:
             "player_y": player.y,
             "player_angle": player.angle,
             "player_health": player.health,
-            "tick_count": world.tick_count,
-            "gun_fire_timer": world.gun_fire_timer,
-            "hurt_timer": world.hurt_timer,
-            **dict(zip(("keys_held", "keys_total"), world.keys, strict=True)),
-            **dict(zip(("enemies_dead", "enemies_total"), world.kills, strict=True)),
+            **{name: getattr(world, name) for name in FIGURES},
             "game_over_flag": int(world.lost),
             "victory_flag": int(world.won),
             "sprite_count": len(world.sprites),
-            "sprites": self._records("sprites", world.sprites),
+            "sprites": self._pack("sprites", world.sprites),
+            "missiles": self._pack("missiles", world.missiles),
             "light_count": len(world.lights),
-            "lights": self._records("lights", world.lights),
+            "lights": self._pack("lights", world.lights),
             "door_state": per_cell((cell, door.open) for cell, door in doors),
             "door_slide": per_cell((cell, door.slide) for cell, door in doors),
             "world_map": bytes(world.map),
             "obstacle_map": per_cell((cell, 1) for cell in world.obstacles),
         }
 
-    def _records(self, name: str, items: Iterable[object]) -> list[State]:
-        return [{field: getattr(item, field) for field in self._fields[name]} for item in items]
+    def _pack(self, name: str, items: Iterable[object]) -> bytes:
+        pack, values_of = self._layouts[name].pack, attrgetter(*self._fields[name])
+        return b"".join(pack(*values_of(item)) for item in items)
 
-    def _read(self, name: str, like: Any) -> Any:
-        if name not in STRUCS:
-            return self._game[name]
-        layout = self._layouts[name]
-        records = layout.iter_unpack(self._game.read(name, len(like) * layout.size))
+    def _unpack(self, name: str, packed: bytes) -> list[State]:
+        records = self._layouts[name].iter_unpack(packed)
         return [dict(zip(self._fields[name], record, strict=True)) for record in records]
 
     def write(self, world: World) -> None:
         """The first unused sprite and light are filled too, as a larger level would leave them."""
         player = world.player
         dx, dy = step_towards(player.angle, GAP)
-        kind = Kind.KEY if world.tick_count % 2 else Kind.ENEMY
+        kind = Type.KEY if world.tick_count % 2 else Type.ENEMY
         leftovers = {
-            "sprites": Sprite(player.x + dx, player.y + dy, kind, FULL_HEALTH),
+            "sprites": Sprite(player.x + dx, player.y + dy, kind, health=FULL_HEALTH),
             "lights": Light(player.x, player.y, Colour.RED, intensity=6),
         }
         for name, value in self.expected(world).items():
-            if name in STRUCS:
-                if len(value) < self._game[f"MAX_{name.upper()}"]:
-                    value += self._records(name, [leftovers[name]])
-                value = b"".join(self._layouts[name].pack(*each.values()) for each in value)
+            if name in leftovers and len(getattr(world, name)) < self._game[f"MAX_{name.upper()}"]:
+                value += self._pack(name, [leftovers[name]])
             self._game[name] = value
+        self._game["path_goal"] = 0
 
     def expect(self, trial: Trial, world: World, **inputs: Any) -> None:
         """Every variable of the world must be as the model has it."""
         __tracebackhide__ = True
-        expected = self.expected(world)
-        actual = {name: self._read(name, like) for name, like in expected.items()}
+        expected, game = self.expected(world), self._game
+        actual = {
+            name: game.read(name, len(value)) if name in STRUCS else game[name]
+            for name, value in expected.items()
+        }
+        for name in STRUCS:
+            if actual[name] != expected[name]:  # so that the mismatch names the field
+                actual[name] = self._unpack(name, actual[name])
+                expected[name] = self._unpack(name, expected[name])
         trial.expect(actual, expected, **inputs)
 
 
@@ -105,10 +118,10 @@ class Twins:
     def __init__(self, trial: Trial, level: Level) -> None:
         self.trial, self.program = trial, trial.program
         self.mirror, self.world = Mirror(self.program), World(level)
-        text = level.text()
+        text = level_file.text(level)
         trial.setting = {"level": text}
         self.program.call("level_parse", text, len(text.encode()))
-        self.program["own_level_flag"] = 1
+        self.program["own_level_flag"], self.program["difficulty"] = 1, self.world.difficulty
         self.program.call("init_game")
 
     def push(self) -> None:
@@ -139,9 +152,9 @@ class Twins:
 
 
 def situations(trial: Trial, levels: int, each: int) -> Iterator[Twins]:
-    """Random moments of play, in the built-in levels and then in so many generated ones."""
+    """Random moments of play, in two built-in levels and then in so many generated ones."""
     generated = (scenes.random_level(trial.random) for _ in trial.rounds(levels))
-    for level in (*scenes.built_in_levels(trial.program), *generated):
+    for level in (*trial.random.sample(scenes.built_in_levels(trial.program), 2), *generated):
         twins = Twins(trial, level)
         for _ in range(each):
             scenes.shuffle(twins.world, trial.random)

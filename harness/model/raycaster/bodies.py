@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from harness.model.maths import COS, ONE, SIN, to_nearest
-from harness.model.raycaster.world import Body, World, cell_at
+from harness.model.raycaster.world import Body, Sprite, Type, World, cell_at
 
 RADIUS = 48  # half the side of the square that a body keeps out of walls
 GAP = 128  # the least distance between two bodies
@@ -15,6 +15,21 @@ def scale_evenly(length: int, table_value: int) -> int:
 
 def step_towards(angle: int, length: int) -> tuple[int, int]:
     return scale_evenly(length, COS[angle]), scale_evenly(length, SIN[angle])
+
+
+def step_along(dx: int, dy: int, speed: int) -> tuple[int, int]:
+    """A step of about that length. The way's own length is estimated without a square root."""
+    length = max(abs(dx), abs(dy), 1) + min(abs(dx), abs(dy)) // 2
+    return to_nearest(dx * speed, length), to_nearest(dy * speed, length)
+
+
+def veer(dx: int, dy: int, quarters: int) -> tuple[int, int]:
+    """Add so many quarters of a way, turned to its right, to that way."""
+    return dx - dy * quarters // 4, dy + dx * quarters // 4
+
+
+def is_within(one: Body, other: Body, radius: int) -> bool:
+    return (one.x - other.x) ** 2 + (one.y - other.y) ** 2 < radius**2
 
 
 def manhattan(one: Body, other: Body) -> int:
@@ -35,11 +50,15 @@ def clear_of_walls(world: World, x: int, y: int) -> bool:
     )
 
 
+def _is_solid(body: Body) -> bool:
+    return not isinstance(body, Sprite) or body.type is Type.ENEMY
+
+
 def clear_of_bodies(world: World, body: Body, x: int, y: int) -> bool:
     return all(
         (other.x - x) ** 2 + (other.y - y) ** 2 >= GAP**2
-        for other in world.bodies
-        if other is not body
+        for other in (world.player, *world.sprites)
+        if abs(other.x - x) < GAP and other is not body and _is_solid(other)
     )
 
 

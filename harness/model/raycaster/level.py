@@ -1,21 +1,25 @@
-"""Level files: reading them, writing them, and what keeps one from being played or won."""
+"""A level as it is drawn, and what keeps one from being played or won."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 SIDE = 32
 CELLS = SIDE * SIDE
 
-BLANK, FLOOR, DOOR, KEY, ENEMY = " .+KE"
-WALLS, OBSTACLES, LIGHTS, STARTS = "#BMW", "OI", "*!", ">v<^"
-SPRITES = OBSTACLES + KEY + ENEMY
-TILES = FLOOR + WALLS + DOOR + SPRITES + LIGHTS + STARTS + BLANK
-SPACES = " \t\xa0\ufeff"  # with the no-break space and the byte-order mark
+BLANK, FLOOR, DOOR, EXIT, SECRET = " .+$?"
+MATERIALS = "#BMW"
+WALLS = MATERIALS + EXIT
+LOCKS, KEYS = "L)]", "K(["  # gold, red and blue
+OBSTACLES, ENEMIES, SUPPLIES = "OI", "EJCZ", "HA/"
+BOSS = ENEMIES[-1]
+SPRITES = OBSTACLES + KEYS + ENEMIES + SUPPLIES
+LIGHTS, STARTS = "*!", ">v<^"
+TILES = FLOOR + MATERIALS + DOOR + LOCKS + EXIT + SECRET + SPRITES + LIGHTS + STARTS + BLANK
 
-MAX_SPRITES, MAX_LIGHTS, MAX_TITLE_BYTES, MAX_FILE_BYTES = 64, 16, 250, 64 * 1024
+MAX_SPRITES, MAX_LIGHTS = 192, 60
 
 
 class Fault(Exception):
@@ -26,10 +30,18 @@ class Fault(Exception):
         self.words, self.cell = words, cell
 
 
+class Comment(NamedTuple):
+    row: int  # of the map
+    beside: bool  # at the end of that row, and not on a line of its own above it
+    text: str  # from its semicolon on
+
+
 @dataclass(frozen=True)
 class Level:
     title: str
     tiles: str  # a character for each cell, in reading order
+    author: str = ""
+    comments: tuple[Comment, ...] = ()
 
     def cells(self, kinds: str) -> list[int]:
         return [cell for cell, tile in enumerate(self.tiles) if tile in kinds]
@@ -50,12 +62,6 @@ class Level:
         drawn = [cell for cell, tile in enumerate(self.tiles) if tile not in WALLS + BLANK]
         return set(self.flood(drawn, barred=WALLS))
 
-    def text(self) -> str:
-        """As the editor saves it."""
-        rows = (self.tiles[start : start + SIDE].rstrip() for start in range(0, CELLS, SIDE))
-        drawing = "\n".join(rows).strip("\n")
-        return f"{self.title or 'Untitled'}\n\n{drawing}\n"
-
 
 def neighbour(cell: int, direction: int) -> int | None:
     """East is 0 and south 1. There is none past the map's edge."""
@@ -71,75 +77,15 @@ _NEIGHBOURS = [
 
 
 def neighbours(cell: int) -> list[int]:
+    """In the order east, south, west, north."""
     return _NEIGHBOURS[cell]
-
-
-def tile_of(character: str) -> str | None:
-    """Either case will do."""
-    cases = (character, character.swapcase()) if character.isascii() else ()
-    return next((each for each in cases if each in TILES), None)
-
-
-def characters(data: bytes) -> Iterator[tuple[str, int]]:
-    """Each character and its length: UTF-8, or Latin-1 for a byte that is not."""
-    for character in data.decode(errors="surrogateescape"):
-        encoded = character.encode(errors="surrogateescape")
-        yield encoded.decode("latin-1") if len(encoded) == 1 else character, len(encoded)
-
-
-def printable(text: str) -> str:
-    return re.sub("[\0-\x1f\x7f-\x9f]", "?", text.replace("\t", " "))
-
-
-def parse(data: bytes) -> Level:
-    if len(data) > MAX_FILE_BYTES:
-        raise Fault("too large")
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise Fault("UTF-16")
-    if b"\0" in data:
-        raise Fault("not a text file")
-    text = "".join(character for character, _ in characters(data)).removeprefix("\ufeff")
-    lines = _without_empty_ends([line.rstrip(SPACES) for line in re.split("\r\n|\r|\n", text)])
-    first = lines[0].lstrip(SPACES) if lines else ""
-    if first.lower().startswith("%format"):
-        raise Fault("later version")
-    title = ""
-    if not any(lines[1:2]) or _reads_as_words(first):
-        title, lines = printable(first), _without_empty_ends(lines[1:])
-    if len(title.encode()) > MAX_TITLE_BYTES:
-        raise Fault("title is longer")
-    return Level(title, "".join(_row(*row) for row in enumerate(lines)).ljust(CELLS))
-
-
-def _without_empty_ends(lines: list[str]) -> list[str]:
-    text = "\n".join(lines).strip("\n")
-    return text.split("\n") if text else []
-
-
-def _reads_as_words(line: str) -> bool:
-    walls = sum(each in WALLS + WALLS.lower() for each in line)
-    letters = sum(each >= "0" for each in line if each not in WALLS + WALLS.lower())
-    return letters > 0 and walls <= 3 * letters
-
-
-def _row(number: int, line: str) -> str:
-    if line and number >= SIDE:
-        raise Fault("more than 32 rows")
-    tiles = ""
-    for character in line.replace("\xa0", BLANK):
-        if (tile := tile_of(character)) is None:
-            raise Fault("a tab" if character == "\t" else "unknown character")
-        if len(tiles) >= SIDE and tile != BLANK:
-            raise Fault("more than 32 columns")
-        tiles += tile
-    return tiles.ljust(SIDE)
 
 
 def check_playable(level: Level) -> None:
     for kinds, limit, words in (
         (STARTS, 1, "a second start"),
-        (SPRITES, MAX_SPRITES, "more than 64"),
-        (LIGHTS, MAX_LIGHTS, "more than 16"),
+        (SPRITES, MAX_SPRITES, f"more than {MAX_SPRITES}"),
+        (LIGHTS, MAX_LIGHTS, f"more than {MAX_LIGHTS}"),
     ):
         if len(cells := level.cells(kinds)) > limit:
             raise Fault(words, cells[limit])
@@ -149,14 +95,37 @@ def check_playable(level: Level) -> None:
         raise Fault("a hole in the rim")
 
 
+def _locks_that_stay_shut(level: Level) -> str:
+    """Walk wherever the keys so far allow, until no new key turns up."""
+    shut = LOCKS
+    for _ in LOCKS:
+        reached = level.flood(level.cells(STARTS), WALLS + OBSTACLES + shut)
+        found = {level.tiles[cell] for cell in reached}
+        shut = "".join(lock for lock, key in zip(LOCKS, KEYS, strict=True) if key not in found)
+    return shut
+
+
+def _touches(cell: int, region: dict[int, int]) -> bool:
+    return any(near in region for near in neighbours(cell))
+
+
 def check_winnable(level: Level) -> None:
-    """A key must be walked to; an enemy may also be shot over barrels and past pillars."""
-    if not level.cells(KEY + ENEMY):
+    """A key or an exit must be walked to. An enemy may also be shot past barrels and pillars."""
+    if not level.cells(KEYS + ENEMIES + EXIT):
         raise Fault("nothing to win")
-    for tile, barred, words in (
-        (KEY, WALLS + OBSTACLES, "a key cannot be reached"),
-        (ENEMY, WALLS, "an enemy is walled in"),
-    ):
-        reached = level.flood(level.cells(STARTS), barred)
-        if cut_off := [cell for cell in level.cells(tile) if cell not in reached]:
-            raise Fault(words, cut_off[-1])
+    shut, exits = _locks_that_stay_shut(level), level.cells(EXIT)
+    walked = level.flood(level.cells(STARTS), WALLS + OBSTACLES + shut)
+    in_range = level.flood(level.cells(STARTS), WALLS + shut)
+    if not exits:
+        lost_keys = [cell for cell in level.cells(KEYS) if cell not in walked]
+        fault = Fault("a key cannot be reached", lost_keys[-1]) if lost_keys else None
+    elif any(_touches(cell, walked) for cell in exits):
+        fault = None
+    else:
+        fault = Fault("the exit cannot be reached", exits[0])
+    safe = [cell for cell in level.cells(BOSS if exits else ENEMIES) if cell not in in_range]
+    if safe and not fault:
+        fault = Fault("an enemy is walled in", safe[-1])
+    if fault:
+        in_the_way = [cell for cell in level.cells(shut) if _touches(cell, walked)]
+        raise Fault("no key to this door", in_the_way[-1]) if in_the_way else fault

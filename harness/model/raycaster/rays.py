@@ -49,7 +49,7 @@ def trace(world: World, dx: int, dy: int, *, as_seen: bool = False) -> Hit:
     for distance, side in islice(merge(in_y, in_x, key=lambda each: each[0]), MAX_CROSSINGS):
         cell = (cell + steps[side]) % CELLS
         if as_seen and cell in world.doors:
-            door = hit(distance, side, Cell.DOOR)
+            door = hit(distance, side, world.map[cell])
             parted = world.doors[cell].slide * (CELL // 2) // DOOR_TRAVEL
             if door.u < CELL // 2 - parted:
                 return door._replace(u=door.u + parted)

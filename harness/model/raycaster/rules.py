@@ -1,29 +1,37 @@
-"""A tick of play: the player, doors, the gun, enemies and winning."""
+"""A tick of play: the player, doors, things to pick up, and winning."""
 
 from __future__ import annotations
 
 import math
 from typing import NamedTuple
 
-from harness.model.maths import COS, ONE, SIN, clamp
-from harness.model.raycaster import rays
+from harness.model.maths import clamp
+from harness.model.raycaster import weapons
 from harness.model.raycaster.bodies import is_occupied, manhattan, slide, step_towards
+from harness.model.raycaster.enemies import REACH, update_enemies, update_missiles
 from harness.model.raycaster.world import (
-    CELL,
     DOOR_TRAVEL,
+    FULL_HEALTH,
     Cell,
-    Kind,
+    Notice,
     Sprite,
-    State,
+    Supply,
+    Type,
     World,
     cell_at,
 )
 
-WALK_SPEED, ENEMY_SPEED, DOOR_SPEED = 16, 4, 2  # a tick
-REACH, SIGHT = 192, 16 * CELL  # Manhattan
+WALK_SPEED, DOOR_SPEED = 16, 2  # a tick
 DOOR_PROBES = range(32, 384 + 1, 32)
-SHOT_HALF_WIDTH, SHOT_DAMAGE, BLOW_DAMAGE = 64, 34, 10
-GUN_TICKS, STUN_TICKS, ATTACK_TICKS, HURT_TICKS = 8, 10, 32, 8
+MEDKIT_HEALTH, BOX_OF_SHELLS, MAX_SHELLS = 25, 6, 30
+TIMERS = (
+    "gun_fire_timer",
+    "reload_timer",
+    "hurt_timer",
+    "hurt_mark_timer",
+    "blast_timer",
+    "notice_timer",
+)
 
 
 class Controls(NamedTuple):
@@ -36,24 +44,29 @@ class Controls(NamedTuple):
     turn_degrees: int = 0
     key_shoot: int = 0
     key_use: int = 0
+    key_swap: int = 0
+    key_pistol: int = 0
+    key_shotgun: int = 0
 
 
 def tick(world: World, controls: Controls) -> None:
     if controls.key_use:
         toggle_door(world)
-    world.gun_fire_timer = max(0, world.gun_fire_timer - 1)
-    world.hurt_timer = max(0, world.hurt_timer - 1)
+    for timer in TIMERS:
+        setattr(world, timer, max(0, getattr(world, timer) - 1))
     slide_doors(world)
     if not world.over:
         world.tick_count += 1
         turn_player(world, controls)
         move_player(world, controls)
-        pick_up_keys(world)
-        if controls.key_shoot and not world.gun_fire_timer:
-            fire_gun(world)
+        update_things(world)
+        choose_weapon(world, controls)
+        if controls.key_shoot and not world.gun_fire_timer and not world.reload_timer:
+            weapons.fire_gun(world)
         update_enemies(world)
-        done, goals = map(sum, zip(world.keys, world.kills, strict=True))
-        world.won = done == goals > 0
+        update_missiles(world)
+        goals = world.keys_total + world.enemies_total
+        world.won = not world.exit_count and world.keys_held + world.enemies_dead == goals > 0
     world.update_lights()
 
 
@@ -69,10 +82,39 @@ def move_player(world: World, controls: Controls) -> None:
         slide(world, world.player, *step_towards((world.player.angle + bearing) % 360, WALK_SPEED))
 
 
-def pick_up_keys(world: World) -> None:
-    for key in world.all(Kind.KEY):
-        if manhattan(key, world.player) <= REACH:
-            key.type = Kind.NONE
+def update_things(world: World) -> None:
+    """Let blasts burn, and pick up what is within reach."""
+    for sprite in world.sprites:
+        if sprite.type is Type.BLAST:
+            weapons.burn(world, sprite)
+        elif sprite.type in (Type.KEY, Type.SUPPLY) and manhattan(sprite, world.player) <= REACH:
+            _pick_up(world, sprite)
+
+
+def _pick_up(world: World, thing: Sprite) -> None:
+    """Health and shells stay where they are until there is a use for them."""
+    if thing.type is Type.KEY:
+        world.keys_held += 1
+        world.key_colours |= 1 << thing.kind
+    elif thing.kind == Supply.HEALTH:
+        if not 0 < world.player.health < FULL_HEALTH:
+            return
+        world.player.health = min(FULL_HEALTH, world.player.health + MEDKIT_HEALTH)
+    else:
+        if thing.kind == Supply.SHOTGUN:
+            world.has_shotgun, world.weapon = 1, weapons.SHOTGUN
+        elif world.shells == MAX_SHELLS:
+            return
+        world.shells = min(MAX_SHELLS, world.shells + BOX_OF_SHELLS)
+    world.announce((Notice.KEY if thing.type is Type.KEY else Notice.SUPPLY) + thing.kind)
+    thing.type = Type.NONE
+
+
+def choose_weapon(world: World, controls: Controls) -> None:
+    """An empty shotgun is put away once it has been reloaded."""
+    wanted = (world.weapon != controls.key_swap or controls.key_shotgun) and not controls.key_pistol
+    usable = world.has_shotgun and (world.shells or world.reload_timer)
+    world.weapon = weapons.SHOTGUN if wanted and usable else weapons.PISTOL
 
 
 def door_ahead(world: World) -> int | None:
@@ -80,75 +122,32 @@ def door_ahead(world: World) -> int | None:
     for distance in DOOR_PROBES:
         dx, dy = step_towards(player.angle, distance)
         cell = cell_at(player.x + dx, player.y + dy)
-        if cell != cell_at(player.x, player.y) and world.map[cell] is not Cell.FLOOR:
+        if cell == cell_at(player.x, player.y) or world.map[cell] is Cell.FLOOR:
+            continue
+        if world.map[cell] < Cell.SECRET_STONE or not world.doors[cell].open:
             return cell if cell in world.doors else None
     return None
 
 
 def toggle_door(world: World) -> None:
-    if not world.over and (cell := door_ahead(world)) is not None:
-        door = world.doors[cell]
+    if world.over or (cell := door_ahead(world)) is None:
+        return
+    door, kind = world.doors[cell], world.map[cell]
+    colour = kind - Cell.GOLD_DOOR
+    if kind >= Cell.SECRET_STONE:
+        door.open = True
+        world.secrets_found += 1
+        world.announce(Notice.SECRET)
+    elif kind is Cell.EXIT and world.bosses_alive:
+        world.announce(Notice.SEALED)
+    elif kind is Cell.EXIT:
+        world.won = True
+    elif kind is not Cell.DOOR and not world.key_colours >> colour & 1:
+        world.announce(Notice.LOCKED + colour)
+    else:
         door.open = not door.open or is_occupied(world, cell)
 
 
 def slide_doors(world: World) -> None:
     for door in world.doors.values():
         door.slide = clamp(door.slide + (DOOR_SPEED if door.open else -DOOR_SPEED), 0, DOOR_TRAVEL)
-
-
-def find_target(world: World) -> Sprite | None:
-    """The nearest living enemy in the line of fire; of equals, the first."""
-    player = world.player
-    cos, sin = COS[player.angle], SIN[player.angle]
-    wall = rays.cast(world, player.angle).distance
-    in_line = {}
-    for enemy in world.all(Kind.ENEMY):
-        dx, dy = enemy.x - player.x, enemy.y - player.y
-        forward, aside = (dx * cos + dy * sin) // ONE, (dy * cos - dx * sin) // ONE
-        if 0 < forward * ONE // CELL < wall and abs(aside) < SHOT_HALF_WIDTH:
-            in_line[enemy] = forward
-    return min(in_line, key=in_line.__getitem__, default=None)
-
-
-def damage(enemy: Sprite, amount: int) -> None:
-    enemy.health = max(0, enemy.health - amount)
-    if enemy.health:
-        enemy.state, enemy.stun_timer = State.HURT, STUN_TICKS
-    else:
-        enemy.state, enemy.type = State.DEAD, Kind.CORPSE
-
-
-def fire_gun(world: World) -> None:
-    world.gun_fire_timer = GUN_TICKS
-    if target := find_target(world):
-        damage(target, SHOT_DAMAGE)
-
-
-def is_round_corner(world: World, enemy: Sprite) -> bool:
-    corners = cell_at(enemy.x, world.player.y), cell_at(world.player.x, enemy.y)
-    return not all(map(world.is_passable, corners))
-
-
-def update_enemies(world: World) -> None:
-    for enemy in world.all(Kind.ENEMY):
-        _act(world, enemy)
-
-
-def _act(world: World, enemy: Sprite) -> None:
-    player = world.player
-    enemy.attack_timer = max(0, enemy.attack_timer - 1)
-    if enemy.state is State.HURT:
-        enemy.stun_timer -= 1
-        if not enemy.stun_timer:
-            enemy.state = State.CHASING
-        return
-    distance = manhattan(enemy, player)
-    enemy.state = State.CHASING if distance <= SIGHT else State.INACTIVE
-    if enemy.state is State.INACTIVE:
-        return
-    if distance > REACH or is_round_corner(world, enemy):
-        way = player.x - enemy.x, player.y - enemy.y
-        slide(world, enemy, *(clamp(part, -ENEMY_SPEED, ENEMY_SPEED) for part in way))
-    elif not enemy.attack_timer:
-        enemy.attack_timer, world.hurt_timer = ATTACK_TICKS, HURT_TICKS
-        player.health = max(0, player.health - BLOW_DAMAGE)

@@ -13,6 +13,16 @@ TIER_STARTS = (2 * ONE, 4 * ONE, 8 * ONE)
 HURT_RED = 4
 BRIGHTEST_FIGURE = 12
 
+#: The plain wall or door whose colours each wall has.
+COLOURED_AS = {
+    **{cell: cell for cell in Cell if cell <= Cell.DOOR},
+    Cell.GOLD_DOOR: Cell.WOOD,
+    Cell.RED_DOOR: Cell.BRICK,
+    Cell.BLUE_DOOR: Cell.METAL,
+    Cell.EXIT: Cell.DOOR,
+    **{cell: Cell(cell - Cell.SECRET_STONE + 1) for cell in Cell if cell >= Cell.SECRET_STONE},
+}
+
 
 class Lighting(NamedTuple):
     intensity: int  # of the strongest light
@@ -41,6 +51,11 @@ def light_at(world: World, x: int, y: int) -> Lighting:
             glow += share
             red_glow += share if light.colour is Colour.RED else 0
     return Lighting(intensity, colour, glow, red_glow)
+
+
+def side_as_lit(wall: Cell, side: int) -> int:
+    """A secret wall gives itself away by taking the light of the other side."""
+    return 1 - side if wall >= Cell.SECRET_STONE else side
 
 
 def surface_shade(world: World, pixels: bool, distance: int, side: int, x: int, y: int) -> Shade:

@@ -6,19 +6,24 @@ from typing import NamedTuple
 
 from harness.model.maths import COS, ONE, SIN, fp_div, toward_zero
 from harness.model.raycaster import rays
-from harness.model.raycaster.world import CELL, Kind, Player, Sprite, World
+from harness.model.raycaster.weapons import BLAST_TICKS
+from harness.model.raycaster.world import CELL, Player, Sprite, Type, World
 
 PLANE = 591  # how far the camera plane reaches to each side: 1024 tan 30
 NEAREST_SPRITE = 204
 
-# Height, in 256ths of a wall's, and width, in 256ths of a cell.
+# For each kind of each type: its height, in 256ths of a wall's, and width, in 256ths of a cell.
 SIZES = {
-    Kind.BARREL: (192, 92),
-    Kind.PILLAR: (256, 92),
-    Kind.KEY: (128, 44),
-    Kind.ENEMY: (192, 128),
-    Kind.CORPSE: (64, 160),
+    Type.BARREL: [(192, 92)],
+    Type.PILLAR: [(256, 92)],
+    Type.KEY: [(128, 44)] * 3,
+    Type.ENEMY: [(192, 128), (144, 104), (216, 108), (320, 208)],
+    Type.CORPSE: [(64, 160), (36, 88), (44, 112), (80, 208)],
+    Type.SUPPLY: [(64, 60), (52, 56), (56, 144)],
+    Type.BLAST: [(320, 320)],
+    Type.WRECK: [(80, 100)],
 }
+SMALL_BLAST, SMALL_BLAST_TICKS = (200, 170), 6  # its size at first and at last
 
 
 class Box(NamedTuple):
@@ -73,7 +78,10 @@ class View(NamedTuple):
 
     def sprite_box(self, player: Player, sprite: Sprite) -> Box:
         depth, offset = camera_space(player, sprite.x, sprite.y)
-        tall, wide = SIZES[sprite.type]
+        tall, wide = SIZES[sprite.type][sprite.kind]
+        full_size = SMALL_BLAST_TICKS < sprite.stun_timer <= BLAST_TICKS - SMALL_BLAST_TICKS
+        if sprite.type is Type.BLAST and not full_size:
+            tall, wide = SMALL_BLAST
         wall, half = max(1, self.wall_height(depth)), wide * ONE // CELL // 2
         height, foot = (tall * wall + 255) // 256, (self.height + wall + 1) // 2
         left, right = (self.project_column(offset + each, depth) for each in (-half, half))

@@ -4,21 +4,31 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from harness.model.raycaster import level as tiles
-from harness.model.raycaster.level import SIDE, Level
+from harness.model.raycaster.level import SIDE, Level, neighbours
 
 CELL = 256
 FULL_HEALTH = 100
 DOOR_TRAVEL = 16
+MAX_MISSILES = 32
+NOTICE_TICKS, HURT_TICKS, HURT_MARK_TICKS = 180, 8, 48
 
 
 class Cell(IntEnum):
-    FLOOR, STONE, BRICK, METAL, WOOD, DOOR = range(6)
+    FLOOR, STONE, BRICK, METAL, WOOD, DOOR, GOLD_DOOR, RED_DOOR, BLUE_DOOR, EXIT = range(10)
+    SECRET_STONE, SECRET_BRICK, SECRET_METAL, SECRET_WOOD = range(10, 14)
 
 
-class Kind(IntEnum):
-    NONE, BARREL, PILLAR, KEY, ENEMY, CORPSE = range(6)
+class Type(IntEnum):
+    """What a sprite is. Keys, enemies, corpses and supplies also have a kind."""
+
+    NONE, BARREL, PILLAR, KEY, ENEMY, CORPSE, SUPPLY, BLAST, WRECK, FIREBALL = range(10)
+
+
+class Supply(IntEnum):
+    HEALTH, SHELLS, SHOTGUN = range(3)
 
 
 class State(IntEnum):
@@ -29,8 +39,48 @@ class Colour(IntEnum):
     WHITE, RED, FLASH = range(3)
 
 
-CELL_OF = dict(zip(".#BMW+", Cell, strict=True))
-KIND_OF = {"O": Kind.BARREL, "I": Kind.PILLAR, "K": Kind.KEY, "E": Kind.ENEMY}
+class Difficulty(IntEnum):
+    EASY, NORMAL, HARD = range(-1, 2)
+
+
+class Notice(IntEnum):
+    """The last three are each the first of three: by a key's colour, or by `Supply`."""
+
+    NONE, FIND_ALL, FIND_EXIT, SEALED, SECRET, LOCKED = range(6)
+    KEY, SUPPLY = 8, 11
+
+
+class Breed(NamedTuple):
+    """A kind of enemy."""
+
+    health: int
+    speed: int  # a tick
+    swerve: int  # in quarters of the way to the player, to one side
+    damage: int  # of a blow
+    attack_ticks: int
+    stun_ticks: int
+    half_width: int  # as a target
+    fireballs: int = 0  # in one throw
+    throw_ticks: int = 0
+    keeps_off: int = 0  # it comes no nearer while it sees the player
+
+
+GRUNT, JACKAL, CASTER, BOSS = range(4)
+BREEDS = (
+    Breed(100, 4, 1, 10, 32, 10, 64),
+    Breed(60, 11, 1, 6, 24, 10, 64),
+    Breed(100, 3, 1, 10, 32, 10, 64, fireballs=1, throw_ticks=80, keeps_off=5 * CELL),
+    Breed(2400, 4, 0, 25, 40, 0, 104, fireballs=3, throw_ticks=64),
+)
+
+CELL_OF = dict(zip(".#BMW+L)]$", Cell, strict=False))
+SPRITE_OF = {
+    "O": (Type.BARREL, 0),
+    "I": (Type.PILLAR, 0),
+    **{tile: (Type.KEY, kind) for kind, tile in enumerate(tiles.KEYS)},
+    **{tile: (Type.ENEMY, kind) for kind, tile in enumerate(tiles.ENEMIES)},
+    **{tile: (Type.SUPPLY, kind) for kind, tile in enumerate(tiles.SUPPLIES)},
+}
 COLOUR_OF = {"*": Colour.WHITE, "!": Colour.RED}
 RADII = {Colour.WHITE: 1280, Colour.RED: 1024, Colour.FLASH: 1408}
 
@@ -49,11 +99,20 @@ class Player(Body):
 
 @dataclass(eq=False)
 class Sprite(Body):
-    type: Kind
+    type: Type
+    kind: int = 0
     health: int = 0
     state: State = State.INACTIVE
-    stun_timer: int = 0
+    stun_timer: int = 0  # of a blast too
     attack_timer: int = 0
+    detour_timer: int = 0
+
+
+@dataclass(eq=False)
+class Missile(Body):
+    type: Type = Type.NONE
+    step_x: int = 0
+    step_y: int = 0
 
 
 @dataclass
@@ -70,6 +129,8 @@ class Light:
 
 @dataclass
 class Door:
+    """Also a secret wall, or an exit, which never opens."""
+
     open: bool = False
     slide: int = 0  # how far its leaves have parted; only the picture depends on it
 
@@ -82,50 +143,65 @@ def middle(cell: int) -> tuple[int, int]:
     return cell % SIDE * CELL + CELL // 2, cell // SIDE * CELL + CELL // 2
 
 
+def _secret_wall(level: Level, cell: int) -> Cell:
+    """It is made of the same as the first plain wall beside it."""
+    beside = (level.tiles[near] for near in neighbours(cell))
+    material = next((tile for tile in beside if tile in tiles.MATERIALS), "#")
+    return Cell(Cell.SECRET_STONE + tiles.MATERIALS.index(material))
+
+
 class World:
     """A level, as it begins."""
 
-    def __init__(self, level: Level) -> None:
-        self.level = level
+    def __init__(self, level: Level, difficulty: Difficulty = Difficulty.NORMAL) -> None:
+        self.level, self.difficulty = level, difficulty
         inside = level.inside()
         self.map = [
             CELL_OF.get(tile, Cell.FLOOR if cell in inside else Cell.STONE)
             for cell, tile in enumerate(level.tiles)
         ]
-        self.doors = {cell: Door() for cell in level.cells(tiles.DOOR)}
+        for cell in level.cells(tiles.SECRET):
+            self.map[cell] = _secret_wall(level, cell)
+        self.doors = {cell: Door() for cell, kind in enumerate(self.map) if kind >= Cell.DOOR}
         self.obstacles = set(level.cells(tiles.OBSTACLES))
         (start,) = level.cells(tiles.STARTS)
         self.player = Player(*middle(start), angle=90 * tiles.STARTS.index(level.tiles[start]))
         self.sprites = [
-            Sprite(*middle(cell), KIND_OF[level.tiles[cell]]) for cell in level.cells(tiles.SPRITES)
+            Sprite(*middle(cell), *SPRITE_OF[level.tiles[cell]])
+            for cell in level.cells(tiles.SPRITES)
         ]
-        for enemy in self.all(Kind.ENEMY):
-            enemy.health = FULL_HEALTH
+        for enemy in self.all(Type.ENEMY):
+            enemy.health = BREEDS[enemy.kind].health
+        self.missiles = [Missile(0, 0) for _ in range(MAX_MISSILES)]
         self.lights = [Light(self.player.x, self.player.y, Colour.FLASH)] + [
             Light(*middle(cell), COLOUR_OF[level.tiles[cell]]) for cell in level.cells(tiles.LIGHTS)
         ]
-        self.tick_count = self.gun_fire_timer = self.hurt_timer = 0
+        self.keys_total, self.enemies_total = len(self.all(Type.KEY)), len(self.all(Type.ENEMY))
+        self.secrets_total = level.tiles.count(tiles.SECRET)
+        self.exit_count = level.tiles.count(tiles.EXIT)
+        self.keys_held = self.key_colours = self.secrets_found = 0
+        self.weapon = self.has_shotgun = self.shells = 0
+        self.tick_count = self.gun_fire_timer = self.reload_timer = 0
+        self.hurt_timer = self.hurt_mark_timer = self.hurt_x = self.hurt_y = 0
+        self.blast_timer = self.blast_x = self.blast_y = 0
         self.won = False
+        self.announce(Notice.FIND_EXIT if self.exit_count else Notice.FIND_ALL)
         self.update_lights()
 
-    def all(self, kind: Kind) -> list[Sprite]:
-        return [sprite for sprite in self.sprites if sprite.type is kind]
+    def all(self, type_: Type) -> list[Sprite]:
+        return [sprite for sprite in self.sprites if sprite.type is type_]
 
     @property
     def bodies(self) -> list[Body]:
-        return [self.player, *self.all(Kind.ENEMY)]
+        return [self.player, *self.all(Type.ENEMY)]
 
     @property
-    def keys(self) -> tuple[int, int]:
-        """Held, and in all."""
-        held = len(self.all(Kind.NONE))
-        return held, held + len(self.all(Kind.KEY))
+    def enemies_dead(self) -> int:
+        return len(self.all(Type.CORPSE))
 
     @property
-    def kills(self) -> tuple[int, int]:
-        """Dead enemies, and all enemies."""
-        dead = len(self.all(Kind.CORPSE))
-        return dead, dead + len(self.all(Kind.ENEMY))
+    def bosses_alive(self) -> int:
+        return sum(enemy.kind == BOSS for enemy in self.all(Type.ENEMY))
 
     @property
     def lost(self) -> bool:
@@ -138,11 +214,23 @@ class World:
     def is_passable(self, cell: int) -> bool:
         return self.doors[cell].open if cell in self.doors else self.map[cell] is Cell.FLOOR
 
+    def announce(self, notice: int) -> None:
+        self.notice, self.notice_timer = notice, NOTICE_TICKS
+
+    def hurt_player(self, damage: int, from_x: int, from_y: int) -> None:
+        self.player.health = max(0, self.player.health - damage * (2 + self.difficulty) // 2)
+        self.hurt_timer, self.hurt_mark_timer = HURT_TICKS, HURT_MARK_TICKS
+        self.hurt_x, self.hurt_y = from_x, from_y
+
     def update_lights(self) -> None:
-        """The muzzle flash goes with the player and the gun, and red lights blink."""
-        self.lights[0].x, self.lights[0].y = self.player.x, self.player.y
+        """The flash goes with the last blast or else the gun, and red lights blink."""
+        flash = self.lights[0]
+        if self.blast_timer:
+            flash.x, flash.y = self.blast_x, self.blast_y
+        else:
+            flash.x, flash.y = self.player.x, self.player.y
         intensities = {
-            Colour.FLASH: 10 if self.gun_fire_timer > 4 else 0,
+            Colour.FLASH: 10 if self.blast_timer or self.gun_fire_timer > 4 else 0,
             Colour.WHITE: 4,
             Colour.RED: 6 if self.tick_count % 32 >= 16 else 1,
         }

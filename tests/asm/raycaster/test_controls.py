@@ -180,8 +180,8 @@ def test_m_hides_the_minimap_and_v_switches_the_look(player):
     game = player.game
     for hidden in (True, False):
         player.tick("m")
-        assert ("...>..." not in game.screen.text) == hidden
-    for height in (48, 24):
+        assert ("►" not in game.screen.text) == hidden
+    for height in (24, 48):
         player.tick("v")
         assert game["canvas_height"] == height
 
@@ -200,11 +200,8 @@ def test_q_quits_from_the_start_screen(game):
     assert game.status == 0
 
 
-def test_r_tries_again_only_after_a_death(player):
+def test_r_tries_again_at_once_after_a_death(player):
     game = player.game
-    game["player_health"] = 10
-    player.tick("r")
-    assert game["player_health"] == 10
     game["player_health"], game["game_over_flag"] = 0, 1
     player.play("\r", "p", "e")
     assert (game["game_over_flag"], game["paused_flag"]) == (1, 0)
@@ -217,7 +214,7 @@ def test_enter_goes_on_only_after_a_victory(player):
     first = game.string("level_title")
     player.tick("\r")
     game["keys_held"], game["enemies_dead"] = game["keys_total"], game["enemies_total"]
-    player.play("", "r", " ", "w")
+    player.play("", " ", "w")
     assert (game["victory_flag"], game.string("level_title")) == (1, first)
     player.tick("\r")
     assert (game["victory_flag"], game["keys_held"]) == (0, 0)

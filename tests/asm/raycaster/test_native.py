@@ -48,7 +48,7 @@ def test_it_takes_little_memory():
         for key in "\r" + "d" * 6 + "v" + "d" * 6:
             terminal.send(key)
             terminal.ticks(2)
-        assert terminal["canvas_height"] == 2 * 67
+        assert terminal["canvas_height"] == 67
         status = Path(f"/proc/{terminal.pid}/smaps_rollup").read_text()
         assert int(status.partition("Rss:")[2].split()[0]) * 1024 < 2_000_000
 
@@ -66,7 +66,7 @@ def test_a_door_a_kill_a_resize_and_a_suspension_in_tmux(level):
         tmux.start(GAME, level(DUEL))
         tmux.expect("PRESS ANY KEY TO START")
         tmux.press("Enter")
-        tmux.expect(r"#>\+")  # the minimap
+        tmux.expect("►")  # the minimap
 
         tmux.resize(120, 40)
         tmux.expect(r"\A(.{120}\n){39}FPS:\d\d  POS:01,01")
@@ -76,9 +76,10 @@ def test_a_door_a_kill_a_resize_and_a_suspension_in_tmux(level):
         tmux.press("fg", "Enter")
         tmux.expect(r"\A(.{120}\n){39}FPS:\d\d  POS:01,01")
 
+        tmux.expect(r"► \+\+")
         tmux.press("e")
         repeat(tmux, lambda: tmux.press("Space"), "KILLS:1/1")
-        assert "#>+" not in tmux.text
+        assert "► ++" not in tmux.text
         tmux.press("q")
         assert_back_at_the_shell(tmux, 0)
 

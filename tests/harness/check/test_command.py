@@ -9,7 +9,7 @@ import pytest
 import harness
 from harness import programs
 from harness.cli import main
-from harness.model.raycaster import rules
+from harness.model.raycaster import weapons
 from tests.support import ROOT
 
 
@@ -89,7 +89,7 @@ def test_a_broken_rule_of_the_calling_convention_is_a_failure_too(check, patch):
 def test_a_mismatch_in_play_comes_again_from_its_command_and_moves_with_the_seed(
     check, monkeypatch
 ):
-    monkeypatch.setattr(rules, "SHOT_DAMAGE", 33)
+    monkeypatch.setattr(weapons, "SHOT_DAMAGE", 33)
 
     def report(*arguments):
         status, output = check(*arguments)
@@ -97,7 +97,10 @@ def test_a_mismatch_in_play_comes_again_from_its_command_and_moves_with_the_seed
         return output[output.index("differs from") : output.rindex("\n\n")]
 
     first = report("lut_mul", "play_generated", "--seed", "7")
-    assert re.match(r".* at tick \d+:\n  sprites\[\d+\].health is 66; the model has 67\n", first)
+    found = re.match(
+        r".* at tick \d+:\n  sprites\[\d+\].health is (\d+); the model has (\d+)\n", first
+    )
+    assert int(found[2]) - int(found[1]) == 1
     assert "key_shoot=1" in first
     assert report(*first.partition("again: harness check ")[2].split()) == first
     assert report("play_generated").partition("To see")[0] != first.partition("To see")[0]

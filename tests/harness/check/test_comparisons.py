@@ -32,7 +32,7 @@ def test_no_routine_of_the_rules_or_the_geometry_is_left_out():
     ("name", "wanted"),
     [
         ("play_generated", {"door", "key", "kill", "won", "lost"}),
-        ("play_whole", {"won", "lost", "The Crossroads", "The Foundry", "The Keep"}),
+        ("play_whole", {"won", "lost", "The Crossroads", "The Kennels", "The Foundry"}),
     ],
 )
 def test_random_play_gets_far_enough_to_matter(monkeypatch, name, wanted):
@@ -42,8 +42,8 @@ def test_random_play_gets_far_enough_to_matter(monkeypatch, name, wanted):
         tick(world, controls)
         events = {
             "door": any(door.open for door in world.doors.values()),
-            "key": world.keys[0],
-            "kill": world.kills[0],
+            "key": world.keys_held,
+            "kill": world.enemies_dead,
             "won": world.won,
             "lost": world.lost,
         }

@@ -9,8 +9,8 @@ from random import Random
 import pytest
 
 from harness.check.raycaster import scenes
-from harness.check.raycaster.pilot import Pilot
-from harness.model.raycaster import level, rules
+from harness.check.raycaster.pilot import RandomPilot
+from harness.model.raycaster import level, level_file, rules
 from harness.model.raycaster.world import World
 from tests.support import ROOT
 
@@ -21,7 +21,7 @@ def test_no_body_ever_touches_a_wall_or_another_body():
     random = Random(0)
     for sprites in (4, 12, 30):
         world = World(scenes.random_level(random, sprites))
-        pilot = Pilot(world, random)
+        pilot = RandomPilot(world, random)
         for _ in range(200):
             rules.tick(world, pilot.controls())
             for one, other in combinations(world.bodies, 2):
@@ -33,11 +33,11 @@ def test_no_body_ever_touches_a_wall_or_another_body():
 
 
 @pytest.mark.parametrize("path", BUILT_IN, ids=lambda path: path.stem)
-def test_a_built_in_level_is_sound_and_reads_back_as_written(path):
-    parsed = level.parse(path.read_bytes())
+def test_a_built_in_level_is_sound_and_survives_being_saved(path):
+    parsed = level_file.parse(path.read_bytes())
     level.check_playable(parsed)
     level.check_winnable(parsed)
-    assert parsed.text() == path.read_text(encoding="utf-8")
+    assert level_file.parse(level_file.text(parsed).encode()) == parsed
 
 
 def test_the_model_imports_nothing_from_the_emulator():

@@ -13,8 +13,8 @@ ESCAPE = "esc wait*8"  # a lone Esc counts only once nothing follows it
 
 
 def test_each_tile_is_placed_by_its_character(edit):
-    keys = " right ".join(f"'{tile}'" for tile in ".#bMw+oIkE*!x#")
-    assert drawn(edit(f"down*5 {keys}"))[6] == "  .#BMW+OIKE*! #"
+    keys = " right ".join(f"'{tile}'" for tile in ".#bMw+dl)]$?oIk([EjCzhA/*!x#")
+    assert drawn(edit(f"down*5 {keys}"))[6] == "  .#BMW++L)]$?OIK([EJCZHA/*! #"
 
 
 @pytest.mark.parametrize("start", ">v<^")
@@ -98,8 +98,8 @@ def test_the_history_keeps_its_newest_steps():
 
 
 def test_the_title_is_typed_and_undone_as_one_step(edit):
-    game = edit("t backspace*9 space % 'Quiet: 5% '")
-    assert status(game) == "Title: Quiet: 5% _"
+    game = edit("t backspace*9 space 'Quiet: 5% '")
+    assert status(game) == "Title: Quiet: 5% _   Tab: author"
     type_keys(game, "up enter")
     assert (title(game), drawn(game)) == ("Quiet: 5%", BEFORE)
     type_keys(game, f"u t x {ESCAPE}")
@@ -110,7 +110,7 @@ def test_a_long_title_stops_at_the_limit_and_loses_whole_characters(edit, path):
     path.write_text(ROOM.replace("A room", "é" * 124), encoding="utf-8")
     game = edit("t 'abc'")
     assert title(game) == "é" * 124 + "ab"
-    assert status(game).endswith(" " + "é" * 28 + "ab_")
+    assert status(game).endswith(" " + "é" * 23 + "ab_   Tab: author")
     type_keys(game, "backspace*3")
     assert title(game) == "é" * 123
 
@@ -156,7 +156,7 @@ def test_what_keeps_a_level_from_being_won(edit):
 
 
 def test_random_keys_leave_a_draft_that_saves_as_it_stands(edit, path):
-    keys = [*"rfuyg#b+oke*>x.", "enter", "space", "tab", "shift-right", "shift-down"]
+    keys = [*"rfuyg#b+oke*>x.$?(z", "enter", "space", "tab", "shift-right", "shift-down"]
     keys += ["up", "down", "left", "right"] * 4
     chance, program = random.Random(3), harness.load("baremetal")
     game = edit(size=(30, 10), strict=True)

@@ -12,16 +12,16 @@ def test_all_of_it_fits_in_80_by_24(edit):
     lines, text = game.screen.lines, game.screen.text
     assert re.fullmatch(r" BAREMETAL editor │ A room │ room\.level +unsaved ?", lines[0])
     assert lines[2].startswith("▓▓· @→o╖· · ▓▓  ")
-    assert "►o╖ K key" in text
+    assert "►o╖ K gold key" in text
     for words in [
-        *("move", "paint", "brush", "pen", "room", "fill", "undo", "redo", "title", "fault"),
-        *("play", "save", "Q quit"),
+        *("move", "paint", "brush", "pen", "room", "fill", "undo", "redo", "title"),
+        *("play", "save as", "Q quit", "Arrows move", "W paints wood"),
     ]:
         assert words in lines[-2] + lines[-1]
-    for words in "! red light", ">v<^ start", "X erase":
+    for words in "! red light", ">v<^ start", "X erase", "G go to fault", "Right click":
         assert words in text
-    assert re.findall(r"(?:cell|keys|enemies|sprites|lights) +(\S+)", text) == [
-        *("3,1", "1", "1", "2/64", "0/16")
+    assert re.findall(r" (?:cell|keys|enemies|sprites|lights) +(\d\S*)", text) == [
+        *("3,1", "1", "1", "2/192", "0/60")
     ]
 
 

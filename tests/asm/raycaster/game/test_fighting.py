@@ -1,8 +1,6 @@
-"""Enemies, the gun, the lights, and how a level ends."""
+"""The pistol, the lights, and how a level ends."""
 
-import itertools
 import math
-import random
 
 import pytest
 
@@ -11,76 +9,17 @@ from tests.support.levels import World, centre
 INACTIVE, CHASING, HURT, DEAD = range(4)
 
 
-def test_enemies_wake_at_sixteen_cells_and_move_on_both_axes():
-    world = World(">", "." * 15 + "EE")
-    world.tick()
-    near, far = world.sprites
-    assert (near.state, near.x, near.y) == (CHASING, centre(16) - 4, centre(2) - 4)
-    assert (far.state, far.x, far.y) == (INACTIVE, centre(17), centre(2))
-
-
-def test_an_enemy_lines_up_without_overshooting():
-    world = World("E...<")
-    world.position = centre(5), 384 + 6
-    world.tick(3)
-    assert (world.sprites[0].x, world.sprites[0].y) == (384 + 12, 384 + 6)
-
-
-@pytest.mark.parametrize("blocker", "#+O")
-def test_what_stops_an_enemy(blocker):
-    world = World(f"E{blocker}<")
-    world.tick(40)
-    assert world.sprites[0].x == 512 - 52
-
-
-def test_an_enemy_strikes_every_32_ticks_until_the_game_is_over():
-    world, blows = World(">E"), []
-    while not world["game_over_flag"]:
-        health = world["player_health"]
-        world.tick()
-        if world["player_health"] != health:
-            assert (health - world["player_health"], world["hurt_timer"]) == (10, 8)
-            blows.append(world["tick_count"])
-    assert blows == list(range(17, 17 + 10 * 32, 32))
-    world.tick(10, turn=5, up=1, shoot=1)
-    assert (world["tick_count"], world["player_angle"], world["hurt_timer"]) == (blows[-1], 0, 0)
-    assert world.sprites[0].health == 100
-
-
 def test_health_stops_at_zero():
     world = World("E>E")
     world["player_health"] = 10
-    world.tick(17)
+    world.tick(30)
     assert (world["player_health"], world["game_over_flag"]) == (0, 1)
-
-
-@pytest.mark.parametrize(("corner", "health"), [("#", 100), (".", 90)])
-@pytest.mark.parametrize("mirrored", [False, True])
-def test_no_blow_lands_across_a_corner(corner, health, mirrored):
-    world = World(">.", f"{corner}E") if mirrored else World(f">{corner}", ".E")
-    order = -1 if mirrored else 1
-    world.position = (463, 500)[::order]
-    world.sprites[0].x, world.sprites[0].y = (530, 560)[::order]
-    world.tick()
-    assert world["player_health"] == health
-
-
-def test_sixty_four_enemies_never_stand_in_one_another_or_the_player():
-    world = World(*["E" * 8] * 4, "...>", *["E" * 8] * 4)
-    world["player_health"] = 1 << 20
-    chance, closest = random.Random(1), 256
-    for _ in range(12):
-        world.tick(turn=chance.randrange(360))
-        world.tick(4, up=1)
-        bodies = [world.position, *((enemy.x, enemy.y) for enemy in world.sprites)]
-        closest = min(closest, *itertools.starmap(math.dist, itertools.combinations(bodies, 2)))
-    assert 128 <= closest < 132
 
 
 def test_the_living_block_the_way_and_the_dead_do_not():
     world = World(">E.#K")
     world.tick(20, up=1)
-    assert 128 <= world.sprites[0].x - world["player_x"] < 144
+    assert 128 <= math.dist(world.position, (world.sprites[0].x, world.sprites[0].y)) < 144
     world.tick(60, up=1, shoot=1)
     assert world["player_x"] > centre(3)
 
@@ -115,7 +54,8 @@ def test_a_hit_stuns_for_ten_ticks():
         ("E.E.<E", [100, 66, 100]),
         (">#E", [100]),
         (">+E", [100]),
-        (">OIE", [66]),
+        (">IE", [66]),
+        (">OE", [100]),
     ],
 )
 def test_a_shot_hits_the_nearest_enemy_before_a_wall(row, healths):
@@ -171,9 +111,11 @@ def test_a_level_with_nothing_to_do_can_be_explored():
 
 
 def test_beginning_again_forgets_everything():
-    names = """world_map obstacle_map door_state door_slide sprites lights player_x player_y
-        player_angle player_health sprite_count light_count door_count tick_count gun_fire_timer
-        hurt_timer keys_held keys_total enemies_dead enemies_total game_over_flag victory_flag"""
+    names = """world_map obstacle_map door_state door_slide sprites missiles lights player_x
+        player_y player_angle player_health sprite_count light_count door_count tick_count
+        gun_fire_timer hurt_timer keys_held keys_total enemies_dead enemies_total
+        game_over_flag victory_flag key_colours notice notice_timer
+        hurt_mark_timer shells has_shotgun weapon"""
     world = World("E>+K.E!O")
     fresh = {name: world.program.read(name) for name in names.split()}
     world.use()
@@ -181,6 +123,8 @@ def test_beginning_again_forgets_everything():
     world.tick(25, up=1)
     world.tick(turn=5, shoot=1)
     world["game_over_flag"] = world["victory_flag"] = world["hurt_timer"] = 1
-    assert (world["keys_held"], world["enemies_dead"], world["player_health"]) == (1, 1, 90)
+    world["player_health"] = 90
+    world["shells"] = world["has_shotgun"] = world["weapon"] = 1
+    assert (world["keys_held"], world["enemies_dead"]) == (1, 1)
     world.program.call("init_game")
     assert {name: world.program.read(name) for name in fresh} == fresh

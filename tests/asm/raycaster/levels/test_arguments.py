@@ -8,6 +8,8 @@ import harness
 from tests.support.levels import ROOM
 from tests.support.pty import GAME
 
+HOLE = "a hole in the rim: walls must go all the way round"
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
@@ -59,15 +61,16 @@ def test_the_start_screen_says_if_a_level_cannot_be_won(folder, row, note):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (ROOM.replace("E.#", "E.."), "6:7: a hole in the rim: walls must go all the way round"),
+        (ROOM.replace("E.#", "E.."), "6:7: " + HOLE),
         (ROOM.replace(">", "."), "3:1: no start: place one of > v < ^"),
         (ROOM.replace("E", "<"), "6:5: a second start: a level has only one"),
+        (ROOM.replace("#...E.#", "; a\n; b\n#...E.."), "8:7: " + HOLE),
         ("", "1:1: there is no map in this file"),
         ("Only a title\n", "1:1: there is no map in this file"),
         ("\x7fELF\0\0", "1:1: not a text file"),
         ("#" * 1_000_000, "1:1: too large for a level: the limit is 64 KiB"),
     ],
-    ids=["hole", "no start", "two starts", "empty", "no map", "binary", "huge"],
+    ids=["hole", "no start", "two starts", "comments", "empty", "no map", "binary", "huge"],
 )
 def test_a_bad_level_gets_one_line(folder, contents, message):
     (folder / "a.level").write_text(contents)
@@ -78,7 +81,7 @@ def test_the_editor_refuses_what_it_could_not_save_again(folder):
     (folder / "notes.txt").write_text("Shopping\n\nmilk and bread\n")
     status, message = refusal("--edit", "notes.txt")
     assert status == 1
-    assert message.startswith("notes.txt:3:3: unknown character 'l'")
+    assert message.startswith("notes.txt:3:7: unknown character 'n'")
 
 
 def test_a_file_that_cannot_be_read(folder):
@@ -88,8 +91,22 @@ def test_a_file_that_cannot_be_read(folder):
     assert refusal("x/" * 2001) == (1, "the file's name is longer than 4000 bytes\n")
 
 
-@pytest.mark.parametrize("args", [["--edit"], ["--edit", "a", "b"], ["a", "b"], ["-x"], [""]])
-def test_wrong_arguments_get_the_usage(args):
+def test_every_file_is_checked_before_any_is_played(folder):
+    (folder / "a.level").write_text(ROOM)
+    assert refusal("a.level", "b.level") == (1, "b.level: no such file or folder\n")
+
+
+@pytest.mark.parametrize(
+    ("args", "reason"),
+    [
+        (["--edit"], "--edit takes one file"),
+        (["--edit", "a", "b"], "--edit takes one file"),
+        (["-x"], "unknown option: -x"),
+        ([""], "a file's name is empty"),
+        (["a"] * 100 + ["b"], "more than 100 levels: b"),
+    ],
+)
+def test_a_wrong_argument_gets_its_reason_and_then_the_usage(args, reason):
     status, message = refusal(*args)
     assert status == 2
-    assert message.startswith("usage: baremetal")
+    assert message.startswith(f"baremetal: {reason}\nusage: baremetal")

@@ -1,12 +1,13 @@
-"""The built-in levels: what the first one holds, and that each can be won."""
+"""The built-in levels: what they hold, that each can be won, and that it takes some effort."""
 
 from collections import Counter
 
 import pytest
 
 import harness
+from harness.model.raycaster import level_file
 from tests.support.levels import BUILT_IN, centre, drawn
-from tests.support.player import Player, tap
+from tests.support.player import keys_that_win, start_level, tap
 
 
 def test_the_first_level_is_the_crossroads():
@@ -32,26 +33,55 @@ def test_the_first_level_is_the_crossroads():
 def test_the_levels_are_the_files_and_follow_one_another_round():
     program = harness.load("baremetal")
     program.call("init_game")
-    for path, last in zip([*BUILT_IN, BUILT_IN[0]], [0, 0, 1, 0], strict=True):
+    for path in [*BUILT_IN, BUILT_IN[0]]:
         name, _, *rows = path.read_text().splitlines()
         assert (program.string("level_title"), drawn(program)) == (name, rows)
-        assert program["last_level_flag"] == last
+        assert program["last_level_flag"] == (path == BUILT_IN[-1])
         assert program.call("level_check").eax == program.call("level_check_goal").eax == 0
         program.call("next_level")
 
 
-@pytest.mark.parametrize("number", range(3))
-def test_a_level_is_won_with_the_keyboard(number):
-    with harness.start("baremetal", size=(40, 12)) as game:
-        game.step(game.press("wait enter"))
-        for _ in range(number):
-            game["victory_flag"] = 1
-            game.step(game.press("enter"))
-        assert game["level_number"] == number
-        Player(game).play(most_ticks=3 * 60 * 60)
-        assert game["victory_flag"]
-        assert game["keys_held"] == game["keys_total"] > 0
-        assert game["enemies_dead"] == game["enemies_total"] > 0
+def test_each_level_brings_in_something_new():
+    known, news = set(" .#BMW>v<^"), []
+    for path in BUILT_IN:
+        tiles = set(level_file.parse(path.read_bytes()).tiles)
+        news.append("".join(sorted(tiles - known)))
+        known |= tiles
+    assert news == ["!*+EIKO", "$()?HJ", "/A[]", "C", "L", "Z"]
+
+
+def win(number, **settings):
+    """Play a level with the keys that win it in the model. Both must end alike."""
+    script, world = keys_that_win(BUILT_IN[number])
+    with start_level(number, **settings) as game:
+        for keys in script:
+            game.send(keys)
+            game.step(1)
+        assert (game["victory_flag"], game["game_over_flag"], game["difficulty"]) == (1, 0, 0)
+        assert game["tick_count"] == world.tick_count
+        assert game["player_health"] == world.player.health
         game.send(tap("\r"))
         game.step(2)
-        assert (game["level_number"], game["victory_flag"]) == ((number + 1) % 3, 0)
+        assert (game["level_number"], game["victory_flag"]) == ((number + 1) % len(BUILT_IN), 0)
+
+
+@pytest.mark.parametrize("number", range(len(BUILT_IN)))
+def test_a_level_is_won_with_the_keyboard(number):
+    win(number, frames_drawn=False, strict=True)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("number", range(len(BUILT_IN)))
+def test_a_level_is_won_in_strict_mode_with_every_frame_drawn(number):
+    win(number, strict=True, timeout=3600)
+
+
+@pytest.mark.parametrize("number", range(1, len(BUILT_IN)))
+def test_standing_still_and_firing_loses(number):
+    with start_level(number, frames_drawn=False) as game:
+        game.press("hold-space")
+        for _ in range(30):
+            game.step(60)
+            if game["game_over_flag"]:
+                break
+        assert game["game_over_flag"]

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from tests.support import ROOT
-from tests.support.levels import BUILT_IN, TILES, drawn, parse, title, walled
+from tests.support.levels import BUILT_IN, TILES, drawn, fault, parse, title, walled, written
 
 MAP = ["  #BMW###", "###.K.E*#", "#v+ OI!.#", "#########"]
 CLEAN = "Café 2\n" + "\n".join(MAP) + "\n"
@@ -16,21 +16,6 @@ CLEAN = "Café 2\n" + "\n".join(MAP) + "\n"
 @pytest.fixture(scope="module")
 def program():
     return harness.load("baremetal", strict=True)
-
-
-def fault(program, check):
-    """None, or the check's message with the column and the row that it points at."""
-    result = program.call(check)
-    if result.eax == 0:
-        return None
-    place = None if result.edx == 0xFFFFFFFF else divmod(result.edx, 32)[::-1]
-    return program.string(result.eax), place
-
-
-def written(program):
-    buffer = bytearray(program["LEVEL_TEXT_ROOM"])
-    program.call("level_format", buffer)
-    return bytes(buffer).split(b"\0")[0]
 
 
 FORMS = {
@@ -86,7 +71,7 @@ def test_a_title_keeps_no_control_characters(program):
 @pytest.mark.parametrize(
     ("text", "line", "column", "message"),
     [
-        ("T\n\n###\n#x#", 4, 2, "unknown character 'x': a map is drawn with .#BMW+OIKE*!>v<^"),
+        ("T\n\n###\n#x#", 4, 2, "unknown character 'x'. A comment begins with ;"),
         ("###\r\n#\xa0█#", 2, 3, "unknown character '█'"),
         ("###\n#\x1b#", 2, 2, "unknown character '?'"),
         ("###\n#\x0e#", 2, 2, "unknown character '?'"),
@@ -94,8 +79,8 @@ def test_a_title_keeps_no_control_characters(program):
         ("###\n#\t#", 2, 2, "a tab in the map"),
         ("###\n" + "#" * 33, 2, 33, "the map has more than 32 columns"),
         ("\n" + "#\n" * 33, 34, 1, "the map has more than 32 rows"),
-        ("x" * 251 + "\n###", 1, 1, "the title is longer than 250 bytes"),
-        ("\n%Format 2\n###", 2, 1, "this format needs a later version"),
+        ("x" * 251 + "\n###", 1, 1, "a title or an author is longer than 250 bytes"),
+        ("\n%Format 3\n###", 2, 1, "this format needs a later version"),
         (b"###\n#\0#", 1, 1, "not a text file"),
         (CLEAN.encode("utf-16"), 1, 1, "this is UTF-16"),
         (("\ufeff" + CLEAN).encode("utf-16-be"), 1, 1, "this is UTF-16"),
@@ -114,8 +99,8 @@ def test_what_is_not_the_format(program, text, line, column, message):
     [
         (walled("."), "no start", None),
         (walled(">.", ".^"), "a second start", (2, 2)),
-        (walled(">", *["OIKE" * 4] * 4, "..K"), "more than 64", (3, 6)),
-        (walled(">" + "*!" * 8, "*"), "more than 16 lights", (1, 2)),
+        (walled(">", *["OIKE" * 4] * 12, "..K"), "more than 192", (3, 14)),
+        (walled(">", *["*!" * 10] * 3, "*"), "more than 60 lights", (1, 5)),
         ("##.##\n#>..#\n#####", "a hole", (2, 0)),
         ("#####\n#>..+\n#####", "a hole", (4, 1)),
         ("#####\n#>..#\n## ##", "a hole", (2, 2)),
@@ -137,7 +122,7 @@ def test_what_cannot_be_played(program, text, message, place):
 @pytest.mark.parametrize(
     "text",
     [
-        walled(">", *["OIKE" * 4] * 4, "*!" * 8),
+        walled(">", *["OIKE" * 4] * 12, *["*!" * 10] * 3),
         walled(">" + "." * 29, *"." * 29),
         " #\n#>#\n #",
         "### ###\n#>###K#\n#     #\n#######",
@@ -174,28 +159,30 @@ def test_blanks_are_floor_inside_the_rim_and_stone_outside():
 
 
 @pytest.mark.parametrize("path", BUILT_IN, ids=lambda path: path.stem)
-def test_a_level_is_written_as_it_was_read(program, path):
+def test_a_level_is_written_as_it_was_read_but_for_its_mark(program, path):
     assert parse(program, path.read_bytes()) is None
-    assert written(program) == path.read_bytes()
+    assert written(program).removeprefix(b"%format 2\nTitle: ") == path.read_bytes()
 
 
-def test_the_example_in_the_docs_can_be_won(program):
-    [example] = re.findall(r"```level\n(.*?)```", (ROOT / "docs/levels.md").read_text(), re.S)
-    assert parse(program, example) is None
-    assert fault(program, "level_check") is fault(program, "level_check_goal") is None
+def test_the_examples_in_the_docs_can_be_won(program):
+    examples = re.findall(r"```level\n(.*?)```", (ROOT / "docs/levels.md").read_text(), re.S)
+    assert examples
+    for example in examples:
+        assert parse(program, example) is None
+        assert fault(program, "level_check") is fault(program, "level_check_goal") is None
 
 
 def leaks(rows):
     """Whether anything drawn that is no wall has a way off the map."""
     grid = {(x, y): tile for y, row in enumerate(rows) for x, tile in enumerate(row)}
-    todo = [place for place, tile in grid.items() if tile not in "#BMW "]
+    todo = [place for place, tile in grid.items() if tile not in "#BMW$ "]
     seen = set(todo)
     while todo:
         x, y = todo.pop()
         if not (0 < x < 31 and 0 < y < 31):
             return True
         for place in {(x + 1, y), (x - 1, y), (x, y + 1), (x, y - 1)} - seen:
-            if grid.get(place, " ") not in "#BMW":
+            if grid.get(place, " ") not in "#BMW$":
                 seen.add(place)
                 todo.append(place)
     return False
@@ -204,6 +191,7 @@ def leaks(rows):
 def damage(chance, data):
     pieces = [*(tile.encode() for tile in TILES * 3), b"\n", b"\r", b"\t", b"\0", b"\x1b[2J"]
     pieces += [b"\xef\xbb\xbf", b"\xf0\x9f", b"\xff", b"x" * 260, b"\n#" * 30, b"%format", b""]
+    pieces += [b";", b"\n;", b"\nby ", b"P"]
     data = bytearray(data)
     for _ in range(chance.randint(1, 3)):
         at = chance.randrange(len(data) + 1)
@@ -219,7 +207,7 @@ def test_damaged_files_are_refused_or_can_be_played(program):
         data = damage(chance, CLEAN.encode())
         if error := parse(program, data):
             assert 1 <= error[0] <= len(data.splitlines())
-            assert not re.search("[\0-\x1f\x7f-\x9f]", error[2])
+            assert not re.search("[\0-\t\v-\x1f\x7f-\x9f]", error[2])
             outcomes.add("refused")
             continue
         rows, name = drawn(program), title(program)

@@ -28,7 +28,7 @@ class Stage:
         game["world_map"] = [
             0 if x in inside and y in inside else rim for y in range(SIDE) for x in range(SIDE)
         ]
-        return self.set(sprite_count=0, light_count=0, minimap_hidden=1)
+        return self.set(sprite_count=0, light_count=0, minimap_hidden=1, notice_timer=0)
 
     def set(self, **variables):
         for name, value in variables.items():
@@ -46,6 +46,7 @@ class Stage:
         """Each is (type, x, y), and perhaps a dict of other fields."""
         for slot, (kind, x, y, *more) in zip(self.game.array("sprites", "Sprite"), sprites):  # noqa: B905
             slot.update({"x": int(x * 256), "y": int(y * 256), "state": 0, "attack_timer": 0})
+            slot.kind = 0
             slot.update({"type": self.game[f"SPRITE_{kind}"], **dict(*more)})
         return self.set(sprite_count=len(sprites))
 
@@ -110,8 +111,8 @@ class Stage:
 def stage():
     with contextlib.ExitStack() as stack:
 
-        def start(size=(80, 24), look="blocks", colours="true", strict=False):
-            arguments = ["--look", look, "--colors", colours]
+        def start(size=(80, 24), look="blocks", colours="true", strict=False, arguments=()):
+            arguments = ["--look", look, "--colors", colours, *arguments]
             game = harness.start("baremetal", arguments, size=size, strict=strict)
             return Stage(stack.enter_context(game))
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-KINDS = ["BARREL", "PILLAR", "KEY", "ENEMY", "CORPSE"]
+KINDS = ["BARREL", "PILLAR", "KEY", "ENEMY", "CORPSE", "SUPPLY", "BLAST", "WRECK", "FIREBALL"]
 
 
 def disturb(view, chance):
@@ -17,6 +17,10 @@ def disturb(view, chance):
     def light():
         return chance.choice(["WHITE", "RED"]), *near(), 4, chance.choice([0, 1, 6])
 
+    def sprite():
+        type_ = chance.choice(KINDS)
+        return type_, *near(), {"kind": chance.randrange(4 if type_ in ("ENEMY", "CORPSE") else 3)}
+
     changes = [
         lambda: view.set(player_angle=chance.randrange(360)),
         lambda: view.set(player_x=int(near()[0] * 256)),
@@ -25,11 +29,17 @@ def disturb(view, chance):
         lambda: view.set(gun_fire_timer=0 if game["gun_fire_timer"] else 8),
         lambda: view.set(minimap_hidden=1 - game["minimap_hidden"]),
         lambda: view.set(player_health=chance.randrange(101), keys_held=chance.randrange(10)),
+        lambda: view.set(weapon=chance.randrange(2), reload_timer=chance.randrange(29)),
+        lambda: view.set(
+            has_shotgun=1, shells=chance.randrange(31), key_colours=chance.randrange(8)
+        ),
+        lambda: view.set(hurt_mark_timer=chance.randrange(2), hurt_x=int(near()[0] * 256)),
+        lambda: view.set(notice=chance.randint(1, 13), notice_timer=chance.randrange(2)),
         lambda: view.set(door_slide=[chance.randrange(17)] * 1024),
         lambda: view.set(door_state=[chance.randrange(2)] * 1024),
-        lambda: view.cell(*map(int, near()), chance.choice([2, 4, 5, 5])) or view.set(),
+        lambda: view.cell(*map(int, near()), chance.choice([2, 4, 5, 5, 6, 7, 8, 9])) or view.set(),
         lambda: view.lights(*(light() for _ in range(chance.randrange(4)))),
-        lambda: view.sprites(*((chance.choice(KINDS), *near()) for _ in range(20))),
+        lambda: view.sprites(*(sprite() for _ in range(20))),
     ]
     chance.choice(changes)()
 

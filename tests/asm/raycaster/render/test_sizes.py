@@ -4,16 +4,17 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    ("columns", "rows", "shown"), [(48, 16, True), (47, 16, False), (48, 15, False)]
+    ("columns", "rows", "shown"), [(32, 8, True), (31, 8, False), (32, 7, False)]
 )
-def test_the_minimap_needs_a_view_of_48_by_16(stage, columns, rows, shown):
+def test_the_minimap_needs_a_view_of_32_by_8(stage, columns, rows, shown):
     view = stage(size=(columns + 2, rows + 3)).play().stand(3.5, 3.5, 0).set(minimap_hidden=0)
-    assert ("#..>...." in view.game.screen.text) == shown
+    assert ("►" in view.game.screen.text) == shown
 
 
 @pytest.mark.parametrize("title", ["BAREMETAL", "GAME OVER", "VICTORY"])
 def test_a_title_is_five_rows_tall_with_half_a_row_of_shadow(program, title):
     sizes = {"text_columns": 80, "text_rows": 24, "canvas_cell_height": 2, "canvas_stride": 168}
+    sizes |= {"canvas_cell_width": 1, "canvas_look": program["CANVAS_PIXELS"]}
     for name, value in sizes.items():
         program[name] = value
     program.call("view_init")

@@ -36,6 +36,21 @@ def test_a_far_sprite_never_vanishes(stage, look, kind):
         assert view.sprites((kind, 1.5 + distance, 16 - distance / 4)).changes(empty), distance
 
 
+def test_each_kind_of_thing_has_a_look_of_its_own_even_far_off_at_80_by_24(stage):
+    view = stage(look="pixels").play().stand(2, 16, 0)
+    kinds = {"BARREL": 1, "PILLAR": 1, "KEY": 3, "ENEMY": 4, "SUPPLY": 3, "WRECK": 1, "FIREBALL": 1}
+    things = [(name, 10, 15, {"kind": kind}) for name in kinds for kind in range(kinds[name])]
+    looks = {tuple(view.sprites(thing).pixels) for thing in [*things, ("NONE", 10, 15)]}
+    assert len(looks) == len(things) + 1
+
+
+def test_a_missile_is_drawn_in_the_air(view):
+    empty = view.pixels
+    view.game.array("missiles", "Missile")[31] = {"x": 2560, "y": 4000, "type": 9}
+    _, top, _, bottom = extent(view.set().changes(empty))
+    assert top < view.height / 2 < bottom < view.height * 0.65
+
+
 def test_sprites_behind_beside_or_taken_are_not_drawn(view):
     empty = view.pixels
     view.sprites(("ENEMY", 6, 16), ("ENEMY", 9, 20), ("PILLAR", 8.1, 16), ("NONE", 10, 16))

@@ -1,4 +1,4 @@
-"""The border, the HUD, the minimap and the screens."""
+"""The border, the HUD and the screens."""
 
 import re
 
@@ -19,6 +19,11 @@ def test_the_hud_follows_its_figures(stage):
     assert hud(view.set(player_health=9999)).endswith(" " + "■" * 10)
     view.set(player_health=-10, game_over_flag=1)
     assert hud(view).endswith("HP:000  KEYS:10/12  KILLS:0/52  GAME OVER")
+
+
+def test_the_angle_gives_way_where_the_rest_then_fit(stage):
+    view = stage((53, 25)).play().set(keys_held=10, keys_total=12)
+    assert hud(view)[6:] == "  POS:15,15  HP:100  KEYS:10/12  KILLS:0/2"
 
 
 def test_the_health_bar_gives_way_on_a_narrow_screen(stage):
@@ -45,69 +50,17 @@ def test_a_wide_title_leaves_the_corner(stage):
         assert view.cells[0][-1].glyph == "╮"
 
 
-@pytest.mark.parametrize(
-    ("x", "y", "angle", "left", "top", "arrow"),
-    [(15, 15, 44, 7, 7, ">"), (1, 30, 45, 0, 16, "v"), (30, 1, 180, 16, 0, "<")]
-    + [(9, 23, angle, 1, 15, arrow) for angle, arrow in ((314, "^"), (315, ">"))],
-)
-def test_the_minimap_follows_the_player_and_stops_at_the_edges(
-    stage, x, y, angle, left, top, arrow
-):
-    view = stage()
-    view.game.press("enter")
-    view.cell(20, 14, 1, "door_state")
-    view.set().stand(x + 0.5, y + 0.5, angle)
-    cells = [".####+"[cell] for cell in view.game["world_map"]]
-    cells[14 * 32 + 20] = "."
-    cells[y * 32 + x] = arrow
-    window = ["".join(cells[(top + row) * 32 + left :][:16]) for row in range(16)]
-    assert [line[-17:-1] for line in view.game.screen.lines[1:17]] == window
-    assert "#" not in view.set(minimap_hidden=1).game.screen.text
-
-
-@pytest.mark.parametrize(("left", "top"), [(0, 0), (9, 4), (18, 27)])
-def test_a_small_level_shows_whole_in_the_corner_wherever_it_was_drawn(stage, look, left, top):
-    view = stage(look=look).play()
-    room = [int(not (0 < x - left < 13 and 0 < y - top < 4)) for y in range(32) for x in range(32)]
-    bare = view.set(world_map=room).stand(left + 1.5, top + 1.5, 0).cells
-    mapped = view.set(minimap_hidden=0).cells
-    covered = {(x, y) for y in range(24) for x in range(80) if bare[y][x] != mapped[y][x]}
-    rows = {"blocks": 5, "pixels": 3}[look]
-    assert covered == {(65 + x, 1 + y) for x in range(14) for y in range(rows)}
-
-
-def test_the_minimap_leaves_out_stone_that_touches_no_floor(stage):
-    view = stage().play()
-    floor = {(x, 1) for x in range(1, 6)} | {(1, y) for y in range(1, 4)}
-    view.set(world_map=[int((x, y) not in floor) for y in range(32) for x in range(32)])
-    lines = view.stand(1.5, 1.5, 0).set(minimap_hidden=0).game.screen.lines
-    assert [line[-8:-1].count("#") for line in lines[1:7]] == [7, 2, 6, 2, 3, 0]
-
-
-@pytest.mark.parametrize("y", [1.5, 2.5, 16.5, 29.5, 30.5])
-def test_a_turn_leaves_the_minimap_as_if_drawn_afresh(stage, look, y):
-    view = stage(look=look).play().set(minimap_hidden=0).stand(16.5, y, 0)
-    for angle in (90, 180, 270, 0):
-        turned = view.set(player_angle=angle).cells[:17]
-        assert view.set(minimap_hidden=1).set(minimap_hidden=0).cells[:17] == turned
-
-
-def test_the_pixel_minimap_shows_the_player_and_the_heading(stage):
-    view = stage(look="pixels").play().set(minimap_hidden=0).stand(16.5, 16.5, 0)
-    colours = [{cell.ink, cell.paper} for cell in view.cells[5][-17:-1]]
-    assert (0xFF, 0xFF, 0x5F) in colours[8]
-    assert (0xD7, 0x5F, 0x00) in colours[9]
-
-
 def test_the_start_screen_lists_every_key(stage, look):
     text = stage(look=look).game.screen.text
     for keys, action in {
         "W S Up Down": "walk",
-        "A D": "turn",
+        "A D Mouse": "turn",
         "Left Right": "aim",
         "Z C": "strafe",
         "E": "door",
-        "Space": "fire",
+        "Space Click": "fire",
+        "F 1 2": "weapon",
+        "R": "restart",
         "P": "pause",
         "M": "minimap",
         "V": "look",
@@ -147,6 +100,11 @@ def test_victory_gives_the_time_and_the_way_on(stage, last, prompt):
     )
     assert "TIME 02:05" in view.game.screen.text
     assert f"[ PRESS ENTER {prompt} ]" in view.game.screen.text
+
+
+def test_victory_counts_the_secrets_if_there_are_any(stage):
+    view = stage().play().set(victory_flag=1, secrets_found=1, secrets_total=2)
+    assert "SECRETS 1/2" in view.game.screen.text
 
 
 def test_pause_lays_a_note_over_the_scene_and_takes_it_away(stage):

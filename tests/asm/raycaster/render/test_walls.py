@@ -58,14 +58,16 @@ def test_a_pattern_spans_a_cell_once(stage, material, distance):
         assert (pixels[y][x] >> 8 == joint) in nearby, (x, y)
 
 
-@pytest.mark.parametrize("material", MATERIALS)
-def test_every_texel_is_in_its_own_ramp(stage, look, material):
-    game = stage(look=look).game
+def test_every_texel_is_in_its_own_ramp(stage, look):
+    view = stage(look=look).play()
+    game, ramps = view.game, [*MATERIALS, "WOOD", "BRICK", "METAL", "DOOR"]
     size, column = game["TEXTURE_BYTES"], game["TEXTURE_COLUMN"]
-    texture = game["textures"][game[f"CELL_{material}"] * size :][:size]
-    texels = {texture[at] - 1 for at in range(column, size) if at % column}
-    assert len(texels) > 2
-    assert texels <= set(range(game[material], game[material] + game["TONES"]))
+    for cell, ramp in enumerate(ramps, 1):
+        view.cell(0, 0, cell)
+        texture = view.set().game["textures"][cell * size :][:size]
+        texels = {texture[at] - 1 for at in range(column, size) if at % column}
+        assert len(texels) > 2
+        assert texels <= set(range(game[ramp], game[ramp] + game["TONES"]))
 
 
 def wall_glyph(view):
