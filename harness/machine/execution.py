@@ -75,6 +75,7 @@ class Execution:
         self.counting = 0  # how many have asked for counted runs
         self.runs = 0
         self._full = 0  # what r11 was at the start of this counted run
+        self._shortened_at = 0
         self._is_halting = False
         self._is_overdue = False  # whether a counted run should pause at its next call to Python
         self._finishing = 0  # while an instruction is being finished: why the run then stops
@@ -155,6 +156,9 @@ class Execution:
             stop = self._go()
             if stop != SYSCALL or registers[RIP] >= private.START:
                 stop = self._resolve(stop, bool(is_traced))
+                if stop == PAUSE or self.count - self._shortened_at > SLICE:
+                    self._shortened_at = self.count
+                    translator.shorten_jumps()
             if stop < _AGAIN:
                 return stop
             is_used_up = self.count >= end or (stop == _LAST_PART and not is_exact)
@@ -209,7 +213,9 @@ class Execution:
                 if outcome == FAULT or (outcome and place.site.phase <= BEFORE):
                     self._leave(place)
                     return self._end_steps(outcome)
-                self._finishing = outcome or self._finishing
+                if outcome:
+                    self._finishing, stop = outcome, DEBUG  # The instruction may end right here.
+                    continue
             elif stop == BREAKPOINT and rip - 1 in translator.detours:
                 registers[RIP] = self.memory.private.slot(translator.detours[rip - 1])
             else:

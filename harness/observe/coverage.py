@@ -6,6 +6,7 @@ machines of the process share the marks, so a block that is fully covered runs a
 
 from __future__ import annotations
 
+from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.binary.elf import Image
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 TAKEN, NOT_TAKEN = 1, 2
 MOST_MARKS = 4 << 20
+_SECONDS_FOR_MARK = 0.0005  # several times what it costs to copy a block again
 _INT3 = b"\xcc"
 
 
@@ -55,14 +57,20 @@ active: Coverage | None = None
 def attach(process: Process) -> None:
     if active is not None:
         active.programs.setdefault(process.image, {})
-        process.machine.attach(_Meter(active, process.image, process.machine.share(active.marks)))
+        process.machine.attach(_Meter(active, process))
 
 
 class _Meter(Instrument):
     counted = False
 
-    def __init__(self, coverage: Coverage, image: Image, address: int) -> None:
-        self._coverage, self._image, self._address = coverage, image, address
+    def __init__(self, coverage: Coverage, process: Process) -> None:
+        self._coverage, self._image = coverage, process.image
+        self._address, self._copy_again = (
+            process.machine.share(coverage.marks),
+            process.machine.copy_again,
+        )
+        self._awaited: set[int] = set()  # the marks that this machine's copies set
+        self._checked_at = perf_counter()
 
     def _ways(self, instructions: tuple[Instruction, ...]) -> list[Way]:
         start, last = instructions[0].address, instructions[-1]
@@ -79,7 +87,20 @@ class _Meter(Instrument):
         return not all(coverage.marks[coverage.mark_for(image, way)] for way in ways)
 
     def _mark(self, code: Code, way: Way) -> None:
-        code.emit(f"mov byte [{self._address + self._coverage.mark_for(self._image, way)}], 1")
+        mark = self._coverage.mark_for(self._image, way)
+        if not self._coverage.marks[mark]:
+            code.emit(f"mov byte [{self._address + mark}], 1")
+            self._awaited.add(mark)
+
+    def resumed(self) -> None:
+        """Once it is worth the time, have the blocks copied again without the marks that are set."""
+        if self._awaited and perf_counter() > self._checked_at + _SECONDS_FOR_MARK * len(
+            self._awaited
+        ):
+            self._checked_at = perf_counter()
+            if any(self._coverage.marks[mark] for mark in self._awaited):
+                self._awaited.clear()
+                self._copy_again()
 
     def before(self, code: Code, instruction: Instruction) -> None:
         # The last instruction has been reached, even if it faults or never comes back.

@@ -24,25 +24,27 @@ from harness.machine.rewrite.blocks import Block
 from harness.machine.rewrite.code import TARGET, Code, fits_32_bits
 
 _JUMP = b"\xe9\0\0\0\0"
-JUMP_TO_NEXT = b"\xeb\0"  # ends one of Unicorn's blocks
+_JUMP_TO_NEXT = b"\xeb\0"  # ends one of Unicorn's blocks
 _MOST_REMEMBERED = 20_000
 _FLAG_FOR_REPEAT = ("cmps", "scas")
 
 
 def copy_of(block: Block, additions: Additions, most: int, is_volatile: bool) -> Copier:
-    """A copy with no instrument's code depends on nothing in its machine, so it is written once.
+    """A copy that depends on nothing in its machine is written only once in the process.
 
     Volatile code is copied only up to its first write to memory, which may change what follows.
     """
     instructions = _part_to_copy(block.instructions[:most], is_volatile)
-    if any(each.wants(instructions) for each in additions.instruments):
+    wanting = tuple(each for each in additions.instruments if each.wants(instructions))
+    additions, keys = additions._replace(instruments=wanting), tuple(each.key for each in wanting)
+    if None in keys:
         return Copier(block, additions, instructions, is_volatile)
     probed = additions.probed and additions.probed.intersection(i.address for i in instructions)
-    key = instructions, additions.counted, probed, is_volatile
+    key = instructions, additions.counted, probed, is_volatile, keys
     if key not in _written:
         if len(_written) > _MOST_REMEMBERED:
             _written.clear()
-        _written[key] = Copier(block, additions._replace(instruments=()), instructions, is_volatile)
+        _written[key] = Copier(block, additions, instructions, is_volatile)
     return _written[key]
 
 
@@ -61,17 +63,19 @@ class Copier:
     ) -> None:
         self.code = Code(instructions, additions.modes)
         self.exits: list[tuple[int, int]] = []  # the offset past a 32-bit jump, and its target
-        self.last_exit: int | None = None  # where to go on from the end of the copy
-        self.ends_with_jump = False  # to its own end, which a direct jump can replace
+        self.ends_with_jump = False  # whether its last exit is its end
+        self.ends_with_branch = False  # or a conditional jump, with one bit for its sense
+        self.runs_into: int | None = None  # otherwise, the address that its end stands for
         self.returns: list[tuple[int, int]] = []  # the offset past `push [slot]`, and the value
         self._replacements, self._additions = block.replacements, additions
-        self._instruments = [each for each in additions.instruments if each.wants(instructions)]
+        self._instruments = additions.instruments
         self._start, self._is_volatile = instructions[0].address, is_volatile
         self._loop: tuple[str, set[Loan]] | None = None  # the second round's label and loans
         self.code.loans = self._usual_loans = (COUNTER,) if additions.counted else ()
         self.code.mark(ENTERING, is_boundary=True)
         self._write_block()
         self.code.finish()
+        del self._additions, self._instruments  # A copy that is kept must not keep its machine.
 
     def _write_block(self) -> None:
         code, instructions = self.code, self.code.instructions
@@ -102,7 +106,7 @@ class Copier:
             self._leave()
             self._end_at(instruction.end)
         else:  # The CPU stops here, with rip just past the instruction.
-            self.last_exit = instruction.end
+            self.runs_into = instruction.end
 
     # One instruction
 
@@ -196,8 +200,8 @@ class Copier:
         self.code.entries.add(len(self.code.bytes))
 
     def _end_at(self, target: int) -> None:
-        self.code.bytes += JUMP_TO_NEXT
-        self.last_exit, self.ends_with_jump = target, True
+        self._jump(target)
+        self.ends_with_jump = True
 
     def _write_branch(self, instruction: Instruction) -> None:
         code, target = self.code, instruction.target or 0
@@ -235,7 +239,8 @@ class Copier:
         if len(code.bytes) > size:
             self._end_at(instruction.end)
         else:  # The jump has ended one of Unicorn's blocks, so a landing can follow at once.
-            self.last_exit = instruction.end
+            self.runs_into = instruction.end
+            self.ends_with_branch = bool(instruction.raw.is_jcc_short_or_near)
 
     def _write_way_out(self, code: Code, instruction: Instruction, taken: bool) -> None:
         code.mark(AFTER)
@@ -328,4 +333,4 @@ def _conditional_jump(instruction: Instruction) -> bytes:
     if instruction.raw.is_jcc_short_or_near:
         return bytes((0x0F, 0x80 + CONDITIONS.index(instruction.mnemonic[1:]), 0, 0, 0, 0))
     # `loop` and `jrcxz` reach only 127 bytes: to a long jump, which otherwise is skipped.
-    return JUMP_TO_NEXT + instruction.code[:-1] + b"\x02\xeb\x05" + _JUMP
+    return _JUMP_TO_NEXT + instruction.code[:-1] + b"\x02\xeb\x05" + _JUMP

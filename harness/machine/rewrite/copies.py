@@ -1,7 +1,7 @@
 """The copies of one machine: where they lie, and the jumps between them.
 
 A jump to a block that has no copy yet goes to a *landing*: a few bytes that are filled in when
-Unicorn first comes to translate them. So no code that has been translated ever changes.
+Unicorn first comes to translate them. If the run goes on for long, the jump is then pointed past it.
 
 Unicorn links two blocks directly only if they share a page. Copies therefore fill a page from its
 start, and their landings and 8-byte slots fill the same page from its end.
@@ -30,7 +30,7 @@ from harness.machine.rewrite.additions import (
 from harness.machine.rewrite.assembler import assemble
 from harness.machine.rewrite.blocks import MOST_INSTRUCTIONS, Block, find_block
 from harness.machine.rewrite.code import LINK, Code
-from harness.machine.rewrite.copier import JUMP_TO_NEXT, Copier, copy_of
+from harness.machine.rewrite.copier import Copier, copy_of
 
 CELL = 8  # the size of a landing, and of a slot
 _LOADS = {
@@ -60,6 +60,8 @@ class Copies:
         #: By the address just past each call to Python.
         self.traps: dict[int, tuple[Handler, Place]] = {}
         self._unfilled: set[int] = set()
+        self._jumps_to: dict[int, int] = {}  # for a landing, the address past the jump to it
+        self._shortcuts: list[tuple[int, int]] = []  # such a jump, and where its landing leads
         self._entries: dict[int, int] = {}  # the copy of each block
         self._slots: dict[int, int] = {}  # for each block, where the address of its copy is kept
         self._versions: dict[tuple[int, bytes, int], tuple[int, int]] = {}
@@ -119,9 +121,19 @@ class Copies:
                 return block
         if address in self._entries:
             self._write(landing, b"\xe9" + _distance(landing + 5, self._entries[address]))
+            if landing in self._jumps_to:
+                self._shortcuts.append((self._jumps_to[landing], self._entries[address]))
         else:
             self._write(landing, _jump_through(self._slot(address)))
         return block
+
+    def take_shortcuts(self) -> list[int]:
+        """Between runs: point jumps past their landings. Returns an address in each, where
+        Unicorn's translation must now be dropped."""
+        shortcuts, self._shortcuts = self._shortcuts, []
+        for end, destination in shortcuts:
+            self._write(end - 4, _distance(end, destination))
+        return [end - 1 for end, _ in shortcuts]
 
     # Volatile code
 
@@ -184,20 +196,25 @@ class Copies:
             text[end - 4 : end] = _distance(start + end, routine)
         for end, address in copier.returns:
             text[end - 4 : end] = _low_half(self._slot(address, has_room=True))
-        exits, last_exit = copier.exits, copier.last_exit
-        if copier.ends_with_jump and last_exit in self._entries:
-            text[-len(JUMP_TO_NEXT) :] = b"\xe9\0\0\0\0"
-            exits, last_exit = [*exits, (len(text), last_exit)], None
+        end_of_copy = start + len(text)
+        exits, runs_into = copier.exits, copier.runs_into
+        if copier.ends_with_branch and runs_into in self._entries:
+            # Falling through to a copy elsewhere would take a second jump, so swap the two ways.
+            text[-5] ^= 1
+            exits, runs_into = [*exits[:-1], (len(text), runs_into)], exits[-1][1]
         for end, target in exits:
+            is_last = end == len(text) and copier.ends_with_jump
             destination = self._entries.get(target)
             if destination is None:
-                self._floor -= CELL
-                destination = self._floor
+                self._floor -= 0 if is_last else CELL
+                destination = end_of_copy if is_last else self._floor
                 self._add_landing(destination, target)
+                self._jumps_to[destination] = start + end
             text[end - 4 : end] = _distance(start + end, destination)
-        self._top = start + len(text)
-        if last_exit is not None:
-            self._add_landing(self._top, last_exit)
+        self._top = end_of_copy
+        if runs_into is not None:
+            self._add_landing(end_of_copy, runs_into)
+        if end_of_copy in self._unfilled:
             self._top += CELL
         self._add(start, code, text)
         return start

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from harness.machine.instruction import Instruction
@@ -26,6 +27,9 @@ class Instrument:
 
     counted = True  # whether it needs counted runs
     slice = SLICE  # a counted run pauses at least this often
+    #: Instruments with equal keys write equal code, whose handlers serve any machine. So their
+    #: copies are kept for the next machine. None if that is not so.
+    key: Hashable = None
 
     def wants(self, instructions: tuple[Instruction, ...]) -> bool:
         return True

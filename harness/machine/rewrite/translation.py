@@ -8,6 +8,7 @@ code unchanged.
 
 from __future__ import annotations
 
+from ctypes import c_uint64
 from typing import TYPE_CHECKING, Any
 
 from harness.binary.elf import EXECUTE
@@ -64,6 +65,11 @@ class Translator:
         self._hook_executable_memory()
         self._engine.control(uc.CTL_TB_FLUSH)
         self.is_stale = False
+
+    def shorten_jumps(self) -> None:
+        """Between runs. It makes Unicorn translate some copies again, so a short run goes without."""
+        for address in self.copies.take_shortcuts() if self.copies else ():
+            self._engine.control(uc.CTL_TB_REMOVE_CACHE, c_uint64(address), c_uint64(address + 1))
 
     def _hook_executable_memory(self) -> None:
         """Only that, since Unicorn takes a slow path for every store to hooked memory."""

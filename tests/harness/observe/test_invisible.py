@@ -13,6 +13,7 @@ from harness.console.base import STDOUT
 from harness.console.virtual import VirtualConsole
 from harness.linux.process import Process
 from harness.linux.settings import Settings
+from harness.machine.rewrite.instrument import Instrument
 from harness.observe import coverage
 from harness.observe.calls import CallStack
 from harness.observe.profile import Profiler
@@ -73,7 +74,7 @@ FRAME = """
         mov esi, timer
         syscall
         mov ebx, data
-        mov ebp, 40
+        mov ebp, 12
     .again: call routine3
         dec ebp
         jnz .again
@@ -109,6 +110,21 @@ def trace(run, stack):
     stack.callback(stepper.close)
 
 
+def interrupted_trace(run, stack):
+    """As when the host is so slow that the watchdog asks for a pause all the time."""
+    trace(run, stack)
+    run.machine.attach(Pauser(run.machine))
+
+
+class Pauser(Instrument):
+    def __init__(self, machine):
+        self.machine = machine
+
+    def after(self, code, instruction):
+        if instruction.address % 3 == 0:
+            code.python(lambda *_: self.machine.pause())
+
+
 def call_tree(run, _stack):
     calls = CallStack(run.process)
     calls.listener = lambda *_: None
@@ -131,6 +147,7 @@ def ignore(*_):
 
 OBSERVERS = {
     "trace": trace,
+    "pauses": interrupted_trace,
     "call tree": call_tree,
     "profile": lambda run, stack: stack.enter_context(run.attach(Profiler(run.process))),
     "coverage": cover,
