@@ -178,6 +178,12 @@ class _Step:
             value = self.arithmetic.convert(EXTENDED.unpack(bits)._replace(denormal=False))
             self.write(self.arithmetic.write(_FORMATS[self.size], value), pops)
 
+    def store_unchecked(self) -> None:
+        """An undocumented `fstp`, which only pops if st0 is empty."""
+        if not self.is_empty(0):
+            self.put(self.places[0], self.bits(0))
+        self.pop(1)
+
     def store_integer(self, truncates: str, pops: str) -> None:
         value, limit = DEFAULT_NAN if self.underflows(0) else self.value(0), 1 << 8 * self.size - 1
         rounding = TOWARD_ZERO if truncates else self.arithmetic.rounding
@@ -334,7 +340,8 @@ _METHODS: dict[str, Callable[..., None]] = {
     r"f(i?)ld": _Step.load,
     r"fbld": _Step.load_decimal,
     r"fld(1|z|pi|l2e|l2t|lg2|ln2)": _Step.load_constant,
-    r"fst(p?)(?:nce)?": _Step.store,
+    r"fst(p?)": _Step.store,
+    r"fstpnce": _Step.store_unchecked,
     r"fist(t?)(p?)": _Step.store_integer,
     r"fbstp": _Step.store_decimal,
     r"fxch": _Step.exchange,

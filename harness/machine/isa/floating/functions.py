@@ -9,11 +9,13 @@ from __future__ import annotations
 from typing import Any
 
 from harness.machine.isa.floating.arithmetic import (
+    EXTENDED,
     FINITE,
     INEXACT,
     INFINITE,
     ONE,
     TOWARD_ZERO,
+    UNDERFLOW,
     ZERO_DIVIDE,
     Arithmetic,
     Value,
@@ -168,6 +170,8 @@ def times_logarithm(arithmetic: Arithmetic, factor: Value, number: Value) -> Val
     result = arithmetic.multiply(factor, logarithm._replace(denormal=number.denormal))
     if result.kind == FINITE and not result.is_zero:
         arithmetic.flags |= INEXACT  # even where the result is exact, as on real CPUs
+        if result.scale <= -EXTENDED.bias:
+            arithmetic.flags |= UNDERFLOW
     return result
 
 

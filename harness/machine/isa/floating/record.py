@@ -36,11 +36,11 @@ IN_WINDOW, IN_ST0, POPPED, SAME = range(4)  # SAME: it is the destination
 
 C1_IN_STATUS, C1_CLEAR, C1_SET = range(3)  # the notes that need no arithmetic
 FIRST_DEFERRED = 4
-_DEFERRED = (*OPERATIONS, "sqrt", "single", "double", "integer")
+_DEFERRED = (*OPERATIONS, "sqrt", "single", "double", "int16", "int32", "int64")
 
 
 def defer(operation: str, source: int) -> int:
-    """The note for an operation, or for a store as "single", "double" or "integer"."""
+    """The note for an operation, or for a store as "single", "double" or "int16" and so on."""
     return FIRST_DEFERRED + 4 * _DEFERRED.index(operation) + source
 
 
@@ -69,8 +69,9 @@ def was_rounded_up(note: int, control: int, old: int, sources: tuple[int, int, i
         arithmetic.write(EXTENDED, result, arithmetic.precision)
     elif operation == "sqrt":
         arithmetic.write(EXTENDED, arithmetic.square_root(destination), arithmetic.precision)
-    elif operation == "integer":
-        arithmetic.round_to_whole(source, arithmetic.rounding)
+    elif operation.startswith("int"):
+        limit = 1 << int(operation[3:]) - 1
+        arithmetic.to_integer(source, -limit, limit - 1, arithmetic.rounding)
     else:
         arithmetic.write(SINGLE if operation == "single" else DOUBLE, arithmetic.convert(source))
     return arithmetic.rounded_up

@@ -39,7 +39,7 @@ _ROUNDED_CONSTANTS = ("fldpi", "fldl2e", "fldl2t", "fldlg2", "fldln2")
 _WITHOUT_EFFECT = ("fldcw", "fnstcw", "fnstsw", "fnclex", "fxam")
 #: The effect of these on the tags is more than a push or a pop, or is not certain.
 _UNPREDICTABLE = re.compile(
-    r"f(incstp|decstp|freep?|ptan|sincos|ninit|nsave|rstor|ldenv)|f?xrstor.*|emms"
+    r"f(incstp|decstp|freep?|stpnce|ptan|sincos|ninit|nsave|rstor|ldenv)|f?xrstor.*|emms"
 )
 
 
@@ -55,8 +55,11 @@ def _by_unicorn(code: Code, instruction: Instruction) -> None:
     borrowed: tuple[str, ...] = ("rcx", "rax") if len(checks) > 1 else ("rcx",)
     if not checks and overwritten is None:
         borrowed = ()
+    loaded = instruction.memory if instruction.mnemonic == "fld" else None
+    if loaded and "careful" in code.modes:
+        code.emit("wait")  # A pending exception comes before a fault of the check's own load.
     with code.borrow(*borrowed):
-        if instruction.mnemonic == "fld" and instruction.memory and instruction.memory.size == 10:
+        if loaded and loaded.size == 10:
             _touch(code, instruction)
         if checks:
             _sum_in_rcx(code, checks)
@@ -123,8 +126,8 @@ def _note_on_c1(instruction: Instruction) -> tuple[int, int | None]:
         return record.defer(basic[1], record.SAME), 0
     if mnemonic == "fsqrt":
         return record.defer("sqrt", record.SAME), 0
-    if mnemonic in ("fist", "fistp"):
-        return record.defer("integer", source), None
+    if operand and mnemonic in ("fist", "fistp"):
+        return record.defer(f"int{8 * operand.size}", source), None
     if mnemonic in ("fst", "fstp") and operand and operand.size < 10:
         return record.defer("single" if operand.size == 4 else "double", source), None
     return record.C1_IN_STATUS if mnemonic == "fxam" else record.C1_CLEAR, None
