@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -14,7 +15,10 @@ from tests.support.gdb import debugged, run_gdb
 from tests.support.programs import ENVIRONMENT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-RUN = [ROOT / "docs" / name for name in ("debugging.md", "testing.md")]
+RUN = [ROOT / "docs" / name for name in ("debugging.md", "strict.md", "testing.md")]
+TEACHING = ROOT / "docs/teaching.md"
+#: The options of other programs that the docs mention.
+FOREIGN_OPTIONS = {"--install-extension", "--store", "--tb"}
 
 
 def blocks(pages, language):
@@ -30,20 +34,43 @@ def assert_shows(output, shown):
         assert any(re.fullmatch(pattern, each) for each in lines), f"{line!r} is not in:\n{output}"
 
 
-def transcripts():
-    for block in blocks(RUN, "console"):
+def transcripts(pages):
+    for block in blocks(pages, "console"):
         for transcript in re.split(r"^\$ ", block, flags=re.M)[1:]:
             command, *shown = transcript.splitlines()
-            yield pytest.param(command, [line for line in shown if line != "..."], id=command)
+            yield command, [line for line in shown if line != "..."]
 
 
-@pytest.mark.parametrize(("command", "shown"), [*transcripts()])
-def test_a_command(command, shown):
+def output_of(command, folder=ROOT):
+    program, *arguments = shlex.split(command)
+    if program == "cat":
+        return (folder / arguments[0]).read_text("utf-8-sig")
     environment = {name: value for name, value in ENVIRONMENT.items() if "PYTEST" not in name}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    arguments = [sys.executable, "-m", *shlex.split(command)]
-    done = subprocess.run(arguments, cwd=ROOT, env=environment, text=True, timeout=100, **pipes)
-    assert_shows(done.stdout, shown)
+    words = [sys.executable, "-m", program, *arguments]
+    environment["COLUMNS"] = "80"
+    return subprocess.run(
+        words, cwd=folder, env=environment, text=True, timeout=100, **pipes
+    ).stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"), [pytest.param(*each, id=each[0]) for each in transcripts(RUN)]
+)
+def test_a_command(command, shown):
+    assert_shows(output_of(command), shown)
+
+
+@pytest.mark.system
+def test_the_commands_for_teachers(tmp_path):
+    shutil.copytree(ROOT / "examples/assignment", tmp_path / "examples/assignment")
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = -p harness.testing.plugin")
+    for command, shown in transcripts([TEACHING]):
+        assert_shows(output_of(command, tmp_path), shown)
+    # The tests that the page shows pass on the model answer.
+    (tests,) = blocks([TEACHING], "python")
+    (tmp_path / "examples/assignment/test_largest.py").write_text(tests)
+    assert "2 passed" in output_of("pytest examples/assignment -q", tmp_path)
 
 
 def test_the_gdb_session():
@@ -56,7 +83,7 @@ def test_the_gdb_session():
 
 def test_the_python(monkeypatch):
     monkeypatch.chdir(ROOT)
-    examples = blocks(RUN, "python")
+    examples = blocks([*RUN, TEACHING], "python")
     assert len(examples) > 5
     for example in examples:
         exec(example, {})
@@ -70,7 +97,7 @@ def test_each_option_that_is_spoken_of_exists(capsys):
     helps += [capsys.readouterr().out, (ROOT / "harness/testing/plugin.py").read_text()]
     option = re.compile(r"(?<![\w-])--[a-z][a-z-]+")
     spoken = {name for page in PAGES for name in option.findall(page.read_text())}
-    assert spoken <= set(option.findall(" ".join(helps)))
+    assert spoken - FOREIGN_OPTIONS <= set(option.findall(" ".join(helps)))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -57,7 +57,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_const",
         const="lines",
         dest="asm_cov",
-        help="the same for lines alone, which costs no time",
+        help="the same for lines alone",
     )
     add("--asm-cov-lcov", type=Path, metavar="FILE", help="also write it as lcov")
     add("--asm-cov-min", type=float, metavar="PERCENT", help="fail if fewer of the lines ran")
