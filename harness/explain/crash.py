@@ -27,6 +27,7 @@ def explain(
     kind, cause = diagnose(scene)
     if call := library.users_call(scene):
         mistake = None if kind is BufferOverrun else library.mistake(scene, call)
+        mistake = mistake or library.heap_damage(scene, call)
         cause = mistake or f"inside {library.this_call(scene, call)}, {cause}"
     elif scene.image.is_library(scene.culprit) and not scene.called:
         cause = (
@@ -42,7 +43,7 @@ def explain(
 def explain_abort(past: Past, subject: str = "") -> Error:
     scene = Scene(past)
     call = library.users_call(scene)
-    cause = library.abort_cause(scene, call) if call else None
+    cause = library.heap_damage(scene, call) if call else None
     cause = cause or "it aborted itself, as a failed assert or a check in libc does."
     return Crash(_report(f"{subject or past.image.name} crashed (SIGABRT): {cause}", scene, call))
 

@@ -96,7 +96,8 @@ def mistake(scene: Scene, call: LibraryCall) -> str | None:
     )
 
 
-def abort_cause(scene: Scene, call: LibraryCall) -> str | None:
+def heap_damage(scene: Scene, call: LibraryCall) -> str | None:
+    """The likely cause of any abort or fault inside `malloc` or `free`."""
     if call.name not in _HEAP_ROUTINES:
         return None
     return (

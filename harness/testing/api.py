@@ -46,6 +46,7 @@ class Common(TypedDict, total=False):
 
 #: Those of the common options that a single call can change.
 LIMITS = ("strict", "timeout", "instructions", "max_output")
+_DEFAULT_SIZES = {"memory": DEFAULT_LIMIT, "disk": DEFAULT_DISK}
 
 
 def listed(names: Names) -> list[Name]:
@@ -72,12 +73,13 @@ def _prepared(
 ) -> tuple[Image, Settings]:
     if unknown := sorted(given.keys() - Common.__annotations__.keys()):
         raise UsageError(f"there is no option {unknown[0]}")
-    memory = given.get("memory", DEFAULT_LIMIT)
+    submissions, names = defaults.submissions, listed(program)
+    names, home = submissions.locate(names) if submissions else (names, None)
+    sizes = submissions.LIMITS if submissions and home else _DEFAULT_SIZES
+    memory, disk = given.get("memory", sizes["memory"]), given.get("disk", sizes["disk"])
     if memory < 1 << 20:
         raise UsageError(f"memory is in bytes, and no program runs in {memory}")
     read, write = listed(given.get("read", ())), listed(given.get("write", ()))
-    submissions, names = defaults.submissions, listed(program)
-    names, home = submissions.locate(names) if submissions else (names, None)
     cwd = given.get("cwd") or home
     include = listed(given.get("include", ()))
     if cwd is not None and not os.path.isdir(cwd):
@@ -93,7 +95,6 @@ def _prepared(
     image = submissions.build_once(repr(build), build) if submissions and home else build()
     arguments = [os.fspath(each) for each in listed(args)]
     environment = VIRTUAL_ENVIRONMENT | dict(env or {})
-    disk = given.get("disk", DEFAULT_DISK)
     return image, settings_for(
         image, arguments, environment, read, write, memory, cwd=cwd, disk=disk
     )

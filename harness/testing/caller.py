@@ -45,6 +45,8 @@ if TYPE_CHECKING:
 
 MAX_PENDING = 20_000  # changes from Python, beyond which a snapshot is cheaper than their list
 FLUSH_SECONDS = 5
+MAX_RERUN_MEMORY = 256 << 20  # A rerun takes two more copies of it.
+_MAY_COME_FROM_JUNK = (errors.Crash, errors.LimitReached, errors.CallerStackWritten)
 
 
 class Caller:
@@ -387,7 +389,8 @@ class Caller:
             with suppress(errors.Error):
                 self._flush(call)
         error.stdout, error.stderr = self.console.take()
-        if isinstance(error, errors.Crash | errors.LimitReached | errors.CallerStackWritten):
+        mapped = sum(region.end - region.start for region in self.memory.regions if region.access)
+        if isinstance(error, _MAY_COME_FROM_JUNK) and mapped <= MAX_RERUN_MEMORY:
             from harness.testing.rerun import junk_behind_failure
 
             if note := junk_behind_failure(self.rerun_setting(), call, error):

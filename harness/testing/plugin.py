@@ -126,7 +126,7 @@ def _set_defaults(config: pytest.Config) -> None:
         raise pytest.UsageError(f"--asm-submissions {option.asm_submissions}: {problem}")
     _prepare_output("--asm-csv", option.asm_csv)
     _prepare_output("--asm-reports", option.asm_reports, is_folder=True)
-    config.pluginmanager.register(ClassRun(config, submissions))
+    config.pluginmanager.register(ClassRun(config, submissions, config.stash[_LOADED].clear))
 
 
 def _prepare_output(option: str, path: Path | None, is_folder: bool = False) -> None:
@@ -150,8 +150,14 @@ def _marker_options(node: pytest.Item) -> dict[str, Any]:
 
 
 @pytest.fixture(name="submission")
-def submission_folder(request: pytest.FixtureRequest) -> Path:
+def submission_folder(_asm_folder: Path) -> Path:
     """The folder with the files under test: a submission's, or else the test's own."""
+    return _asm_folder
+
+
+@pytest.fixture
+def _asm_folder(request: pytest.FixtureRequest) -> Path:
+    """The same under a private name, as a suite may have a `submission` fixture of its own."""
     from harness.testing.api import listed
     from harness.testing.options import defaults
 
@@ -165,15 +171,14 @@ def submission_folder(request: pytest.FixtureRequest) -> Path:
 
 
 @pytest.fixture(name="program")
-def fresh_program(request: pytest.FixtureRequest, submission: Path) -> Program:
+def fresh_program(request: pytest.FixtureRequest, _asm_folder: Path) -> Program:
     """The program of the `asm` marker, or else `x.asm` beside `test_x.py`, as just loaded."""
     from harness.programs import BUNDLED
     from harness.testing.api import listed, options_from
     from harness.testing.options import defaults
 
     marker, options = request.node.get_closest_marker("asm"), _marker_options(request.node)
-    # A suite may have a `submission` fixture of its own.
-    folder = submission if defaults.submissions else request.path.parent
+    folder = _asm_folder
     default = request.path.stem.removeprefix("test_").removesuffix("_test") + ".asm"
     try:
         names = [name for each in (marker and marker.args) or [default] for name in listed(each)]
@@ -266,6 +271,8 @@ def _fresh_for_each_example(item: pytest.Item) -> Iterator[None]:
     owner = getattr(test, "__func__", test)
     old = owner._hypothesis_internal_use_settings
     quiet = [*old.suppress_health_check, HealthCheck.function_scoped_fixture]
+    if item.config.option.asm_submissions:  # A method runs once for each, on a new instance.
+        quiet.append(HealthCheck.differing_executors)
     owner._hypothesis_internal_use_settings = settings(
         old, suppress_health_check=quiet, deadline=None
     )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import re
+import sys
 import unicodedata
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +16,19 @@ from harness.errors import Error
 from harness.testing.gradebook import FAILED, PASSED, SKIPPED, Gradebook, Mark
 from harness.testing.submissions import Submissions
 
-FIXTURE = "submission"
+FIXTURE = "_asm_folder"
+SLOW_TEST = 0.2  # seconds; a quicker one cannot have filled much memory
 MAX_MESSAGE, MAX_PRINTED = 8000, 1000  # characters of each, in a report
 _PLACE: pytest.StashKey[tuple[str, str, int]] = pytest.StashKey()  # submission, test, position
 
 
 class ClassRun:
-    def __init__(self, config: pytest.Config, submissions: Submissions) -> None:
-        self._config, self._submissions = config, submissions
+    def __init__(
+        self, config: pytest.Config, submissions: Submissions, unload: Callable[[], None]
+    ) -> None:
+        self._config, self._submissions, self._unload = config, submissions, unload
+        self._current: str | None = None  # the submission of the last test
+        self._was_slow = False
         self._book = Gradebook(submissions.names)
         self._ids = _ids(submissions.names)
         if config.option.tbstyle == "auto":  # The table says enough, where thousands may fail.
@@ -48,10 +55,25 @@ class ClassRun:
         for position, item in enumerate(items):
             name = item.callspec.params.get(FIXTURE) if hasattr(item, "callspec") else None
             if name in ranks:
-                own = self._ids[name]
-                test = item.nodeid.replace(f"[{own}]", "", 1).replace(f"[{own}-", "[", 1)
+                test = _without(item.nodeid, self._ids[name])
                 item.stash[_PLACE] = name, test.partition("::")[2] if one_file else test, position
         items.sort(key=lambda item: ranks[item.stash[_PLACE][0]] if _PLACE in item.stash else -1)
+
+    def pytest_collection_finish(self) -> None:
+        gc.freeze()  # Later collections then skip the thousands of test items.
+        self._config.add_cleanup(gc.unfreeze)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """Give back the memory that earlier tests took, which may be a gigabyte each."""
+        name = item.stash[_PLACE][0] if _PLACE in item.stash else None
+        if name != self._current:
+            self._current = name
+            self._unload()
+        elif not self._was_slow:
+            return
+        self._was_slow = False
+        gc.collect()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -59,6 +81,7 @@ class ClassRun:
     ) -> Generator[None, Any, pytest.TestReport]:
         """Put what the gradebook needs in the report, which xdist sends to the main process."""
         report: pytest.TestReport = yield
+        self._was_slow |= call.duration > SLOW_TEST
         if _PLACE in item.stash and (call.when == "call" or not report.passed):
             message = ""
             if report.failed and call.excinfo:
@@ -71,6 +94,18 @@ class ClassRun:
             name, test, position, message = mark
             outcome = PASSED if report.passed else FAILED if report.failed else SKIPPED
             self._book.add(name, test, position, Mark(outcome, message))
+        elif report.failed:
+            self._add_lost_test(report.nodeid)
+
+    def _add_lost_test(self, nodeid: str) -> None:
+        """If a worker of xdist dies, its test is reported by id alone. It still counts."""
+        names = [name for name, own in self._ids.items() if _without(nodeid, own) != nodeid]
+        if names:
+            name = max(names, key=lambda name: len(self._ids[name]))
+            test = _without(nodeid, self._ids[name])
+            has_files = any("::" in each and ".py" in each for each in self._book.tests)
+            mark = Mark(FAILED, "the process that ran this test died")
+            self._book.add(name, test if has_files else test.partition("::")[2], sys.maxsize, mark)
 
     def pytest_sessionfinish(self) -> None:
         option = self._config.option
@@ -93,6 +128,16 @@ class ClassRun:
             terminalreporter.reportchars = ""
         for line, failed in self._book.table(self._config.get_terminal_writer().fullwidth):
             terminalreporter.line(line, red=failed)
+
+
+def _without(nodeid: str, own: str) -> str:
+    """A test's id without a submission's, which is the first of its parameters."""
+    test, _, parameters = nodeid.partition("::")[2].partition("[")
+    start = f"{nodeid.partition('::')[0]}::{test}"
+    if parameters == f"{own}]":
+        return start
+    is_first = parameters.startswith(f"{own}-")
+    return f"{start}[{parameters.removeprefix(f'{own}-')}" if is_first else nodeid
 
 
 def _ids(names: list[str]) -> dict[str, str]:

@@ -136,7 +136,7 @@ class Program(Variables):
         stepper = Stepper(caller.process, library=keywords.pop("library", False))
 
         def taken() -> list[Step]:
-            return [step for step in stepper.take() if step.address < RETURN_PAGE]
+            return [step for step in stepper.take() if step.address & -PAGE != RETURN_PAGE]
 
         with self._lock:
             self._require_idle()

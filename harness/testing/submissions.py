@@ -13,7 +13,7 @@ import stat
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 from harness.errors import BuildError, Error, UsageError
 
@@ -65,6 +65,8 @@ def _copy_file(source: Path, target: Path) -> None:
 
 class Submissions:
     BUILD_SECONDS = 20
+    #: Unless a test gives its own. Explaining a crash takes several copies of a program's memory.
+    LIMITS: ClassVar = {"memory": 128 << 20, "disk": 64 << 20}
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()

@@ -2,11 +2,13 @@
 
 import csv
 import os
+from types import SimpleNamespace
 
 import pytest
 
 from harness.testing.gradebook import _as_text
-from harness.testing.submissions import MAX_FILES
+from harness.testing.plugin_submissions import ClassRun
+from harness.testing.submissions import MAX_FILES, Submissions
 from tests.harness.testing.test_plugin import run_pytest
 from tests.support.programs import source
 
@@ -114,8 +116,6 @@ def test_a_class(tmp_path, workers):
 
 
 def test_a_copy_that_a_test_has_changed_is_made_afresh(tmp_path):
-    from harness.testing.submissions import Submissions
-
     (tmp_path / "class/a").mkdir(parents=True)
     source(tmp_path, "the teacher's", "driver.c")
     submissions = Submissions(tmp_path / "class")
@@ -126,6 +126,18 @@ def test_a_copy_that_a_test_has_changed_is_made_afresh(tmp_path):
     assert [path.read_text() for path in folder.iterdir()] == ["the teacher's"]
     submissions.close()
     assert not folder.exists()
+
+
+def test_a_test_whose_worker_died_still_counts(tmp_path):
+    for name in ("ok", "ok-2"):
+        (tmp_path / name).mkdir()
+    submissions = Submissions(tmp_path)
+    run = ClassRun(SimpleNamespace(option=SimpleNamespace(tbstyle="no")), submissions, print)
+    run.pytest_runtest_logreport(SimpleNamespace(failed=True, nodeid="test_a.py::test_f[ok-2-7]"))
+    assert [line.split()[:3] for line, _ in run._book.table(80)][1:] == [
+        ["ok-2", "0/1", "test_f[7]:"]
+    ]
+    submissions.close()
 
 
 def test_names_stay_text_in_a_spreadsheet():
