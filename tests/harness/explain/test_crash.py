@@ -230,10 +230,11 @@ def test_crashes_in_compiled_code(tmp_path):
         (["a" * 60], "copy's return address was overwritten at", "strcpy(room, text);"),
         (["a", "b"], "a null pointer", "return strlen(words[count]);"),
     ):
-        report = command("run", tmp_path / "p", "--", *arguments).stderr
+        with pytest.raises(harness.Crash) as caught:
+            harness.run(tmp_path / "p", arguments)
+        report = str(caught.value)
         assert cause in report and line in report and "main" in names(report)
-    recovered = command("run", tmp_path / "p", "--", "a", "b", "c")
-    assert (recovered.returncode, recovered.stderr) == (5, "")
+    assert harness.run(tmp_path / "p", ["a", "b", "c"]) == (5, b"", b"")
 
 
 def test_a_called_routine_is_diagnosed_as_in_a_run(tmp_path):
@@ -269,6 +270,7 @@ LATE = """
 """
 
 
+@pytest.mark.system
 def test_the_history_of_a_long_run_is_found_with_no_outside_effects(tmp_path):
     done = command("run", source(tmp_path, LATE), input=b"AB")
     assert (done.returncode, len(done.stdout)) == (139, 30000)

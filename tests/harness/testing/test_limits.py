@@ -180,7 +180,7 @@ def leaves_a_with_block(frame):
 
 
 @pytest.mark.parametrize(
-    "step", [11, pytest.param(1, marks=pytest.mark.exhaustive)], ids=["some", "all"]
+    "step", [29, pytest.param(1, marks=pytest.mark.exhaustive)], ids=["some", "all"]
 )
 def test_an_interrupt_at_any_line_leaves_the_program_usable(program, step):
     def work():

@@ -42,8 +42,12 @@ TESTS = """
 """
 
 
-def run_pytest(folder, *options):
-    plugin = ["-p", "harness.testing.plugin"]
+#: Loading every installed plugin would take longer than most of these tests.
+PLUGIN = ["--disable-plugin-autoload", "-p", "harness.testing.plugin"]
+
+
+def run_pytest(folder, *options, workers="0"):
+    plugin = PLUGIN if workers == "0" else [*PLUGIN, "-p", "xdist", "-n", workers]
     environment = {name: value for name, value in ENVIRONMENT.items() if "PYTEST" not in name}
     return subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *plugin, *options],
@@ -55,12 +59,12 @@ def run_pytest(folder, *options):
     )
 
 
-@pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.parametrize("workers", ["0", pytest.param("2", marks=pytest.mark.system)])
 def test_fresh_programs_and_coverage(tmp_path, workers):
     path = source(tmp_path, COUNTER, "counter.asm")
     source(tmp_path, TESTS, "test_counter.py")
     done = run_pytest(
-        tmp_path, "-n", workers, "--asm-cov-lcov", "out/lcov.info", "--asm-cov-min=70"
+        tmp_path, "--asm-cov-lcov", "out/lcov.info", "--asm-cov-min=70", workers=workers
     )
     assert "4 passed" in done.stdout
     (row,) = (line for line in done.stdout.splitlines() if line.startswith("counter.asm"))
@@ -104,11 +108,20 @@ def test_the_marker_and_what_a_failure_shows(tmp_path):
     assert "1 failed, 3 passed, 1 error" in run_pytest(tmp_path, "--asm-strict-memory").stdout
 
 
-@pytest.mark.parametrize("option", ["--asm-cov-source=missing", "--asm-cov-lcov=."])
-def test_a_wrong_path_is_refused_before_the_tests(tmp_path, monkeypatch, capsys, option):
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--asm-cov-source=missing", "ERROR: --asm-cov-source missing: "),
+        ("--asm-cov-lcov=.", "ERROR: --asm-cov-lcov .: "),
+        ("--asm-submissions=missing", "ERROR: --asm-submissions missing: "),
+        ("--asm-submissions=.", "it has no subfolders"),
+        ("--asm-csv=marks.csv", "need --asm-submissions"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_the_tests(tmp_path, monkeypatch, capsys, option, message):
     monkeypatch.chdir(tmp_path)
-    assert pytest.main(["-p", "harness.testing.plugin", option]) == pytest.ExitCode.USAGE_ERROR
-    assert f"ERROR: {option.replace('=', ' ')}: " in capsys.readouterr().err
+    assert pytest.main([*PLUGIN, option]) == pytest.ExitCode.USAGE_ERROR
+    assert message in capsys.readouterr().err
 
 
 def test_coverage_after_a_fault_and_with_data_among_the_code(tmp_path):

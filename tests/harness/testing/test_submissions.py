@@ -91,7 +91,7 @@ def make_class(root):
 def test_a_class(tmp_path, workers):
     expected = make_class(tmp_path)
     options = "--asm-submissions", "class", "--asm-csv=out/marks.csv", "--asm-reports=out"
-    output = run_pytest(tmp_path, "-n", workers, *options).stdout
+    output = run_pytest(tmp_path, *options, workers=workers).stdout
     assert f"{sum(expected.values()) + 1} passed" in output
     table = output.partition("= submissions =")[2].splitlines()
     for name, passed in expected.items():
@@ -145,19 +145,3 @@ def test_names_stay_text_in_a_spreadsheet():
     assert [_as_text(name) for name in changed] == [f"'{name}" for name in changed]
     kept = ["alice", "s123", "20231234", "mary", "a=b", "test_x[1-2]"]
     assert [_as_text(name) for name in kept] == kept
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        (["--asm-submissions=missing"], "--asm-submissions missing: "),
-        (["--asm-submissions=."], "it has no subfolders"),
-        (["--asm-csv=marks.csv"], "need --asm-submissions"),
-    ],
-)
-def test_a_wrong_option_is_refused_before_the_tests(
-    tmp_path, monkeypatch, capsys, options, message
-):
-    monkeypatch.chdir(tmp_path)
-    assert pytest.main(["-p", "harness.testing.plugin", *options]) == pytest.ExitCode.USAGE_ERROR
-    assert message in capsys.readouterr().err
