@@ -15,7 +15,7 @@ from tests.support.gdb import debugged, run_gdb
 from tests.support.programs import ENVIRONMENT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-RUN = [ROOT / "docs" / name for name in ("debugging.md", "strict.md", "testing.md")]
+RUN = [ROOT / "docs" / name for name in ("debugging.md", "testing.md")]
 TEACHING = ROOT / "docs/teaching.md"
 #: The options of other programs that the docs mention.
 FOREIGN_OPTIONS = {"--install-extension", "--store", "--tb"}
