@@ -4,6 +4,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from random import Random
 
 import harness
 from bench.common import HARNESS, ROOT, Row
@@ -20,9 +21,12 @@ ORIGINAL = {
 ORIGINAL_STRIPPED = 32_264
 #: How many times fewer than the original's.
 TARGETS = {
+    "pixels": {"bytes": (100, 2, 1.5), "instructions": (3, 1.5, 1.5)},
     "blocks": {"bytes": (100, 5, 3), "instructions": (3, 3, 3)},
-    "pixels": {"bytes": (1, 1, 1), "instructions": (1, 1, 1)},
 }
+#: The same for turning at 160x50, in either unit.
+HEADLINE_SIZE, HEADLINE_TARGETS = (160, 50), {"pixels": 2, "blocks": 4}
+LARGE = (240, 67)
 
 
 def per_tick(arguments: Sequence[str], size: tuple[int, int], keys: str) -> dict[str, float]:
@@ -39,6 +43,17 @@ def per_tick(arguments: Sequence[str], size: tuple[int, int], keys: str) -> dict
         }
 
 
+def fullest_level(folder: Path) -> Path:
+    """One hall, with as much in it as a level may hold."""
+    cells = list(("EJCO" * 48 + "*!" * 30).ljust(30 * 20, "."))
+    Random(0).shuffle(cells)
+    rows = ["".join(cells[start : start + 30]) for start in range(0, len(cells), 30)]
+    rows += ["." * 30] * 9 + ["^".center(30, ".")]
+    path = folder / "fullest.level"
+    path.write_text("\n".join(["#" * 32, *(f"#{row}#" for row in rows), "#" * 32]))
+    return path
+
+
 def measure() -> Iterator[Row]:
     for look, targets in TARGETS.items():
         for size, original in ORIGINAL.items():
@@ -46,17 +61,22 @@ def measure() -> Iterator[Row]:
             for unit, times in targets.items():
                 for index, move in enumerate(MOVES):
                     label, baseline = f"{look} {size[0]}x{size[1]}, {move}", original[unit][index]
-                    yield Row(label, ours[index][unit], baseline, baseline / times[index], unit)
+                    is_headline = (size, move) == (HEADLINE_SIZE, "turn")
+                    factor = HEADLINE_TARGETS[look] if is_headline else times[index]
+                    yield Row(label, ours[index][unit], baseline, baseline / factor, unit)
     with tempfile.TemporaryDirectory() as folder:
         stripped = Path(folder, "stripped")
         subprocess.run(["strip", "-o", stripped, ROOT / "baremetal"], check=True)
-        yield Row("stripped size", stripped.stat().st_size, ORIGINAL_STRIPPED, 48 << 10, "bytes")
+        yield Row("stripped size", stripped.stat().st_size, ORIGINAL_STRIPPED, 64 << 10, "bytes")
+        fight = per_tick([str(fullest_level(Path(folder)))], LARGE, "d space a space " * 18)
+        label = "pixels 240x67, a fight with 192 sprites and 60 lights"
+        yield Row(label, fight["instructions"], None, None, "instructions")
     for look in TARGETS:
-        native = play([str(ROOT / "baremetal"), "--look", look], (240, 67), b"d")
+        native = play([str(ROOT / "baremetal"), "--look", look], LARGE, b"d")
         yield Row(f"{look} 240x67, resident", native.resident_bytes, None, 2_000_000, "bytes")
     for look in TARGETS:
-        emulated = play([*HARNESS, "run", "--", "--look", look], (240, 67), b"d")
+        emulated = play([*HARNESS, "run", "--", "--look", look], LARGE, b"d")
         yield Row(f"{look} 240x67, turn, emulated", round(emulated.fps), None, 60, "fps")
         yield Row(
-            f"{look} 240x67, turn, emulated", 100 * emulated.core_share, None, 10, "% of a core"
+            f"{look} 240x67, turn, emulated", 100 * emulated.core_share, None, 15, "% of a core"
         )

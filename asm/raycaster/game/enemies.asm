@@ -18,7 +18,7 @@ table breeds, BREEDS * Breed_size
     breed   100,         4, 1,      10,     32,     10,   64,  0, 0,                  0
     breed   60,         11, 1,      6,      24,     10,   64,  0, 0,                  0
     breed   100,         3, 1,      10,     32,     10,   64,  1, CASTER_THROW_TICKS, 5 * CELL_SIZE
-    breed   BOSS_HEALTH, 4, 0,      25,     40,     0,    104, 3, BOSS_THROW_TICKS,   0
+    breed   BOSS_HEALTH, 8, 0,      25,     40,     0,    104, 3, BOSS_THROW_TICKS,   0
 endtable
 
 ; in:   rdi = Sprite * of an enemy

@@ -32,11 +32,11 @@ mirrored jackal_picture
 endpicture
 
 %macro caster_legend 0.nolist
-    legend "abcd", BLOOD
+    legend "abcd", DOOR + 1
     legend "uw", BONE + 3
     legend "#", SOOT
     legend "z", BRASS + 1
-    legend "C", CYAN
+    legend "C", RED
     legend "ogy", ORANGE
 %endmacro
 

@@ -70,7 +70,7 @@ BREEDS = (
     Breed(100, 4, 1, 10, 32, 10, 64),
     Breed(60, 11, 1, 6, 24, 10, 64),
     Breed(100, 3, 1, 10, 32, 10, 64, fireballs=1, throw_ticks=80, keeps_off=5 * CELL),
-    Breed(2400, 4, 0, 25, 40, 0, 104, fireballs=3, throw_ticks=64),
+    Breed(2400, 8, 0, 25, 40, 0, 104, fireballs=3, throw_ticks=64),
 )
 
 CELL_OF = dict(zip(".#BMW+L)]$", Cell, strict=False))
