@@ -17,7 +17,8 @@ T = TypeVar("T")
 SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/nix", "/snap", "/etc/ld.so.cache", os.devnull)
 BESIDE_BIN = ("lib", "lib64", "libexec", "usr", "x86_64-pc-linux-gnu", "x86_64-conda-linux-gnu")
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # on every CPU
-_READ_FILE, _PATH_BENEATH, _NO_NEW_PRIVILEGES = 4, 1, 38
+EXECUTE_FILE, READ_FILE = 1, 4
+_PATH_BENEATH, _NO_NEW_PRIVILEGES = 1, 38
 
 
 def installation(program: str) -> list[Path]:
@@ -38,18 +39,19 @@ def can_confine() -> bool:
 
 def confined(readable: Iterable[Path], work: Callable[[], T]) -> T:
     """Landlock binds a thread and its children for good, so the work gets a thread of its own."""
-    with ThreadPoolExecutor(1, initializer=_restrict, initargs=(readable,)) as thread:
+    with ThreadPoolExecutor(1, initializer=restrict, initargs=(readable, READ_FILE)) as thread:
         return thread.submit(work).result()
 
 
-def _restrict(readable: Iterable[Path]) -> None:
+def restrict(allowed: Iterable[Path], right: int) -> None:
+    """From now on, this thread and its children have this right only under these paths."""
     if sys.platform != "linux" or not can_confine():
         return
     libc, long = ctypes.CDLL(None), ctypes.c_long
-    rules = libc.syscall(long(_CREATE_RULESET), struct.pack("=Q", _READ_FILE), long(8), long(0))
-    for path in filter(os.path.exists, readable):
+    rules = libc.syscall(long(_CREATE_RULESET), struct.pack("=Q", right), long(8), long(0))
+    for path in filter(os.path.exists, allowed):
         handle = os.open(path, os.O_PATH)
-        rule = struct.pack("=Qi", _READ_FILE, handle)
+        rule = struct.pack("=Qi", right, handle)
         libc.syscall(long(_ADD_RULE), long(rules), long(_PATH_BENEATH), rule, long(0))
         os.close(handle)
     libc.prctl(_NO_NEW_PRIVILEGES, long(1), long(0), long(0), long(0))

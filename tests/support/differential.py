@@ -1,7 +1,6 @@
 """Run a program on the host's own kernel and in the harness, and compare all that it leaves."""
 
 import os
-import platform
 import shutil
 import stat
 import subprocess
@@ -10,15 +9,14 @@ from typing import NamedTuple
 
 import pytest
 
+from harness.build.tools import is_native
 from tests.support import ROOT
 
 HARNESS = [sys.executable, "-P", "-m", "harness", "run"]
 ENVIRONMENT = {"LANG": "C", "PYTHONPATH": str(ROOT), "PATH": os.environ["PATH"]}
 PATIENCE = 120
 
-native_only = pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs x86-64 Linux"
-)
+native_only = pytest.mark.skipif(not is_native(), reason="needs x86-64 Linux")
 
 
 class Outcome(NamedTuple):
