@@ -18,13 +18,11 @@ from harness.build import confine, tools
 HOST_FOLDERS = ["/usr", "/bin", "/lib", "/lib64", "/opt", sys.prefix, sys.base_prefix]
 HOST_FOLDERS += [str(tools.FETCHED.parent)]
 #: These do the same on every host.
-PORTABLE = re.compile(r"python[\d.]*|sh|nasm|zig|(.*-)?ld(\.lld)?")
+PORTABLE = re.compile(r"python[\d.]*|nasm|zig|(.*-)?ld(\.lld)?")
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--foreign", action="store_true", help="act as a host that is not x86-64 Linux"
-    )
+    parser.addoption("--foreign", action="store_true", help="act as another kind of host")
     parser.addoption("--list-starters", metavar="FILE", help="add the tests that start programs")
     parser.addoption("--only-listed", metavar="FILE", help="run only the tests in this list")
 
@@ -65,7 +63,9 @@ def starter_lister(path):
     def note(event, arguments):
         if event == "subprocess.Popen":
             program, _, cwd, _ = arguments
-            if PORTABLE.fullmatch(Path(program).name) or first_bytes(program, cwd)[:2] == b"#!":
+            is_a_builds = sys._getframe(3).f_globals["__name__"] == "harness.build.limits"
+            is_script = first_bytes(program, cwd)[:2] == b"#!"
+            if is_a_builds or is_script or PORTABLE.fullmatch(Path(program).name):
                 return
         elif event != "open" or not str(arguments[0]).startswith("/proc/"):
             return
@@ -86,9 +86,9 @@ def act_as_foreign():
     os.environ["HARNESS_CC"] = "zig"
 
     def no_proc(event, arguments):
-        if event == "open" and str(arguments[0]).startswith("/proc/"):
-            if os.environ.get("PYTEST_CURRENT_TEST"):
-                raise FileNotFoundError(arguments[0])
+        is_proc = event == "open" and str(arguments[0]).startswith("/proc/")
+        if is_proc and os.environ.get("PYTEST_CURRENT_TEST"):
+            raise FileNotFoundError(arguments[0])
 
     sys.addaudithook(no_proc)
     confine.restrict(map(Path, HOST_FOLDERS), confine.EXECUTE_FILE)

@@ -1,17 +1,40 @@
 """The wheel, in a Python for 64-bit Arm under QEMU: the CPU of most Macs, and another of Unicorn's
 code generators. `.ci/arm-tools build/arm` fetches that Python."""
 
+import importlib.metadata
 import shutil
 import sys
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support import ROOT, need
-from tests.support.packaging import PLAY, PLAYING, make_package, run
+from tests.support.packaging import (
+    PLAY,
+    PLAYING,
+    cache_with_musl,
+    make_package,
+    make_sysroot,
+    only_nasm,
+    run,
+    same_zig,
+    textbook_command,
+    textbook_here,
+)
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("arm")]
 
 SYSTEM = ROOT / "build/arm/root"
+
+
+def requirements_on_arm(site):
+    """pip goes by the markers of the host that it runs on, so we choose by Arm's."""
+    (package,) = importlib.metadata.distributions(path=[str(site)])
+    host = {"platform_machine": "aarch64", "extra": ""}
+    listed = [Requirement(line) for line in package.requires]
+    wanted = [each for each in listed if not each.marker or each.marker.evaluate(host)]
+    assert {"ziglang", "wasmtime"} <= {each.name for each in wanted}
+    return [same_zig(), *(f"{each.name}{each.specifier}" for each in wanted)]
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +46,17 @@ def arm(tmp_path_factory):
     wheel, site = make_package("wheel", ROOT, folder / "wheel"), folder / "site"
     platforms = [f"--platform=manylinux{each}_aarch64" for each in ("2014", "_2_28")]
     foreign = [*platforms, "--python-version", version, "--only-binary", ":all:"]
-    run(sys.executable, "-m", "pip", "install", *foreign, "--target", site, wheel)
+    pip = [sys.executable, "-m", "pip", "install", "--no-compile", *foreign, "--target", site]
+    run(*pip, "--no-deps", wheel)
+    run(*pip, *requirements_on_arm(site))
+    # The kernel here cannot start an Arm program by itself, so zig goes through QEMU by a script.
+    zig = site / "ziglang/zig"
+    zig.rename(zig.with_name("zig-arm"))
+    zig.write_text(f'#!/bin/sh\nexec {python[0]} "$0-arm" "$@"\n')
+    zig.chmod(0o755)
     environment = {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": ""}
+    environment |= cache_with_musl(folder / "cache")
+    environment |= {"PATH": only_nasm(folder / "bin")}
     return lambda *arguments, **options: run(*python, *arguments, env=environment, **options)
 
 
@@ -46,3 +78,14 @@ def test_the_examples_pass(arm, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     printed = arm("-m", "pytest", "examples", "--asm-cov", cwd=tmp_path)
     assert " passed" in printed and "13/13" in printed
+
+
+def test_c_libc_and_gnu_syntax_need_only_nasm_beside_the_wheel(arm, tmp_path):
+    names = ("maths.asm", "mixed")  # Between them they have each kind of source.
+    assert arm(*textbook_command(tmp_path, names), cwd=tmp_path) == textbook_here(tmp_path, names)
+
+
+def test_a_dynamic_program_runs_with_a_sysroot(arm, tmp_path):
+    make_sysroot(tmp_path / "libraries", "/bin/echo")
+    command = ["-m", "harness", "run", "/bin/echo", "--sysroot", "libraries", "--", "hello"]
+    assert arm(*command, cwd=tmp_path) == "hello\n"

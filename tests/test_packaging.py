@@ -14,11 +14,21 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from harness.build.tools import find_linker
+from harness.build.tools import find_linker, is_native
 from tests.support import ROOT, need
-from tests.support.packaging import PLAY, PLAYING, fresh_checkout, make_package, path_without, run
+from tests.support.packaging import (
+    PLAY,
+    PLAYING,
+    fresh_checkout,
+    make_package,
+    only_nasm,
+    path_without,
+    run,
+    textbook_command,
+    textbook_here,
+)
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="takes a Linux machine apart")
+pytestmark = pytest.mark.skipif(not is_native(), reason="takes an x86-64 Linux machine apart")
 
 GAMES = ["baremetal", "voxel"]
 LINKERS = ["ld", "ld.*", "*-ld"]
@@ -88,6 +98,13 @@ def test_without_apt_a_missing_tool_is_named_with_its_command(tmp_path, checkout
         printed = run(*command, cwd=checkout, env=fedora, succeeds=False)
         assert f"with: sudo dnf install {package}\n" in printed
         assert "Traceback" not in printed
+
+
+@pytest.mark.system
+def test_with_ziglang_there_need_be_no_compiler_and_no_linker(tmp_path):
+    environment = {"PATH": only_nasm(tmp_path / "bin"), "PYTHONPATH": str(ROOT)}
+    printed = run(sys.executable, *textbook_command(tmp_path), cwd=tmp_path, env=environment)
+    assert printed.endswith(textbook_here(tmp_path))  # It may say that it builds musl.
 
 
 @pytest.mark.system

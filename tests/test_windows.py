@@ -11,13 +11,25 @@ import pytest
 from PIL import Image
 
 from tests.support import ROOT, need
-from tests.support.packaging import PLAY, PLAYING, fresh_checkout, make_package, run
+from tests.support.packaging import (
+    PLAY,
+    PLAYING,
+    cache_with_musl,
+    fresh_checkout,
+    make_package,
+    make_sysroot,
+    run,
+    same_zig,
+    textbook_command,
+    textbook_here,
+)
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("wine")]
 
 TOOLS = ROOT / "build/windows"
 
-# What pytest needs on Windows alone, which pip on Linux would miss, and what builds from source.
+# What pytest needs on Windows alone, and what builds from source. pip here goes by Linux's
+# environment markers, so it has to be told of these, and of ziglang.
 EXTRAS = ["colorama", "hatchling"]
 
 COPIES = """\ufeff; Copy the input to the output, then exit with the status in an include.
@@ -57,6 +69,8 @@ class Windows:
             "PIP_CONFIG_FILE": "nul",
             "PYTHONDONTWRITEBYTECODE": "",
         }
+        cache = cache_with_musl(folder / "cache")["HARNESS_CACHE"]
+        self.env["HARNESS_CACHE"] = "Z:" + cache.replace("/", "\\")
         self.python = [need("wine"), folder / "venv/Scripts/python.exe"]
         self.folder = folder
 
@@ -64,7 +78,18 @@ class Windows:
         wheels = self.folder / "wheels"
         wheel = make_package("wheel", ROOT, wheels)
         windows = ["--platform", "win_amd64", "--python-version", "3.11", "--only-binary", ":all:"]
-        run(sys.executable, "-m", "pip", "download", *windows, "-d", wheels, wheel, *EXTRAS)
+        run(
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            *windows,
+            "-d",
+            wheels,
+            wheel,
+            *EXTRAS,
+            same_zig(),
+        )
         run("wine", "winecfg", "-v", "win10", env=self.env)
         run(
             "wine", TOOLS / "python/python.exe", "-m", "venv", "venv", cwd=self.folder, env=self.env
@@ -121,6 +146,47 @@ def test_a_source_file_runs_with_its_pipes_binary_clean(windows, tmp_path, copie
     )
     (tmp_path / "nasm.cmd").write_text("@echo NASM version 0, from a stranger's folder")
     assert windows.run("-c", script, copier, cwd=tmp_path) == "7 True b''\n"
+
+
+def test_c_libc_and_gnu_syntax_need_only_nasm_beside_the_wheel(windows, tmp_path):
+    assert windows.run(*textbook_command(tmp_path), cwd=tmp_path) == textbook_here(tmp_path)
+
+
+def test_a_dynamic_program_runs_with_a_sysroot(windows, tmp_path):
+    shutil.copy("/bin/echo", tmp_path)
+    make_sysroot(tmp_path / "libraries", tmp_path / "echo")
+    command = ["-m", "harness", "run", "./echo", "--sysroot", "libraries", "--", "hello"]
+    assert windows.run(*command, cwd=tmp_path) == "hello\n"
+
+
+def test_a_build_reads_nothing_from_elsewhere_and_is_stopped_in_time(windows, tmp_path):
+    (tmp_path / "inside").mkdir()
+    (tmp_path / "secret").write_text("treasure")
+    sources = {
+        "a.asm": 'global _start\n_start: inc%+bin "../secret"',
+        "b.c": '#include "../secret"',
+        "c.asm": "%rep 1000000\n%rep 1000000\n%assign x 1\n%endrep\n%endrep",
+    }
+    script = (
+        "import sys, harness.cli as c\nfor f in sys.argv[1:]: c.main(['run', f, '--timeout=2'])"
+    )
+    for name, text in (sources | {"run.py": script}).items():
+        (tmp_path / "inside" / name).write_text(text)
+    printed = windows.run("run.py", *sources, cwd=tmp_path / "inside")
+    assert printed.count("may not read") == 2 and "treasure" not in printed
+    assert "c.asm was stopped after 2 s" in printed
+
+
+def test_a_folder_on_a_network_share_has_a_name_in_the_guest(windows, tmp_path):
+    share = windows.folder / "prefix/dosdevices/unc/server"
+    share.mkdir(parents=True)
+    (share / "share").symlink_to(tmp_path)
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/file").write_text("found")
+    shutil.copy(need("busybox"), tmp_path)
+    command = ["-m", "harness", "run", "busybox", "--cwd", r"\\server\share\work", "--", "sh", "-c"]
+    script = 'pwd -P; read -r text < "$PWD/file"; echo $text'
+    assert windows.run(*command, script, cwd=tmp_path) == "/UNC/server/share/work\nfound\n"
 
 
 def test_a_mistake_is_shown_with_its_file_and_line(windows, tmp_path, copier):

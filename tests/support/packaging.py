@@ -1,12 +1,17 @@
 """Copies of the project, and of the machine's programs, for the tests that install it."""
 
+import importlib.metadata
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from tests.support import ROOT
+from harness.build import tools
+from harness.build.zig import ZigToolchain
+from tests.support import ROOT, textbook
 
 # A short run that ends on a view of the level, and a word that is then on the screen.
 PLAY = [
@@ -25,7 +30,7 @@ PLAYING = "KILLS"
 
 def run(*command, succeeds=True, **options):
     """All that a command prints. Nothing of the make or the pytest that runs us is passed on."""
-    outer = ("MAKE", "MFLAGS", "PYTEST", "PYTHONPATH", "NASM", "LINKER")
+    outer = ("MAKE", "MFLAGS", "PYTEST", "PYTHONPATH", "NASM", "LINKER", "HARNESS_CC")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
     result = subprocess.run(
         [str(word) for word in command],
@@ -77,3 +82,58 @@ def path_without(folder, *patterns):
         if not any(map(path.match, patterns)):
             (folder / name).symlink_to(path)
     return {"PATH": str(folder)}
+
+
+#: Prints the status and output of some textbook programs, in one process, since starting is slow.
+RUN_TEXTBOOK = """
+import json, sys, harness
+for files, arguments in json.loads(sys.argv[1]):
+    done = harness.run(files, arguments, strict=True)
+    print(done.status, done.stdout)
+"""
+
+
+def textbook_command(folder, names=textbook.ONE_OF_EACH_KIND):
+    """Python's arguments to run these programs. It must start in `folder`, which gets copies."""
+    shutil.copytree(textbook.FOLDER, folder, dirs_exist_ok=True)
+    (folder / "run.py").write_text(RUN_TEXTBOOK)
+    listed = [
+        ([file.relative_to(textbook.FOLDER).as_posix() for file in files], arguments)
+        for files, arguments, _ in map(textbook.example, names)
+    ]
+    return ["run.py", json.dumps(listed)]
+
+
+def textbook_here(folder, names=textbook.ONE_OF_EACH_KIND):
+    """What they print on this host, with its own compiler."""
+    command = textbook_command(folder, names)
+    return run(sys.executable, *command, cwd=folder, env={"PYTHONPATH": str(ROOT)})
+
+
+def cache_with_musl(folder):
+    """A cache in which zig's musl is built already. Returns the variables that choose it.
+
+    Building it would take an hour on the emulated Arm, and `zig cc` does not work under Wine.
+    """
+    musl = ZigToolchain(tools.zig()).libc.start.parent
+    shutil.copytree(musl, folder / "harness-musl" / musl.name)
+    return {"HARNESS_CACHE": str(folder)}
+
+
+def same_zig():
+    return f"ziglang=={importlib.metadata.version('ziglang')}"
+
+
+def make_sysroot(folder, program):
+    """The host's libraries for a dynamic program, as docs/running.md says to copy them."""
+    folder.mkdir()
+    for library in re.findall(r"/\S+", run("ldd", program)):
+        shutil.copy(library, folder)
+    return folder
+
+
+def only_nasm(folder):
+    """A PATH with no compiler and no linker."""
+    folder.mkdir()
+    (folder / "nasm").symlink_to(tools.find_assembler())
+    return str(folder)
