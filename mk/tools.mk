@@ -2,7 +2,11 @@
 # To choose your own: make NASM=... LINKER=... PYTHON=...
 
 FETCHED_NASM = build/tools/bin/nasm
+ifeq ($(shell uname -sm),Linux x86_64)
 FETCHED_LINKER = build/tools/bin/x86_64-linux-gnu-ld
+else
+FETCHED_LINKER = build/tools/zig-ld
+endif
 
 # $(call first_that_says,PROGRAMS,ARGUMENTS,PATTERN)
 first_that_says = $(shell for program in $(1); do \
@@ -28,9 +32,8 @@ advise = { \
 $(FETCHED_NASM):
 	@sh mk/fetch nasm $(@F) || $(call advise,NASM,nasm)
 
-$(FETCHED_LINKER):
-	@sh mk/fetch binutils-x86-64-linux-gnu $(@F) || \
-		$(call advise,A linker for x86-64 ELF,lld,x86_64-elf-binutils)
+build/tools/bin/x86_64-linux-gnu-ld:
+	@sh mk/fetch binutils-x86-64-linux-gnu $(@F) || $(call advise,A linker for x86-64 ELF,lld)
 
 # RUNTIME stands for all that the harness needs, DEVELOPMENT for the tests' and linters' needs too.
 ifneq ($(origin PYTHON),command line)
@@ -54,6 +57,14 @@ build/venv/made:
 		PYTHONPATH=$$1 $(PIP_INSTALL) --no-index --ignore-installed $$1; } || \
 		$(call advise,pip,python3-venv)
 	@touch $@
+
+# On other systems the linker is LLD, from the ziglang package, which the harness needs there anyway.
+build/tools/zig-ld: $(if $(RUNTIME),build/venv/made)
+	$(if $(RUNTIME),$(PIP_INSTALL) ziglang)
+	@mkdir -p $(@D)
+	@$(PYTHON) -c 'import shlex, ziglang; \
+		print("#!/bin/sh\nexec", shlex.quote(ziglang.__path__[0] + "/zig"), "ld.lld \"$$@\"")' > $@
+	@chmod +x $@
 
 build/venv/runtime: build/venv/made pyproject.toml | games
 	$(PIP_INSTALL) --editable .

@@ -94,10 +94,22 @@ def test_without_apt_a_missing_tool_is_named_with_its_command(tmp_path, checkout
     need("nasm")
     fedora = path_without(tmp_path / "bin", "apt-get", "dnf", *absent)
     (tmp_path / "bin/dnf").symlink_to(shutil.which("true"))
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['ziglang'] = None")
+    fedora["PYTHONPATH"] = str(tmp_path)
     for command in (["make"], [sys.executable, "-m", "hatchling", "build", "-t", "wheel"]):
         printed = run(*command, cwd=checkout, env=fedora, succeeds=False)
         assert f"with: sudo dnf install {package}\n" in printed
         assert "Traceback" not in printed
+
+
+@pytest.mark.system
+def test_on_a_mac_make_links_with_ziglang(tmp_path, checkout):
+    mac = path_without(tmp_path / "bin", "uname", *LINKERS)
+    (tmp_path / "bin/uname").write_text("#!/bin/sh\necho Darwin arm64")
+    (tmp_path / "bin/uname").chmod(0o755)
+    printed = run("make", "baremetal", f"PYTHON={sys.executable}", cwd=checkout, env=mac)
+    assert "zig-ld" in printed
+    assert PLAYING in run(sys.executable, *PLAY, checkout / "baremetal", cwd=ROOT)
 
 
 @pytest.mark.system

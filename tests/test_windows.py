@@ -94,8 +94,10 @@ class Windows:
         run(
             "wine", TOOLS / "python/python.exe", "-m", "venv", "venv", cwd=self.folder, env=self.env
         )
+        # Wine would be slow to unpack zig's 20,000 files.
+        run("unzip", "-q", *wheels.glob("ziglang-*"), "-d", self.folder / "venv/Lib/site-packages")
         offline = ["--isolated", "--no-index", "--find-links", "wheels", "--no-compile"]
-        self.run("-m", "pip", "install", *offline, f"wheels/{wheel.name}", cwd=self.folder)
+        self.run("-m", "pip", "install", *offline, f"wheels/{wheel.name}", *EXTRAS, cwd=self.folder)
 
     def run(self, *arguments, **options):
         return run(*self.python, *arguments, env=self.env, **options)
@@ -243,9 +245,9 @@ def test_the_examples_pass_quietly(windows, tmp_path):
 
 def test_pip_builds_the_games_from_source(windows, tmp_path):
     fresh_checkout(tmp_path / "source")
-    wheels = ["--isolated", "--no-index", "--find-links", "Z:" + str(windows.folder / "wheels")]
+    offline = ["--isolated", "--no-index", "--no-build-isolation"]
     target = ["--no-deps", "--no-compile", "--target", "site", "./source"]
-    windows.run("-m", "pip", "install", *wheels, *target, cwd=tmp_path)
+    windows.run("-m", "pip", "install", *offline, *target, cwd=tmp_path)
     assert PLAYING in run(
         sys.executable, *PLAY, tmp_path / "site/harness/games/baremetal", cwd=ROOT
     )
@@ -270,5 +272,16 @@ def test_the_game_plays_in_the_console(windows, tmp_path):
         assert not re.search(b"POS|ANG|HP", terminal.output)
         terminal.send("\r")
         terminal.until(lambda: re.search(b"POS|ANG|HP", terminal.output))
+        terminal.send("q")
+        assert terminal.wait() == 0
+
+
+def test_the_debugger_in_the_console(windows):
+    command = ["-m", "harness", "debug", "average.asm"]
+    with windows.in_terminal(*command, cwd=ROOT / "examples") as terminal:
+        # Wine wraps control sequences like text, so a word may be cut by a line's end.
+        for keys, word in (("", b"STOPPED"), ("c", b"SIGFPE"), ("o\r", b"becomes")):
+            terminal.send(keys)
+            terminal.until(lambda word=word: word in re.sub(rb"[\r\n]", b"", terminal.output), 120)
         terminal.send("q")
         assert terminal.wait() == 0

@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from harness.binary import STAND_IN_SECTION
-from harness.binary.tables import STT_FUNC, STT_NOTYPE, STUB_SECTIONS, Row
+from harness.binary.tables import STT_FILE, STT_FUNC, STT_NOTYPE, STUB_SECTIONS, Row
 
 if TYPE_CHECKING:
     from harness.binary.elf import Image
@@ -97,27 +97,34 @@ def _start_routines(image: Image) -> Iterator[Span]:
 
 
 def _static_library(image: Image) -> Iterator[Span]:
-    """The user's code runs from the start files to the first routine with a reserved name.
+    """The user's code runs from the start files to the first routine that is the library's.
 
     `main` is the user's too, wherever the compiler put it.
     """
+    private = _library_statics(image)
     after_start_files = False
-    unsure: list[Span] = []  # static C routines, which are the library's if its code follows
     for span, rows in _routines(image):
         names = [row.name for row in rows]
         if START_ROUTINES.intersection(names):
             after_start_files = True
             yield span
         elif "main" in names or names[0].startswith("main."):
-            unsure = []
-        elif not after_start_files or any(map(_is_reserved, rows)):
+            continue
+        elif not after_start_files or any(row in private or _is_reserved(row) for row in rows):
             after_start_files = False
-            yield from (*unsure, span)
-            unsure = []
-        elif rows[0].kind == STT_FUNC and not rows[0].exported:
-            unsure.append(span)
-        else:
-            unsure = []
+            yield span
+
+
+def _library_statics(image: Image) -> set[Row]:
+    """A private symbol follows the name of its file. glibc's end in `.o`, and the first of musl's
+    begins with `__`."""
+    found, is_library = set(), False
+    for row in image.symbol_rows:
+        if row.kind == STT_FILE:
+            is_library = row.name.endswith(".o") or row.name.startswith("__")
+        elif is_library and row.kind == STT_FUNC and not row.exported:
+            found.add(row)
+    return found
 
 
 def _is_reserved(row: Row) -> bool:

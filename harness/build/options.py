@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 Name = str | os.PathLike[str]
 Defines = str | Sequence[str] | Mapping[str, object]
 
-_DEFINE = re.compile(r"[A-Za-z_][\w.]*(=[^\0\r\n]*)?")
+_DEFINE = r"[A-Za-z_][\w.]*(=[^\0\r\n]*)?"
 
 
 class BuildOptions(NamedTuple):
@@ -69,13 +68,17 @@ def _defines(defines: Defines) -> tuple[str, ...]:
         defines = [name if value is None else f"{name}={value}" for name, value in values.items()]
     listed = (defines,) if isinstance(defines, str) else tuple(defines)
     for define in listed:
-        if not isinstance(define, str) or not _DEFINE.fullmatch(define):
+        if not isinstance(define, str) or not re.fullmatch(_DEFINE, define):
             raise UsageError(f"cannot define {define!r}: give NAME or NAME=VALUE")
     return listed
 
 
 def _words(flags: str) -> list[str]:
     """Split as a shell would, but keep the backslashes of a Windows path."""
+    if not flags:
+        return []
+    import shlex
+
     try:
         return shlex.split(flags.replace("\\", "\\\\") if os.name == "nt" else flags)
     except ValueError as error:

@@ -47,10 +47,11 @@ def test_and_so_it_is_in_an_executable_built_elsewhere(command):
     program, flag = command.split()
     write("a.asm", PUTS + "section .text\nhelper: ret")
     subprocess.run([tools.find_assembler(), "-f", "elf64", "a.asm"], check=True)
-    subprocess.run([need(program), flag, "-z", "noexecstack", "a.o", "-o", "a"], check=True)
+    write("b.c", "static int last(void) { return 1; } int (*pointer)(void) = last;")
+    subprocess.run([need(program), flag, "-z", "noexecstack", "a.o", "b.c", "-o", "a"], check=True)
     image = open_image("./a")
     own = [each.name for each in image.symbols.outer if each.code and not each.library]
-    assert own == ["main", "helper"] and image.facts is None
+    assert own == ["main", "helper", "last"] and image.facts is None
     assert image.library_name(image.symbols["puts"].address) == "puts"
 
 
