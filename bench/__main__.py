@@ -13,6 +13,10 @@ PARTS = {
     "peers": ("The harness against its peers", "Peer"),
     "observers": ("Watching a run", "Baseline"),
     "vectors": ("Vector code", "Baseline"),
+    "floating": ("Floating point", "Baseline"),
+    "building": ("Building", "Baseline"),
+    "classroom": ("Testing kernels and a class", "Peer"),
+    "debugger": ("The debugger", "Baseline"),
     "scaling": ("Large jobs", "A tenth of the job"),
 }
 

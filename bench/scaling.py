@@ -5,11 +5,8 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-import harness
-from bench.common import HARNESS, PROGRAMS, Row, cost, seconds
+from bench.common import HARNESS, PROGRAMS, Row, cost
 from bench.raycaster import per_tick
-from harness.debugger.core import Debugger
-from harness.running.run import Limits, Run
 
 MOST_GROWTH = 12  # for ten times the job, with room for noise
 LAP = "w*20 d*18 space a*3 wait*8 "  # 50 frames
@@ -100,14 +97,6 @@ def _fight(folder: Path, enemies: int) -> float:
     ]
 
 
-def _reverse_step(frames: int) -> float:
-    with harness.start(size=(240, 67)) as game:
-        game.press("enter " + LAP * (frames // 50))
-        debugger = Debugger(Run(game.process, Limits(frames=frames)))
-        debugger.forwards(False, False, bool)
-        return 1000 * max(seconds(lambda: debugger.backwards(True, bool)) for _ in range(5))
-
-
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -124,5 +113,3 @@ def measure() -> Iterator[Row]:
         yield _row(
             "a tick at 240x67, 60 enemies", _fight(folder, 6), _fight(folder, 60), "instructions"
         )
-    small_step, large_step = _reverse_step(350), _reverse_step(3600)
-    yield Row("a step backwards, a minute into a game", large_step, small_step, 1000, "ms")

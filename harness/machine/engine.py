@@ -51,9 +51,14 @@ TranslationHook = CFUNCTYPE(None, c_size_t, ctypes.POINTER(TranslatedBlock), c_s
 
 
 def _open_library() -> str:
+    if sys.maxsize < 1 << 32:
+        raise Error("the harness needs a 64-bit Python; on Windows, install the x64 one")
     package = PathFinder.find_spec("unicorn")
     if package is None or package.origin is None:
-        raise Error("unicorn is not installed: pip install unicorn==2.1.4")
+        raise Error(
+            "unicorn is not installed: pip install unicorn==2.1.4. On Windows on Arm that needs "
+            "the x64 Python, as Unicorn has no wheel for Arm there."
+        )
     names = {"win32": "unicorn.dll", "darwin": "libunicorn.2.dylib"}
     name = names.get(sys.platform, "libunicorn.so.2")
     return os.path.join(os.path.dirname(package.origin), "lib", name)

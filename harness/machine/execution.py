@@ -50,6 +50,7 @@ HALT = 259  # a probe or an instrument called `halt`
 _AGAIN = 260  # the run goes on from the program's rip, with new copies if they are stale
 _LAST_PART = 261  # the same, but the block there is longer than the count that is left
 
+_CALL, _VECTOR = 1, 3  # where the two hooks note the cause of a stop
 _SAVED_R11 = counting.SAVED - private.START >> 3
 _ORIGIN = counting.ORIGIN - private.START >> 3
 _COUNT_HOME = counting.HOME - private.START >> 3
@@ -97,11 +98,11 @@ class Execution:
     def _hook_stops(self) -> None:
         """Note the cause and stop, with no Python frame in which a signal could be raised."""
         engine, stop = self._engine, uc.library.uc_emu_stop
-        self._cause = memoryview(bytearray(24)).cast("Q")
+        self._cause = memoryview(bytearray(40)).cast("Q")
         note = uc.SyscallHook(partial(struct.Struct("QQ").pack_into, self._cause, 0))
         for callback in (note, stop):
             engine.hook(uc.HOOK_INSN, callback, word=SYSCALL, opcode=uc.INS_SYSCALL)
-        note = uc.InterruptHook(partial(struct.Struct("QQQ").pack_into, self._cause, 0))
+        note = uc.InterruptHook(partial(struct.Struct("QQQ").pack_into, self._cause, 16))
         for callback in (note, stop):
             engine.hook(uc.HOOK_INTR, callback)
 
@@ -169,7 +170,7 @@ class Execution:
         """Run Unicorn once."""
         cause, thread, running = self._cause, get_ident(), watchdog.running
         self._write_registers()
-        cause[1] = PAUSE
+        cause[_CALL], cause[_VECTOR] = 0, PAUSE
         self.runs += 1
         running[thread] = self
         try:
@@ -177,7 +178,7 @@ class Execution:
         finally:
             del running[thread]
         self._read_registers()
-        stop: int = cause[1]
+        stop: int = cause[_CALL] or cause[_VECTOR]  # In single steps, a `syscall` sets both.
         if stop != SYSCALL:
             self._translator.finish()
             if status == uc.ERR_INSN_INVALID:
@@ -213,8 +214,9 @@ class Execution:
                 if outcome == FAULT or (outcome and place.site.phase <= BEFORE):
                     self._leave(place)
                     return self._end_steps(outcome)
-                if outcome:
-                    self._finishing, stop = outcome, DEBUG  # The instruction may end right here.
+                self._finishing = outcome or self._finishing
+                if self._finishing or is_traced:
+                    stop = DEBUG  # The instruction may end right here.
                     continue
             elif stop == BREAKPOINT and rip - 1 in translator.detours:
                 registers[RIP] = self.memory.private.slot(translator.detours[rip - 1])

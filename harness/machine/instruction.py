@@ -95,7 +95,7 @@ class Instruction:
         kinds = [iced.names("OpKind")[self.raw.op_kind(n)] for n in range(self.raw.op_count)]
         if self.mnemonic[0] == "f" and kinds == ["REGISTER", "REGISTER"]:  # iced leaves out st0
             return f"{self.mnemonic} {self.operands[0]}, {self.operands[1]}"
-        is_extended = any("TO" in kind for kind in kinds)  # such as IMMEDIATE8TO64
+        is_extended = any("TO" in kind or kind == "IMMEDIATE64" for kind in kinds)  # as 8TO32 is
         return str(_formatter(is_extended).format(self.raw)).replace("[rel ", "[")
 
     # Where it goes

@@ -24,7 +24,7 @@ LINES = """
     movzx edx, word [rbp]
     movsxd rax, dword [r12]
     add al, 0x7f
-    and eax, 0xffffff80
+    and eax, 0xffff0000
     sub qword [rax], 1000
     imul r8, r9, 77
     shl r10, cl

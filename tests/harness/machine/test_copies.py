@@ -189,6 +189,11 @@ STEPPING = """
     again: pdep eax, ecx, ecx
         vpaddd ymm0, ymm1, ymm2
         call nothing
+        cpuid
+        mov ecx, 1
+        fldpi
+        fsin
+        fstp st0
         loop again
         pushfq
         and dword [rsp], ~0x100

@@ -30,7 +30,7 @@ LINES = [
     *("mov [data + {n}], {a}", "xor {a}, [rbx + {n}]", "add [rbx + {n}], {a}", "setp byte [rbx]"),
     *("push {a}\npop {b}", "pushfq\npop {a}\nmov [rbx + {n}], {a}", "pdep {a}, {b}, [rbx + {n}]"),
     *("vpaddd ymm1, ymm1, [rbx + {n}]", "vmovdqu [rbx + {n}], ymm1", "movq xmm1, {a}"),
-    *("fild word [rbx + {n}]\nfsqrt\nfstp qword [rbx + {n}]", "cvtsi2sd xmm2, {a}"),
+    *("fild word [rbx + {n}]\nfsqrt\nfsin\nfstp qword [rbx + {n}]", "cvtsi2sd xmm2, {a}"),
     "lea rsi, [rbx + {n}]\nlea rdi, [rbx + 300]\nmov ecx, 5\nrep movsb",
     "mov rsi, rbx\nlea rdi, [rbx + {n}]\nmov ecx, 9\nrepe cmpsb",
     *("jc .{label}\ninc {a}\n.{label}:", "jrcxz .{label}\nnot {a}\n.{label}:"),
