@@ -1,9 +1,10 @@
 """An AVX2 image kernel, checked against NumPy at random sizes, strides and alignments."""
 
-import numpy as np
 import pytest
 
 from harness import buffer, i32
+
+np = pytest.importorskip("numpy")
 
 pytestmark = pytest.mark.asm("blend.asm", strict=True)
 

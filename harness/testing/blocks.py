@@ -99,7 +99,8 @@ class SharedBlock(Block):
         super().__init__(owner, name)
         self.writable = []
         self._is_plain = isinstance(owner, PLAIN_BUFFERS)
-        self._data = owner.encode() + b"\0" if isinstance(owner, str) else owner
+        #: The owner, or for text its bytes.
+        self.data = owner.encode() + b"\0" if isinstance(owner, str) else owner
         self._views: list[tuple[Layout, bool]] = []  # each, and whether Python lets it be written
         #: By their distance from `origin`: pointers in the content, which differ in the guest.
         self.pointers: dict[int, Pointer] = {}
@@ -120,7 +121,7 @@ class SharedBlock(Block):
         return strided.layout_of(memoryview(self.source)).extent
 
     def _host_bytes(self) -> memoryview:
-        view = memoryview(self._data)
+        view = memoryview(self.data)
         if self._is_plain:
             return view
         if view.c_contiguous and view.nbytes:
@@ -145,7 +146,7 @@ class SharedBlock(Block):
         return bytes(patched)
 
     def copy_back(self, image: bytes) -> None:
-        if isinstance(self._data, bytes):
+        if isinstance(self.data, bytes):
             return
         shift = self.origin - self.start
         if self.writable is None and self.high and not memoryview(self.source).readonly:

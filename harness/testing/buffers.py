@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from harness.binary.elf import PAGE, READ, WRITE
@@ -31,6 +32,7 @@ FENCE_BYTES = 64  # at least, before each block
 SLOTS = 32
 SLOT_SPACING = (1 << 32) + 17 * PAGE  # not a power of two: those collide in the TLB
 REGION_NAME = "buffer"
+_PLAIN_TYPES = frozenset((int, *PLAIN_BUFFERS))
 
 
 class Buffers:
@@ -46,6 +48,26 @@ class Buffers:
         if id(value) not in self._given:
             self._given[id(value)] = value, self._pointer_to(value, name)
         return self._given[id(value)][1]
+
+    def add_plain(self, arguments: Sequence[Any]) -> list[Any] | None:
+        """The short way through `add` and `place`, for a call with only ints, str, bytes and
+        bytearrays. Returns the arguments with addresses in place of those, or None."""
+        if len(arguments) > SLOTS or not _PLAIN_TYPES.issuperset(map(type, arguments)):
+            return None
+        values, junk = list(arguments), self._junk
+        for index, value in enumerate(arguments):
+            if type(value) is int:
+                continue
+            if id(value) not in self._given:
+                block = SharedBlock(value, f"argument {index + 1}")
+                block.writable, block.high = None, len(block.data)
+                self.blocks.append(block)
+                self._given[id(value)] = value, Pointer(block)
+                self._place_in_slot(block, len(self.blocks))
+                block.image = junk.at(block.start, block.origin - block.start) + block.data
+                self._memory.store(block.start, block.image)
+            values[index] = self._given[id(value)][1].block.origin
+        return values
 
     def _pointer_to(self, value: Any, name: str) -> Pointer:
         if isinstance(value, PLAIN_BUFFERS):
@@ -105,10 +127,7 @@ class Buffers:
             self.held.follow([*self._given.values()])
         for slot, block in enumerate(self.blocks[:SLOTS], 1):
             block.measure()
-            block.end = BUFFERS_START + slot * SLOT_SPACING
-            block.origin = _origin_below(block, block.end)
-            block.start = block.origin + block.low - FENCE_BYTES & -PAGE
-            self._map(block.start, block.end)
+            self._place_in_slot(block, slot)
         if len(self.blocks) > SLOTS:
             self._pack(self.blocks[SLOTS:])
         junk = self._junk
@@ -117,6 +136,12 @@ class Buffers:
             before, after = junk.at(block.start, low - block.start), junk.at(high, block.end - high)
             block.image = before + block.content(junk) + after
             self._memory.store(block.start, block.image)
+
+    def _place_in_slot(self, block: Block, slot: int) -> None:
+        block.end = BUFFERS_START + slot * SLOT_SPACING
+        block.origin = _origin_below(block, block.end)
+        block.start = block.origin + block.low - FENCE_BYTES & -PAGE
+        self._map(block.start, block.end)
 
     def _pack(self, blocks: list[Block]) -> None:
         end = top = BUFFERS_START + (SLOTS + 1) * SLOT_SPACING

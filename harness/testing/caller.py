@@ -42,6 +42,7 @@ from harness.testing.values import as_input
 if TYPE_CHECKING:
     from harness.debugger.calls import RecordedCall
     from harness.observe.strict.strict import Strict
+    from harness.testing.rerun import Setting
 
 MAX_PENDING = 20_000  # changes from Python, beyond which a snapshot is cheaper than their list
 FLUSH_SECONDS = 5
@@ -109,11 +110,15 @@ class Caller:
         self.kernel.abandon()
         self.console.take()
         if self.last:
-            self.routines.drop_callbacks(self.last.callbacks)
+            self._drop_callbacks(self.last)
         if self.heap.starts:
             self.heap.mend()
         self.settle()
         self._settled = True
+
+    def _drop_callbacks(self, call: Call) -> None:
+        addresses, call.callbacks = call.callbacks, ()
+        self.routines.drop_callbacks(addresses)
 
     def entry(self, routine: str | int) -> int:
         if isinstance(routine, str):
@@ -127,34 +132,42 @@ class Caller:
         self._entries[routine] = entry
         return entry
 
-    def call_plainly(self, routine: str | int, arguments: Sequence[Any]) -> Result | None:
-        """The short way through `begin`, `run_quickly` and `finish`, for a call with only integers
-        and `plain_options`. It returns None, having done nothing, if the call needs more."""
+    # The commonest call
+
+    def call_plainly(
+        self, routine: str | int, arguments: Sequence[Any], keywords: dict[str, Any]
+    ) -> Result | None:
+        """The short way through `begin`, `run_quickly` and `finish`, for `plain_options` and
+        ints, strings and bytearrays in registers. For any other call it returns None."""
         entry, options, machine = self._entries.get(routine), self.plain_options, self.machine
         if entry is None or options is None or not self._settled:
             return None
-        self._settled, registers = False, machine.registers
+        self._settled, registers, buffers = False, machine.registers, self._no_buffers
         earlier, check = registers.tobytes(), fingerprint(machine)
-        if not self.frame.build_simple(entry, arguments):
-            registers.cast("B")[:], self._settled = earlier, True
-            return None
-        call = self.last = Call(routine, options, self._no_buffers)
+        if not self.frame.build_simple(entry, arguments, keywords):
+            buffers = Buffers(self.memory, self._junk)
+            values = None if keywords else buffers.add_plain(arguments)
+            if values is None or not self.frame.build_simple(entry, values, keywords):
+                registers.cast("B")[:], self._settled = earlier, True
+                return None
+        call = self.last = Call(routine, options, buffers)
         call.entry_state = self._log(SYSCALL, check)
         call.mark, call.program_break = self.run.history.mark(), self.kernel.heap_end
         stop = machine.run()
         after = registers.tolist()
         returned = stop == SYSCALL and after[RIP] == RETURNED
-        if returned and self.frame.simple_call_kept_the_rules(after) and not self.heap.starts:
-            call.result = Result(after, self.frame.vectors.read(), self._no_buffers)
+        is_sound = returned and self.frame.simple_call_kept_the_rules(after)
+        if is_sound and not self.heap.starts and not (buffers.blocks and buffers.copy_back()):
+            call.result = Result(after, self.frame.vectors.read(), buffers)
             call.end_count, self._settled = machine.count, True
             return call.result
-        self.run.routine, self.fences.buffers = routine, self._no_buffers
+        self.run.routine, self.fences.buffers = routine, buffers
         if not returned:
             self.run.stopped(stop)
             self._run_to_return(call, limits_of(options))
         return self.finish(call)
 
-    # A call, in three parts: `begin`, then `run_quickly` or `run_slowly`, then `finish`
+    # Any call, in three parts: `begin`, then `run_quickly` or `run_slowly`, then `finish`
 
     def begin(
         self,
@@ -214,7 +227,7 @@ class Caller:
         converted.convert(arguments, keywords)
         call.struct_result = converted.result
         values, keywords, convention = converted.values, converted.keywords, call.options.abi
-        if keywords or convention is not SYSTEM_V or not self.frame.build_simple(entry, values):
+        if convention is not SYSTEM_V or not self.frame.build_simple(entry, values, keywords):
             call.placement = self.frame.build(entry, values, keywords, convention)
 
     def _set_strict(self, options: Options) -> None:
@@ -345,8 +358,7 @@ class Caller:
         if call.options.returns:
             result.value = self._struct_result(call, after, state)
         if call.callbacks:
-            self.routines.drop_callbacks(call.callbacks)
-            call.callbacks = ()
+            self._drop_callbacks(call)
         call.end_count = self.machine.count
         self.memory.journal = self._pending
         if self.flushes:
@@ -397,7 +409,7 @@ class Caller:
                 title, newline, rest = str(error).partition("\n")
                 error.args = (f"{title}{'' if title[-1] in '.?' else '.'} {note}{newline}{rest}",)
 
-    def rerun_setting(self) -> Any:
+    def rerun_setting(self) -> Setting:
         from harness.testing.rerun import Setting
 
         return Setting(self.image, self.settings, self._junk, self.routines, self.flushes)

@@ -11,7 +11,7 @@ from harness.binary.elf import EXECUTE, PAGE, READ
 from harness.errors import UsageError
 from harness.machine.conventions import SYSTEM_V, ArgumentCursor, Convention
 from harness.machine.cpu import Machine
-from harness.machine.registers import DIRECTION_FLAG, FLAGS, MASK, PARTS, RFLAGS, RIP, RSP
+from harness.machine.registers import DIRECTION_FLAG, FLAGS, MASK, NAMES, PARTS, RFLAGS, RIP, RSP
 from harness.testing.addresses import CALL_TOP, CALLER_BYTES, CALLER_START, RETURN_PAGE
 from harness.testing.junk import Junk
 from harness.testing.values import f32, i32, vector, view_of
@@ -23,6 +23,7 @@ LOW_HALF = 0xFFFF_FFFF
 _PLAIN_RSP = CALLER_START - 8  # at the entry, if nothing but the return address is on the stack
 _STACK_START = _PLAIN_RSP - FRESH_JUNK
 _STACK_PAGES = range(_STACK_START & -PAGE, CALL_TOP, PAGE)
+_WHOLE = {name: index for index, name in enumerate(NAMES[:16]) if index != RSP}
 _SIMPLE_ARGUMENTS, _LOWEST = SYSTEM_V.arguments, -(1 << 63)
 
 #: For each vector register's name, its number and its size.
@@ -88,9 +89,11 @@ class Frame:
         self._kept_registers = itemgetter(RSP, *SYSTEM_V.callee_saved)
         self._kept_values = (_PLAIN_RSP + 8, *self._kept_registers(self.junk)[1:])
 
-    def build_simple(self, entry: int, integers: Sequence[int]) -> bool:
+    def build_simple(
+        self, entry: int, integers: Sequence[int], named: Mapping[str, int] | None = None
+    ) -> bool:
         """The quick way, for System V. Returns False, with nothing but the general registers
-        changed, unless the arguments are plain integers that fit in those."""
+        changed, unless the arguments are plain integers for whole registers of those."""
         registers = self._registers
         self._register_bytes[:] = self._junk_bytes
         if len(integers) > len(_SIMPLE_ARGUMENTS):
@@ -99,6 +102,10 @@ class Frame:
             if type(value) is not int or not _LOWEST <= value <= MASK:
                 return False
             registers[index] = value & MASK
+        for name, value in named.items() if named else ():
+            if name not in _WHOLE or type(value) is not int or not _LOWEST <= value <= MASK:
+                return False
+            registers[_WHOLE[name]] = value & MASK
         registers[RIP] = entry
         self._stack[:] = self._plain_stack
         self._memory.note_changed(_STACK_PAGES)

@@ -95,8 +95,8 @@ class Program(Variables):
                 self._require_idle()
             options = self._take_options(keywords) if keywords else self.options
             try:
-                may_be_plain = options is caller.plain_options and not keywords
-                if may_be_plain and (result := caller.call_plainly(routine, arguments)):
+                may_be_plain = options is caller.plain_options
+                if may_be_plain and (result := caller.call_plainly(routine, arguments, keywords)):
                     return result
                 call = caller.begin(routine, arguments, keywords, options)
                 caller.run_quickly(call)

@@ -163,6 +163,15 @@ def test_what_is_read_only_stays_as_it_is(program):
     assert (frozen.tolist(), text) == ([0] * 4, "text".encode("ascii"))
 
 
+def test_repeated_calls_with_plain_buffers_are_checked_too(program):
+    data = bytearray(b"ab")
+    for expected in (b"\x9eb", b"ab", b"\x9eb"):
+        assert program.call("poke", data, 0, data).rdx == program.call("first", data).rax
+        assert data == expected
+    with pytest.raises(BufferOverrun, match="2 bytes before the start of argument 1"):
+        program.call("poke", data, -2)
+
+
 def test_a_buffer_can_be_resized_after_a_call(program):
     data = bytearray(b"ab")
     result = program.call("poke", data, 0)

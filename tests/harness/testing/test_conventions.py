@@ -141,7 +141,11 @@ def test_a_callback_lasts_for_one_call_unless_it_is_kept(program):
     program.call("remember", lambda n: n)
     with pytest.raises(harness.Crash, match="callback of an earlier call"):
         program.call("fire", 1)
+    with pytest.raises(ZeroDivisionError):
+        program.call("apply_sysv", lambda: 1 / 0, 1)
     program.call("remember", program.callback(lambda n: 10 * n))
+    with pytest.raises(harness.UnknownSymbol):
+        program.call("missing")
     assert program.call("fire", 4).rax == 41
 
 
