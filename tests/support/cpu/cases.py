@@ -5,7 +5,7 @@ import re
 import struct
 from typing import NamedTuple
 
-from iced_x86 import FlowControl, Mnemonic, OpKind, RegisterExt, RflagsBits
+from iced_x86 import FlowControl, Mnemonic, OpKind, Register, RegisterExt, RflagsBits
 
 from harness.machine.rewrite.assembler import assemble
 from tests.support.cpu import floating, values
@@ -151,6 +151,8 @@ def _is_comparable(form, shape, encoding):
     if shape == "prefix" and instruction.flow_control != FlowControl.NEXT:
         is_loop = form.name.startswith("LOOP")
         return not set(code[:2]) & ({0x66, 0xF2, 0xF3} if is_loop else {0x66})
+    if form.name == "CALL_RM64" and instruction.op0_register == Register.RSP:
+        return False  # It would push into its own code, which only the native runner allows.
     if shape == "lock":
         return "_CR" not in form.name
     if form.name.startswith("SHA") and encoding.operand:
