@@ -67,7 +67,7 @@ def _undefined(case):
 def _without_partial_result(case, state):
     """Hide what an instruction may have done before its page fault. It does it again if resumed."""
     instruction = case.instruction
-    if case.form.startswith(("ENTER", "FNSTENV", "FNSAVE")):
+    if case.form.startswith("ENTER"):
         return state._replace(page=b"")
     if not _UNALIGNED_MOVE.match(case.form):
         return state

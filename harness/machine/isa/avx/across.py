@@ -9,6 +9,10 @@ from harness.machine.isa.avx.halves import LOW, UPPER, Halves, displaced, halves
 from harness.machine.isa.avx.within import same_in_each_half
 from harness.machine.operands import Immediate, MemoryOperand, Operand, Register, register
 
+#: How many bytes make one half of a widened result, by the end of the mnemonic, if not 8.
+_WIDENED_BYTES = {"bd": 4, "wq": 4, "bq": 2}
+_LOADS = {4: "movd", 8: "movq", 16: "movdqu"}
+
 
 def _constant(data: bytes) -> str:
     return f"[{private.constant(data)}]"
@@ -20,24 +24,18 @@ def _widen(halves: Halves, target: Register, source: Operand) -> None:
         same_in_each_half(halves, target, source)
         return
     low, upper = halves.temporaries(2)
+    size = _WIDENED_BYTES.get(halves.mnemonic[-2:], 8)
     if isinstance(source, MemoryOperand):
-        size = source.size // 2
-        halves.operate(halves.mnemonic, low, str(source.part(0, size)))
-        halves.operate(halves.mnemonic, upper, str(source.part(size, size)))
+        halves.emit(f"{_LOADS[source.size]} {low}, {source}")
     else:
-        size = _WIDENED_BYTES.get(halves.mnemonic[-2:], 8)
-        place = halves.place(source)
-        if size == 8:
-            halves.emit(f"movhlps {low}, {place}")
-        else:
-            halves.emit(f"movdqu {low}, {place}\npsrldq {low}, {size}")
-        halves.operate(halves.mnemonic, upper, low)
-        halves.operate(halves.mnemonic, low, place)
+        halves.move(low, halves.place(source))
+    if size == 8:
+        halves.emit(f"movhlps {upper}, {low}")
+    else:
+        halves.emit(f"movdqu {upper}, {low}\npsrldq {upper}, {size}")
+    for half in (low, upper):
+        halves.operate(halves.mnemonic, half, half)
     halves.assign(target, low, upper)
-
-
-#: How many bytes make one half of the result, by the end of the mnemonic, where that is not 8.
-_WIDENED_BYTES = {"bd": 4, "wq": 4, "bq": 2}
 
 
 def _narrow(halves: Halves, target: Register, source: Operand) -> None:
