@@ -2,6 +2,7 @@ import json
 import re
 import select
 import subprocess
+from functools import cache
 from itertools import islice
 
 import pytest
@@ -17,6 +18,7 @@ LEARNER = PROGRAMS / "learner.asm"
 TRAP_AND_RESUME_FLAGS = 0x10100
 
 
+@cache
 def traced(*options):
     done = command("trace", WORKLOAD, *options, input=b"xy")
     assert done.returncode == 3
@@ -69,7 +71,7 @@ def test_a_routine_with_and_without_its_callees():
 
 
 def test_a_routine_that_is_called_now_and_then():
-    """Between its calls the hooks come off; no call may be lost to that."""
+    """Between its calls the log comes off; no call may be lost to that."""
     runs = []
     for window in ({"routine": "update_game"}, {"routine": "update_game", "callees": False}, {}):
         with harness.start(size=(30, 10)) as game:
@@ -99,6 +101,7 @@ def test_the_call_tree():
     assert sum("fib(" in line for line in lines) == 25
 
 
+@cache
 def learner(*options):
     """The lines without their places in the source, and what the harness said."""
     done = command("trace", LEARNER, *options, input=b"ab")
@@ -294,3 +297,84 @@ def test_a_window_at_an_address_or_an_offset(tmp_path):
     assert counts == [2, 1, 0, 1]
     done = command("trace", path, "--calls", "--routine", hex(symbols["f"].address), "-o", "-")
     assert done.stdout.startswith("f(")
+
+
+NUMBERS = """
+    global _start
+    %macro halve 1
+        sar %1, 1
+    %endmacro
+    section .data
+    weight: dd -2.5
+    debt: dw -7
+    lanes: dd 1, -2, 3, 4
+    section .text
+    _start: mov eax, 5
+        sub eax, 9
+        halve eax
+        mov ebx, [weight]
+        movzx ecx, word [debt]
+        movdqu xmm0, [lanes]
+        vpaddd ymm1, ymm0, ymm0
+        cvtdq2ps xmm2, xmm0
+        addss xmm2, [weight]
+        xor eax, 1
+        mov eax, 60
+        syscall
+"""
+
+
+def test_negative_and_floating_values_and_a_macros_line(tmp_path):
+    lines = command("trace", source(tmp_path, NUMBERS)).stdout.splitlines()
+    text = "\n".join(" ".join(line.split()[1:]) for line in lines)
+    for expected in (
+        "sub eax, 9 eax=-4 ",
+        "p.asm:12 (p.asm:3) sar eax, 1 eax=-2 ",
+        "[weight]->-2.5\n",
+        "rcx=65529 [debt]->-7\n",
+        "[lanes]->[1, -2, 3, 4]\n",
+        "ymm1=[2, -4, 6, 8, 0, 0, 0, 0]\n",
+        "xmm2=[1.0, -2.0, 3.0, 4.0]\n",
+        "xmm2=-1.5 [weight]->-2.5\n",
+        "xor eax, 1 rax=0xffffffff",
+    ):
+        assert expected in text
+
+
+SORTING = """
+    global main
+    extern qsort
+    section .data
+    numbers: dd 2, 1
+    section .text
+    main: push rbx
+        mov edi, numbers
+        mov esi, 2
+        mov edx, 4
+        mov ecx, compare
+        call qsort
+        pop rbx
+        xor eax, eax
+        ret
+    compare: mov eax, [rdi]
+        sub eax, [rsi]
+        ret
+"""
+
+
+def test_a_library_call_is_one_step_unless_asked(tmp_path):
+    path = source(tmp_path, SORTING)
+    lines = command("trace", path).stdout.splitlines()
+    places = [line.split()[0].partition("+")[0] for line in lines]
+    assert places == ["main"] * 6 + ["compare"] * 3 + ["--"] + ["main"] * 3
+    assert lines[9].startswith("-- qsort returns rax=")
+    whole = command("trace", path, "--library").stdout.splitlines()
+    assert [line for line in whole if line in lines] == lines[:9] + lines[10:]
+
+    report = command("profile", path, "--by", "routine").stdout.splitlines()
+    rows = {row[5]: row for row in (line.replace(",", "").split() for line in report[3:])}
+    assert set(rows) == {"main", "compare", "qsort", "(the"}
+    own = {name: int(row[0]) for name, row in rows.items()}
+    assert (own["main"], own["compare"], int(rows["qsort"][2])) == (9, 3, own["qsort"] + 3)
+    start = next(n for n, line in enumerate(whole) if line == lines[5])
+    assert whole.index(lines[10]) - start - 1 <= own["qsort"] + 3 < len(whole) - start
