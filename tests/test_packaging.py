@@ -50,6 +50,7 @@ def checkout(tmp_path):
     return fresh_checkout(tmp_path / "my chéckout")
 
 
+@pytest.mark.system
 def test_a_wheel_from_the_sdist_needs_no_make_and_holds_what_make_builds(tmp_path, checkout):
     with tarfile.open(make_package("sdist", checkout, tmp_path / "sdist")) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in 3.11.4
@@ -79,16 +80,6 @@ def test_no_page_of_a_game_has_two_uses(game):
         assert (start + size - 1) >> 12 < following >> 12
 
 
-def test_lld_links_a_game_that_plays_and_a_changed_include_rebuilds_it(tmp_path, checkout):
-    need("ld.lld"), need("nasm")
-    only_lld = path_without(tmp_path / "bin", "ld", "*-ld")
-    assert "ld.lld" in run("make", "baremetal", cwd=checkout, env=only_lld)
-    assert PLAYING in run(sys.executable, *PLAY, checkout / "baremetal", cwd=ROOT)
-    run("make", "--question", "baremetal", cwd=checkout)
-    changed = "--assume-new=asm/include/macros.inc"
-    run("make", "--question", changed, "baremetal", cwd=checkout, succeeds=False)
-
-
 @pytest.mark.parametrize("absent, package", [(["nasm"], "nasm"), (LINKERS, "lld")])
 def test_without_apt_a_missing_tool_is_named_with_its_command(tmp_path, checkout, absent, package):
     need("nasm")
@@ -103,13 +94,16 @@ def test_without_apt_a_missing_tool_is_named_with_its_command(tmp_path, checkout
 
 
 @pytest.mark.system
-def test_on_a_mac_make_links_with_ziglang(tmp_path, checkout):
+def test_on_a_mac_make_links_with_zigs_lld_and_a_changed_include_rebuilds(tmp_path, checkout):
     mac = path_without(tmp_path / "bin", "uname", *LINKERS)
     (tmp_path / "bin/uname").write_text("#!/bin/sh\necho Darwin arm64")
     (tmp_path / "bin/uname").chmod(0o755)
     printed = run("make", "baremetal", f"PYTHON={sys.executable}", cwd=checkout, env=mac)
     assert "zig-ld" in printed
     assert PLAYING in run(sys.executable, *PLAY, checkout / "baremetal", cwd=ROOT)
+    run("make", "--question", "baremetal", cwd=checkout)
+    changed = "--assume-new=asm/include/macros.inc"
+    run("make", "--question", changed, "baremetal", cwd=checkout, succeeds=False)
 
 
 @pytest.mark.system

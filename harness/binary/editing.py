@@ -42,6 +42,8 @@ class ElfFile:
     def __init__(self, data: bytes) -> None:
         self._data = bytearray(data)
         *_, table, _, _, _, _, _, count, self._names = HEADER.unpack_from(data)
+        if table and not count:
+            raise ValueError("it has too many sections")
         self.sections = [
             SectionHeader(*SECTION_HEADER.unpack_from(data, table + index * SECTION_HEADER.size))
             for index in range(count)

@@ -80,7 +80,8 @@ class Symbols:
                 library = is_library(address)
                 if kind == STT_NOTYPE and address - 1 in own:  # It marks a variable's end.
                     library = False
-                if file.uses_libc and address not in own and not section.executable:
+                is_unsure = address not in own or section.name == ".eh_frame"
+                if file.uses_libc and is_unsure and not section.executable:
                     library |= name.startswith("_") or name in START_VARIABLES
                 declared = kind == STT_FUNC or exported
                 yield Symbol(

@@ -40,6 +40,8 @@ _BLOCK_COMMENT = re.compile(rb"/\*.*?\*/", re.DOTALL)
 _READS_FILE = re.compile(rb'(?i)(\.inc(?:bin|lude)[ \t]*)"([^"\\\n]+)"')
 _HAS_OWN_LINES = re.compile(rb"^[ \t]*\.loc[ \t]", re.MULTILINE)
 _RENAMES_SOURCE = re.compile(rb'^[ \t]*\.file[ \t]+".*|^# \d+ ".*', re.MULTILINE)
+#: Clang preprocesses a file again as it compiles it, and would obey a directive that a macro made.
+_MADE_DIRECTIVE = re.compile(rb"^[^\S\n]*(#(?! \d+ |pragma |ident )|%:|\?\?=)|(\\|\?\?/)\s*$", re.M)
 _OPENED_HEADER = re.compile(r"^\.+ (.*)\n?", re.MULTILINE)
 _GUARD_ADVICE = re.compile(r"Multiple include guards may be useful for:\n(\S[^:\n]*(\n|$))*")
 
@@ -64,6 +66,9 @@ class Gnu:
         cflags = [flag for flag in self._workshop.options.cflags if not LINK_FLAGS.fullmatch(flag)]
         flags = [*C_FLAGS, *cflags]
         name = self._preprocess(source, "c", flags)
+        preprocessed = (self._workshop.folder / name).read_bytes()
+        if self._toolchain.is_clang and _MADE_DIRECTIVE.search(preprocessed):
+            raise BuildError(printable(f"{source}: a macro may not make a `#` directive"))
         # Clang's own assembler would carry out an inline `.incbin` at this step, unchecked.
         flags += ["-fno-integrated-as"] * self._toolchain.is_clang
         self._run(source, [*flags, "-S", "-x", "cpp-output", name, "-o", f"{name}.s"])

@@ -40,6 +40,7 @@ OTHER_FORMATS = {
 
 _MEMBER_HEADER = struct.Struct("16s32x10s2x")
 _R_X86_64_PC32 = 2
+_SHT_LLVM_DEPENDENT_LIBRARIES = 0x6FFF_4C04
 
 
 class Unit:
@@ -55,6 +56,7 @@ class Unit:
             self._check_format()
             file = ElfFile(data)
             file.section_names()
+            self._drop_named_libraries(file)
             for symbol in file.symbols():
                 if symbol.section == SHN_UNDEF:
                     if symbol.binding == STB_GLOBAL:  # A weak name may stay undefined.
@@ -65,6 +67,13 @@ class Unit:
                     self.private.append(symbol.name)
         except (ValueError, IndexError, OverflowError, struct.error):
             raise BuildError(f"{origin} is a truncated or damaged object file") from None
+
+    def _drop_named_libraries(self, file: ElfFile) -> None:
+        """LLD would read any file that `#pragma comment(lib, ...)` names, and quote it."""
+        for index, section in enumerate(file.sections):
+            if section.kind == _SHT_LLVM_DEPENDENT_LIBRARIES:
+                file.sections[index] = section._replace(kind=SHT_PROGBITS)
+                self.data = file.to_bytes()
 
     def _check_format(self) -> None:
         for magic, what in OTHER_FORMATS.items():

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
+import harness
 from harness.build.tools import is_native
 from tests.support import ROOT
 
@@ -42,8 +43,11 @@ def files_in(folder):
     return found
 
 
-def compare(folder, program, *arguments, stdin=b"", files=None):
-    """Both runs start in the same folder with the same files. Returns the native outcome."""
+def compare(folder, program, *arguments, stdin=b"", files=None, in_process=False):
+    """Both runs start in the same folder with the same files. Returns the native outcome.
+
+    A run `in_process` is quicker to start, but has a virtual clock and no real pipes.
+    """
     work, outcomes = folder / "work", []
     for native in (True, False):
         shutil.rmtree(work, ignore_errors=True)
@@ -55,6 +59,11 @@ def compare(folder, program, *arguments, stdin=b"", files=None):
         if native:
             options = {"env": {"LANG": "C"}, "capture_output": True, "timeout": PATIENCE}
             run = subprocess.run([program, *arguments], input=stdin, cwd=work, **options)
+        elif in_process:
+            given = {"stdin": stdin, "env": {"LANG": "C"}, "cwd": work, "write": work}
+            done = harness.run(program, arguments, timeout=PATIENCE, **given)
+            notes = "".join(f"harness: {note}\n" for note in done.notes).encode()
+            run = subprocess.CompletedProcess([], done.status, done.stdout, done.stderr + notes)
         else:
             run = emulate(program, *arguments, options=["--write", "."], input=stdin, cwd=work)
         status = run.returncode if run.returncode >= 0 else 128 - run.returncode

@@ -17,7 +17,7 @@ from harness.build.build import build
 from harness.build.options import BuildOptions
 from harness.errors import BuildError, LimitReached
 from harness.programs import open_image
-from tests.support import ROOT
+from tests.support import ROOT, need
 from tests.support.building import EXITS, refusal, write
 from tests.support.programs import COMMAND, ENVIRONMENT
 
@@ -57,6 +57,8 @@ OTHER_WAYS = [
     ("a.c", '#include "{}"'),
     ("a.c", '#include "{}"\n#include "absent.h"'),
     ("a.c", '__asm__(".inc" "bin \\"{}\\"");'),
+    ("a.c", '#define H #\nH include "{}"'),
+    ("a.c", '#define H %:\nH include "{}"'),
     ("a.c", '#line 1 "{}"\nnot C at all'),
 ]
 
@@ -93,6 +95,12 @@ def test_nor_do_the_compiler_and_its_assembler(secret, system, compiler, name, w
 @pytest.mark.parametrize("way", NASM_WAYS[:6])
 def test_a_refusal_says_what_would_allow_it(secret, way):
     assert f"--read {secret.parent}" in refusal(write("a.asm", way.format(secret)), library=True)
+
+
+def test_an_object_cannot_have_the_linker_read_a_file(secret, monkeypatch):
+    monkeypatch.setenv("LINKER", need("ld.lld"))
+    source = write("a.s", f'.section .deplibs, "MS", @0x6fff4c04, 1\n.asciz "{secret}"')
+    assert build([source], library=True).exists()
 
 
 def test_a_line_directive_shows_no_text_from_elsewhere(secret, compiler):

@@ -26,8 +26,8 @@ def test_system_calls(family, compiled, tmp_path):
     [
         ("gcc",),
         ("musl-gcc",),
-        ("gcc", "-static-pie", "-s"),
-        ("gcc", "-static", "-fuse-ld=lld"),
+        pytest.param(("gcc", "-static-pie", "-s"), marks=pytest.mark.system),
+        pytest.param(("gcc", "-static", "-fuse-ld=lld"), marks=pytest.mark.system),
     ],
     ids=" ".join,
 )
@@ -66,5 +66,7 @@ APPLETS = [
 
 @pytest.mark.parametrize("command", APPLETS, ids=lambda command: command[0])
 def test_busybox(command, tmp_path):
-    outcome = compare(tmp_path, need("busybox"), *command, stdin=TEXT, files=FILES)
+    in_process = command[0] not in ("sh", "sort", "cat", "sleep")
+    given = {"stdin": TEXT, "files": FILES, "in_process": in_process}
+    outcome = compare(tmp_path, need("busybox"), *command, **given)
     assert outcome.status != 127, "this busybox lacks the applet"
