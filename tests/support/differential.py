@@ -1,5 +1,7 @@
 """Run a program on the host's own kernel and in the harness, and compare all that it leaves."""
 
+import contextlib
+import io
 import os
 import shutil
 import stat
@@ -61,8 +63,9 @@ def compare(folder, program, *arguments, stdin=b"", files=None, in_process=False
             run = subprocess.run([program, *arguments], input=stdin, cwd=work, **options)
         elif in_process:
             given = {"stdin": stdin, "env": {"LANG": "C"}, "cwd": work, "write": work}
-            done = harness.run(program, arguments, timeout=PATIENCE, **given)
-            notes = "".join(f"harness: {note}\n" for note in done.notes).encode()
+            with contextlib.redirect_stderr(io.StringIO()) as said:
+                done = harness.run(program, arguments, timeout=PATIENCE, **given)
+            notes = said.getvalue().encode()
             run = subprocess.CompletedProcess([], done.status, done.stdout, done.stderr + notes)
         else:
             run = emulate(program, *arguments, options=["--write", "."], input=stdin, cwd=work)
