@@ -14,7 +14,16 @@ FULLY_COMPARED = ("lib/*.asm", "raycaster/ray.asm", "raycaster/game/*.asm", "ray
 WITH_A_RESULT = re.compile(r"^; out: +(?! |\w+ is kept).*\n(?:;.*\n)*(?:proc|leaf) (\w+)", re.M)
 
 
-@pytest.mark.parametrize("comparison", select(), ids=str)
+#: These comparisons run in a test of their own, which also looks at what happens in them.
+EVENTS_OF_PLAY = {
+    "play_generated": {"door", "key", "kill", "won", "lost", "fireball", "blast", "shotgun"},
+    "play_whole": {"won", "lost", "The Crossroads", "The Kennels", "The Foundry"},
+}
+
+
+@pytest.mark.parametrize(
+    "comparison", [each for each in select() if each.name not in EVENTS_OF_PLAY], ids=str
+)
 def test_the_game_agrees_with_the_model(comparison):
     trial = comparison.trial()
     comparison.body(trial)
@@ -28,14 +37,8 @@ def test_no_routine_of_the_rules_or_the_geometry_is_left_out():
     assert routines <= {comparison.name for comparison in select(["baremetal"])}
 
 
-@pytest.mark.parametrize(
-    ("name", "wanted"),
-    [
-        ("play_generated", {"door", "key", "kill", "won", "lost"}),
-        ("play_whole", {"won", "lost", "The Crossroads", "The Kennels", "The Foundry"}),
-    ],
-)
-def test_random_play_gets_far_enough_to_matter(monkeypatch, name, wanted):
+@pytest.mark.parametrize("name", EVENTS_OF_PLAY)
+def test_random_play_agrees_and_gets_far_enough_to_matter(monkeypatch, name):
     seen, tick = set(), rules.tick
 
     def watched(world, controls):
@@ -44,6 +47,9 @@ def test_random_play_gets_far_enough_to_matter(monkeypatch, name, wanted):
             "door": any(door.open for door in world.doors.values()),
             "key": world.keys_held,
             "kill": world.enemies_dead,
+            "fireball": any(missile.type for missile in world.missiles),
+            "blast": world.blast_timer,
+            "shotgun": world.reload_timer,
             "won": world.won,
             "lost": world.lost,
         }
@@ -52,7 +58,7 @@ def test_random_play_gets_far_enough_to_matter(monkeypatch, name, wanted):
     monkeypatch.setattr(rules, "tick", watched)
     (comparison,) = select([f"baremetal:{name}"])
     comparison.body(comparison.trial())
-    assert wanted <= seen
+    assert EVENTS_OF_PLAY[name] <= seen
 
 
 class Point(NamedTuple):
