@@ -53,6 +53,13 @@ def utf8_decode(trial: Trial) -> None:
         )
 
 
+@comparisons.of("printable_character", "all of Latin-1, and random")
+def printable_character(trial: Trial) -> None:
+    for point in _code_points(trial):
+        shown = trial.program.call("printable_character", eax=point).eax
+        trial.expect(shown, ord(level_file.printable(chr(point))), eax=point)
+
+
 @comparisons.of("string_append_printable", "control characters and ill-formed bytes")
 def string_append_printable(trial: Trial) -> None:
     for text in (_any_text(trial.random) for _ in trial.rounds(500)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+import zlib
 from collections.abc import Iterator
 
 from harness.check.comparison import Comparisons, Trial
@@ -144,3 +145,11 @@ def string_append(trial: Trial) -> None:
         copy = bytearray(b"?" * (len(text) + 1))
         end = trial.program.call("string_append", copy, text + b"\0")
         trial.expect((copy, end.rdi - end.address_of(copy)), (text + b"\0", len(text)), text=text)
+
+
+@comparisons.of("checksum", "random bytes, against zlib's CRC-32")
+def checksum(trial: Trial) -> None:
+    for length in trial.rounds(60):
+        data = trial.random.randbytes(length)
+        summed = trial.program.call("checksum", rsi=data + b"\0", edx=length).eax
+        trial.expect(summed, zlib.crc32(data), data=data)

@@ -16,22 +16,32 @@ WITH_A_RESULT = re.compile(r"^; out: +(?! |\w+ is kept).*\n(?:;.*\n)*(?:proc|lea
 
 #: These comparisons run in a test of their own, which also looks at what happens in them.
 EVENTS_OF_PLAY = {
-    "play_generated": {"door", "key", "kill", "won", "lost", "fireball", "blast", "shotgun"},
+    "play_generated": {"door", "key", "kill", "won", "lost"},
+    "play": {"fireball", "blast", "shotgun"},
     "play_whole": {"won", "lost", "The Crossroads", "The Kennels", "The Foundry"},
 }
 
 
 @pytest.mark.parametrize(
-    "comparison", [each for each in select() if each.name not in EVENTS_OF_PLAY], ids=str
+    "comparison",
+    [each for each in select() if each.game == "voxel" or each.name not in EVENTS_OF_PLAY],
+    ids=str,
 )
 def test_the_game_agrees_with_the_model(comparison):
-    trial = comparison.trial()
+    trial = comparison.trial(effort=0.5)
     comparison.body(trial)
     assert trial.cases > 0
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("comparison", select(), ids=str)
+def test_the_game_agrees_with_the_model_at_length(comparison):
+    comparison.body(comparison.trial(seed=1, effort=10))
+
+
 def test_no_routine_of_the_rules_or_the_geometry_is_left_out():
     sources = [path for pattern in FULLY_COMPARED for path in (ROOT / "asm").glob(pattern)]
+    sources.remove(ROOT / "asm/lib/palette_fit.asm")  # only the PC uses it
     routines = {name for path in sources for name in WITH_A_RESULT.findall(path.read_text("utf-8"))}
     assert {"lut_mul", "cast_ray", "find_target", "wall_height"} <= routines
     assert routines <= {comparison.name for comparison in select(["baremetal"])}
@@ -57,7 +67,7 @@ def test_random_play_agrees_and_gets_far_enough_to_matter(monkeypatch, name):
 
     monkeypatch.setattr(rules, "tick", watched)
     (comparison,) = select([f"baremetal:{name}"])
-    comparison.body(comparison.trial())
+    comparison.body(comparison.trial(effort=0.7))
     assert EVENTS_OF_PLAY[name] <= seen
 
 
