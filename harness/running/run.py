@@ -61,6 +61,8 @@ class Run:
         self.pending: Stop | None = None
         #: The error of a check that has failed, until its stop is served or dismissed.
         self.finding: Error | None = None
+        #: The instruction at fault. After a call, a return or a system call, rip is past it.
+        self.finding_address: int | None = None
         self.limits = Limits()
         #: What observers keep from one attachment to the next, such as memory in the machine.
         self.resources: dict[object, Any] = {}
@@ -186,9 +188,10 @@ class Run:
         self.pending, self._cause = stop, cause
         return stop
 
-    def report(self, finding: Error) -> None:
+    def report(self, finding: Error, address: int | None = None) -> None:
         """For an observer: a check has failed. While the CPU runs, halt it as well."""
-        self.finding = self.finding or finding
+        if self.finding is None:
+            self.finding, self.finding_address = finding, address
 
     def dismiss(self) -> None:
         """Drop the pending stop, which the caller has dealt with in the kernel's place."""

@@ -196,10 +196,11 @@ class Accesses:
         if machine.memory.reach(address, size, WRITE if access.writes else READ) < size:
             return  # It will crash, and the crash report says more.
         verb = "writes" if access.writes else "reads"
+        by_pointer = not access.writes and access.operand.base is not None
         finding: tuple[type[errors.Error], str] | None = None
         if on_stack(address):
             finding = self._stack_fault(access, address, size)
-        elif what := self._overrun(address, size, verb, variable, pointers, not access.writes):
+        elif what := self._overrun(address, size, verb, variable, pointers, by_pointer):
             finding = errors.VariableOverrun, what
         else:
             finding = self._forbidden(address, size, access.writes)
@@ -255,13 +256,13 @@ class Accesses:
         verb: str,
         origin: Symbol | None,
         pointers: tuple[int, ...],
-        only_reads: bool,
+        is_read_by_pointer: bool,
     ) -> str | None:
         """An access is wrong if it runs past a variable's end, or lands outside the variable that
         its address was made from."""
         origin = origin or self._origin(pointers)
         if origin is None or origin.address <= address < origin.end:
-            if origin is None and pointers and only_reads and is_whole_vector(address, size):
+            if origin is None and is_read_by_pointer and is_whole_vector(address, size):
                 return None
             return self.spill(verb, address, size)
         region = self._context.machine.memory.region(address)

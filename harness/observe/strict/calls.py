@@ -54,10 +54,18 @@ class Calls:
         self._context, self._image = context, context.image
         self._cells, self._frames = context.cells, context.frames
         self.promises = promises.read(context.image)
+        self._texts: dict[object, str] = {}
         #: Told of the return from a frame that is WATCHED.
         self.on_watched_return: Callable[[Frame], None] = lambda _frame: None
 
     # The added code
+
+    def _text(self, routine: Callable[..., str], *arguments: object) -> str:
+        context = self._context
+        key = routine.__name__, arguments, context.convention.name, context.holds_convention
+        if key not in self._texts:
+            self._texts[key] = routine(*arguments)
+        return self._texts[key]
 
     def write_call(self, code: Code, call: Instruction, author: Author, flags: int) -> None:
         """After the push."""
@@ -67,7 +75,7 @@ class Calls:
         with code.borrow("flags", "rax", "rcx", "rdx"):
             code.emit(f"mov rax, {site}")
             code.emit(f"mov rdx, {target}")
-            code.call(self._call_routine(is_assembly))
+            code.call(self._text(self._call_routine, is_assembly))
             code.emit("jrcxz .fine")
             self._context.python(code, self._judge_call)
             code.emit(".fine:")
@@ -208,7 +216,8 @@ class Calls:
         """After the pop."""
         with code.borrow("flags", "rax", "rcx", "rdx"):
             own = tuple(_own_value(code, number) for number in range(16))
-            code.call(self._return_routine(author is Author.ASSEMBLY, _popped(ret), own))
+            is_assembly = author is Author.ASSEMBLY
+            code.call(self._text(self._return_routine, is_assembly, _popped(ret), own))
             code.emit(f"jrcxz .fine\nmov [{self._cells.first}], rcx")
             self._context.python(code, self._judge_return)
             code.emit(".fine:")
@@ -369,7 +378,7 @@ class Calls:
             return
         slip = "a push without its pop" if extra > 0 else "a pop without its push"
         what = f"reached ret with rsp {abs(extra)} bytes from its return address: {slip}"
-        self._context.report(errors.StackImbalance, ret.address, what, top.entry)
+        self._context.report(errors.StackImbalance, ret.address, what, top)
 
     def _judge_registers(self, machine: Machine, ret: Instruction, frame: Frame) -> None:
         context, frames, after = self._context, self._frames, machine.registers.tolist()
@@ -384,7 +393,7 @@ class Calls:
                     promise = f"changes only {listed}" if listed else "changes no register"
                     what = f"changed {name} from {old:#x} to {after[number]:#x}"
                     what += f", but it declares that it {promise}"
-                    context.report(errors.RegisterClobbered, ret.address, what, frame.entry)
+                    context.report(errors.RegisterClobbered, ret.address, what, frame)
                     return
         elif not frame.flags & FROM_OUTSIDE:
             for number in context.convention.callee_saved:
@@ -398,7 +407,7 @@ class Calls:
                 broken = context.convention.vector_changed(name)
         if broken:
             advice = OWN_CONVENTION if broken.error is errors.RegisterClobbered else ""
-            context.report(broken.error, ret.address, broken.what, frame.entry, advice)
+            context.report(broken.error, ret.address, broken.what, frame, advice)
 
     def misaligning_call(self) -> Frame | None:
         """The call that put the stack out of alignment, if it is out."""

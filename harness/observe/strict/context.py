@@ -16,7 +16,7 @@ from harness.machine.instruction import Instruction
 from harness.machine.registers import RSP
 from harness.machine.rewrite.code import Code
 from harness.observe.strict.cells import Cells
-from harness.observe.strict.frames import FROM_ASSEMBLY, Frames
+from harness.observe.strict.frames import FROM_ASSEMBLY, Frame, Frames
 from harness.observe.strict.shadow import Shadow
 from harness.running.run import Run
 
@@ -80,11 +80,11 @@ class Context:
         kind: type[errors.Error],
         address: int,
         what: str,
-        subject: int | None = None,
+        left: Frame | None = None,
         advice: str = "",
     ) -> bool:
-        """Report a finding at an instruction, and halt. `what` follows the name of the routine at
-        `subject`, by default the one that is running.
+        """Report a finding at an instruction, and halt. `what` follows the name of the routine: the
+        one that is running, or the one whose frame a return has just `left`.
 
         Returns False if this same finding has just been reported: the user has chosen to go on.
         """
@@ -97,7 +97,9 @@ class Context:
         # Leave out calls that are over, and the one that is being reported.
         frames = (each for each in self.frames if each.slot >= rsp and each.site != address)
         outer = list(islice(frames, 4 * SHOWN_CALLERS))
-        if subject is None:
+        if left:
+            subject, outer = left.entry, [left, *(each for each in outer if each != left)]
+        else:
             subject = self._routine(address, outer[0].entry if outer else self.image.entry)
         sites = [
             each.site
@@ -106,7 +108,7 @@ class Context:
         ]
         lines = [f"{self.image.symbols.name(subject)} {what}.", "", *_source(self.image, address)]
         lines += [f"  called from {self.image.place(site)}" for site in sites[:SHOWN_CALLERS]]
-        self.run.report(kind("\n".join([*lines, "", advice] if advice else lines)))
+        self.run.report(kind("\n".join([*lines, "", advice] if advice else lines)), address)
         self.machine.halt()
         return True
 

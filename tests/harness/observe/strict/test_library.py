@@ -1,0 +1,232 @@
+"""Strict mode around the C library. build/test_textbook.py has thirty more sound programs."""
+
+import subprocess
+
+import pytest
+
+import harness
+from harness import (
+    BadLibraryCall,
+    HeapMisuse,
+    ScratchRegisterUsed,
+    StackMisaligned,
+    UnwrittenStackRead,
+)
+from tests.support import need
+from tests.support.programs import marked_line, source
+
+HEAD = """
+default rel
+extern malloc, calloc, realloc, posix_memalign, free, strdup, strlen, ldiv, qsort
+extern printf, sscanf, sqrt
+%macro begin 0
+    push rbx
+    sub rsp, 32
+%endmacro
+%macro end 0
+    add rsp, 32
+    pop rbx
+    ret
+%endmacro
+%macro block 1
+    mov edi, %1
+    call malloc
+    mov rbx, rax
+%endmacro
+%macro release 0
+    mov rdi, rbx
+    call free
+%endmacro
+%macro measure 0
+    lea rdi, [plain]
+    call strlen
+%endmacro
+section .data
+plain:  db "12", 0
+number: db "%d", 0
+real:   db "%5.1f%%", 0
+"""
+
+
+def routine(body):
+    return f"begin\n{body}\nend"
+
+
+SCAN = "lea rdi, [plain]\nlea rsi, [number]\nmov rdx, rsp\nxor eax, eax\ncall sscanf\n"
+PRINT_REAL = "lea rdi, [real]\nxorps xmm0, xmm0\n"
+
+BROKEN = {
+    "alignment": (StackMisaligned, "calls strlen with rsp 8", "lea rdi, [plain]\ncall strlen ; !"),
+    "alignment at a tail call": (
+        StackMisaligned,
+        "jumps to strlen",
+        "call @.g\nret\n@.g: lea rdi, [plain]\njmp strlen ; !",
+    ),
+    "al too small": (
+        BadLibraryCall,
+        "al = 0.*`mov eax, 1`",
+        routine(PRINT_REAL + "xor eax, eax\ncall printf ; !"),
+    ),
+    "al not set": (
+        BadLibraryCall,
+        "al = 77.*`xor eax, eax`",
+        routine("lea rdi, [plain]\nmov al, 77\ncall printf ; !"),
+    ),
+    "a counter in rcx": (
+        ScratchRegisterUsed,
+        "uses rcx, but the call to strlen at .* was free to change it",
+        routine("mov ecx, 3\n.l: measure\nloop .l ; !"),
+    ),
+    "after a helper's call": (
+        ScratchRegisterUsed,
+        "uses r11",
+        routine("mov r11d, 3\ncall @.g\nmov eax, r11d ; !") + "\n@.g:\n" + routine("measure"),
+    ),
+    "rdx": (ScratchRegisterUsed, "uses rdx", routine("measure\nmov ebx, 3\ndiv ebx ; !")),
+    "xmm3": (ScratchRegisterUsed, "uses xmm3", routine("call sqrt\naddsd xmm0, xmm3 ; !")),
+    "an argument not set again": (
+        ScratchRegisterUsed,
+        "passes rdi to strlen",
+        routine("measure\ncall strlen ; !"),
+    ),
+    "a float not set again": (
+        ScratchRegisterUsed,
+        "passes xmm0 to printf",
+        routine(PRINT_REAL + "measure\nlea rdi, [real]\nmov eax, 1\ncall printf ; !"),
+    ),
+    "what sscanf did not write": (
+        UnwrittenStackRead,
+        "reads 8 bytes",
+        routine(SCAN + "mov rax, [rsp] ; !"),
+    ),
+    "past a block": (
+        HeapMisuse,
+        "writes 1 byte at offset 10, past the end of a block of 10 bytes that was allocated at",
+        routine("block 10\nmov [rbx + 10], al ; !"),
+    ),
+    "past a block that fills its chunk": (
+        HeapMisuse,
+        "reads 8 bytes at offset 24, past the end",
+        routine("block 24\nmov rax, [rbx + 24] ; !"),
+    ),
+    "past a large block": (
+        HeapMisuse,
+        "offset 300000, past the end of a block of 300000",
+        routine("block 300_000\nmov [rbx + 299_999], al\nmov [rbx + 300_000], al ; !"),
+    ),
+    "before a block": (
+        HeapMisuse,
+        "4 before the start of a block of 64",
+        routine("block 64\nmov eax, [rbx - 4] ; !"),
+    ),
+    "past calloc's": (
+        HeapMisuse,
+        "block of 12 bytes",
+        routine("mov edi, 3\nmov esi, 4\ncall calloc\nmov ecx, [rax + 12] ; !"),
+    ),
+    "past strdup's": (
+        HeapMisuse,
+        "block of 3 bytes",
+        routine("lea rdi, [plain]\ncall strdup\nmov cl, [rax + 3] ; !"),
+    ),
+    "past posix_memalign's": (
+        HeapMisuse,
+        "block of 40 bytes",
+        routine(
+            "mov rdi, rsp\nmov esi, 64\nmov edx, 40\ncall posix_memalign\nmov rax, [rsp]\n"
+            "mov [rax + 40], al ; !"
+        ),
+    ),
+    "after free": (
+        HeapMisuse,
+        "reads 4 bytes at offset 8 of a block of 32 bytes that was freed at",
+        routine("block 32\nrelease\nmov eax, [rbx + 8] ; !"),
+    ),
+    "after realloc shrinks it": (
+        HeapMisuse,
+        "past the end of a block of 50",
+        routine("block 60\nmov rdi, rbx\nmov esi, 50\ncall realloc\nmov [rax + 50], al ; !"),
+    ),
+    "a second free": (
+        HeapMisuse,
+        "gives free a block of 32 bytes that was freed at .* only once",
+        routine("block 32\nrelease\nmov rdi, rbx\ncall free ; !"),
+    ),
+    "free of a moved pointer": (
+        HeapMisuse,
+        "a pointer 16 bytes into a block of 32",
+        routine("block 32\nlea rdi, [rbx + 16]\ncall free ; !"),
+    ),
+    "free of a variable": (
+        HeapMisuse,
+        "a pointer to number, which did not come from malloc",
+        routine("lea rdi, [number]\ncall free ; !"),
+    ),
+}
+
+SOUND = {
+    "printf": routine(
+        PRINT_REAL + "mov eax, 1\ncall printf\n" + PRINT_REAL + "mov al, 8\ncall printf"
+    ),
+    "a tail call": "lea rdi, [plain]\njmp strlen",
+    "what sscanf wrote": routine(SCAN + "mov eax, [rsp]"),
+    "saving is no use": routine("measure\npush rcx\npop rcx\nmov [rsp], rsi\nmovups [rsp], xmm4"),
+    "results that ignore the old value": routine(
+        "measure\nxor ecx, ecx\nsbb esi, esi\nor edi, -1\npcmpeqd xmm2, xmm2\ncvtsi2sd xmm3, eax\n"
+        "vcvtsi2sd xmm4, xmm4, eax\nmovhlps xmm5, xmm3\nvpxor xmm6, xmm6, xmm6\nvzeroupper\n"
+        "add ecx, esi\naddsd xmm3, xmm5"
+    ),
+    "a result in rdx": routine("mov edi, 7\nmov esi, 2\ncall ldiv\nadd rax, rdx"),
+    "a callback": routine(
+        "mov qword [rsp], 2\nmov qword [rsp + 8], 1\nmeasure\nmov rdi, rsp\nmov esi, 2\n"
+        "mov edx, 8\nlea rcx, [@.g]\ncall qsort"
+    )
+    + "\n@.g: mov eax, [rdi]\nsub eax, [rsi]\nret",
+    "a block used again": routine(
+        "block 100\nrelease\nblock 90\nmov rdi, rbx\nmov ecx, 90\nrep stosb\nrelease\n"
+        "xor edi, edi\ncall free"
+    ),
+    "a block that grows": routine(
+        "xor ebx, ebx\nmov qword [rsp], 1\n.l: mov rdi, rbx\nmov rsi, [rsp]\ncall realloc\n"
+        "mov rbx, rax\nmov rcx, [rsp]\nmov [rbx + rcx - 1], al\nmov [rbx], al\n"
+        "lea rcx, [rcx * 2 + 1]\nmov [rsp], rcx\ncmp ecx, 1 << 21\njb .l\nrelease"
+    ),
+    "an aligned vector at a block's end": routine("block 20\nmovdqa xmm0, [rbx + 16]"),
+}
+
+
+@pytest.mark.parametrize("title", BROKEN)
+def test_it_is_caught(cases, title):
+    cases.expect(title, *BROKEN[title][:2])
+
+
+@pytest.mark.parametrize("title", SOUND)
+def test_it_passes(cases, title):
+    cases.call(title)
+
+
+def test_the_library_is_owed_its_rules_even_by_code_with_its_own(cases):
+    cases.expect("alignment", StackMisaligned, "calls strlen", strict="memory")
+
+
+OVERRUN_IN_C = """
+    #include <stdlib.h>
+    int main(int count, char **words) {
+        volatile int *numbers = malloc(3 * sizeof *numbers);
+        numbers[count + 1] = 1; // !
+        return 0;
+    }
+"""
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("flags", ["-static", "-pie"])
+def test_the_heap_of_a_c_program_that_was_built_elsewhere(tmp_path, flags):
+    need("x86_64-linux-gnu-gcc")
+    path = source(tmp_path, OVERRUN_IN_C, "p.c")
+    subprocess.run(
+        ["x86_64-linux-gnu-gcc", "-O2", "-g", flags, path, "-o", tmp_path / "p"], check=True
+    )
+    assert harness.run(tmp_path / "p", strict=True).status == 0
+    with pytest.raises(HeapMisuse, match=marked_line(path, "// !")):
+        harness.run(tmp_path / "p", ["one"], strict=True)
