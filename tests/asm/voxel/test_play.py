@@ -13,6 +13,7 @@ from harness.model.voxel.player import BLOCK
 from harness.model.voxel.state import read_art
 from harness.model.voxel.world import Block, World
 from tests.support.pty import VOXEL, Terminal, native
+from tests.support.worlds import BLANK_DISK, decode, on_disk
 
 LOOK_DOWN = "hold-down wait*25 release-down"
 ESC = "esc wait*10"
@@ -220,12 +221,16 @@ def test_the_native_program_in_a_real_terminal():
         terminal.assert_restored()
 
 
-@pytest.mark.system
-def test_a_game_in_strict_mode():
-    with harness.start("voxel", size=(40, 24), strict=True, timeout=300) as game:
-        play(
-            game,
-            "enter down*9 9 q 0 q w space e u y mouse@9,9 mouse@0,20 "
-            f"f c h x {ESC} n ctrl-c n wait*10",
-        )
+@pytest.mark.parametrize(
+    "blank", [b"", pytest.param(BLANK_DISK, marks=pytest.mark.system)], ids=["file", "disk"]
+)
+def test_a_game_in_strict_mode(tmp_path, blank):
+    world = tmp_path / "world"
+    world.write_bytes(blank)
+    colours = "--colors=256" if blank else "--colors=true"
+    with harness.start("voxel", [colours, str(world)], size=(40, 16), strict=True) as game:
+        play(game, "g mouse@9,3 mouse@9,7 9 q 0 right-click ctrl-s w space e u y mouse@0,15")
+        play(game, f"f c h x {ESC} n ctrl-c y wait*10")
         assert game.status == 0
+    saved = decode(on_disk(world.read_bytes()) if blank else world.read_bytes())
+    assert saved.blocks == game.read("world") and Block.GLASS in saved.blocks

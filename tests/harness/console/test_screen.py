@@ -1,17 +1,18 @@
 """The headless screen, held against plain pyte and against tmux."""
 
+import os
 import random
 import subprocess
+import sys
 import time
-import tracemalloc
+from pathlib import Path
 
 import pyte
 import pytest
 
-from harness.console import screen as module
 from harness.console.screen import DEFAULT_INK, DEFAULT_PAPER, Screen, appearance
 from harness.errors import UsageError
-from tests.support import need
+from tests.support import ROOT, need
 
 COLUMNS, ROWS = 24, 9
 
@@ -219,27 +220,10 @@ def test_noise_breaks_nothing():
         assert len(screen.lines) == size[1]
 
 
-@pytest.mark.parametrize(
-    "start, repeated",
-    [
-        ("", "\x1b[38;2;{0};{1};0m\x1b[{0};{1}H{0}{1}\x1b7\x1b[6n"),
-        ("\x1b]0;", "a title with no end, {0}"),
-        ("e", "\u0301\u0302"),
-    ],
-)
-def test_memory_is_bounded(monkeypatch, start, repeated):
-    monkeypatch.setattr(module, "MOST_ANSWERS", 16)
-
-    def held(numbers):
-        screen = fed(start)
-        for memo in (*screen._actions.values(), screen._pens):
-            memo._most = 16
-        tracemalloc.start()
-        for first in numbers:
-            screen.feed("".join(repeated.format(first, second) for second in range(100)).encode())
-        size = tracemalloc.get_traced_memory()[0]
-        tracemalloc.stop()
-        return size
-
-    # A leak shows both times; what the interpreter allocates once does not.
-    assert held(range(40)) < 70_000 or held(range(40, 80)) < 70_000
+def test_memory_is_bounded():
+    probe = Path(__file__).with_name("memory_probe.py")
+    output = subprocess.check_output(
+        [sys.executable, probe], env={**os.environ, "PYTHONPATH": str(ROOT)}
+    )
+    colours, title, marks = map(int, output.split())
+    assert colours < 30_000 and title < 3000 and marks < 3000
