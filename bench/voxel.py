@@ -50,7 +50,7 @@ def turning(world: World | None) -> list[int]:
     counts = []
     for tick in range(0, TURN_TICKS, TICKS_APART):
         kernel.struct("game", "Game").yaw = tick * TURN_SPEED
-        counts.append(kernel.count("render_frame") + kernel.count("frame_compose"))
+        counts.append(sum(map(kernel.count, ["render_frame", "frame_compose", "frame_narrow"])))
     return counts
 
 

@@ -27,7 +27,7 @@ require = command -v $(1) >/dev/null || { \
 
 .PHONY: qemu iso
 
-all: build/voxel.kernel
+all: $(KERNELS)
 
 build/voxel.kernel: $(call objects_of,$(voxel_SOURCES))
 build/baremetal.kernel: $(call objects,asm/raycaster/pc) \

@@ -69,10 +69,8 @@ section .text
 %macro describe_symbol 3.nolist
     %ifdef %1.is_public
         extern %1:%2 %3                     ; NASM exports an `extern` that the file then defines
-    %elifdef PRIVATE_BY_DEFAULT
-        static %1:%2 %3
     %else
-        global %1:%2 %3
+        static %1:%2 %3
     %endif
 %endmacro
 
@@ -189,13 +187,9 @@ section .text
 
 ; return
 ; Undo the prologue and return. The flags are kept.
-%macro return 0-1.nolist
+%macro return 0.nolist
     undo_prologue
-    %if %0
-        jmp %1
-    %else
-        ret
-    %endif
+    ret
 %endmacro
 
 ; tail_call TARGET
@@ -211,7 +205,6 @@ section .text
 %macro endproc 0-1.nolist
     %if %0 == 0
         return
-    %elifidn %1, noreturn
     %elifnidn %1, after_jump
         %ifnidn %1, never_returns
             %error endproc takes after_jump or never_returns, not %1

@@ -21,8 +21,7 @@ public game_main, game_name, game_usage
 ;                       come before platform_start.
 ;   platform_refuse     rdi = reason, rsi = the argument at fault, or 0. Print
 ;                       "NAME: REASON: ARGUMENT" and game_usage, and exit with status 2.
-;   platform_usage      The same with no reason.
-public platform_start, platform_exit, platform_fail, platform_refuse, platform_usage
+public platform_start, platform_exit, platform_fail, platform_refuse
 
 ; Time
 ;   platform_now        out: rax = nanoseconds on a monotonic clock

@@ -26,9 +26,8 @@ CANVAS_SHADE_BLOCKS equ 0           ; a pixel is a character, twice as tall as w
 CANVAS_PIXELS       equ 1           ; a pixel is a square of one colour
 
 ; To platform_start: the looks that a game can draw. A PC always has CANVAS_PIXELS.
-LOOKS_EITHER        equ 0           ; shade blocks, or pixels if the player asks
-LOOKS_PIXELS_ONLY   equ 1
-LOOKS_PIXELS_FIRST  equ 2           ; pixels, or shade blocks if the player asks
+LOOKS_PIXELS_ONLY   equ 0
+LOOKS_PIXELS_FIRST  equ 1           ; pixels, or shade blocks if the player asks
 
 COLOURS_TRUE        equ 0
 COLOURS_256         equ 1

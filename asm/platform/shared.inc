@@ -1,7 +1,6 @@
 ; What the code that both platforms share offers to each of them.
 %ifndef SHARED_INC
 %define SHARED_INC
-%define PRIVATE_BY_DEFAULT
 %include "platform.inc"
 
 ; fps.asm

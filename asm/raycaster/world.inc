@@ -1,7 +1,6 @@
 ; The raycaster's world: the interface of game/. The rules write it; the renderer reads it.
 %ifndef WORLD_INC
 %define WORLD_INC
-%define PRIVATE_BY_DEFAULT
 %include "platform.inc"
 
 ; What the main loop calls

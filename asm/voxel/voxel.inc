@@ -4,7 +4,6 @@
 %ifndef VOXEL_INC
 %define VOXEL_INC
 
-%define PRIVATE_BY_DEFAULT
 %include "platform.inc"
 
 ; random.asm

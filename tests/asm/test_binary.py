@@ -80,6 +80,54 @@ def test_only_the_platform_talks_to_the_system(elf):
     assert [name for name in sources.values() if "asm/platform/" not in name] == []
 
 
+def symbols_of(objects):
+    """What some object files define for others, and what they need from elsewhere."""
+    defined, needed = set(), set()
+    for path in objects:
+        with open(path, "rb") as file:
+            table = ELFFile(file).get_section_by_name(".symtab")
+            first_global = table["sh_info"]
+            for symbol in map(table.get_symbol, range(first_global, table.num_symbols())):
+                (needed if symbol["st_shndx"] == "SHN_UNDEF" else defined).add(symbol.name)
+    return defined, needed - defined
+
+
+def objects_of(*patterns):
+    sources = [path for pattern in patterns for path in ROOT.glob(f"asm/{pattern}.asm")]
+    return [ROOT / "build" / path.relative_to(ROOT).with_suffix(".o") for path in sources]
+
+
+def declared_in(pattern):
+    text = "".join(path.read_text("utf-8") for path in ROOT.glob(f"asm/{pattern}"))
+    return set(re.findall(r"\w+", " ".join(re.findall(r"^public ([^;\n]*)", text, re.MULTILINE))))
+
+
+FROM_THE_GAME = {"game_main", "game_name", "game_usage"}
+
+
+@pytest.mark.parametrize("folder", ["raycaster", "voxel"])
+def test_a_game_needs_only_the_declared_interface(folder):
+    defined, needed = symbols_of(objects_of(f"{folder}/**/*"))
+    assert defined >= FROM_THE_GAME
+    assert "platform_start" in needed
+    assert needed - declared_in("include/*.inc") == set()
+
+
+@pytest.mark.parametrize("folder", ["linux", "pc"])
+def test_each_platform_provides_all_of_the_interface(folder):
+    defined, needed = symbols_of(objects_of(f"platform/{folder}/*", "platform/*", "lib/*"))
+    assert declared_in("include/*.inc") - defined == FROM_THE_GAME
+    assert needed - declared_in("platform/pc/pc.inc") <= FROM_THE_GAME
+
+
+def test_a_symbol_is_private_unless_a_header_names_it():
+    defined, _ = symbols_of(objects_of("**/*"))
+    assert defined == declared_in("**/*.inc") - {"kernel_end", "kernel_loaded_end"}
+    sources = ROOT.glob("asm/**/*.asm")
+    by_hand = re.compile(r"^\s*(extern|global)\s", re.MULTILINE)
+    assert [path.name for path in sources if by_hand.search(path.read_text("utf-8"))] == []
+
+
 def test_the_raycaster_is_small(tmp_path):
     subprocess.run([need("strip"), "-o", tmp_path / "stripped", ROOT / "baremetal"], check=True)
     assert (tmp_path / "stripped").stat().st_size <= 64 * 1024

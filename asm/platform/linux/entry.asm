@@ -31,8 +31,6 @@ proc platform_start
     xor     esi, esi
     call    platform_refuse
 .default_look:
-    test    edi, edi
-    jz      .start
     mov     dword [pixel_look_wanted], CANVAS_PIXELS
 .start:
     call    check_terminal

@@ -17,32 +17,6 @@ variable real_path, PATH_MAX * 2
 variable link_text, PATH_MAX
 variable original, Stat_size                ; of the file being replaced; mode 0 if it is new
 
-proc file_replace
-    xchg    rdi, rsi
-    mov     [file_contents], rdi
-    call    string_length
-    mov     [file_length], eax
-    mov     rdi, rsi
-    tail_call file_store
-endproc after_jump
-
-proc file_write_beside
-    xchg    rdi, rdx
-    mov     [file_contents], rdi
-    call    string_length
-    mov     [file_length], eax
-    mov     rdi, rdx
-    tail_call file_store_beside
-endproc after_jump
-
-leaf file_read
-    tail_call storage_read
-endproc after_jump
-
-leaf file_error_append
-    tail_call storage_error_append
-endproc after_jump
-
 ; Read a file, or as much of it as fits.
 ; in:   rdi = path, rsi = buffer, edx = its size
 ; out:  rax = bytes read, or -errno

@@ -244,11 +244,6 @@ proc platform_refuse, rbx, rbp
     mov     edi, STDERR
     mov     esi, output_buffer
     call    print_line
-    call    platform_usage
-endproc never_returns
-
-; Refuse the command line.
-proc platform_usage
     mov     edi, STDERR
     mov     esi, game_usage
     call    print

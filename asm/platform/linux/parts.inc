@@ -36,6 +36,5 @@ public link_answers, link_reset, link_ask, link_backlog, link_answered, link_rea
 ; Files: files.asm, disk_image.asm
 public use_as_disk, file_read_waiting, file_peek, file_store, file_store_beside, file_name_beside, file_remove
 public file_contents, file_length, file_sibling
-public file_replace, file_write_beside, file_read, file_error_append
 
 %endif

@@ -123,7 +123,7 @@ leaf has_long_mode
     clc
 endproc
 
-; Fill the page tables with the map in pc.inc.
+; Fill the page tables with the map in pc.inc, but for the framebuffer.
 leaf map_memory
     mov     dword [top_table], gigabyte_table + PAGE_WRITABLE
     mov     dword [gigabyte_table], kernel_pages + PAGE_WRITABLE
@@ -135,28 +135,6 @@ leaf map_memory
     add     eax, LARGE_PAGE
     cmp     eax, kernel_end + PAGE_LARGE + PAGE_WRITABLE
     jb      .kernel_page
-    test    dword [boot_info + BootInfo.flags], HAS_FRAMEBUFFER
-    jz      .done
-
-    mov     ecx, MSR_PAT                    ; uncached, a real framebuffer is too slow to fill
-    rdmsr
-    mov     ah, WRITE_COMBINING
-    wrmsr
-    mov     dword [gigabyte_table + 8], framebuffer_pages + PAGE_WRITABLE
-    mov     eax, [boot_info + BootInfo.framebuffer]
-    mov     edx, [boot_info + BootInfo.framebuffer + 4]
-    and     eax, -LARGE_PAGE
-    or      eax, PAGE_LARGE | PAGE_PAT_1 | PAGE_WRITABLE
-    xor     ecx, ecx
-.page:
-    mov     [framebuffer_pages + ecx * 8], eax
-    mov     [framebuffer_pages + ecx * 8 + 4], edx
-    add     eax, LARGE_PAGE
-    adc     edx, 0
-    inc     ecx
-    cmp     ecx, PAGE_ENTRIES
-    jb      .page
-.done:
 endproc
 
 ; Say on the BIOS's text screen why this machine will not do, and stop. Needs no stack.
@@ -176,3 +154,25 @@ leaf boot_refuse
     hlt
     jmp     .stop
 endproc after_jump
+
+bits 64
+
+; Map the gigabyte that begins with boot_info's framebuffer, at FRAMEBUFFER_WINDOW.
+leaf map_framebuffer
+    changes_only rax, rcx, rdx
+    mov     ecx, MSR_PAT                    ; uncached, a real framebuffer is too slow to fill
+    rdmsr
+    mov     ah, WRITE_COMBINING
+    wrmsr
+    mov     rax, [boot_info + BootInfo.framebuffer]
+    and     rax, -LARGE_PAGE
+    or      rax, PAGE_LARGE | PAGE_PAT_1 | PAGE_WRITABLE
+    xor     ecx, ecx
+.page:
+    mov     [framebuffer_pages + rcx * 8], rax
+    add     rax, LARGE_PAGE
+    inc     ecx
+    cmp     ecx, PAGE_ENTRIES
+    jb      .page
+    mov     dword [gigabyte_table + 8], framebuffer_pages + PAGE_WRITABLE
+endproc

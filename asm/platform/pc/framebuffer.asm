@@ -1,4 +1,4 @@
-; The loader's linear framebuffer, for machines with no VGA mode. The picture is
+; A linear framebuffer, from the loader or from bochs.asm, in true colour. The picture is
 ; enlarged by a whole number and centred. Pixels may be of two, three or four bytes.
 %include "platform/pc/pc.inc"
 
@@ -7,7 +7,7 @@ MAX_SCALE           equ 16
 variable framebuffer_corner, 8              ; of the picture
 variable framebuffer_scale, 4
 variable pixel_bytes, 4
-variable pixel_values, SCREEN_COLOURS * 4
+variable pixel_values, PALETTE_ENTRIES * 4
 variable enlarged_row, SCREEN_WIDTH * MAX_SCALE * 4
 
 ; Choose the scale and the place of the picture.
@@ -59,6 +59,7 @@ proc framebuffer_start
     call    framebuffer_measure
     test    eax, eax
     jz      .done
+    call    map_framebuffer
     mov     ecx, [boot_info + BootInfo.pitch]
     imul    ecx, [boot_info + BootInfo.height]
     shr     ecx, 2
@@ -68,8 +69,20 @@ proc framebuffer_start
 .done:
 endproc
 
+; Work out the pixel for each entry of the palette.
+proc framebuffer_take_palette, rbx
+    alias   entry, rbx
+    mov     entry.d, PALETTE_ENTRIES - 1
+.entry:
+    mov     edi, entry.d
+    mov     esi, [entry_colours + entry * 4]
+    call    set_pixel_value
+    dec     entry.d
+    jns     .entry
+endproc
+
 ; in:   edi = index, esi = 0xRRGGBB
-leaf framebuffer_set_colour
+leaf set_pixel_value
     alias   value, r8
     xor     value.d, value.d
     mov     edx, 2
@@ -88,7 +101,7 @@ leaf framebuffer_set_colour
     mov     [pixel_values + rdi * 4], value.d
 endproc
 
-; in:   rsi = a frame
+; Put `frame` on the screen.
 leaf framebuffer_show, rbx, rbp
     alias   source, rbx
     alias   line, rbp
@@ -96,7 +109,7 @@ leaf framebuffer_show, rbx, rbp
     alias   step, r9
     alias   scale, r10
     alias   pitch, r11
-    mov     source, rsi
+    mov     source.d, frame
     mov     line, [framebuffer_corner]
     mov     rows_left.d, SCREEN_HEIGHT
     mov     step.d, [pixel_bytes]
@@ -106,8 +119,8 @@ leaf framebuffer_show, rbx, rbp
     mov     edi, enlarged_row
     mov     edx, SCREEN_WIDTH
 .pixel:
-    movzx   eax, byte [source]
-    inc     source
+    movzx   eax, word [source]
+    add     source, 2
     mov     eax, [pixel_values + rax * 4]
     mov     ecx, scale.d
 .widen:

@@ -23,12 +23,6 @@ leaf platform_refuse
     tail_call platform_fail
 endproc after_jump
 
-; Nor here.
-leaf platform_usage
-    mov     edi, game_usage
-    tail_call platform_fail
-endproc after_jump
-
 ; Say that the game has ended, and stop.
 proc platform_exit
     call    rescue_withdraw

@@ -1,4 +1,4 @@
-; The game's palette, in the screen's 256 colours. A game that keeps to the first 256 entries
+; The game's palette, and what it comes to on a VGA. A game that keeps to the first 256 entries
 ; gets them as they are. For one that sets more, 256 colours are fitted to all of them.
 %include "platform/pc/pc.inc"
 %include "colour.inc"
@@ -7,18 +7,24 @@ WHITE               equ 0xFFFFFF
 VGA_BITS            equ 0xFCFCFC
 HASH_BITS           equ 14                  ; room for twice PALETTE_ENTRIES, so a search ends soon
 DARKEST_WEIGHT      equ 12                  ; the eye sees an error better in a dark colour
+GREY_WEIGHT         equ 60                  ; and best of all in a grey, which it gives a tint
 
 variable entry_colours, PALETTE_ENTRIES * 4     ; 0xRRGGBB
 variable entries_used, 4                        ; one past the highest that is set
 variable palette_changed, 1
 variable screen_index, PALETTE_ENTRIES          ; the screen's colour for each entry
 variable screen_colours, SCREEN_COLOURS * 4
-variable darkest_index, 1                       ; among the screen's colours, for the pointer
-variable lightest_index, 1
+variable darkest_entry, 2                       ; for the pointer
+variable lightest_entry, 2
 
-variable distinct, PALETTE_ENTRIES * Wanted_size
 variable distinct_count, 4
-variable distinct_by_hash, 2 << HASH_BITS       ; a place in `distinct`, plus 1
+
+; Fitting comes before a frame is put together, so its tables borrow the memory of the two frames.
+%define distinct frame                          ; a Wanted for each different colour
+%define distinct_by_hash narrow_frame           ; words: a place in `distinct`, plus 1
+%if PALETTE_ENTRIES * Wanted_size > SCREEN_PIXELS * 2 || 2 << HASH_BITS > SCREEN_PIXELS
+    %error the tables do not fit in the frames
+%endif
 
 ; in:   edi = index, esi = 0xRRGGBB
 leaf palette_set
@@ -39,14 +45,9 @@ leaf palette_forget
 endproc
 
 ; Bring screen_colours and screen_index up to date.
-; out:  eax = 1 if the palette had changed, else 0
-proc palette_refresh
-    xor     eax, eax
-    xchg    al, [palette_changed]
-    test    eax, eax
-    jz      .done
+leaf palette_reduce
     cmp     dword [entries_used], SCREEN_COLOURS
-    ja      .fit
+    ja      fit_entries
     mov     ecx, SCREEN_COLOURS - 1
 .copy:
     mov     eax, [entry_colours + rcx * 4]
@@ -54,13 +55,6 @@ proc palette_refresh
     mov     [screen_index + rcx], cl
     dec     ecx
     jns     .copy
-    jmp     .chosen
-.fit:
-    call    fit_entries
-.chosen:
-    call    find_extremes
-    mov     eax, 1
-.done:
 endproc
 
 ; Fit the screen's colours to the entries.
@@ -122,6 +116,14 @@ leaf find_distinct
     imul    eax, Wanted_size
     add     eax, distinct
     mov     [rax + Wanted.colour], edi
+    mov     edx, edi
+    shr     edx, 8
+    xor     edx, edi
+    xor     esi, esi
+    test    dx, dx
+    jnz     .coloured
+    mov     esi, GREY_WEIGHT
+.coloured:
     mov     edx, edi                        ; the top bits of the three channels together
     shr     edx, 8
     or      edi, edx
@@ -132,23 +134,25 @@ leaf find_distinct
     bsr     ecx, edi                        ; 5, 6 or 7
     mov     edx, DARKEST_WEIGHT << 5
     shr     edx, cl
+    add     edx, esi
     mov     [rax + Wanted.weight], dx
 endproc
 
-; Set darkest_index and lightest_index.
+; Set darkest_entry and lightest_entry.
 leaf find_extremes
     alias   least, rsi                      ; each is a sum of channels above an index
     alias   most, rdi
     or      least.d, -1
     xor     most.d, most.d
-    mov     ecx, SCREEN_COLOURS - 1
+    mov     ecx, [entries_used]
+    dec     ecx
 .colour:
-    movzx   eax, byte [screen_colours + rcx * 4]
-    movzx   edx, byte [screen_colours + rcx * 4 + 1]
+    movzx   eax, byte [entry_colours + rcx * 4]
+    movzx   edx, byte [entry_colours + rcx * 4 + 1]
     add     eax, edx
-    movzx   edx, byte [screen_colours + rcx * 4 + 2]
+    movzx   edx, byte [entry_colours + rcx * 4 + 2]
     add     eax, edx
-    shl     eax, 8
+    shl     eax, 16
     or      eax, ecx
     cmp     eax, least.d
     cmovb   least.d, eax
@@ -156,6 +160,6 @@ leaf find_extremes
     cmova   most.d, eax
     dec     ecx
     jns     .colour
-    mov     [darkest_index], least.b
-    mov     [lightest_index], most.b
+    mov     [darkest_entry], least.w
+    mov     [lightest_entry], most.w
 endproc

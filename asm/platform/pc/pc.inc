@@ -3,7 +3,7 @@
 ; Memory, once in long mode; anything else is a page fault
 ;   0x000A0000      the VGA's window
 ;   0x00100000      code and tables, then zeroed data and the stacks, in pages of 2 MB
-;   0x40000000      a gigabyte that begins with the loader's framebuffer, if there is one
+;   0x40000000      a gigabyte that begins with the framebuffer, if there is one
 %ifndef PC_INC
 %define PC_INC
 
@@ -13,7 +13,7 @@
 public kernel_loaded_end, kernel_end
 
 ; The machine: boot.asm, interrupts.asm, clock.asm, serial.asm
-public boot, boot_info
+public boot, boot_info, map_framebuffer
 public gdt_pointer, interrupts_start
 public clock_start, timer_interrupt
 public serial_start, serial_line
@@ -26,13 +26,14 @@ public mouse_start, mouse_queue, mouse_read, cursor_x, cursor_y, cursor_visible
 ; Storage: ata.asm, storage.asm
 public ata_find_disk, rescue_if_due, rescue_withdraw
 
-; The screen: screen.asm, palette.asm, font.asm, vga.asm, framebuffer.asm
-public frames_presented, screen_start, cursor_moved, follow_cursor
-public palette_refresh, palette_forget, entries_used, screen_index, screen_colours
-public darkest_index, lightest_index
+; The screen: screen.asm, palette.asm, font.asm, vga.asm, framebuffer.asm, bochs.asm
+public frame, frames_presented, screen_start, cursor_moved, follow_cursor
+public entry_colours, entries_used, palette_changed, palette_forget
+public palette_reduce, screen_index, screen_colours, find_extremes, darkest_entry, lightest_entry
 public font_sheet, font_place
-public vga_start, vga_set_colour, vga_show
-public framebuffer_start, framebuffer_set_colour, framebuffer_show
+public vga_start, vga_take_palette, vga_show, narrow_frame
+public framebuffer_start, framebuffer_take_palette, framebuffer_show
+public bochs_start
 
 SCREEN_WIDTH        equ 320
 SCREEN_HEIGHT       equ 200

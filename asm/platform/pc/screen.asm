@@ -23,7 +23,7 @@ endtable
 
 variable canvas, SCREEN_PIXELS * 2
 variable letters, COLUMNS * ROWS * Letter_size
-variable frame, SCREEN_PIXELS
+variable frame, SCREEN_PIXELS * 2           ; the canvas with the text and the pointer on it
 variable frames_presented, 4
 variable uses_framebuffer, 1
 variable cursor_moved, 1                    ; since the screen was last drawn
@@ -57,7 +57,7 @@ table text_rows
     dd      ROWS
 endtable
 
-; Use the loader's framebuffer if there is one, else the VGA.
+; Use a framebuffer if there is one, else the VGA.
 proc screen_start
     call    framebuffer_start
     mov     [uses_framebuffer], al
@@ -125,10 +125,9 @@ endproc
 
 ; Put the picture together, and send it to the screen.
 proc show_frame
-    call    palette_refresh
-    test    eax, eax
-    jz      .compose
-    call    install_colours
+    cmp     byte [palette_changed], 0
+    je      .compose
+    call    install_palette
 .compose:
     call    frame_compose
     mov     byte [cursor_moved], 0
@@ -136,7 +135,6 @@ proc show_frame
     je      .show
     call    cursor_draw
 .show:
-    mov     esi, frame
     cmp     byte [uses_framebuffer], 0
     je      .vga
     tail_call framebuffer_show
@@ -144,30 +142,30 @@ proc show_frame
     tail_call vga_show
 endproc after_jump
 
-; Give the screen its 256 colours.
-proc install_colours, rbx, rbp
-    alias   index, rbx
-    alias   set_colour, rbp
-    mov     set_colour.d, vga_set_colour
+; Give the screen the palette. If that is too large for the VGA, look for something better.
+proc install_palette
+    mov     byte [palette_changed], 0
+    call    find_extremes
     cmp     byte [uses_framebuffer], 0
-    je      .first
-    mov     set_colour.d, framebuffer_set_colour
-.first:
-    mov     index.d, SCREEN_COLOURS - 1
-.colour:
-    mov     edi, index.d
-    mov     esi, [screen_colours + index * 4]
-    call    set_colour
-    dec     index.d
-    jns     .colour
-endproc
+    jne     .framebuffer
+    cmp     dword [entries_used], SCREEN_COLOURS
+    jbe     .vga
+    call    bochs_start
+    test    eax, eax
+    jz      .vga
+    call    screen_start
+.framebuffer:
+    tail_call framebuffer_take_palette
+.vga:
+    tail_call vga_take_palette
+endproc after_jump
 
 ; Draw the pointer's arrow over `frame`, as far as it is on the screen.
 leaf cursor_draw
     alias   picture, rsi
     alias   row, rdi
     mov     picture.d, cursor_picture
-    imul    row.d, [cursor_y], SCREEN_WIDTH
+    imul    row.d, [cursor_y], SCREEN_WIDTH * 2
 .row:
     mov     edx, [cursor_x]
     mov     ecx, CURSOR_WIDTH
@@ -176,18 +174,18 @@ leaf cursor_draw
     je      .next
     cmp     edx, SCREEN_WIDTH
     jae     .next
-    mov     al, [darkest_index]
+    mov     ax, [darkest_entry]
     cmp     byte [picture], '#'
     je      .put
-    mov     al, [lightest_index]
+    mov     ax, [lightest_entry]
 .put:
-    mov     [frame + row + rdx], al
+    mov     [frame + row + rdx * 2], ax
 .next:
     inc     picture.d
     inc     edx
     loop    .pixel
-    add     row.d, SCREEN_WIDTH
-    cmp     row.d, SCREEN_PIXELS
+    add     row.d, SCREEN_WIDTH * 2
+    cmp     row.d, SCREEN_PIXELS * 2
     jae     .done
     cmp     picture.d, cursor_picture + cursor_picture.bytes
     jb      .row
@@ -199,7 +197,10 @@ proc frame_compose, rbx, rbp, r12
     alias   letter, rbx
     alias   row_start, rbp
     alias   column, r12
-    call    frame_copy_canvas
+    mov     esi, canvas
+    mov     edi, frame
+    mov     ecx, SCREEN_PIXELS / 4
+    rep movsq
     mov     letter.d, letters
     mov     row_start.d, frame
 .row:
@@ -207,7 +208,7 @@ proc frame_compose, rbx, rbp, r12
 .letter:
     cmp     dword [letter + Letter.glyph], 0
     je      .next
-    lea     rdi, [row_start + column]
+    lea     rdi, [row_start + column * 2]
     mov     rsi, letter
     call    letter_draw
 .next:
@@ -215,39 +216,9 @@ proc frame_compose, rbx, rbp, r12
     add     column.d, GLYPH_WIDTH
     cmp     column.d, COLUMNS * GLYPH_WIDTH
     jb      .letter
-    add     row_start, SCREEN_WIDTH * GLYPH_HEIGHT
-    cmp     row_start, frame + SCREEN_PIXELS
+    add     row_start, SCREEN_WIDTH * GLYPH_HEIGHT * 2
+    cmp     row_start, frame + SCREEN_PIXELS * 2
     jb      .row
-endproc
-
-; Turn the canvas's palette indices into the screen's colours.
-leaf frame_copy_canvas
-    cmp     dword [entries_used], SCREEN_COLOURS
-    jbe     .narrow
-    mov     ecx, SCREEN_PIXELS / 4 - 1
-.look_up_four:
-%assign pixel 0
-%rep 4
-    movzx   eax, word [canvas + rcx * 8 + pixel * 2]
-    mov     al, [screen_index + rax]
-    mov     [frame + rcx * 4 + pixel], al
-    %assign pixel pixel + 1
-%endrep
-%undef pixel
-    dec     ecx
-    jns     .look_up_four
-    return
-
-.narrow:                                    ; each index is its own colour
-    mov     ecx, SCREEN_PIXELS / 4 - 1
-.four:
-    imul    rax, [canvas + rcx * 8], 0x101  ; each byte is now also beside its neighbour
-    shr     rax, 8
-    mov     [frame + rcx * 4], ax
-    shr     rax, 32
-    mov     [frame + rcx * 4 + 2], ax
-    dec     ecx
-    jns     .four
 endproc
 
 ; in:   rdi = top left pixel in the frame, rsi = Letter *
@@ -256,8 +227,6 @@ leaf letter_draw
     alias   paper, r9
     movzx   ink.d, word [rsi + Letter.ink]
     movzx   paper.d, word [rsi + Letter.paper]
-    movzx   ink.d, byte [screen_index + ink]
-    movzx   paper.d, byte [screen_index + paper]
     mov     eax, [rsi + Letter.glyph]
     dec     eax
     xor     edx, edx
@@ -273,11 +242,11 @@ leaf letter_draw
     mov     eax, paper.d
     cmp     byte [rsi + rcx], '#'
     cmove   eax, ink.d
-    mov     [rdi + rcx], al
+    mov     [rdi + rcx * 2], ax
     dec     ecx
     jns     .pixel
     add     rsi, SHEET_WIDTH
-    add     rdi, SCREEN_WIDTH
+    add     rdi, SCREEN_WIDTH * 2
     dec     edx
     jnz     .row
 endproc

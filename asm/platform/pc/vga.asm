@@ -16,6 +16,8 @@ COLOUR_400_LINES    equ 0x63
 CRTC_UNLOCK         equ 0x0E11              ; register 0x11 protects the first eight
 DISPLAY_ON          equ 0x20
 
+variable narrow_frame, SCREEN_PIXELS        ; video memory is slow but for long writes
+
 table sequencer_values
     db      0x03, 0x01, 0x0F, 0x00, 0x0E    ; running, 8-dot clock, all planes, chained by four
 endtable
@@ -88,6 +90,19 @@ leaf vga_write_bank
     loop    .register
 endproc
 
+; Choose the 256 colours for the palette, and set them.
+proc vga_take_palette, rbx
+    alias   index, rbx
+    call    palette_reduce
+    mov     index.d, SCREEN_COLOURS - 1
+.colour:
+    mov     edi, index.d
+    mov     esi, [screen_colours + index * 4]
+    call    vga_set_colour
+    dec     index.d
+    jns     .colour
+endproc
+
 ; in:   dil = index, esi = 0xRRGGBB, of which the VGA takes six bits a channel
 leaf vga_set_colour
     mov     edx, DAC_INDEX
@@ -104,9 +119,41 @@ leaf vga_set_colour
     jns     .channel
 endproc
 
-; in:   rsi = a frame
-leaf vga_show
+; Put `frame` on the screen.
+proc vga_show
+    call    frame_narrow
+    mov     esi, narrow_frame
     mov     edi, VGA_MEMORY
     mov     ecx, SCREEN_PIXELS / 8
     rep movsq
+endproc
+
+; Fill narrow_frame with the VGA's colour for each pixel of `frame`.
+leaf frame_narrow
+    cmp     dword [entries_used], SCREEN_COLOURS
+    jbe     .narrow
+    mov     ecx, SCREEN_PIXELS / 4 - 1
+.look_up_four:
+%assign pixel 0
+%rep 4
+    movzx   eax, word [frame + rcx * 8 + pixel * 2]
+    mov     al, [screen_index + rax]
+    mov     [narrow_frame + rcx * 4 + pixel], al
+    %assign pixel pixel + 1
+%endrep
+%undef pixel
+    dec     ecx
+    jns     .look_up_four
+    return
+
+.narrow:                                    ; each index is its own colour
+    mov     ecx, SCREEN_PIXELS / 4 - 1
+.four:
+    imul    rax, [frame + rcx * 8], 0x101  ; each byte is now also beside its neighbour
+    shr     rax, 8
+    mov     [narrow_frame + rcx * 4], ax
+    shr     rax, 32
+    mov     [narrow_frame + rcx * 4 + 2], ax
+    dec     ecx
+    jns     .four
 endproc

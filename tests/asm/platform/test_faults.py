@@ -185,7 +185,7 @@ def test_short_writes_never_cut_a_frame():
 def test_a_slow_link_drops_frames_and_stays_responsive():
     """The link swallows all it is given, as ssh does, and passes on 100 KB a second."""
     rate = 100_000
-    with playing(size=(160, 50)) as terminal:
+    with playing("--look", "blocks", size=(160, 50)) as terminal:
         terminal.expect(HUD)
         terminal.ticks(5)
         terminal.answers = False

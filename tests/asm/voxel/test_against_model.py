@@ -19,6 +19,7 @@ def assert_same_frame(voxel, player, width, height):
     assert check.drawn(voxel, width, height) == expected
 
 
+@pytest.mark.system
 def test_a_whole_frame_of_a_landscape(voxel):
     voxel.call("start_landscape")
     player = check.get_player(voxel)

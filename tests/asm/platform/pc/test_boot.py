@@ -3,12 +3,14 @@
 import re
 import shlex
 import shutil
+import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from PIL import Image
+from PIL import Image, ImageChops, ImageStat
 
 from harness.model.voxel import picture
 from harness.model.voxel.heading import DEGREE
@@ -18,7 +20,7 @@ from harness.model.voxel.world import Block, World
 from tests.support import ROOT, need
 from tests.support.gdb import run_gdb
 from tests.support.pty import symbols
-from tests.support.qemu import KERNEL, Pc
+from tests.support.qemu import KERNEL, RAYCASTER_KERNEL, Pc
 
 WIDTH, HEIGHT = 320, 200
 LABEL_ROWS = 8  # the text at the top is not in the model
@@ -82,11 +84,15 @@ def tap(pc, key):
     pc.ticks(3)
 
 
+def look_down(pc):
+    pc.move_mouse(down=125)
+    pc.until(lambda: player_of(pc).pitch < -20 * DEGREE)
+
+
 def build_and_remove(pc):
     """Look at the grass, place a brick, see it and its shadow, and take it away."""
     start_playing(pc)
-    while player_of(pc).pitch > -20 * DEGREE:
-        tap(pc, "down")
+    look_down(pc)
     tap(pc, "3")
     player = player_of(pc)
     assert player.world.blocks == World().blocks
@@ -119,6 +125,7 @@ def pc():
         yield machine
 
 
+@pytest.mark.system
 def test_a_block_is_placed_with_its_shadow_and_removed(pc):
     build_and_remove(pc)
 
@@ -141,18 +148,49 @@ def usb_stick(image):
     return ["-drive", drive, "-device", "qemu-xhci", "-device", "usb-storage,drive=stick"]
 
 
-@pytest.mark.system
-def test_the_image_boots_from_a_disc_under_bios(image):
-    with Pc("-cdrom", image) as pc:
-        build_and_remove(pc)
-        assert not pc["uses_framebuffer"]
+def choose_in_grub(pc, hotkey):
+    """Nothing says when the menu is up, so press its key until the kernel speaks."""
+    pc.until(lambda: pc.tap(hotkey) or time.sleep(0.2) or "fps" in pc.serial)
+
+
+def await_raycaster_frame(pc, tolerance):
+    """Wait until the screen is the kernel's frame in its palette's colours, or near enough."""
+
+    def error():
+        colours = [entry[2::-1] for entry in struct.iter_unpack("4B", pc.memory("entry_colours"))]
+        wanted = Image.new("RGB", (WIDTH, HEIGHT))
+        frame = memoryview(pc.memory("frame")).cast("H")
+        wanted.putdata([colours[index] for index in frame])
+        return max(ImageStat.Stat(ImageChops.difference(shown(pc), six_bits(wanted))).mean)
+
+    pc.expect("fps")
+    pc.until(lambda: error() <= tolerance)
 
 
 @pytest.mark.system
-def test_the_image_boots_from_a_usb_stick_under_uefi(image):
-    with Pc(*uefi(), *usb_stick(image)) as pc:
-        build_and_remove(pc)
-        assert pc["uses_framebuffer"]
+@pytest.mark.parametrize("firmware", ["bios", "uefi"])
+def test_the_image_offers_both_games_from_a_disc_or_a_usb_stick(image, firmware):
+    options = ["-cdrom", image] if firmware == "bios" else [*uefi(), *usb_stick(image)]
+    with Pc(*options) as pc:
+        choose_in_grub(pc, "1")
+        start_playing(pc)
+        look_down(pc)
+        await_frame(pc, player_of(pc))
+        assert pc["uses_framebuffer"] == (firmware == "uefi")
+    with Pc(*options, kernel=RAYCASTER_KERNEL) as pc:
+        choose_in_grub(pc, "2")
+        await_raycaster_frame(pc, tolerance=0)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(("adapter", "tolerance"), [("std", 0), ("cirrus", 8)])
+def test_the_raycaster_is_played_to_a_kill(adapter, tolerance):
+    """QEMU's standard adapter shows true colour, and its Cirrus the 256 colours of a VGA."""
+    with Pc("-kernel", RAYCASTER_KERNEL, "-m", 16, "-vga", adapter, kernel=RAYCASTER_KERNEL) as pc:
+        await_raycaster_frame(pc, tolerance)
+        pc.tap("6")  # in this level an enemy stands straight ahead
+        pc.tap("ret")
+        pc.until(lambda: pc.click("left") or pc["enemies_dead"])
 
 
 def test_keys_the_clock_and_the_count_of_frames(pc):

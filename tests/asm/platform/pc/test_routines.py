@@ -74,10 +74,9 @@ def test_text_lies_over_the_canvas_and_is_clipped(program):
     program.call("text_put", 51, 24, "Té!", style)
     program.call("text_put", 0, 25, "below", style)
     program.call("text_put", harness.i32(-5), 0, "left", style)
-    program["palette_changed"] = 1
-    program.call("palette_refresh")
     program.call("frame_compose")
-    frame = program.read("frame")
+    program.call("frame_narrow")
+    frame = program.read("narrow_frame")
     rows = [frame[y * WIDTH + 305 : (y + 1) * WIDTH - 1] for y in range(192, 200)]
     assert [row.translate(b"?#.????-".ljust(256)).decode() for row in rows] == [
         "-............-",
@@ -122,8 +121,8 @@ def test_a_framebuffer_gets_the_picture_enlarged_and_centred(
     memory = program.allocate(pitch * height)
     assert program.call("framebuffer_measure", memory).eax == 1
     program["uses_framebuffer"] = 1
-    program.call("palette_set", 9, 0xFC8010)
-    program.write("canvas", struct.pack("<H", 9) * WIDTH * HEIGHT)
+    program.call("palette_set", 8191, 0xFC8010)
+    program.write("canvas", struct.pack("<H", 8191) * WIDTH * HEIGHT)
     program.call("platform_present", strict=False)
 
     scale = min(width // WIDTH, height // HEIGHT)
@@ -146,12 +145,12 @@ def test_a_palette_of_thousands_is_shown_in_256_colours(program):
     entries = b"".join(bytes([*colour[::-1], 0]) for colour in colours * 8)
     program.write("entry_colours", entries)
     program.call("palette_set", 8191, int.from_bytes(colours[-1]))
-    program.write("canvas", struct.pack("<8192H", *range(8192)))
-    program.call("palette_refresh", strict=False)
-    program.call("frame_compose", strict=False)
+    program.call("palette_reduce", strict=False)
+    program.write("frame", struct.pack("<8192H", *range(8192)).ljust(2 * WIDTH * HEIGHT, b"\0"))
+    program.call("frame_narrow", strict=False)
 
     shown = [entry[2::-1] for entry in struct.iter_unpack("4B", program.read("screen_colours"))]
-    pixels = program.read("frame", 8192)
+    pixels = program.read("narrow_frame", 8192)
     assert max(map(math.dist, colours * 8, (shown[pixel] for pixel in pixels))) < 10
 
 
@@ -186,7 +185,7 @@ def test_the_pointer_stays_on_the_screen_and_is_drawn_there(program):
         (135, 4, 44, 24),
         (135, 4, 52, 24),
     ]
-    program["darkest_index"] = 9
+    program["darkest_entry"] = 9
     program.call("cursor_draw")
     assert program.read("frame").rstrip(b"\0")[-4:] == b"\0\0\0\x09"
 
