@@ -208,7 +208,9 @@ PIECES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.system) for seed in (2, 3))]
+)
 def test_a_soak_of_bytes_resizes_and_signals_in_strict_mode(seed):
     chance = random.Random(seed)
     depth = ["true", "256", "16", "none"][seed]
