@@ -68,7 +68,8 @@ def _operand(instruction: Instruction) -> MemoryOperand:
 @cache
 def _either() -> int:
     """A table of a | b, for a byte of MXCSR and Unicorn's flags."""
-    return private.constant(bytes(a | b for b in range(EXCEPTIONS + 1) for a in range(256)))
+    row, ones = int.from_bytes(bytes(range(256))), int.from_bytes(b"\1" * 256)
+    return private.constant(b"".join((row | b * ones).to_bytes(256) for b in range(EXCEPTIONS + 1)))
 
 
 def _store_mxcsr(code: Code, instruction: Instruction) -> None:
