@@ -209,8 +209,9 @@ def prepare(rng, case):
         case = _in_save_area(rng, case)
         return case._replace(state=_saved_state(rng, case))
     state, data = case.state, b""
-    if "LDMXCSR" in name and rng.random() < 0.9:
-        data = struct.pack("<I", control(rng, None)[3])
+    if "LDMXCSR" in name:
+        reserved = (rng.random() < 0.1) << rng.choice((16, 18, 31))  # AMD has a use for bit 17.
+        data = struct.pack("<I", control(rng, None)[3] | reserved)
     elif name.startswith("FLDCW") and rng.random() < 0.8:
         data = struct.pack("<H", control(rng, None)[0])
     elif name.startswith(("FLDENV", "FRSTOR")) and rng.random() < 0.9:

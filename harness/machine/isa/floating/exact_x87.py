@@ -376,6 +376,8 @@ def carry_out(machine: Machine, instruction: Instruction) -> None:
     state = machine.floating
     if state.x87_pending:
         raise GuestFault(X87)
+    if not any(map(state.is_empty, range(8))):  # MMX may have left unusual values.
+        state.tags = 0
     step = _Step(machine, instruction)
     method, parts = _method(instruction.mnemonic)
     try:

@@ -1,4 +1,8 @@
-"""What MMX instructions do to the x87, whose registers they share."""
+"""What MMX instructions do to the x87, whose registers they share.
+
+Until `emms`, the x87 finds all its registers full, mostly of unusual values. So the first MMX
+instruction turns on the mode "mmx", in which x87 replacements look out for that.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +30,8 @@ def shared_with_x87(
         return inner
 
     def surrounded(code: Code, instruction: Instruction) -> None:
+        if "mmx" not in modes:
+            code.python(lambda machine, _instruction: machine.set_mode("mmx"))
         if "careful" in modes:
             code.emit("wait")  # raises a pending x87 exception
         if not _has_entered_mmx(code):

@@ -159,12 +159,24 @@ def _state_checks(code: Code, instruction: Instruction) -> list[str]:
     wanted = [(place, FULL) for place in sorted(_places_used(instruction))]
     if _stack_change(instruction) < 0 and instruction.mnemonic != "fdecstp":
         wanted.append((7, EMPTY))
+    checks = [_has_empty_register()] if "mmx" in code.modes else []
     if "careful" in code.modes:
         masks = f"movzx ecx, byte [{fields().control}]\nlea ecx, [rcx - {ALL_MASKED}]"
-        return [masks, *(_tag_is(*each) for each in wanted)]
+        return [*checks, masks, *(_tag_is(*each) for each in wanted)]
     unknown = [(place, tag) for place, tag in wanted if _known_tag(code, place) != tag]
     code.wants_repeat |= bool(unknown)  # If the block is a loop, later rounds may know more.
-    return [_tag_is(*each) for each in unknown]
+    return checks + [_tag_is(*each) for each in unknown]
+
+
+def _has_empty_register() -> str:
+    """FULL is zero, so the eight tags less one are negative only if all registers are full."""
+    return f"""
+        mov rcx, [{fields().tags}]
+        lea rcx, [rcx - 1]
+        bswap rcx
+        movsx ecx, cl
+        movzx ecx, ch
+    """
 
 
 def _places_used(instruction: Instruction) -> set[int]:

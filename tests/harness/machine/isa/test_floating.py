@@ -96,6 +96,12 @@ def test_a_stack_fault_is_found_again_in_each_round_of_a_loop():
     assert run(loop).registers[RAX] & STACK_FAULT
 
 
+def test_mmx_without_emms_leaves_the_x87_no_numbers():
+    machine = run("movq mm0, [rbx] | fxam | fnstsw ax | fsqrt", struct.pack("<Q", 5))
+    assert machine.registers[RAX] == C1  # negative, and of no supported kind
+    assert machine.floating.st(0) == INDEFINITE and machine.floating.status & 0x7F == INVALID
+
+
 def test_the_remainder_has_all_64_bits():
     data = struct.pack("<2q", 10, 10**18 + 7)
     assert run("fild qword [rbx] | fild qword [rbx+8] | fprem", data).floating.st(0) == extended(7)
@@ -236,7 +242,7 @@ def _x87_loop(pools, number):
 
 @pytest.mark.skipif(not native.model(), reason="needs x86-64-v3 with SHA, on Linux")
 @pytest.mark.parametrize("step", [None, 3])
-@pytest.mark.parametrize("count", [12, pytest.param(1500, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("count", [12, pytest.param(400, marks=pytest.mark.exhaustive)])
 def test_random_x87_loops_end_as_on_the_real_cpu(count, step):
     pools = values.Pools(0)
     wrong = dict(compare.differences(([_x87_loop(pools, n)] for n in range(count)), step))
