@@ -67,7 +67,7 @@ def test_random_play_agrees_and_gets_far_enough_to_matter(monkeypatch, name):
 
     monkeypatch.setattr(rules, "tick", watched)
     (comparison,) = select([f"baremetal:{name}"])
-    comparison.body(comparison.trial(effort=0.7))
+    comparison.body(comparison.trial(effort=1 if name == "play_generated" else 0.7))
     assert EVENTS_OF_PLAY[name] <= seen
 
 
