@@ -66,7 +66,7 @@ def test_an_observer_is_told_only_while_it_is_attached(tmp_path):
     [Limits(seconds=0.01), Limits(computing=0.01), Limits(stall=0.01), Limits(instructions=99)],
 )
 def test_each_limit_ends_code_that_rewrites_itself(tmp_path, limits, strict):
-    run = started(tmp_path, REWRITES_ITSELF, limits)
+    run = started(tmp_path, "jmp $", limits)
     if strict:
         run.attach(Strict(run))
     with pytest.raises(LimitReached):

@@ -177,7 +177,8 @@ SOUND = {
     "a helper at any alignment": "call helper\nlea rax, [helper]\ncall rax\nret",
     "a distance": "lea rsi, [table]\nlea rdi, [after]\nsub rdi, rsi\n" + FAR + "mov ecx, 16\n"
     ".l: mov al, [rsi]\nmov [rsi + rdi], al\ninc rsi\nloop .l\nret",
-    "a length": "lea rax, [table + 4]\nsub rax, [where]\nlea rdi, [after]\nmov al, [rdi + rax]\nret",
+    "a length": "lea rax, [table + 4]\nsub rax, [where]\n"
+    "lea rdi, [after]\nmov al, [rdi + rax]\nret",
     "a register used again": "lea rsi, [before]\n" + FAR + "mov rsi, [where]\nmov al, [rsi]\nret",
     "a cmov that is not taken": "lea rsi, [table]\nlea rdi, [after]\n" + FAR + "cmp ecx, 1\n"
     "cmove rdi, rsi\nmov al, [rdi + 15]\nret",
@@ -189,7 +190,7 @@ SOUND = {
     "deep recursion": "mov ecx, 150_000\n@.g: dec ecx\njz .e\ncall @.g\n.e: ret",
     "a longjmp": "push rbx\nmov rbx, rsp\ncall @.g\n@.back: push rax\npop rax\npop rbx\nret\n"
     "@.g: call @.h\n@.h: mov rsp, rbx\njmp @.back",
-    "the address of the next instruction": "mov ecx, 70_000\n.l: call .n\n.n: pop rax\nloop .l\nret",
+    "a call that only finds rip": "mov ecx, 70_000\n.l: call .n\n.n: pop rax\nloop .l\nret",
     "a stack of its own": "push rbx\nmov rbx, rsp\nlea rsp, [large + 4096]\ncall helper\n"
     "mov rsp, rbx\ncall helper\npop rbx\nret",
 }
@@ -223,7 +224,8 @@ def test_win64(tmp_path):
         rsi_: {AROUND.replace("@", "a")} inc esi\nret
         xmm_: {AROUND.replace("@", "b")} pinsrb xmm7, ecx, 15\nret
         home: mov rax, [rsp + 8]\nret
-        sound: mov [rsp + 8], rcx\nmov rax, [rsp + 8]\n{AROUND.replace("@", "c")} pxor xmm5, xmm5\nret
+        sound: mov [rsp + 8], rcx\nmov rax, [rsp + 8]\n{AROUND.replace("@", "c")}
+        pxor xmm5, xmm5\nret
     """
     program = harness.load(source(tmp_path, text), strict=True)
     for routine in ("rsi_", "xmm_"):

@@ -79,7 +79,8 @@ def line(rng, depth):
             f"lea {a}, [cells]\nadc [{a} + {cell}], {b}",
             f"lea {a}, [cells]\nmov {b}, {a}\nsbb {a}, [{b} + {cell}]",
             f"push {a}\npushfq\npop {a}\npop {b}",
-            f"movq xmm1, {a}\nvpaddq ymm2, ymm2, ymm1\nvmovdqu [rsp - 40], ymm2\nmov {b}, [rsp - 40]",
+            f"movq xmm1, {a}\nvpaddq ymm2, ymm2, ymm1\n"
+            f"vmovdqu [rsp - 40], ymm2\nmov {b}, [rsp - 40]",
             "lea rsi, [cells]\nlea rdi, [cells + 99]\nmov ecx, 9\nrep movsb",
             f"jc $ + 5\ninc {a}",
             "mov r9d, 0\nmov al, [r9]",
