@@ -1,9 +1,15 @@
 // Starts `harness dap`. All the debugging is done there.
 const path = require("path");
+const { execFile } = require("child_process");
+const { promisify } = require("util");
 const vscode = require("vscode");
 
-function createDebugAdapterDescriptor() {
+// VS Code says nothing if an adapter fails to start, so the command is tried first.
+async function createDebugAdapterDescriptor() {
   const [command, ...words] = vscode.workspace.getConfiguration("harness").get("command");
+  await promisify(execFile)(command, [...words, "--version"]).catch(() => {
+    throw new Error(`Cannot start ${command}. Give its path in the setting harness.command.`);
+  });
   return new vscode.DebugAdapterExecutable(command, [...words, "dap"]);
 }
 

@@ -230,7 +230,7 @@ class Debugger:
         for edit in reversed(self._edits):
             if first <= edit.moment <= began and edit.target.overlaps(value):
                 execution.seek(edit.moment)
-                return Stop(Reason.ORIGIN, text=f"You made {value.name} {text} here.")
+                return Stop(Reason.ORIGIN, text=f"Here you set {value.name} to {text}.")
         if stop.reason is Reason.START:
             execution.seek(began)
             never = f"Nothing has written {value.name}: it has been {text} since the start."
@@ -240,10 +240,10 @@ class Debugger:
             library, call = self.frames[level - 1].name, self.frames[level - 1].call
             assert call is not None
             execution.backwards(Triggers({call.site: lambda: execution.rsp > call.slot}))
-            return stop._replace(text=f"{value.name} became {text} inside this call of {library}.")
+            return stop._replace(text=f"{value.name} becomes {text} inside this call of {library}.")
         old = inspector.again(value)
         was = "" if old.data == value.data else f" It was {inspector.formatter.text(old)}."
-        return stop._replace(text=f"This is what made {value.name} {text}.{was}")
+        return stop._replace(text=f"Here {value.name} becomes {text}.{was}")
 
     # Watching and editing
 

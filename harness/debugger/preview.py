@@ -126,6 +126,8 @@ class Previewer:
         target = instruction.target
         if target is None and instruction.flow in (CALL, JUMP, RETURN) and inputs:
             target = inputs[0].bits
+        if instruction.flow == CALL and self._execution.image.is_library(target or 0):
+            inputs = [self._inspector.register(name) for name in ("rdi", "rsi", "rdx", "rcx")]
         operands = (access.operand for access in instruction.accesses if access.writes)
         operand = next(operands, None) if instruction.memory and instruction.flow != CALL else None
         written = self._execution.address_of(operand) if operand else None

@@ -18,7 +18,7 @@ from harness.debugger.screen.pane import Keys, Placed
 from harness.debugger.screen.theme import Span
 from harness.debugger.stops import Reason
 from harness.debugger.values import Format, Value
-from harness.machine.instruction import BRANCH
+from harness.machine.instruction import BRANCH, CALL
 from harness.machine.operands import Register
 
 _COMMENT = re.compile(r"(?<!['\"`])[;#] .*")
@@ -162,7 +162,10 @@ def preview_line(debugger: Debugger, form: Format) -> list[Span]:
         ]
         return [*spans, (f", as {reason}", Style())]
     if preview.target is not None:
-        return [*spans, (" to ", theme.DIM), (formatter.place(preview.target), theme.POINTER)]
+        name = debugger.image.library_name(preview.target) or formatter.place(preview.target)
+        spans += [(" to ", theme.DIM), (name, theme.POINTER)]
+        if instruction.flow != CALL:
+            return spans
     for value in preview.inputs:
         spans += [
             (f"  {value.name}", theme.NAME),

@@ -81,7 +81,7 @@ class StackPane(Pane):
         notes += [(" ←rbp", theme.NAME)] if address == execution.register("rbp") else []
         room = self.columns - theme.width_of([*spans, *notes])
         text = self.hinted(value, self.format("stack"))
-        text = theme.fitted(text, min(room - 1, max(theme.width_of(text), 16 if room > 24 else 0)))
+        text = theme.fitted(text, min(room - 1, max(theme.width_of(text), 16 if room > 24 else 7)))
         return Row(
             [
                 Cell(spans[:1]),

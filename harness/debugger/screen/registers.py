@@ -43,6 +43,9 @@ class RegisterPane(Pane):
         text = self.hinted(value, form)
         if theme.width_of([*spans, *text[:1]]) + 4 > width:
             text = text[:1]
+        (number, style), room = text[0], width - theme.width_of(spans)
+        if number.startswith("0x") and len(number) > room > 4:  # Its last digits tell more.
+            text = [(f"0x…{number[3 - room :]}", style)]
         return Cell(theme.fitted([*spans, *text], width), value, name, form)
 
     def _flag(self, name: str) -> Cell:

@@ -164,6 +164,27 @@ def test_a_crash_is_explained_and_can_be_left_either_way(tmp_path):
         assert (line(debugger), number(debugger, "[rsp]")) == ("ret", 5)
 
 
+def test_a_strict_finding_stops_at_each_visit():
+    with debugging(AVERAGE, "--strict") as debugger:
+        for _ in range(2):
+            stop = debugger.resume()
+            assert stop.reason is Reason.FINDING and "count" in stop.summary
+            assert (line(debugger), number(debugger, "ecx")) == ("mov dword [rdi], 0", 0)
+            debugger.step(backwards=True)
+            assert line(debugger) == "jns .next"
+        debugger.resume()
+        assert "SIGFPE" in debugger.resume().summary
+
+
+def test_a_finding_at_a_return_is_shown_at_the_return(tmp_path):
+    path = program(tmp_path, "call f\njmp done\nf: inc ebx\nret\ndone:")
+    with debugging(path, "--strict") as debugger:
+        assert "rbx" in debugger.resume().summary
+        assert line(debugger) == "ret"
+        debugger.origin(debugger.inspector.register("rbx"))
+        assert line(debugger) == "f: inc ebx"
+
+
 def test_an_edit_in_the_past_begins_another_future():
     with debugging(GREET, given=b"4\n") as debugger:
         debugger.resume()

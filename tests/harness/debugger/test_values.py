@@ -179,12 +179,12 @@ def test_where_a_value_came_from(tmp_path):
         assert line(debugger) == "nop"
         debugger.edit(debugger.inspector.evaluate("edx"), "8")
         debugger.step()
-        assert debugger.origin(debugger.inspector.evaluate("rdx")).text == "You made rdx 8 here."
+        assert debugger.origin(debugger.inspector.evaluate("rdx")).text == "Here you set rdx to 8."
 
 
 def test_a_value_from_the_library_is_traced_to_the_call():
     with debugging(GREET, given=b"4\n") as debugger:
         debugger.resume()
         stop = debugger.origin(debugger.inspector.evaluate("count"))
-        assert stop.text == "count became 4 inside this call of scanf."
+        assert stop.text == "count becomes 4 inside this call of scanf."
         assert (line(debugger), number(debugger, "count")) == ("call scanf", 0)
