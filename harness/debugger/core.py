@@ -69,6 +69,7 @@ class Debugger:
         self.stack, self.transcript = Stack(execution), Transcript(size)
         self._stepping = Stepping(execution, self.sources, self.stack, self._triggers)
         self._edits: list[_Edit] = []
+        self._by_instruction = False  # whether the last command was such a step
         self._frames: list[Frame] | None = None
         execution.interrupted = lambda: self.pausing or self._stepping.is_stale
         execution.on_new_event = self._transcribe
@@ -92,8 +93,11 @@ class Debugger:
         """Build the program again if its source has changed, and keep the breakpoints."""
         self._start(self.terminal.size())
         problems = self.breakpoints.rebuilt(self.sources, self.inspector)
-        names, self.watchpoints = self.watchpoints, []
-        for watched in names:
+        earlier, self.watchpoints = self.watchpoints, []
+        for watched in earlier:
+            if watched.name.startswith("[rsp"):  # It was named by rsp as that was then.
+                self.watchpoints.append(watched)
+                continue
             try:
                 value = self.inspector.evaluate(watched.name)
                 self.watch(value, watched.reads, watched.writes)
@@ -114,9 +118,8 @@ class Debugger:
                 self._output(moment, effect[1], effect[2], newlines)
 
     def _output(self, moment: int, stream: int, data: bytes, newlines: bool) -> None:
-        if answers := self.transcript.add(
-            moment, data.replace(b"\n", b"\r\n") if newlines else data
-        ):
+        drawn = data.replace(b"\n", b"\r\n") if newlines else data
+        if answers := self.transcript.add(moment, drawn):
             self.terminal.type(answers)
         if self.on_output:
             self.on_output(stream, data)
@@ -139,9 +142,8 @@ class Debugger:
     @property
     def frames(self) -> list[Frame]:
         if self._frames is None:
-            self._frames = self.stack.frames(
-                self.address, has_returned=self.ended and self.stop.culprit is not None
-            )
+            has_returned = self.stop.reason in (Reason.END, Reason.EXITED) and not self.stop.signal
+            self._frames = self.stack.frames(self.address, has_returned and bool(self.stop.culprit))
         return self._frames
 
     @property
@@ -149,6 +151,11 @@ class Debugger:
         """The innermost frame that has source."""
         lines = (self.sources.line_at(frame.address) for frame in self.frames)
         return next((level for level, line in enumerate(lines) if line), 0)
+
+    @property
+    def shown_level(self) -> int:
+        """The frame to show first. A step by instruction is followed into a library."""
+        return 0 if self._by_instruction else self.own_level
 
     @property
     def at_breakpoint(self) -> bool:
@@ -179,7 +186,7 @@ class Debugger:
             stop = command()
         finally:
             self.terminal.stop_clock()
-            self._frames = None
+            self._frames, self._by_instruction = None, False
             self.transcript.show(execution.now)
         self.stop = self._described(stop, backwards)
         return self.stop
@@ -190,7 +197,9 @@ class Debugger:
             command = stepping.line_back if backwards else stepping.line
         else:
             command = stepping.instruction_back if backwards else stepping.instruction
-        return self._move(lambda: command(over), backwards)
+        stop = self._move(lambda: command(over), backwards)
+        self._by_instruction = not by_line and stop.reason is Reason.STEP
+        return stop
 
     def step_out(self, backwards: bool = False, level: int = 0) -> Stop:
         return self._move(lambda: self._stepping.out(backwards, level), backwards)
@@ -322,14 +331,10 @@ class Debugger:
     def _watch_text(self, watched: Watchpoint, change: Change | None, backwards: bool) -> str:
         if change is None:
             return f"This uses {watched.name}." if backwards else f"{watched.name} has been used."
-        place = self.inspector.memory_at(change.address)
-        if place.element != len(change.old):
-            place = Value(
-                watched.name,
-                change.old,
-                len(change.old) if len(change.old) in (2, 4, 8) else 1,
-                address=change.address,
-            )
+        size = len(change.old)
+        place = self.inspector.memory_at(change.address, 1, size)
+        if size not in (1, 2, 4, 8):
+            place = place._replace(name=watched.name, element=1)
         old, new = (self.inspector.formatter.text(place._replace(data=data)) for data in change[1:])
         what = f"This changes {place.name}" if backwards else f"{place.name} changed"
         return f"{what} from {old} to {new}."

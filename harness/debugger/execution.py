@@ -301,7 +301,7 @@ class Execution:
             if stop is RunStop.CRASH and not self._at_replacement():
                 return Stop(Reason.SIGNAL, signal_for(self._machine).number)
             if stop is RunStop.FINDING:
-                return Stop(Reason.FINDING, text=str(run.finding))
+                return Stop(Reason.FINDING, text=str(run.finding), culprit=run.finding_address)
             if saves_left and system is self._kernel and stop in (RunStop.SYSCALL, RunStop.TRAP):
                 saves_left -= 1
                 self._save_kernel(system, stop)
@@ -409,4 +409,6 @@ class Execution:
         if stop.signal == SIGNALS["TRAP"]:
             return Stop(Reason.BREAKPOINT, text="Stopped by int3.")
         past = self.run.freeze()
-        return stop._replace(text=str(crash.explain(past)), culprit=Scene(past).culprit)
+        in_library = self.image.is_library(self.rip)  # Elsewhere it may have lost its way.
+        culprit = None if in_library else Scene(past).culprit
+        return stop._replace(text=str(crash.explain(past)), culprit=culprit)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.debugger.execution import Execution
 from harness.explain.backtrace import MAX_CALLS, Call, caller_of, is_python
+from harness.machine.instruction import CALL, RETURN
 from harness.machine.operands import Register
 from harness.machine.registers import RSP
 from harness.observe import handlers
@@ -33,6 +34,9 @@ class Stack:
         rsp, memory = self._execution.rsp, self._execution.memory
         if has_returned:
             return [Frame(self._name(rip), rip, None)]
+        done = self._execution.instruction(rip) if rip != self._execution.rip else None
+        if done and done.flow in (CALL, RETURN):  # It is to blame, and has moved rsp already.
+            rsp += 8 if done.flow == CALL else -8
         if not memory.region(rsp):  # It has run off the stack's end.
             rsp = next((region.start for region in memory.regions if region.start > rsp), rsp)
         return self._from(rip, rsp)
@@ -60,7 +64,7 @@ class Stack:
         stack = memoryview(self._execution.memory.peek(rsp, LIBRARY_STACK_BYTES))
         first: list[Frame] = []
         for index, word in enumerate(stack[: len(stack) & -8].cast("Q")):
-            if image.is_library(word) or not image.lines.at(word - 1):
+            if image.is_library(word - 1) or not image.lines.at(word - 1):
                 continue
             call = self._routines.call_before(word)
             if call and (call.target is None or image.is_library(call.target)):

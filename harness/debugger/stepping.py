@@ -56,6 +56,12 @@ class Stepping:
     def _has_source(self, address: int) -> bool:
         return self._sources.line_at(address) is not None
 
+    def _is_in_library_call(self) -> bool:
+        rip = self._execution.rip
+        if self._has_source(rip) or not self._execution.image.is_library(rip):
+            return False
+        return any(self._has_source(frame.address) for frame in self._stack.frames(rip))
+
     # Forwards
 
     def instruction(self, over: bool) -> Stop:
@@ -74,6 +80,8 @@ class Stepping:
 
     def line(self, over: bool) -> Stop:
         execution, sources = self._execution, self._sources
+        if self._is_in_library_call():
+            return self._to_source(over)
         line = None if execution.waiting else sources.line_at(execution.rip)
         while True:
             stop = self.instruction(over)
@@ -89,7 +97,7 @@ class Stepping:
     def _to_source(self, over: bool) -> Stop:
         """Run until the library returns to the user's code, or calls it back."""
         execution = self._execution
-        top = execution.memory.peek(execution.rsp, 8)
+        top = execution.memory.peek(execution.rsp, 8)  # the return address, at a routine's entry
         sites = [frame.address for frame in self._stack.frames(execution.rip)[1:]]
         calls = (execution.instruction(site) for site in sites)
         goals = [int.from_bytes(top, "little"), *(call.end for call in calls if call)]
@@ -134,7 +142,8 @@ class Stepping:
 
     def line_back(self, over: bool) -> Stop:
         execution, sources = self._execution, self._sources
-        to_source = self._has_source(execution.rip) or not execution.run.running
+        has_ended = not execution.run.running
+        to_source = self._has_source(execution.rip) or has_ended or self._is_in_library_call()
         stop = self.instruction_back(over)
         if stop.reason is Reason.STEP and to_source and not self._has_source(execution.rip):
             stop = self.back_to_source(self._triggers())

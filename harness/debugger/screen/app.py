@@ -40,7 +40,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
     def __init__(self, debugger: Debugger, message: str = "", run_at_once: bool = False) -> None:
         super().__init__()
         self.debugger, self.worker = debugger, Worker(debugger)
-        self.view = View(debugger, level=debugger.own_level)
+        self.view = View(debugger, level=debugger.shown_level)
         self.panes = Panes(self.view)
         self._commands = Commands(self.panes, self)
         self._title_bar = bars.TitleBar(self._seek)
@@ -94,7 +94,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
         if panes.terminal.typing:
             panes.activate(panes.code)
         self.view.busy = panes.terminal.typing = False
-        self.view.level, self._arrived = debugger.own_level, True
+        self.view.level, self._arrived = debugger.shown_level, True
         with self._reporting():
             self._report = command.result().text
         self.view.reparse()

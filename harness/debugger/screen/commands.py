@@ -71,10 +71,9 @@ class Commands:
             by_line = key != "i" and not code.disassembles
             return partial(debugger.step, key == "n", backwards, by_line)
         if key == "f":
+            level = self._view.level  # From inside a library call, it returns to that line.
             return partial(
-                debugger.step_out,
-                backwards,
-                self._view.level if self._view.level != debugger.own_level else 0,
+                debugger.step_out, backwards, 0 if level == debugger.own_level else level
             )
         if key == "t" and code.where is not None:
             return partial(debugger.run_to, code.where, backwards)
@@ -155,8 +154,11 @@ class Commands:
 
     def _ask_new_value(self, value: Value) -> None:
         def store(text: str) -> None:
+            execution = self._debugger.execution
+            had_future = execution.now < execution.furthest
             self._debugger.edit(value, text)
-            self._view.level = self._debugger.own_level
+            self._view.level = self._debugger.shown_level
+            self._front.tell("The run now goes on afresh from here." if had_future else "")
 
         self._ask(f"{value.name} =", store)
 

@@ -78,7 +78,9 @@ def test_from_a_crash_back_to_its_cause(on_screen):
         screen.press("v pagedown")
         await screen.shows("Last instructions")
         screen.press("escape o enter")
-        await screen.shows("REWOUND", r"23 ▶ +mov dword", r"count becomes 0\. It was 4", r"count +4")
+        await screen.shows(
+            "REWOUND", r"23 ▶ +mov dword", r"count becomes 0\. It was 4", r"count +4"
+        )
         screen.press("o enter")
         await screen.shows(r"24 ▶ +add rdi, 4", "rdi becomes count")
         screen.press("e rdi enter &curved enter c")

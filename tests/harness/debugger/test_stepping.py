@@ -98,6 +98,14 @@ def test_a_rep_is_one_step_and_one_hit(tmp_path):
 def test_the_library_is_passed_and_its_callbacks_are_not():
     with debugging(GREET, given=b"4\n") as debugger:
         assert line(debugger) == "push rbx"
+        run_to(debugger, "call scanf")
+        for backwards, text in ((True, "call scanf"), (False, "lea rdi, [list]")):
+            for _ in range(30):
+                debugger.step(by_line=False)
+            assert [frame.name for frame in debugger.frames] == ["scanf", "main"]
+            assert (debugger.shown_level, debugger.own_level) == (0, 1)
+            debugger.step(backwards=backwards)
+            assert line(debugger) == text
         run_to(debugger, "call qsort")
         debugger.step()
         assert (debugger.frames[0].name, debugger.frames[-1].name) == ("compare", "main")
@@ -180,7 +188,7 @@ def test_a_finding_at_a_return_is_shown_at_the_return(tmp_path):
     path = program(tmp_path, "call f\njmp done\nf: inc ebx\nret\ndone:")
     with debugging(path, "--strict") as debugger:
         assert "rbx" in debugger.resume().summary
-        assert line(debugger) == "ret"
+        assert (line(debugger), len(debugger.frames)) == ("ret", 2)
         debugger.origin(debugger.inspector.register("rbx"))
         assert line(debugger) == "f: inc ebx"
 
