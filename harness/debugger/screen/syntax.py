@@ -53,13 +53,14 @@ def _lexer(language: str) -> Any:
 def coloured(line: str, language: str, narrow: bool = False) -> list[Span]:
     """One line. Where the pane is `narrow`, the blanks that align its columns are left out."""
     spans: list[Span] = []
+    shrink = 2 if language == "c" else 4  # of the indentation
     for kind, text in _lexer(language).get_tokens(line[:400].expandtabs(4)):
         style = next(style for family, style in _STYLES if kind in family)
         if language == "c" and style is theme.POINTER:
             style = Style()
         text = text.rstrip("\n")
         if narrow and kind not in token.String:
-            text = _BLANKS.sub(" " if spans else " " * max(2, len(text) // 4), text)
+            text = _BLANKS.sub(" " if spans else " " * max(2, len(text) // shrink), text)
         if (
             spans
             and _WORD.fullmatch(spans[-1][0][-1:] + text[:1])

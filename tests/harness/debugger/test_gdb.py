@@ -126,6 +126,7 @@ def test_a_crash_stops_first_and_kills_afterwards(tmp_path):
     ]
 
 
+@pytest.mark.system
 def test_an_abort_stops_first_too(tmp_path):
     abort = "mov eax, 39\nsyscall\nmov edi, eax\nmov esi, 6\nmov eax, 62\nsyscall"
     path = source(tmp_path, f"global _start\n_start: {abort}\n{EXIT}")
@@ -135,6 +136,7 @@ def test_an_abort_stops_first_too(tmp_path):
     assert stops == ["received", "received", "terminated with"]
 
 
+@pytest.mark.system
 def test_into_a_handler_and_back_out_of_it():
     _, output = session(
         [WORKLOAD.with_name("learner.asm")],
@@ -152,6 +154,7 @@ def test_into_a_handler_and_back_out_of_it():
     assert re.findall(r"=> .*<(.*)>", output) == ["kill+6", "handler"]
 
 
+@pytest.mark.system
 def test_a_signal_from_gdb():
     values, output = session(
         [WORKLOAD.with_name("learner.asm")],
@@ -177,12 +180,14 @@ def test_a_step_gets_past_a_write_to_the_next_instruction(tmp_path):
     assert values == ["2", "1"]
 
 
+@pytest.mark.system
 def test_gdb_is_told_which_program_it_is():
     with debugged(WORKLOAD) as (_, gdb):
         del gdb[2]
         assert "fib in section" in run_gdb(gdb, "break *fib", "continue", "info symbol $pc")
 
 
+@pytest.mark.system
 def test_ctrl_c_and_then_backwards(tmp_path):
     hello = "mov eax, 1\nmov edi, 1\nmov rsi, rsp\nmov edx, 1\nsyscall"
     path = source(tmp_path, f"global _start\n_start: {hello}\n.l: inc rbx\njmp .l\n{EXIT}")
@@ -199,6 +204,7 @@ def test_ctrl_c_and_then_backwards(tmp_path):
     assert later == earlier + 1
 
 
+@pytest.mark.system
 def test_back_through_a_recorded_game(tmp_path):
     command("run", "--size", "40x12", "--keys", "enter d*3 w*200", "--record", tmp_path / "r")
     angle = "*(long *)&player_angle"
@@ -211,12 +217,14 @@ def test_back_through_a_recorded_game(tmp_path):
     assert "game_main" in output
 
 
+@pytest.mark.system
 def test_detaching_lets_it_run_on():
     with debugged(WORKLOAD) as (server, gdb):
         run_gdb(gdb, "stepi 9", "reverse-stepi", "detach")
         assert server.wait(60) == 3
 
 
+@pytest.mark.system
 def test_it_listens_on_loopback_and_drops_what_is_not_gdb():
     with debugged(WORKLOAD) as (server, gdb):
         host, port = gdb[-3].split()[-1].split(":")

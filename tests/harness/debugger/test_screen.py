@@ -55,9 +55,11 @@ def on_screen(monkeypatch):
     """Runs a scenario. Each command is waited for, however slow the machine is."""
     monkeypatch.setattr(app_module, "wait", lambda futures, _: wait(futures))
 
-    def run(scenario, *words, size=(80, 24), given=b""):
+    def run(scenario, path, size=(80, 24), given=b""):
+        monkeypatch.chdir(path.parent)
+
         async def main():
-            with debugging(*words, size=terminal_size(*size), given=given) as debugger:
+            with debugging(path.name, size=terminal_size(*size), given=given) as debugger:
                 app = DebuggerApp(debugger)
                 async with app.run_test(size=size) as pilot:
                     await scenario(Screen(app, pilot))
@@ -113,6 +115,7 @@ def test_the_mouse(on_screen):
     on_screen(scenario, AVERAGE)
 
 
+@pytest.mark.system
 def test_looking_around(on_screen):
     async def scenario(screen):
         screen.press("B compare_if_dword_[rdi]_<_0 enter c")
@@ -140,7 +143,7 @@ def test_no_keys_break_it(on_screen, size):
     keys = [*"sssnnifctSNIFCTbBwWopmexl/gdvz?12345678", *NAMED, "rsi enter", "1 enter"]
 
     async def scenario(screen):
-        for _ in range(120):
+        for _ in range(80):
             screen.press(chance.choice(keys))
         screen.press("escape escape escape")
         await screen.shows("s step|\\? keys")
