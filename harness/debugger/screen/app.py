@@ -91,6 +91,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
         assert command is not None
         panes, debugger = self.panes, self.debugger
         self._ticker.pause()
+        debugger.transcript.show(debugger.execution.now)  # in case a tick has just drawn more
         if panes.terminal.typing:
             panes.activate(panes.code)
         self.view.busy = panes.terminal.typing = False
@@ -110,7 +111,8 @@ class DebuggerApp(App[None], inherit_bindings=False):
                 self.press(*self._typed_ahead.popleft())
             return
         terminal = debugger.terminal
-        debugger.transcript.show(debugger.execution.now)
+        if debugger.execution.now >= debugger.execution.furthest:  # It is not searching the past.
+            debugger.transcript.show()
         if terminal.has_waited and terminal.keyboard_taken and not panes.terminal.typing:
             panes.terminal.typing = True
             self._typed_ahead.clear()
