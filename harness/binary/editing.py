@@ -76,6 +76,9 @@ class ElfFile:
                 offset = self._add_string(strings, new_names[symbol.name])
                 struct.pack_into("<I", self._data, symbol.position, offset)
 
+    def set_value(self, symbol: RawSymbol, value: int) -> None:
+        struct.pack_into("<Q", self._data, symbol.position + 8, value)
+
     def add_section(self, name: str, contents: bytes) -> None:
         """Add a section that is not loaded, so that the program runs as it did."""
         self.sections.append(SectionHeader(self._add_string(self._names, name), SHT_PROGBITS))

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.binary import facts
 from harness.binary.editing import ElfFile
 from harness.binary.tables import SHN_UNDEF
-from harness.build.linkmap import placed_sections
+from harness.build.linkmap import Placed, placed_sections
 from harness.build.notes import Place
 from harness.build.objects import SHF_ALLOC, SHF_EXECUTE, STB_LOCAL, Unit
 
@@ -26,10 +26,10 @@ def annotated(
     found = facts.Facts(
         [*map(str, sources)], [*map(str, readable)], [], [], [], [*imports], [], [], {}, {}, {}
     )
-    addresses: dict[str, dict[str, int]] = {name: {} for name in units}
-    for section in placed_sections(link_map, units):
-        addresses[section.file][section.section] = section.address
-    placed = [_PlacedUnit(unit, addresses[name]) for name, unit in units.items()]
+    parts: dict[str, list[Placed]] = {name: [] for name in units}
+    for part in placed_sections(link_map, units):
+        parts[part.file].append(part)
+    placed = [_PlacedUnit(unit, parts[name]) for name, unit in units.items()]
     exported = {name: each for each in placed for name in each.exported}
     files: dict[str, int] = {}
     for each in placed:
@@ -45,8 +45,9 @@ def annotated(
 class _PlacedUnit:
     """An object file, with the addresses that the linker gave its sections."""
 
-    def __init__(self, unit: Unit, addresses: Mapping[str, int]) -> None:
-        self._notes = unit.notes
+    def __init__(self, unit: Unit, parts: Sequence[Placed]) -> None:
+        self._notes, self._parts = unit.notes, parts
+        addresses = {part.section: part.address for part in parts}
         file = ElfFile(unit.data)
         names = file.section_names()
         self._sections = {
@@ -66,12 +67,15 @@ class _PlacedUnit:
                     self.exported.append(symbol.name)
 
     def add_ranges(self, found: facts.Facts) -> None:
-        for section in self._sections.values():
-            span = (section.address, section.address + section.size)
+        for part in self._parts:
+            section = self._sections.get(part.section)
+            if section is None and part.section != "COMMON":  # the place of `.comm` variables
+                continue
+            span = (part.address, part.address + part.size)
             found.own_ranges.append(span)
             if self._is_compiled:
                 found.compiled_ranges.append(span)
-            if section.flags & SHF_EXECUTE and not self._notes.code:
+            if section and section.flags & SHF_EXECUTE and not self._notes.code:
                 found.dwarf_ranges.append(span)
 
     def add_variables(self, found: facts.Facts, exported: Mapping[str, _PlacedUnit]) -> None:

@@ -40,7 +40,7 @@ OTHER_FORMATS = {
 
 _MEMBER_HEADER = struct.Struct("16s32x10s2x")
 _R_X86_64_PC32 = 2
-_SHT_LLVM_DEPENDENT_LIBRARIES = 0x6FFF_4C04
+_SHT_DEPENDENT_LIBRARIES, _SHN_COMMON = 0x6FFF_4C04, 0xFFF2
 
 
 class Unit:
@@ -56,7 +56,7 @@ class Unit:
             self._check_format()
             file = ElfFile(data)
             file.section_names()
-            self._drop_named_libraries(file)
+            self._mend_for_lld(file)
             for symbol in file.symbols():
                 if symbol.section == SHN_UNDEF:
                     if symbol.binding == STB_GLOBAL:  # A weak name may stay undefined.
@@ -68,12 +68,17 @@ class Unit:
         except (ValueError, IndexError, OverflowError, struct.error):
             raise BuildError(f"{origin} is a truncated or damaged object file") from None
 
-    def _drop_named_libraries(self, file: ElfFile) -> None:
-        """LLD would read any file that `#pragma comment(lib, ...)` names, and quote it."""
-        for index, section in enumerate(file.sections):
-            if section.kind == _SHT_LLVM_DEPENDENT_LIBRARIES:
-                file.sections[index] = section._replace(kind=SHT_PROGBITS)
-                self.data = file.to_bytes()
+    def _mend_for_lld(self, file: ElfFile) -> None:
+        """LLD refuses a `common` with no alignment, which NASM writes. And it would read any file
+        that `#pragma comment(lib, ...)` names, and quote it."""
+        unaligned = [s for s in file.symbols() if s.section == _SHN_COMMON and not s.value]
+        for symbol in unaligned:
+            file.set_value(symbol, 1)
+        naming = [i for i, s in enumerate(file.sections) if s.kind == _SHT_DEPENDENT_LIBRARIES]
+        for index in naming:
+            file.sections[index] = file.sections[index]._replace(kind=SHT_PROGBITS)
+        if unaligned or naming:
+            self.data = file.to_bytes()
 
     def _check_format(self) -> None:
         for magic, what in OTHER_FORMATS.items():

@@ -30,10 +30,10 @@ def test_a_program_that_needs_no_library_gets_none_and_needs_no_compiler(monkeyp
 
 
 def test_the_library_is_told_from_the_users_code(compiler):
-    image = open_image(write("a.asm", PUTS + "index: dd 0\nsection .text\nstrlen: ret"))
+    image = open_image(write("a.asm", PUTS + "index: dd 0\ncommon z 8\nsection .text\nstrlen: ret"))
     symbols = image.symbols
     assert image.user_entry == symbols["main"].address != image.entry
-    assert [each.name for each in symbols.variables] == ["text", "index"]
+    assert [each.name for each in symbols.variables] == ["text", "index", "z"]
     assert [each.name for each in symbols.outer if each.code and not each.library] == [
         "main",
         "strlen",
