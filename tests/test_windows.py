@@ -179,16 +179,29 @@ def test_a_build_reads_nothing_from_elsewhere_and_is_stopped_in_time(windows, tm
     assert "c.asm was stopped after 2 s" in printed
 
 
+ON_A_SHARE = r"""
+import os
+from harness.linux import sandbox, settings
+os.path.realpath = os.path.abspath  # Wine would turn the share into its drive Z:.
+work = r"\\server\share\work"
+name = sandbox.guest_name(work)
+box = sandbox.Sandbox(work, settings.Settings())
+print(name, open(box.resolve("C:\\", name + "/file", sandbox.READ)).read())
+for other in (name + "/../secret", "/UNC/elsewhere/share/file"):
+    try:
+        box.resolve(work, other, sandbox.READ)
+    except sandbox.Refusal:
+        print("refused")
+"""
+
+
 def test_a_folder_on_a_network_share_has_a_name_in_the_guest(windows, tmp_path):
-    share = windows.folder / "prefix/dosdevices/unc/server"
-    share.mkdir(parents=True)
-    (share / "share").symlink_to(tmp_path)
-    (tmp_path / "work").mkdir()
-    (tmp_path / "work/file").write_text("found")
-    shutil.copy(need("busybox"), tmp_path)
-    command = ["-m", "harness", "run", "busybox", "--cwd", r"\\server\share\work", "--", "sh", "-c"]
-    script = 'pwd -P; read -r text < "$PWD/file"; echo $text'
-    assert windows.run(*command, script, cwd=tmp_path) == "/UNC/server/share/work\nfound\n"
+    work = windows.folder / "prefix/dosdevices/unc/server/share/work"
+    work.mkdir(parents=True)
+    (work / "file").write_text("found")
+    (tmp_path / "run.py").write_text(ON_A_SHARE)
+    printed = windows.run("run.py", cwd=tmp_path)
+    assert printed == "/UNC/server/share/work found\nrefused\nrefused\n"
 
 
 def test_a_mistake_is_shown_with_its_file_and_line(windows, tmp_path, copier):

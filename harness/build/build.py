@@ -49,8 +49,9 @@ def _resolved(paths: Sequence[Path]) -> tuple[Path, ...]:
 
 
 @functools.cache
-def _own_version() -> str:
+def _own_version() -> list[tuple[str, int, int]]:
     """The code that builds decides what comes out, so it belongs in the cache's key."""
     here = Path(__file__).parent
-    modules = sorted([*here.glob("*.py"), *here.with_name("binary").glob("*.py")])
-    return cache.digest(b"".join(map(Path.read_bytes, modules)))
+    modules = [*os.scandir(here), *os.scandir(here.with_name("binary"))]
+    found = [(each.name, each.stat()) for each in modules if each.name.endswith(".py")]
+    return sorted((name, status.st_size, status.st_mtime_ns) for name, status in found)
