@@ -41,16 +41,17 @@ endstruc
 
 table play_commands
     command KEY_SPACE, key_shoot
-    command KEY_MOUSE_LEFT, key_shoot
-    command 'e', key_use
-    command KEY_MOUSE_RIGHT, key_use
     command 'f', key_swap
     command KEY_TAB, key_swap
-    command KEY_MOUSE_MIDDLE, key_swap
     command '1', key_pistol
-    command KEY_WHEEL_UP, key_pistol
     command '2', key_shotgun
+.others:                                    ; those above let a walk go on
+    command KEY_MOUSE_LEFT, key_shoot
+    command KEY_MOUSE_MIDDLE, key_swap
+    command KEY_WHEEL_UP, key_pistol
     command KEY_WHEEL_DOWN, key_shotgun
+    command KEY_MOUSE_RIGHT, key_use
+    command 'e', key_use
     command 'p', key_pause
     command 'm', key_minimap
     command 'v', key_look
@@ -199,14 +200,15 @@ proc take_event, rbx
 .set_flag:
     mov     edi, [rsi + Command.flag]
     mov     byte [rdi], 1
-    cmp     key.b, KEY_SPACE
-    jne     .done
+    cmp     esi, play_commands.others
+    jae     .done
 .carry:
     call    carry_movement
 .done:
 endproc
 
-; A turn or a shot ends the auto-repeat of a walk, though the player still holds its key.
+; A turn, a shot or a change of weapon ends the auto-repeat of a walk, though the player still
+; holds its key.
 proc carry_movement, rbx
     mov     ebx, AXIS_TURN - 1
 .key:

@@ -59,7 +59,9 @@ proc menu_key
     mov     eax, MENU_START
     cmp     dil, 'e'
     jne     .done
-    add     al, [editor_exists]             ; MENU_EDIT
+    cmp     byte [editor_exists], 0
+    je      .done
+    mov     eax, MENU_EDIT
 .done:
     return
 

@@ -10,9 +10,9 @@ public typed_name, typed_text, trim_typed_text, begin_title, switch_field, end_t
 public rub_out, type_character
 public editor_mouse, mouse_is_down, end_stroke
 ; paint.asm and history.asm
-public editor_cursor, editor_anchor, editor_brush, paint_at_cursor, paint_fill, paint_room, shift_map
-public history_now, history_current, history_commit, history_keep, history_revert, history_move
-public level_matches
+public editor_cursor, editor_anchor, editor_brush, paint_at_cursor, paint_fill, paint_room
+public shift_map, history_now, history_current, history_commit, history_keep, history_revert
+public history_move, level_matches
 ; storage.asm
 public editor_save, editor_restore, forget_restoring, editor_has_changes
 public ask_for_name, save_if_name_is_free, save_under_typed_name

@@ -60,7 +60,7 @@ proc line_is_clear, rbx, rbp
     neg     rows.d
     neg     step_y.d
 .begin:
-    alias   lead, rdi                       ; below 0 while the next column is nearer than the next row
+    alias   lead, rdi                       ; below 0 if a column is crossed before a row
     imul    lead.d, ecx
     imul    esi, edx
     sub     lead.d, esi

@@ -56,8 +56,10 @@ endproc
 ; Take health: half of the damage on easy, and half as much again on hard.
 ; in:   edi, esi = the x and y that it comes from; edx = damage
 leaf hurt_player
-    mov     [hurt_x], edi
-    mov     [hurt_y], esi
+    movsxd  rdi, edi                        ; it may lie off the map
+    movsxd  rsi, esi
+    mov     [hurt_x], rdi
+    mov     [hurt_y], rsi
     mov     byte [hurt_timer], HURT_FLASH_TICKS
     mov     byte [hurt_mark_timer], HURT_MARK_TICKS
     mov     eax, [difficulty]

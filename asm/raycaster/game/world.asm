@@ -47,7 +47,8 @@ table tile_sprites, (TILE_LIGHT - TILE_BARREL) * 2
     db      SPRITE_KEY, LOCK_GOLD, SPRITE_KEY, LOCK_RED, SPRITE_KEY, LOCK_BLUE
     db      SPRITE_ENEMY, BREED_GRUNT, SPRITE_ENEMY, BREED_JACKAL
     db      SPRITE_ENEMY, BREED_CASTER, SPRITE_ENEMY, BREED_BOSS
-    db      SPRITE_SUPPLY, SUPPLY_HEALTH, SPRITE_SUPPLY, SUPPLY_SHELLS, SPRITE_SUPPLY, SUPPLY_SHOTGUN
+    db      SPRITE_SUPPLY, SUPPLY_HEALTH, SPRITE_SUPPLY, SUPPLY_SHELLS
+    db      SPRITE_SUPPLY, SUPPLY_SHOTGUN
 endtable
 
 ; Begin the current level afresh.
@@ -82,9 +83,11 @@ proc init_game, rbx
     inc     ebx
     cmp     ebx, MAP_CELLS
     jb      .cell
+    mov     edi, NOTICE_FIND_ALL
+    cmp     dword [exit_count], 0
+    je      .announce
     mov     edi, NOTICE_FIND_EXIT
-    cmp     dword [exit_count], 1
-    sbb     edi, 0                          ; NOTICE_FIND_ALL if there is none
+.announce:
     call    announce
     tail_call update_lights
 endproc after_jump

@@ -19,7 +19,7 @@ endtable
 
 table unlit_colours, (SKY - FIRST_UNLIT) * 4
     dd      0x000000, 0x121212, 0x8787AF, 0xB2B2B2, 0xFFFFFF     ; black, panel, frame, grey, white
-    dd      0x5FFF5F, 0x5FD7FF, 0x870000, 0xD70000, 0xFF5F5F     ; green, cyan, the reds
+    dd      0x5FFF5F, 0x870000, 0xD70000, 0xFF5F5F               ; green, the reds
     dd      0xD78700, 0xFFD700, 0xFFFF5F, 0xFFFFD7               ; the gold key
     dd      0xAF0000, 0xFF3030, 0xFF8787, 0xFFD7D7               ; the red
     dd      0x005FD7, 0x00AFFF, 0x87D7FF, 0xD7FFFF               ; the blue

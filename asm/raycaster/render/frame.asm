@@ -217,7 +217,8 @@ leaf changes_find
     jz      .marked
     mov     eax, [hurt_y]
     shl     rax, 32
-    or      rax, [hurt_x]
+    mov     ecx, [hurt_x]
+    or      rax, rcx
 .marked:
     mov     [hit_mark], rax
     cmp     qword [gun_fire_timer], GUN_CYCLE_TICKS - GUN_FLASH_TICKS

@@ -88,11 +88,10 @@ FRAME               equ BLACK + 2
 GREY                equ BLACK + 3
 WHITE               equ BLACK + 4
 GREEN               equ BLACK + 5
-CYAN                equ BLACK + 6
-DARK_RED            equ BLACK + 7
-RED                 equ BLACK + 8
-PINK                equ BLACK + 9
-KEY_METAL           equ BLACK + 10              ; KEY_TONES for each LOCK_*, from dark to light
+DARK_RED            equ BLACK + 6
+RED                 equ BLACK + 7
+PINK                equ BLACK + 8
+KEY_METAL           equ BLACK + 9               ; KEY_TONES for each LOCK_*, from dark to light
 KEY_TONES           equ 4
 %define KEY_INK(lock) (KEY_METAL + KEY_TONES * (lock) + 1)
 FIRE                equ KEY_METAL + LOCKS * KEY_TONES              ; 5 tones, from red to near white

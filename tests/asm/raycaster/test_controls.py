@@ -91,7 +91,7 @@ def test_repeats_walk_at_full_speed_and_stop_within_a_fifth_of_a_second(player, 
     assert player.walks(*rest(12)) == [True] * 8 + [False] * 4
 
 
-@pytest.mark.parametrize("other", ["d", LEFT, " "])
+@pytest.mark.parametrize("other", ["d", LEFT, " ", "f"])
 def test_a_repeating_walk_goes_on_through_turns_and_shots(player, other):
     player.play(*repeats("w", 4))
     assert all(player.walks(other, *rest(35), *repeats(other, 4), other))

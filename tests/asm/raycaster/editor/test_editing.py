@@ -158,6 +158,14 @@ def test_what_keeps_a_level_from_being_won(edit):
 def test_random_keys_leave_a_draft_that_saves_as_it_stands(edit, path):
     keys = [*"rfuyg#b+oke*>x.$?(z", "enter", "space", "tab", "shift-right", "shift-down"]
     keys += ["up", "down", "left", "right"] * 4
+    keys += [
+        "click@3,2",
+        "hold-click@0,6",
+        "drag@28,1",
+        "release-click",
+        "right-click",
+        "wheel-down",
+    ]
     chance, program = random.Random(3), harness.load("baremetal")
     game = edit(size=(30, 10), strict=True)
     for _ in range(4):

@@ -133,6 +133,14 @@ def test_a_casters_fireball_hurts_unless_one_tap_dodges_it(sidestep, health):
     assert distance(world, world.enemies[0]) > 4 * 256
 
 
+def test_a_hit_may_be_marked_as_coming_from_off_the_map():
+    world = World(">")
+    world.position = 310, 384
+    world.program.array("missiles", "Missile")[0] = {"x": 260, "y": 384, "type": 9, "step_x": 20}
+    world.tick()
+    assert (world["hurt_x"], world["hurt_y"]) == (280 - 16 * 20, 384)
+
+
 def test_a_closed_door_stops_a_fireball():
     world = World(">+...C", strict=False)
     world.use()
