@@ -10,13 +10,14 @@ FRAME = SECOND // 60
 
 
 class Console(ABC):
-    """Keys come raw: echo and line editing are the guest kernel's, and so alike on every host."""
+    """A console delivers raw keys. The guest's kernel does the echo and the line editing, so those
+    are the same on every host."""
 
     #: Which of the three streams are the terminal.
     terminals = (False, False, False)
     #: Whether they are the host's descriptors 0, 1 and 2, which may be files that can seek.
     hosted = True
-    #: Those that were closed before the start.
+    #: The streams that were already closed when the harness started.
     closed: tuple[int, ...] = ()
     #: Whether time passes while the guest computes.
     real_time = True
@@ -28,9 +29,9 @@ class Console(ABC):
         self.signals: list[str] = []
         #: Whether a line feed on the terminal also returns the carriage.
         self.newlines = True
-        #: Whether the guest has shown an interest in the keyboard.
+        #: Whether the guest has begun to use the keyboard, so that the host's is now in raw mode.
         self.keyboard_taken = False
-        #: What was typed, and echoed by the host, before that. The kernel empties it.
+        #: What the host had read and echoed before raw mode began. The kernel empties it.
         self.typed_ahead = b""
 
     @abstractmethod
@@ -51,12 +52,12 @@ class Console(ABC):
 
     @abstractmethod
     def write(self, stream: int, data: bytes, block: bool = True) -> int:
-        """How much was taken. With `block`, it waits a little for room."""
+        """Returns how many bytes were written. With `block`, waits a short time for room."""
 
     @abstractmethod
     def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
-        """Until the deadline, a signal, input if `reading`, or room in the stream `writing`.
-        It may return sooner, and does within a tenth of a second."""
+        """Wait for the deadline, a signal, input if `reading`, or room in the stream `writing`.
+        The wait may end sooner, and never lasts more than a tenth of a second."""
 
     def writable(self, stream: int) -> bool:
         return True
@@ -68,20 +69,20 @@ class Console(ABC):
         self.newlines = newlines
 
     def note(self, text: str) -> None:
-        """One line of the harness's own, on standard error."""
+        """Print a message from the harness, such as a denied file access, on standard error."""
         end = "\n" if self.newlines or not self.terminals[STDERR] else "\r\n"
         line = f"harness: {text}{end}".encode()
         while line and not self.signals:
             line = line[self.write(STDERR, line) :]
 
-    # A back end overrides those of the rest that mean something to it.
+    # The methods below do nothing, unless a subclass needs them to.
 
     def polled(self) -> None:
         """The guest asked for the time or for input without waiting."""
         return
 
     def advance(self, nanoseconds: int) -> None:
-        """The guest has computed for so long, by its count of instructions."""
+        """Add the time that the guest has spent computing, estimated from its instructions."""
         return
 
     def resized(self, columns: int, rows: int) -> None:

@@ -36,11 +36,12 @@ def _is_pipe(stream: int) -> bool:
 
 
 class PosixConsole(Console):
-    """The terminal is left alone until the guest takes the keyboard or the line feeds."""
+    """The terminal keeps its settings until the guest reads keys or changes how lines end."""
 
     def __init__(self) -> None:
         super().__init__()
-        while (spare := os.open(os.devnull, os.O_RDWR)) <= STDERR:  # or our own files would be them
+        # Fill any closed standard stream, or a file that the harness opens would get its number.
+        while (spare := os.open(os.devnull, os.O_RDWR)) <= STDERR:
             self.closed += (spare,)
         os.close(spare)
         self.terminals = (os.isatty(STDIN), os.isatty(STDOUT), os.isatty(STDERR))
@@ -50,9 +51,9 @@ class PosixConsole(Console):
         self._original: list[Any] | None = None
         self._modes = Modes()
         self._writers = [self._writer_for(stream) for stream in (STDIN, STDOUT, STDERR)]
-        self._alarm, self._bell = os.pipe()
-        os.set_blocking(self._bell, False)
-        self._old_bell = signal.set_wakeup_fd(self._bell, warn_on_full_buffer=False)
+        self._wakeup_reader, self._wakeup_writer = os.pipe()
+        os.set_blocking(self._wakeup_writer, False)
+        self._old_wakeup = signal.set_wakeup_fd(self._wakeup_writer, warn_on_full_buffer=False)
         numbers = (getattr(signal, f"SIG{name}") for name in FORWARDED)
         self._handlers = {
             number: signal.signal(number, self._on_signal)
@@ -92,7 +93,7 @@ class PosixConsole(Console):
             raise
 
     def write(self, stream: int, data: bytes, block: bool = True) -> int:
-        """It never sticks, so that signals, timers and limits work behind a stalled reader."""
+        """A write never blocks for long, so signals, timers and limits survive a stalled reader."""
         attempt = self._writers[stream]
         taken = attempt(stream, data)
         while block and taken < len(data) and not self.signals:
@@ -111,7 +112,7 @@ class PosixConsole(Console):
         return self._write_pipe if NO_WAIT else self._write_pieces
 
     def _write_pipe(self, stream: int, data: bytes | memoryview) -> int:
-        """Other processes share its flags, so it must stay blocking."""
+        """Write without blocking or setting O_NONBLOCK, which other processes would see too."""
         try:
             return os.pwritev(stream, (data,), -1, NO_WAIT)
         except BlockingIOError:
@@ -123,7 +124,7 @@ class PosixConsole(Console):
             return self._write_pieces(stream, data)
 
     def _write_pieces(self, stream: int, data: bytes | memoryview) -> int:
-        """A pipe that is ready has room for PIPE_BUF bytes."""
+        """Write PIPE_BUF bytes at a time: a pipe that is ready has room for that many."""
         taken = 0
         try:
             while taken < len(data) and select.select((), (stream,), (), 0)[1]:
@@ -148,15 +149,18 @@ class PosixConsole(Console):
         seconds = LONGEST_WAIT
         if deadline is not None:
             seconds = max(0, min(seconds, (deadline - self.now()) / SECOND))
-        readers = [self._alarm, STDIN] if reading else [self._alarm]
+        readers = [self._wakeup_reader, STDIN] if reading else [self._wakeup_reader]
         writers = [] if writing is None else [writing]
-        if not self.signals and self._alarm in select.select(readers, writers, [], seconds)[0]:
-            os.read(self._alarm, 4096)
+        if (
+            not self.signals
+            and self._wakeup_reader in select.select(readers, writers, [], seconds)[0]
+        ):
+            os.read(self._wakeup_reader, 4096)
 
     def take_keyboard(self) -> None:
         first = self.terminals[STDIN] and not self.keyboard_taken
         super().take_keyboard()
-        # Whole lines first: once the mode has changed, an end of file can no longer be told.
+        # Read the finished lines first: in raw mode an end of file can no longer be recognised.
         while (
             first
             and len(self.typed_ahead) < TYPED_AHEAD
@@ -211,6 +215,6 @@ class PosixConsole(Console):
         self._restore()
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
-        signal.set_wakeup_fd(self._old_bell)
-        os.close(self._alarm)
-        os.close(self._bell)
+        signal.set_wakeup_fd(self._old_wakeup)
+        os.close(self._wakeup_reader)
+        os.close(self._wakeup_writer)

@@ -103,7 +103,7 @@ class ScriptConsole(VirtualConsole):
             self._size = columns, rows
 
     def readable(self) -> bool:
-        """A frame's key is typed when the guest first looks or waits, and so after its set-up."""
+        """A frame's key arrives when the guest first polls or waits, and so after its set-up."""
         frame = self.time // FRAME
         if self.script and frame >= self._next_key:
             self.input += self.script.popleft()

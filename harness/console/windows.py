@@ -58,7 +58,7 @@ class WindowsConsole(Console):
         self._configure()
 
     def _on_control(self, event: int) -> bool:
-        """Runs on a thread of its own. If the window is closing, returning ends the process."""
+        """Windows calls this on a new thread, and if the window is closing exits on its return."""
         self.signals.append(SIGNALS.get(event, "HUP"))
         kernel32.SetEvent(self._alarm)
         if event not in SIGNALS:
