@@ -20,7 +20,7 @@ ORIGINAL = {
 }
 ORIGINAL_STRIPPED = 32_264
 #: How many times fewer than the original's.
-TARGETS = {
+TARGETS: dict[str, dict[str, tuple[float, ...]]] = {
     "pixels": {"bytes": (100, 2, 1.5), "instructions": (3, 1.5, 1.5)},
     "blocks": {"bytes": (100, 5, 3), "instructions": (3, 3, 3)},
 }

@@ -19,7 +19,7 @@ variable status_shown, Status_size
 
 table notices                               ; from NOTICE_FIND_ALL on
     db      " Find every key. Leave nothing alive. ", 0
-    db      " Find the exit. ", 0
+    db      " Find the exit, and press E. ", 0
     db      " The exit is sealed while the boss lives. ", 0
     db      " A secret! ", 0
     db      " Needs the gold key. ", 0, " Needs the red key. ", 0, " Needs the blue key. ", 0

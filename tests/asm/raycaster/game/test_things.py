@@ -31,7 +31,7 @@ def test_a_secret_wall_looks_like_its_neighbour_and_opens_once_for_good():
 
 def test_with_an_exit_only_the_exit_wins():
     world = World("$<.K#E")
-    assert notice(world) == "Find the exit."
+    assert notice(world) == "Find the exit, and press E."
     world["keys_held"] = world["enemies_dead"] = 1
     world.tick(8, up=1)
     assert not world["victory_flag"]

@@ -99,7 +99,7 @@ def test_the_bottom_border_shows_the_notice_the_keys_and_the_shells(level):
     def border():
         return view.game.screen.lines[-2].replace("─", "").split()
 
-    assert border() == ["╰", "Find", "the", "exit.", "╯"]
+    assert border() == ["╰", "Find", "the", "exit,", "and", "press", "E.", "╯"]
     view.set(notice_timer=0, key_colours=0b101, has_shotgun=1, weapon=1, shells=7)
     assert border() == ["╰", "GOLD", "BLUE", "SHOTGUN", "shells:07", "╯"]
 
