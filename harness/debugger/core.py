@@ -259,7 +259,7 @@ class Debugger:
     def watch(self, value: Value, reads: bool = False, writes: bool = True) -> Watchpoint:
         if value.address is None:
             raise UsageError(f"only memory can be watched, and {value.name} is not in memory")
-        watched = Watchpoint(value.address, len(value.data), reads, writes, value.name)
+        watched = Watchpoint(value.address, value.size, reads, writes, value.name)
         self.watchpoints.append(watched)
         return watched
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness.debugger.execution import Execution
 from harness.explain.backtrace import MAX_CALLS, Call, caller_of, is_python
-from harness.machine.instruction import CALL, RETURN
+from harness.machine.instruction import CALL, RETURN, Instruction
 from harness.machine.operands import Register
 from harness.machine.registers import RSP
 from harness.observe import handlers
@@ -27,6 +27,7 @@ class Stack:
     def __init__(self, execution: Execution) -> None:
         self._execution = execution
         self._routines = Routines(execution.image, execution.memory)
+        self._code: dict[int, list[Instruction]] = {}
 
     def frames(self, rip: int, has_returned: bool = False) -> list[Frame]:
         """The innermost first. A call of the C library is one frame, and what it does to call
@@ -50,7 +51,7 @@ class Stack:
             call = (
                 None if rip == image.entry else caller_of(image, memory, self._routines, rip, rsp)
             )
-            frames.append(Frame(self._name(rip), rip, call))
+            frames.append(Frame(self._name(self._entry(rip, call) or rip), rip, call))
             if call is None or self._is_outermost(frames[-1]):
                 break
             saved = handlers.interrupted(memory, call.slot) if call.is_signal else None
@@ -75,6 +76,26 @@ class Stack:
                     return frames
                 first = first or frames
         return first
+
+    def _entry(self, rip: int, call: Call | None) -> int | None:
+        """Where the routine began. The nearest label may be only that of a loop inside it."""
+        image = self._execution.image
+        symbol = image.symbols.around(rip)
+        if symbol and symbol.declared:
+            return symbol.address
+        is_direct = call is not None and not image.is_library(call.site)
+        for entry in (call.entry if call and is_direct else None, image.user_entry):
+            if entry and rip in self._routines.body(entry, tail_calls=False):
+                return entry
+        return symbol.address if symbol else None
+
+    def code_of(self, frame: Frame) -> list[Instruction]:
+        """The instructions of its routine, by address."""
+        entry = self._entry(frame.address, frame.call) or frame.address
+        if entry not in self._code:
+            found = map(self._execution.instruction, sorted(self._routines.body(entry, False)))
+            self._code[entry] = [each for each in found if each]
+        return self._code[entry]
 
     def _name(self, address: int) -> str:
         symbol = self._execution.image.symbols.around(address)
@@ -108,7 +129,8 @@ class Stack:
         if call is None:
             return {}
         roles = {call.slot: "signal frame" if call.is_signal else "return address"}
-        body = self._routines.body(call.entry) if call.entry else {}
+        entry = self._entry(frame.address, call)
+        body = self._routines.body(entry) if entry else {}
         for address in sorted(each for each in body if each < frame.address):
             instruction, depth = self._execution.instruction(address), body[address].rsp
             if instruction is None or depth is None or "rsp" not in instruction.uses:

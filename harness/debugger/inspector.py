@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections import deque
 from functools import cached_property, partial
 
@@ -18,10 +19,12 @@ from harness.machine.registers import FLAGS, NAMES, PARTS
 
 GENERAL = ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", *NAMES[8:16])
 MAX_READ = 16 << 20
+LISTED_BYTES = 1 << 20
 REMEMBERED_PAGES = 64
 
 _OTHER_SIZES = {"rip": 8, "rflags": 8, "fs_base": 8, "gs_base": 8, "mxcsr": 4}
 _OTHER_SIZES |= dict.fromkeys(FLAGS, 1)
+_OTHER_SIZES |= {f"mm{n}": 8 for n in range(8)}
 _OTHER_SIZES |= {f"st{n}": X87_BYTES for n in range(8)}
 _OTHER_SIZES |= {f"{kind}mm{n}": size for kind, size in (("x", 16), ("y", 32)) for n in range(16)}
 _REMEMBERED = [*GENERAL, *FLAGS, *(name for name in _OTHER_SIZES if name[:2] in ("st", "ym"))]
@@ -59,10 +62,15 @@ class Inspector:
             self._shapes[symbol.address] = variable_shape(self._execution.image, symbol)
         return self._shapes[symbol.address]
 
-    def variable(self, symbol: Symbol) -> Value:
+    def variable(self, symbol: Symbol, most: int = sys.maxsize) -> Value:
         shape = self._shape(symbol)
-        data = self._memory.peek(symbol.address, min(shape.size, MAX_READ))
-        return Value(symbol.name, data, shape.element, shape.real, symbol.address)
+        data = self._memory.peek(symbol.address, min(shape.size, most))
+        unread = max(0, shape.size - most)
+        return Value(symbol.name, data, shape.element, shape.real, symbol.address, unread=unread)
+
+    def listed(self, symbol: Symbol) -> Value:
+        """As much of a variable as a list can show."""
+        return self.variable(symbol, LISTED_BYTES)
 
     def memory_at(
         self, address: int, count: int = 1, element: int = 0, real: bool = False
@@ -194,7 +202,7 @@ class Inspector:
         peek = self._memory.peek
         pages = {page for page, old in self._old_pages.items() if peek(page, PAGE) != old}
         near = (symbol for symbol in self.variables if symbol.address & -PAGE in pages)
-        return {symbol for symbol in near if self.has_changed(self.variable(symbol))}
+        return {symbol for symbol in near if self.has_changed(self.listed(symbol))}
 
     def try_evaluate(self, expression: Expression) -> Value | str:
         """The value, or why there is none at this moment."""

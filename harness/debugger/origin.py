@@ -18,7 +18,7 @@ RECENT = 48  # So many instructions are looked at one by one. Most values are no
 def go_to_last_write(execution: Execution, value: Value) -> Stop:
     """Stop just before that instruction, or else at the start of the run."""
     if value.address is not None:
-        watched = Watchpoint(value.address, len(value.data), every_write=True)
+        watched = Watchpoint(value.address, value.size, every_write=True)
         stop = execution.backwards(Triggers({}, [watched]))
     else:
         stop = _RegisterSearch(execution, value.register or "").go()

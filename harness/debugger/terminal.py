@@ -24,7 +24,7 @@ class Terminal(Console):
         super().__init__()
         self.terminals = (given is None, True, True)
         self.epoch = time.time_ns()
-        self.has_waited = False  # for a key or for time to pass, since the clock was started
+        self._has_looked = False  # for a key or at the time, since the clock was started
         self._size, self._given = size, given
         self.position = 0  # in the given bytes
         self._typed: deque[int] = deque()
@@ -34,8 +34,13 @@ class Terminal(Console):
 
     # For the debugger
 
+    @property
+    def wants_keys(self) -> bool:
+        """Whether the program reads the keyboard, and is not just computing."""
+        return self.keyboard_taken and self._has_looked
+
     def start_clock(self) -> None:
-        self._started, self.has_waited = time.monotonic_ns(), False
+        self._started, self._has_looked = time.monotonic_ns(), False
 
     def stop_clock(self) -> None:
         self._elapsed, self._started = self.now(), None
@@ -72,11 +77,14 @@ class Terminal(Console):
         return len(data)
 
     def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
-        self.has_waited = True
+        self._has_looked = True
         self._woken.clear()
         if not (self.signals or writing is not None or (reading and self.readable())):
             left = LONGEST_WAIT if deadline is None else (deadline - self.now()) / SECOND
             self._woken.wait(min(left, LONGEST_WAIT))
+
+    def polled(self) -> None:
+        self._has_looked = True
 
     def suspend(self) -> None:
         """There is no shell to return to, so the program goes on."""

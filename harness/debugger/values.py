@@ -34,6 +34,11 @@ class Value(NamedTuple):
     address: int | None = None
     register: str | None = None  # or a flag
     offset: int = 0  # of a lane, in its register
+    unread: int = 0  # the bytes of a large variable that come after `data`
+
+    @property
+    def size(self) -> int:
+        return len(self.data) + self.unread
 
     @property
     def length(self) -> int:
@@ -53,7 +58,7 @@ class Value(NamedTuple):
 
     def overlaps(self, other: Value) -> bool:
         if self.address is not None and other.address is not None:
-            return -len(other.data) < other.address - self.address < len(self.data)
+            return -other.size < other.address - self.address < self.size
         names = self.register, other.register
         return None not in names and len({register(str(name)).whole for name in names}) == 1
 
@@ -65,6 +70,7 @@ class Value(NamedTuple):
             data=self.data[start : start + self.element],
             address=None if self.address is None else self.address + start,
             offset=self.offset + start,
+            unread=0,
         )
 
 

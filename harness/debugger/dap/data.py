@@ -83,9 +83,7 @@ class Data:
         return {name: self._inspector.register(name) for name in names[part]}
 
     def _variables(self, part: slice) -> dict[str, Value]:
-        return {
-            each.name: self._inspector.variable(each) for each in self._inspector.variables[part]
-        }
+        return {each.name: self._inspector.listed(each) for each in self._inspector.variables[part]}
 
     def _stack(self, level: int, part: slice) -> dict[str, Value]:
         debugger = self._debugger

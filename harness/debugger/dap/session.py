@@ -242,7 +242,7 @@ class Session:
         if value.address is None:
             return {"dataId": None, "description": f"{value.name} is not in memory"}
         return {
-            "dataId": f"{value.address} {len(value.data)} {value.name}",
+            "dataId": f"{value.address} {value.size} {value.name}",
             "description": value.name,
             "accessTypes": ["write", "read", "readWrite"],
         }

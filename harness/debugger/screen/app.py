@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
+import re
+import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
@@ -14,7 +18,7 @@ from textual.app import App, ComposeResult
 from textual.geometry import Region
 
 from harness.debugger.core import Debugger
-from harness.debugger.screen import bars, layout, theme
+from harness.debugger.screen import bars, layout, messages, theme
 from harness.debugger.screen.commands import Commands
 from harness.debugger.screen.pane import Keys, Pane, View
 from harness.debugger.screen.panes import Panes
@@ -45,12 +49,12 @@ class DebuggerApp(App[None], inherit_bindings=False):
         self._commands = Commands(self.panes, self)
         self._title_bar = bars.TitleBar(self._seek)
         self._message_bar = bars.Bar(theme.BAR)
-        self._key_bar = bars.KeyBar(lambda key: self.press(key.replace("Tab", "tab")))
+        self._key_bar = bars.KeyBar(self.press)
         self._prompt: Prompt | None = None
         self._notice = message, theme.BAD  # It lasts until the next key.
         self._report = message  # what `v` shows
         self._command: Future[Stop] | None = None
-        self._arrived = True
+        self._arrived = True  # at a stop that the panes have yet to scroll to
         self._typed_ahead: deque[tuple[str, str | None]] = deque(maxlen=TYPED_AHEAD)
         self._run_at_once = run_at_once
         self._shown_version = -1
@@ -60,6 +64,8 @@ class DebuggerApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(FRAME_SECONDS, self._tick, pause=True)
+        if sys.platform != "win32":  # Put the terminal back, too, when told to end.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         self._update()
         if self._run_at_once:
             self.press("c")
@@ -113,7 +119,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
         terminal = debugger.terminal
         if debugger.execution.now >= debugger.execution.furthest:  # It is not searching the past.
             debugger.transcript.show()
-        if terminal.has_waited and terminal.keyboard_taken and not panes.terminal.typing:
+        if terminal.wants_keys and not panes.terminal.typing:
             panes.terminal.typing = True
             self._typed_ahead.clear()
             panes.activate(panes.terminal)
@@ -133,13 +139,12 @@ class DebuggerApp(App[None], inherit_bindings=False):
         if self.panes.terminal.typing and event.key != "ctrl+c":
             self.debugger.terminal.type(typed_bytes(event))
         else:
-            self.press(event.character or "" if event.is_printable else event.key, event.character)
+            printable = event.character if event.is_printable else None
+            self.press(printable or event.key, event.character)
 
     def on_paste(self, event: events.Paste) -> None:
         if self.panes.terminal.typing:
-            self.debugger.terminal.type(
-                event.text.replace("\r\n", "\n").replace("\n", "\r").encode()
-            )
+            self.debugger.terminal.type(re.sub(r"\r?\n", "\r", event.text).encode())
         elif self._prompt:
             self._prompt.press("paste", " ".join(event.text.split()))
             self._update()
@@ -201,7 +206,8 @@ class DebuggerApp(App[None], inherit_bindings=False):
         elif key == "ctrl+c":
             self.tell("The program is not running. q quits.")
         elif key in ("?", "f1", "v"):
-            panes.page.open(self._report or "There is no message." if key == "v" else None)
+            report = self._report or "There is no message."
+            panes.page.open(report if key == "v" else None)
             panes.activate(panes.page)
         elif not panes.press(key):
             self._commands.press(key)
@@ -225,7 +231,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
         self._key_bar.put(Region(0, height - 1, width, 1))
         panes.area = Region(0, top, width, max(1, height - top - 1 - len(message)))
         panes.update(self._arrived and not self.view.busy)
-        self._arrived &= self.view.busy
+        self._arrived = self._arrived and self.view.busy
         if message and not self.view.busy:  # The selected value is only known now.
             message = self._message(width, height, with_selection=True)
         self._title_bar.update(self.debugger, self.view.busy)
@@ -252,9 +258,9 @@ class DebuggerApp(App[None], inherit_bindings=False):
             text, style = stop.text, theme.BAD if stop.is_failure else theme.NOTICE
             if stop.reason is Reason.BREAKPOINT and not text:
                 text = "Stopped at a breakpoint."
-        rows = bars.paragraph(text, style, width, most=max(1, height // 6))
-        rows = rows or [bars.remark(debugger)]
+        rows = messages.paragraph(text, style, width, most=max(1, height // 6))
+        rows = rows or [messages.remark(debugger)]
         cell = self.panes.active.selected if with_selection else None
         if cell and cell.value:
-            return [*rows, bars.value_line(debugger, cell.value)]
-        return [*rows, bars.preview_line(debugger, self.view.default_format)]
+            return [*rows, messages.value_line(debugger, cell.value)]
+        return [*rows, messages.preview_line(debugger, self.view.default_format)]

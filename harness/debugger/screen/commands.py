@@ -117,7 +117,7 @@ class Commands:
 
     def _watch(self, value: Value, reads: bool = False) -> None:
         watchpoints = self._debugger.watchpoints
-        same = [each for each in watchpoints if each[:3] == (value.address, len(value.data), reads)]
+        same = [each for each in watchpoints if each[:3] == (value.address, value.size, reads)]
         if same:
             watchpoints.remove(same[0])
             self._front.tell(f"{value.name} is no longer watched.")

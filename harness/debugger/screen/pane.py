@@ -257,6 +257,18 @@ class Pane(Placed):
             return text, theme.POINTER
         return text, Style() if any(value.data) else theme.DIM
 
+    def element(self, value: Value, key: str, form: Format, width: int = 0) -> Cell:
+        """One number of several: after a blank, and at the right of its column."""
+        text, style = self.written(value, form)
+        return Cell(
+            [(" " * max(1, width + 1 - len(text)), Style()), (text, style)], value, key, form
+        )
+
+    def watch_mark(self, value: Value) -> Cell:
+        watchpoints = self.view.debugger.watchpoints
+        is_watched = any(each.overlaps(value.address or 0, value.size) for each in watchpoints)
+        return plain("◆" if is_watched else " ", theme.BAD)
+
     def hinted(self, value: Value, form: Format) -> list[Span]:
         hint = self.view.debugger.inspector.formatter.hint(value) if form == AUTO else ""
         return [self.written(value, form), *([(f" {hint}", theme.DIM)] if hint else [])]

@@ -7,10 +7,12 @@ from textual.geometry import Region
 from harness.debugger.screen import layout
 from harness.debugger.screen.code import CodePane
 from harness.debugger.screen.lists import BreakpointPane, PagePane
-from harness.debugger.screen.memory import MemoryPane, StackPane, VariablePane
+from harness.debugger.screen.memory import MemoryPane
 from harness.debugger.screen.pane import Pane, View
 from harness.debugger.screen.registers import RegisterPane, VectorPane
+from harness.debugger.screen.stack import StackPane
 from harness.debugger.screen.terminal import TerminalPane
+from harness.debugger.screen.variables import VariablePane
 
 
 class Panes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from harness.debugger import listing
 from harness.debugger.inspector import GENERAL
 from harness.debugger.preview import is_scalar, lanes
 from harness.debugger.screen import theme
@@ -11,6 +10,7 @@ from harness.debugger.values import AUTO, Format, Value
 from harness.machine.instruction import Instruction
 from harness.machine.operands import VECTOR, Register
 
+LABEL_WIDTH = 11  # of a vector's name and type
 _FLAGS = ("cf", "zf", "sf", "of", "pf", "af", "df")
 
 
@@ -29,7 +29,7 @@ class RegisterPane(Pane):
             return Row([self._flag(name) for name in _FLAGS])
         if self._one_column:
             return Row([self._register((*GENERAL, "rip")[index], self.columns, with_hex=True)])
-        left = self.columns // 2 + 2 * (self.columns < 46)  # rsp needs the room
+        left = max(self.columns // 2, len(" rsp 0x7fffffffffff"))
         pair = GENERAL[index], GENERAL[index + len(GENERAL) // 2]
         return Row([self._register(pair[0], left), self._register(pair[1], self.columns - left)])
 
@@ -71,7 +71,7 @@ class VectorPane(Pane):
     def wanted_rows(self) -> int:
         debugger = self.view.debugger
         address = debugger.frames[self.view.level].address
-        code = listing.listing(debugger.execution, address)
+        code = debugger.stack.code_of(debugger.frames[self.view.level])
         # Of all that name a register, the latest before rip tells best what it holds.
         after = [each for each in code if each.address >= address]
         sizes: dict[int, int] = {}
@@ -102,9 +102,8 @@ class VectorPane(Pane):
     def arrive(self) -> None:
         inspector = self.view.debugger.inspector
         upcoming = [index for index, name in enumerate(self._names) if name[1:] in self._next]
-        changed = [
-            n for n, x in enumerate(self._names) if inspector.has_changed(inspector.register(x))
-        ]
+        values = map(inspector.register, self._names)
+        changed = [index for index, value in enumerate(values) if inspector.has_changed(value)]
         for index in [] if self.active else [*upcoming, *changed[:1]]:
             self.reveal(index)
 
@@ -124,18 +123,19 @@ class VectorPane(Pane):
         if form.style == "text":
             return Row([*cells, Cell([self.written(whole, form)])])
         parts = [whole.part(lane) for lane in range(whole.length)] if whole.length > 1 else [whole]
-        texts = [self.written(part, form) for part in parts]
-        width = max(len(text) for text, _ in texts)
-        width = max(width, min(10, (self.columns - 11) * whole.element // self._widest - 1))
-        width = width if (width + 1) * len(parts) <= self.columns - 11 else 0
-        for lane, (part, (text, style)) in enumerate(zip(parts, texts, strict=True)):
-            unused = scalar and lane > 0 and form == natural
-            spans = [
-                (" " * max(1, width + 1 - len(text)), theme.DIM),
-                (text, theme.FAINT if unused else style),
-            ]
-            cells.append(Cell(spans, part, name, form))
-        return Row(cells)
+        room = self.columns - LABEL_WIDTH
+        longest = max(len(self.written(part, form)[0]) for part in parts)
+        width = max(longest, min(10, room * whole.element // self._widest - 1))
+        if (width + 1) * len(parts) > room:
+            width = 0  # The lanes cannot be aligned.
+        lane_cells = [self.element(part, name, form, width) for part in parts]
+        if scalar and form == natural:
+            lane_cells[1:] = map(_faded, lane_cells[1:])
+        return Row([*cells, *lane_cells])
+
+
+def _faded(cell: Cell) -> Cell:
+    return cell._replace(spans=[(text, theme.FAINT) for text, _ in cell.spans])
 
 
 def _vectors(instruction: Instruction) -> list[Register]:

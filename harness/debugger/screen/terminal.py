@@ -41,6 +41,10 @@ def _style(look: tuple[object, ...]) -> Style:
     )
 
 
+def _harmless(text: str) -> str:
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
 def _spans(chars: list[Char]) -> list[Span]:
     runs = groupby(chars, key=lambda char: char[1:])
     return [("".join(char.data for char in run), _style(look)) for look, run in runs]
@@ -105,7 +109,7 @@ class TerminalPane(Pane):
     def _full_row(self, screen: Screen, y: int) -> Strip:
         chars = screen.characters(y)
         if y not in self._cache or self._cache[y][0] != chars:
-            segments = [Segment(text, style) for text, style in _spans(chars)]
+            segments = [Segment(_harmless(text), style) for text, style in _spans(chars)]
             self._cache[y] = chars, Strip(segments)
         return self._cache[y][1]
 

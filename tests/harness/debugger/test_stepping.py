@@ -153,6 +153,13 @@ def test_a_watchpoint_stops_for_changes_only():
         assert (line(debugger), number(debugger, "count")) == ("mov dword [rdi], 0", 4)
 
 
+def test_all_of_a_large_variable_is_watched(tmp_path):
+    path = program(tmp_path, "inc byte [big + 2999999]", "section .bss\nbig: resb 3000000")
+    with debugging(path) as debugger:
+        debugger.watch(debugger.inspector.listed(debugger.inspector.variables[0]))
+        assert debugger.resume().text == "big[2999999] changed from 0 to 1."
+
+
 def test_a_crash_is_explained_and_can_be_left_either_way(tmp_path):
     with debugging(AVERAGE) as debugger:
         for _ in range(2):

@@ -77,7 +77,9 @@ def test_an_endless_loop_is_paused_and_an_edit_is_rebuilt(tmp_path):
         path.write_text(path.read_text().replace("mov ax", "nop"))
         terminal.send("rc")
         terminal.expect("exited with status 0")
-        quit_cleanly(terminal)
+        terminal.signal("TERM")
+        terminal.wait()
+        terminal.assert_restored()
 
 
 @pytest.mark.parametrize(

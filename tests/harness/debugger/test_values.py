@@ -7,6 +7,7 @@ from harness.debugger.values import Format
 from harness.errors import Error
 from tests.harness.debugger.test_stepping import GREET, WORKLOAD
 from tests.support.debugger import debugging, line, number, program, run_to, shown
+from tests.support.programs import source
 
 DATA = """
 numbers: dd 1, -2, 3
@@ -144,6 +145,27 @@ def test_the_stack_has_its_frames_and_their_words_named():
         words = debugger.stack.words(debugger.frames)[1]
         assert [roles[at] for at in words] == ["pushed rdi", "saved rbx", "return address"]
         assert debugger.execution.memory.word(words[0]) == 5
+
+
+def test_a_label_inside_a_routine_is_no_frame(tmp_path):
+    text = """
+        global main
+        section .text
+        main:   push rbx
+                push r12
+                push r13
+        again:  call work
+                ud2
+        work:   push rbp
+                movd xmm5, eax
+        inside: ud2
+    """
+    with debugging(source(tmp_path, text)) as debugger:
+        debugger.resume()
+        frames, stack = debugger.frames, debugger.stack
+        assert [frame.name for frame in frames] == ["work", "main"]
+        assert [len(stack.roles(frame)) for frame in frames] == [2, 4]
+        assert [each.mnemonic for each in stack.code_of(frames[0])] == ["push", "movd", "ud2"]
 
 
 def test_where_a_value_came_from(tmp_path):
