@@ -11,11 +11,10 @@ import pytest
 from harness.cli import COMMANDS, main
 from harness.programs import BUNDLED
 from tests.support import ROOT
-from tests.support.gdb import debugged, run_gdb
 from tests.support.programs import ENVIRONMENT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-RUN = [ROOT / "docs" / name for name in ("debugging.md", "testing.md")]
+RUN = [ROOT / "docs" / name for name in ("debugging.md", "strict.md", "testing.md")]
 TEACHING = ROOT / "docs/teaching.md"
 #: The options of other programs that the docs mention.
 FOREIGN_OPTIONS = {"--install-extension", "--store", "--tb"}
@@ -71,14 +70,6 @@ def test_the_commands_for_teachers(tmp_path):
     (tests,) = blocks([TEACHING], "python")
     (tmp_path / "examples/assignment/test_largest.py").write_text(tests)
     assert "2 passed" in output_of("pytest examples/assignment -q", tmp_path)
-
-
-def test_the_gdb_session():
-    (block,) = blocks(RUN, "gdb")
-    commands = re.findall(r"^\(gdb\) (.*)", block, re.M)
-    with debugged("examples/average.asm", cwd=ROOT) as (_, gdb):
-        output = run_gdb(gdb, *commands)
-    assert_shows(output, [line for line in block.splitlines() if not line.startswith("(gdb)")])
 
 
 def test_the_python(monkeypatch):

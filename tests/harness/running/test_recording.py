@@ -1,4 +1,5 @@
 import contextlib
+import io
 import json
 import random
 import signal
@@ -22,7 +23,7 @@ from harness.programs import open_image
 from harness.running.chunks import MAGIC, ChunkReader, write_chunk, write_json
 from harness.running.recording import Recording
 from tests.support import ROOT, need
-from tests.support.programs import COMMAND, ENVIRONMENT, EXIT, PROGRAMS, command, source
+from tests.support.programs import COMMAND, ENVIRONMENT, EXIT, PROGRAMS, source
 
 PLAY = ("--size", "40x12", "--keys", "enter w*20 d*9 space")
 
@@ -51,21 +52,34 @@ def test_a_run_repeats_byte_for_byte_even_to_the_instruction_of_a_signal(tmp_pat
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
     recording = tmp_path_factory.mktemp("played") / "game.rec"
-    return recording, command("run", *PLAY, "--record", recording).stdout
+    with contextlib.redirect_stdout(io.StringIO()) as screen:
+        assert main(["run", *PLAY, "--record", str(recording)]) == 0
+    return recording, screen.getvalue()
 
 
-def test_every_command_takes_a_recording(played):
+@pytest.fixture
+def command(capfd):
+    """Runs `harness` in this process."""
+
+    def run(*arguments):
+        status = main([*map(str, arguments)])
+        return subprocess.CompletedProcess(arguments, status, *capfd.readouterr())
+
+    return run
+
+
+def test_every_command_takes_a_recording(played, command):
     recording, screen = played
     assert "ANG:045" in screen
     assert command("run", "--replay", recording).stdout == screen
     for view in (
-        ["trace", "--writes", "player_angle"],
+        ["trace", "--routine", "fire_gun"],
         ["profile", "--from-frame", "25", "--frames", "28"],
     ):
         assert command(*view, "--replay", recording).stdout == command(*view, *PLAY).stdout != ""
 
 
-def test_another_program_is_named(played):
+def test_another_program_is_named(played, command):
     done = command("run", "voxel", "--replay", played[0])
     assert done.returncode == 125
     assert "a different program: it was made with baremetal, not voxel" in done.stderr
@@ -89,6 +103,7 @@ def test_a_recording_holds_its_program(tmp_path, capfd):
     assert capfd.readouterr().out == "exit(9) = ?\n"
 
 
+@pytest.mark.system
 def test_a_recording_holds_its_libraries(tmp_path, capfd):
     need("x86_64-linux-gnu-gcc")
     text = '#include <stdio.h>\nint main(void) { puts("hi"); return *(volatile char *)puts(0); }'
@@ -133,29 +148,30 @@ def test_a_finding_of_strict_mode_replays(tmp_path, capfd):
     assert main(["run", "--replay", str(tmp_path / "r")]) == 0
 
 
-def test_a_replay_writes_no_file(tmp_path):
+def test_a_replay_writes_no_file(tmp_path, command, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     options = ["--keys", "wait 2 ctrl-s", "--record", "edit.rec", "--", "--edit", "new.level"]
-    command("run", *options, cwd=tmp_path)
+    command("run", *options)
     (tmp_path / "new.level").unlink()
-    assert command("run", "--replay", "edit.rec", cwd=tmp_path).returncode == 0
+    assert command("run", "--replay", "edit.rec").returncode == 0
     assert [path.name for path in tmp_path.iterdir()] == ["edit.rec"]
 
 
-def test_a_run_into_a_pipe_replays_headless(tmp_path):
+def test_a_run_into_a_pipe_replays_headless(tmp_path, command):
     hello = ROOT / "bench/programs/hello.asm"
     printed = command("run", hello, "--record", tmp_path / "r").stdout
     done = command("run", hello, "--replay", tmp_path / "r", "--frames", "5")
     assert (done.returncode, done.stdout.strip()) == (0, printed.strip())
 
 
-def test_a_crash_replays(tmp_path):
+def test_a_crash_replays(tmp_path, command):
     path = source(tmp_path, "global _start\n_start: rdrand ebx\nbts rbx, 40\nmov al, [rbx]\n")
     first = command("run", path, "--record", tmp_path / "r")
     again = command("run", path, "--replay", tmp_path / "r")
     assert (again.returncode, again.stderr) == (139, first.stderr)
 
 
-def test_the_replay_of_an_endless_loop_ends_where_the_run_did(tmp_path):
+def test_the_replay_of_an_endless_loop_ends_where_the_run_did(tmp_path, command):
     path = source(tmp_path, "global _start\n_start: inc eax\njmp _start\n")
     command("run", path, "--instructions", "500001", "--record", tmp_path / "r")
     assert command("profile", path, "--replay", tmp_path / "r").stdout.startswith("500,001 ")
@@ -179,7 +195,7 @@ def killed(tmp_path, *arguments):
     return recording
 
 
-def test_a_harness_that_is_killed_leaves_a_recording_that_replays(tmp_path):
+def test_a_harness_that_is_killed_leaves_a_recording_that_replays(tmp_path, command):
     done = command("run", "--replay", killed(tmp_path, *PLAY, "--frames", "99999999"))
     assert (done.returncode, "cut short" in done.stderr, "FPS:" in done.stdout) == (0, True, True)
 
@@ -210,7 +226,7 @@ def test_a_later_format_is_named(tmp_path, capsys):
     assert "format version 3" in capsys.readouterr().err
 
 
-def test_ctrl_c_ends_a_replay_that_only_computes(tmp_path):
+def test_ctrl_c_ends_a_replay_that_only_computes(tmp_path, command):
     path = source(tmp_path, "global _start\n_start: jmp _start\n")
     command("run", path, "--instructions", "1000", "--record", tmp_path / "r")
     with (tmp_path / "r").open("rb") as file:
