@@ -12,7 +12,7 @@ GAME = ("--keys", "enter " + "w*20 d*18 space a*3 wait*8 " * 20)
 
 
 def measure() -> Iterator[Row]:
-    for name in ("fib.asm", "sieve.asm", "sort.asm", "list.asm", "baremetal", "voxel"):
+    for name in ("fib.asm", "sieve.asm", "list.asm", "baremetal", "voxel"):
         is_game = "." not in name
         program = [name, *GAME] if is_game else [PROGRAMS / name]
         commands: list[list[object]] = [

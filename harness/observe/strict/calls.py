@@ -17,7 +17,7 @@ from harness.machine.instruction import Instruction
 from harness.machine.operands import Immediate, MemoryOperand
 from harness.machine.registers import DIRECTION_FLAG, NAMES, RAX, RDX, RFLAGS, RSP
 from harness.machine.rewrite.code import TARGET, Code
-from harness.observe.strict import promises
+from harness.observe.strict import heap_code, promises
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.frames import (
     ENTRY,
@@ -25,6 +25,7 @@ from harness.observe.strict.frames import (
     FRAME_BYTES,
     FROM_ASSEMBLY,
     FROM_OUTSIDE,
+    FROM_USER,
     KEPT,
     NO_RDX,
     NO_XMM,
@@ -43,6 +44,11 @@ OWN_CONVENTION = (
     "For code with a convention of its own, declare the registers that each routine changes, "
     'or use --strict-memory or strict="memory".'
 )
+_CALLER_FLAGS = {
+    Author.ASSEMBLY: FROM_USER | FROM_ASSEMBLY,
+    Author.COMPILER: FROM_USER,
+    Author.LIBRARY: 0,
+}
 _INT3 = b"\xcc"
 _ONES = 0x0101_0101_0101_0101
 _NO_FRAME = 2  # in rcx: a return does not match the innermost frame
@@ -54,6 +60,7 @@ class Calls:
         self._context, self._image = context, context.image
         self._cells, self._frames = context.cells, context.frames
         self.promises = promises.read(context.image)
+        self._leaving_allocator = heap_code.leaving_allocator(context)
         self._texts: dict[object, str] = {}
         #: Told of the return from a frame that is WATCHED.
         self.on_watched_return: Callable[[Frame], None] = lambda _frame: None
@@ -70,7 +77,7 @@ class Calls:
     def write_call(self, code: Code, call: Instruction, author: Author, flags: int) -> None:
         """After the push."""
         is_assembly = author is Author.ASSEMBLY
-        site = call.address | (flags | (FROM_ASSEMBLY if is_assembly else 0)) << 48
+        site = call.address | (flags | _CALLER_FLAGS[author]) << 48
         target = f"[{TARGET}]" if call.target is None else call.target
         with code.borrow("flags", "rax", "rcx", "rdx"):
             code.emit(f"mov rax, {site}")
@@ -219,6 +226,11 @@ class Calls:
             is_assembly = author is Author.ASSEMBLY
             code.call(self._text(self._return_routine, is_assembly, _popped(ret), own))
             code.emit(f"jrcxz .fine\nmov [{self._cells.first}], rcx")
+            if author is Author.LIBRARY:
+                with code.borrow("rsi", "rdi"):
+                    code.emit(f"mov rsi, {own[RAX]}")
+                    code.call(self._leaving_allocator)
+                code.emit("jrcxz .fine")
             self._context.python(code, self._judge_return)
             code.emit(".fine:")
 

@@ -16,7 +16,7 @@ from harness.machine.instruction import Instruction
 from harness.machine.registers import RSP
 from harness.machine.rewrite.code import Code
 from harness.observe.strict.cells import Cells
-from harness.observe.strict.frames import FROM_ASSEMBLY, Frame, Frames
+from harness.observe.strict.frames import FROM_USER, Frame, Frames
 from harness.observe.strict.shadow import Shadow
 from harness.running.run import Run
 
@@ -101,11 +101,7 @@ class Context:
             subject, outer = left.entry, [left, *(each for each in outer if each != left)]
         else:
             subject = self._routine(address, outer[0].entry if outer else self.image.entry)
-        sites = [
-            each.site
-            for each in outer
-            if each.flags & FROM_ASSEMBLY or (each.site and not self.image.is_library(each.site))
-        ]
+        sites = [each.site for each in outer if each.flags & FROM_USER]
         lines = [f"{self.image.symbols.name(subject)} {what}.", "", *_source(self.image, address)]
         lines += [f"  called from {self.image.place(site)}" for site in sites[:SHOWN_CALLERS]]
         self.run.report(kind("\n".join([*lines, "", advice] if advice else lines)), address)

@@ -23,6 +23,7 @@ FROM_OUTSIDE = 2  # the caller is Python or the kernel, which do their own check
 PROMISED = 4  # the routine has declared which registers it changes
 WATCHED = 8  # Python wants to see the return
 NO_RDX, NO_XMM = 16, 32  # the routine is known to return nothing in rdx; in xmm0 and xmm1
+FROM_USER = 64  # the caller is the user's assembly or C
 
 MOST_FRAMES = 1 << 16  # Past this depth, the outer half is forgotten.
 _NEVER_REACHED = 1 << 63  # the slot of the frame at the bottom, which stands for no call

@@ -18,14 +18,14 @@ from harness.machine.cpu import Machine
 from harness.machine.instruction import Instruction
 from harness.machine.registers import RAX, RSP
 from harness.machine.rewrite.code import Code
+from harness.observe.strict import heap_code
 from harness.observe.strict.accesses import is_whole_vector
 from harness.observe.strict.context import Context
-from harness.observe.strict.frames import REGISTERS, WATCHED, Frame
+from harness.observe.strict.frames import FROM_USER, WATCHED, Frame
+from harness.observe.strict.heap_code import ALIGNMENT, FREED, GAP, LIVE, POINTER, SIZE, STATE_SHIFT
 from harness.observe.strict.shadow import GUARDED, NOTES, PAGE_BYTES, on_stack
 
-ALIGNMENT, GAP = 16, 4
 MOST_FORBIDDEN = 1 << 20  # bytes of one freed block
-LIVE, FREED = 1, 2
 
 #: For each routine, which arguments multiply to give the size.
 _SIZE_ARGUMENTS = {
@@ -38,7 +38,7 @@ _SIZE_ARGUMENTS = {
     "aligned_alloc": (1,),
     "posix_memalign": (2,),
 }
-_RECORD = struct.Struct("<QQ")  # the size with the state in its top byte; the user's call
+_RECORD = struct.Struct("<QQ")
 
 
 class Block(NamedTuple):
@@ -56,6 +56,11 @@ class Heap:
     def __init__(self, context: Context) -> None:
         self._context, self._image, self._shadow = context, context.image, context.shadow
         self._cells, self._frames = context.cells, context.frames
+        self._routines = {
+            "malloc": heap_code.entering_allocator(context, is_calloc=False),
+            "calloc": heap_code.entering_allocator(context, is_calloc=True),
+            "free": heap_code.entering_free(context),
+        }
         self.is_used = False
 
     def write_hook(self, code: Code, entry: int) -> None:
@@ -63,11 +68,17 @@ class Heap:
         name = self._image.library_name(entry)
         is_routine = entry not in self._image.slot_names  # and not a stub that leads to one
         if is_routine and name and (name in _SIZE_ARGUMENTS or name == "free"):
-            self._context.python(code, self._on_entry, name)
+            if name not in self._routines:
+                self._context.python(code, self._on_entry, name)
+                return
+            with code.borrow("flags", "rax", "rcx", "rdx", "rsi", "rdi"):
+                code.call(self._routines[name])
+                code.emit("jrcxz .fine")
+                self._context.python(code, self._on_entry, name)
+                code.emit(".fine:")
 
     def _on_entry(self, name: str, machine: Machine, _instruction: Instruction) -> None:
         cells, frame, rsp = self._cells, self._frames.top, machine.registers[RSP]
-        self.is_used = True
         if frame is None or frame.slot != rsp:
             return
         outer = cells[cells.allocating]
@@ -83,18 +94,17 @@ class Heap:
         size = 1
         for position in _SIZE_ARGUMENTS[name]:
             size *= arguments[position]
-        # The frame has room for registers that it does not compare. A pointer's lowest bit tells
-        # that it is where the result goes.
-        self._frames[frame.address + REGISTERS] = min(size, 1 << 55)
+        self._frames[frame.address + SIZE] = size
+        # The pointer is a block to free, or with its lowest bit set, where the result goes.
         destination = arguments[0] | 1 if name == "posix_memalign" else 0
-        self._frames[frame.address + REGISTERS + 8] = arguments[0] if frees else destination
+        self._frames[frame.address + POINTER] = arguments[0] if frees else destination
         self._frames.add_flags(frame, WATCHED)
         cells[cells.allocating] = frame.address
 
     def on_return(self, frame: Frame) -> None:
         machine = self._context.machine
-        self._cells[self._cells.allocating] = 0
-        size, pointer = (self._frames.register(frame, index) for index in (0, 1))
+        self._cells[self._cells.allocating], self.is_used = 0, True
+        size, pointer = self._frames[frame.address + SIZE], self._frames[frame.address + POINTER]
         address = machine.registers[RAX]
         if pointer & 1:
             address = 0 if machine.get("eax") else machine.memory.word(pointer - 1)
@@ -120,23 +130,23 @@ class Heap:
 
     def _users_site(self, left: Frame | None = None) -> int:
         """The innermost call that is the user's own."""
-        if left and left.site and not self._image.is_library(left.site):
+        if left and left.flags & FROM_USER:
             return left.site
-        sites = (each.site for each in self._frames if each.site)
-        return next((site for site in sites if not self._image.is_library(site)), 0)
+        return next((each.site for each in self._frames if each.flags & FROM_USER), 0)
 
     # Records
 
     def _keep(self, block: Block) -> None:
         area, shadow = self._shadow.make(block.address >> 16)
-        record = _RECORD.pack(block.size | block.state << 56, block.site)
+        record = _RECORD.pack(block.size | block.state << STATE_SHIFT, block.site)
         area.write(shadow + NOTES + block.address % PAGE_BYTES, record)
 
     def _block_at(self, address: int) -> Block | None:
         if address % ALIGNMENT or address >> 47:
             return None
         size, site = _RECORD.unpack(self._shadow.read(NOTES, address, _RECORD.size))
-        return Block(address, size % (1 << 56), size >> 56, site) if size else None
+        state, size = divmod(size, 1 << STATE_SHIFT)
+        return Block(address, size, state, site) if state else None
 
     def _block_before(self, address: int) -> Block | None:
         """The nearest block that begins at or below an address."""

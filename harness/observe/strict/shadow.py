@@ -48,9 +48,9 @@ class Shadow:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._first = self._slab = Words(machine, 4 * _PLANE_BYTES, colour=0x30)
-        self._plain = self._first.address  # the shadow that allows everything
-        self._stack = self._plain + 2 * PAGE_BYTES
-        self._free_page = self._plain + _PLANE_BYTES
+        self.plain = self._first.address  # the shadow that allows everything
+        self._stack = self.plain + 2 * PAGE_BYTES
+        self._free_page = self.plain + _PLANE_BYTES
         #: Added to an address in the stack, this gives its shadow.
         self.stack_offset = signed(self._stack - _STACK_START)
         # A table's entries are distances from the plain table and the plain shadow, so that a table
@@ -68,13 +68,13 @@ class Shadow:
 
     def reset(self) -> None:
         """Allow everything but the stack, whose state stays as it is."""
-        self._first.write(self._plain + READABLE, _ONES)
+        self._first.write(self.plain + READABLE, _ONES)
         for number in self._tables:
             _set_entry((self._roots, self._root), number, 0)
         library_table = self._roots, self._library_table
         top = _STACK_PAGES[0] >> 16
         _set_entry((self._roots, self._library_root), top, library_table[1] - self._plain_table)
-        first = self._stack - self._plain
+        first = self._stack - self.plain
         distances = range(first, first + len(_STACK_PAGES) * PAGE_BYTES, PAGE_BYTES)
         entries = b"".join(distance.to_bytes(4, "little") for distance in distances)
         for area, table in (self._table(top), library_table):
@@ -90,7 +90,7 @@ class Shadow:
             movzx   edi, di
             movsxd  rcx, dword [{self._plain_table} + rcx + rdi*4]
             movzx   edi, si
-            lea     rdi, [{self._plain} + rcx + rdi]
+            lea     rdi, [{self.plain} + rcx + rdi]
         """
 
     # Finding and making a page's shadow
@@ -137,7 +137,7 @@ class Shadow:
             self._free_page += _STRIDE
         area.write(shadow + READABLE, _ONES[:PAGE_BYTES])
         area.write(shadow + GUARDED + PAGE_BYTES, _ONES[:WIDEST])
-        _set_entry(self._table(page >> 16), page & 0xFFFF, shadow - self._plain)
+        _set_entry(self._table(page >> 16), page & 0xFFFF, shadow - self.plain)
         return area, shadow
 
     def _pieces(self, start: int, end: int, make: bool) -> Iterator[tuple[Words, int, int]]:
@@ -156,7 +156,7 @@ class Shadow:
         parts = []
         for page in range(address >> 16, address + size + PAGE_BYTES - 1 >> 16):
             low, high = max(address, page << 16), min(address + size, page + 1 << 16)
-            area, shadow = self.find(page) or (self._first, self._plain)
+            area, shadow = self.find(page) or (self._first, self.plain)
             parts.append(area.read(shadow + plane + low % PAGE_BYTES, high - low))
         return b"".join(parts)
 

@@ -205,6 +205,32 @@ def test_it_passes(cases, title):
     cases.call(title)
 
 
+def test_each_byte_around_small_blocks(tmp_path):
+    """After the first block in a page, the guest does the marking by itself."""
+    text = f"""{HEAD}
+        section .text
+        make: jmp malloc
+        drop: jmp free
+        peek: mov al, [rdi]
+        ret
+    """
+    program = harness.load(source(tmp_path, text), strict=True)
+    program.call("make", 1)
+
+    def readable(address):
+        try:
+            return program.call("peek", address) is not None
+        except HeapMisuse:
+            return False
+
+    for size in (0, 1, 7, 12, 13, 16, 24, 29):
+        block = program.call("make", size).rax
+        offsets = range(-4, size + 4)
+        assert [n for n in offsets if readable(block + n)] == [*range(size)]
+        program.call("drop", block)
+        assert not any(readable(block + n) for n in offsets)
+
+
 def test_the_library_is_owed_its_rules_even_by_code_with_its_own(cases):
     cases.expect("alignment", StackMisaligned, "calls strlen", strict="memory")
 

@@ -40,7 +40,7 @@ _start:
     xor edi, edi
     lea rsi, [timer]
     syscall
-    mov ebp, 40
+    mov ebp, 10
 .again:
     call routine0
     dec ebp
