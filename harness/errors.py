@@ -2,7 +2,7 @@
 
 
 class Error(Exception):
-    """The root of them all. The message is complete, and meant for the user."""
+    """The base of the harness's errors. The message is complete, and meant for the user."""
 
     #: What the program had printed, if the error ended a run or a call that captured its output.
     stdout = b""
@@ -34,11 +34,11 @@ class Crash(Error):
 
 
 class BufferOverrun(Crash):
-    """A routine went past the end of a buffer that it was given."""
+    """A routine went outside a buffer that it was given, or an allocated block."""
 
 
 class UnsupportedInstruction(Crash):
-    """The program reached an instruction that Unicorn would get wrong."""
+    """The program reached an instruction that the emulated CPU does not offer."""
 
 
 class LimitReached(Error):

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+import harness
 from harness.cli import COMMANDS, main
 from harness.programs import BUNDLED
 from tests.support import ROOT
@@ -17,7 +18,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 RUN = [ROOT / "docs" / name for name in ("debugging.md", "strict.md", "testing.md")]
 TEACHING = ROOT / "docs/teaching.md"
 #: The options of other programs that the docs mention.
-FOREIGN_OPTIONS = {"--install-extension", "--store", "--tb"}
+FOREIGN_OPTIONS = {"--foreign", "--install-extension", "--store", "--tb"}
 
 
 def blocks(pages, language):
@@ -81,7 +82,7 @@ def test_the_python(monkeypatch):
 
 
 def test_each_option_that_is_spoken_of_exists(capsys):
-    helps = [subprocess.check_output([ROOT / game, "--help"], text=True) for game in BUNDLED]
+    helps = [harness.run(game, "--help").stdout.decode() for game in BUNDLED]
     for name in COMMANDS:
         with pytest.raises(SystemExit):
             main([name, "--help"])

@@ -25,7 +25,7 @@ TYPES = {
         strict=True,
     )
 }
-NATURAL = {1: "u8", 2: "i16", 4: "i32", 8: "i64"}  # the type of a variable of this size
+TYPE_BY_SIZE = {1: "u8", 2: "i16", 4: "i32", 8: "i64"}  # for integer variables
 MAX_STRING = 1 << 20
 
 
@@ -66,7 +66,7 @@ class Variables:
 
     def _get(self, address: int, shape: Shape) -> Any:
         size, element, real = shape
-        kind = f"f{8 * element}" if real else NATURAL[element]
+        kind = f"f{8 * element}" if real else TYPE_BY_SIZE[element]
         if size == element:
             return TYPES[kind].unpack(self._memory.read(address, size))[0]
         if element == 1:
@@ -87,7 +87,7 @@ class Variables:
         self.write(address, data)
 
     def read(self, where: Where, size: int | None = None) -> bytes:
-        """By default, all of a variable."""
+        """The bytes at a name or an address. Without `size`, the whole variable."""
         if size is None:
             if not isinstance(where, str):
                 raise UsageError("reading at an address needs a size")
@@ -159,7 +159,7 @@ def _check_fit(data: bytes, size: int, what: str) -> None:
 
 
 def encode(value: object, size: int, what: str, real: bool = False) -> bytes:
-    """An integer may be signed or unsigned, so long as it fits. A struc or None is a pointer."""
+    """The `size` bytes for a number, signed or unsigned. A struc or None is a pointer."""
     if value is None or isinstance(value, Struct):
         value = 0 if value is None else value.__index__()
     if real and isinstance(value, int):
@@ -173,7 +173,7 @@ def encode(value: object, size: int, what: str, real: bool = False) -> bytes:
 
 
 class Array:
-    """Indexed and sliced like a list, and equal to a list of its elements."""
+    """An array in the program's memory. It is indexed, sliced and compared like a list."""
 
     def __init__(self, owner: Variables, address: int, element: str, stride: int, count: int):
         self.address = address
@@ -227,7 +227,7 @@ class Array:
 
 
 class Struct:
-    """Its fields are read and written like variables. As an argument, it is a pointer."""
+    """A NASM struc in memory, whose fields are attributes. As an argument, it is a pointer."""
 
     _owner: Variables
     _address: int

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 import harness
+from harness.build.tools import is_native
 from tests.support import need
 from tests.support.programs import EXIT, PROGRAMS, command, marked_line, source
 
@@ -104,7 +105,8 @@ def test_slip(tmp_path, name):
     title, _, place = report.splitlines()[:3]
     assert cause in title
     assert place.endswith(marked_line(path) + ")")
-    if name != "off the end, far":  # What the bytes past the end do is anybody's guess.
+    # What the bytes past the end do is anybody's guess.
+    if is_native() and name != "off the end, far":
         assert session.status == 128 - subprocess.run([session.image.path]).returncode
 
 
@@ -182,7 +184,9 @@ def test_the_backtrace_skips_stale_return_addresses(tmp_path):
 
 def test_a_stripped_program_has_a_backtrace_too(tmp_path):
     stripped = tmp_path / "stripped"
-    subprocess.run(["strip", "-o", stripped, harness.start(source(tmp_path, NESTED)).image.path])
+    subprocess.run(
+        [need("strip"), "-o", stripped, harness.start(source(tmp_path, NESTED)).image.path]
+    )
     assert len(section(crash(stripped)[1], "Backtrace")) == 5
 
 
@@ -222,6 +226,7 @@ IN_LIBC = """
 """
 
 
+@pytest.mark.system
 def test_crashes_in_compiled_code(tmp_path):
     flags = ["-g", "-static", "-fno-stack-protector", "-o", tmp_path / "p"]
     subprocess.run([need("gcc"), *flags, source(tmp_path, IN_LIBC, "p.c")], check=True)

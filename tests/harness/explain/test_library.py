@@ -96,6 +96,7 @@ def test_a_string_with_no_terminator(program):
         program.call("measure", b"text")
 
 
+@pytest.mark.system
 def test_a_whole_program_shows_only_the_users_frames(path):
     with pytest.raises(harness.Crash, match="rsp is not 16-byte aligned") as caught:
         harness.run(path)

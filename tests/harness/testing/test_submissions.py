@@ -87,7 +87,8 @@ def make_class(root):
     return {name: passed for name, (_, passed) in submissions.items()}
 
 
-@pytest.mark.parametrize("workers", ["0", pytest.param("2", marks=pytest.mark.system)])
+@pytest.mark.system
+@pytest.mark.parametrize("workers", ["0", "2"])
 def test_a_class(tmp_path, workers):
     expected = make_class(tmp_path)
     options = "--asm-submissions", "class", "--asm-csv=out/marks.csv", "--asm-reports=out"
