@@ -84,6 +84,8 @@ def act_as_foreign():
     platform.machine = lambda: "arm64"
     os.environ.pop("CI", None)
     os.environ["HARNESS_CC"] = "zig"
+    if tools.which("ld.lld"):  # It lays a program out as zig's does.
+        os.environ["LINKER"] = "ld.lld"
 
     def no_proc(event, arguments):
         is_proc = event == "open" and str(arguments[0]).startswith("/proc/")

@@ -67,10 +67,11 @@ def test_play_gives_the_same_screen_and_its_recording_replays_here(arm, tmp_path
     assert run(sys.executable, *replay, cwd=ROOT) == there
 
 
-def test_a_trace_and_a_crash_report_are_the_same(arm):
+def test_a_trace_and_a_crash_report_are_the_same(arm, tmp_path):
     trace = ["-m", "harness", "trace", "examples/average.asm"]
     there = arm(*trace, cwd=ROOT, succeeds=False)
-    assert there == run(sys.executable, *trace, cwd=ROOT, succeeds=False)
+    same_linker = {"PATH": only_nasm(tmp_path / "bin")}  # or the addresses would differ
+    assert there == run(sys.executable, *trace, cwd=ROOT, env=same_linker, succeeds=False)
     assert "division by zero" in there
 
 

@@ -29,6 +29,7 @@ LOWEST_ADDRESS, HIGHEST_ADDRESS = 0x1000, 0x7FFF_FE00_0000
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_STACK = 1, 2, 3, 0x6474E551
+PF_X, PF_W, PF_R = 1, 2, 4
 EM_X86_64 = 62
 HEADER = struct.Struct("<16xHHIQQQIHHHHHH")
 PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
@@ -156,7 +157,9 @@ class Image:
             raise self._refuse(f"its segment at {address:#x} is damaged")
         if address < LOWEST_ADDRESS or address + size > HIGHEST_ADDRESS:
             raise self._refuse(f"its segment at {address:#x} lies outside user memory")
-        access = READ * bool(flags & 7) | WRITE * bool(flags & 2) | EXECUTE * (flags & 1)
+        access = (WRITE if flags & PF_W else 0) | (EXECUTE if flags & PF_X else 0)
+        if access or flags & PF_R:  # An x86 page that is there at all can be read.
+            access |= READ
         return Segment(address, size, offset, file_size, access)
 
     @cached_property

@@ -111,7 +111,7 @@ class _PlacedUnit:
         for name, section in self._sections.items():
             if section.flags & SHF_EXECUTE:
                 rows = [row for row in self._notes.code if row.section == name]
-                ends = [row.offset for row in rows[1:]] + [section.size] * bool(rows)
+                ends = [*(row.offset for row in rows), section.size][1:]
                 found.code.extend(
                     facts.Code(
                         section.address + row.offset,

@@ -56,21 +56,20 @@ class Gnu:
         self._workshop, self._toolchain = workshop, toolchain
         self._copies: dict[tuple[Path, Path], str] = {}
         # A tool would quote any file that a `#line` names. We quote only what may be read.
-        self._command = [
-            *toolchain.compiler,
-            "-fno-caret-diagnostics" if toolchain.is_clang else "-fno-diagnostics-show-caret",
-            *["-Qunused-arguments"] * toolchain.is_clang,
-        ]
+        if toolchain.is_clang:
+            self._command = [*toolchain.compiler, "-fno-caret-diagnostics", "-Qunused-arguments"]
+        else:
+            self._command = [*toolchain.compiler, "-fno-diagnostics-show-caret"]
 
     def compile(self, source: Path) -> Unit:
         cflags = [flag for flag in self._workshop.options.cflags if not LINK_FLAGS.fullmatch(flag)]
         flags = [*C_FLAGS, *cflags]
         name = self._preprocess(source, "c", flags)
-        preprocessed = (self._workshop.folder / name).read_bytes()
-        if self._toolchain.is_clang and _MADE_DIRECTIVE.search(preprocessed):
-            raise BuildError(printable(f"{source}: a macro may not make a `#` directive"))
-        # Clang's own assembler would carry out an inline `.incbin` at this step, unchecked.
-        flags += ["-fno-integrated-as"] * self._toolchain.is_clang
+        if self._toolchain.is_clang:
+            if _MADE_DIRECTIVE.search((self._workshop.folder / name).read_bytes()):
+                raise BuildError(printable(f"{source}: a macro may not make a `#` directive"))
+            # Its own assembler would carry out an inline `.incbin` at this step, unchecked.
+            flags.append("-fno-integrated-as")
         self._run(source, [*flags, "-S", "-x", "cpp-output", name, "-o", f"{name}.s"])
         text = (self._workshop.folder / f"{name}.s").read_bytes()
         return self._assemble(source, text, add_lines=False)
@@ -141,7 +140,9 @@ class Gnu:
         """The object file is empty if it failed."""
         workshop = self._workshop
         name = workshop.write(source.name, text)
-        command = [*self._command, *["-g"] * add_lines, "-c", "-x", "assembler", name]
+        command = [*self._command, "-c", "-x", "assembler", name]
+        if add_lines:
+            command.append("-g")
         if self._toolchain.is_clang and b".file 0" not in text.replace(b"\t", b" "):
             command.append("-fdebug-default-version=4")
         command += [f"-I{folder}" for folder in (source.parent, *workshop.searched)]

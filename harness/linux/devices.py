@@ -84,7 +84,8 @@ class ReadEnd(File):
         return len(self.data)
 
     def poll(self, wanted: int) -> int:
-        return wanted & POLLIN * bool(self.data) | POLLHUP * (not self._has_writer())
+        ready = wanted & POLLIN if self.data else 0
+        return ready if self._has_writer() else ready | POLLHUP
 
     def status(self) -> Status:
         return Status(S_IFIFO | 0o600, inode=4)
@@ -114,7 +115,8 @@ class WriteEnd(File):
 
     def poll(self, wanted: int) -> int:
         room = PIPE_SIZE - self.available() >= PIPE_BUF
-        return wanted & POLLOUT * room | POLLERR * (not self._has_reader())
+        ready = wanted & POLLOUT if room else 0
+        return ready if self._has_reader() else ready | POLLERR
 
     def status(self) -> Status:
         return self.reader.status()

@@ -81,8 +81,8 @@ class Discipline:
     def _echo(self, byte: int) -> bytes:
         local = self.termios.local
         if local & ECHOCTL and _is_control(byte) and byte != TAB:
-            return bytes((ord("^"), byte ^ 0x40)) * bool(local & ECHO)
-        return bytes((byte,)) * bool(local & ECHO)
+            return bytes((ord("^"), byte ^ 0x40)) if local & ECHO else b""
+        return bytes((byte,)) if local & ECHO else b""
 
     def _is(self, byte: int, key: int) -> bool:
         return byte != 0 and byte == self.termios.keys[key]
@@ -133,12 +133,12 @@ class Discipline:
             return self._erase_word()
         if extended and self._is(byte, VLNEXT):
             self._literal = True
-            return b"^\b" * (echoing and bool(local & ECHOCTL))
+            return b"^\b" if echoing and local & ECHOCTL else b""
         if extended and echoing and self._is(byte, VREPRINT):
             self._margin = 0
             return self._echo(byte) + b"\n" + b"".join(map(self._echo, self.typed))
         if byte == LF:
-            return self._finish(b"\n", b"\n" * bool(local & (ECHO | ECHONL)))
+            return self._finish(b"\n", b"\n" if local & (ECHO | ECHONL) else b"")
         if self._is(byte, VEOF):
             return self._finish(b"", b"")
         if self._is(byte, VEOL) or (extended and self._is(byte, VEOL2)):
@@ -158,7 +158,9 @@ class Discipline:
         return at
 
     def _width(self, byte: int) -> int:
-        return 2 * bool(self.termios.local & ECHOCTL) if _is_control(byte) else 1
+        if not _is_control(byte):
+            return 1
+        return 2 if self.termios.local & ECHOCTL else 0  # as in ^C
 
     def _erase(self) -> bytes:
         if not self.typed:
@@ -186,5 +188,5 @@ class Discipline:
         local, visual = self.termios.local, ECHOK | ECHOKE | ECHOE
         if self.typed and local & visual != visual:
             self.typed.clear()
-            return self._echo(byte) + b"\n" * (local & (ECHO | ECHOK) == ECHO | ECHOK)
+            return self._echo(byte) + (b"\n" if local & ECHO and local & ECHOK else b"")
         return b"".join([self._erase() for _ in range(len(self.typed))])

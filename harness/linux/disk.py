@@ -168,7 +168,7 @@ class Folder(Named):
         raise Errno("EISDIR")
 
     def seek(self, offset: int, whence: int) -> int:
-        position = offset + self.position * (whence == SEEK_CUR)
+        position = self.position + offset if whence == SEEK_CUR else offset
         if position < 0:
             raise Errno("EINVAL")
         self.position = position

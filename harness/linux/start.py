@@ -50,7 +50,7 @@ def load(memory: Memory, image: Image) -> int:
     with _within_memory(image):
         for segment in image.segments:
             _load_segment(memory, image, segment, "program")
-        access = READ | WRITE | EXECUTE * image.executable_stack
+        access = READ | WRITE | (EXECUTE if image.executable_stack else 0)
         memory.map(STACK_BOTTOM, STACK_TOP, access, "stack")
     return page_up(max(segment.address + segment.size for segment in image.segments))
 

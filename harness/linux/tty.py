@@ -165,7 +165,7 @@ class TtyFile(File):
         if tty.hung_up:
             return wanted & (POLLIN | POLLOUT) | POLLERR | POLLHUP
         room = wanted & POLLOUT and not tty.halted and self._services.console.writable(self._stream)
-        return wanted & POLLIN * tty.readable() | POLLOUT * bool(room)
+        return (wanted & POLLIN if tty.readable() else 0) | (POLLOUT if room else 0)
 
     def waits_for(self, wanted: int) -> Wait:
         writing = wanted & POLLOUT and not self._tty.halted
@@ -179,7 +179,8 @@ class TtyFile(File):
         if tty.hung_up:
             raise Errno("EIO")
         if request in (TCGETS, TCGETS2):
-            memory.write(argument, TERMIOS.pack(*tty.termios) + SPEEDS * (request == TCGETS2))
+            speeds = SPEEDS if request == TCGETS2 else b""
+            memory.write(argument, TERMIOS.pack(*tty.termios) + speeds)
         elif request in (TCSETS, TCSETSW, TCSETSF, TCSETS2, TCSETSW2, TCSETSF2):
             tty.configure(Termios(*TERMIOS.unpack(memory.read(argument, TERMIOS.size))))
             if request in (TCSETSF, TCSETSF2):

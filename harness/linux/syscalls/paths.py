@@ -282,7 +282,8 @@ def _link_target(kernel: Kernel, path: str) -> str:
         if "/fd/" in path and isinstance(file, TtyFile | Named):
             return guest_name(file.path) if isinstance(file, Named) else "/dev/pts/0"
     elif (kind := kind_of(path)) == S_IFLNK:
-        return os.readlink(path).removeprefix("\\\\?\\" * WINDOWS).replace(os.sep, "/")
+        target = os.readlink(path)
+        return target.removeprefix("\\\\?\\").replace(os.sep, "/") if WINDOWS else target
     elif not kind:
         raise Errno("ENOENT")
     raise Errno("EINVAL")

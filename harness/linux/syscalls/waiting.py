@@ -22,6 +22,14 @@ _SELECT_COUNTS = (POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI)
 Entries = list[tuple[int, int, int]]  # a descriptor, the events wanted, and those that count
 
 
+def _with_synonyms(events: int) -> int:
+    """POLLRDNORM means the same as POLLIN here, and POLLWRNORM the same as POLLOUT."""
+    for pair in (POLLIN | POLLRDNORM, POLLOUT | POLLWRNORM):
+        if events & pair:
+            events |= pair
+    return events
+
+
 def _await(kernel: Kernel, entries: Entries, span: int | None) -> Generator[Wait, None, list[int]]:
     deadline, table = None if span is None else kernel.now() + span, kernel.files.table
     while True:
@@ -43,13 +51,10 @@ def _poll(kernel: Kernel, address: int, count: int, span: int | None) -> Blockin
     if count & 0xFFFF_FFFF > kernel.files.limit:
         raise Errno("EINVAL")
     rows = list(POLLFD.iter_unpack(kernel.memory.read(address, POLLFD.size * signed(count, 32))))
-    entries = [
-        (fd, wanted | POLLIN * bool(wanted & POLLRDNORM) | POLLOUT * bool(wanted & POLLWRNORM), -1)
-        for fd, wanted, _ in rows
-    ]
+    entries = [(fd, _with_synonyms(wanted), -1) for fd, wanted, _ in rows]
     found, packed = (yield from _await(kernel, entries, span)), b""
     for (fd, wanted, _), got in zip(rows, found, strict=True):
-        got |= POLLRDNORM * bool(got & POLLIN) | POLLWRNORM * bool(got & POLLOUT)
+        got = _with_synonyms(got)
         packed += POLLFD.pack(fd, wanted, got & (wanted | POLLERR | POLLHUP | POLLNVAL))
     kernel.memory.write(address, packed)
     return sum(map(bool, found))
