@@ -65,7 +65,8 @@ class Debugger:
         self._resources, self.terminal, self.image = resources, terminal, run.image
         self.execution = execution = Execution(run)
         resources.callback(execution.close)
-        self.sources, self.inspector = Sources(run.image), Inspector(execution)
+        self.sources = Sources(run.image)
+        self.inspector = Inspector(execution, self.sources)
         self.stack, self.transcript = Stack(execution), Transcript(size)
         self._stepping = Stepping(execution, self.sources, self.stack, self._triggers)
         self._edits: list[_Edit] = []

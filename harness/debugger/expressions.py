@@ -65,6 +65,10 @@ class Names(Protocol):
 
     def memory_at(self, address: int, count: int, element: int, real: bool) -> Value: ...
 
+    def is_struc(self, name: str) -> bool: ...
+
+    def struc_at(self, name: str, address: int) -> Value: ...
+
 
 def parse(text: str, names: Names, as_address: bool = False) -> Expression:
     """An unknown name is an error now. With `as_address`, a label gives its address."""
@@ -119,9 +123,11 @@ class _Parser:
             self._take()
             return partial(_address_of, self._unary())
         expression = self._primary()
-        while self._next == "[":
-            self._take()
-            expression = partial(_element, expression, self._enclosed("]", as_address=False))
+        while self._next == "[" or self._next.startswith("."):
+            if (token := self._take()) == "[":
+                expression = partial(_element, expression, self._enclosed("]", as_address=False))
+            else:
+                expression = partial(member, expression, token[1:])
         return expression
 
     def _enclosed(self, closing: str, as_address: bool) -> Expression:
@@ -141,6 +147,10 @@ class _Parser:
         if self._next == "[" and (word in SIZES or word in REAL_SIZES):
             self._take()
             return self._memory((SIZES | REAL_SIZES)[word], word in (*REAL_SIZES, "tword"))
+        if self._next == "(" and self._names.is_struc(token):
+            self._take()
+            address = self._enclosed(")", as_address=True)
+            return lambda: self._names.struc_at(token, int(_single(address())) & MASK)
         if token[0].isdigit() or token[0] in "'\"":
             constant = _number(token) if token[0].isdigit() else _characters(token)
             return lambda: constant
@@ -232,6 +242,14 @@ def _address_of(operand: Expression) -> Value:
     if value.address is None:
         raise UsageError(f"{value.name or 'that'} is not in memory, so it has no address")
     return computed("", value.address)
+
+
+def member(struc: Expression, name: str) -> Value:
+    value = struc()
+    members = value.members()
+    if name not in members:
+        raise UsageError(f"{value.name} has no field {name}")
+    return members[name]
 
 
 def _element(array: Expression, index: Expression) -> Value:

@@ -7,13 +7,14 @@ import sys
 from collections import deque
 from functools import cached_property, partial
 
-from harness.binary.declarations import Shape, variable_shape
+from harness.binary.declarations import Shape, field_shape, variable_shape
 from harness.binary.elf import EXECUTE, PAGE
 from harness.binary.symbols import Symbol
 from harness.debugger import expressions
 from harness.debugger.execution import Execution
 from harness.debugger.expressions import Expression
-from harness.debugger.values import X87_BYTES, Formatter, Value, computed, from_float
+from harness.debugger.sources import Sources
+from harness.debugger.values import X87_BYTES, Field, Formatter, Value, computed, from_float
 from harness.errors import Error, UsageError
 from harness.machine.registers import FLAGS, NAMES, PARTS
 
@@ -28,11 +29,13 @@ _OTHER_SIZES |= {f"mm{n}": 8 for n in range(8)}
 _OTHER_SIZES |= {f"st{n}": X87_BYTES for n in range(8)}
 _OTHER_SIZES |= {f"{kind}mm{n}": size for kind, size in (("x", 16), ("y", 32)) for n in range(16)}
 _REMEMBERED = [*GENERAL, *FLAGS, *(name for name in _OTHER_SIZES if name[:2] in ("st", "ym"))]
+_INSTANCE = re.compile(r"^[ \t]*([\w.]+):?\s+(?:istruc +(\w+)|resb +(\w+)_size\b)", re.M)
 _ITEM = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"])*"|[^,])+""")
 
 
 class Inspector:
-    def __init__(self, execution: Execution) -> None:
+    def __init__(self, execution: Execution, sources: Sources) -> None:
+        self._sources = sources
         self._execution, self._memory = execution, execution.memory
         self._symbols = execution.image.symbols
         self._shapes: dict[int, Shape] = {}
@@ -65,12 +68,34 @@ class Inspector:
     def variable(self, symbol: Symbol, most: int = sys.maxsize) -> Value:
         shape = self._shape(symbol)
         data = self._memory.peek(symbol.address, min(shape.size, most))
+        struc = self._instances.get(symbol.name, "")
+        if self.is_struc(struc) and self._symbols.constant(f"{struc}_size") == len(data):
+            return self.struc_at(struc, symbol.address)._replace(name=symbol.name)
         unread = max(0, shape.size - most)
         return Value(symbol.name, data, shape.element, shape.real, symbol.address, unread=unread)
 
     def listed(self, symbol: Symbol) -> Value:
         """As much of a variable as a list can show."""
         return self.variable(symbol, LISTED_BYTES)
+
+    @cached_property
+    def _instances(self) -> dict[str, str]:
+        """The struc of each variable that is declared with `istruc`, or as `resb NAME_size`."""
+        texts = ("\n".join(self._sources.text(path)) for path in self._sources.files)
+        matches = (match for text in texts for match in _INSTANCE.finditer(text))
+        return {match[1]: match[2] or match[3] for match in matches}
+
+    def is_struc(self, name: str) -> bool:
+        return name in self._symbols.constants and f"{name}_size" in self._symbols.constants
+
+    def struc_at(self, name: str, address: int) -> Value:
+        fields = (
+            Field(field, offset, field_shape(self._execution.image, name, field, room))
+            for field, (offset, room) in self._symbols.fields(name).items()
+        )
+        data = self._memory.read(address, self._symbols.constant(f"{name}_size"))
+        in_order = tuple(sorted(fields, key=lambda field: field.offset))
+        return Value(f"{name}({address:#x})", data, 1, address=address, fields=in_order)
 
     def memory_at(
         self, address: int, count: int = 1, element: int = 0, real: bool = False
@@ -124,6 +149,9 @@ class Inspector:
         routine = self._symbols.around(self._execution.rip)
         if routine and name.startswith(".") and routine.name + name in self._symbols:
             name = routine.name + name
+        variable, _, field = name.rpartition(".")
+        if name not in self._symbols and variable in self._instances:
+            return partial(expressions.member, self.lookup(variable, as_address=False), field)
         if not self._symbols.is_label(name):
             return partial(computed, name, self._symbols.constant(name))
         symbol = self._symbols[name]

@@ -7,6 +7,7 @@ import re
 import struct
 from typing import NamedTuple
 
+from harness.binary.declarations import Shape
 from harness.binary.elf import Image
 from harness.explain.numbers import real
 from harness.machine.memory import Memory
@@ -24,6 +25,12 @@ _TEXT = re.compile(rb"[\t\n\r\x1b -~][\0\t\n\r\x1b -~]*")
 _ZERO_ENDED_TEXT = re.compile(rb"[\t\n\r\x1b -~]{2,}(?=\0|\Z)")
 
 
+class Field(NamedTuple):
+    name: str
+    offset: int
+    shape: Shape
+
+
 class Value(NamedTuple):
     """Some bytes and their shape. A computed number has neither an address nor a register."""
 
@@ -35,6 +42,7 @@ class Value(NamedTuple):
     register: str | None = None  # or a flag
     offset: int = 0  # of a lane, in its register
     unread: int = 0  # the bytes of a large variable that come after `data`
+    fields: tuple[Field, ...] = ()  # if it is a struc
 
     @property
     def size(self) -> int:
@@ -71,7 +79,21 @@ class Value(NamedTuple):
             address=None if self.address is None else self.address + start,
             offset=self.offset + start,
             unread=0,
+            fields=(),
         )
+
+    def members(self) -> dict[str, Value]:
+        """The fields of a struc."""
+        return {
+            name: Value(
+                f"{self.name}.{name}",
+                self.data[at : at + shape.size],
+                shape.element,
+                shape.real,
+                (self.address or 0) + at,
+            )
+            for name, at, shape in self.fields
+        }
 
 
 class Format(NamedTuple):
@@ -147,6 +169,11 @@ class Formatter:
 
     def text(self, value: Value, form: Format = AUTO) -> str:
         """All of a value, on one line."""
+        if value.fields:
+            members = value.members().items()
+            return (
+                "{" + "; ".join(f"{name}={self.text(each, form)}" for name, each in members) + "}"
+            )
         if self.is_text(value, form):
             text = value.data.rstrip(b"\0")
             zeros = len(value.data) - len(text)

@@ -99,6 +99,9 @@ class Data:
         array = self._inspector.again(array)
         return {f"[{index}]": array.part(index) for index in range(array.length)[part]}
 
+    def _members(self, struc: Value, _part: slice) -> dict[str, Value]:
+        return self._inspector.again(struc).members()
+
     def _readings(self, vector: Value, part: slice) -> dict[str, Value]:
         vector = self._inspector.again(vector)
         return {name: form.apply(vector) for name, form in [*_LANES.items()][part]}
@@ -111,6 +114,9 @@ class Data:
         described: Json = {"value": text, "type": kind, "variablesReference": 0}
         if whole_vector:
             described["variablesReference"] = self._reference(partial(self._readings, value))
+        elif value.fields:
+            described["variablesReference"] = self._reference(partial(self._members, value))
+            described["type"] = "struc"
         elif value.length > 1:
             described["variablesReference"] = self._reference(partial(self._elements, value))
             described |= {"indexedVariables": value.length, "type": f"{kind}[{value.length}]"}

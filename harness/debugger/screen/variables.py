@@ -18,6 +18,7 @@ INDEX_WIDTH = 8
 class _VariableRow(NamedTuple):
     subject: Symbol | str  # a variable, or the text of an expression
     elements: range | None = None  # for a row of an array that has been opened
+    field: str = ""  # likewise, of a struc
 
     @property
     def name(self) -> str:
@@ -47,7 +48,7 @@ class VariablePane(Pane):
         return value if isinstance(value, str) else self.format(row.name).apply(value)
 
     def wanted_rows(self) -> int:
-        return len(self._subjects()) + sum(1 for row in self._index if row.elements)
+        return len(self._subjects()) + sum(1 for row in self._index if row.elements or row.field)
 
     def count(self) -> int:
         return len(self._index)
@@ -58,6 +59,9 @@ class VariablePane(Pane):
             row = _VariableRow(subject)
             self._index.append(row)
             if row.name in self._opened and isinstance(array := self._value(row), Value):
+                if array.fields:
+                    self._index += [_VariableRow(subject, field=each.name) for each in array.fields]
+                    continue
                 fitting = (self.columns - INDEX_WIDTH - 1) // (self._element_width(array) + 1)
                 step, elements = 1 << max(fitting, 1).bit_length() - 1, range(array.length)
                 starts = elements[::step][:MOST_ROWS]
@@ -107,10 +111,20 @@ class VariablePane(Pane):
         label: Span = f"{row.name:<{self._name_width}} ", style
         if isinstance(value, str):
             return Row([plain(" "), Cell([label, (f" {value}", theme.BAD)])])
+        if row.field:
+            member = value.members()[row.field]
+            spans = [(f"  .{row.field} ", theme.NAME), *self.hinted(member, form)]
+            return Row([self.watch_mark(member), Cell(spans, member, row.name, form)])
         if row.elements:
             width, first = self._element_width(value), f"[{row.elements.start}]"
             cells = [self.element(value.part(n), row.name, form, width) for n in row.elements]
             return Row([plain(first.rjust(INDEX_WIDTH), theme.DIM), *cells])
+        if value.fields:
+            cells = [self.watch_mark(value), Cell([label], value, row.name, form)]
+            for name, member in value.members().items():
+                cells.append(plain(f" {name}=", theme.DIM))
+                cells.append(Cell([self.written(member, form)], member, row.name, form))
+            return Row(cells)
         if value.length <= 1 or self.view.debugger.inspector.formatter.is_text(value, form):
             spans = [label, (" ", style), *self.hinted(value, form)]
             return Row([self.watch_mark(value), Cell(spans, value, row.name, form)])

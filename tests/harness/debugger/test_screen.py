@@ -151,6 +151,16 @@ def test_no_keys_break_it(on_screen, size):
     on_screen(scenario, AVERAGE if size[0] == 80 else GREET, size=size)
 
 
+def test_a_struc_opens_into_its_fields(on_screen, tmp_path):
+    data = "struc P\n.x: resw 1\n.y: resd 1\nendstruc\nsection .bss\np: resb P_size"
+
+    async def scenario(screen):
+        screen.press("s 4 enter down down")
+        await screen.shows(r"p +x=0 y=-7", r"\.y -7", r"p\.y = 0xfffffff9")
+
+    on_screen(scenario, program(tmp_path, "mov dword [p + P.y], -7", data))
+
+
 def test_source_and_output_cannot_send_control_sequences(on_screen, tmp_path):
     write = "mov eax, 1 ; \x1b]0;source\a\nmov edi, 1\nlea rsi, [text]\nmov edx, 19\nsyscall"
     path = program(tmp_path, write, r"text: db `\e]52;c;eA==\a\e[31mred`")

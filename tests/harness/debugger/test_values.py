@@ -15,6 +15,15 @@ text:    db "hi", 27, 10, 0
 reals:   dd 0.1, 2.5, -1.0, 1e30
 pointer: dq numbers + 4
 LIMIT    equ 12
+struc Point
+  .x:    resw 1
+  .y:    resd 2
+endstruc
+corner:
+  istruc Point
+    at Point.x, dw -3
+    at Point.y, dd 4, 5
+  iend
 """
 
 
@@ -46,6 +55,8 @@ def test_expressions(stopped):
         "rbx & 1 == 0": "1",
         "0 && [0]": "0",
         "st0": "1.0",
+        "corner": "{x=-3; y=4, 5}",
+        "corner.y[1] + Point(numbers).x": "6",
     }
     assert {text: shown(stopped, text) for text in expected} == expected
 
@@ -66,6 +77,7 @@ def test_faulty_expressions(stopped):
         "12x": "not a number",
         "nubmers": "did you mean numbers",
         "byte [rsi], 1 << 40": "at a time",
+        "corner.z": "no field z",
         "(" * 399: "",
     }.items():
         with pytest.raises(Error, match=problem or None):
