@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import harness
+from tests.support.differential import native_only
 from tests.support.programs import EXIT, source
 
 ORDINARY = ["add {r}, 16", "sub {r}, 32", "add {r}, -128", "and {r}, -16", "nop", "jmp $+2"]
@@ -14,6 +15,8 @@ RISKY = ["add {r}, 8", "inc {r}", "and {r}, -8", "lea {r}, [{r} + 4]", "xchg rsi
 PLACES = ["{r}", "{r} + 16", "{r} - 32", "{r} + rcx * 8", "rel area"]
 
 
+@native_only
+@pytest.mark.system
 @pytest.mark.parametrize("seed", range(24))
 def test_a_random_block_faults_where_the_cpu_does(tmp_path, seed):
     rng, lines = random.Random(seed), []

@@ -40,6 +40,7 @@ def test_each_form_is_compared_or_refused_or_has_a_test_of_its_own():
     assert len(compared) > 1900
 
 
+@pytest.mark.system
 def test_a_form_that_is_not_offered_faults_and_changes_nothing():
     rng, pieces = random.Random(0), {}
     for number, form in enumerate(form for form in all_forms() if not form.offered):
