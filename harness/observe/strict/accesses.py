@@ -13,10 +13,11 @@ from typing import Protocol
 from harness import errors
 from harness.binary.elf import READ, WRITE
 from harness.binary.symbols import Symbol
+from harness.machine.conventions import SYSTEM_V
 from harness.machine.cpu import Machine
 from harness.machine.instruction import CALL, RETURN, Instruction, MemoryAccess
-from harness.machine.operands import VECTOR, MemoryOperand
-from harness.machine.registers import RSP
+from harness.machine.operands import VECTOR, MemoryOperand, Register
+from harness.machine.registers import RAX, RBP, RSP
 from harness.machine.rewrite.code import Code
 from harness.observe.strict.calls import Calls
 from harness.observe.strict.context import Context
@@ -30,12 +31,11 @@ from harness.observe.strict.pointers import (
 )
 from harness.observe.strict.shadow import ENDS, GUARDED, READABLE, WIDEST, on_stack
 
-#: `pop rcx` is a short way to write `add rsp, 8`.
-_DISCARDS = {f"pop {name}" for name in ("rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")}
 #: These may touch less than their operand, and the flushes touch nothing.
 _PARTIAL = ("maskmov", "vmaskmov", "vpmaskmov", "clflush", "xrstor", "fxrstor")
 _LOADS = {8: "mov rsi, [{}]", 4: "mov esi, [{}]", 2: "movzx esi, word [{}]"}
 _LOADS[1] = "movzx esi, byte [{}]"
+_XSAVE_BYTES = 832  # with the x87, SSE and AVX registers
 _STORED = {8: "rsi", 4: "esi", 2: "si", 1: "sil"}
 
 #: Given an access's address and size, and whether it writes: what is wrong with it, if anything.
@@ -67,28 +67,19 @@ class Accesses:
         """For the user's assembly. `known` holds the registers' tags that are certain."""
         for access in _accesses(instruction):
             operand = access.operand
-            if instruction.mnemonic.startswith(_PARTIAL) or instruction.text in _DISCARDS:
+            if instruction.mnemonic.startswith(_PARTIAL) or _discards(instruction):
                 if access.writes:
                     self._write_mark(code, operand)
-                continue
-            tag = self._pointers.named(instruction) if self._names(instruction, operand) else NONE
-            pointers = () if tag else pointer_registers(operand)
-            if abs(operand.displacement) >= LARGEST_STEP:
-                pointers = ()
-            if len(pointers) == 1 and not operand.scaled and self._adopts(instruction, access):
-                if known.get(pointers[0], NONE) == NONE:
-                    self._pointers.write_adoption(code, pointers[0], operand)
+            elif abs(operand.displacement) >= LARGEST_STEP:  # an address, with perhaps an index
+                self._write_check(code, access, self._pointers.addressed(instruction), ())
             else:
-                pointers = tuple(each for each in pointers if known.get(each) != NONE)
-            self._write_check(code, access, tag, pointers)
-
-    @staticmethod
-    def _names(instruction: Instruction, operand: MemoryOperand) -> bool:
-        """Whether a variable that the instruction names can be in this operand: not if it is the
-        value that is stored, as in `mov qword [rdi], table`."""
-        if abs(operand.displacement) < LARGEST_STEP:
-            return False
-        return not any(getattr(each, "value", 0) >= LARGEST_STEP for each in instruction.operands)
+                pointers = pointer_registers(operand)
+                if pointers and not operand.scaled and self._adopts(instruction, access):
+                    if known.get(pointers[0], NONE) == NONE:
+                        self._pointers.write_adoption(code, pointers[0], operand)
+                else:
+                    pointers = tuple(each for each in pointers if known.get(each) != NONE)
+                self._write_check(code, access, NONE, pointers)
 
     def _adopts(self, instruction: Instruction, access: MemoryAccess) -> bool:
         """A vector load may be aligned so as to read around a string, so it starts no walk."""
@@ -156,7 +147,8 @@ class Accesses:
         """For the user's C. A compiler reads unwritten padding and joins variables on purpose."""
         for access in _accesses(instruction):
             operand = access.operand
-            is_frame = operand.base is not None and operand.base.number == RSP
+            base = operand.base.number if operand.base and not operand.scaled else None
+            is_frame = base == RSP or (base == RBP and operand.displacement < 0)
             is_partial = instruction.mnemonic.startswith(_PARTIAL)
             if is_frame or is_partial or not 0 < operand.size <= WIDEST:
                 if access.writes:
@@ -298,12 +290,15 @@ class Accesses:
         return f"{what} {_sized(variable)}" + (f" into {after.name}" if after else "")
 
 
-_XSAVE_BYTES = 832  # with the x87, SSE and AVX registers
-
-
 def is_whole_vector(address: int, size: int) -> bool:
     """String routines read the aligned vector that holds a string's end, which cannot fault."""
     return size >= 16 and address % size == 0
+
+
+def _discards(instruction: Instruction) -> bool:
+    """`pop rcx` is a short way to write `add rsp, 8`. Any scratch register but rax may serve."""
+    target = instruction.operands[0] if instruction.mnemonic == "pop" else None
+    return isinstance(target, Register) and target.number not in (RAX, RSP, *SYSTEM_V.callee_saved)
 
 
 def _accesses(instruction: Instruction) -> Iterator[MemoryAccess]:

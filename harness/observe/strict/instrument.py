@@ -12,7 +12,8 @@ from harness.machine.registers import RBP, RSP, signed
 from harness.machine.rewrite.code import Code
 from harness.machine.rewrite.instrument import Instrument
 from harness.observe.strict.accesses import Accesses, Fences
-from harness.observe.strict.calls import RED_ZONE, Calls
+from harness.observe.strict.call_code import RED_ZONE, CallCode
+from harness.observe.strict.calls import Calls
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.heap import Heap
 from harness.observe.strict.library import Library, low_bits
@@ -28,7 +29,7 @@ class Checks(Instrument):
     def __init__(self, run: Run) -> None:
         self.context = context = Context(run)
         self.calls, self.heap, self.library = Calls(context), Heap(context), Library(context)
-        self.pointers = Pointers(context)
+        self.pointers, self._call_code = Pointers(context), CallCode(context, self.calls)
         self.accesses = Accesses(context, self.pointers, self.calls, self._judge_forbidden)
         self.calls.on_watched_return = self.heap.on_return
         self.fences: Fences | None = None
@@ -62,7 +63,7 @@ class Checks(Instrument):
             self._tags = self.pointers.plan(code.instructions)
             self._stale = self.library.plan(code.instructions) if self.library.is_present else []
             if start in self.calls.promises and self.context.holds_convention:
-                self.calls.write_promise(code, start)
+                self._call_code.write_promise(code, start)
         elif self._author is Author.LIBRARY:
             self.heap.write_hook(code, start)
 
@@ -83,7 +84,7 @@ class Checks(Instrument):
         if operand and base in (RSP, RBP) and (needed := boundary(instruction)):
             self._write_alignment_check(code, operand, needed)
         if operand and base == RSP and operand.displacement < -RED_ZONE:
-            self.calls.write_depth(code, operand._replace(size=0))
+            self._call_code.write_depth(code, operand._replace(size=0))
         self.accesses.write_checks(code, instruction, self._tags[code.position].known)
         if instruction.flow == TRAP:  # The kernel or Python takes over, and there is no `after`.
             self._write_effects(code, instruction)
@@ -94,11 +95,11 @@ class Checks(Instrument):
         author, flow = self._author, instruction.flow
         if flow == CALL:
             flags = self.library.result_flags(instruction) if author is Author.ASSEMBLY else 0
-            self.calls.write_call(code, instruction, author, flags)
+            self._call_code.write_call(code, instruction, author, flags)
         elif flow == RETURN:
-            self.calls.write_return(code, instruction, author)
+            self._call_code.write_return(code, instruction, author)
         elif RSP in instruction.written and self._deepens(code, instruction):
-            self.calls.write_depth(code, _TOP_OF_STACK)
+            self._call_code.write_depth(code, _TOP_OF_STACK)
         if author is Author.ASSEMBLY:
             self._write_effects(code, instruction)
         elif flow in (CALL, JUMP) and self._may_enter_assembly(instruction):

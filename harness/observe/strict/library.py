@@ -65,6 +65,9 @@ class Library:
             return f"xmm{mark - XMM0}" not in convention.saved_vectors
         return mark not in (RAX, RSP, *convention.callee_saved)
 
+    def _scratch_among(self, marks: set[int]) -> list[int]:
+        return sorted(filter(self._may_be_stale, marks))
+
     def plan(self, instructions: Sequence[Instruction]) -> list[tuple[list[int], list[int]]]:
         """For each instruction of a block: the marks to check before it, and to clear after it."""
         steps: list[tuple[list[int], list[int]]] = []
@@ -78,7 +81,7 @@ class Library:
                 writes = set()
             checked |= reads
             cleared |= writes
-            steps.append(tuple(sorted(filter(self._may_be_stale, m)) for m in (reads, writes)))  # type: ignore[arg-type]
+            steps.append((self._scratch_among(reads), self._scratch_among(writes)))
         return steps
 
     def write_check(self, code: Code, marks: list[int]) -> None:

@@ -85,10 +85,17 @@ class Pointers:
     def give_up_on(self, register: int) -> None:
         self._cells.write(self.cell(register), self.wild.to_bytes(4, "little"))
 
-    def named(self, instruction: Instruction) -> int:
-        """The tag of the variable that an instruction names."""
-        variable = meant(self._context.image, instruction.address, instruction.size)
+    def named(self, instruction: Instruction, skipped: int = 0) -> int:
+        """The tag of the variable that an instruction names, not in its last `skipped` bytes."""
+        variable = meant(self._context.image, instruction.address, instruction.size - skipped)
         return self._tags.get(variable.address, NONE) if variable else NONE
+
+    def addressed(self, instruction: Instruction) -> int:
+        """The same for its memory operand alone. An immediate may be an address too, and is then
+        the last four bytes."""
+        last = instruction.operands[-1]
+        may_be_address = isinstance(last, Immediate) and LARGEST_STEP <= last.value < 1 << 31
+        return self.named(instruction, 4 if may_be_address else 0)
 
     # What each instruction does to the tags
 

@@ -11,7 +11,7 @@ from harness.observe import handlers
 from harness.observe.strace import CALL_BYTES, Request, request
 from harness.observe.strict import system_calls
 from harness.observe.strict.accesses import Fences
-from harness.observe.strict.calls import RED_ZONE
+from harness.observe.strict.call_code import RED_ZONE
 from harness.observe.strict.frames import FROM_OUTSIDE
 from harness.observe.strict.instrument import Checks
 from harness.observe.strict.rules import Strictness

@@ -98,6 +98,11 @@ BROKEN = {
         r"writes table\+16",
         "lea rdi, [table]\nmov qword [rdi + 16], where ; !\nret",
     ),
+    "a store of a large number": (
+        VariableOverrun,
+        r"writes table\+16",
+        "mov ecx, 4\nmov dword [abs table + rcx * 4], 0x12345678 ; !\nret",
+    ),
     "a pointer from long ago": (
         VariableOverrun,
         r"table\+20",
@@ -174,6 +179,7 @@ SOUND = {
     "a promise that is kept": AROUND + "inc eax\ninc r11\ndec r11\nret\nchanges @.g, 'rax'",
     "a declared convention": "push rbx\npush rbx\ncall @_g\npop rbx\npop rbx\nret\n"
     "global @_g\n@_g: inc ebx\nret\nchanges @_g, 'rbx'",
+    "one variable's address in another": "mov qword [abs where], table\nret",
     "a helper at any alignment": "call helper\nlea rax, [helper]\ncall rax\nret",
     "a distance": "lea rsi, [table]\nlea rdi, [after]\nsub rdi, rsi\n" + FAR + "mov ecx, 16\n"
     ".l: mov al, [rsi]\nmov [rsi + rdi], al\ninc rsi\nloop .l\nret",
