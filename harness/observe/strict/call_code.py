@@ -1,7 +1,7 @@
 """The code that is added at each call and return.
 
 It keeps the shadow call stack, compares the registers, and marks as unwritten the stack that a call
-or a return leaves behind. It leaves a number in rcx, and only if that is not zero does calls.py look.
+or a return leaves behind. It leaves a number in rcx, and calls.py looks only if that is not 0.
 """
 
 from __future__ import annotations
