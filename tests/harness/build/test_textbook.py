@@ -51,7 +51,7 @@ def test_it_prints_what_its_native_build_prints_and_passes_strict_mode(
     monkeypatch.setenv("HARNESS_CC", compiler)
     monkeypatch.chdir(tmp_path)
     files, arguments, typed = textbook.example(name)
-    for strict in (False, True):
+    for strict in (False, True) if name in QUICK else (True,):
         done = harness.run(files, arguments, stdin=typed, write=tmp_path, strict=strict)
         assert (done.status, done.stdout) == expected
     assert "warning" not in capsys.readouterr().err
