@@ -18,7 +18,7 @@ from harness.build import confine, tools
 HOST_FOLDERS = ["/usr", "/bin", "/lib", "/lib64", "/opt", sys.prefix, sys.base_prefix]
 HOST_FOLDERS += [str(tools.FETCHED.parent)]
 #: These do the same on every host.
-PORTABLE = re.compile(r"python[\d.]*|nasm|zig|(.*-)?ld(\.lld)?")
+PORTABLE = re.compile(r"python[\d.]*|nasm|zig|qemu-system-.*|(.*-)?ld(\.lld)?")
 
 
 def pytest_addoption(parser):

@@ -40,7 +40,7 @@ class Row(NamedTuple):
 
 
 class _Definition(NamedTuple):
-    file: str | None  # None for NASM's own macros
+    file: str | None  # None for NASM's own macros, and one whose name a macro gave
     hidden: bool  # by `.nolist`
 
 
@@ -66,7 +66,7 @@ def read_listing(listing: bytes, source: str, locate: Callable[[str], str]) -> I
         if directive:
             _follow(directive.lower(), operand, depth, frames, definitions, locate)
         elif text.startswith(b"[macro] "):
-            file, hidden = definitions.get(text.split()[1].lower(), _Definition(None, True))
+            file, hidden = definitions.get(text.split()[1].lower(), _Definition(None, False))
             caller = Place(frame.file or "", int(number))
             frames.append(_Frame(depth, file, caller, hidden or frame.hidden))
         else:

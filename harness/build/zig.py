@@ -117,7 +117,7 @@ class _Progress:
             message = "harness: building the C library, musl. This is done once, in about a minute."
             print(message, file=sys.stderr, flush=True)
         if self._polls > self.QUIET_POLLS and sys.stderr.isatty():
-            print(f"\r{self._count()} of about 1,000 files", end="", file=sys.stderr, flush=True)
+            print(f"\r{self._count()} of about 1,100 files", end="", file=sys.stderr, flush=True)
 
     def close(self) -> None:
         if self._polls > self.QUIET_POLLS and sys.stderr.isatty():
