@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from harness.binary import BUILT_FROM
+from harness.binary import BUILT_FROM, INCLUDED_SUFFIXES
 from harness.binary.elf import Image
 from harness.build.options import NO_OPTIONS, BuildOptions
 from harness.errors import LoadError, UsageError
@@ -72,6 +72,8 @@ def open_image(
     from the folders and files that are `readable`.
     """
     names = [program] if isinstance(program, str | os.PathLike) else list(program)
+    # A shell's `*` names the headers too. The sources include those themselves.
+    names = [name for name in names if Path(name).suffix.lower() not in INCLUDED_SUFFIXES] or names
     paths = [Path(name) for name in names]
     if len(names) == 1 and names[0] in BUNDLED:
         path = GAMES / paths[0]

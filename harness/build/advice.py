@@ -23,6 +23,7 @@ _BY_MESSAGE = {
     "not supported in 64-bit mode": _IS_32_BIT,
     "not valid with 32-bit operand size": _IS_32_BIT,
     "unable to open include": "To search another folder, give it to -I, or to include=.",
+    "' not defined": "A name from another file or from the C library needs `extern NAME`.",
     "operation size not specified": _NEEDS_SIZE,
 }
 #: By what the line holds, outside its strings and its comment.

@@ -6,6 +6,8 @@ defines.
 
 from __future__ import annotations
 
+import contextlib
+import difflib
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -178,13 +180,17 @@ def _make_global(name: str, origin: Path) -> str:
 def _undefined(
     workshop: Workshop, undefined: Sequence[str], names: Names, toolchain: Toolchain | None
 ) -> BuildError:
-    lines = []
+    lines, known = [], set(names.exported)
+    with contextlib.suppress(BuildError):  # The compiler may have no C library.
+        known |= toolchain.libc_names() if toolchain else set()
     for name in undefined:
         if name in names.private:
             origin = names.private[name]
             advice = f"{_make_global(name, origin)} in {origin}."
-        elif name[0] == "_" and toolchain and toolchain.defined_by_libc([name[1:]]):
+        elif name[0] == "_" and name[1:] in known:
             advice = f"On Linux it is `{name[1:]}`, with no underscore."
+        elif close := difflib.get_close_matches(name, known, 1, cutoff=0.8):
+            advice = f"Did you mean `{close[0]}`? If not, give the file that defines it too."
         else:
             advice = "Give the file that defines it too."
         place = _first_mention(workshop, name, names.missing[name])

@@ -45,10 +45,10 @@ class Toolchain(ABC):
         """Where the system's headers are, which any source may include."""
 
     def defined_by_libc(self, names: Collection[str]) -> set[str]:
-        defined: set[str] = set()
-        for path in self.libc.files:
-            defined |= _names_in(path)
-        return defined.intersection(names)
+        return self.libc_names().intersection(names)
+
+    def libc_names(self) -> set[str]:
+        return {name for path in self.libc.files for name in _names_in(path)}
 
 
 def _names_in(path: Path) -> set[str]:

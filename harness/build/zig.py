@@ -60,12 +60,18 @@ class ZigToolchain(Toolchain):
 
     def defined_by_libc(self, names: Collection[str]) -> set[str]:
         """A routine that only calls the user's own externs must not wait for musl to be built."""
-        if not (self._musl / "libc.a").exists() and not any(n.startswith("__") for n in names):
-            headers = (self._lib / "libc/include/generic-musl").rglob("*.h")
-            text = b"".join(map(Path.read_bytes, headers)).decode(errors="replace")
-            if set(re.findall(r"(\w+)\)? ?[(;]", text)).isdisjoint(names):
-                return set()
-        return super().defined_by_libc(names)
+        are_helpers = any(name.startswith("__") for name in names)  # which no header declares
+        if not are_helpers and self.libc_names().isdisjoint(names):
+            return set()
+        return super().libc_names().intersection(names)
+
+    def libc_names(self) -> set[str]:
+        """Until musl is built, these are what its headers seem to declare."""
+        if (self._musl / "libc.a").exists():
+            return super().libc_names()
+        headers = (self._lib / "libc/include/generic-musl").rglob("*.h")
+        text = b"".join(map(Path.read_bytes, headers)).decode(errors="replace")
+        return set(re.findall(r"(\w+)\)? ?[(;]", text))
 
     def _build_musl(self) -> None:
         """Any number of processes may do this at once: zig's cache has locks, so one of them

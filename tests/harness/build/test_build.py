@@ -199,6 +199,8 @@ def test_a_library_keeps_its_private_names_and_gets_stand_ins(linker):
     [
         ("", "a.asm: there is no `_start`"),
         ("_start: ret", "Add `global _start`"),
+        ("call printf", "needs `extern NAME`"),
+        ("extern prinft\n" + EXITS.format("prinft"), "Did you mean `printf`?"),
         ("main: ret", "Add `global main`"),
         ("; extern put\nextern a, put\n" + EXITS.format("put"), "a.asm:2: `put` is undefined"),
         ("\n[BITS 32]\n" + EXITS.format(0), "a.asm:2: `bits 32` makes this 32-bit code"),

@@ -86,7 +86,7 @@ def test_sources_as_notepad_saves_them_keep_their_lines(compiler, save):
     paths = [
         write(name, codecs.encode(text.replace("\n", "\r\n"), save)) for name, text in texts.items()
     ]
-    program = harness.load(*(path for path in paths if path.suffix != ".inc"))
+    program = harness.load(*paths)
     assert program.call("f").eax == 7
     lines = {(span.line.path.name, span.line.number) for span in program.image.lines.spans}
     assert lines == {("b.inc", 2), ("a.s", 3), ("c.S", 3), ("c.S", 4), ("d.c", 2)}
