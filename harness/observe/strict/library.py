@@ -15,6 +15,7 @@ from harness.machine.instruction import CALL, JUMP, Instruction, decode
 from harness.machine.operands import GENERAL, VECTOR, Immediate, MemoryOperand, Register
 from harness.machine.registers import NAMES, RAX, RBP, RSP
 from harness.machine.rewrite.code import Code
+from harness.observe.strace import Request
 from harness.observe.strict import routines
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.frames import NO_RDX, NO_XMM
@@ -29,6 +30,7 @@ _MERGING = (
     *("cmov", "bsf", "bsr", "cvtsi2s", "cvtss2sd", "cvtsd2ss", "sqrts", "rounds", "rcps", "rsqrts"),
     *("movss", "movsd", "movl", "movh", "pinsr", "insertps", "inserti", "insertf"),
 )
+_SYSTEM_CALL_ARGUMENTS = {"read": 3, "write": 3, "close": 1, "exit": 1, "exit_group": 1}
 _READ_NOTHING = ("push", "vzero", "cpuid", "nop")
 
 
@@ -116,6 +118,15 @@ class Library:
         what += f" was free to change it. Set it again, or keep the value {remedy}"
         if not self._context.report(errors.ScratchRegisterUsed, instruction.address, what):
             self._cells.write(self._cells.stale + mark, b"\0")
+
+    def check_system_call(self, call: Request) -> None:
+        """Only the commonest calls, whose arguments are never optional."""
+        count = 0 if call.legacy else _SYSTEM_CALL_ARGUMENTS.get(call.name, 0)
+        stale = next(filter(self._is_stale, SYSTEM_V.arguments[:count]), None)
+        if stale is not None and self._context.author(call.address) is Author.ASSEMBLY:
+            machine = self._context.machine
+            if instruction := decode(machine.memory, call.address):
+                self._report_stale(stale, machine, instruction)
 
     # Calls and jumps into the library
 

@@ -119,6 +119,8 @@ class Strict(Observer):
     def on_stop(self, stop: Stop) -> None:
         if stop is not Stop.WAIT:
             self._request = request(self._machine, stop)
+            if self._request and self._checks.library.is_present:
+                self._checks.library.check_system_call(self._request)
 
     def on_event(self, event: Event | None) -> None:
         if event is None:

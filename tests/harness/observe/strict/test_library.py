@@ -89,6 +89,11 @@ BROKEN = {
         "passes rdi to strlen",
         routine("measure\ncall strlen ; !"),
     ),
+    "an argument of a system call": (
+        ScratchRegisterUsed,
+        "uses rsi",
+        routine("lea rsi, [plain]\nmeasure\nmov edx, eax\nmov edi, 1\nmov eax, 1\nsyscall ; !"),
+    ),
     "a float not set again": (
         ScratchRegisterUsed,
         "passes xmm0 to printf",
