@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from harness.binary.lines import Line
 from harness.console.base import STDERR
 from harness.debugger.breakpoints import Breakpoints
+from harness.debugger.buffers import Buffer
 from harness.debugger.execution import Execution
 from harness.debugger.frames import Frame, Stack
 from harness.debugger.inspector import Inspector
@@ -42,9 +43,15 @@ class Debugger:
     """A command that moves the run may take long, and may be given from another thread. While it
     runs, use only `pausing`, `terminal`, `transcript`, and breakpoints with `triggers_changed`."""
 
-    def __init__(self, launcher: Launcher, size: tuple[int, int], given: bytes | None = None):
+    def __init__(
+        self,
+        launcher: Launcher,
+        size: tuple[int, int],
+        given: bytes | None = None,
+        buffers: Sequence[Buffer] = (),
+    ):
         """`size` is that of the program's terminal, and `given` its standard input."""
-        self._launcher, self._given = launcher, given
+        self._launcher, self._given, self._buffers = launcher, given, buffers
         self._resources = ExitStack()
         #: Set it to have the command in progress stop soon.
         self.pausing = False
@@ -66,7 +73,7 @@ class Debugger:
         self.execution = execution = Execution(run)
         resources.callback(execution.close)
         self.sources = Sources(run.image)
-        self.inspector = Inspector(execution, self.sources)
+        self.inspector = Inspector(execution, self.sources, self._buffers)
         self.stack, self.transcript = Stack(execution), Transcript(size)
         self._stepping = Stepping(execution, self.sources, self.stack, self._triggers)
         self._edits: list[_Edit] = []

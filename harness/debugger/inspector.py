@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 import sys
 from collections import deque
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 from harness.binary.declarations import Shape, field_shape, variable_shape
 from harness.binary.elf import EXECUTE, PAGE
 from harness.binary.symbols import Symbol
 from harness.debugger import expressions
+from harness.debugger.buffers import Buffer
 from harness.debugger.execution import Execution
 from harness.debugger.expressions import Expression
 from harness.debugger.sources import Sources
@@ -34,18 +36,20 @@ _ITEM = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"])*"|[^,])+""")
 
 
 class Inspector:
-    def __init__(self, execution: Execution, sources: Sources) -> None:
+    def __init__(self, execution: Execution, sources: Sources, buffers: Sequence[Buffer]) -> None:
+        self._buffers = {each.symbol.name: each.symbol for each in buffers}
         self._sources = sources
         self._execution, self._memory = execution, execution.memory
         self._symbols = execution.image.symbols
-        self._shapes: dict[int, Shape] = {}
+        self._shapes: dict[int, Shape] = {each.symbol.address: each.shape for each in buffers}
         self._looked_at: deque[int] = deque(maxlen=REMEMBERED_PAGES)
         self._old_pages: dict[int, bytes] = {}
         self._old_registers: dict[str, int] = {}
 
     @property
     def formatter(self) -> Formatter:
-        return Formatter(self._execution.image, self._memory, self._execution.rsp)
+        execution, buffers = self._execution, [*self._buffers.values()]
+        return Formatter(execution.image, self._memory, execution.rsp, buffers)
 
     # Values
 
@@ -57,8 +61,8 @@ class Inspector:
 
     @cached_property
     def variables(self) -> list[Symbol]:
-        """The program's own, without those of the C library."""
-        return self._symbols.variables
+        """A test's buffers, and the program's own variables without those of the C library."""
+        return [*self._buffers.values(), *self._symbols.variables]
 
     def _shape(self, symbol: Symbol) -> Shape:
         if symbol.address not in self._shapes:
@@ -101,7 +105,8 @@ class Inspector:
         self, address: int, count: int = 1, element: int = 0, real: bool = False
     ) -> Value:
         """With no size for its elements, those of the variable that is there, or else 8 bytes."""
-        symbol = self._symbols.around(address)
+        buffers = (each for each in self._buffers.values() if each.address <= address < each.end)
+        symbol = next(buffers, None) or self._symbols.around(address)
         name = f"[{self.formatter.place(address)}]"
         if symbol and not symbol.code:
             shape = self._shape(symbol)
@@ -143,6 +148,13 @@ class Inspector:
         return bool(self._memory.reach(address, 1, EXECUTE))
 
     def lookup(self, name: str, as_address: bool) -> Expression:
+        if name in self._buffers:
+            buffer = self._buffers[name]
+            return (
+                partial(computed, name, buffer.address)
+                if as_address
+                else partial(self.variable, buffer)
+            )
         lower = name.lower()
         if name not in self._symbols and (lower in PARTS or lower in _OTHER_SIZES):
             return partial(self.register, lower)

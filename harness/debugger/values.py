@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 import re
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.binary.declarations import Shape
 from harness.binary.elf import Image
+from harness.binary.symbols import Symbol
 from harness.explain.numbers import real
 from harness.machine.memory import Memory
 from harness.machine.operands import register
@@ -142,13 +144,17 @@ def quoted(data: bytes) -> str:
 class Formatter:
     """Writes out values as they are at one moment, since a pointer's name depends on rsp."""
 
-    def __init__(self, image: Image, memory: Memory, rsp: int) -> None:
+    def __init__(self, image: Image, memory: Memory, rsp: int, buffers: Sequence[Symbol]) -> None:
+        self._buffers = buffers
         self._symbols, self._memory, self._rsp = image.symbols, memory, rsp
 
     def address(self, address: int) -> str | None:
         """`name+offset` or `rsp+offset`, if the address has such a name."""
         if address < NEAR_RSP:
             return None
+        for name, start, _, end, *_ in self._buffers:
+            if start <= address <= end:
+                return f"{name}+{address - start}" if address > start else name
         if self._symbols.around(address):
             return self._symbols.label(address)
         if (last := self._symbols.around(address - 1)) and not last.code:  # just past its end

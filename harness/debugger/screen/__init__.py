@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from harness.errors import UsageError
 
 if TYPE_CHECKING:
+    from harness.debugger.buffers import Buffer
     from harness.debugger.core import Launcher
 
 _DEVICES = ("CONIN$", "CONOUT$", "CONOUT$") if os.name == "nt" else ("/dev/tty",) * 3
@@ -21,6 +22,7 @@ def open_screen(
     given: bytes | None = None,
     breakpoints: Sequence[str] = (),
     message: str = "",
+    buffers: Sequence[Buffer] = (),
 ) -> int:
     """Debug a program until the user quits. `given` is its standard input, if not the keyboard."""
     from harness.debugger.core import Debugger
@@ -29,7 +31,7 @@ def open_screen(
 
     with _own_terminal():
         size = terminal_size(*os.get_terminal_size(1))
-        with closing(Debugger(launcher, size, given)) as debugger:
+        with closing(Debugger(launcher, size, given, buffers)) as debugger:
             for where in breakpoints:
                 debugger.breakpoints.add_typed(where, debugger.current_file())
             app = DebuggerApp(debugger, message, run_at_once=bool(breakpoints))
