@@ -82,8 +82,7 @@ def test_the_examples_pass(arm, tmp_path):
 
 
 def test_c_libc_and_gnu_syntax_need_only_nasm_beside_the_wheel(arm, tmp_path):
-    names = ("maths.asm", "mixed")  # Between them they have each kind of source.
-    assert arm(*textbook_command(tmp_path, names), cwd=tmp_path) == textbook_here(tmp_path, names)
+    assert arm(*textbook_command(tmp_path), cwd=tmp_path) == textbook_here(tmp_path)
 
 
 def test_a_dynamic_program_runs_with_a_sysroot(arm, tmp_path):

@@ -30,7 +30,7 @@ TOOLS = ROOT / "build/windows"
 
 # What pytest needs on Windows alone, and what builds from source. pip here goes by Linux's
 # environment markers, so it has to be told of these, and of ziglang.
-EXTRAS = ["colorama", "hatchling"]
+EXTRAS = ["colorama", "hatchling", "numpy<2"]  # NumPy is for examples/.
 
 COPIES = """\ufeff; Copy the input to the output, then exit with the status in an include.
 %include "état.inc"

@@ -93,27 +93,27 @@ for files, arguments in json.loads(sys.argv[1]):
 """
 
 
-def textbook_command(folder, names=textbook.ONE_OF_EACH_KIND):
-    """Python's arguments to run these programs. It must start in `folder`, which gets copies."""
+def textbook_command(folder):
+    """Python's arguments to run one program of each kind. It must start in `folder`."""
     shutil.copytree(textbook.FOLDER, folder, dirs_exist_ok=True)
     (folder / "run.py").write_text(RUN_TEXTBOOK)
     listed = [
         ([file.relative_to(textbook.FOLDER).as_posix() for file in files], arguments)
-        for files, arguments, _ in map(textbook.example, names)
+        for files, arguments, _ in map(textbook.example, textbook.ONE_OF_EACH_KIND)
     ]
     return ["run.py", json.dumps(listed)]
 
 
-def textbook_here(folder, names=textbook.ONE_OF_EACH_KIND):
+def textbook_here(folder):
     """What they print on this host, with its own compiler."""
-    command = textbook_command(folder, names)
+    command = textbook_command(folder)
     return run(sys.executable, *command, cwd=folder, env={"PYTHONPATH": str(ROOT)})
 
 
 def cache_with_musl(folder):
     """A cache in which zig's musl is built already. Returns the variables that choose it.
 
-    Building it would take an hour on the emulated Arm, and `zig cc` does not work under Wine.
+    Building it would take far too long on the emulated Arm, and `zig cc` does not work under Wine.
     """
     musl = ZigToolchain(tools.zig()).libc.start.parent
     shutil.copytree(musl, folder / "harness-musl" / musl.name)
