@@ -24,6 +24,7 @@ _Chooser = Callable[["Instruction", frozenset[str]], "Replacement | None"]
 _ALWAYS_FAULTING = "in out insb insw insd outsb outsw outsd rdpmc rdrand rdseed"
 #: These faulted, for the kernel to carry out, when recordings of format 1 were made.
 _ONCE_TRAPPED = ("pdep", "bzhi", "blsi")
+_LEGACY_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 
 
 def chooser(form: int) -> _Chooser | None:
@@ -34,6 +35,8 @@ def chooser(form: int) -> _Chooser | None:
     if mnemonic.upper() in extensions.HINTS and not _is_prefetch_of_a_register(form):
         return lambda _instruction, _modes: _nothing
     if mnemonic == "test" and iced.OpCodeInfo(form).group_index != 1:  # type: ignore[arg-type]
+        return None
+    if mnemonic == "mov" and iced.OpCodeInfo(form).group_index != 0:  # type: ignore[arg-type]
         return None
     family = "setcc" if mnemonic.startswith("set") else mnemonic
     if family not in _REPAIRS:
@@ -200,6 +203,10 @@ def _clflush(code: Code, instruction: Instruction) -> None:
         code.emit(f"movzx {name}, {instruction.memory.part(0, 1)}")
 
 
+def _encoded_again(code: Code, instruction: Instruction) -> None:
+    code.bytes += instruction.encoded_again(instruction.raw).code
+
+
 def _without_prefixes(code: Code, instruction: Instruction) -> None:
     """After a REX prefix, Unicorn takes the ah of `lahf` and `sahf` for spl."""
     code.emit(instruction.mnemonic)
@@ -233,6 +240,12 @@ def _has_prefix(instruction: Instruction) -> bool:
     return instruction.size > 1
 
 
+def _has_idle_rex_r(instruction: Instruction) -> bool:
+    """REX.R means nothing to `mov` of an immediate, but Unicorn takes it for another opcode."""
+    first = instruction.code.lstrip(_LEGACY_PREFIXES)[0]
+    return first & 0xF4 == 0x44
+
+
 def _is_locked(instruction: Instruction) -> bool:
     return bool(instruction.raw.has_lock_prefix)
 
@@ -254,6 +267,7 @@ _REPAIRS: dict[str, tuple[Replacement, Callable[[Instruction], bool]]] = {
     "bextr": (_bextr, _always),
     "blsi": (_blsi, _always),
     "pdep": (_pdep, _has_size(4)),
+    "mov": (_encoded_again, _has_idle_rex_r),
     "test": (_test, _always),
     "shld": (_copied, _has_immediate_after_rip),
     "shrd": (_copied, _has_immediate_after_rip),

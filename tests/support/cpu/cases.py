@@ -43,7 +43,7 @@ class Depth(NamedTuple):
     rare_shapes: tuple[str, ...] = ()  # one more encoding, of one of these, with one state
 
 
-_ODD = ("misaligned", "fault", "read-only", "wild", "lock", "prefix", "flags")
+_ODD = ("misaligned", "fault", "read-only", "wild", "lock", "prefix", "rex", "flags")
 _USUAL = ("registers", "registers", "same", "memory", "edge")
 QUICK = Depth(("registers", "edge"), 2, ("same", "same", *_ODD))
 EVERY_SHAPE = Depth(("registers", "same", "memory", "edge", *_ODD), 1)

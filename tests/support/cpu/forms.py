@@ -161,7 +161,7 @@ def _build(rng, form, shape, address):
     instruction.code = form.code
     pointers, operand, shared, immediates = {}, None, rng.randrange(16), 0
     in_memory = form.needs_memory or shape not in ("registers", "same")
-    if shape in ("lock", "prefix"):
+    if shape in ("lock", "prefix", "rex"):
         in_memory = form.needs_memory or rng.random() < 0.6
     for index, kind in enumerate(form.kinds):
         family = kind.split("_")[0]
@@ -210,12 +210,28 @@ def _build(rng, form, shape, address):
     return instruction, pointers, operand
 
 
+def _with_idle_rex_bits(code, address):
+    """The same instruction, with each bit of REX set that does not change its meaning."""
+
+    def meaning(candidate):
+        return f"{Decoder(64, candidate, ip=address).decode():n}"
+
+    at = len(code) - len(code.lstrip(b"\x64\x65\x66\x67\xf2\xf3"))
+    has_rex = code[at] >> 4 == 4
+    result, rex = code, code[at] if has_rex else 0x40
+    for bit in (0, 1, 2, 4, 8):
+        candidate = code[:at] + bytes([rex | bit]) + code[at + has_rex :]
+        if meaning(candidate) == meaning(code):
+            result, rex = candidate, rex | bit
+    return result
+
+
 def encode(rng, form, shape, address):
     """A random encoding, to lie at `address`. None if the form has none of this shape.
 
     The shapes: "registers"; "same" (one register twice); "memory"; "misaligned"; "edge" and
     "fault" (the operand ends at, or runs past, the end of its page); "read-only"; "wild" (not
-    canonical); "lock"; and "prefix" (with
+    canonical); "lock"; "rex" (with idle bits in REX); and "prefix" (with
     a prefix or a VEX bit that should mean nothing, or make it invalid).
     """
     for _ in range(100):
@@ -233,6 +249,8 @@ def encode(rng, form, shape, address):
         except ValueError:  # such as ah together with r8b
             continue
         code = extra + encoder.take_buffer()
+        if shape == "rex":
+            code = _with_idle_rex_bits(code, address)
         decoded = Decoder(64, code + INT3 * 4, ip=address).decode()
         invalid_on_purpose = decoded.is_invalid and shape in ("lock", "prefix", "same")
         if invalid_on_purpose or (decoded.code == form.code and decoded.len == len(code)):

@@ -14,16 +14,17 @@ from harness.machine.cpu import FAULT, PAUSE, SYSCALL
 from harness.machine.instruction import MAX_LENGTH, decode_all
 from tests.support.cpu import cases, emulated, values
 from tests.support.cpu.forms import all_forms, encode
-from tests.support.cpu.state import CODE, DATA, INT3, PAGE, Case
+from tests.support.cpu.state import CODE, DATA, FS_BASE, GS_BASE, INT3, PAGE, Case
 
 _SLOT = 64
 _PREFIXES = bytes.fromhex("66 f2 f3 f0 67 2e 64 65 40 44 45 48 4c 4f")
 _ESCAPES = [bytes.fromhex(text) for text in ("", "0f", "0f", "0f38", "0f3a", "c5", "c4e2", "c463")]
 _ESCAPES += [bytes([x87]) for x87 in (0xD9, 0xDB, 0xDF)]
 _MOST_INSTRUCTIONS = 200
-_MOVES_CONTROL_REGISTER = re.compile(rb"\x0f[\x20\x22]")  # AMD's CPUs allow `lock` there.
+#: AMD's CPUs allow `lock` on `verw` and on moves of control registers, and `vpermq` with W0.
+_VALID_ON_AMD = re.compile(rb"\x0f[\x00\x20\x22]|\xc4..[\x00\x01]", re.DOTALL)
 _NOT_FROM_BYTES = re.compile(
-    r"^(POPF|ENTER|SHA|BT.?_RM.._R|SH[LR]D_RM16|XSAVE|XRSTOR)|SREG|_[FG]S$|_M16\d\d|_RDI_|GATHER"
+    r"^(POPF|ENTER|SHA|BT.?_RM.._R|SH[LR]D_RM16|F?XSAVE|F?XRSTOR)|SREG|_[FG]S$|_M16\d\d|_RDI_|GATHER|LDMXCSR|FYL2XP1|F2XM1"
 )
 
 
@@ -91,19 +92,22 @@ def decoded_cases(seed, count):
         for index in rng.sample(range(16), 12):
             state = state.with_register(index, rng.choice((DATA + 2048, DATA + 1024, 0, 16)))
         if instruction.is_invalid:
-            if not _MOVES_CONTROL_REGISTER.search(code):
+            if not _VALID_ON_AMD.search(code):
                 yield [Case("INVALID", code + INT3, instruction, None, state)]
-        elif _stays_low(address, code, state):
-            yield [Case(form.name, code + INT3, instruction, None, state)]
+            continue
+        decoded = next(decode_all(address, code))
+        if all(_is_comparable(_address(used.operand, state)) for used in decoded.accesses):
+            operand = _address(decoded.memory, state) if decoded.memory else None
+            yield [Case(form.name, code + INT3, instruction, operand, state)]
 
 
-def _stays_low(address, code, state):
-    """Whether it keeps clear of memory that only the native runner has, and of wild addresses."""
-    for operand, _, _ in next(decode_all(address, code)).accesses:
-        place = operand.address(state.registers)
-        if place >= CODE - 4 * PAGE and abs(place - DATA) > 2 * PAGE:
-            return False
-    return True
+def _address(operand, state):
+    return operand.address(state.registers, {"": 0, "fs": FS_BASE, "gs": GS_BASE}[operand.segment])
+
+
+def _is_comparable(address):
+    """Whether it is clear of the memory that only the native runner has, and is not wild."""
+    return address < CODE - PAGE or abs(address - DATA) < 2 * PAGE
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ _OUTCOME = struct.Struct(f"<{REGISTERS.size}s{FPU_SIZE}s256s{PAGE}sQQ")
 
 @cache
 def model():
-    """The maker and family of the host's CPU, or None if it cannot run all that the harness offers."""
+    """The maker and family of the host's CPU, or None if it lacks some of what is offered."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         return None
     words = Path("/proc/cpuinfo").read_text().split()
