@@ -28,6 +28,7 @@ _ROW = re.compile(
            | [ \t]* %((?i: include | line | endrep | i?r?macro )) \b[ \t]* (.*) )""",
     re.VERBOSE,
 )
+_DEPTH_COLUMNS = slice(35, 40)
 _QUOTED = re.compile(rb"""(["'`])(.*?)\1""")
 _ESCAPE = re.compile(rb"\\x(..)")
 
@@ -57,9 +58,12 @@ def read_listing(listing: bytes, source: str, locate: Callable[[str], str]) -> I
     """`locate` gives the file that an `%include` means by a name."""
     frames = [_Frame(-1, source)]
     definitions: dict[bytes, _Definition] = {}
+    calls_are_deeper = _calls_are_deeper(listing)
     for found in _ROW.finditer(listing):
         number, offset, level, text, directive, operand = found.groups()
         depth = int(level.strip(b"<> ") or 0)
+        if calls_are_deeper and text and text.startswith(b"[macro] "):
+            depth -= 1
         while depth <= frames[-1].depth:
             frames.pop()
         frame = frames[-1]
@@ -73,6 +77,16 @@ def read_listing(listing: bytes, source: str, locate: Callable[[str], str]) -> I
             start = None if offset.isspace() else int(offset, 16)
             place = Place(frame.file or "", int(number))
             yield Row(text.decode(errors="replace").strip(), start, *_places(frames, place))
+
+
+def _calls_are_deeper(listing: bytes) -> bool:
+    """NASM 2.15 lists a macro's call at the depth of its body. Later versions list it at that of
+    the line that makes it, which is the row before."""
+    call = listing.find(b" ;;; [macro] ")
+    if call < 0:
+        return False
+    before, row = listing[: call + 1].rsplit(b"\n", 2)[-2:]
+    return before[_DEPTH_COLUMNS] != row[_DEPTH_COLUMNS]
 
 
 def _follow(
