@@ -17,6 +17,7 @@ PARTS = {
     "building": ("Building", "Baseline"),
     "classroom": ("Testing kernels and a class", "Peer"),
     "debugger": ("The debugger", "Baseline"),
+    "strict": ("Strict mode", "Baseline"),
     "scaling": ("Large jobs", "A tenth of the job"),
 }
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from harness.console.virtual import VirtualConsole
+from harness.debugger.buffers import Buffer
 from harness.linux.events import Event, Replay
 from harness.linux.process import Process
 from harness.linux.settings import Settings
@@ -24,6 +25,7 @@ class RecordedCall:
         self._memory_limit = process.machine.memory.limit
         self._entry = process.machine.snapshot()
         self._events: list[Event] = []
+        self.buffers: list[Buffer] = []  # to be shown as variables
 
     def add(self, event: Event | None) -> None:
         if event:
@@ -47,4 +49,4 @@ class RecordedCall:
         """
         from harness.debugger.screen import open_screen
 
-        open_screen(self.replay, message=message)
+        open_screen(self.replay, message=message, buffers=self.buffers)

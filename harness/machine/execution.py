@@ -119,9 +119,8 @@ class Execution:
     def pause(self) -> None:
         """From any thread: have `run` return PAUSE soon. A counted run ends soon enough by itself,
         unless it keeps calling Python."""
-        if self.counting:
-            self._is_overdue = True
-        else:
+        self._is_overdue = True
+        if not self.counting:
             self._engine.stop()
 
     def run(self, limit: int = SLICE) -> int:
@@ -136,7 +135,12 @@ class Execution:
         for instrument in instruments:
             limit = min(limit, instrument.slice)
             instrument.resumed()
-        stop = self._run(limit)
+        thread, running = get_ident(), watchdog.running
+        self.runs, self._is_overdue, running[thread] = self.runs + 1, False, self
+        try:
+            stop = self._run(limit)
+        finally:
+            running.pop(thread, None)
         for instrument in instruments:
             instrument.stopped(stop)
         if self._error:
@@ -163,20 +167,15 @@ class Execution:
             if stop < _AGAIN:
                 return stop
             is_used_up = self.count >= end or (stop == _LAST_PART and not is_exact)
-            if self._error or (self.counting and is_used_up):
+            if self._error or (self.counting and is_used_up) or (self._is_overdue and not is_exact):
                 return PAUSE
 
     def _go(self) -> int:
         """Run Unicorn once."""
-        cause, thread, running = self._cause, get_ident(), watchdog.running
+        cause = self._cause
         self._write_registers()
         cause[_CALL], cause[_VECTOR] = 0, PAUSE
-        self.runs += 1
-        running[thread] = self
-        try:
-            status = self._start()
-        finally:
-            del running[thread]
+        status = self._start()
         self._read_registers()
         stop: int = cause[_CALL] or cause[_VECTOR]  # In single steps, a `syscall` sets both.
         if stop != SYSCALL:
@@ -191,7 +190,7 @@ class Execution:
 
     def _begin_count(self, limit: int, is_last_part: bool) -> None:
         registers, words = self.registers, self.memory.private.words
-        words[_SAVED_R11], self._is_overdue = registers[R11], False
+        words[_SAVED_R11] = registers[R11]
         registers[R11] = self._full = counting.EMPTY + limit
         words[_ORIGIN] = -(self.count + self._full) & MASK
         if is_last_part:

@@ -197,9 +197,14 @@ class Caller:
         if options.are_plain and not self.flushes:
             self.plain_options = options
         if options.debuggable:
+            from harness.debugger.buffers import buffer
             from harness.debugger.calls import RecordedCall
 
             call.recording = self._recording = RecordedCall(self.process, self._strict_replay(call))
+            call.recording.buffers = [
+                buffer(each.name, each.origin + each.low, each.high - each.low, each.source)
+                for each in call.buffers.blocks
+            ]
         return call
 
     def _require_global(self, routine: str | int) -> None:

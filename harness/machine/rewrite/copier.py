@@ -89,7 +89,11 @@ class Copier:
                     instrument.enter(code)
             if instruction.address in self._additions.probed:
                 code.python(self._additions.probe)
-            if instruction.repeats and self._additions.counted:
+            if (
+                instruction.repeats
+                and self._additions.counted
+                and instruction not in self._replacements
+            ):
                 self._write_round(instruction)
                 return
             self._before(instruction)

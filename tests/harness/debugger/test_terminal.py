@@ -106,10 +106,12 @@ def test_from_a_test(tmp_path):
         "twice.asm",
     )
     test = """
+        from array import array
+
         def test_twice(program):
             program.replace("more", lambda *_: 20)
             program.call("twice", 1)
-            assert program.call("twice", 21).rax == 42
+            assert program.call("twice", 21, array("h", [5, -6])).rax == 42
     """
     source(tmp_path, test, "test_twice.py")
     pytest_command = [sys.executable, "-m", "pytest", "-p", "harness.testing.plugin", "--asm-debug"]
@@ -117,6 +119,7 @@ def test_from_a_test(tmp_path):
         pytest_command, env=ENV | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, cwd=tmp_path
     ) as terminal:
         terminal.expect(r"3 ▶ ?twice: push rbx(.|\n)*rdi 21(.|\n)*test_twice")
+        terminal.expect(r"rsi arg2(.|\n)*arg2 +5 -6")
         terminal.send("nn")
         terminal.expect(r"5 ▶ ?add(.|\n)*eax=20")
         terminal.send("c")

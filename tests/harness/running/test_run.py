@@ -17,6 +17,7 @@ from harness.running.run import Limits, Run
 from tests.support.programs import source
 
 PRINT = "mov eax, 1\nmov edi, 1\nmov rsi, rsp\nmov edx, 1\nsyscall\n"
+REWRITES_ITSELF = "jmp w\nsection .w write exec\nw: inc byte [rel .n + 1]\n.n: mov al, 0\njmp w"
 
 
 def started(tmp_path, body, limits=None):
@@ -64,8 +65,8 @@ def test_an_observer_is_told_only_while_it_is_attached(tmp_path):
     "limits",
     [Limits(seconds=0.01), Limits(computing=0.01), Limits(stall=0.01), Limits(instructions=99)],
 )
-def test_each_limit_ends_an_endless_loop(tmp_path, limits, strict):
-    run = started(tmp_path, "jmp $", limits)
+def test_each_limit_ends_code_that_rewrites_itself(tmp_path, limits, strict):
+    run = started(tmp_path, REWRITES_ITSELF, limits)
     if strict:
         run.attach(Strict(run))
     with pytest.raises(LimitReached):
