@@ -93,7 +93,7 @@ class _Meter(Instrument):
             self._awaited.add(mark)
 
     def resumed(self) -> None:
-        """Once it is worth the time, have the blocks copied again without the marks that are set."""
+        """Now and then, have the blocks copied again without the marks that are set."""
         if self._awaited and perf_counter() > self._checked_at + _SECONDS_FOR_MARK * len(
             self._awaited
         ):

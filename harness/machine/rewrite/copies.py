@@ -1,7 +1,7 @@
 """The copies of one machine: where they lie, and the jumps between them.
 
 A jump to a block that has no copy yet goes to a *landing*: a few bytes that are filled in when
-Unicorn first comes to translate them. If the run goes on for long, the jump is then pointed past it.
+Unicorn first comes to translate them. In a long run, the jump is then pointed past it.
 
 Unicorn links two blocks directly only if they share a page. Copies therefore fill a page from its
 start, and their landings and 8-byte slots fill the same page from its end.

@@ -67,7 +67,7 @@ class Translator:
         self.is_stale = False
 
     def shorten_jumps(self) -> None:
-        """Between runs. It makes Unicorn translate some copies again, so a short run goes without."""
+        """Between runs. It costs new translations, so a short run goes without."""
         for address in self.copies.take_shortcuts() if self.copies else ():
             self._engine.control(uc.CTL_TB_REMOVE_CACHE, c_uint64(address), c_uint64(address + 1))
 
