@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.common import HARNESS, PROGRAMS, Row, fastest
 
 #: Those of programs/avx2.c, and at most how many times QEMU's time each may take.
-KERNELS = {"sum": 2.5, "sad": 2.5, "blend": 2.5, "scan": 2.5, "chacha": None}
+KERNELS = {"sum": 2.5, "sad": 2.5, "blend": 2.5, "scan": 2.5, "chacha": 2.5}
 RUNS = 3
 
 
@@ -25,7 +25,7 @@ def measure() -> Iterator[Row]:
             peer = [[qemu, "-cpu", "max", program, kernel]] if qemu else []
             ours, *others = fastest([[*HARNESS, "run", program, "--", kernel], *peer], RUNS)
             theirs = others[0] if others else None
-            target = theirs * most if theirs and most else None
+            target = theirs * most if theirs else None
             yield Row(f"AVX2, {kernel}: qemu-x86_64", ours, theirs, target, "s")
 
 
