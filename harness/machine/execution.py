@@ -118,7 +118,7 @@ class Execution:
 
     def pause(self) -> None:
         """From any thread: have `run` return PAUSE soon. A counted run ends soon enough by itself,
-        unless it keeps calling Python."""
+        unless it keeps calling Python; and Unicorn forgets a stop that comes during such a call."""
         self._is_overdue = True
         if not self.counting:
             self._engine.stop()
@@ -334,6 +334,6 @@ class Execution:
         registers[RIP], self.count = resume, count
         if outcome or self._is_halting:
             return outcome or HALT
-        if self._is_overdue and self.counting and phase != BEFORE:
+        if self._is_overdue and phase != BEFORE:
             return PAUSE
         return _AGAIN if self._translator.is_stale else 0
