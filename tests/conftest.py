@@ -9,6 +9,8 @@ import os
 import platform
 import re
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -80,6 +82,8 @@ def act_as_foreign():
     """As far as can be, this is macOS on Arm: zig is the compiler, and there is no /proc."""
     if not confine.can_confine():
         raise pytest.UsageError("--foreign needs Linux with Landlock")
+    if find_spec("wasmtime"):
+        import_module("wasmtime")  # It picks its library by the machine's name.
     tools.is_native = lambda: False
     platform.machine = lambda: "arm64"
     os.environ.pop("CI", None)
