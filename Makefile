@@ -64,7 +64,8 @@ emulate: games $(RUNTIME)
 	$(PYTHON) -m harness run
 
 PYTEST = $(PYTHON) -m pytest -n auto $(PYTESTFLAGS)
-COVERAGE = --asm-cov-lines --asm-cov-source=asm --asm-cov-min=95
+# The PC's platform runs in ring 0, so it is tested in QEMU, where lines cannot be measured.
+COVERAGE = --asm-cov-lines --asm-cov-source=asm --asm-cov-omit=asm/platform/pc --asm-cov-min=95
 
 # Compiled first, since many tests start Python, and it may be told not to keep what it compiles.
 test: all $(DEVELOPMENT)

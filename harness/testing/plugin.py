@@ -62,6 +62,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--asm-cov-lcov", type=Path, metavar="FILE", help="also write it as lcov")
     add("--asm-cov-min", type=float, metavar="PERCENT", help="fail if fewer of the lines ran")
     add("--asm-cov-source", type=Path, metavar="DIR", help="report the files here; default: all")
+    add("--asm-cov-omit", type=Path, metavar="DIR", help="leave the files here out of the report")
 
 
 @pytest.hookimpl(trylast=True)

@@ -33,6 +33,10 @@ class CoverageRun:
             source = option.asm_cov_source.resolve()
             for path in [path for path in files if not Path(path).is_relative_to(source)]:
                 del files[path]
+        if option.asm_cov_omit:
+            omitted = option.asm_cov_omit.resolve()
+            for path in [path for path in files if Path(path).is_relative_to(omitted)]:
+                del files[path]
         if option.asm_cov_lcov:
             option.asm_cov_lcov.write_text(coverage_report.lcov(files), encoding="utf-8")
         if coverage_report.line_percentage(files) < (option.asm_cov_min or 0):
