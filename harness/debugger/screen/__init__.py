@@ -34,6 +34,8 @@ def open_screen(
         with closing(Debugger(launcher, size, given, buffers)) as debugger:
             for where in breakpoints:
                 debugger.breakpoints.add_typed(where, debugger.current_file())
+            for name in ("COLUMNS", "LINES"):  # Textual would believe them over the terminal.
+                os.environ.pop(name, None)
             app = DebuggerApp(debugger, message, run_at_once=bool(breakpoints))
             try:
                 app.run()
