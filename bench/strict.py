@@ -20,7 +20,7 @@ def measure() -> Iterator[Row]:
             [*HARNESS, "run", *program, "--strict"],
         ]
         if not is_game and shutil.which("valgrind"):
-            commands.append(["valgrind", "-q", open_image(PROGRAMS / name).path])
+            commands.append(["valgrind", "--log-fd=1", open_image(PROGRAMS / name).path])
         plain, strict, *memcheck = fastest(commands, RUNS)
         yield Row(f"{name}, against a plain run", strict, plain, MOST_TIMES * plain, "s")
         yield from (Row(f"{name}, against memcheck", strict, each, None, "s") for each in memcheck)
