@@ -60,6 +60,7 @@ def qemu_fps(keys: list[str], kernel: Path = KERNEL, megabytes: int = 4) -> floa
         pc.expect("fps")
         for key in keys:
             pc.tap(key)
+            pc.ticks(30)  # A key that goes down as the world begins is dropped.
         pc.keys(("right", True))
         pc.ticks(10)
         frames, started = pc["frames_counted"], time.perf_counter()
@@ -70,7 +71,7 @@ def qemu_fps(keys: list[str], kernel: Path = KERNEL, megabytes: int = 4) -> floa
 def harness_fps(keys: str) -> float:
     """The frames that one core can make in a second, turning at 120x40 in true colour."""
     with harness.start("voxel", size=(120, 40), env={"COLORTERM": "truecolor"}) as game:
-        game.step(game.press(f"{keys} hold-right"))
+        game.step(game.press(f"{keys} wait*5 hold-right"))
         frames, started = game["frames_counted"], time.process_time()
         game.step(TURN_TICKS)
         return float(game["frames_counted"] - frames) / (time.process_time() - started)
