@@ -207,6 +207,9 @@ class Execution:
         self._finishing = 0
         while True:
             rip, copies = registers[RIP], translator.copies
+            if stop == PAGE_FAULT and copies and rip in copies.alarms:
+                stop = SYSCALL
+                rip = registers[RIP] = copies.alarms[rip]
             if stop == SYSCALL and copies and rip in copies.traps:
                 handler, place = copies.traps[rip]
                 outcome = self._call(handler, place)

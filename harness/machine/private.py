@@ -25,6 +25,10 @@ SCRATCH_END = STATE + 4 * PAGE
 WINDOWS = STATE + 5 * PAGE  # read-only views of the host's memory
 CONSTANTS = STATE + 8 * PAGE  # read-only
 CONSTANTS_END = STATE + 64 * PAGE
+#: The last byte of a writable page. None of the ALARM_RANGE bytes from there on is writable but
+#: this one, so a store to `[ALARM + value]` faults unless the value is 0.
+ALARM = STATE + 67 * PAGE - 1
+ALARM_RANGE = 32 * _MIB
 CODE = START + 2 * _MIB  # the copies of blocks
 CODE_END = CODE + 32 * _MIB
 AREAS = CODE_END + 2 * _MIB  # what instruments allocate

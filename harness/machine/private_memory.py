@@ -31,7 +31,8 @@ class Area(NamedTuple):
 class PrivateMemory:
     def __init__(self, paging: Paging) -> None:
         self._paging = paging
-        paging.set_access(private.STATE, private.SCRATCH_END, READ | WRITE)
+        paging.add_pages(private.STATE, private.SCRATCH_END, READ | WRITE)
+        paging.add_pages(private.ALARM + 1 - PAGE, private.ALARM + 1, READ | WRITE)
         self._first = paging.chunk(private.START).data
         #: State and scratch as quadwords, from `private.START` on.
         self.words = self._first.cast("Q")

@@ -44,6 +44,7 @@ class Code:
         self.bytes = bytearray()
         self.sites: dict[int, Site] = {}  # by offset
         self.traps: dict[int, tuple[Handler, Site]] = {}  # by the offset just past each
+        self.alarms: dict[int, int] = {}  # for a trap that is a faulting access: start to end
         self.entries: set[int] = set()  # offsets at which Unicorn may begin a block
         self.calls: list[tuple[int, str]] = []  # the offset past each, and its routine
         self.loans: tuple[Loan, ...] = ()
@@ -222,6 +223,19 @@ class Code:
         """Stop, call the handler, and go on. That takes some microseconds."""
         self.bytes += _SYSCALL
         self.traps[len(self.bytes)] = handler, Site(self.position, self.phase, self.loans)
+
+    def python_if_faults(self, access: str, handler: Handler) -> None:
+        """Add one instruction that uses private memory. If that memory is missing, call the
+        handler instead, and go on. This is the cheapest check: it needs no jump and no flag."""
+        start = len(self.bytes)
+        self.emit(access)
+        self.alarms[start] = len(self.bytes)
+        self.traps[len(self.bytes)] = handler, Site(self.position, self.phase, self.loans)
+
+    def python_unless_zero(self, name: str, handler: Handler) -> None:
+        """Call the handler unless this 64-bit register is 0. Its value must be less than
+        `private.ALARM_RANGE`. No register and no flag changes."""
+        self.python_if_faults(f"mov byte [{name} + {private.ALARM}], 0", handler)
 
     def fault(self, vector: int, guard: str = "", at: MemoryOperand | None = None) -> None:
         """Make the instruction fault, with the address of an operand if one is given."""

@@ -59,6 +59,8 @@ class Copies:
         self.landings: dict[int, int] = {}
         #: By the address just past each call to Python.
         self.traps: dict[int, tuple[Handler, Place]] = {}
+        #: For each access that calls Python by faulting, the address just past it.
+        self.alarms: dict[int, int] = {}
         self._unfilled: set[int] = set()
         self._jumps_to: dict[int, int] = {}  # for a landing, the address past the jump to it
         self._shortcuts: list[tuple[int, int]] = []  # such a jump, and where its landing leads
@@ -226,6 +228,8 @@ class Copies:
         self._copies.append(Copy(start, len(text), code.instructions, code.sites, code.entries))
         for end, (handler, site) in code.traps.items():
             self.traps[start + end] = handler, Place(code.instructions, site, False)
+        for offset, end in code.alarms.items():
+            self.alarms[start + offset] = start + end
 
     def _add_landing(self, landing: int, address: int) -> None:
         self.landings[landing] = address

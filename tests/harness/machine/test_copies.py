@@ -12,6 +12,7 @@ from harness.machine.cpu import FAULT, HALT, PAUSE, SYSCALL, Machine
 from harness.machine.registers import R11, RAX, RBX, RCX, RIP, RSP
 from harness.machine.rewrite import translation
 from harness.machine.rewrite.assembler import assemble
+from harness.machine.rewrite.instrument import Instrument
 from harness.programs import open_image
 from tests.support.machine import run_to_a_stop
 from tests.support.programs import source
@@ -160,6 +161,22 @@ def test_a_watch_halts_just_past_the_instruction():
         assert run_to_a_stop(machine) == HALT
     assert seen == [("add", True, DATA + 7, 2, 1)]
     assert (machine.registers[RIP], machine.count, machine.get("rflags")) == (CODE + 8, 2, 0x246)
+
+
+@pytest.mark.parametrize("value", [0, 1, 255, PAGE, 1 << 21, private.ALARM_RANGE - 1])
+def test_an_alarm_calls_python_for_any_value_but_zero_and_changes_nothing(value):
+    calls = []
+
+    class Alarmed(Instrument):
+        def before(self, code, instruction):
+            if instruction.mnemonic == "setb":
+                code.python_unless_zero("rdx", lambda machine, _: calls.append(machine.position))
+
+    machine = machine_with(f"mov edx, {value}\ncmp eax, 1\nsetb cl\nsyscall")
+    machine.attach(Alarmed())
+    assert run_to_a_stop(machine) == SYSCALL
+    assert calls == ([2] if value else [])
+    assert (machine.get("rdx"), machine.get("cl"), machine.count) == (value, 1, 4)
 
 
 STEPPING = """
