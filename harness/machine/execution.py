@@ -8,7 +8,6 @@ from _thread import get_ident
 from ctypes import c_uint64
 from functools import partial
 
-from harness.binary.elf import PAGE
 from harness.machine import engine as uc
 from harness.machine import private, watchdog
 from harness.machine.boot import enter_user_mode
@@ -26,7 +25,16 @@ from harness.machine.faults import (
 from harness.machine.internals import Internals
 from harness.machine.isa.floating.state import RECORD, RECORD_BYTES, FloatingState
 from harness.machine.memory import BadAddress, Memory
-from harness.machine.registers import INITIAL_FLAGS, MASK, NAMES, R11, RFLAGS, RIP, TRAP_FLAG
+from harness.machine.registers import (
+    INITIAL_FLAGS,
+    MASK,
+    NAMES,
+    R11,
+    RFLAGS,
+    RIP,
+    TRAP_FLAG,
+    is_canonical,
+)
 from harness.machine.rewrite import counting
 from harness.machine.rewrite.additions import (
     AFTER,
@@ -274,8 +282,10 @@ class Execution:
             self._leave(place)
             return _LAST_PART
         self._leave(place)
-        if stop == PAGE_FAULT and self.memory.writable_code.written([address & -PAGE]):
-            self._translator.make_stale()
+        if place and place.site.phase == ENTERING and address == private.CODE_CHANGED:
+            self._translator.copy_changed_block(self.registers[RIP])
+            return _AGAIN
+        if stop == PAGE_FAULT and self._translator.resolve_page_fault(address):
             return _AGAIN
         if stop == PAUSE and self._translator.is_stale:
             return _AGAIN
@@ -326,10 +336,10 @@ class Execution:
         except GuestFault as fault:
             outcome = self._raise(fault.vector, fault.address, fault.guard)
         except BadAddress as bad:
-            is_canonical = bad.address >> 47 in (0, 0x1FFFF)
-            outcome = self._raise(
-                *(PAGE_FAULT, bad.address) if is_canonical else (GENERAL_PROTECTION, 0)
-            )
+            if is_canonical(bad.address):
+                outcome = self._raise(PAGE_FAULT, bad.address)
+            else:
+                outcome = self._raise(GENERAL_PROTECTION)
         except BaseException as error:
             self._error, outcome = error, HALT
         memory.journal, memory.write_listeners = journal, listeners

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harness.binary.elf import EXECUTE
 from harness.machine.instruction import decode
-from harness.machine.registers import RBP, RIP, RSP
+from harness.machine.registers import RBP, RIP, RSP, is_canonical
 
 if TYPE_CHECKING:
     from harness.machine.memory import Memory
@@ -58,7 +58,7 @@ def _has_wild_stack_address(memory: Memory, registers: memoryview) -> bool:
     """Whether the instruction uses an address that is not canonical, by way of rsp or rbp."""
     instruction = decode(memory, registers[RIP])
     for operand, _, _ in instruction.accesses if instruction else ():
-        if operand.address(registers) >> 47 not in (0, 0x1FFFF):
+        if not is_canonical(operand.address(registers)):
             is_on_stack = operand.base is not None and operand.base.number in (RSP, RBP)
             return is_on_stack and not operand.segment
     return False

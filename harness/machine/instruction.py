@@ -153,6 +153,12 @@ class Instruction:
         scale, displacement = raw.memory_index_scale, raw.memory_displacement
         return _memory(segment, base, raw.memory_index, scale, displacement, raw.memory_size)
 
+    @property
+    def immediate_size(self) -> int:
+        """How many bytes its last operand takes up, if that is an immediate. They end it."""
+        kind = iced.names("OpKind")[self.raw.op_kind(self.raw.op_count - 1)]
+        return _IMMEDIATE_SIZES[kind.removeprefix("IMMEDIATE").partition("TO")[0]]
+
     @cached_property
     def memory(self) -> MemoryOperand | None:
         """Its first memory operand, as written. The stack of a push or a call is none."""

@@ -56,7 +56,7 @@ class Memory:
         self.limit = limit
         self.regions: list[Region] = []  # sorted; replaced, never changed in place
         self._starts: list[int] = []
-        self._fixed_code: list[Region] = []  # executable, and not writable
+        self.fixed_code: list[Region] = []  # executable, and not writable
         self._code_regions = 0
         self._last_read = _NOWHERE
         self._saved: dict[int, bytes] = {}  # the pages as of the last snapshot or restore
@@ -85,13 +85,17 @@ class Memory:
             at, index = end, index + 1
         return at - address
 
+    def allows(self, address: int, access: int) -> bool:
+        """Whether the byte at this address may be used so."""
+        return self.reach(address, 1, access) == 1
+
     def will_run(self, address: int, size: int) -> bool:
         """Take note of code that is being translated. Returns whether it can change unnoticed."""
-        if len(self._fixed_code) == self._code_regions:
+        if len(self.fixed_code) == self._code_regions:
             return False
         writable = {page for page in pages_of(address, size) if self.reach(page, 1, WRITE)}
         code = self.writable_code
-        code.unprotected |= writable - code.volatile - code.protected
+        code.being_translated |= writable - code.volatile - code.protected
         return not writable.isdisjoint(code.volatile)
 
     def require(self, address: int, size: int, access: int) -> None:
@@ -153,10 +157,10 @@ class Memory:
         self._changed.update(range(address & -PAGE, end, PAGE))
         if self.journal is not None:
             self.journal.append(("store", address, data))
-        for region in self._fixed_code:
+        for region in self.fixed_code:
             if region.start < end and address < region.end:
                 self._code_changed()
-        if self.writable_code.protected and self.writable_code.written(
+        if self.writable_code.protected and self.writable_code.note_write(
             pages_of(address, len(data))
         ):
             self._code_changed()
@@ -220,14 +224,16 @@ class Memory:
         self.regions, self._starts = regions, [region.start for region in regions]
         self._last_read = _NOWHERE
         self._code_regions = sum(1 for region in regions if region.access & EXECUTE)
-        self._fixed_code = [each for each in regions if each.access & (EXECUTE | WRITE) == EXECUTE]
+        self.fixed_code = [each for each in regions if each.access & (EXECUTE | WRITE) == EXECUTE]
         if any(region.access & EXECUTE for region in old + new):
             self.writable_code.forget()
             self._code_changed()
         for region in old:
             self.paging.set_access(max(start, region.start), min(end, region.end), 0)
         for region in new:
-            self.paging.set_access(region.start, region.end, region.access)
+            # Writable code becomes executable only when it is run: see `writable_code.py`.
+            access = region.access & ~EXECUTE if region.access & WRITE else region.access
+            self.paging.set_access(region.start, region.end, access)
 
     def _code_changed(self) -> None:
         for listener in self.code_listeners:
@@ -280,7 +286,7 @@ class Memory:
             if page < USER_END or any(page in area for area in self.private.saved):
                 offset = page & CHUNK - 1
                 self.paging.chunk(page).data[offset : offset + PAGE] = pages.get(page, ZERO_PAGE)
-        in_code = (code.start <= page < code.end for code in self._fixed_code for page in changed)
-        if self.writable_code.written(changed) or any(in_code):
+        in_code = (code.start <= page < code.end for code in self.fixed_code for page in changed)
+        if self.writable_code.note_write(changed) or any(in_code):
             self._code_changed()
         self._saved, self._changed = pages, set()

@@ -58,6 +58,11 @@ class MemoryOperand(NamedTuple):
         text = "+".join(terms) + f"{self.displacement:+}"
         return f"{self.segment}:{text}" if self.segment else text
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its address depends on no register."""
+        return not (self.base or self.scaled or self.segment)
+
     def part(self, offset: int, size: int) -> MemoryOperand:
         return self._replace(displacement=self.displacement + offset, size=size)
 

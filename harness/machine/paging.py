@@ -110,10 +110,11 @@ class Paging:
             entry = chunk.physical + offset | bits
             chunk.table[first : first + count] = array("Q", range(entry, entry + size, PAGE))
 
-    def set_writable(self, pages: Iterable[int], is_writable: bool) -> None:
+    def change_bit(self, pages: Iterable[int], bit: int, is_set: bool) -> None:
+        """Set or clear one bit in the entries of these pages."""
         for page in pages:
-            flags, index = self.chunk(page).flags, (page & CHUNK - 1) // PAGE
-            flags[index] = flags[index] & ~WRITABLE | (WRITABLE if is_writable else 0)
+            table, index = self.chunk(page).table, page % CHUNK // PAGE
+            table[index] = table[index] | bit if is_set else table[index] & ~bit
         self.flush()
 
     def add_repeated_page(self, pages: range) -> None:

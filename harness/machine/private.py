@@ -20,6 +20,7 @@ START = 0xFFFF_FFFF_A5A0_0000
 COUNTDOWN = START + 8 * PAGE  # see rewrite/counting.py
 STATE = START + 0x173 * PAGE  # registers that Unicorn lacks; a snapshot holds them
 STATE_SIZE = 1024
+CODE_CHANGED = STATE - 1  # missing; see rewrite/volatile.py
 SCRATCH = STATE + STATE_SIZE  # values that last for one instruction
 SCRATCH_END = STATE + 4 * PAGE
 WINDOWS = STATE + 5 * PAGE  # read-only views of the host's memory

@@ -45,5 +45,15 @@ def signed(value: int, bits: int = 64) -> int:
     return value - (value >> (bits - 1) << bits)
 
 
+def fits_32_bits(address: int) -> bool:
+    """Whether an instruction can hold this address, which the CPU extends by its sign."""
+    return -(1 << 31) <= signed(address) < 1 << 31
+
+
+def is_canonical(address: int) -> bool:
+    """Whether bits 47 to 63 are all equal, as the CPU requires of an address."""
+    return signed(address) == signed(address, 48)
+
+
 def flag_names(rflags: int) -> str:
     return " ".join(name.upper() for name, bit in FLAGS.items() if rflags & bit)

@@ -9,7 +9,8 @@ from __future__ import annotations
 from harness.machine import private
 from harness.machine.instruction import BRANCH, CALL, NEXT, RETURN, TRAP, Instruction
 from harness.machine.operands import register
-from harness.machine.rewrite import counting
+from harness.machine.registers import fits_32_bits
+from harness.machine.rewrite import counting, volatile
 from harness.machine.rewrite.additions import (
     AFTER,
     BEFORE,
@@ -21,7 +22,12 @@ from harness.machine.rewrite.additions import (
 )
 from harness.machine.rewrite.assembler import CONDITIONS, set_memory
 from harness.machine.rewrite.blocks import Block
-from harness.machine.rewrite.code import TARGET, Code, fits_32_bits
+from harness.machine.rewrite.code import TARGET, Code
+
+# A block's stability: see `volatile.py`.
+FIXED = "fixed"  # a write to it would fault
+VOLATILE = "volatile"
+CHANGED = "changed"  # volatile, and it has changed since it was first copied
 
 _JUMP = b"\xe9\0\0\0\0"
 _JUMP_TO_NEXT = b"\xeb\0"  # ends one of Unicorn's blocks
@@ -29,22 +35,27 @@ _MOST_REMEMBERED = 20_000
 _FLAG_FOR_REPEAT = ("cmps", "scas")
 
 
-def copy_of(block: Block, additions: Additions, most: int, is_volatile: bool) -> Copier:
-    """A copy that depends on nothing in its machine is written only once in the process.
+def copy_of(block: Block, additions: Additions, most: int, stability: str) -> Copier:
+    """The copy of up to `most` instructions of a block.
 
-    Volatile code is copied only up to its first write to memory, which may change what follows.
+    A copy that depends on nothing in its machine is written only once in the process.
     """
-    instructions = _part_to_copy(block.instructions[:most], is_volatile)
-    wanting = tuple(each for each in additions.instruments if each.wants(instructions))
-    additions, keys = additions._replace(instruments=wanting), tuple(each.key for each in wanting)
-    if None in keys:
-        return Copier(block, additions, instructions, is_volatile)
+    instructions = block.instructions[:most]
+    if len(instructions) > 1 and instructions[-1].repeats:
+        instructions = instructions[:-1]  # A `rep` instruction is a block of its own.
+    if stability != FIXED:
+        instructions = volatile.safe_part(instructions)
+    instruments = tuple(each for each in additions.instruments if each.wants(instructions))
+    additions = additions._replace(instruments=instruments)
+    instrument_keys = tuple(each.key for each in instruments)
+    if None in instrument_keys:
+        return Copier(block, additions, instructions, stability)
     probed = additions.probed and additions.probed.intersection(i.address for i in instructions)
-    key = instructions, additions.counted, probed, is_volatile, keys
+    key = instructions, additions.counted, probed, stability, instrument_keys
     if key not in _written:
         if len(_written) > _MOST_REMEMBERED:
             _written.clear()
-        _written[key] = Copier(block, additions, instructions, is_volatile)
+        _written[key] = Copier(block, additions, instructions, stability)
     return _written[key]
 
 
@@ -59,7 +70,7 @@ class Copier:
         block: Block,
         additions: Additions,
         instructions: tuple[Instruction, ...],
-        is_volatile: bool,
+        stability: str,
     ) -> None:
         self.code = Code(instructions, additions.modes)
         self.exits: list[tuple[int, int]] = []  # the offset past a 32-bit jump, and its target
@@ -69,13 +80,23 @@ class Copier:
         self.returns: list[tuple[int, int]] = []  # the offset past `push [slot]`, and the value
         self._replacements, self._additions = block.replacements, additions
         self._instruments = additions.instruments
-        self._start, self._is_volatile = instructions[0].address, is_volatile
+        self._start, self._is_volatile = instructions[0].address, stability != FIXED
         self._loop: tuple[str, set[Loan]] | None = None  # the second round's label and loans
         self.code.loans = self._usual_loans = (COUNTER,) if additions.counted else ()
         self.code.mark(ENTERING, is_boundary=True)
+        if self._is_volatile:
+            self._write_check(block, has_changed=stability == CHANGED)
         self._write_block()
         self.code.finish()
         del self._additions, self._instruments  # A copy that is kept must not keep its machine.
+
+    def _write_check(self, block: Block, has_changed: bool) -> None:
+        loading = []
+        if has_changed and not self._instruments:  # Instruments need the immediates as decoded.
+            unrepaired = (each for each in self.code.instructions if each not in self._replacements)
+            loading = list(filter(volatile.can_load_immediate, unrepaired))
+        self._replacements = self._replacements | dict.fromkeys(loading, volatile.load_immediate)
+        volatile.write_check(self.code, block.code, loading)
 
     def _write_block(self) -> None:
         code, instructions = self.code, self.code.instructions
@@ -310,17 +331,6 @@ class Copier:
         else:
             self.code.emit(f"push qword [{private.CODE}]")
             self.returns.append((len(self.code.bytes), address))
-
-
-def _part_to_copy(
-    instructions: tuple[Instruction, ...], is_volatile: bool
-) -> tuple[Instruction, ...]:
-    if len(instructions) > 1 and instructions[-1].repeats:
-        instructions = instructions[:-1]
-    for count, instruction in enumerate(instructions, 1):
-        if is_volatile and any(access.writes for access in instruction.accesses):
-            return instructions[:count]
-    return instructions
 
 
 def _with_operand(instruction: Instruction, base: str | None) -> Instruction:

@@ -17,11 +17,8 @@ from harness.binary.elf import EXECUTE, PAGE
 from harness.machine import private
 from harness.machine.instruction import Instruction, decode_all
 from harness.machine.memory import Memory
-from harness.machine.registers import MASK
 from harness.machine.rewrite.additions import (
-    COUNTER,
     DURING,
-    ENTERING,
     Additions,
     Handler,
     Place,
@@ -30,15 +27,10 @@ from harness.machine.rewrite.additions import (
 from harness.machine.rewrite.assembler import assemble
 from harness.machine.rewrite.blocks import MOST_INSTRUCTIONS, Block, find_block
 from harness.machine.rewrite.code import LINK, Code
-from harness.machine.rewrite.copier import Copier, copy_of
+from harness.machine.rewrite.copier import CHANGED, FIXED, VOLATILE, Copier, copy_of
+from harness.machine.rewrite.jumps import JUMP, JUMP_SIZE, distance, jump_through, low_half
 
 CELL = 8  # the size of a landing, and of a slot
-_LOADS = {
-    8: "mov rax, [rax]",
-    4: "mov eax, [rax]",
-    2: "movzx eax, word [rax]",
-    1: "movzx eax, byte [rax]",
-}
 _RETURN = re.compile(r"(?<![\w.])ret\b")
 _NEARLY_FULL = private.CODE_END - (4 << 20)
 
@@ -66,7 +58,8 @@ class Copies:
         self._shortcuts: list[tuple[int, int]] = []  # such a jump, and where its landing leads
         self._entries: dict[int, int] = {}  # the copy of each block
         self._slots: dict[int, int] = {}  # for each block, where the address of its copy is kept
-        self._versions: dict[tuple[int, bytes, int], tuple[int, int]] = {}
+        self._versions: dict[tuple[int, bytes, int], int] = {}  # copies that no jump leads to
+        self._changed: set[int] = set()  # the volatile blocks whose bytes have changed
         self._routines: dict[str, int] = {}
         self._copies: list[Copy] = []
         self._starts: list[int] = []
@@ -87,25 +80,38 @@ class Copies:
     def part(self, address: int, count: int) -> int:
         """A copy of only the first few instructions of a block."""
         block = find_block(self._memory, address, self.additions.modes)
-        return self._version(block, count, self._memory.will_run(address, len(block.code)))[0]
-
-    def _version(self, block: Block, count: int, is_volatile: bool) -> tuple[int, int]:
-        """A copy that no jump leads to, and how many of the block's bytes it depends on."""
-        key = block.instructions[0].address, block.code, count
+        key = address, block.code, count
         if key not in self._versions:
-            copier = copy_of(block, self.additions, count, is_volatile)
-            size = copier.code.instructions[-1].end - key[0]
-            self._versions[key] = self._place(copier), size
+            self._versions[key] = self._place(self._copier(block, count))
         return self._versions[key]
+
+    def copy_changed_block(self, address: int) -> int | None:
+        """Make all that led to a volatile block's old copy lead to one of its present bytes.
+
+        The first time, that copy is overwritten with a jump through the block's slot, and its
+        address is returned. From then on, only the slot has to change.
+        """
+        is_first_change = address not in self._changed
+        self._changed.add(address)
+        version = self.part(address, MOST_INSTRUCTIONS)
+        if address not in self._slots:
+            self._slots[address] = self._slot(version)
+        self._write(self._slots[address], version.to_bytes(CELL, "little"))
+        if not is_first_change:
+            return None
+        self._write(self._entries[address], jump_through(self._slots[address]))
+        return self._entries[address]
+
+    def _copier(self, block: Block, count: int) -> Copier:
+        address, stability = block.instructions[0].address, FIXED
+        if self._memory.will_run(address, len(block.code)):
+            stability = CHANGED if address in self._changed else VOLATILE
+        return copy_of(block, self.additions, count, stability)
 
     def _copy(self, block: Block, landing: int = 0) -> int:
         """The copy begins on the landing that leads to it, if there is room after that."""
-        address = block.instructions[0].address
-        if self._memory.will_run(address, len(block.code)):
-            self._entries[address] = self._add_check(block)
-            return self._entries[address]
-        copier = copy_of(block, self.additions, MOST_INSTRUCTIONS, False)
-        return self._place(copier, address, landing)
+        copier = self._copier(block, MOST_INSTRUCTIONS)
+        return self._place(copier, block.instructions[0].address, landing)
 
     def fill(self, landing: int) -> Block | None:
         """If this is a landing that is still empty, make it lead on."""
@@ -122,11 +128,11 @@ class Copies:
                 del self.landings[landing]
                 return block
         if address in self._entries:
-            self._write(landing, b"\xe9" + _distance(landing + 5, self._entries[address]))
+            self._write(landing, JUMP + distance(landing + JUMP_SIZE, self._entries[address]))
             if landing in self._jumps_to:
                 self._shortcuts.append((self._jumps_to[landing], self._entries[address]))
         else:
-            self._write(landing, _jump_through(self._slot(address)))
+            self._write(landing, jump_through(self._slot(address)))
         return block
 
     def take_shortcuts(self) -> list[int]:
@@ -134,50 +140,8 @@ class Copies:
         Unicorn's translation must now be dropped."""
         shortcuts, self._shortcuts = self._shortcuts, []
         for end, destination in shortcuts:
-            self._write(end - 4, _distance(end, destination))
+            self._write(end - 4, distance(end, destination))
         return [end - 1 for end, _ in shortcuts]
-
-    # Volatile code
-
-    def _add_check(self, block: Block) -> int:
-        """Code that compares a block with the bytes that were copied, and goes on to the copy.
-        Where they differ, Python first makes a new copy and sets the check's slots to match."""
-        address = block.instructions[0].address
-        copy, size = self._version(block, MOST_INSTRUCTIONS, True)
-        width = max(each for each in _LOADS if each <= max(size, 1))
-        pieces = sorted(
-            {min(at, address + size - width) for at in range(address, address + size, width)}
-        )
-        expected, destination = {at: self._slot(0) for at in pieces}, self._slot(copy)
-
-        def expect_present_bytes() -> None:
-            for at, slot in expected.items():
-                value = int.from_bytes(self._memory.raw_read(at, width), "little")
-                self._write(slot, (-value & MASK).to_bytes(8, "little"))
-
-        def on_change(_machine: object, _instruction: Instruction) -> None:
-            changed = find_block(self._memory, address, self.additions.modes)
-            self._memory.will_run(address, len(changed.code))
-            copy, new_size = self._version(changed, MOST_INSTRUCTIONS, True)
-            following = copy if new_size <= size else self._add_check(changed)
-            self._write(destination, following.to_bytes(8, "little"))
-            expect_present_bytes()
-
-        expect_present_bytes()
-        code = Code(block.instructions, self.additions.modes)
-        code.loans = (COUNTER,) if self.additions.counted else ()
-        code.mark(ENTERING, is_boundary=True)
-        with code.borrow("rax", "rcx"):
-            for at, slot in expected.items():
-                code.emit(f"mov rax, {at}\n{_LOADS[width]}\nmov rcx, [{slot}]")
-                code.emit("lea rcx, [rcx + rax]\njrcxz .same")
-                code.python(on_change)
-                code.emit(".same:")
-        code.bytes += _jump_through(destination)
-        start = self._make_room(len(code.bytes), 0)
-        self._top = start + len(code.bytes)
-        self._add(start, code, code.bytes)
-        return start
 
     # Placing
 
@@ -194,10 +158,10 @@ class Copies:
         if entry_for is not None:
             self._entries[entry_for] = start
         for end, routine in routines:
-            text[end - 9 : end - 5] = _low_half(start + end)
-            text[end - 4 : end] = _distance(start + end, routine)
+            text[end - 9 : end - 5] = low_half(start + end)
+            text[end - 4 : end] = distance(start + end, routine)
         for end, address in copier.returns:
-            text[end - 4 : end] = _low_half(self._slot(address, has_room=True))
+            text[end - 4 : end] = low_half(self._slot(address, has_room=True))
         end_of_copy = start + len(text)
         exits, runs_into = copier.exits, copier.runs_into
         if copier.ends_with_branch and runs_into in self._entries:
@@ -212,7 +176,7 @@ class Copies:
                 destination = end_of_copy if is_last else self._floor
                 self._add_landing(destination, target)
                 self._jumps_to[destination] = start + end
-            text[end - 4 : end] = _distance(start + end, destination)
+            text[end - 4 : end] = distance(start + end, destination)
         self._top = end_of_copy
         if runs_into is not None:
             self._add_landing(end_of_copy, runs_into)
@@ -291,15 +255,3 @@ class Copies:
             code = bytes(self._area[start - private.CODE :][:size])
             entries.update(each.address for each in decode_all(0, code))
         return offset < size and (not offset or offset in sites or offset in entries)
-
-
-def _jump_through(slot: int) -> bytes:
-    return b"\xff\x24\x25" + _low_half(slot)
-
-
-def _low_half(address: int) -> bytes:
-    return address.to_bytes(8, "little")[:4]
-
-
-def _distance(origin: int, destination: int) -> bytes:
-    return (destination - origin).to_bytes(4, "little", signed=True)

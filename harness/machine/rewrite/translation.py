@@ -11,7 +11,7 @@ from __future__ import annotations
 from ctypes import c_uint64
 from typing import TYPE_CHECKING, Any
 
-from harness.binary.elf import EXECUTE
+from harness.binary.elf import EXECUTE, PAGE, WRITE
 from harness.machine import engine as uc
 from harness.machine import private
 from harness.machine.instruction import Instruction
@@ -20,12 +20,11 @@ from harness.machine.memory import Memory
 from harness.machine.paging import CHUNK, CHUNK_SHIFT, pieces
 from harness.machine.rewrite.additions import Additions
 from harness.machine.rewrite.blocks import Block, find_block
+from harness.machine.rewrite.jumps import JUMP_THROUGH_SIZE, jump_through
 
 if TYPE_CHECKING:
     from harness.machine.rewrite.copies import Copies
 
-_JUMP_SIZE = 7
-_JUMP_THROUGH = b"\xff\x24\x25"  # and a slot's address in 32 bits
 _INT3, _UD2 = b"\xcc", b"\x0f\x0b"
 
 # On Windows, Unicorn crashes when its buffer of translated code is full. So the buffer is emptied
@@ -69,17 +68,38 @@ class Translator:
     def shorten_jumps(self) -> None:
         """Between runs. It costs new translations, so a short run goes without."""
         for address in self.copies.take_shortcuts() if self.copies else ():
-            self._engine.control(uc.CTL_TB_REMOVE_CACHE, c_uint64(address), c_uint64(address + 1))
+            self._drop_translation(address)
+
+    def copy_changed_block(self, address: int) -> None:
+        """Between runs: the volatile block at this address no longer has the bytes of its copy."""
+        if overwritten := self.need_copies().copy_changed_block(address):
+            self._drop_translation(overwritten)
+
+    def _drop_translation(self, address: int) -> None:
+        self._engine.control(uc.CTL_TB_REMOVE_CACHE, c_uint64(address), c_uint64(address + 1))
+
+    def resolve_page_fault(self, address: int) -> bool:
+        """Deal with a fault that `writable_code.py` caused. Returns False for any other."""
+        page, writable_code = address & -PAGE, self._memory.writable_code
+        if writable_code.note_write([page]):
+            self.make_stale()
+            return True
+        is_writable_code = self._memory.allows(page, WRITE) and self._memory.allows(page, EXECUTE)
+        if is_writable_code and page not in writable_code.executable:
+            writable_code.make_executable(page)
+            self._hook_executable_memory()
+            return True
+        return False
 
     def _hook_executable_memory(self) -> None:
         """Only that, since Unicorn takes a slow path for every store to hooked memory."""
         copies = self._memory.paging.chunk(private.CODE).physical
         wanted = {(copies, copies + private.CODE_END - private.CODE)}
-        for region in self._memory.regions:
-            if region.access & EXECUTE:
-                for address, offset, size in pieces(region.start, region.end):
-                    start = self._memory.paging.chunk(address).physical + offset
-                    wanted.add((start, start + size))
+        fixed = [range(region.start, region.end) for region in self._memory.fixed_code]
+        for span in (*fixed, *self._memory.writable_code.spans.values()):
+            for address, offset, size in pieces(span.start, span.stop):
+                start = self._memory.paging.chunk(address).physical + offset
+                wanted.add((start, start + size))
         for unwanted in self._hooks.keys() - wanted:
             self._hooks.pop(unwanted).remove()
         for start, end in wanted - self._hooks.keys():
@@ -121,8 +141,8 @@ class Translator:
         block = find_block(memory, address, self.additions.modes)
         if memory.will_run(address, len(block.code)) or self.additions.wants_copy(block):
             slot = self.need_copies().slot_for(address, block)
-            if memory.reach(address, _JUMP_SIZE, EXECUTE) == _JUMP_SIZE:
-                self._cover(address, _JUMP_THROUGH + slot.to_bytes(8, "little")[:4])
+            if memory.reach(address, JUMP_THROUGH_SIZE, EXECUTE) == JUMP_THROUGH_SIZE:
+                self._cover(address, jump_through(slot))
             else:
                 self.detours[address] = slot
                 self._cover(address, _INT3)
@@ -144,7 +164,7 @@ class Translator:
         if self._covered:
             self._memory.raw_write(*self._covered)
             self._covered = None
-        if self._memory.writable_code.unprotected:
+        if self._memory.writable_code.being_translated:
             self._memory.writable_code.protect()
         if self._silenced:
             self._silenced.listen()

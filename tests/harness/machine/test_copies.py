@@ -1,5 +1,6 @@
 """A program cannot tell that it runs as copies. The real CPU, or the same run uncopied, judges."""
 
+import random
 import subprocess
 import threading
 
@@ -129,6 +130,85 @@ def test_writable_code_that_python_or_a_restore_changes():
     assert results == [1, 2, 1, 5, 4, 1]
 
 
+def patching_program(rng):
+    """It patches each of some instructions in turn, runs them all, and prints what they left."""
+    destinations = ["r8", "r9d", "r10w", "r11b", "dh", "al", "eax", "rsi", "byte [rel cell]"]
+    destinations += ["word [cell]", "dword [rbx]", "qword [rbx + rbp*8]"]
+    mnemonics = ["mov", "add", "adc", "sub", "sbb", "and", "or", "xor", "cmp", "test", "rol"]
+    lines, patches = ["mov rdi, strict qword 1", "end:"], ["mov [end - 5], r14d"]
+    for number in range(12):
+        mnemonic, immediate = rng.choice(mnemonics), rng.choice([3, -2, 0x1234])
+        lines += [f"{mnemonic} {rng.choice(destinations)}, {immediate}", f"end{number}:"]
+        lines += ["pushfq", "pop rcx", "and ecx, 1", "lea r13, [rcx + r13*2]"]
+        # The last byte of its immediate, through a pointer or not.
+        target = rng.choice([f"end{number} - 1", f"rbp + end{number} - 1"])
+        patches.append(f"mov [{target}], r14b")
+    lines += ["flipped: add r12, r14"]
+    patches.append("xor byte [flipped + 1], 0x30")  # between `add` and `xor`
+    rounds = "\n".join(f"{each}\ncall patched" for each in patches)
+    body, results = (
+        "\n".join(lines),
+        ["rax", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13"],
+    )
+    pushes = "\n".join(f"push {each}" for each in results)
+    return f"""
+        [warning -number-overflow]
+        global _start
+        section .both progbits alloc exec write
+        cell: dq 5
+        patched: imul r14, r14, 1103515245
+        add r14, 12345
+        ror r14, 7
+        {body}
+        add r12, [cell]
+        ret
+        _start: mov ebx, cell
+        mov r15d, 4
+        again: {rounds}
+        dec r15d
+        jnz again
+        {pushes}
+        mov eax, 1
+        mov edi, 1
+        mov rsi, rsp
+        mov edx, {8 * len(results)}
+        syscall
+        mov eax, 60
+        syscall
+    """
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_patched_immediates_and_opcodes_give_what_the_real_cpu_gives(tmp_path, seed):
+    path = source(tmp_path, patching_program(random.Random(seed)))
+    native = subprocess.run([open_image(path).path], capture_output=True).stdout
+    assert len(native) == 80
+    assert harness.run(path).stdout == harness.run(path, instructions=10**6).stdout == native
+
+
+@both_ways
+@pytest.mark.parametrize("at", [CODE, FAR])
+def test_an_immediate_that_is_patched_again_and_again_needs_no_new_copies(counted, at):
+    text = ".again: mov [rbx], ecx\nmov eax, 0\nadd edx, eax\nloop .again\nsyscall"
+    machine = machine_with(text, counted, at, READ | WRITE | EXECUTE)
+    machine.registers[RBX], machine.registers[RCX] = at + 3, 1000
+    assert run_to_a_stop(machine) == SYSCALL
+    assert machine.get("rdx") == sum(range(1001))
+    assert len(machine._translator.copies._copies) < 20
+
+
+@both_ways
+def test_writable_code_that_runs_on_into_a_page_that_has_only_held_data(counted):
+    machine, start = machine_with("nop", counted), FAR + PAGE - 3
+    machine.memory.map(FAR, FAR + 3 * PAGE, READ | WRITE | EXECUTE, "code")
+    machine.memory.store(start, assemble("mov eax, 7\nmov [rbx], eax\njmp rcx").code)
+    machine.memory.store(FAR + 2 * PAGE, assemble("mov edx, 0\nsyscall").code)
+    machine.registers[RIP], machine.registers[RCX] = start, FAR + 2 * PAGE
+    machine.registers[RBX] = FAR + 2 * PAGE + 1
+    assert run_to_a_stop(machine) == SYSCALL
+    assert (machine.get("rdx"), machine.count) == (7, 5 * counted)
+
+
 @both_ways
 def test_the_translations_are_dropped_before_their_buffer_fills(counted, monkeypatch):
     monkeypatch.setattr(translation, "_MOST_BYTES", 40_000)
@@ -136,9 +216,11 @@ def test_the_translations_are_dropped_before_their_buffer_fills(counted, monkeyp
     monkeypatch.setattr(
         translation.Translator, "start_afresh", lambda self: flushes.append(start_afresh(self))
     )
-    machine = machine_with(PATCHING, counted, access=READ | WRITE | EXECUTE)
+    jump_to_next = "db 0x74, 0"
+    text = "".join(f"add edx, {number}\n{jump_to_next}\n" for number in range(1, 201))
+    machine = machine_with(text + "syscall", counted)
     assert run_to_a_stop(machine) == SYSCALL
-    assert (machine.get("rdx"), machine.count) == (sum(range(51)), 202 * counted)
+    assert (machine.get("rdx"), machine.count) == (sum(range(201)), 401 * counted)
     assert len(flushes) > 3
 
 
