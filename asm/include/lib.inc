@@ -22,6 +22,6 @@ public colour_mix, cube_levels, palette_fit
 ; checksum.asm
 public checksum
 
-GOLDEN_RATIO        equ 0x9E3779B1  ; Q32: a product's top bits make a good hash
+GOLDEN_RATIO        equ 0x9E3779B1  ; 2^32 / 1.618: multiply by it, and the top bits are a good hash
 
 %endif

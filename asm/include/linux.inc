@@ -44,7 +44,7 @@ TIOCGWINSZ          equ 0x5413
 TCIFLUSH            equ 0
 TCOFLUSH            equ 1
 
-; The kernel's own, which is shorter than libc's.
+; The kernel's `struct termios`, which is shorter than libc's.
 struc Termios
     .iflag:     resd 1
     .oflag:     resd 1
@@ -84,7 +84,7 @@ SIG_DFL             equ 0
 SA_SIGINFO          equ 0x4
 SA_RESTORER         equ 0x04000000
 SIGSET_BYTES        equ 8
-UCONTEXT_RIP        equ 168
+UCONTEXT_RIP        equ 168                 ; the offset of the saved rip in a ucontext
 
 SIGHUP              equ 1
 SIGINT              equ 2

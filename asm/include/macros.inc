@@ -1,5 +1,7 @@
-; The macros that every source file uses. None hides a loop or a branch.
-; They are .nolist so that DWARF gives the line of the use, not of the macro.
+; The macros that every source file uses. None hides a loop or a branch. docs/assembly.md shows them
+; in use.
+;
+; Each is marked .nolist, so that a debugger shows the line that uses it and not the macro's own.
 %ifndef MACROS_INC
 %define MACROS_INC
 
@@ -8,7 +10,7 @@ default rel
 section .note.GNU-stack noalloc noexec nowrite progbits
 section .text
 
-; The narrow names of each register, for `alias`.
+; The 32-, 16- and 8-bit names of each register, for `alias`.
 %define rax.narrow eax, ax, al
 %define rbx.narrow ebx, bx, bl
 %define rcx.narrow ecx, cx, cl
@@ -25,6 +27,7 @@ section .text
 %assign alias_count 0
 
 ; Each routine gets a DWARF description of its prologue, from which GDB makes backtraces.
+; These are DWARF's numbers for the registers, and the instructions of such a description.
 %define rbx.dwarf 3
 %define rbp.dwarf 6
 %define r12.dwarf 12
@@ -32,17 +35,18 @@ section .text
 %define r14.dwarf 14
 %define r15.dwarf 15
 %define DW_CFA_NOP 0
-%define DW_CFA_DEPTH 0x0E           ; def_cfa_offset
-%define DW_CFA_ADVANCE 0x40
-%define DW_CFA_SAVED 0x80           ; offset
+%define DW_CFA_DEPTH 0x0E           ; DW_CFA_def_cfa_offset: the bytes pushed so far
+%define DW_CFA_ADVANCE 0x40         ; DW_CFA_advance_loc: plus the bytes of code passed
+%define DW_CFA_SAVED 0x80           ; DW_CFA_offset: plus a register; says where it is saved
 
 section .debug_frame noalloc noexec nowrite progbits align=8
-    dd 20, -1                       ; the common entry: its length and its mark
-    db 1, 0, 1, -8 & 127, 16        ; version, no extras, units of code and stack, rip's number
-    db 0x0C, 7, 8, DW_CFA_SAVED + 16, 1     ; a frame ends at rsp + 8, below which is rip
+    dd 20, -1                       ; the entry that all routines share (CIE): length and id
+    db 1, 0, 1, -8 & 127, 16        ; version, no extras, code unit, stack unit, rip's number
+    db 0x0C, 7, 8, DW_CFA_SAVED + 16, 1     ; on entry a frame ends at rsp + 8, just above rip
     times 6 db DW_CFA_NOP
 section .text
 
+; Write the current routine's entry (FDE) in .debug_frame, padded to 64 bytes.
 %macro describe_frame 0.nolist
     section .debug_frame
     %assign %%end $ - $$ + 64
@@ -87,6 +91,9 @@ section .text
     begin_routine 8, %{1:-1}
 %endmacro
 
+; begin_routine ALIGNMENT, NAME, ...
+; The work of `proc` and `leaf`. An argument that is a register is pushed; any other is the size
+; of the locals.
 %macro begin_routine 2-*.nolist
     %push routine
     %assign %$alignment %1
@@ -125,8 +132,9 @@ section .text
 %endmacro
 
 ; changes_only [REGISTER]...
-; After `proc` or `leaf`: promise that no other general register changes. List results too.
-; Strict mode reads the promise from .debug_clobbers, and holds each call to it.
+; On the line after `proc` or `leaf`: promise that no other general register changes. List the
+; registers that hold results too. Strict mode reads the promise from .debug_clobbers, and checks
+; it at each call.
 %macro changes_only 0-*.nolist
     %if %0
         %defstr %%registers %{1:-1}
@@ -159,6 +167,7 @@ section .text
 %endmacro
 
 ; list_unless_among REGISTER, KEPT...
+; For `keeps`: write the register's name, unless it is one of those that are kept.
 %macro list_unless_among 2-*.nolist
     %xdefine %%register %1
     %defstr %%text %1
@@ -174,6 +183,7 @@ section .text
     %endif
 %endmacro
 
+; Free the locals and pop the saved registers. It uses `lea`, since `add` would change the flags.
 %macro undo_prologue 0.nolist
     %if %$frame
         lea rsp, [rsp + %$frame]
@@ -200,8 +210,8 @@ section .text
 %endmacro
 
 ; endproc                   End a routine with a `return`.
-; endproc after_jump        Its last line is a jump of its own: `return`, `tail_call` or `jmp`.
-; endproc never_returns     Its last line ends the program, or begins an endless loop again.
+; endproc after_jump        End one whose last line already jumps: `return`, `tail_call` or `jmp`.
+; endproc never_returns     End one whose last line ends the program or repeats an endless loop.
 %macro endproc 0-1.nolist
     %if %0 == 0
         return
@@ -220,7 +230,7 @@ section .text
 %endmacro
 
 ; alias NAME, REGISTER
-; Name a 64-bit register until `endproc`. NAME.d, NAME.w and NAME.b are its narrow forms.
+; Name a 64-bit register until `endproc`. NAME.d, NAME.w and NAME.b are its low 32, 16 and 8 bits.
 %macro alias 2.nolist
     bind_aliases %1.d, %1.w, %1.b, %1, %[%2.narrow], %2
 %endmacro

@@ -1,5 +1,6 @@
-; What a game sees of its platform. platform/linux and platform/pc both provide all of it, and
-; the link line picks one. Routines follow System V unless their definition promises more.
+; The interface between a game and the machine that it runs on. platform/linux and platform/pc both
+; provide all of it, and the link line picks one. Routines follow the System V calling convention,
+; unless their definition promises to keep more registers.
 %ifndef PLATFORM_INC
 %define PLATFORM_INC
 %include "lib.inc"
@@ -18,12 +19,12 @@ public game_main, game_name, game_usage
 ;   platform_start      edi = LOOKS_*. Take over the screen and size the canvas.
 ;   platform_exit       edi = status. Give the screen back and end.
 ;   platform_fail       rdi = string, esi = status. The same, with a message. It may
-;                       come before platform_start.
+;                       be called before platform_start.
 ;   platform_refuse     rdi = reason, rsi = the argument at fault, or 0. Print
 ;                       "NAME: REASON: ARGUMENT" and game_usage, and exit with status 2.
 public platform_start, platform_exit, platform_fail, platform_refuse
 
-; Time
+; Time. A tick is one step of a game's rules, and a frame is one picture.
 ;   platform_now        out: rax = nanoseconds on a monotonic clock
 ;   platform_sleep      Wait for the next tick. out: eax = ticks now due, 1..MAX_TICKS_DUE.
 ;                       A game runs its rules that many times, then draws once.
@@ -31,7 +32,7 @@ public platform_start, platform_exit, platform_fail, platform_refuse
 public platform_now, platform_sleep, platform_fps
 
 TICKS_PER_SECOND    equ 60
-FRAME_NS            equ 16_666_666
+FRAME_NS            equ 16_666_666          ; the length of a tick
 MAX_TICKS_DUE       equ 30
 
 %endif

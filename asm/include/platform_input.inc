@@ -9,12 +9,12 @@
 ;                       terminal reports no releases, this is inferred from repeats.
 ;   key_down_ticks      edi = key. out: eax = ticks since it went down, if it is known
 ;                       to be down still, else 0. Never inferred.
-;   key_streak          edi = key. out: eax = how many presses have followed one another
-;                       at the pace of auto-repeat, 0 for a tap.
-;   key_carry           edi = key. Another key has ended this one's auto-repeat, if it
-;                       was repeating: take it as held a while longer.
+;   key_streak          edi = key. out: eax = how many auto-repeats have followed its
+;                       first press, or 0 for a single tap.
+;   key_carry           edi = key. Call it when another key is pressed, which ends this
+;                       one's auto-repeat. If it was repeating, it stays held a while longer.
 ;   key_let_go          edi = key. Stop inferring that it is held.
-;   keys_release_all    Take every key as up.
+;   keys_release_all    Treat every key as released.
 ;   platform_keep_interrupt     dword: if set, Ctrl-C is a key like any other
 public platform_read_keys, key_events, key_event_count, key_is_held, key_down_ticks
 public key_streak, key_carry, key_let_go, keys_release_all, platform_keep_interrupt
@@ -56,11 +56,12 @@ KEY_LEFT            equ 131
 public pointer_set_mode, pointer_places, pointer_turn_right, pointer_turn_up
 
 POINTER_OFF         equ 0           ; as at the start
-POINTER_CURSOR      equ 1           ; it points at cells, and a move to another is an event
-POINTER_LOOK        equ 2           ; it turns the view
+POINTER_CURSOR      equ 1           ; the mouse points at cells; reaching another is an event
+POINTER_LOOK        equ 2           ; the mouse turns the view
 
-POINTER_DEGREE      equ 256
+POINTER_DEGREE      equ 256         ; the units of pointer_turn_right and _up in one degree
 
+; Where the pointer is.
 struc Place
     .column:    resw 1              ; a cell of text, always on the screen
     .row:       resw 1
@@ -69,7 +70,7 @@ endstruc
 KEY_MOUSE_LEFT      equ 132
 KEY_MOUSE_MIDDLE    equ 133
 KEY_MOUSE_RIGHT     equ 134
-KEY_POINTER         equ 135         ; with the action KEY_MOVED
+KEY_POINTER         equ 135         ; the pointer moved; its action is KEY_MOVED
 KEY_WHEEL_UP        equ 136
 KEY_WHEEL_DOWN      equ 137
 

@@ -1,4 +1,7 @@
 ; The platform's screen: a canvas of pixels, and text over it. Part of platform.inc.
+;
+; A "cell" is the space of one character. A "look" is how a terminal draws the canvas: with one
+; shade block (░▒▓█) for each pixel, or with half blocks (▀▄) that show two pixels in a cell.
 %ifndef PLATFORM_PICTURE_INC
 %define PLATFORM_PICTURE_INC
 
@@ -25,7 +28,7 @@ public canvas_look, canvas_cell_width, canvas_cell_height, colour_depth, palette
 CANVAS_SHADE_BLOCKS equ 0           ; a pixel is a character, twice as tall as wide
 CANVAS_PIXELS       equ 1           ; a pixel is a square of one colour
 
-; To platform_start: the looks that a game can draw. A PC always has CANVAS_PIXELS.
+; For platform_start: the looks that a game can draw. A PC always has CANVAS_PIXELS.
 LOOKS_PIXELS_ONLY   equ 0
 LOOKS_PIXELS_FIRST  equ 1           ; pixels, or shade blocks if the player asks
 
@@ -47,17 +50,18 @@ PALETTE_ENTRIES     equ 8192
 ;   glyph_width         edx = code point. out: eax = the cells that it takes, 0 to 2
 public text_columns, text_rows, text_glyph, text_put, text_clear, centre_column, glyph_width
 
-; Text is coloured by two palette indices.
+; Text is coloured by two palette indices: the ink is its foreground, and the paper its background.
 %define STYLE(ink, paper) ((ink) | (paper) << 16)
 
-GLYPH_RIGHT_HALF    equ 1           ; to text_glyph: the cell after a wide character
+; A code point for text_glyph: the second cell of a wide character.
+GLYPH_RIGHT_HALF    equ 1
 
 ; Frames
-;   platform_resize     Take up a pending change of size or look. out: eax = 1 if the
-;                       figures above changed: text is cleared and all must be redrawn.
+;   platform_resize     Apply any pending change of size or look. out: eax = 1 if the
+;                       variables above changed: text is cleared and all must be redrawn.
 ;   platform_switch_look    Ask for the other look, at the next platform_resize.
 ;   platform_cramped    dword: set while the screen is under MIN_COLUMNS by MIN_ROWS.
-;                       It shows a notice, frames are dropped, and the rules should wait.
+;                       A notice is shown, frames are dropped, and the rules should wait.
 ;   platform_ready      out: eax = 1 if the screen can take a frame now, 0 to drop it
 ;   platform_present    Show the canvas and the text.
 public platform_resize, platform_switch_look, platform_cramped, platform_ready, platform_present

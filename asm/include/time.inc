@@ -1,4 +1,4 @@
-; A reading of the clock.
+; The clock's unit, and the structure in which Linux gives the time.
 %ifndef TIME_INC
 %define TIME_INC
 

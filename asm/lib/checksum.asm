@@ -1,8 +1,9 @@
-; CRC-32, as zlib computes it.
+; CRC-32, the same as zlib's. It works a bit at a time, which needs no table.
 %include "lib.inc"
 
 CRC_POLYNOMIAL      equ 0xEDB88320          ; with its bits reversed
 
+; Compute the CRC-32 of some bytes.
 ; in:   rsi = bytes, edx = their count
 ; out:  eax = their CRC-32
 leaf checksum

@@ -1,7 +1,8 @@
-; Colours as 0xRRGGBB.
+; Arithmetic on colours, which are held as 0xRRGGBB.
 %include "lib.inc"
 %include "colour.inc"
 
+; The value of a channel at each step of xterm's colour cube.
 table cube_levels, CUBE_SIDE
     db      CUBE_LEVEL(0), CUBE_LEVEL(1), CUBE_LEVEL(2), CUBE_LEVEL(3), CUBE_LEVEL(4), CUBE_LEVEL(5)
 endtable
@@ -15,7 +16,7 @@ leaf colour_mix
     sub     r8d, edx
     mov     eax, edi
     mov     ecx, esi
-    and     eax, 0xFF00FF                   ; red and blue have room to be scaled together
+    and     eax, 0xFF00FF                   ; red and blue are 16 bits apart: one imul scales both
     and     ecx, 0xFF00FF
     xor     edi, eax
     xor     esi, ecx

@@ -1,9 +1,10 @@
-; Fixed-point and clock arithmetic. Positions are Q8, table values Q10.
+; Fixed-point and clock arithmetic. "Qn" is a number with n bits of fraction: positions are Q8, so
+; 256 means 1.0, and the tables of sines and cosines are Q10.
 %include "lib.inc"
 %include "time.inc"
 
-; Scale a number by a sine or a cosine, rounding down.
-; in:   rdi = Q8, rsi = table value
+; Multiply a number by an entry of sin_table or cos_table, rounding down.
+; in:   rdi = Q8 number, rsi = the entry
 ; out:  rax = (rdi * rsi) >> 10
 leaf lut_mul
     changes_only rax

@@ -1,10 +1,11 @@
-; Choosing 256 colours to stand for many more.
+; Colour quantisation: choosing a palette of 256 colours to stand for many more.
 %include "lib.inc"
 %include "colour.inc"
 
-; Fill a palette. Each new entry is the wanted colour that is worst served so far.
-; in:   rdi = the palette, esi = how many of its first entries are set already, at least 1;
-;       rdx = Wanted *, ecx = their count. Each gets its nearest entry.
+; Fill a palette for a list of wanted colours, and give each of those its nearest entry. Each new
+; entry is the wanted colour that has the largest error so far.
+; in:   rdi = the palette (FITTED_COLOURS dwords); esi = how many of its first entries are already
+;       set, at least 1; rdx = array of Wanted, ecx = its length
 proc palette_fit, rbx, rbp, r12, r13, r14
     alias   entry, rbx
     alias   entries, rbp
@@ -26,7 +27,7 @@ proc palette_fit, rbx, rbp, r12, r13, r14
 .entry:
     cmp     entry.d, given.d
     jb      .offer
-    mov     [entries + entry * 4], eax
+    mov     [entries + entry * 4], eax      ; the worst colour, from the last offer_entry
 .offer:
     mov     edi, entry.d
     mov     eax, [entries + entry * 4]
@@ -38,9 +39,9 @@ proc palette_fit, rbx, rbp, r12, r13, r14
     jb      .entry
 endproc
 
-; Give a new entry to every wanted colour that it serves better.
+; Assign a new palette entry to every wanted colour that is nearer to it than to its present one.
 ; in:   edi = the entry, eax = its 0xRRGGBB, rsi = the first Wanted, rdx = past the last
-; out:  eax = the first of the colours that are now worst served
+; out:  eax = the colour that now has the largest error; of equals, the first
 leaf offer_entry, rbx
     alias   red, r8
     alias   green, r9
@@ -58,7 +59,7 @@ leaf offer_entry, rbx
     movzx   eax, byte [rsi + Wanted.colour + 1]
     sub     eax, green.d
     imul    eax, eax
-    add     eax, eax                        ; the eye is keenest for green
+    add     eax, eax                        ; green counts double: the eye is most sensitive to it
     movzx   ecx, byte [rsi + Wanted.colour + 2]
     sub     ecx, red.d
     imul    ecx, ecx

@@ -1,5 +1,5 @@
-; Numbers and zero-ended strings. Whatever writes takes its destination in rdi and
-; leaves rdi where more can be written, so that calls follow one another.
+; Writing numbers as text, and handling strings that end in a zero byte. A routine that writes takes
+; its destination in rdi and leaves rdi where more can be written, so calls can be chained.
 %include "lib.inc"
 
 string hex_digits, "0123456789abcdef"
@@ -13,7 +13,7 @@ leaf int_to_ascii
     tail_call int_to_padded
 endproc after_jump
 
-; The same, with zeros in front to make up a width.
+; Write a number in decimal, with leading zeros up to a width and no zero byte after it.
 ; in:   rax = unsigned value, rdi = destination, esi = least count of digits
 ; out:  rax = count of digits, rdi = past the last
 leaf int_to_padded, rbx
@@ -21,7 +21,7 @@ leaf int_to_padded, rbx
     alias   ten, rbx
     mov     ten.d, 10
     xor     ecx, ecx
-.divide:                                    ; the last digit comes first: stack them
+.divide:                                    ; digits come out last first, so push them
     xor     edx, edx
     div     ten
     push    rdx

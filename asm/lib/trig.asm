@@ -1,5 +1,5 @@
-; round(1024 sin) and round(1024 cos) of each whole degree, as quadwords.
-; They are worked out at start-up: stored, they would be an eighth of the binary.
+; Tables of round(1024 sin) and round(1024 cos) for each whole degree, as quadwords. They are
+; computed at start-up, because stored in the file they would add 5,760 bytes.
 %include "lib.inc"
 
 DEGREES             equ 360

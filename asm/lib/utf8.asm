@@ -1,4 +1,5 @@
-; UTF-8, a character at a time.
+; Reading and writing UTF-8, a character at a time. The bytes of a character after its first are
+; called its "tail" here; the standard calls them continuation bytes.
 %include "lib.inc"
 
 TAIL_BITS           equ 6                   ; each byte after the first is 10xxxxxx
@@ -14,7 +15,7 @@ table utf8_thresholds, MAX_TAILS * 4
     dd      0x80, 0x800, 0x10000
 endtable
 
-; Read a character. A byte that begins no well-formed one stands for itself, as in Latin-1.
+; Read one character. A byte that does not begin a well-formed one is read as Latin-1.
 ; in:   rsi = text that ends in a zero byte
 ; out:  eax = code point, rsi = past it
 leaf utf8_decode, rbx, rbp
@@ -30,7 +31,7 @@ leaf utf8_decode, rbx, rbp
 
     mov     tails.d, 1
     cmp     al, 0xE0
-    sbb     tails.d, -1
+    sbb     tails.d, -1                     ; adds 1 unless the comparison found "below"
     cmp     al, 0xF0
     sbb     tails.d, -1
     mov     ecx, tails.d
@@ -49,7 +50,7 @@ leaf utf8_decode, rbx, rbp
     cmp     ecx, tails.d
     jb      .tail
 
-    cmp     code.d, [utf8_thresholds + (rcx - 1) * 4]
+    cmp     code.d, [utf8_thresholds + (rcx - 1) * 4] ; refuse an overlong form
     jb      .done
     cmp     code.d, LAST_CODE_POINT
     ja      .done
@@ -84,7 +85,7 @@ leaf utf8_encode
     shr     eax, TAIL_BITS
     loop    .tail
     pop     rcx
-    mov     edx, -TAIL_MARK                 ; a one for each byte leads the first
+    mov     edx, -TAIL_MARK                 ; the first byte begins with a 1 bit for each byte
     sar     edx, cl
     or      al, dl
 .first:

@@ -1,19 +1,19 @@
-; The document on our own disk. disk.inc has the format.
+; Reading and writing the document on a disk in our own format, which disk.inc describes.
 %include "platform/disk.inc"
 
 table disk_mark
     db      DISK_MARK
 endtable
 
-variable slot, SLOT_SECTORS * SECTOR_BYTES  ; the one last read or written
-variable sequences, SLOTS * 4               ; of each slot; 0 if it is unused or not whole
+variable slot, SLOT_SECTORS * SECTOR_BYTES  ; a copy of the slot last read or written
+variable sequences, SLOTS * 4               ; of each slot; 0 if it is unused or damaged
 variable last_sequence, 4                   ; the highest of them
-variable broken_slots, 4                    ; a bit for each that is used but not whole
-variable sequence_seen, 4                   ; of the saved document, when it was opened or saved
+variable broken_slots, 4                    ; a bit for each slot that is damaged
+variable sequence_seen, 4                   ; the saved document's, when we last opened or saved it
 variable disk_format, 1
 
-; Ask whether the disk is ours.
-; out:  ZF set if it is
+; Check whether the disk begins with our mark, and note its format in disk_format.
+; out:  ZF set if it does
 proc disk_has_mark
     xor     edi, edi
     mov     esi, 1
@@ -31,8 +31,8 @@ proc disk_has_mark
 endproc
 
 ; Read a slot into `slot`, and check it.
-; in:   edi = its number
-; out:  eax = its sequence, 0 if it is unused, STORAGE_DAMAGED, or another failure
+; in:   edi = the slot's number
+; out:  eax = its sequence number, 0 if it is unused, STORAGE_DAMAGED, or another failure
 proc read_slot, rbx
     alias   sector, rbx
     imul    sector.d, edi, SLOT_SECTORS
@@ -67,7 +67,8 @@ proc read_slot, rbx
 .done:
 endproc
 
-; out:  eax = what Record.checksum should be for `slot`
+; Compute the checksum of the record and the contents that are in `slot`.
+; out:  eax = what Record.checksum should be
 leaf slot_checksum
     mov     esi, slot + Record.sequence
     mov     edx, [slot + Record.length]
@@ -107,8 +108,9 @@ proc survey_slots, rbx
 .done:
 endproc
 
-; in:   edi = a pair
-; out:  edi = its newer slot, eax = that one's sequence
+; Choose the slot of a pair that was written last.
+; in:   edi = SAVED_PAIR or RESCUED_PAIR
+; out:  edi = that slot, eax = its sequence number
 leaf newer_slot
     changes_only rax, rdi
     mov     eax, [sequences + rdi * 4 + 4]
@@ -117,7 +119,7 @@ leaf newer_slot
     mov     eax, [sequences + rdi * 4]
 endproc
 
-; Note how the document stands.
+; Remember which save is the latest, so that a later one by another program can be noticed.
 ; out:  eax = 1 if changes were rescued after its last save, else 0
 proc disk_open
     call    survey_slots
@@ -128,7 +130,7 @@ proc disk_open
     mov     [sequence_seen], eax
     cmp     eax, [last_sequence]
     je      .none
-    mov     esi, slot                       ; an empty record says that the changes were given up
+    mov     esi, slot                       ; an empty record means that the changes were discarded
     mov     edx, 1
     call    disk_read_rescued
     test    eax, eax
@@ -138,6 +140,7 @@ proc disk_open
 .done:
 endproc
 
+; Read the saved document.
 ; in:   rsi = buffer, edx = its size
 ; out:  eax = bytes read, or a failure
 leaf disk_read_saved
@@ -151,8 +154,9 @@ leaf disk_read_rescued
     tail_call read_pair
 endproc after_jump
 
-; in:   edi = a pair, rsi = buffer, edx = its size
-; out:  eax = bytes read from its newer slot, or a failure
+; Read the contents of the newer slot of a pair.
+; in:   edi = SAVED_PAIR or RESCUED_PAIR, rsi = buffer, edx = its size
+; out:  eax = bytes read, or a failure
 proc read_pair, rbx, rbp, r12
     alias   pair, rbx
     alias   buffer, rbp
@@ -190,6 +194,7 @@ proc read_pair, rbx, rbp, r12
 .done:
 endproc
 
+; Save the document.
 ; in:   rsi = bytes, edx = their count
 ; out:  eax = 0, or a failure
 leaf disk_save
@@ -197,13 +202,14 @@ leaf disk_save
     tail_call write_pair
 endproc after_jump
 
-; The same for rescued changes. With no bytes, those rescued earlier are given up.
+; The same for rescued changes. Writing no bytes discards those that were rescued earlier.
 leaf disk_rescue
     mov     edi, RESCUED_PAIR
     tail_call write_pair
 endproc after_jump
 
-; in:   edi = a pair, rsi = bytes, edx = their count
+; Write to the older slot of a pair: first the contents, then the record that makes them valid.
+; in:   edi = SAVED_PAIR or RESCUED_PAIR, rsi = bytes, edx = their count
 ; out:  eax = 0, or a failure
 proc write_pair, rbx, rbp, r12, r13
     alias   pair, rbx
@@ -223,13 +229,13 @@ proc write_pair, rbx, rbp, r12, r13
     call    newer_slot
     cmp     pair.d, SAVED_PAIR
     jne     .fill
-    xchg    eax, [sequence_seen]
+    xchg    eax, [sequence_seen]            ; has another program saved? That is reported once.
     cmp     eax, [sequence_seen]
     mov     eax, STORAGE_CHANGED
     jne     .done
 
 .fill:
-    xor     edi, 1
+    xor     edi, 1                          ; the other slot of the pair
     imul    sector.d, edi, SLOT_SECTORS
     add     sector.d, FIRST_SLOT
     mov     edi, slot
@@ -264,7 +270,7 @@ proc write_pair, rbx, rbp, r12, r13
     mov     ecx, eax
     or      ecx, pair.d
     jnz     .done
-    mov     ecx, [slot + Record.sequence]   ; the saved pair, and all went well
+    mov     ecx, [slot + Record.sequence]   ; the write succeeded, and was to SAVED_PAIR
     mov     [sequence_seen], ecx
 .done:
 endproc

@@ -1,18 +1,18 @@
-; Frames a second, as a rolling average.
+; The frame rate, as an average over the last 60 frames.
 %include "platform/shared.inc"
 %include "time.inc"
 
 FPS_WINDOW          equ 60
 
 variable platform_fps, 4
-variable frame_times, FPS_WINDOW * 8        ; a ring
+variable frame_times, FPS_WINDOW * 8        ; a ring buffer of when each was shown
 variable frames_counted, 8
 
-; Count a frame that was shown.
+; Count a frame that was shown, and update platform_fps.
 ; in:   rdi = nanoseconds now
 leaf fps_count_frame
     mov     rax, [frames_counted]
-    mov     rsi, rax                        ; frames since the oldest that is kept
+    mov     rsi, rax                        ; the frames shown since the oldest time in the ring
     inc     qword [frames_counted]
     mov     ecx, FPS_WINDOW
     xor     edx, edx

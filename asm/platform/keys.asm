@@ -1,17 +1,21 @@
-; The tick's events of keys and the mouse, and which keys are held. A keyboard that reports releases
-; is believed. With one that only types, holding is inferred from auto-repeat.
+; The list of this tick's key and mouse events, and which keys are held.
+;
+; Some keyboards report when a key is released, and then "held" is exact. Most terminals only send a
+; character for each press and each auto-repeat. There a key counts as held for a few ticks after
+; each of those.
 %include "platform/shared.inc"
 
 KEY_COUNT           equ 256
-TAP_TICKS           equ 5           ; how long one typed key counts as held
-REPEAT_TICKS        equ 9           ; the same for a repeat, and the most between two
-CARRY_TICKS         equ 40          ; outlasts the wait for another key's first repeat
+TAP_TICKS           equ 5           ; how long a key counts as held after a single press
+REPEAT_TICKS        equ 9           ; and after a repeat; also the longest gap between repeats
+CARRY_TICKS         equ 40          ; for key_carry: longer than the delay before a first repeat
 UNTIL_RELEASED      equ -1
 
+; The state of one key.
 struc Key
-    .pressed_at:    resd 1          ; by key_clock
+    .pressed_at:    resd 1          ; key_clock at its last press
     .held_until:    resd 1          ; the first tick in which it is up, or UNTIL_RELEASED
-    .streak:        resd 1
+    .streak:        resd 1          ; auto-repeats since its first press
     .padding:       resd 1
 endstruc
 
@@ -47,7 +51,7 @@ leaf find_key
     mov     edx, [key_clock]
 endproc
 
-; Add an event to the tick's list, and do no more.
+; Add an event to this tick's list, without changing which keys are held.
 ; in:   edi = KeyEvent
 leaf key_queue
     changes_only rax, rcx
@@ -61,8 +65,8 @@ leaf key_queue
 .full:
 endproc
 
-; Take a movement of a pointer that points at cells. Movements never fill more than half
-; of the list, so that a flood of them cannot crowd a key out.
+; Record that the pointer has moved to another cell. Movements never fill more than half of the list
+; of events, so that a flood of them cannot crowd out a key.
 ; in:   edi = its new Place
 leaf pointer_moved
     cmp     edi, [pointer_place]
@@ -74,7 +78,7 @@ leaf pointer_moved
 .done:
 endproc
 
-; Take an event from a keyboard that reports releases.
+; Handle an event from a keyboard that reports releases.
 ; in:   edi = KeyEvent
 proc key_report
     call    key_queue
@@ -91,13 +95,14 @@ proc key_report
     return
 
 .released:
-    mov     eax, [rsi + Key.pressed_at]     ; a press counts for its own tick
+    mov     eax, [rsi + Key.pressed_at]     ; it counts as held in the tick of its press
     inc     eax
     mov     [rsi + Key.held_until], eax
 .done:
 endproc
 
-; Take a press from a keyboard that reports no releases.
+; Handle a press from a keyboard that reports no releases. One that comes soon after the last is an
+; auto-repeat.
 ; in:   edi = KeyEvent
 proc key_typed
     call    key_queue
@@ -116,14 +121,14 @@ proc key_typed
 .tap:
     mov     dword [rsi + Key.streak], 0
     add     edx, TAP_TICKS
-    cmp     edx, [rsi + Key.held_until]     ; do not cut a carry short
+    cmp     edx, [rsi + Key.held_until]     ; do not shorten what key_carry has granted
     jl      .done
 .hold:
     mov     [rsi + Key.held_until], edx
 .done:
 endproc
 
-; Forget every key, when releases may have been lost.
+; Treat every key as released. It is used when releases may have been lost.
 leaf keys_release_all
     mov     edi, key_states
     mov     ecx, KEY_COUNT * Key_size / 8
@@ -161,8 +166,8 @@ proc key_streak
     mov     eax, [rsi + Key.streak]
 endproc
 
-; A terminal repeats only the last key pressed. If this one was repeating when
-; another came, take it as still held.
+; A terminal repeats only the last key pressed. If this key was repeating when another was pressed,
+; treat it as held for CARRY_TICKS more.
 ; in:   edi = key
 proc key_carry
     call    key_is_held

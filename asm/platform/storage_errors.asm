@@ -1,4 +1,4 @@
-; The failures of storage, in words. Most are Linux's error numbers, negated.
+; The text for each failure of storage. Most failures are Linux's error numbers, negated.
 %include "platform/disk.inc"
 %include "platform/linux/files.inc"
 

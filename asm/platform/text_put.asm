@@ -1,4 +1,4 @@
-; Laying a string out in cells.
+; Writing a string as cells of text, where a character may take no cell, one or two.
 %include "platform/shared.inc"
 
 FIRST_ODD_WIDTH     equ 0x300
@@ -13,8 +13,8 @@ endstruc
     db      %2
 %endmacro
 
-; The commonest characters that do not take one cell. After any other the encoder
-; finds its place afresh, so one that is missing here harms only its own line.
+; The commonest characters that do not take one cell. After any unusual character the terminal's
+; encoder sets the cursor's position anew, so a wrong width here spoils only its own line.
 table widths
     width_until 0x36F, 0                    ; accents
     width_until 0x200A, 1
@@ -92,7 +92,7 @@ proc text_put, rbx, rbp, r12, r13, r14
     jb      .character
     je      .put
 
-    mov     eax, [text_columns]             ; a wide one shows whole, or as blanks
+    mov     eax, [text_columns]             ; a wide character in the last column becomes blanks
     dec     eax
     mov     second.d, GLYPH_RIGHT_HALF
     cmp     column.d, eax

@@ -1,10 +1,10 @@
-; The controls: from the tick's key events to what the player wants in this tick.
+; The controls: from this tick's key events to the variables that say what the player wants.
 %include "raycaster/input.inc"
 
 HOLD_TICKS          equ 8           ; a key that is down for less was tapped
-HELD_TURN           equ 2           ; degrees a tick, and one more on every other: 150 a second
+HELD_TURN           equ 2           ; degrees a tick, plus 1 in every other tick: 150 a second
 AIM_STEP            equ 1           ; degrees a tap, and a tick when held
-FINE_REPEATS        equ 5           ; after so many, each repeat aims two steps
+FINE_REPEATS        equ 5           ; after this many auto-repeats, each aims two steps
 
 ; Quadwords. All but turn_degrees are 0 or 1, and all last for one tick.
 variable key_up, 8
@@ -28,7 +28,7 @@ variable key_escape, 8
 variable any_key, 8
 variable quit_flag, 8
 
-; A command is set in the tick in which its key is pressed.
+; A key, and the variable that is set for the tick in which that key is pressed.
 struc Command
     .key:       resb 1
     .flag:      resd 1
@@ -45,7 +45,7 @@ table play_commands
     command KEY_TAB, key_swap
     command '1', key_pistol
     command '2', key_shotgun
-.others:                                    ; those above let a walk go on
+.others:                                    ; the keys above this label call carry_movement
     command KEY_MOUSE_LEFT, key_shoot
     command KEY_MOUSE_MIDDLE, key_swap
     command KEY_WHEEL_UP, key_pistol
@@ -61,8 +61,8 @@ table play_commands
     command 'q', quit_flag
 endtable
 
-; The keys of an axis oppose one another, and the one pressed last wins. Each axis
-; has four, alternately for its negative and its positive way; 0 is no key.
+; An "axis" is a group of keys that oppose one another, of which the one pressed last wins. Each
+; axis has four keys, alternately for its negative and its positive direction; 0 is no key.
 AXIS_KEYS           equ 4
 AXIS_WALK           equ 0 * AXIS_KEYS
 AXIS_STRAFE         equ 1 * AXIS_KEYS
@@ -78,7 +78,7 @@ table axis_keys, ALL_AXIS_KEYS
 endtable
 
 variable mouse_turn_left_over, 4    ; less than a degree, in the platform's units
-variable press_count, 8
+variable press_count, 8             ; presses of axis keys so far, which puts them in order
 variable presses_before_tick, 8
 variable pressed_as, ALL_AXIS_KEYS * 8      ; the press_count of each one's latest press
 
@@ -139,7 +139,8 @@ proc process_input, rbx
 .done:
 endproc
 
-; out:  rax = whole degrees that the mouse turns in this tick; the rest waits for the next
+; Take the whole degrees of the mouse's turn. The fraction is kept for the next tick.
+; out:  rax = degrees
 leaf read_mouse_turn
     mov     eax, [mouse_turn_left_over]
     add     eax, [pointer_turn_right]
@@ -168,7 +169,8 @@ proc take_event, rbx
     jne     .done
     test    edi, MOD_CTRL << 8
     jz      .plain
-    cmp     key.b, 'c'                      ; it gets this far only while a level is tried out
+    ; Ctrl-C gets here only when the editor is trying a level out.
+    cmp     key.b, 'c'
     jne     .done
     mov     key.b, 'q'
 .plain:
@@ -207,8 +209,8 @@ proc take_event, rbx
 .done:
 endproc
 
-; A turn, a shot or a change of weapon ends the auto-repeat of a walk, though the player still
-; holds its key.
+; Keep the walking keys held a while longer. A terminal stops repeating them when a turn, a shot or
+; a change of weapon is typed, although the player still holds them.
 proc carry_movement, rbx
     mov     ebx, AXIS_TURN - 1
 .key:
@@ -218,9 +220,10 @@ proc carry_movement, rbx
     jns     .key
 endproc
 
-; Find which of an axis's held keys was pressed last, and stop inferring the others.
+; Find which of an axis's held keys was pressed last, and stop treating the others as held.
 ; in:   edi = AXIS_*
-; out:  rax = -1, 1, or 0 for none; if any, edi = the key, edx = 1 if pressed in this tick
+; out:  rax = -1 or 1 for its direction, or 0 if none is held. If one is, edi = that key, and edx =
+;       1 if it was pressed in this tick.
 proc read_axis, rbx, rbp, r12
     alias   place, rbx
     alias   winner, rbp
@@ -262,8 +265,8 @@ proc read_axis, rbx, rbp, r12
 .done:
 endproc
 
-; A tap is one whole turn at once, and a held key goes on smoothly.
-; out:  rax = degrees that A and D turn in this tick
+; Work out the turn from A and D. A press turns ROT_SPEED at once, and a held key turns smoothly.
+; out:  rax = degrees in this tick
 proc read_turn, rbx
     mov     edi, AXIS_TURN
     call    read_axis
@@ -285,8 +288,8 @@ proc read_turn, rbx
 .done:
 endproc
 
-; A tap is the finest turn there is, and holding or repeating is faster.
-; out:  rax = degrees that Left and Right turn in this tick
+; Work out the turn from Left and Right. A tap turns one degree; holding or repeating is faster.
+; out:  rax = degrees in this tick
 proc read_aim, rbx
     mov     edi, AXIS_AIM
     call    read_axis

@@ -20,12 +20,12 @@ MENU_CHANGED        equ 1
 MENU_START          equ 2
 MENU_EDIT           equ 3
 
-; The editor. A PC has none, and links editor/pc/ in its place.
+; The editor. A PC has none, and links pc/no_editor.asm in its place.
 ;   editor_exists   byte: 1, or 0 on a PC
 ;   editor_open     Begin on the file that level_path names, or if that is 0, on a copy
 ;                   of `level`.
 ;   editor_tick     Act on this tick's key_events. out: eax = EDITOR_*
-;   editor_draw     edi = 1 if the screen holds something else, or has changed size
+;   editor_draw     edi = 1 if the screen was showing something else or has changed size
 public editor_exists, editor_open, editor_tick, editor_draw
 
 EDITOR_STAY         equ 0

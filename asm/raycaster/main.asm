@@ -1,5 +1,6 @@
-; The raycaster's loop, and the way from one scene to the next. A tick flows one way:
-; keys, rules, picture, screen. When the screen is behind, the last two are left out.
+; The raycaster's main loop, and the changes between its scenes: the start screen, play and the
+; editor. Each tick reads the keys, runs the rules, draws the picture and sends it. While the screen
+; cannot keep up, the last two steps are left out.
 %include "raycaster/input.inc"
 %include "raycaster/levels/level.inc"
 %include "raycaster/render/entries.inc"
@@ -9,7 +10,7 @@ SCENE_PLAY          equ 1
 SCENE_EDITOR        equ 2
 
 variable scene, 4
-variable picture_is_new, 4          ; the next frame cannot build on the last
+variable picture_is_new, 4          ; 1 if the next frame must be drawn from nothing
 variable paused_flag, 8
 variable minimap_hidden, 8
 variable editing_flag, 8
@@ -28,6 +29,7 @@ table game_usage
     db      "  --help, --version", 10, 0
 endtable
 
+; For each SCENE_*, the routine that runs one tick of it.
 table scene_ticks
     dd      tick_start_screen, tick_play, tick_editor
 endtable
@@ -39,7 +41,7 @@ proc game_main, rbx
     call    game_arguments
     cmp     qword [editing_flag], 0
     je      .start
-    call    open_editor                     ; which may refuse the file, before the screen is taken
+    call    open_editor                     ; before platform_start, since it may refuse the file
 .start:
     mov     edi, LOOKS_PIXELS_FIRST
     call    platform_start
@@ -66,7 +68,7 @@ proc enter_scene
     mov     dword [picture_is_new], 1
     mov     qword [paused_flag], 0
     call    text_clear
-    call    keys_release_all                ; the key that led here does nothing more
+    call    keys_release_all                ; so that the key that led here is not held
 endproc
 
 ; The mouse turns the view during play. At other times it points at cells.
@@ -114,7 +116,7 @@ proc show_frame
 .done:
 endproc
 
-; Exit at the player's wish.
+; Exit with status 0.
 leaf end_game
     xor     edi, edi
     tail_call platform_exit
@@ -141,7 +143,7 @@ proc leave_play
     tail_call enter_scene
 endproc after_jump
 
-; Let the menu have the keys.
+; One tick of the start screen: pass the keys to the menu, and act on its answer.
 proc tick_start_screen
     call    process_input
     cmp     qword [quit_flag], 0
@@ -150,7 +152,7 @@ proc tick_start_screen
     cmp     eax, MENU_START
     je      .start
     ja      .edit
-    or      [picture_is_new], eax           ; MENU_CHANGED
+    or      [picture_is_new], eax           ; 1 for MENU_CHANGED, 0 for MENU_IDLE
     return
 .start:
     mov     edi, SCENE_PLAY
@@ -162,7 +164,7 @@ proc tick_start_screen
     tail_call end_game
 endproc after_jump
 
-; Let the editor have the keys, until it asks to play or to quit.
+; One tick of the editor: pass it the keys, and play or quit if it asks to.
 proc tick_editor
     call    platform_read_keys
     call    editor_tick
@@ -176,15 +178,15 @@ proc tick_editor
 .done:
 endproc
 
-; Play the present level from its beginning.
+; Play the current level from its beginning.
 proc play_afresh
     call    init_game
     mov     edi, SCENE_PLAY
     call    enter_scene
 endproc
 
-; Play one tick, or leave for another scene. During play, R and Esc first pause the game,
-; so that a slip of the finger loses nothing.
+; One tick of play, or a change to another scene. During play, the first press of R or Esc only
+; pauses the game, so that a slip of the finger loses nothing.
 proc tick_play
     alias   stopped, rcx
     call    process_input
@@ -231,7 +233,7 @@ proc tick_play
     tail_call leave_play
 endproc after_jump
 
-; Act on the keys that change what is shown, and not the world.
+; Act on the keys that toggle the minimap, the pause and the look.
 leaf apply_switches
     mov     rax, [key_minimap]
     xor     [minimap_hidden], rax

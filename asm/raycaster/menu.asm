@@ -30,6 +30,7 @@ proc menu_tick, rbx, rbp
     mov     eax, outcome.d
 endproc
 
+; Act on one key.
 ; in:   edi = key
 ; out:  eax = MENU_*
 proc menu_key

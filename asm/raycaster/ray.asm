@@ -1,11 +1,15 @@
-; The one DDA: a ray from the player to the first wall, for the rules and the picture.
+; Ray casting, for both the rules and the picture: follow a ray from the player to the first wall.
+;
+; The method is the DDA (digital differential analyser). For each axis it keeps the distance at
+; which the ray next crosses a grid line, and it always steps across the nearer of the two. So it
+; visits just the cells that the ray enters.
 %include "raycaster/ray.inc"
 
 MAX_STEPS           equ 64
-NEVER               equ 0x3FFF_FFFF_FFFF_FFFF
+NEVER               equ 0x3FFF_FFFF_FFFF_FFFF ; the distance to a crossing that never comes
 LEAF_PER_SLIDE      equ CELL_SIZE / 2 / DOOR_TRAVEL
 
-; Cast a ray from the player, as a shot flies: open doors pass it.
+; Cast a ray from the player as a shot flies: it passes through open doors.
 ; in:   rdi = angle, 0..359
 ; out:  rax = distance in cells x1024, at least 1; rdx = CELL_*; rcx = SIDE_*
 leaf cast_ray
@@ -16,12 +20,13 @@ leaf cast_ray
     tail_call ray_trace
 endproc after_jump
 
-; Follow a ray from the player. The distance is in lengths of the direction, so a
-; direction that ends on the camera plane gives the perpendicular distance.
+; Follow a ray from the player. The distance is measured in lengths of the direction vector. So a
+; direction that ends on the camera plane gives the perpendicular distance, which keeps flat walls
+; straight on the screen.
 ; in:   edi, esi = direction x and y, x1024, not both 0; edx = DOORS_*
 ; out:  rax = distance x1024, at least 1; rcx = SIDE_*
 ;       rdx = CELL_*; CELL_FLOOR if MAX_STEPS met nothing
-;       rsi = u, 0..255 from left to right as the player sees the face
+;       rsi = u: where the ray hit the wall's face, 0..255 from the player's left to right
 ;       r8d, r9d = x and y of the hit, Q8
 leaf ray_trace, 40
     %define direction_x dword [rsp]
@@ -46,7 +51,7 @@ leaf ray_trace, 40
     jz      .never_x
     neg     edi
     neg     step_x
-    not     side_x.b                        ; a cell less the fraction
+    not     side_x.b                        ; with the inc: CELL_SIZE less the fraction
     inc     side_x.d
 .measure_x:
     mov     eax, RAY_UNIT * RAY_UNIT
@@ -119,7 +124,7 @@ leaf ray_trace, 40
     mov     edx, direction_y
     neg     edx
 .orient:
-    sar     edx, 31                         ; looking west or south, the axis runs leftward
+    sar     edx, 31                         ; facing west or south, u is reversed
     xor     sil, dl
 
     movzx   edx, byte [world_map + cell]
@@ -127,7 +132,7 @@ leaf ray_trace, 40
     jae     .door
 .hit:
     cmp     eax, 1
-    adc     eax, 0
+    adc     eax, 0                          ; at least 1
     return
 
 .door:
@@ -136,7 +141,7 @@ leaf ray_trace, 40
     cmp     byte [door_state + cell], DOOR_CLOSED
     je      .hit
     jmp     .pass
-.leaves:                                    ; they part in the middle, and carry u with them
+.leaves:                                    ; its two halves slide apart, and their texture too
     movzx   edx, byte [door_slide + cell]
     imul    edx, LEAF_PER_SLIDE
     test    sil, sil

@@ -11,7 +11,7 @@ RAY_UNIT            equ 1 << RAY_SHIFT  ; one cell, in a direction or a distance
 SIDE_X              equ 0           ; the ray crossed a line of constant x
 SIDE_Y              equ 1
 
-DOORS_AS_RULED      equ 0           ; door_state: all or nothing
-DOORS_AS_SEEN       equ 1           ; door_slide: through the gap between the leaves
+DOORS_AS_RULED      equ 0           ; for the rules: by door_state, fully open or closed
+DOORS_AS_SEEN       equ 1           ; for the picture: by door_slide, through the gap
 
 %endif

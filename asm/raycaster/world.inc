@@ -1,4 +1,7 @@
-; The raycaster's world: the interface of game/. The rules write it; the renderer reads it.
+; The raycaster's world: the interface of game/. The rules write it, and the renderer reads it.
+;
+; The map is 32 by 32 "cells". Positions are Q8: fixed-point numbers in which one cell is 256. A
+; "sprite" is anything that stands on the floor, and a "missile" is a fireball in flight.
 %ifndef WORLD_INC
 %define WORLD_INC
 %include "platform.inc"
@@ -12,7 +15,7 @@ public init_game, toggle_door, update_game
 ; The map: MAP_CELLS bytes each, row-major
 ;   world_map       CELL_*
 ;   door_state      DOOR_CLOSED or DOOR_OPEN
-;   door_slide      0 (shut) to DOOR_TRAVEL (gone). It follows door_state over a few ticks,
+;   door_slide      0 (closed) to DOOR_TRAVEL (open). It follows door_state over a few ticks,
 ;                   and only the picture depends on it.
 public world_map, door_state, door_slide
 
@@ -84,9 +87,9 @@ WEAPON_SHOTGUN      equ 1
 FULL_HEALTH         equ 100
 BOSS_HEALTH         equ 2400
 MOVE_SPEED          equ 16          ; Q8 a tick
-ROT_SPEED           equ 5           ; degrees a typed A or D
-GUN_CYCLE_TICKS     equ 8
-GUN_FLASH_TICKS     equ 4           ; the first of the cycle
+ROT_SPEED           equ 5           ; degrees for one press of A or D
+GUN_CYCLE_TICKS     equ 8           ; between two shots
+GUN_FLASH_TICKS     equ 4           ; the muzzle flashes for the first of those
 RELOAD_TICKS        equ 28          ; of the shotgun
 HURT_FLASH_TICKS    equ 8
 BLAST_TICKS         equ 26
@@ -101,7 +104,7 @@ struc Sprite
     .y:             resd 1          ; Q8
     .type:          resb 1          ; SPRITE_*
     .state:         resb 1          ; ENEMY_*
-    .stun_timer:    resb 1          ; of a blast, the ticks that it still burns
+    .stun_timer:    resb 1          ; for a blast: the ticks that are left of it
     .attack_timer:  resb 1
     .health:        resw 1
     .kind:          resb 1          ; LOCK_* of a key, BREED_* of an enemy or a corpse, SUPPLY_*
@@ -110,7 +113,7 @@ endstruc
 
 MAX_MISSILES        equ 32
 
-; It begins as a Sprite does, and is as long, so that the renderer can draw it as one.
+; A missile has the same size and first fields as a Sprite, so that the renderer can draw it as one.
 struc Missile
     .x:             resd 1
     .y:             resd 1
@@ -132,7 +135,7 @@ SPRITE_ENEMY        equ 4
 SPRITE_CORPSE       equ 5
 SPRITE_SUPPLY       equ 6
 SPRITE_BLAST        equ 7           ; a barrel as it explodes
-SPRITE_WRECK        equ 8           ; and afterwards
+SPRITE_WRECK        equ 8           ; what is left of the barrel afterwards
 SPRITE_FIREBALL     equ 9
 
 BREED_GRUNT         equ 0
@@ -146,7 +149,7 @@ SUPPLY_SHELLS       equ 1
 SUPPLY_SHOTGUN      equ 2
 SUPPLIES            equ 3
 
-ENEMY_INACTIVE      equ 0
+ENEMY_INACTIVE      equ 0                   ; asleep
 ENEMY_CHASING       equ 1
 ENEMY_HURT          equ 2
 ENEMY_DEAD          equ 3

@@ -1,4 +1,4 @@
-; The command line: [--seed N] [FILE].
+; VOXEL's command line: [--seed N] [FILE].
 %include "voxel/voxel.inc"
 
 table game_usage
@@ -73,6 +73,7 @@ proc read_arguments, rbx, rbp, r12
 .done:
 endproc
 
+; Take an argument as the name of the world's file.
 ; in:   rdi = an argument
 proc take_file
     mov     rsi, rdi
@@ -93,6 +94,7 @@ proc take_file
 .done:
 endproc
 
+; Parse the seed, a decimal number that must fit 32 bits.
 ; in:   rdi = the value of --seed
 proc take_seed
     xor     eax, eax

@@ -1,4 +1,5 @@
-; VOXEL's main loop: keys, rules, picture, screen. It runs on either platform.
+; VOXEL's main loop. Each tick reads the keys and runs the rules; then, if anything has changed, a
+; frame is drawn and shown. It is the same on both platforms.
 %include "voxel/voxel.inc"
 
 variable game_shown, Game_size              ; as of the frame on the screen
@@ -6,6 +7,7 @@ variable screen_stale, 1
 
 string game_name, "voxel"
 
+; Run the game.
 ; in:   rdi = count of arguments, rsi = their array
 proc game_main, rbx
     alias   ticks, rbx
@@ -36,7 +38,7 @@ proc game_main, rbx
     jmp     .resized
 endproc never_returns
 
-; Work out the tables.
+; Compute the tables that the tracer and the renderer need.
 proc voxel_init
     call    init_trig
     call    tracer_init
@@ -44,7 +46,7 @@ proc voxel_init
     mov     byte [game + Game.block], BLOCK_DIRT
 endproc
 
-; Draw a frame, unless it would be the same as the last or the screen is behind.
+; Draw a frame, unless it would be the same as the last or the screen is not ready for one.
 proc show_changes
     mov     esi, game
     mov     edi, game_shown

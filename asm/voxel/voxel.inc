@@ -1,6 +1,7 @@
-; The world, the player and the state of play.
+; What all of VOXEL shares: the world, the player and the state of play.
 ;
-; y is up. At a yaw of 0 the player faces -z, with +x to the right.
+; y is up. At a yaw of 0 the player faces -z, with +x to the right. Numbers are fixed-point: Q16 has
+; 16 bits of fraction, and each constant named *_BITS gives such a count.
 %ifndef VOXEL_INC
 %define VOXEL_INC
 
@@ -82,11 +83,11 @@ endstruc
 ; A face of a block.
 struc Face
     .cell:          resb Vector_size
-    .axis:          resd 1                  ; that it is square to
+    .axis:          resd 1                  ; the axis that it is perpendicular to
     .side:          resd 1                  ; +1 or -1: which way it faces along that axis
 endstruc
 
-; All that the picture depends on, but for the blocks themselves.
+; All that the picture depends on, except the blocks themselves. A frame is drawn when it changes.
 struc Game
     .eye:           resb Vector_size
     .yaw:           resd 1                  ; to the right, 0 up to 360 degrees
@@ -94,15 +95,15 @@ struc Game
     .seed:          resd 1                  ; of the last landscape
     .block:         resb 1                  ; what Q places
     .flying:        resb 1                  ; the last field that a world's file keeps
-    .grounded:      resb 1
-    .mode:          resb 1
+    .grounded:      resb 1                  ; 1 while standing on something
+    .mode:          resb 1                  ; MODE_*
     .rise:          resd 1                  ; upward speed, Q16 blocks a tick
     .revision:      resd 1                  ; counts changes to the blocks
-    .notices:       resb 1                  ; and to the notice
+    .notices:       resb 1                  ; counts changes to the notice
     .splash:        resb 1                  ; SPLASH_*
     .built:         resb 1                  ; 1 if a new world would replace the player's work
     .unsaved:       resb 1                  ; 1 if quitting would lose some
-    .overwrites:    resb 1                  ; 1 if another save would replace another program's
+    .overwrites:    resb 1                  ; 1 if saving again would overwrite another program's
 endstruc
 
 KEPT_GAME_BYTES     equ Game.grounded - Game.eye

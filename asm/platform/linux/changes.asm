@@ -1,25 +1,27 @@
-; Finding what differs from the last frame, as runs for the encoder.
+; Finding the cells that differ from the last frame, and handing them to encoder.asm as runs.
+; screen.inc explains brushes, runs and positions.
 ;
-; There are two records of what was sent. canvas_sent is a copy of the canvas, which
-; lets unchanged pixels be passed four at a time. screen_cells holds each cell's brush,
-; which catches the indices that differ but look alike on this terminal.
+; There are two records of what was sent. canvas_sent is a copy of the canvas, so unchanged pixels
+; can be skipped four at a time. screen_cells holds each cell's brush, so nothing is sent when an
+; index changes to one that looks the same on this terminal.
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
-BOX_LEAD            equ 0x94E2      ; how the UTF-8 of box drawing and blocks begins
-BOX_LEADS           equ 3
+BOX_LEAD            equ 0x94E2      ; the first two bytes of U+2500 in UTF-8, as a word
+BOX_LEADS           equ 3           ; second bytes 0x94 to 0x96: box drawing and blocks
 
 variable canvas_sent, CANVAS_BYTES
 variable screen_cells, MAX_CELLS * 8
 variable text_sent, MAX_CELLS * 8
 
-; The scanners share these with add_run. Their row pointers are set back by the row's
-; position, so that a position indexes them.
+; These registers are add_run's arguments, and have the same names throughout this file. The
+; scanners subtract the position of the row's first cell from their row pointers, so that they can
+; index those by `position`.
 %define brush       r8
 %define position    r9
 %define run         r10
 
-; Assume nothing of what the terminal shows.
+; Forget what the terminal shows, so that the next frame is sent whole.
 proc forget_screen
     mov     dword [palette_changed], 1
     call    text_mark_changed
@@ -43,7 +45,7 @@ proc forget_screen
     jnz     .row
 endproc
 
-; Get ready to write all of canvas_sent.
+; Set up the registers for a `rep` instruction that writes all of canvas_sent.
 ; out:  ecx = quadwords of the canvas in use, rdi = canvas_sent
 leaf measure_canvas
     mov     ecx, [canvas_stride]
@@ -53,7 +55,7 @@ leaf measure_canvas
 endproc
 
 ; Turn all that has changed into runs, and record it as sent.
-; out:  eax = 0 if nothing has
+; out:  eax = 0 if nothing has changed
 proc find_changes
     mov     r10d, Run_size
     call    scan_text
@@ -61,7 +63,7 @@ proc find_changes
     je      .compare
     mov     dword [palette_changed], 0
     call    measure_canvas
-    or      rax, -1                         ; NO_PIXEL
+    or      rax, -1                         ; four times NO_PIXEL, so every pixel differs
     rep stosq
 
 .compare:
@@ -78,7 +80,7 @@ proc find_changes
     lea     eax, [run - Run_size]
 endproc
 
-; Find the text that has changed.
+; Make a run for each cell of text that has changed.
 ; in, out: r10 = the next free run
 proc scan_text, rbx, rbp, r12
     alias   row, rbx
@@ -119,7 +121,7 @@ proc scan_text, rbx, rbp, r12
 .done:
 endproc
 
-; Send a cell of text, or uncover the canvas where there is none any more.
+; Make a run for a cell of text. If its text was removed, have the canvas under it sent again.
 ; in:   edi = column, esi = row
 ; in, out: r10 = the next free run
 proc change_text_cell
@@ -145,7 +147,7 @@ proc change_text_cell
     movzx   eax, word [text_cells + rcx * 8 + Brush.glyph]
     test    al, al                          ; terminals agree on the width of ASCII,
     jns     .add
-    sub     eax, BOX_LEAD                   ; of boxes and of blocks
+    sub     eax, BOX_LEAD                   ; and of box drawing and blocks
     ror     eax, 8
     cmp     eax, BOX_LEADS
     jb      .add
@@ -162,7 +164,7 @@ proc change_text_cell
 .done:
 endproc
 
-; Scan a canvas of one pixel to a cell.
+; Make runs for the changed pixels of a canvas that has one pixel to a cell.
 ; in, out: r10 = the next free run
 proc scan_shades, rbx, rbp, r12, r13, r14
     alias   pixels, rbx
@@ -184,7 +186,7 @@ proc scan_shades, rbx, rbp, r12, r13, r14
 .cell:
     movzx   index.d, word [pixels + position * 2]
     mov     brush, [palette_brushes + index * 8]
-    xor     [cells + position * 8], brush
+    xor     [cells + position * 8], brush   ; 0 if it is the same, negative if it is COVERED
     jle     .same
     mov     [runs + run + Run.start], r9d
 .extend:
@@ -195,7 +197,7 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     xor     [cells + position * 8], brush
     jg      .extend
     call    add_run
-.same:                                      ; or covered: undo the comparison
+.same:                                      ; nothing to send: xor again to restore the cell
     xor     [cells + position * 8], brush
     inc     r9d
 
@@ -217,7 +219,7 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     mov     rax, [rsi - 8]
     xor     rax, [rdi - 8]
 .near:
-    bsf     rax, rax
+    bsf     rax, rax                        ; which of the four pixels is the first to differ
     shr     eax, 4
     add     r9d, eax
     cmp     r9d, row_end.d
@@ -234,8 +236,8 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     jnz     .skip
 endproc
 
-; Scan a canvas of two pixels to a cell. The lower colour number is always the paper,
-; so that a pair of colours has one pen whichever is on top.
+; The same for a canvas that has two pixels to a cell. The lower colour number is always the paper,
+; so that two colours make the same pen whichever of them is on top.
 ; in, out: r10 = the next free run
 proc scan_halves, rbx, rbp, r12, r13, r14, r15
     alias   upper, rbx
@@ -273,7 +275,7 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
 .two_colours:
     shl     edx, 16
     or      eax, edx
-    js      .compare                        ; NEVER_HALF
+    js      .compare                        ; one is NEVER_HALF: the top pixel fills the cell
     lea     brush, [rcx + rax]
 .compare:
     xor     [cells + position * 8], brush
@@ -289,7 +291,7 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     xor     [cells + position * 8], brush
     jg      .extend
     call    add_run
-.same:                                      ; or covered: undo the comparison
+.same:                                      ; nothing to send: xor again to restore the cell
     xor     [cells + position * 8], brush
     inc     r9d
 
@@ -327,7 +329,8 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     jb      .skip
 endproc
 
-; Terminals differ on where the cursor is after the last column, so do not rely on it.
+; Move on to the next row. If the last run ended in the last column, mark the cursor as lost,
+; because terminals differ on where it is then.
 ; in:   edi = the position just past the row, r10 = the next free run
 ; out:  r9 = the next row's first position, rax = cell_pitch - ROW_STEP
 leaf end_row

@@ -5,7 +5,7 @@
 %include "time.inc"
 
 variable tick_time, 8               ; when the latest tick was due
-variable clock_origin, Timespec_size    ; stays zero
+variable clock_origin, Timespec_size    ; always zero, to measure readings from
 
 ; Read the monotonic clock.
 ; in:   rdi = Timespec * to fill
@@ -16,7 +16,7 @@ leaf get_time
     syscall
 endproc
 
-; The same, as one number.
+; Read the monotonic clock as one number.
 ; out:  rax = nanoseconds on the monotonic clock
 proc platform_now, Timespec_size
     mov     rdi, rsp
@@ -33,8 +33,8 @@ proc restart_clock
     call    fps_restart
 endproc
 
-; Sleep until a deadline, through any signals.
-; in:   rdi = the deadline, less than a second away
+; Sleep until a deadline. If a signal interrupts the sleep, go back to it.
+; in:   rdi = the deadline in nanoseconds, less than a second away
 ; out:  rax = nanoseconds by which it had already passed, or 0
 proc sleep_remaining, rbx, Timespec_size
     mov     rbx, rdi
@@ -55,7 +55,7 @@ proc sleep_remaining, rbx, Timespec_size
 .done:
 endproc
 
-; Wait for the next tick, sending the rest of the frame meanwhile.
+; Wait for the next tick. Meanwhile send the rest of the frame, and afterwards act on any signals.
 ; out:  eax = ticks now due, 1..MAX_TICKS_DUE
 proc platform_sleep, rbx
     alias   late, rbx
@@ -89,7 +89,7 @@ endproc
 ; out:  eax = the events that hold, 0 for none, or a negative error
 leaf poll_one, PollFd_size
     mov     [rsp + PollFd.fd], edi
-    mov     [rsp + PollFd.events], esi      ; and no revents
+    mov     [rsp + PollFd.events], esi      ; a dword, so it clears .revents too
     mov     rdi, rsp
     mov     esi, 1
     mov     eax, SYS_POLL

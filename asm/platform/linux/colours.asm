@@ -1,11 +1,13 @@
-; The terminal's colours: which is nearest to an RGB value, and how each is asked for.
+; The terminal's colours: which one stands for an RGB value, and the text that selects it. That text
+; is the parameters of an SGR sequence, such as "38;5;196" in ESC [ 38;5;196 m. To "spell" a colour
+; is to prepare it.
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
 SGR_INK             equ 30          ; plus one of the first eight colours
 SGR_BRIGHT_INK      equ 90
 SGR_EXTENDED_INK    equ 38
-SGR_INK_TO_PAPER    equ 10
+SGR_INK_TO_PAPER    equ 10          ; added to any of those three
 
 RGB_HASH_BITS       equ 15          ; room for twice MAX_COLOURS, so a search ends soon
 
@@ -15,7 +17,7 @@ variable colour_values, MAX_COLOURS * 4         ; 0xRRGGBB, of those past xterm'
 variable colour_by_hash, 2 << RGB_HASH_BITS
 variable rgb_colour_count, 4
 
-; Spell the colours that the terminal knows by number.
+; Spell xterm's 256 colours. With no colour, spell plain and reverse video instead.
 proc init_colours, rbx
     cmp     dword [colour_depth], COLOURS_NONE
     je      .none
@@ -49,8 +51,8 @@ proc spell_colour, rbx
     call    spell_parameters
 endproc
 
-; Spell a colour as one of the two.
-; in:   r8 = Spelling *, r9d = colour number, eax = 0 or SGR_INK_TO_PAPER
+; Write the SGR parameters that select a colour, either as ink or as paper.
+; in:   r8 = Spelling * to fill, r9d = colour number, eax = 0 for ink or SGR_INK_TO_PAPER
 proc spell_parameters
     keeps   r8, r9
     mov     rdi, r8
@@ -86,7 +88,8 @@ proc spell_parameters
     mov     [r8 + Spelling.length], rdi
 endproc
 
-; Choose the colour that stands for an RGB value at this depth.
+; Choose the colour that stands for an RGB value at this colour depth. In true colour, a value that
+; is not one of xterm's 256 gets a new number, which a hash table remembers.
 ; in:   edi = 0xRRGGBB
 ; out:  eax = colour number
 proc find_colour, rbx, rbp
@@ -96,7 +99,7 @@ proc find_colour, rbx, rbp
     cmp     dword [colour_depth], COLOURS_256
     ja      .few
     call    nearest_xterm_colour
-    test    edx, edx                        ; an exact match is shorter by its number
+    test    edx, edx                        ; an exact match takes fewer bytes by its number
     jz      .done
     cmp     dword [colour_depth], COLOURS_256
     je      .done
@@ -131,7 +134,7 @@ proc find_colour, rbx, rbp
     tail_call nearest_basic_colour
 endproc after_jump
 
-; Find the nearest in xterm's colour cube or its ramp of greys.
+; Find the nearest colour in xterm's colour cube or among its greys.
 ; in:   edi = 0xRRGGBB
 ; out:  eax = colour number, edx = the square of its distance
 leaf nearest_xterm_colour, rbx

@@ -1,11 +1,12 @@
-; A file that is an image of our own disk, such as QEMU's. It is changed in place, as a PC would.
+; disk_read and disk_write for a file that is an image of a PC's disk, such as QEMU's voxel.disk.
+; The file is changed in place, as a PC would change it.
 %include "platform/linux/parts.inc"
 %include "platform/linux/files.inc"
 %include "platform/disk.inc"
 
 variable image_name, 8
 
-; Ask whether a file is such an image, and if so take it as the disk.
+; Take a file as the disk, and check whether it is an image in our format.
 ; in:   rdi = name
 ; out:  ZF set if it is
 leaf use_as_disk
@@ -13,6 +14,7 @@ leaf use_as_disk
     tail_call disk_has_mark
 endproc after_jump
 
+; Read sectors from the image.
 ; in:   edi = first sector, esi = their count, rdx = buffer
 ; out:  eax = 0, or a failure
 leaf disk_read
@@ -21,14 +23,16 @@ leaf disk_read
     tail_call transfer
 endproc after_jump
 
-; The same, and it returns once the sectors are on the disk.
+; Write sectors, with the same arguments. It returns once they are on the real disk.
 leaf disk_write
     mov     ecx, O_WRONLY | O_DSYNC
     mov     r9d, SYS_PWRITE
     tail_call transfer
 endproc after_jump
 
-; in:   as for disk_read, and ecx = flags to open the image with, r9d = the system call
+; Open the image, read or write some sectors, and close it.
+; in:   as for disk_read, and ecx = flags for open, r9d = SYS_PREAD or SYS_PWRITE
+; out:  eax = 0, or a failure
 leaf transfer
     alias   buffer, r8
     imul    r10d, edi, SECTOR_BYTES

@@ -1,10 +1,11 @@
-; The file that the player is changing: saving it, and the recovery files beside it.
+; Storage on Linux, as platform_storage.inc describes it: reading and saving the file that the
+; player is changing, and the recovery files beside it. The file may also be a disk image.
 %include "platform/linux/parts.inc"
 %include "platform/linux/files.inc"
 %include "platform/disk.inc"
 
 %substr MARK_BEGINS DISK_MARK 1, 4
-FINGERPRINT_BYTES   equ 1 << 20             ; of a file's start; more than any game reads
+FINGERPRINT_BYTES   equ 1 << 20             ; checksummed at most; more than any game reads
 
 string recovery_suffix, ".recovery"
 string rescued_text, "Unsaved changes are in "
@@ -15,12 +16,15 @@ table document_given
 endtable
 
 variable document_name, 8
-variable document_is_disk, 1                ; an image of one, which keeps its rescued changes too
+; 1 if it is a disk image, which holds rescued changes too.
+variable document_is_disk, 1
 variable document_restored, 4
-variable fingerprint, 4                     ; of the file as it was last seen; 0 if empty or absent
-variable recovery_name, PATH_MAX + 32       ; of the newest that was there when it was opened
+; The file's checksum when last seen; 0 if empty or absent.
+variable fingerprint, 4
+variable recovery_name, PATH_MAX + 32       ; the newest recovery file that document_open found
 variable file_start, FINGERPRINT_BYTES
 
+; Read a file. If it turns out to be a disk image, read the document on that disk instead.
 ; in:   rdi = name, rsi = buffer, edx = its size
 ; out:  eax = bytes read, or a failure
 proc storage_read, rbx, rbp, r12, 8
@@ -46,6 +50,7 @@ proc storage_read, rbx, rbp, r12, 8
 .done:
 endproc
 
+; Make a file the document: take its fingerprint, and look for its newest recovery file.
 ; in:   rdi = name
 ; out:  eax = 1 if a recovery file is beside it, else 0
 proc document_open, rbx
@@ -80,6 +85,7 @@ proc document_open, rbx
     setnz   al
 endproc
 
+; Make later saves go to another name, where no file is expected yet.
 ; in:   rdi = name
 leaf document_rename
     mov     [document_name], rdi
@@ -87,6 +93,7 @@ leaf document_rename
     mov     byte [document_is_disk], 0
 endproc
 
+; Read the newest recovery file, or the rescued changes on a disk image.
 ; in:   rsi = buffer, edx = its size
 ; out:  eax = bytes read, or a failure
 leaf document_read_rescued
@@ -96,8 +103,8 @@ leaf document_read_rescued
     tail_call file_peek
 endproc after_jump
 
-; Take the file's fingerprint anew.
-; out:  ZF clear if the file holds something, and not what it held when last seen
+; Checksum the file as it is now, and compare that with the last time.
+; out:  ZF clear if the file is not empty and has changed
 proc take_fingerprint
     mov     rdi, [document_name]
     mov     esi, file_start
@@ -117,6 +124,8 @@ proc take_fingerprint
     and     [fingerprint], edx
 endproc
 
+; Replace the file's contents, unless another program has changed them. Afterwards remove the
+; recovery file, if the game has restored it.
 ; in:   rdi = bytes, esi = their count
 ; out:  eax = 0, or a failure
 proc document_save
@@ -146,7 +155,7 @@ proc document_save
 .done:
 endproc
 
-; Write a new recovery file, and say how that went.
+; Write a new recovery file, and a message that says where it is or why that failed.
 ; in:   rdi = room for the message, rsi = bytes, edx = their count
 ; out:  eax = 0, or a failure; rdi = at the message's zero byte
 proc document_rescue, rbx, rbp, r12

@@ -1,9 +1,10 @@
-; Turning runs into bytes.
+; Turning runs of changed cells into the bytes that draw them. screen.inc explains brushes, pens and
+; runs.
 ;
-; Setting a colour costs up to 19 bytes and a move about 5, so runs are not sent in
-; reading order. They are filed by paper and then by ink, and each pen is taken up once.
-; Within a pen they keep their order, where an upright edge is a line feed and a
-; backspace from one row to the next.
+; Setting a colour costs up to 19 bytes and moving the cursor about 5, so runs are not sent in
+; reading order. Each goes on a linked list for its pen, found by a hash, and the lists are grouped
+; by paper. So each pen is selected only once. A list keeps its runs in reading order, so following
+; a vertical edge costs only a line feed and a backspace for each row.
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
@@ -15,14 +16,14 @@ FILL_BYTES          equ 6           ; holds a whole number of glyphs of 1, 2 or 
 variable runs, (MAX_CELLS + 1) * Run_size
 variable first_run_in_list, PEN_LISTS * 4
 variable last_run_in_list, PEN_LISTS * 4        ; 0 while it is empty
-variable first_list_on_paper, MAX_COLOURS * 2   ; these two count lists from 1
+variable first_list_on_paper, MAX_COLOURS * 2   ; in these two, a list's number plus 1; 0 for none
 variable next_list_on_paper, PEN_LISTS * 2
-variable papers, MAX_COLOURS * 2                ; those that have runs
+variable papers, MAX_COLOURS * 2                ; the colours that are the paper of some run
 variable paper_count, 4
 variable terminal_pen, 4
 
-; By a glyph's length: what repeats it through FILL_BYTES. Only text has glyphs of
-; four bytes, and its runs are one cell long.
+; Multiplying a glyph of 1, 2 or 3 bytes by its entry here repeats it through FILL_BYTES. Only text
+; has glyphs of four bytes, and its runs are one cell long, so they need no repeating.
 table glyph_repeaters, 4 * 8
     dq      0x010101010101, 0x000100010001, 0x000001000001, 1
 endtable
@@ -37,9 +38,10 @@ leaf reset_pen
     mov     [terminal_pen], eax
 endproc
 
-; File a run whose start is already set. Pens that share a list only cost bytes.
-; in:   r8 = brush, r9d = its end, r10 = the run
-; out:  r10 = the next free run
+; Complete a run whose start is already set, and add it to its pen's list. If two pens hash to the
+; same list, the picture is still right, and only takes more bytes.
+; in:   r8 = brush, r9d = the position after its last cell, r10 = the run's offset in `runs`
+; out:  r10 = the offset of the next free run
 leaf add_run
     changes_only rax, rcx, rdx, r10
     alias   run, r10
@@ -72,7 +74,7 @@ leaf add_run
 .done:
 endproc
 
-; Queue every run that has been filed, and empty the lists. There is at least one.
+; Write the bytes for every run into output_buffer, and empty the lists. There must be a run.
 proc encode_runs, rbx, rbp, r12, r13, r14
     alias   out, rdi
     alias   brush, r8
@@ -121,7 +123,7 @@ proc encode_runs, rbx, rbp, r12, r13, r14
     movzx   ecx, cursor.w
     sub     cx, [runs + run + Run.start]
     imul    ecx, glyph_bytes.d
-.fill:                                      ; what spills past the end is written over
+.fill:                                      ; it may write too much; later bytes overwrite that
     mov     [out], pattern
     cmp     ecx, FILL_BYTES
     ja      .long
@@ -150,7 +152,7 @@ proc encode_runs, rbx, rbp, r12, r13, r14
     add     out, rcx
     jmp     .next
 
-.far:
+.far:                                       ; move by row and column (CUP)
     add     eax, cursor.d
     mov     ecx, eax
     shr     ecx, ROW_SHIFT
@@ -162,7 +164,8 @@ proc encode_runs, rbx, rbp, r12, r13, r14
     jmp     .move
 endproc after_jump
 
-; Send whichever of a brush's colours the terminal lacks. A space needs no ink.
+; Write an SGR sequence for those of a brush's colours that the terminal does not have selected
+; already. A space needs no ink.
 ; in:   rdi = where to write, r8 = brush, esi = its glyph
 ; out:  rdi = past what was written
 leaf take_up_pen

@@ -10,7 +10,8 @@ string newline, 10
 string colon, ": "
 string one_look_text, "this game has only one look, and takes no --look"
 
-; The kernel leaves the count of arguments at rsp, then their array, then the environment's.
+; The entry point. The kernel leaves the count of arguments at rsp, then their array, then the
+; environment's.
 leaf _start
     mov     rdi, [rsp]
     lea     rsi, [rsp + 8]
@@ -52,7 +53,7 @@ proc platform_exit, rbx
     syscall
 endproc never_returns
 
-; The same, with a line on stderr.
+; Give the terminal back, write a line on stderr, and exit.
 ; in:   rdi = string, esi = status
 proc platform_fail, rbx, rbp
     mov     rbp, rdi
@@ -65,7 +66,7 @@ proc platform_fail, rbx, rbp
     call    platform_exit
 endproc never_returns
 
-; End against the player's will, with status 1, letting the game save what it must.
+; Exit with status 1 after a signal, a crash or a hang-up. First let the game rescue unsaved work.
 ; in:   rdi = a short string that says why, or 0
 proc abandon, rbx, MESSAGE_BYTES
     mov     rbx, rdi

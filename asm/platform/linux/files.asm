@@ -1,18 +1,19 @@
-; Reading and writing whole files. A failure comes back as -errno, for storage_error_append.
+; Reading and writing whole files. A failure is returned as -errno, which storage_error_append turns
+; into words.
 %include "platform/linux/parts.inc"
 %include "platform/linux/files.inc"
 
 SUFFIX_ROOM         equ 32                  ; for a suffix and a number after a path
 MAX_LINKS           equ 40                  ; in a chain, as in the kernel
-UNCHANGED           equ -1                  ; as an owner
+UNCHANGED           equ -1                  ; for fchown: keep the owner
 NEW_FILE_MODE       equ 0o666
 PRIVATE_MODE        equ 0o600
 
 string temporary_suffix, ".tmp"
 
-variable file_contents, 8                   ; to be written
+variable file_contents, 8                   ; the address of the bytes that are to be written
 variable file_length, 4
-variable file_sibling, PATH_MAX + SUFFIX_ROOM   ; the last name made beside a file
+variable file_sibling, PATH_MAX + SUFFIX_ROOM   ; the name that file_name_beside made last
 variable real_path, PATH_MAX * 2
 variable link_text, PATH_MAX
 variable original, Stat_size                ; of the file being replaced; mode 0 if it is new
@@ -25,13 +26,15 @@ leaf file_read_waiting
     tail_call open_and_read
 endproc after_jump
 
-; The same, but never waiting for a pipe or a terminal.
+; The same, but it does not block if the file is a pipe or a terminal.
 leaf file_peek
     mov     ecx, O_RDONLY | O_NOCTTY | O_NONBLOCK
     tail_call open_and_read
 endproc after_jump
 
-; in:   as for file_peek, and ecx = flags to open it with
+; Open a file, read it until it ends or the buffer is full, and close it.
+; in:   rdi = path, rsi = buffer, edx = its size, ecx = flags for open
+; out:  rax = bytes read, or -errno
 leaf open_and_read
     alias   buffer, r8
     alias   room, r9
@@ -65,6 +68,7 @@ leaf open_and_read
 .done:
 endproc
 
+; Delete a file.
 ; in:   rdi = path
 ; out:  rax = 0, or -errno
 leaf file_remove
@@ -72,9 +76,9 @@ leaf file_remove
     syscall
 endproc
 
-; Give a file new contents in one step, or else leave it as it was. It keeps its
-; permissions, and a symbolic link to it stays a link. If only sync_folder fails, it has
-; the new contents, but they may not outlast a power cut.
+; Replace a file's contents atomically: write a temporary file, and rename it over the old one. The
+; file keeps its permissions, and a symbolic link to it stays a link. After a failure the file is as
+; it was, unless only sync_folder failed; then the new contents may not survive a power cut.
 ; in:   rdi = path, shorter than PATH_MAX; file_contents = what to put in it
 ; out:  eax = 0, or -errno
 proc file_store
@@ -101,8 +105,8 @@ proc file_store
 .done:
 endproc
 
-; Write a new file beside another, and as private as it, under the first free name of
-; PATH+SUFFIX, PATH+SUFFIX+2 and so on. The name is left in file_sibling.
+; Write a new file beside another, with the same permissions. It gets the first free name of
+; PATH+SUFFIX, PATH+SUFFIX+2 and so on, and that name is left in file_sibling.
 ; in:   rdi = path, shorter than PATH_MAX, rsi = suffix; file_contents = what to put in it
 ; out:  eax = 0, or -errno
 proc file_store_beside
@@ -136,7 +140,7 @@ proc file_name_beside
     mov     edi, file_sibling
 endproc
 
-; Put in real_path the file that a path leads to, which need not exist.
+; Follow symbolic links from a path, and put the last path in real_path. That file need not exist.
 ; in:   rdi = path
 ; out:  eax = 0, or -errno
 proc follow_links, rbx
@@ -171,9 +175,9 @@ proc follow_links, rbx
 .done:
 endproc
 
-; Find where the folders of real_path end.
-; in:   edi = its zero byte
-; out:  rdi = the start of its last name
+; Find the last component of real_path.
+; in:   edi = the address of real_path's zero byte
+; out:  rdi = the byte after its last slash, or its start if it has none
 leaf find_last_name
     changes_only rdi
 .letter:
@@ -186,9 +190,10 @@ leaf find_last_name
 .done:
 endproc
 
-; See a new name in file_sibling's folder onto the disk, unless a step has failed. Not
-; every folder can be opened or synced, so only a fault of the disk counts as a failure.
-; in:   eax = 0, or -errno
+; Flush the folder that holds file_sibling, so that a new name in it survives a power cut. It does
+; nothing if the step before failed. Not every folder can be opened or flushed, so only an I/O error
+; counts as a failure.
+; in:   eax = the result of the step before: 0, or -errno
 ; out:  eax = 0, or -errno
 proc sync_folder
     test    eax, eax
@@ -218,7 +223,7 @@ proc sync_folder
 .done:
 endproc
 
-; Fill `original` from a file, if there is one.
+; Fill `original` with a file's owner and mode, if the file exists.
 ; in:   rdi = path, esi = the access that it must allow
 ; out:  eax = 0, or -errno
 leaf note_original
@@ -247,7 +252,10 @@ leaf note_original
 .done:
 endproc
 
-; The work of file_store_beside, once `original` is filled.
+; Create a file under the first free name of PATH+SUFFIX, PATH+SUFFIX+2 and so on, and write
+; file_contents to it. `original` must be filled.
+; in:   rdi = path, rsi = suffix
+; out:  eax = 0, or -errno
 proc write_sibling, rbx, rbp, r12
     alias   path, rbx
     alias   suffix, rbp
@@ -265,7 +273,7 @@ proc write_sibling, rbx, rbp, r12
     mov     edx, NEW_FILE_MODE
     cmp     dword [original + Stat.mode], 0
     je      .create
-    mov     edx, PRIVATE_MODE               ; until it has the original's
+    mov     edx, PRIVATE_MODE               ; until fill_and_close gives it the original's mode
 .create:
     mov     eax, SYS_OPEN
     syscall
@@ -280,7 +288,8 @@ proc write_sibling, rbx, rbp, r12
 .done:
 endproc
 
-; Give a new file the original's owner and permissions, and see its contents onto the disk.
+; Give a new file the original's owner and permissions, write file_contents, flush it to the disk
+; and close it.
 ; in:   edi = descriptor
 ; out:  eax = 0, or -errno
 proc fill_and_close
@@ -319,7 +328,7 @@ proc fill_and_close
     cmovs   eax, edx
 endproc
 
-; Remove file_sibling if a step failed.
+; Remove the file that file_sibling names, if the step before failed.
 ; in:   eax = 0, or -errno
 ; out:  eax = the same
 proc discard_if_failed

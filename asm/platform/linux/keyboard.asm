@@ -1,5 +1,8 @@
-; What the terminal's characters and sequences mean: classic keys, keys of the kitty
-; protocol, pastes, the mouse, the focus, and answers to our questions.
+; The meaning of what reader.asm has cut from the terminal's input: plain characters, keys of the
+; kitty keyboard protocol, pastes, mouse reports, changes of focus, and answers to our queries.
+;
+; "CSI" is ESC [, which begins most escape sequences. The kitty protocol is an extension in which a
+; terminal sends every key as such a sequence, and reports releases too.
 %include "platform/linux/parts.inc"
 %include "platform/linux/keyboard.inc"
 
@@ -10,10 +13,10 @@ LOWER_CASE          equ 0x20
 LETTERS             equ 26
 ASCII_BACKSPACE     equ 8
 ASCII_LINE_FEED     equ 10
-PASTE_BEGINS        equ 200
+PASTE_BEGINS        equ 200         ; a paste comes between CSI 200 ~ and CSI 201 ~
 PASTE_ENDS          equ 201
 REPORTS_RELEASES    equ 2           ; among the kitty protocol's flags
-FIRST_KEYPAD_CODE   equ 57399
+FIRST_KEYPAD_CODE   equ 57399       ; the kitty protocol's number for keypad 0
 
 variable pasting, 4
 variable releases_reported, 4
@@ -23,7 +26,7 @@ table keypad_keys
     db      "0123456789./*-+", KEY_ENTER, "=,", KEY_LEFT, KEY_RIGHT, KEY_UP, KEY_DOWN
 endtable
 
-; Take a byte that is no part of a sequence.
+; Turn a byte that is not part of an escape sequence into a key.
 ; in:   edi = the byte
 leaf take_character
     mov     eax, edi                        ; the key
@@ -66,13 +69,13 @@ leaf take_character
 .done:
 endproc
 
-; Take a whole sequence.
+; Act on a complete escape sequence, by its final byte.
 ; in:   edi = its final byte, rsi = Sequence *
 leaf take_sequence
     mov     eax, [rsi + Sequence.key]
     cmp     dword [rsi + Sequence.prefix], 0
     jne     .private
-    cmp     edi, 'n'
+    cmp     edi, 'n'                        ; the answer to link_ask
     je      link_answered
     cmp     edi, 'O'
     je      lose_focus
@@ -82,7 +85,7 @@ leaf take_sequence
     je      .paste
     cmp     edi, 'Z'
     je      .back_tab
-    sub     edi, 'A'
+    sub     edi, 'A'                        ; A to D are the arrows
     cmp     edi, KEY_LEFT - KEY_UP
     ja      .done
     add     edi, KEY_UP
@@ -119,7 +122,8 @@ leaf take_sequence
 .done:
 endproc
 
-; Take CSI ... u. The key is the one in that place on a US keyboard, whatever it types.
+; Decode a key of the kitty protocol, CSI ... u. The key is the one in that place on a US keyboard,
+; whatever it types in the user's layout.
 ; in:   rsi = Sequence *
 leaf take_kitty_key
     mov     eax, [rsi + Sequence.key]
@@ -149,7 +153,7 @@ leaf take_kitty_key
 .letter:
     test    edx, MOD_SHIFT | MOD_CAPS_LOCK
     jz      .shortcut
-    jpe     .shortcut                       ; both together cancel out
+    jpe     .shortcut                       ; even parity: Shift and Caps Lock cancel out
     xor     eax, LOWER_CASE
 .shortcut:
     test    edx, MOD_CTRL                   ; Ctrl-C is where the layout has its C
@@ -159,7 +163,8 @@ leaf take_kitty_key
     tail_call take_modified_key
 
 .bare:
-    cmp     edi, ' '                        ; only the full protocol spells out a plain letter
+    ; Only a terminal that reports releases sends a plain letter like this.
+    cmp     edi, ' '
     jbe     take_modified_key
     mov     dword [releases_reported], REPORTS_RELEASES
     tail_call take_modified_key
@@ -171,12 +176,13 @@ leaf take_kitty_key
 .done:
 endproc
 
-; Take a key whose modifiers and action are in a sequence.
+; Read a key's modifiers and action from its sequence, and deliver it. A press with Alt, or with any
+; modifier but Shift and Ctrl, is ignored.
 ; in:   edi = key, eax = the code point that it types, rsi = Sequence *
 leaf take_modified_key
     mov     edx, [rsi + Sequence.modifiers]
     sub     edx, 1
-    adc     edx, 0                          ; left out, it is 1
+    adc     edx, 0                          ; if the field was left out, there are no modifiers
     and     edx, ~MOD_LOCKS
     mov     ecx, [rsi + Sequence.action]
     mov     esi, eax
@@ -197,7 +203,8 @@ leaf take_modified_key
 .done:
 endproc
 
-; Hand a key to the game, unless it is pasted or is the platform's own.
+; Pack a key into a KeyEvent and queue it for the game. Pasted text is dropped. Ctrl-Z, and Ctrl-C
+; unless the game has asked for it, are handled by the platform.
 ; in:   edi = key, esi = the code point that it types, edx = MOD_*, ecx = KEY_PRESSED or
 ;       the like, r8d = not 0 if its release will be reported
 leaf deliver_key

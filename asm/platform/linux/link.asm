@@ -1,30 +1,31 @@
-; How far behind the terminal is. Each frame ends with a question that the terminal
-; answers when it gets that far, and frames are dropped while too much is unanswered.
-; Otherwise the buffers of a slow link would fill with seconds of stale pictures.
+; Flow control. Over a slow link such as ssh, the buffers on the way would fill with seconds of
+; stale pictures. So each frame ends with a "question" (CSI 5 n, a request for the status), which
+; the terminal answers when it has drawn that far. Frames are dropped while too many bytes are
+; unanswered.
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
 MAX_QUESTIONS       equ 64
-QUESTIONS_IN_RESERVE equ 4          ; for leaving
+QUESTIONS_IN_RESERVE equ 4          ; kept for those that restore_terminal asks
 BYTES_PER_TICK      equ 4096        ; allowed in flight, for each tick of the round trip
-PATIENCE_TICKS      equ 5 * TICKS_PER_SECOND
-SLOWEST_TRIP        equ 30          ; ticks
+PATIENCE_TICKS      equ 5 * TICKS_PER_SECOND ; with no answer for this long, stop asking
+SLOWEST_TRIP        equ 30          ; the longest round trip that is assumed, in ticks
 
 struc Question
     .bytes:     resd 1              ; of the frame that it ends
     .asked_at:  resd 1              ; by key_clock
 endstruc
 
-variable questions, MAX_QUESTIONS * Question_size   ; a ring
+variable questions, MAX_QUESTIONS * Question_size   ; a ring buffer
 variable questions_asked, 4
 variable questions_answered, 4
 variable bytes_in_flight, 4
-variable quickest_trip, 4           ; ticks
+variable quickest_trip, 4           ; the shortest round trip seen, in ticks
 variable link_answers, 4            ; 1 while the terminal is known to answer
 
 string status_question, CSI, "5n"
 
-; Expect no answers, until one comes.
+; Forget all questions, and assume that the terminal does not answer, until it does.
 leaf link_reset
     xor     eax, eax
     mov     [questions_asked], eax
@@ -34,7 +35,7 @@ leaf link_reset
     mov     dword [quickest_trip], SLOWEST_TRIP
 endproc
 
-; Queue a question, after all else that is queued.
+; Add a question to the output, after all that is there.
 proc link_ask
     mov     esi, status_question
     call    output_string
@@ -48,7 +49,7 @@ proc link_ask
     mov     [questions + rcx * Question_size + Question.asked_at], eax
 endproc
 
-; Look at what is unanswered.
+; Count the questions that the terminal has not answered.
 ; out:  eax = questions not yet answered; if any, rcx = the oldest Question *,
 ;       edx = its age in ticks
 leaf link_backlog
@@ -61,7 +62,7 @@ leaf link_backlog
     sub     edx, [rcx + Question.asked_at]
 endproc
 
-; Take an answer.
+; Handle an answer from the terminal. It is to the oldest question.
 proc link_answered
     mov     dword [link_answers], 1
     call    link_backlog
@@ -77,7 +78,7 @@ proc link_answered
 endproc
 
 ; Decide whether to drop a frame.
-; out:  eax = 1 if the terminal is near enough to be sent a frame, else 0
+; out:  eax = 1 if the terminal has caught up enough to be sent a frame, else 0
 proc link_ready
     cmp     dword [link_answers], 0
     je      .ready

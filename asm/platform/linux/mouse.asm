@@ -7,27 +7,28 @@
 %include "platform/linux/screen.inc"
 %include "platform/linux/keyboard.inc"
 
-BUTTON_BITS         equ 3                   ; of a report's first number: left, middle, right, none
+BUTTON_BITS         equ 3                   ; in a report's first number: left, middle, right, none
 MOTION_BIT          equ 32
 WHEEL_BIT           equ 64
-OTHER_BUTTONS       equ -128
+OTHER_BUTTONS       equ -128                ; the bits of any further buttons
 
-DEGREES_ACROSS      equ 144                 ; that a movement over the whole screen would turn
+DEGREES_ACROSS      equ 144                 ; the turn for a movement over the whole screen
 DEGREES_DOWN        equ 96
 MARGIN_SHARE        equ 10                  ; a margin is this fraction of the screen
 EDGE_RATE_ACROSS    equ 5 * POINTER_DEGREE / 2      ; the turn in a tick, at the very edge
 EDGE_RATE_DOWN      equ POINTER_DEGREE
-; The pointer may have left the window, which is not reported. So a turn in a margin stops after
-; once round, and a long leap after a pause is the pointer coming back in, and turns nothing.
+; A terminal does not report that the pointer has left its window. So turning in a margin stops
+; after one full turn. And a long jump after a pause is taken for the pointer coming back in,
+; and does not turn the view.
 EDGE_TICKS          equ 360 * POINTER_DEGREE / EDGE_RATE_ACROSS
 PAUSE_TICKS         equ 15
 
-; One direction of the screen.
+; How the mouse turns the view along one axis of the screen.
 struc Axis
     .cells:         resd 1                  ; address of the count of cells along it
     .turn:          resd 1                  ; address of the turn that it adds to
-    .sweep:         resd 1                  ; signed, as are both rates
-    .edge_rate:     resd 1
+    .sweep:         resd 1                  ; the turn for the whole screen; negative for rows
+    .edge_rate:     resd 1                  ; the turn in a tick at the very edge; likewise
 endstruc
 
 table axes, 2 * Axis_size
@@ -38,10 +39,11 @@ endtable
 string reports_on, CSI, "?1002h", CSI, "?1003h", CSI, "?1006h"
 string reports_off, CSI, "?1003l", CSI, "?1002l", CSI, "?1006l"
 
-variable mouse_refused, 4                   ; by --no-mouse
+variable mouse_refused, 4                   ; 1 after --no-mouse
 variable look_place, Place_size             ; where the last movement ended
-variable ticks_at_rest, 4                   ; since then, plus 1; 0 if the place is not known
+variable ticks_at_rest, 4                   ; ticks since then, plus 1; 0 if the place is unknown
 
+; Choose what the mouse does, and turn the terminal's reports on or off to suit.
 ; in:   edi = POINTER_*
 proc pointer_set_mode
     cmp     dword [mouse_refused], 0
@@ -75,6 +77,7 @@ leaf mouse_suspend
     tail_call queue_if_in_use
 endproc after_jump
 
+; Add a string to the output if the game is using the mouse, and forget where the pointer was.
 ; in:   rsi = string
 leaf queue_if_in_use
     mov     dword [ticks_at_rest], 0
@@ -82,13 +85,14 @@ leaf queue_if_in_use
     jne     output_string
 endproc
 
-; The window has lost the focus, and with it the releases of keys and the pointer.
+; The window has lost the focus, so releases will not be reported. Release every key, and stop
+; turning the view.
 leaf lose_focus
     mov     dword [ticks_at_rest], 0
     tail_call keys_release_all
 endproc after_jump
 
-; Take a report.
+; Turn a report from the terminal into an event or a turn of the view.
 ; in:   edi = its final byte, rsi = Sequence *
 proc take_mouse_report, rbx, rbp
     alias   final, rbx
@@ -141,7 +145,8 @@ proc take_mouse_report, rbx, rbp
 .done:
 endproc
 
-; Turn a terminal's column or row into the view's, which is centred in a huge terminal.
+; Convert a column or a row of the terminal to one of the view. They differ in a terminal so large
+; that the view is centred in it.
 ; in:   eax = its number, from 1; ecx = 0 for a column, 1 for a row
 ; out:  eax = the nearest of the view's, from 0
 leaf nearest_cell
@@ -160,17 +165,18 @@ leaf nearest_cell
     cmova   eax, edx
 endproc
 
-; Keep a cell out of the margins.
+; Clamp a column or a row to the part of the screen between the margins.
 ; in:   eax = a column or a row, rsi = its Axis *
 ; out:  eax = the nearest that is in neither margin, ecx = the width of a margin
 leaf clamp_to_middle
     changes_only rax, rcx, rdx
     mov     edx, [rsi + Axis.cells]
     mov     edx, [rdx]
+    ; Divide by MARGIN_SHARE, by multiplying and shifting.
     imul    ecx, edx, (1 << 16) / MARGIN_SHARE + 1
     shr     ecx, 16
     cmp     ecx, 1
-    adc     ecx, 0
+    adc     ecx, 0                          ; at least 1
     sub     edx, ecx
     dec     edx
     cmp     eax, ecx
@@ -179,7 +185,7 @@ leaf clamp_to_middle
     cmova   eax, edx
 endproc
 
-; Turn by as much of a movement as was outside the margins.
+; Turn the view by the part of a movement that was between the margins.
 ; in:   edi = the Place where it ended
 proc look_by_movement
     alias   before, r8
@@ -201,7 +207,7 @@ proc look_by_movement
     sub     distance.d, eax
     cmp     pause.d, PAUSE_TICKS
     jbe     .turn
-    lea     eax, [distance + rcx]           ; a leap is further than a margin is wide
+    lea     eax, [distance + rcx]           ; ignore a jump that is longer than a margin is wide
     add     ecx, ecx
     cmp     eax, ecx
     ja      .next
@@ -221,7 +227,7 @@ proc look_by_movement
 .done:
 endproc
 
-; Once a tick: go on turning while the pointer rests in a margin.
+; Keep turning the view while the pointer rests in a margin. It is called once a tick.
 proc look_from_margins
     alias   depth, r8
     mov     eax, [ticks_at_rest]

@@ -1,15 +1,16 @@
-; The shortest way to move the cursor, worked out ahead for each distance.
+; A table of the shortest bytes that move the cursor by each distance, built ahead so that the
+; encoder only looks them up. screen.inc says how the table is indexed.
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
 LINE_FEED           equ 10
 BACKSPACE           equ 8
-MOST_BACKSPACES     equ 3           ; any more are no shorter than the sequence
+MOST_BACKSPACES     equ 3           ; beyond this, CSI n D is no longer than the backspaces
 
 variable move_texts, MOVE_COUNT * 8
 variable move_lengths, MOVE_COUNT * 8
 
-; Spell every move within a view.
+; Fill move_texts and move_lengths for a view of this size and place in the terminal.
 ; in:   edi = columns to its left, esi = rows above it, edx = its columns, ecx = its rows
 proc plan_moves, rbx, rbp, r12, r13
     alias   count, rbx
@@ -54,8 +55,8 @@ proc plan_moves, rbx, rbp, r12, r13
     jnz     .row
 endproc
 
-; Spell a move along this row or to the next.
-; in:   r8d = the move, esi = columns to the right, or if negative to the left
+; Write the bytes of a move along the same row, or to the next row.
+; in:   r8d = the move's index, esi = columns to the right, or if negative to the left
 proc spell_near_move
     lea     edi, [move_texts + r8 * 8]
     cmp     r8d, MAX_COLUMNS
@@ -81,8 +82,8 @@ proc spell_near_move
     tail_call end_move
 endproc after_jump
 
-; End a move with a number, which is left out if it is 1, and a final byte.
-; in:   r8d = the move, rdi = how far it is spelt, eax = number, r9b = final byte
+; Finish a move's text with a number and a final byte. A 1 is the default, and is left out.
+; in:   r8d = the move's index, rdi = the end of its text so far, eax = number, r9b = final byte
 proc end_move
     cmp     eax, 1
     je      .final
@@ -94,7 +95,7 @@ proc end_move
 endproc after_jump
 
 ; Record a move's length.
-; in:   r8d = the move, rdi = past its last byte
+; in:   r8d = the move's index, rdi = past its last byte
 leaf measure_move
     lea     eax, [move_texts + r8 * 8]
     sub     edi, eax

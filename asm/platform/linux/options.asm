@@ -26,9 +26,9 @@ string look_reason, "--look needs blocks or pixels"
 string depth_reason, "--colors needs true, 256, 16 or none"
 string version_text, " 1.0.0"
 
-; Look a word up. It ends at a zero byte or at '='.
+; Look a word up in a list. The word ends at a zero byte or at '='.
 ; in:   rdi = word, rsi = list of words
-; out:  eax = its place, or -1; if found, rdx = what follows it
+; out:  eax = its index, or -1; if it is found, rdx = the byte after the word
 leaf find_word
     changes_only rax, rcx, rdx, rsi
     xor     eax, eax
@@ -81,7 +81,7 @@ proc find_variable
     lea     rdi, [rdx + 1]
     return
 .unset:
-    mov     edi, term_name + term_name.bytes - 1
+    mov     edi, term_name + term_name.bytes - 1 ; an empty string
 endproc
 
 ; Look TERM up.
@@ -93,7 +93,7 @@ proc terminal_kind
     call    find_word
 endproc
 
-; Ask whether the terminal is of any use.
+; Check whether the terminal is too simple for the game.
 ; out:  eax = 1 if TERM says that the cursor cannot be moved, else 0
 proc terminal_is_dumb
     call    terminal_kind
@@ -102,7 +102,7 @@ proc terminal_is_dumb
     movzx   eax, al
 endproc
 
-; Choose the colour depth for when no option does.
+; Choose the colour depth for when there is no --colors option.
 ; out:  eax = the COLOURS_* that the environment asks for
 proc default_depth
     mov     esi, no_color_name
@@ -202,7 +202,7 @@ proc parse_options, rbx, rbp, r12, r13
 endproc
 
 ; Print the version or the help, and exit.
-; in:   edi = which option asked
+; in:   edi = the option's index in option_words
 proc inform
     cmp     edi, OPTION_VERSION
     mov     edi, STDOUT

@@ -1,5 +1,5 @@
-; The bytes on their way to the terminal. Writing never blocks, and what the terminal
-; does not take at once is kept until it does.
+; The buffer of bytes on their way to the terminal. Writing never blocks: what the terminal does not
+; accept at once stays in the buffer until it does.
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
@@ -7,7 +7,7 @@ variable output_buffer, OUTPUT_BYTES
 variable output_length, 4           ; 0 when all has been sent
 variable output_sent, 4
 
-; Queue a string.
+; Add a string to the buffer.
 ; in:   rsi = string
 proc output_string
     mov     edi, [output_length]
@@ -17,13 +17,13 @@ proc output_string
     mov     [output_length], edi
 endproc
 
-; Forget whatever is queued.
+; Empty the buffer without sending it.
 leaf output_discard
     mov     dword [output_length], 0
     mov     dword [output_sent], 0
 endproc
 
-; Write as much as the terminal takes now.
+; Write as much as the terminal accepts now. If the terminal has gone, set ending_flag.
 ; out:  eax = 1 if nothing is left, else 0
 proc output_flush
     mov     esi, [output_sent]
@@ -55,7 +55,7 @@ proc output_flush
 endproc
 
 ; Write what is left, waiting for the terminal as need be.
-; in:   rdi = when to give up
+; in:   rdi = the time at which to give up, in nanoseconds
 ; out:  eax = 1 if nothing is left, else 0
 proc output_drain, rbx
     mov     rbx, rdi

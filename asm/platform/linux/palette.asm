@@ -1,8 +1,8 @@
-; The game's palette, in the terminal's terms.
+; The game's palette, converted to the terminal's colour numbers and brushes (see screen.inc).
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
-LAST_CANVAS_GLYPH   equ 0xFFFF      ; a fourth byte would make the brush look COVERED
+LAST_CANVAS_GLYPH   equ 0xFFFF      ; a fourth byte of UTF-8 would set the brush's COVERED bit
 
 variable palette_colours, PALETTE_ENTRIES * 2   ; for text, and for half a cell
 variable palette_brushes, PALETTE_ENTRIES * 8   ; for a whole cell
@@ -16,7 +16,7 @@ leaf init_palette
     rep stosq
 endproc
 
-; Give an index its appearance.
+; Set a palette entry: find its colour number, and the brush that fills a cell with it.
 ; in:   edi = index, esi = 0xRRGGBB; for shade blocks, edx = code point, ecx = 0xRRGGBB behind
 proc palette_set, rbx, rbp, r12, r13, r14
     alias   index, rbx

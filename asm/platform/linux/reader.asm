@@ -1,28 +1,28 @@
-; Reading the terminal, and cutting its bytes into characters and escape sequences.
-; The state lasts from one read to the next, so a sequence may be split anywhere.
+; Reading the terminal's input, and cutting it into characters and escape sequences. It is a state
+; machine whose state lasts from one read to the next, so a sequence may be split anywhere.
 %include "platform/linux/parts.inc"
 %include "platform/linux/keyboard.inc"
 
 INPUT_BYTES         equ 4096
-READS_PER_TICK      equ 16          ; a long paste passes quickly, and a flood cannot hold a tick
-ESCAPE_TICKS        equ 6           ; of silence, after which ESC was the key itself
-SEQUENCE_TICKS      equ 30          ; after which a sequence will never be finished
-PASTE_TICKS         equ 120         ; nor a paste
-NUMBER_LIMIT        equ 1 << 24     ; past every code point
-FIRST_FINAL         equ '@'
+READS_PER_TICK      equ 16          ; enough for a long paste, yet a flood cannot stall a tick
+ESCAPE_TICKS        equ 6           ; after this much silence, an ESC was the Esc key
+SEQUENCE_TICKS      equ 30          ; after this much, an unfinished sequence is dropped
+PASTE_TICKS         equ 120         ; and after this much, an unfinished paste
+NUMBER_LIMIT        equ 1 << 24     ; numbers are capped at this, which is above any code point
+FIRST_FINAL         equ '@'         ; a byte from this up ends a sequence
 
-STATE_GROUND        equ 0
-STATE_ESCAPE        equ 1
-STATE_SEQUENCE      equ 2
-STATE_SKIP          equ 3           ; one byte more: the Linux console's F1 is ESC [ [ A
-STATE_SKIP_THREE    equ 5           ; a terminal with no SGR mouse sends ESC [ M and three bytes
+STATE_GROUND        equ 0           ; between sequences
+STATE_ESCAPE        equ 1           ; just after an ESC
+STATE_SEQUENCE      equ 2           ; after ESC [ or ESC O
+STATE_SKIP          equ 3           ; skip one byte: the Linux console's F1 is ESC [ [ A
+STATE_SKIP_THREE    equ 5           ; skip three: an old mouse report is ESC [ M and three bytes
 
 variable input_buffer, INPUT_BYTES
 variable reader_state, 4
 variable last_input_at, 4           ; by key_clock
 variable sequence, Sequence_size
 
-; Forget all that was known of the keyboard.
+; Reset the reader, and release every key.
 proc reset_keyboard
     xor     eax, eax
     mov     [reader_state], eax
@@ -58,7 +58,7 @@ proc platform_read_keys, rbx
     call    abandon
 endproc never_returns
 
-; Read and act on what is waiting.
+; Read the bytes that are waiting, without blocking, and act on each.
 ; out:  eax = bytes read, or -1 if the terminal has gone
 proc read_terminal, rbx, rbp
     alias   events, rbx
@@ -107,7 +107,7 @@ proc read_terminal, rbx, rbp
     mov     eax, count.d
 endproc
 
-; Give up on whatever the terminal began and has not finished.
+; Apply the timeouts: give up on a sequence or a paste that the terminal has not finished.
 leaf notice_silence
     mov     eax, [key_clock]
     sub     eax, [last_input_at]
@@ -129,7 +129,7 @@ leaf notice_silence
 .done:
 endproc
 
-; Take one byte, in whatever state the last one left.
+; Feed one byte to the state machine.
 ; in:   edi = the next byte
 leaf read_byte
     mov     eax, STATE_GROUND
@@ -163,11 +163,11 @@ leaf read_byte
 
 .escape:
     mov     dword [reader_state], STATE_ESCAPE
-    cmp     eax, STATE_ESCAPE               ; the one before it stood alone
+    cmp     eax, STATE_ESCAPE               ; two in a row: the first was the Esc key
     je      take_character
 endproc
 
-; Take a byte that follows CSI or SS3.
+; Handle a byte inside an escape sequence: add it to `sequence`, or end the sequence.
 ; in:   edi = the next byte of a sequence; reader_state is STATE_GROUND
 leaf read_sequence_byte
     mov     esi, sequence
@@ -184,7 +184,7 @@ leaf read_sequence_byte
 .other:
     cmp     edi, FIRST_FINAL
     jae     take_sequence
-    cmp     edi, '$'                        ; rxvt ends some keys so
+    cmp     edi, '$'                        ; rxvt ends some keys with this
     je      .done
     mov     dword [reader_state], STATE_SEQUENCE
     cmp     edi, ';'

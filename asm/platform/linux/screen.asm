@@ -1,4 +1,4 @@
-; The screen's size and look, and the showing of a frame.
+; Sizing the canvas to the terminal, and sending a frame. screen.inc explains the terms.
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
@@ -11,16 +11,17 @@ variable canvas_cell_height, 4
 variable text_columns, 4
 variable text_rows, 4
 variable cell_pitch, 4              ; cells from one row to the next
-variable view_corner, Place_size    ; in the terminal
+variable view_corner, Place_size    ; the view's top left cell in the terminal
 variable terminal_size, 4           ; rows << 16 | columns
 variable pixel_look_wanted, 4
 variable platform_cramped, 4
-variable screen_is_stale, 4         ; it must be wiped before anything is drawn
+variable screen_is_stale, 4         ; not 0 if the screen must be cleared before drawing
 
 table canvas_cell_width
     dd      1
 endtable
 
+; Synchronised output: a terminal that knows it shows all that comes between these two at once.
 string frame_begins, CSI, "?2026h"
 string frame_ends, CSI, "?2026l"
 string wipe_sequence, CSI, "0m", CSI, "2J"
@@ -32,8 +33,8 @@ leaf platform_switch_look
     mov     dword [resize_flag], 1
 endproc
 
-; Fit the view to one side of the terminal.
-; in:   eax = cells that it has, ecx = the least, edx = the most
+; Fit the view to the terminal's width or height, and set platform_cramped if that is too small.
+; in:   eax = the terminal's cells, ecx = the least that the view needs, edx = the most that it uses
 ; out:  eax = cells to use, edx = cells to leave before them
 leaf fit_side
     cmp     eax, ecx
@@ -48,7 +49,7 @@ leaf fit_side
     xchg    eax, edx
 endproc
 
-; Take up a pending change of size or look.
+; Apply any pending change of size or look.
 ; out:  eax = 1 if the canvas has changed shape, else 0
 proc platform_resize, rbx, rbp, r12
     alias   columns, rbx
@@ -91,7 +92,8 @@ proc platform_resize, rbx, rbp, r12
     mov     esi, rows.d
     call    shape_canvas
     mov     reshaped.d, eax
-    call    forget_screen                   ; even at the same size: it may have been smaller
+    ; Even at the same size: it may have shrunk and grown again.
+    call    forget_screen
     mov     eax, reshaped.d
 .done:
 endproc
@@ -118,7 +120,7 @@ proc shape_canvas
     mov     [canvas_width], edi
     imul    esi, edx
     mov     [canvas_height], esi
-    or      edi, 3
+    or      edi, 3                          ; the next multiple of four above the width
     inc     edi
     mov     [cell_pitch], edi
     add     edi, edi
@@ -148,7 +150,7 @@ proc platform_ready
     xor     eax, eax
 endproc
 
-; Queue the clearing of the screen.
+; Add the sequence that clears the screen to the output.
 proc wipe_screen
     mov     dword [screen_is_stale], 0
     mov     esi, wipe_sequence

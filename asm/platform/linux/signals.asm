@@ -1,5 +1,5 @@
-; Signals. A handler only sets a flag, which is acted on between two ticks, when
-; nothing is half done. A crash cannot wait, and is the exception.
+; Signals. A handler only sets a flag, which is acted on between two ticks, when nothing is half
+; done. The exception is a crash, which is reported at once.
 %include "platform/linux/parts.inc"
 
 %define BIT(signal) (1 << (signal))
@@ -27,7 +27,7 @@ table crash_names, (SIGSEGV - SIGILL + 1) * NAME_BYTES
     db      `SEGV\0`
 endtable
 
-; Catch all of CAUGHT_SIGNALS.
+; Make on_signal the handler of all of CAUGHT_SIGNALS.
 proc install_signals, rbx
     mov     ebx, CAUGHT_SIGNALS
 .signal:
@@ -39,7 +39,7 @@ proc install_signals, rbx
     jnz     .signal
 endproc
 
-; Say what a signal does.
+; Set a signal's handler.
 ; in:   edi = signal, rsi = handler or SIG_DFL
 leaf set_handler, Sigaction_size
     mov     [rsp + Sigaction.handler], rsi
@@ -53,7 +53,7 @@ leaf set_handler, Sigaction_size
     syscall
 endproc
 
-; Where a handler returns to. With no libc, the kernel needs to be told.
+; The code that a handler returns to. libc usually supplies it; without libc, we must.
 leaf return_from_signal
     mov     eax, SYS_RT_SIGRETURN
     syscall
@@ -75,7 +75,7 @@ leaf on_signal
 .done:
 endproc
 
-; Give the terminal back, and say what happened and where.
+; End the program with a message that names the signal and the address of the crash.
 ; in:   edi = signal, rdx = ucontext *
 proc report_crash, CRASH_TEXT_BYTES
     mov     r8, [rdx + UCONTEXT_RIP]
@@ -93,7 +93,7 @@ proc report_crash, CRASH_TEXT_BYTES
     call    abandon
 endproc never_returns
 
-; Act on what has come since the last tick.
+; Act on the signals that have come since the last tick: exit, suspend or resume.
 ; out:  eax = 1 if the process was stopped for a time, else 0
 proc attend_signals, rbx
     xor     ebx, ebx
@@ -119,7 +119,7 @@ proc attend_signals, rbx
 .done:
 endproc
 
-; End, if a signal or a failed write has said to.
+; Exit, if a signal or a failed write has set ending_flag.
 proc end_if_asked
     cmp     dword [ending_flag], 0
     je      .done
@@ -133,7 +133,7 @@ proc stop_process
     mov     edi, SIGTSTP
     mov     esi, SIG_DFL
     call    set_handler
-    xor     eax, eax                        ; to kill, 0 is the process group
+    xor     eax, eax                        ; for kill, pid 0 means the whole process group
     cmp     [suspend_job_flag], eax
     mov     [suspend_job_flag], eax
     jne     .stop

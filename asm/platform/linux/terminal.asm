@@ -4,9 +4,9 @@
 
 DEFAULT_COLUMNS     equ 80
 DEFAULT_ROWS        equ 24
-DRAIN_NS            equ 400 * NS_PER_MS     ; for a terminal that takes no more output
-ANSWER_NS           equ 1000 * NS_PER_MS    ; for the last answer of one that answers
-SILENCE_NS          equ 100 * NS_PER_MS     ; and of one that never has
+DRAIN_NS            equ 400 * NS_PER_MS     ; on leaving: the longest wait for output to be accepted
+ANSWER_NS           equ 1000 * NS_PER_MS    ; and for the answer to the last question (see link.asm)
+SILENCE_NS          equ 100 * NS_PER_MS     ; the same, if the terminal has never answered
 
 variable saved_termios, Termios_size
 variable saved_file_flags, 4
@@ -22,14 +22,15 @@ table enter_sequence
     db      CSI, "?2004h"                   ; mark pasted text
     db      CSI, "?1004h"                   ; report the focus
     db      CSI, ">15u"                     ; report releases (the kitty protocol)
-    db      CSI, "?u", 0                    ; and say if you will
+    db      CSI, "?u", 0                    ; ask whether the terminal supports that
 endtable
 
 string quiet_sequence, CSI, "<u", CSI, "?1004l", CSI, "?2004l"
 string leave_sequence, CSI, "0m", CSI, "?7h", CSI, "?25h", CSI, "?1049l"
+; CAN abandons a sequence that was only partly sent. Then the frame is ended.
 string cancel_sequence, 0x18, CSI, "?2026l"
 
-; Make a request of the terminal.
+; Call ioctl.
 ; in:   edi = file descriptor, esi = request, rdx = its argument
 ; out:  rax = the result
 leaf ioctl
@@ -46,7 +47,7 @@ leaf control_output
     syscall
 endproc
 
-; Refuse to run without a usable terminal, and remember how it is set.
+; Exit unless input and output are a usable terminal, and save its settings.
 proc check_terminal
     mov     edi, STDOUT
 .descriptor:
@@ -158,14 +159,14 @@ proc restore_terminal
 .done:
 endproc
 
-; Queue the end of the reports of the mouse, releases, the focus and pastes.
+; Add to the output the sequences that stop reports of the mouse, releases, the focus and pastes.
 proc stop_reports
     call    mouse_suspend
     mov     esi, quiet_sequence
     tail_call output_string
 endproc after_jump
 
-; Finish the frame, and undo the modes.
+; Send the rest of the frame, and the sequences that undo our modes.
 ; out:  eax = 1 if the terminal took it all in time, else 0
 proc send_farewell
     call    stop_reports
@@ -177,8 +178,8 @@ proc send_farewell
     call    output_drain
 endproc
 
-; Swallow the releases and answers that are on their way, which the shell would show.
-; The answer to the last question comes after all of them.
+; Read and drop the key releases and answers that are still on their way, which the shell would
+; otherwise show as text. The answer to the last question comes after all of them.
 proc drain_input, rbx
     alias   began, rbx
     call    platform_now

@@ -1,11 +1,11 @@
-; The text that lies over the canvas.
+; The text that lies over the canvas, kept as a brush for each cell (see screen.inc).
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
 variable text_cells, MAX_CELLS * 8          ; brushes, or 0 where the canvas shows
 variable text_rows_changed, MAX_ROWS + 1
 
-; Turn a character into what is sent for it.
+; Encode a character as the glyph of a brush.
 ; in:   edi = code point
 ; out:  eax = its UTF-8, or a space for a control character
 proc spell_glyph, 4
@@ -25,7 +25,7 @@ proc spell_glyph, 4
 .done:
 endproc
 
-; Choose colours in which text can be read.
+; Turn a style into a pen. With 16 colours or none, make sure that ink and paper still differ.
 ; in:   ecx = STYLE
 ; out:  r8d = pen
 leaf text_pen

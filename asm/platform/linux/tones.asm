@@ -1,18 +1,19 @@
-; Pictures for a terminal with sixteen colours or none. Its few colours give the hue,
-; and shade blocks give the brightness.
+; Pictures for a terminal with sixteen colours or none. One of its colours gives the hue, and a
+; shade glyph (░▒▓█) gives the brightness.
 %include "platform/linux/parts.inc"
 %include "platform/linux/screen.inc"
 
 BLACK               equ 0
 WHITE               equ 7
-DARKEST_LIT         equ 48          ; a colour's brightness: below this it is black,
-DARKEST_WHITE       equ 140         ; below this a grey is "bright black",
-DARKEST_BRIGHT      equ 240         ; and from this up it is a bright one
-DARKEST_MARK        equ 112         ; with no colour, light rather than dark
+DARKEST_LIT         equ 48          ; a colour that is less bright than this becomes black
+DARKEST_WHITE       equ 140         ; a grey that is less bright than this becomes "bright black"
+DARKEST_BRIGHT      equ 240         ; from this brightness up, the bright colours are used
+DARKEST_MARK        equ 112         ; with no colour, from this brightness up is light
 
+; How to show a range of brightness. Each table of tones runs from dark to light.
 struc Tone
-    .brightest: resb 1
-    .variant:   resb 1              ; changes the hue by exclusive or
+    .brightest: resb 1              ; the top of the range
+    .variant:   resb 1              ; xor-ed with the hue, to pick its dim or bright form
     .flags:     resw 1              ; 0 or NEVER_HALF
     .glyph:     resd 1
 endstruc
@@ -54,9 +55,10 @@ table plain_tones
     tone    255, 0, 0, FULL_BLOCK
 endtable
 
-; The hue has each channel that is nearer the strongest than the weakest, or is grey if
-; those are within a third. The brightness is the strongest channel's; with no colour,
-; green counts most and blue least, as to the eye.
+; Split a colour into a hue and a brightness. The hue has each channel that is nearer to the
+; strongest than to the weakest; it is grey if the weakest is at least two thirds of the strongest.
+; The brightness is the strongest channel. With no colour it is a weighted sum instead, in which
+; green counts most and blue least, as they do to the eye.
 ; in:   edi = 0xRRGGBB
 ; out:  eax = one of the first eight colours, edx = brightness, 0..255
 leaf split_hue
@@ -107,7 +109,7 @@ endproc
 
 ; Choose the one colour that stands for an RGB value.
 ; in:   edi = 0xRRGGBB
-; out:  eax = one of the sixteen colours; with no colour, 1 for a mark and 0 for none
+; out:  eax = one of the sixteen colours; with no colour, 1 for light and 0 for dark
 proc nearest_basic_colour
     call    split_hue
     cmp     dword [colour_depth], COLOURS_NONE
@@ -133,7 +135,7 @@ proc nearest_basic_colour
     mov     eax, BLACK
 endproc
 
-; Fill a whole cell with something like a colour.
+; Make the brush that best fills a whole cell with a colour.
 ; in:   edi = 0xRRGGBB
 ; out:  rax = brush, edx = 0 or NEVER_HALF
 proc tone_brush
@@ -158,7 +160,7 @@ proc tone_brush
     jae     .ink
     cmp     dword [colour_depth], COLOURS_NONE
     je      .ink
-    mov     edx, ' '                        ; shorter, and leaves no seams
+    mov     edx, ' '                        ; a space on that paper: fewer bytes, and no gaps
     jmp     .brush
 .ink:
     shl     eax, 16

@@ -1,8 +1,9 @@
-; An ATA drive on one of the two legacy channels, by polled transfers with 28-bit addresses.
+; A driver for an ATA (IDE) drive on one of the two legacy channels. It polls, moves data through a
+; port (PIO), and uses 28-bit sector numbers (LBA).
 %include "platform/pc/pc.inc"
 %include "platform/disk.inc"
 
-; Ports, from a channel's first.
+; A channel's ports, as offsets from its first.
 DATA                equ 0
 SECTOR_COUNT        equ 2                   ; the three bytes of the address follow
 DRIVE               equ 6
@@ -19,12 +20,12 @@ READ_SECTORS        equ 0x20
 WRITE_SECTORS       equ 0x30
 FLUSH_CACHE         equ 0xE7
 
-SETTLE_READS        equ 15                  ; the status is not to be believed for 400 ns
+SETTLE_READS        equ 15                  ; the status is not valid for 400 ns after a command
 PATIENCE            equ 100_000_000         ; polls; a drive may have to spin up
 
 struc Drive
-    .ports:         resw 1
-    .selector:      resw 1                  ; first or second on its channel, addressed by number
+    .ports:         resw 1                  ; its channel's first port
+    .selector:      resw 1                  ; for the DRIVE port: first or second drive, in LBA mode
 endstruc
 
 table drives
@@ -33,7 +34,7 @@ endtable
 
 variable drive, Drive_size                  ; the one in use
 
-; Look for a drive that bears our mark. The others have their first sector read, and no more.
+; Look for a drive that has our mark. Of any other drive, only the first sector is read.
 ; out:  eax = 1 if there is one, which is now the disk; else 0
 proc ata_find_disk, rbx
     alias   candidate, rbx
@@ -52,6 +53,7 @@ proc ata_find_disk, rbx
 .done:
 endproc
 
+; Read sectors from the drive.
 ; in:   edi = first sector, esi = their count, 1 to 255; rdx = buffer
 ; out:  eax = 0, or a failure
 proc disk_read
@@ -76,7 +78,7 @@ proc disk_read
     mov     eax, STORAGE_BAD_DISK
 endproc
 
-; The same, and it returns once the sectors are past the drive's cache.
+; Write sectors, with the same arguments. It returns once the drive has flushed its cache.
 proc disk_write
     alias   left, r8
     alias   buffer, r9
@@ -140,8 +142,8 @@ proc begin_transfer
 .done:
 endproc
 
-; Wait, but not for ever, until the drive is not busy.
-; out:  al = its status, dx = the port of that
+; Wait until the drive is not busy, or PATIENCE runs out.
+; out:  al = its status, dx = the STATUS port
 leaf await_status
     changes_only rax, rcx, rdx
     movzx   edx, word [drive + Drive.ports]
@@ -160,7 +162,8 @@ leaf await_status
 .done:
 endproc
 
-; out:  ZF set if the drive is ready for the next sector; dx = its port for data
+; Wait until the drive can transfer a sector.
+; out:  ZF set if it can; dx = the DATA port
 proc await_data
     changes_only rax, rcx, rdx
     call    await_status
@@ -169,7 +172,8 @@ proc await_data
     cmp     al, WANTS_DATA
 endproc
 
-; out:  ZF set if the drive has carried out its command; dx = its port for commands
+; Wait until the drive has finished a command.
+; out:  ZF set if it succeeded; dx = the COMMAND port
 proc await_success
     changes_only rax, rcx, rdx
     call    await_status

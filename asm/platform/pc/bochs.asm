@@ -1,13 +1,13 @@
-; The display adapter of QEMU and Bochs, which can be put in true colour with no help from the
-; firmware. That spares a game with a large palette the VGA's 256 colours.
+; The display adapter of QEMU and Bochs, which can be put in true colour without the firmware's
+; help. A game with a large palette then need not make do with the VGA's 256 colours.
 %include "platform/pc/pc.inc"
 
 PCI_ADDRESS         equ 0xCF8
 PCI_DATA            equ 0xCFC
-FIRST_DEVICE        equ 1 << 31             ; the address of its identity, on bus 0
+FIRST_DEVICE        equ 1 << 31             ; the address of the id of device 0 on PCI bus 0
 DEVICE_STEP         equ 1 << 11
 DEVICES             equ 32
-FIRST_MEMORY        equ 0x10                ; the register that says where its memory is
+FIRST_MEMORY        equ 0x10                ; BAR0: the register that holds its memory's address
 IDENTITY            equ 0x1111_1234         ; device and vendor
 
 MODE_INDEX          equ 0x1CE
@@ -16,7 +16,8 @@ MODE_WIDTH          equ 2 * SCREEN_WIDTH
 MODE_HEIGHT         equ 2 * SCREEN_HEIGHT
 MODE_DEPTH          equ 32
 
-; Register and value: off, the size, the depth, and on with linear memory.
+; Pairs of a register and its value: turn off, set the size and the depth, and turn on with a linear
+; framebuffer.
 table mode_setup
     dw      4, 0, 1, MODE_WIDTH, 2, MODE_HEIGHT, 3, MODE_DEPTH, 4, 0x41
 endtable
@@ -61,7 +62,8 @@ proc bochs_start
     mov     eax, 1
 endproc
 
-; in:   edi = the address of a register of a PCI device
+; Read a register of a PCI device's configuration space.
+; in:   edi = its address
 ; out:  eax = its value
 leaf pci_read
     changes_only rax, rdx

@@ -1,4 +1,5 @@
-; Entry code: from a Multiboot loader's 32-bit mode to game_main in long mode.
+; The kernel's entry. A Multiboot loader, such as GRUB or QEMU's -kernel, starts it in 32-bit mode.
+; It builds page tables, switches to 64-bit (long) mode, and calls game_main.
 %include "platform/pc/pc.inc"
 
 HEADER_MAGIC        equ 0x1BADB002
@@ -21,7 +22,7 @@ WRITE_COMBINING     equ 1
 PAGE                equ 4096
 PAGE_ENTRIES        equ 512
 PAGE_WRITABLE       equ 0b11                ; and present
-PAGE_PAT_1          equ 1 << 3
+PAGE_PAT_1          equ 1 << 3              ; use entry 1 of the page attribute table
 PAGE_LARGE          equ 1 << 7
 
 TEXT_SCREEN         equ 0xB8000
@@ -34,6 +35,8 @@ header:
     dd      HEADER_MAGIC, HEADER_FLAGS, -(HEADER_MAGIC + HEADER_FLAGS)
     dd      header, header, kernel_loaded_end, kernel_end, boot
 
+; The page tables: the top level (PML4), the one with an entry for each gigabyte (PDPT), and two
+; directories of 2 MB pages.
 section .pages nobits alloc write align=PAGE
 top_table:          resb PAGE
 gigabyte_table:     resb PAGE
@@ -100,7 +103,9 @@ endproc never_returns
 
 bits 32
 
-; out:  CF = 1 if the CPU is a 64-bit one; esi is kept
+; Ask CPUID, if the CPU has that instruction, whether it supports long mode. This is 32-bit code, so
+; it cannot use `changes_only`; it changes eax, ebx, ecx and edx.
+; out:  CF set if it does
 leaf has_long_mode
     pushfd
     pushfd
@@ -123,7 +128,7 @@ leaf has_long_mode
     clc
 endproc
 
-; Fill the page tables with the map in pc.inc, but for the framebuffer.
+; Map the kernel's memory at its own addresses, as pc.inc shows. The framebuffer is mapped later.
 leaf map_memory
     mov     dword [top_table], gigabyte_table + PAGE_WRITABLE
     mov     dword [gigabyte_table], kernel_pages + PAGE_WRITABLE
@@ -137,7 +142,7 @@ leaf map_memory
     jb      .kernel_page
 endproc
 
-; Say on the BIOS's text screen why this machine will not do, and stop. Needs no stack.
+; Show a message on the BIOS's text screen, and halt. It needs no stack.
 ; in:   esi = string
 leaf boot_refuse
     mov     edi, TEXT_SCREEN
@@ -157,10 +162,10 @@ endproc after_jump
 
 bits 64
 
-; Map the gigabyte that begins with boot_info's framebuffer, at FRAMEBUFFER_WINDOW.
+; Map the gigabyte that begins with boot_info's framebuffer at FRAMEBUFFER_WINDOW.
 leaf map_framebuffer
     changes_only rax, rcx, rdx
-    mov     ecx, MSR_PAT                    ; uncached, a real framebuffer is too slow to fill
+    mov     ecx, MSR_PAT                    ; write-combining: uncached writes would be too slow
     rdmsr
     mov     ah, WRITE_COMBINING
     wrmsr

@@ -1,4 +1,5 @@
-; Time: IRQ0 counts milliseconds, and the CPU halts until a tick is due.
+; Time on a PC. The interval timer (PIT) raises IRQ0 every millisecond, and the CPU halts until a
+; tick is due.
 %include "platform/pc/pc.inc"
 %include "time.inc"
 
@@ -25,7 +26,7 @@ leaf clock_start
     mov     qword [next_report_ns], NS_PER_SECOND
 endproc
 
-; IRQ0.
+; The handler of IRQ0: count a millisecond.
 leaf timer_interrupt
     push    rax
     inc     qword [milliseconds]
@@ -35,12 +36,14 @@ leaf timer_interrupt
     iretq
 endproc after_jump
 
+; Read the clock.
 ; out:  rax = nanoseconds since the start
 leaf platform_now
     changes_only rax
     imul    rax, [milliseconds], NS_PER_INTERRUPT
 endproc
 
+; Do the platform's work between two ticks, and halt until the next is due.
 ; out:  eax = ticks now due
 proc platform_sleep
     call    report_fps
@@ -64,7 +67,7 @@ proc platform_sleep
     cmova   eax, ecx
 endproc
 
-; Once a second, print "fps N" with the count of frames presented in it.
+; Once a second, print "fps N" on COM1, where N is the count of frames shown in that second.
 proc report_fps
     call    platform_now
     sub     rax, [next_report_ns]

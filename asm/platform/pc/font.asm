@@ -1,4 +1,5 @@
-; The letters, drawn straight from this sheet: ASCII from the space on, then other_glyphs.
+; The PC's font. Letters are drawn straight from this sheet, in which # is a lit pixel: first ASCII
+; from the space on, then other_glyphs.
 %include "platform/pc/pc.inc"
 
 table font_sheet, GLYPH_COUNT * GLYPH_WIDTH * GLYPH_HEIGHT
@@ -73,8 +74,9 @@ table other_glyphs, (GLYPH_COUNT - ASCII_GLYPHS) * 2
     dw      __?utf16?__("←↑↓→↖↗↘↙►◄▲▼×◆…○")
 endtable
 
+; Find a character in the font.
 ; in:   edx = code point
-; out:  eax = its place in the sheet, or that of a question mark
+; out:  eax = its index in the sheet, or that of a question mark if the font lacks it
 leaf font_place
     changes_only rax
     lea     eax, [rdx - FIRST_GLYPH]

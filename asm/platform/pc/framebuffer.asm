@@ -4,7 +4,7 @@
 
 MAX_SCALE           equ 16
 
-variable framebuffer_corner, 8              ; of the picture
+variable framebuffer_corner, 8              ; the address of the picture's top left pixel
 variable framebuffer_scale, 4
 variable pixel_bytes, 4
 variable pixel_values, PALETTE_ENTRIES * 4
@@ -69,7 +69,7 @@ proc framebuffer_start
 .done:
 endproc
 
-; Work out the pixel for each entry of the palette.
+; Convert each entry of the palette to the framebuffer's pixel format.
 proc framebuffer_take_palette, rbx
     alias   entry, rbx
     mov     entry.d, PALETTE_ENTRIES - 1
@@ -81,6 +81,7 @@ proc framebuffer_take_palette, rbx
     jns     .entry
 endproc
 
+; Pack a colour's channels as boot_info describes them, and store that in pixel_values.
 ; in:   edi = index, esi = 0xRRGGBB
 leaf set_pixel_value
     alias   value, r8
@@ -101,7 +102,7 @@ leaf set_pixel_value
     mov     [pixel_values + rdi * 4], value.d
 endproc
 
-; Put `frame` on the screen.
+; Put `frame` on the screen. Each row is widened once, and then copied as often as the scale says.
 leaf framebuffer_show, rbx, rbp
     alias   source, rbx
     alias   line, rbp
@@ -124,7 +125,8 @@ leaf framebuffer_show, rbx, rbp
     mov     eax, [pixel_values + rax * 4]
     mov     ecx, scale.d
 .widen:
-    mov     [rdi], eax                      ; the next overwrites what a short pixel spills
+    ; If a pixel is under 4 bytes, the next overwrites the rest.
+    mov     [rdi], eax
     add     rdi, step
     dec     ecx
     jnz     .widen

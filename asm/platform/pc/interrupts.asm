@@ -1,4 +1,5 @@
-; The descriptor tables, the interrupt controller, and what a CPU exception does.
+; The descriptor tables (GDT and IDT), the two 8259 interrupt controllers (PIC), and the handler
+; that reports a CPU exception.
 %include "platform/pc/pc.inc"
 
 EXCEPTIONS          equ 32
@@ -9,7 +10,7 @@ IRQ_SECOND_PIC      equ EXCEPTIONS + 8      ; the first of its eight
 IRQ_MOUSE           equ EXCEPTIONS + 12
 IRQ_SECOND_SPURIOUS equ EXCEPTIONS + 15
 VECTORS             equ IRQ_SECOND_SPURIOUS + 1
-PUSH_ERROR_CODE     equ 0x60227D00          ; a bit for each exception that does
+PUSH_ERROR_CODE     equ 0x60227D00          ; a bit for each exception that pushes an error code
 STUB_BYTES          equ 8
 RESCUE_STACK_BYTES  equ 4096
 
@@ -18,11 +19,13 @@ SECOND_PIC_DATA     equ 0xA1
 MSR_APIC_BASE       equ 0x1B
 APIC_ENABLED        equ 0b11 << 10          ; in either of its modes
 
+; Descriptors for the GDT, and the types of a task state and of a gate.
 CODE_64             equ 0x00209B00_00000000
 DATA                equ 0x00009300_00000000
 TASK_STATE          equ 0x89
 INTERRUPT_GATE      equ 0x8E
 
+; An entry of the IDT.
 struc Gate
     .offset_low:    resw 1
     .selector:      resw 1
@@ -32,6 +35,7 @@ struc Gate
     .reserved:      resw 1
 endstruc
 
+; The task state segment (TSS), which in long mode holds the stacks that handlers can switch to.
 struc TaskState
     .unused:        resb 36
     .first_stack:   resq 1
@@ -41,7 +45,8 @@ endstruc
 variable idt, VECTORS * Gate_size
 variable gdt, TASK_SELECTOR + 16
 variable task_state, TaskState_size
-variable rescue_stack, RESCUE_STACK_BYTES   ; so that a fault of the stack is named too
+; Exceptions use it, so that a bad rsp can be reported too.
+variable rescue_stack, RESCUE_STACK_BYTES
 variable fault_message, 96
 
 table boot_gdt
@@ -63,8 +68,8 @@ table idt_pointer
     dq      idt
 endtable
 
-; Port and value: move the IRQs above the exceptions, and let only 0, 1 and 12 through.
-; The second controller is wired to IRQ2.
+; Pairs of a port and a value. They move the IRQs' vectors above those of the exceptions, and mask
+; all but IRQs 0, 1 and 12. The second controller is wired to IRQ2 of the first.
 table pic_setup
     db      PIC_COMMAND, 0x11, PIC_DATA, IRQ_TIMER, PIC_DATA, 1 << 2, PIC_DATA, 1
     db      SECOND_PIC_COMMAND, 0x11, SECOND_PIC_DATA, IRQ_SECOND_PIC, SECOND_PIC_DATA, 2
@@ -85,7 +90,7 @@ endtable
 string fault_opening, "CPU exception: "
 string fault_place, " at 0x"
 
-; Set up every table. Interrupts stay off.
+; Load the GDT and the IDT, and program the interrupt controllers. Interrupts stay off.
 proc interrupts_start, rbx
     alias   vector, rbx
     call    task_start
@@ -119,14 +124,14 @@ proc interrupts_start, rbx
     tail_call pic_start
 endproc after_jump
 
-; Load a GDT that has a task state, whose one use is to name the rescue stack.
+; Load a GDT that also has a task state, whose only use is to name rescue_stack.
 leaf task_start
     mov     esi, boot_gdt
     mov     edi, gdt
     mov     ecx, boot_gdt.bytes
     rep movsb
     mov     word [rdi], TaskState_size - 1
-    mov     dword [rdi + 2], task_state     ; its 24 bits are enough
+    mov     dword [rdi + 2], task_state     ; its address fits the descriptor's first 24 bits
     mov     byte [rdi + 5], TASK_STATE
     mov     qword [task_state + TaskState.first_stack], rescue_stack + RESCUE_STACK_BYTES
     lgdt    [full_gdt_pointer]
@@ -134,6 +139,7 @@ leaf task_start
     ltr     ax
 endproc
 
+; Fill an entry of the IDT.
 ; in:   edi = vector, esi = handler, dl = Gate.stack
 leaf gate_set
     changes_only rsi, rdi
@@ -146,7 +152,7 @@ leaf gate_set
     mov     byte [idt + rdi + Gate.kind], INTERRUPT_GATE
 endproc
 
-; Wire the 8259 straight to the CPU, whatever the firmware did with the APIC, and program it.
+; Turn off the local APIC, so that the 8259s reach the CPU directly, and program them.
 leaf pic_start
     mov     ecx, MSR_APIC_BASE
     rdmsr
@@ -162,12 +168,12 @@ leaf pic_start
     jb      .write
 endproc
 
-; The 8259 raises this for a request that went away. It wants no answer.
+; The 8259 raises this when a request goes away too soon. It must not be acknowledged.
 leaf spurious_interrupt
     iretq
 endproc after_jump
 
-; The same from the second 8259, which the first took for a real request.
+; The same from the second 8259. The first cannot tell that it was spurious, and is acknowledged.
 leaf second_spurious_interrupt
     push    rax
     mov     al, END_OF_INTERRUPT
@@ -176,7 +182,7 @@ leaf second_spurious_interrupt
     iretq
 endproc after_jump
 
-; One for each exception, STUB_BYTES apart.
+; The entry points of the exceptions, STUB_BYTES apart. Each puts its vector in al.
 leaf exception_stubs
 %assign vector 0
 %rep EXCEPTIONS

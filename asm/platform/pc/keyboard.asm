@@ -1,4 +1,5 @@
-; The PS/2 keyboard: from its scan codes to key events.
+; The PS/2 keyboard. The interrupt turns its scan codes (set 1) into key events in a ring buffer,
+; and each tick takes them from there.
 %include "platform/pc/pc.inc"
 
 EXTENDED_PREFIX     equ 0xE0
@@ -6,7 +7,7 @@ RELEASE_BIT         equ 0x80
 SCAN_CTRL           equ 0x1D
 SCAN_LEFT_SHIFT     equ 0x2A
 SCAN_RIGHT_SHIFT    equ 0x36
-RING_EVENTS         equ 256                 ; so that a byte indexes it
+RING_EVENTS         equ 256                 ; so that an index of one byte wraps by itself
 
 variable scan_down, RELEASE_BIT             ; by scan code, as of the last interrupt
 variable scan_prefix, 1
@@ -29,8 +30,8 @@ table extended_twins
     db      0x1C, SCAN_CTRL, 0x35, 0x48, 0x4B, 0x4D, 0x50
 endtable
 
-; Queue the event that a byte from the keyboard completes. Only a change of state is one:
-; not an auto-repeat, nor the release of a key that went down before the kernel started.
+; Handle a byte from the keyboard, in the interrupt. An event is queued only when a key changes
+; state: not for an auto-repeat, nor for the release of a key that was down before the kernel began.
 ; in:   al = the byte
 leaf keyboard_decode
     changes_only rax, rcx, rdx
@@ -67,7 +68,7 @@ leaf keyboard_decode
 .describe:
     mov     al, MOD_CTRL
     mul     byte [scan_down + SCAN_CTRL]
-    or      al, [scan_down + SCAN_LEFT_SHIFT]
+    or      al, [scan_down + SCAN_LEFT_SHIFT] ; 1, which is MOD_SHIFT
     or      al, [scan_down + SCAN_RIGHT_SHIFT]
     mov     [rdx + KeyEvent.modifiers], al
     jnz     .untyped                        ; the layout is unknown: only plain keys type
@@ -98,7 +99,8 @@ proc platform_read_keys
     call    mouse_read
 endproc
 
-; A key that is pressed with Ctrl is a command, and is never held. Ctrl-C ends the game.
+; Pass a key to the game. One pressed with Ctrl is a command, and never counts as held. Ctrl-C ends
+; the game, unless the game has asked for it.
 ; in:   edi = KeyEvent
 leaf deliver_key
     mov     eax, edi

@@ -18,7 +18,7 @@ proc platform_start
     sti
 endproc
 
-; A PC passes no arguments, so a game has no cause to come here.
+; A PC passes no arguments, so no game should call this. It only exists to complete the interface.
 leaf platform_refuse
     tail_call platform_fail
 endproc after_jump
@@ -30,7 +30,8 @@ proc platform_exit
     tail_call platform_fail
 endproc after_jump
 
-; in:   rdi = string, for the screen and for COM1
+; Show a message on a red screen, send it to COM1, and halt.
+; in:   rdi = string
 proc platform_fail
     alias   message, rbx
     cli

@@ -19,7 +19,8 @@ OVERFLOWED          equ 0b11 << 6
 TURN_PER_COUNT      equ POINTER_DEGREE / 6
 RING_BYTES          equ 4096
 
-; These three rates in a row wake the wheel. Then it is set to the usual 100 reports a second.
+; Setting the rates 200, 100 and 80 in a row is the signal that turns a mouse's wheel on. Then the
+; rate is set to the usual 100 reports a second, and the mouse is asked what it is.
 table wheel_knock
     db      SET_RATE, 200, SET_RATE, 100, SET_RATE, 80, SET_RATE, 100, IDENTIFY
 endtable
@@ -62,6 +63,7 @@ proc mouse_start, rbx
 .done:
 endproc
 
+; Choose what the mouse does. The arrow is hidden until the mouse next moves.
 ; in:   edi = POINTER_*
 leaf pointer_set_mode
     cmp     edi, [pointer_mode]
@@ -73,7 +75,7 @@ leaf pointer_set_mode
 .done:
 endproc
 
-; From the interrupt: keep a byte for the next tick.
+; Store a byte for the next tick. It is called from the interrupt.
 ; in:   al = the byte
 leaf mouse_queue
     changes_only rcx
@@ -83,7 +85,7 @@ leaf mouse_queue
     inc     dword [bytes_queued]
 endproc
 
-; Act on every whole packet that has come.
+; Act on every complete packet in the ring buffer.
 proc mouse_read
 .packet:
     mov     esi, [bytes_taken]
@@ -113,7 +115,8 @@ proc mouse_read
 .done:
 endproc
 
-; in:   edi = its bytes, the first lowest
+; Turn a packet into a movement, presses and releases of buttons, and notches of the wheel.
+; in:   edi = its bytes, with the first in the low byte
 proc take_packet, rbx, rbp
     alias   packet, rbx
     alias   button, rbp
@@ -123,7 +126,7 @@ proc take_packet, rbx, rbp
     mov     eax, packet.d
     shr     eax, 8
     bt      packet.d, X_SIGN_BIT
-    sbb     edi, edi
+    sbb     edi, edi                        ; all ones if it is negative: the sign, extended
     mov     dil, al
     shr     eax, 8
     bt      packet.d, Y_SIGN_BIT
@@ -164,6 +167,7 @@ proc take_packet, rbx, rbp
 .done:
 endproc
 
+; Move the arrow or turn the view, as pointer_mode says.
 ; in:   edi = counts to the right, esi = counts away from the player
 leaf take_movement
     cmp     dword [pointer_mode], POINTER_LOOK

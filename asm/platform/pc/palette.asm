@@ -1,13 +1,13 @@
-; The game's palette, and what it comes to on a VGA. A game that keeps to the first 256 entries
-; gets them as they are. For one that sets more, 256 colours are fitted to all of them.
+; The game's palette, and its reduction to the VGA's 256 colours. A game that uses only the first
+; 256 entries gets them as they are. For one that sets more, 256 colours are fitted to all of them.
 %include "platform/pc/pc.inc"
 %include "colour.inc"
 
 WHITE               equ 0xFFFFFF
-VGA_BITS            equ 0xFCFCFC
+VGA_BITS            equ 0xFCFCFC            ; the VGA has six bits for each channel
 HASH_BITS           equ 14                  ; room for twice PALETTE_ENTRIES, so a search ends soon
 DARKEST_WEIGHT      equ 12                  ; the eye sees an error better in a dark colour
-GREY_WEIGHT         equ 60                  ; and best of all in a grey, which it gives a tint
+GREY_WEIGHT         equ 60                  ; and best of all in a grey, where it shows as a tint
 
 variable entry_colours, PALETTE_ENTRIES * 4     ; 0xRRGGBB
 variable entries_used, 4                        ; one past the highest that is set
@@ -26,6 +26,7 @@ variable distinct_count, 4
     %error the tables do not fit in the frames
 %endif
 
+; Set a palette entry. The screen takes it at the next frame.
 ; in:   edi = index, esi = 0xRRGGBB
 leaf palette_set
     mov     edi, edi
@@ -89,7 +90,7 @@ proc fit_entries, rbx
     jnz     .map
 endproc
 
-; Find a colour in `distinct`, or add it.
+; Find a colour in `distinct` through a hash table, or add it there with its weight.
 ; in:   edi = 0xRRGGBB
 ; out:  rax = its Wanted *
 leaf find_distinct
@@ -120,7 +121,7 @@ leaf find_distinct
     shr     edx, 8
     xor     edx, edi
     xor     esi, esi
-    test    dx, dx
+    test    dx, dx                          ; 0 if its three channels are equal
     jnz     .coloured
     mov     esi, GREY_WEIGHT
 .coloured:
@@ -138,9 +139,9 @@ leaf find_distinct
     mov     [rax + Wanted.weight], dx
 endproc
 
-; Set darkest_entry and lightest_entry.
+; Set darkest_entry and lightest_entry, which the mouse's arrow is drawn in.
 leaf find_extremes
-    alias   least, rsi                      ; each is a sum of channels above an index
+    alias   least, rsi                      ; each holds (red + green + blue) << 16 | index
     alias   most, rdi
     or      least.d, -1
     xor     most.d, most.d

@@ -26,12 +26,14 @@ proc ps2_start
     call    drain
 endproc
 
+; Write the controller's configuration byte.
 ; in:   dil = the controller's settings
 leaf write_settings
     mov     esi, WRITE_SETTINGS
     tail_call send_command
 endproc after_jump
 
+; Send the controller a command that takes one byte.
 ; in:   sil = a command of the controller, dil = the byte that it takes
 proc send_command
     changes_only rax, rcx
@@ -44,7 +46,7 @@ proc send_command
     call    await_controller
 endproc
 
-; Wait, but not for ever, until the controller can take a byte.
+; Wait until the controller can take a byte, or PATIENCE runs out.
 leaf await_controller
     changes_only rax, rcx
     mov     ecx, PATIENCE
@@ -73,7 +75,8 @@ proc ps2_tell_mouse
     tail_call ps2_hear_mouse
 endproc after_jump
 
-; out:  eax = the next byte from the mouse, or -1 if none came
+; Wait for a byte from the mouse, while interrupts are off. Bytes from the keyboard are dropped.
+; out:  eax = the byte, or -1 if none came
 leaf ps2_hear_mouse
     mov     ecx, PATIENCE
 .poll:
@@ -90,7 +93,7 @@ leaf ps2_hear_mouse
 .done:
 endproc
 
-; IRQ12, which comes through both interrupt controllers.
+; The handler of IRQ12. It comes through both interrupt controllers, so both are acknowledged.
 leaf mouse_interrupt
     push    rax
     mov     al, END_OF_INTERRUPT
@@ -99,8 +102,8 @@ leaf mouse_interrupt
     jmp     keyboard_interrupt
 endproc after_jump
 
-; IRQ1. The status tells which device a byte is from, whichever interrupt announced it.
-; The CPU aligns the stack and pushes five words; three more keep it aligned.
+; The handler of IRQ1, and the rest of IRQ12's. The status tells which device a byte is from. The
+; CPU aligns the stack and pushes five quadwords, so pushing three more aligns it for a call.
 leaf keyboard_interrupt
     push    rax
     push    rcx

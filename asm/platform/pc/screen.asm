@@ -1,8 +1,10 @@
-; The canvas and the text, put together off screen and shown in one sweep.
+; The PC's screen. The canvas, the text and the mouse's arrow are put together in `frame`, which
+; vga.asm or framebuffer.asm then copies to the display.
 %include "platform/pc/pc.inc"
 
 CURSOR_WIDTH        equ 7
 
+; One cell of text.
 struc Letter
     .ink:           resw 1                  ; palette indices
     .paper:         resw 1
@@ -29,6 +31,7 @@ variable uses_framebuffer, 1
 variable cursor_moved, 1                    ; since the screen was last drawn
 variable platform_cramped, 4                ; never set
 
+; On a PC, these variables of platform_picture.inc are constants.
 table colour_depth
     dd      COLOURS_TRUE
 endtable
@@ -67,20 +70,23 @@ proc screen_start
 .done:
 endproc
 
-; out:  eax = 0: the size never changes
+; The size never changes.
+; out:  eax = 0
 leaf platform_resize
     xor     eax, eax
 endproc
 
-; out:  eax = 1: the screen is never behind
+; The screen can always take a frame.
+; out:  eax = 1
 leaf platform_ready
     mov     eax, 1
 endproc
 
-; There is only the one look.
+; A PC has only the pixel look, so this does nothing.
 leaf platform_switch_look
 endproc
 
+; Put a character over the canvas, unless it is off the screen.
 ; in:   edi = column, esi = row, edx = code point (0 removes), ecx = STYLE
 proc text_glyph
     cmp     edi, COLUMNS
@@ -142,7 +148,7 @@ proc show_frame
     tail_call vga_show
 endproc after_jump
 
-; Give the screen the palette. If that is too large for the VGA, look for something better.
+; Give the display the palette. If it has more colours than the VGA, try for a true-colour mode.
 proc install_palette
     mov     byte [palette_changed], 0
     call    find_extremes
@@ -221,6 +227,7 @@ proc frame_compose, rbx, rbp, r12
     jb      .row
 endproc
 
+; Draw one cell of text from the font's sheet.
 ; in:   rdi = top left pixel in the frame, rsi = Letter *
 leaf letter_draw
     alias   ink, r8

@@ -5,7 +5,7 @@ LINE_STATUS         equ COM1 + 5
 CAN_SEND            equ 1 << 5
 PATIENCE            equ 10_000              ; polls, of about a microsecond each
 
-; Register and value: no interrupts, a divisor of 1, eight bits, FIFOs on.
+; Pairs of a register and its value: no interrupts, a divisor of 1, eight bits, FIFOs on.
 table serial_setup
     db      1, 0, 3, 0x80, 0, 1, 1, 0, 3, 0x03, 2, 0x07
 endtable
@@ -23,7 +23,8 @@ leaf serial_start
     jb      .write
 endproc
 
-; in:   rdi = string, which is sent with a line end after it
+; Send a string and a line end.
+; in:   rdi = string
 proc serial_line
 .character:
     movzx   esi, byte [rdi]
@@ -39,6 +40,7 @@ proc serial_line
     tail_call serial_send
 endproc after_jump
 
+; Wait until the port can take a byte, and send one.
 ; in:   esi = byte
 leaf serial_send
     changes_only rax, rcx, rdx

@@ -1,4 +1,5 @@
-; Storage on a PC: the one document on our own disk, whatever name a game asks for.
+; Storage on a PC, as platform_storage.inc describes it. There is one document, on a disk in our own
+; format, whatever name a game asks for.
 %include "platform/pc/pc.inc"
 %include "platform/disk.inc"
 
@@ -17,7 +18,7 @@ variable document_restored, 4               ; never read: any save outdates the 
 variable disk_found, 1
 variable disk_sought, 1
 variable changes_on_disk, 1                 ; rescued since this boot, and not saved since
-variable next_rescue, 4                     ; by key_clock
+variable next_rescue, 4                     ; the key_clock at which to rescue again
 
 ; Look for the disk, the first time that it is needed.
 ; out:  eax = 0, or STORAGE_NO_DISK; ZF set if it is 0
@@ -40,6 +41,7 @@ proc need_disk, rbx, rbp
 .done:
 endproc
 
+; Read the saved document.
 ; in:   rsi = buffer, edx = its size
 ; out:  eax = bytes read, or a failure
 proc storage_read
@@ -49,6 +51,7 @@ proc storage_read
 .done:
 endproc
 
+; Note the state of the document on the disk.
 ; out:  eax = 1 if unsaved changes were rescued earlier, else 0
 proc document_open
     call    need_disk
@@ -58,10 +61,11 @@ proc document_open
 .done:
 endproc
 
-; There is only the one name.
+; There is only one document, so this does nothing.
 leaf document_rename
 endproc
 
+; Save the document on the disk.
 ; in:   rdi = bytes, esi = their count
 ; out:  eax = 0, or a failure
 proc document_save
@@ -76,6 +80,7 @@ proc document_save
 .done:
 endproc
 
+; Read the rescued changes.
 ; in:   rsi = buffer, edx = its size
 ; out:  eax = bytes read, or a failure
 proc document_read_rescued
@@ -85,6 +90,7 @@ proc document_read_rescued
 .done:
 endproc
 
+; Write unsaved changes to the disk, and a message that says whether that worked.
 ; in:   rdi = room for the message, rsi = bytes, edx = their count
 ; out:  eax = 0, or a failure; rdi = at the message's zero byte
 proc document_rescue, rbx, rbp
@@ -129,7 +135,7 @@ proc rescue_if_due
 .done:
 endproc
 
-; Give up the changes that were rescued since this boot: they were undone, or are not wanted.
+; Discard the changes that were rescued since this boot: they were undone, or are not wanted.
 proc rescue_withdraw
     cmp     byte [changes_on_disk], 0
     je      .done

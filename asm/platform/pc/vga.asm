@@ -1,4 +1,5 @@
-; VGA mode 13h, set through the registers: 320x200, a byte a pixel.
+; VGA mode 13h: 320x200 pixels of one byte each. It is set through the VGA's registers, since the
+; BIOS cannot be called from long mode.
 %include "platform/pc/pc.inc"
 
 VGA_MEMORY          equ 0xA0000
@@ -16,7 +17,8 @@ COLOUR_400_LINES    equ 0x63
 CRTC_UNLOCK         equ 0x0E11              ; register 0x11 protects the first eight
 DISPLAY_ON          equ 0x20
 
-variable narrow_frame, SCREEN_PIXELS        ; video memory is slow but for long writes
+; Built here, then copied: video memory is slow for single bytes.
+variable narrow_frame, SCREEN_PIXELS
 
 table sequencer_values
     db      0x03, 0x01, 0x0F, 0x00, 0x0E    ; running, 8-dot clock, all planes, chained by four
@@ -39,7 +41,7 @@ table attribute_values
     db      0x41, 0x00, 0x0F, 0x00, 0x00                    ; 8-bit pixels, no panning
 endtable
 
-; Enter the mode, from any other.
+; Enter mode 13h, from any other.
 proc vga_start
     mov     edx, MISCELLANEOUS
     mov     al, COLOUR_400_LINES
@@ -77,7 +79,7 @@ proc vga_start
     out     dx, al
 endproc
 
-; Fill the numbered registers behind a pair of ports.
+; Write a group of registers that are reached through an index port and the data port after it.
 ; in:   dx = index port, rsi = values, ecx = their count
 ; out:  ecx = 0
 leaf vga_write_bank
@@ -103,6 +105,7 @@ proc vga_take_palette, rbx
     jns     .colour
 endproc
 
+; Set one of the VGA's 256 colours.
 ; in:   dil = index, esi = 0xRRGGBB, of which the VGA takes six bits a channel
 leaf vga_set_colour
     mov     edx, DAC_INDEX
@@ -128,7 +131,7 @@ proc vga_show
     rep movsq
 endproc
 
-; Fill narrow_frame with the VGA's colour for each pixel of `frame`.
+; Fill narrow_frame with the VGA's one-byte colour for each two-byte pixel of `frame`.
 leaf frame_narrow
     cmp     dword [entries_used], SCREEN_COLOURS
     jbe     .narrow
@@ -149,7 +152,7 @@ leaf frame_narrow
 .narrow:                                    ; each index is its own colour
     mov     ecx, SCREEN_PIXELS / 4 - 1
 .four:
-    imul    rax, [frame + rcx * 8], 0x101  ; each byte is now also beside its neighbour
+    imul    rax, [frame + rcx * 8], 0x101  ; copy each low byte up, next to the following pixel's
     shr     rax, 8
     mov     [narrow_frame + rcx * 4], ax
     shr     rax, 32

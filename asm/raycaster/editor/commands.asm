@@ -1,4 +1,4 @@
-; What each key does in the editor.
+; What each key does in the editor. Tables lead from the mode and the key to a small routine.
 %include "raycaster/editor/editor.inc"
 
 string nothing_to_undo, AS_WARNING, " Nothing to undo."
@@ -7,8 +7,8 @@ string map_at_edge, AS_WARNING, " The map is at the edge already."
 
 variable editor_mode, 4                     ; MODE_*
 variable editor_notice, 4                   ; a string to show until the next key, or 0
-variable quit_once_saved, 4                 ; 1 while a name is asked for on the way out
-variable outcome, 4                         ; EDITOR_*
+variable quit_once_saved, 4                 ; 1 while "save as" is part of quitting
+variable outcome, 4                         ; what editor_tick will return: EDITOR_*
 
 struc Command
     .key:           resb 1
@@ -20,8 +20,9 @@ endstruc
     dd      %2
 %endmacro
 
-; A list for each kind of mode. Its last routine, under 0, takes all other keys.
-; Each routine has edi = the key, in lower case, and esi = its KeyEvent.
+; The keys of each kind of mode. A list ends with key 0, whose routine takes all other keys; .name
+; runs on into .title. Each routine is called with edi = the key, in lower case, and esi = its
+; KeyEvent.
 table commands
 .map:
     command KEY_SPACE, use_brush
@@ -65,6 +66,7 @@ table commands
     command 0, ignore
 endtable
 
+; For each MODE_*, the offset of its list in `commands`.
 table mode_commands, MODE_COUNT
     times 3 db commands.map - commands
     times 2 db commands.title - commands
@@ -100,6 +102,7 @@ proc editor_tick, rbx
 .done:
 endproc
 
+; Look a key up in the current mode's list of commands, and run its routine.
 ; in:   edi = KeyEvent
 proc editor_key, rbx
     mov     ebx, edi
@@ -123,7 +126,7 @@ proc editor_key, rbx
     tail_call ask_to_quit
 
 .plain:
-    shr     edi, KeyEvent.character * 8     ; what it types, or else the key itself
+    shr     edi, KeyEvent.character * 8     ; the character that it types, or else the key itself
     jnz     .fold
     movzx   edi, al
 .fold:
@@ -147,22 +150,24 @@ proc editor_key, rbx
 .done:
 endproc
 
+; Do nothing, for the keys that a question does not accept.
 leaf ignore
 endproc
 
-; End the pen's stroke, the room or the question, and keep what was done as one step.
+; End the pen's stroke, the room or the question, and keep its changes as one step of undo.
 leaf finish
     mov     byte [editor_mode], MODE_PLAIN
     tail_call history_commit
 endproc after_jump
 
-; End it, and drop what was done.
+; End the room or the typing, and undo its changes.
 leaf cancel
     and     dword [quit_once_saved], 0
     mov     byte [editor_mode], MODE_PLAIN
     tail_call history_revert
 endproc after_jump
 
+; Esc: cancel the room that is being drawn, or else lift the pen.
 leaf put_tool_away
     cmp     byte [editor_mode], MODE_ROOM
     je      .drop
@@ -171,7 +176,7 @@ leaf put_tool_away
     tail_call cancel
 endproc after_jump
 
-; Let the pen or the room follow the cursor and the brush.
+; After the cursor or the brush has changed: paint with the pen, or draw the room again.
 proc follow_tool
     cmp     byte [editor_mode], MODE_PEN
     jb      .done
@@ -183,18 +188,20 @@ proc follow_tool
 .done:
 endproc
 
+; Enter: put the pen down, or lift it.
 leaf toggle_pen
     mov     edi, MODE_PEN
     tail_call toggle_tool
 endproc after_jump
 
+; R: begin a room, or finish it.
 leaf toggle_room
     mov     edi, MODE_ROOM
     tail_call toggle_tool
 endproc after_jump
 
-; Finish with the tool in hand or, if there is none, take one up.
-; in:   edi = its mode
+; Finish with the tool that is in use or, if there is none, start one.
+; in:   edi = the mode of the tool to start
 leaf toggle_tool
     xchg    edi, [editor_mode]
     cmp     edi, MODE_PLAIN
@@ -206,18 +213,20 @@ leaf toggle_tool
     tail_call follow_tool
 endproc after_jump
 
+; Space: paint the cell under the cursor.
 proc use_brush
     call    paint_at_cursor
     tail_call finish
 endproc after_jump
 
+; F: flood-fill from the cursor.
 proc fill
     call    finish
     call    paint_fill
     tail_call finish
 endproc after_jump
 
-; Tab takes the next brush, and with Shift the one before.
+; Tab: take the next brush, or with Shift the one before.
 leaf cycle_brush
     mov     eax, [editor_brush]
     inc     eax
@@ -232,12 +241,14 @@ leaf cycle_brush
     tail_call follow_tool
 endproc after_jump
 
+; X or Backspace: take the blank as the brush, and paint with it.
 leaf erase
     mov     edi, ' '
     tail_call move_or_place
 endproc after_jump
 
-; An arrow moves; a tile's character becomes the brush, and is painted.
+; Any other key. An arrow moves the cursor, or with Shift the map. A tile's character makes that
+; tile the brush, and paints it.
 proc move_or_place
     lea     eax, [rdi - KEY_UP]
     cmp     eax, DIRECTIONS
@@ -250,7 +261,7 @@ proc move_or_place
     tail_call move_map
 
 .character:
-    cmp     edi, 'd'                        ; as in a file
+    cmp     edi, 'd'                        ; D is a door, as it is in a file
     jne     .tile
     mov     dil, '+'
 .tile:
@@ -266,6 +277,7 @@ proc move_or_place
 .done:
 endproc
 
+; Move the cursor one cell, unless it is at the map's edge.
 ; in:   edi = direction
 proc move_cursor
     mov     esi, edi
@@ -294,19 +306,22 @@ proc move_map, rbx
     mov     dword [editor_notice], map_at_edge
 endproc
 
+; U: undo a step.
 leaf undo
     or      edi, -1
     mov     esi, nothing_to_undo
     tail_call travel
 endproc after_jump
 
+; Y: redo a step.
 leaf redo
     mov     edi, 1
     mov     esi, nothing_to_redo
     tail_call travel
 endproc after_jump
 
-; in:   edi = -1 or 1 steps through the history, esi = notice if there is no such step
+; Move through the history, or show a notice if it ends there.
+; in:   edi = -1 to undo, 1 to redo; esi = the notice
 proc travel, rbx, rbp
     mov     ebx, edi
     mov     ebp, esi
@@ -324,7 +339,7 @@ proc travel, rbx, rbp
 .done:
 endproc
 
-; Say what is most wrong with the level.
+; Find the level's worst error: first what keeps it from being played, then from being won.
 ; out:  rax = message, or 0; edx = the cell at fault, or NO_CELL; ecx = 1 if it can be played
 proc editor_fault
     call    level_check
@@ -336,6 +351,7 @@ proc editor_fault
 .done:
 endproc
 
+; G: put the cursor on the cell with the error.
 proc go_to_fault
     call    finish
     call    editor_fault
@@ -345,7 +361,7 @@ proc go_to_fault
 .done:
 endproc
 
-; Try the level, or show why not.
+; P: play the level or, if it cannot be played, go to its error.
 proc play
     call    finish
     call    level_check
@@ -356,16 +372,20 @@ proc play
     mov     byte [outcome], EDITOR_PLAY
 endproc
 
+; S: save the level.
+; out:  eax = 1 if it is saved, else 0
 proc save
     call    end_typing
     tail_call editor_save
 endproc after_jump
 
+; Answer "restore" to the offer of a recovery file.
 proc restore
     call    finish
     tail_call editor_restore
 endproc after_jump
 
+; Q: quit, but ask first if there are unsaved changes.
 proc ask_to_quit
     call    end_typing
     call    editor_has_changes
@@ -375,6 +395,7 @@ proc ask_to_quit
     mov     byte [editor_mode], MODE_ASK_QUIT
 endproc
 
+; Answer "save" to that question. A level with no name needs "save as" first.
 proc save_and_quit
     call    save
     cmp     byte [editor_mode], MODE_NAME
@@ -385,16 +406,19 @@ proc save_and_quit
 .done:
 endproc
 
+; Enter, after a file's name has been typed.
 proc save_as
     call    save_if_name_is_free
     tail_call quit_if_that_was_asked
 endproc after_jump
 
+; Answer "replace" when a file has that name already.
 proc replace_file
     call    save_under_typed_name
     tail_call quit_if_that_was_asked
 endproc after_jump
 
+; After "save as": quit, if it was part of quitting and has succeeded.
 ; in:   eax = 1 if the level has just been saved under a new name, else 0
 leaf quit_if_that_was_asked
     and     eax, [quit_once_saved]
@@ -403,10 +427,11 @@ leaf quit_if_that_was_asked
 .stay:
     cmp     byte [editor_mode], MODE_PLAIN
     jne     .done
-    mov     [quit_once_saved], eax          ; saving failed
+    mov     [quit_once_saved], eax          ; saving failed, so stay in the editor
 .done:
 endproc
 
+; Have editor_tick return EDITOR_QUIT.
 leaf quit
     mov     byte [outcome], EDITOR_QUIT
 endproc

@@ -1,4 +1,7 @@
 ; What the editor's files share.
+;
+; The "brush" is the tile that painting puts down. "Pen" has two uses: in MODE_PEN the cursor paints
+; as it moves, and the pen_* routines of theme.asm write text at a position on the screen.
 %ifndef EDITOR_INC
 %define EDITOR_INC
 %include "raycaster/input.inc"
@@ -44,7 +47,7 @@ AS_GOOD             equ 6
 AS_WARNING          equ 7
 AS_BAD              equ 8
 AS_CURSOR           equ 9
-AS_TILE             equ 10                  ; plus a tile
+AS_TILE             equ 10                  ; plus a tile: that tile's own colours
 STYLE_COUNT         equ AS_TILE + TILE_COUNT
 
 ; A key and what it does, in such a string.
@@ -52,14 +55,14 @@ STYLE_COUNT         equ AS_TILE + TILE_COUNT
 
 FOOTER_ROWS         equ 3
 PANEL_COLUMNS       equ 31                  ; with the scroll bar
-LEAST_PANEL_SCREEN  equ 60                  ; columns
+LEAST_PANEL_SCREEN  equ 60                  ; a screen with fewer columns has no panel
 SCROLL_MARGIN       equ 2                   ; cells kept in sight beyond the cursor
 
-; Which part of the map shows, along one axis.
+; Which part of the map is on the screen, along one axis.
 struc Axis
-    .first:         resd 1                  ; cell
-    .count:         resd 1                  ; cells
-    .origin:        resd 1                  ; on the screen
+    .first:         resd 1                  ; the first cell shown
+    .count:         resd 1                  ; how many are shown
+    .origin:        resd 1                  ; the screen's column or row of the first
 endstruc
 
 ; Pictures besides the tiles', for a screen with no colour.
@@ -67,7 +70,7 @@ PICTURE_CURSOR      equ TILE_COUNT
 PICTURE_FAULT       equ TILE_COUNT + 1
 PICTURE_COUNT       equ TILE_COUNT + 2
 
-; As signed numbers, only the bytes of a character after its first are less than this.
+; Compared as signed numbers, only UTF-8's continuation bytes (0x80 to 0xBF) are less than this.
 UTF8_LEAD           equ 0xC0 - 256
 
 %endif

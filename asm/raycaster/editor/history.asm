@@ -1,13 +1,15 @@
-; Undo and redo: a ring of whole copies of the level, one after each change.
+; Undo and redo. The history is a ring buffer with a whole copy of the level after each change. To
+; "commit" is to add the level to it as a new step.
 %include "raycaster/editor/editor.inc"
 
 HISTORY_STEPS       equ 1024
 
 variable history, HISTORY_STEPS * Level_size
-variable history_now, 4                     ; steps are counted from 0, past the ring's end
+variable history_now, 4                     ; these three count steps, and do not wrap with the ring
 variable history_oldest, 4
 variable history_newest, 4
 
+; Find the current step's copy of the level.
 ; out:  rax = Level * as it was at the last commit
 leaf history_current
     changes_only rax
@@ -17,6 +19,7 @@ leaf history_current
     add     eax, history
 endproc
 
+; Compare `level` with another.
 ; in:   rdi = Level *
 ; out:  ZF set if `level` is the same
 leaf level_matches
@@ -25,7 +28,7 @@ leaf level_matches
     repe cmpsq
 endproc
 
-; Make the level as it stands a step, if it has changed since the last.
+; Add `level` as a new step, if it differs from the current one. Steps that were undone are lost.
 proc history_commit
     call    history_current
     mov     edi, eax
@@ -43,14 +46,14 @@ proc history_commit
 .done:
 endproc
 
-; Make the level as it stands the current step.
+; Copy `level` into the current step.
 proc history_keep
     call    history_current
     mov     edi, eax
     tail_call level_copy_to
 endproc after_jump
 
-; Drop what has changed since the last commit.
+; Copy the current step into `level`, which drops all that has changed since the last commit.
 proc history_revert
     call    history_current
     mov     esi, eax

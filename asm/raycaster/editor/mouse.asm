@@ -4,9 +4,10 @@
 
 WHEEL_ROWS          equ 3
 
-variable mouse_is_down, 4                   ; 1 during a stroke
-variable brush_before, 4                    ; the stroke, which may be the eraser's
+variable mouse_is_down, 4                   ; 1 during a stroke: a drag with a button down
+variable brush_before, 4                    ; the brush to go back to, since a stroke may erase
 
+; Act on a press, a release or a movement of the mouse, or on a notch of its wheel.
 ; in:   edi = KeyEvent of the mouse, esi = its Place
 proc editor_mouse, rbx, rbp
     alias   event, rbx
@@ -64,7 +65,7 @@ proc editor_mouse, rbx, rbp
     call    end_stroke
     mov     byte [editor_stale], 1
     mov     byte [scroll_margin], WHEEL_ROWS
-    mov     eax, [view_down + Axis.first]   ; to the edge of the view, which then scrolls
+    mov     eax, [view_down + Axis.first]   ; move the cursor to the view's edge, so it scrolls
     cmp     event.b, KEY_WHEEL_UP
     je      .row
     add     eax, [view_down + Axis.count]
@@ -79,13 +80,14 @@ proc editor_mouse, rbx, rbp
 .done:
 endproc
 
-; The map must not scroll away from under the pointer.
+; Ask for a redraw, and stop the map from scrolling away from under the pointer.
 leaf note_mouse_use
     changes_only
     mov     byte [editor_stale], 1
     mov     byte [scroll_margin], 0
 endproc
 
+; Find the cell of the map at a place on the screen.
 ; in:   edi = Place
 ; out:  eax = the cell of the map that is shown there, or NO_CELL
 leaf cell_under
@@ -107,7 +109,7 @@ leaf cell_under
     or      eax, NO_CELL
 endproc
 
-; Put the pen down at the cursor.
+; Begin a stroke: put the pen down at the cursor.
 ; in:   edi = 1 to erase, 0 to paint with the brush
 proc begin_stroke, rbx
     mov     ebx, edi
@@ -124,9 +126,9 @@ proc begin_stroke, rbx
     tail_call paint_at_cursor
 endproc after_jump
 
-; Keep the stroke, if one is under way, as one step.
+; End the stroke, if one is under way, and keep it as one step of undo.
 leaf end_stroke
-    shr     dword [mouse_is_down], 1
+    shr     dword [mouse_is_down], 1        ; clear it, and get its old value in CF
     jnc     .done
     mov     byte [editor_stale], 1
     mov     eax, [brush_before]
@@ -135,7 +137,7 @@ leaf end_stroke
 .done:
 endproc
 
-; Take the cursor to a cell a step at a time, so that a quick stroke has no gaps.
+; Move the cursor to a cell one step at a time, so that a quick stroke has no gaps.
 ; in:   edi = cell
 proc drag_cursor, rbx
     alias   target, rbx

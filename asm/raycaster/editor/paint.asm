@@ -1,4 +1,4 @@
-; The ways to change the map.
+; The editor's changes to the map: painting a cell, filling, drawing a room, and moving the map.
 %include "raycaster/editor/editor.inc"
 
 variable editor_cursor, 4                   ; a cell
@@ -11,7 +11,7 @@ leaf paint_at_cursor
     tail_call paint
 endproc after_jump
 
-; Put the brush's tile in a cell. A start takes the place of any other.
+; Put the brush's tile in a cell. If it is a start, any other start is removed.
 ; in:   edi = cell
 leaf paint
     changes_only rax, rcx, rdx
@@ -33,7 +33,7 @@ leaf paint
     mov     [level + Level.tiles + rcx], al
 endproc
 
-; Paint every cell that is like the one under the cursor and joined to it.
+; Flood-fill: paint every cell that has the same tile as the cursor's and is joined to it.
 proc paint_fill
     mov     edx, [editor_cursor]
     movzx   eax, byte [level + Level.tiles + rdx]
@@ -51,12 +51,12 @@ proc paint_fill
     jns     .cell
 endproc
 
-; Paint the rectangle from the anchor to the cursor. A wall makes only its outline,
-; and lays floor on the blanks within.
+; Paint the rectangle from the anchor to the cursor. With a wall as the brush, only its outline is
+; painted, and the blanks inside become floor.
 proc paint_room
     alias   left, r8
     alias   right, r9
-    alias   top, r10                        ; rows by their first cell
+    alias   top, r10                        ; each row is held as the index of its first cell
     alias   bottom, r11
     alias   row, rsi
     mov     left.d, [editor_anchor]
@@ -128,7 +128,7 @@ proc shift_map
     dec     edi
     jns     .check
 
-    add     esi, DIRECTIONS / 2
+    add     esi, DIRECTIONS / 2             ; each cell copies its neighbour on the opposite side
     mov     edi, MAP_CELLS - 1
 .cell:
     call    neighbour

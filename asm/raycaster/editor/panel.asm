@@ -1,4 +1,4 @@
-; The panel beside the map: the brushes in two columns, and what the level holds.
+; The panel beside the map: the list of brushes in two columns, and counts of what the level holds.
 %include "raycaster/editor/editor.inc"
 
 ENTRY_COLUMNS       equ (PANEL_COLUMNS - 1) / 2
@@ -8,7 +8,7 @@ BRUSH_ROWS          equ (BRUSHES + 1) / 2
 string brush_mark, AS_KEY, "►"
 string cursor_label, AS_DIM, " cell    ", AS_TEXT
 
-; Each is a set of tiles to count, and what goes before and after the number.
+; Each entry is a set of tiles to count, the string before the number, and the string after it.
 table tallies
     dd      KEY_TILES
     db      AS_DIM, " keys    ", AS_TEXT, 0, 0
@@ -20,12 +20,13 @@ table tallies
     db      AS_DIM, " lights  ", AS_TEXT, 0, AS_DIM, "/60", 0
 endtable
 
-; Beside the tallies, the keys for which the footer has no room.
+; The help for keys that the footer has no room for. It is shown beside the counts.
 table more_keys
     db      KEY("G", "go to fault"), 0, KEY("Shift+arrows", ""), 0, " move the map", 0
     db      KEY("Right click", ""), 0, " erases", 0
 endtable
 
+; Find where the panel begins.
 ; out:  eax = the panel's first column
 leaf panel_left
     changes_only rax
@@ -34,7 +35,7 @@ leaf panel_left
     add     eax, [view_across + Axis.origin]
 endproc
 
-; Put the pen in the panel or, if that row has no room, off the screen.
+; Move the pen to a place in the panel. If the footer covers that row, move it off the screen.
 ; in:   edi = column of the panel, esi = its row
 proc pen_to_panel
     call    panel_left
@@ -46,8 +47,10 @@ proc pen_to_panel
     tail_call pen_move
 endproc after_jump
 
-; in:   edi = an entry of the list of brushes
-; out:  eax = its tile. That of the start faces as the brush does.
+; Find the tile of an entry in the list of brushes. The four starts share an entry, which stands for
+; the brush's own direction if the brush is a start.
+; in:   edi = the entry's number
+; out:  eax = its tile
 leaf entry_tile
     changes_only rax
     mov     eax, TILE_BLANK
@@ -64,8 +67,9 @@ leaf entry_tile
 .done:
 endproc
 
+; Find the brush that is listed at a place on the screen.
 ; in:   edi = Place
-; out:  eax = the tile of the brush that is listed there, or -1
+; out:  eax = its tile, or -1 if there is none
 proc brush_under
     movzx   esi, di
     shr     edi, 16
@@ -89,6 +93,7 @@ proc brush_under
     or      eax, -1
 endproc
 
+; Draw the brushes, the cursor's cell, the counts and the extra keys, if the screen is wide enough.
 proc draw_panel, rbx, rbp
     alias   text, rbx
     alias   row, rbp
@@ -144,7 +149,8 @@ proc draw_panel, rbx, rbp
 .done:
 endproc
 
-; Each entry is a mark if it is the brush, its picture, its character and its name.
+; Draw the list of brushes. Each entry has a mark if it is chosen, its picture, its character and
+; its name.
 proc draw_brushes, rbx, rbp, r12
     alias   entry, rbx
     alias   name, rbp

@@ -5,10 +5,10 @@ HEADER_ROWS         equ 1
 UNSAVED_COLUMNS     equ 9
 TYPED_BYTES_SHOWN   equ 50
 
-variable editor_stale, 4
+variable editor_stale, 4                    ; 1 if the screen must be drawn again
 variable view_across, Axis_size
 variable view_down, Axis_size
-variable fault_cell, 4
+variable fault_cell, 4                      ; the cell with the level's worst error, or NO_CELL
 variable scroll_margin, 4                   ; SCROLL_MARGIN, or 0 while the mouse is in use
 
 string editor_name, " BAREMETAL editor │ ", AS_BAR_BOLD
@@ -40,8 +40,8 @@ table mode_prompts
     db      " Unsaved work was left in a recovery file.  R: restore it   Esc: not now", 0
 endtable
 
-; Bring the screen up to date.
-; in:   edi = 1 if it holds something else, or has changed size
+; Draw the editor's screen, if anything has changed.
+; in:   edi = 1 if the screen was showing something else or has changed size, else 0
 proc editor_draw, rbx
     or      [editor_stale], edi
     jz      .done
@@ -93,7 +93,8 @@ proc lay_out
     inc     dword [rdi + Axis.origin]
 endproc
 
-; in:   rdi = Axis *, esi = room in cells, edx = the cursor's place on it
+; Choose the cells to show along one axis: centred if the map fits, else scrolled to the cursor.
+; in:   rdi = Axis *, esi = the cells that there is room for, edx = the cursor's column or row
 leaf fit_axis
     keeps   rdi
     mov     ecx, MAP_SIDE
@@ -105,7 +106,7 @@ leaf fit_axis
     mov     [rdi + Axis.origin], esi
 
     mov     eax, [rdi + Axis.first]
-    lea     esi, [rdx + 1]                  ; each bound overrules those before it
+    lea     esi, [rdx + 1]                  ; five bounds on .first follow; a later one wins
     add     esi, [scroll_margin]
     sub     esi, ecx
     cmp     eax, esi
@@ -128,7 +129,7 @@ leaf fit_axis
     mov     [rdi + Axis.first], eax
 endproc
 
-; The title, the file's name without its folder, and whether there are changes.
+; Draw the title, the file's name without its folder, and a badge if there are unsaved changes.
 proc draw_header
     xor     edi, edi
     mov     esi, AS_BAR
@@ -165,7 +166,8 @@ proc draw_header
 .done:
 endproc
 
-; A notice, or else the mode's prompt, or else the level's worst fault. Sets fault_cell.
+; Draw the status line: a notice, or else the mode's prompt, or else the level's worst error. It
+; also sets fault_cell.
 proc draw_status, rbx, rbp
     alias   text, rbx
     alias   fault, rbp
@@ -224,7 +226,7 @@ proc draw_status, rbx, rbp
 .done:
 endproc
 
-; The end of the text that is being typed, a caret, and the way to the other field.
+; Draw the end of the text that is being typed, a caret, and a hint about Tab.
 proc draw_typed_text
     call    typed_text
     sub     eax, TYPED_BYTES_SHOWN
@@ -248,6 +250,7 @@ proc draw_typed_text
 .done:
 endproc
 
+; Draw the two lines of keys under the status line.
 proc draw_key_help, rbx
     mov     ebx, key_help
 .line:
@@ -260,6 +263,7 @@ proc draw_key_help, rbx
     jb      .line
 endproc
 
+; Draw the visible part of the map, with the scroll bar on its right.
 proc draw_map, rbx, rbp, r12
     alias   row, rbx                        ; of the view
     alias   cell, rbp
@@ -288,7 +292,7 @@ proc draw_map, rbx, rbp, r12
     jb      .row
 endproc
 
-; Draw a tile, or the cursor or the mark of a fault on it.
+; Draw a cell's tile, highlighted if the cursor or the error is there.
 ; in:   edi = cell
 leaf draw_cell
     mov     eax, edi
@@ -310,6 +314,7 @@ leaf draw_cell
     tail_call pen_tile
 endproc after_jump
 
+; Draw one row of the scroll bar at the pen, unless the whole map is on the screen.
 ; in:   edi = row of the view
 leaf draw_scroll_bar
     mov     byte [pen_style], AS_DIM

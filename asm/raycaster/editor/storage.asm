@@ -3,11 +3,12 @@
 
 %define CELL(column, row) ((row) * MAP_SIDE + (column))
 
+; The menu offers the editor if this is 1. On a PC, pc/no_editor.asm makes it 0.
 table editor_exists
     db      1
 endtable
 
-string copy_name, "copy.level"              ; until the player gives one
+string copy_name, "copy.level"              ; level_path points here until the player gives a name
 string level_suffix, ".level"
 string saved_notice, AS_GOOD, " Saved."
 string not_saved, AS_BAD, " Not saved"
@@ -15,12 +16,13 @@ string changed_on_disk, AS_BAD, " Not saved: another program has changed the fil
 string restored_notice, AS_GOOD, " Restored. Saving will remove the recovery file."
 string not_restored, AS_BAD, " Not restored"
 
-variable saved_level, Level_size            ; as the file has it
-variable opened_comments, MAX_COMMENT_BYTES + 8     ; for when restoring fails or is undone
-variable chosen_name, TITLE_ROOM + 8        ; by "save as"
+variable saved_level, Level_size            ; the level as the file has it
+; level_comments before a recovery file was restored.
+variable opened_comments, MAX_COMMENT_BYTES + 8
+variable chosen_name, TITLE_ROOM + 8        ; the name that "save as" gave
 
-; Load the file that level_path names, or begin a new level if it is absent or empty.
-; With no name, take the level in hand as it is.
+; Load the file that level_path names, or begin a new level if that is absent or empty. If
+; level_path is 0, edit `level` as it is.
 proc editor_open
     cmp     qword [level_path], 0
     jne     .load
@@ -51,7 +53,7 @@ proc editor_open
     mov     byte [platform_keep_interrupt], 1
     mov     rdi, [level_path]
     call    document_open
-    imul    eax, MODE_ASK_RESTORE
+    imul    eax, MODE_ASK_RESTORE           ; or MODE_PLAIN, which is 0, with no recovery file
     mov     [editor_mode], eax
 endproc
 
@@ -65,7 +67,7 @@ proc cursor_to_start
     mov     [editor_cursor], eax
 endproc
 
-; One room with the start in it.
+; Make the level that a new file begins with: one room, with the start in it.
 proc begin_new_level
     call    level_clear
     mov     dword [editor_anchor], CELL(9, 4)
@@ -77,7 +79,7 @@ proc begin_new_level
     tail_call paint_at_cursor
 endproc after_jump
 
-; Take the newest recovery file as a change, which can be undone.
+; Load the newest recovery file, as a step that can be undone.
 proc editor_restore
     mov     esi, level_comments
     mov     edi, opened_comments
@@ -101,9 +103,10 @@ proc editor_restore
     tail_call forget_restoring
 endproc after_jump
 
-; The level is as it was opened again, so the recovery file must stay.
+; After restoring has failed or been undone: bring back the file's own comments, and keep the next
+; save from removing the recovery file.
 leaf forget_restoring
-    shr     dword [document_restored], 1
+    shr     dword [document_restored], 1    ; clear it, and get its old value in CF
     jnc     .done
     mov     esi, opened_comments
     mov     edi, level_comments
@@ -112,7 +115,8 @@ leaf forget_restoring
 .done:
 endproc
 
-; out:  ZF clear if the level is not as the file has it
+; Check for unsaved changes.
+; out:  ZF clear if there are any
 leaf editor_has_changes
     mov     edi, saved_level
     tail_call level_matches
@@ -130,7 +134,7 @@ proc editor_save
     tail_call write_document
 endproc after_jump
 
-; Replace the document with the level, and say how that went.
+; Write the level to its file, and set a notice that says how that went.
 ; out:  eax = 1 if it is saved, else 0
 proc write_document
     call    format_level_text
@@ -155,7 +159,8 @@ proc write_document
     xor     eax, eax
 endproc
 
-; out:  eax = the length of the level's text, which is then in level_text
+; Put the level's text in level_text.
+; out:  eax = its length
 proc format_level_text
     mov     edi, level_text
     call    level_format
@@ -201,7 +206,8 @@ proc save_if_name_is_free
 .done:
 endproc
 
-; If that fails, the level keeps the name that it had.
+; Save under the name that was typed, replacing any file of that name. If that fails, the level
+; keeps the name that it had.
 ; out:  eax = 1 if it is saved, else 0
 proc save_under_typed_name, rbx
     alias   saved, rbx
@@ -226,8 +232,8 @@ proc save_under_typed_name, rbx
     mov     eax, saved.d
 endproc
 
-; Make a notice, in `message`, of what failed and why.
-; in:   rdi = string, esi = message, or a failure of the storage
+; Show a notice of what failed and why. Its text is put together in `message`.
+; in:   rdi = string that says what failed; esi = the reason: a string, or a failure of storage
 proc explain, rbx
     mov     ebx, esi
     mov     rsi, rdi
@@ -238,7 +244,8 @@ proc explain, rbx
     tail_call reason_append
 endproc after_jump
 
-; Keep unsaved changes beside the file. Where even that fails, they go to the user in the message.
+; The editor's platform_rescue: write unsaved changes to a recovery file. If that fails, the level's
+; text goes into the message, so that the user can still copy it.
 ; out:  rax = string for the user, or 0 if there was nothing to lose
 proc editor_rescue
     call    editor_has_changes

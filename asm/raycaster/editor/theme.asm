@@ -1,4 +1,5 @@
-; The editor's colours and pictures, and the pen that writes with them.
+; The editor's colours and the tiles' pictures, and the "pen": a position and a style with which the
+; pen_* routines write text.
 %include "raycaster/editor/editor.inc"
 
 ; Ink and paper of each AS_* style, from AS_TEXT on. Style n has palette entries 2n and
@@ -51,7 +52,8 @@ table style_colours, (STYLE_COUNT - AS_TEXT) * 8
     colours 0x303030, 0x000000              ; blank
 endtable
 
-; Two glyphs make a cell square. No two tiles have the same, so colour is not needed.
+; Each tile is two glyphs wide, which makes it square. No two tiles have the same pair, so they can
+; be told apart without colour.
 table tile_glyphs, PICTURE_COUNT * 4
     dw      __?utf16?__("· ▓▓╧╤╬╬══[][G[R[BEX#?()▐▌o╖r╖b╖òó^^ôô▼▼H+ii╒═**!!@→@↓←@@↑  ►◄??")
 endtable
@@ -60,6 +62,7 @@ variable pen_column, 4
 variable pen_row, 4
 variable pen_style, 4                       ; AS_*
 
+; Give the platform the colours of every style.
 proc theme_set_palette, rbx
     mov     ebx, AS_TEXT * 2
 .entry:
@@ -73,13 +76,15 @@ proc theme_set_palette, rbx
     jb      .entry
 endproc
 
+; Put the pen at a place on the screen.
 ; in:   edi = column, esi = row
 leaf pen_move
     mov     [pen_column], edi
     mov     [pen_row], esi
 endproc
 
-; out:  edi, esi and ecx as the platform's text routines take them
+; Load the pen's place and style, for a call to text_glyph or text_put.
+; out:  edi = column, esi = row, ecx = STYLE
 leaf pen_arguments
     changes_only rcx, rsi, rdi
     mov     edi, [pen_column]
@@ -88,6 +93,7 @@ leaf pen_arguments
     add     ecx, STYLE(0, 1)
 endproc
 
+; Write a character, and move the pen past it.
 ; in:   edi = code point of a character that takes one cell
 proc pen_glyph
     mov     edx, edi
@@ -96,7 +102,8 @@ proc pen_glyph
     tail_call text_glyph
 endproc after_jump
 
-; in:   rdi = string, in which AS_* changes the style
+; Write a string, and move the pen past it.
+; in:   rdi = string, in which a byte AS_* changes the style
 ; out:  rax = past its zero byte
 proc pen_write, rbx, 8
     mov     rbx, rdi
@@ -118,13 +125,14 @@ proc pen_write, rbx, 8
     mov     byte [rdi], 0
     mov     rdx, rsp
     call    pen_arguments
-    call    text_put                        ; which knows how many cells it takes
+    call    text_put                        ; unlike text_glyph, it handles wide characters
     mov     [pen_column], eax
     jmp     .character
 .done:
     mov     rax, rbx
 endproc
 
+; Write a number in decimal.
 ; in:   edi = number
 proc pen_number, 16
     mov     eax, edi
@@ -150,6 +158,7 @@ proc pen_clear_row
     and     dword [pen_column], 0
 endproc
 
+; Write the two glyphs of a tile.
 ; in:   edi = tile or PICTURE_*, esi = AS_*, or 0 for the tile's own colours
 proc pen_tile, rbx
     mov     ebx, edi

@@ -7,19 +7,21 @@ table typed_fields                          ; from MODE_TITLE on
     dd      level + Level.title, level + Level.author, typed_name
 endtable
 
-; out:  rdi = the text that is being typed, rax = its length
+; Find the text that is being typed in this mode.
+; out:  rdi = the text, rax = its length
 leaf typed_text
     mov     edi, [editor_mode]
     mov     edi, [typed_fields + (rdi - MODE_TITLE) * 4]
     tail_call string_length
 endproc after_jump
 
+; T: begin typing the title.
 proc begin_title
     call    finish
     mov     byte [editor_mode], MODE_TITLE
 endproc
 
-; Go from the title to the author, or back.
+; Tab: go from the title to the author, or back.
 proc switch_field
     cmp     byte [editor_mode], MODE_NAME
     je      .done
@@ -28,7 +30,7 @@ proc switch_field
 .done:
 endproc
 
-; Leave no blank at its end, where a file could not keep it.
+; Remove spaces from the end of the typed text, since a file would not keep them.
 proc trim_typed_text
     call    typed_text
 .trim:
@@ -52,7 +54,7 @@ proc end_typing
     tail_call finish
 endproc after_jump
 
-; Take away the last character.
+; Backspace: remove the last character, which may be several bytes.
 proc rub_out
     call    typed_text
 .byte:
@@ -65,7 +67,7 @@ proc rub_out
 .done:
 endproc
 
-; Add the character that a key types. No text begins with a blank.
+; Add the character that a key types. A space at the start is ignored.
 ; in:   esi = KeyEvent
 proc type_character
     shr     esi, KeyEvent.character * 8

@@ -1,9 +1,10 @@
-; Where the player and the enemies can stand, and how they slide past what is in the way.
+; Collision: where a "body" (the player or a living enemy) can stand, and how it slides past what is
+; in its way.
 %include "raycaster/game/rules.inc"
 
-; The crowd: the map is cut into strips BODY_GAP wide, down and across, and each strip has
-; a bit for each living enemy in it. Only an enemy within one strip of a place on both
-; axes can be too close to it, so a move looks at a few enemies, not at all of them.
+; `crowd` is an index of where the living enemies are. The map is cut into strips BODY_GAP wide,
+; both down and across, and each strip has a bit for each enemy in it. An enemy can only be too
+; close to a place if it is within one strip on both axes, so a move checks few enemies.
 ; There is one Crowd for each group of 64 sprites.
 STRIP_SHIFT         equ 7
 STRIPS              equ MAP_SIDE * CELL_SIZE >> STRIP_SHIFT
@@ -19,6 +20,7 @@ endstruc
 
 variable crowd, MAX_SPRITES / GROUP * Crowd_size
 
+; Check whether a cell can be seen and shot through. Obstacles are not considered.
 ; in:   rax = cell index
 ; out:  rax = 1 for floor or an open door, else 0
 leaf is_passable
@@ -36,8 +38,9 @@ leaf is_passable
     xor     eax, eax
 endproc
 
-; in:   edi = x, esi = y
-; out:  rax = the index of the cell that holds that point
+; Find the cell that holds a point.
+; in:   edi = x, esi = y, both Q8
+; out:  rax = the cell's index
 leaf cell_at
     changes_only rax
     mov     eax, esi
@@ -47,7 +50,8 @@ leaf cell_at
     shr     eax, CELL_SHIFT
 endproc
 
-; out:  rax = the index of the cell that the player is in
+; Find the cell that the player is in. The second byte of a Q8 coordinate is its whole part.
+; out:  rax = the cell's index
 leaf cell_of_player
     changes_only rax
     movzx   eax, byte [player_y + 1]
@@ -55,7 +59,7 @@ leaf cell_of_player
     or      al, [player_x + 1]
 endproc
 
-; Note where all the living enemies are.
+; Build `crowd` afresh from the living enemies.
 proc crowd_gather
     mov     edi, crowd
     mov     ecx, MAX_SPRITES / GROUP * Crowd_size / 8
@@ -74,7 +78,7 @@ proc crowd_gather
     jae     .sprite
 endproc
 
-; Take an enemy out of the crowd, or put it back.
+; Add an enemy to `crowd`, or remove it if it is there.
 ; in:   rdi = Sprite *
 leaf crowd_toggle
     changes_only rax, rcx, rdx
@@ -82,7 +86,7 @@ leaf crowd_toggle
     sub     ecx, sprites
     shr     ecx, SPRITE_SHIFT
     xor     edx, edx
-    bts     rdx, rcx                        ; modulo GROUP
+    bts     rdx, rcx                        ; bts takes the bit's number modulo 64, which is GROUP
     and     ecx, -GROUP
     imul    ecx, Crowd_size / GROUP
     mov     eax, [rdi + Sprite.x]
@@ -93,7 +97,8 @@ leaf crowd_toggle
     xor     [crowd + rcx + Crowd.rows + rax * 8], rdx
 endproc
 
-; Move a body along x, then along y from the new x, as far as each move fits.
+; Move a body along x if it fits there, and then along y if it fits there. So a body that walks into
+; a wall at an angle slides along it.
 ; in:   edi = x, esi = y, edx = step in x, ecx = step in y,
 ;       r8d = the square of the distance to keep from the player
 ; out:  edi = x, esi = y
@@ -116,6 +121,7 @@ proc slide, rbx, rbp
 .done:
 endproc
 
+; Check a place against the walls, the obstacles and the other bodies.
 ; in:   edi = x, esi = y, r8d = the square of the distance to keep from the player
 ; out:  CF set if a body cannot stand there
 proc body_fits
@@ -152,13 +158,15 @@ proc body_fits
     stc
 endproc
 
+; Check a place against the player and the enemies in `crowd`.
 ; in:   edi = x, esi = y, r8d = the square of the distance to keep from the player
 ; out:  CF set if that is too near the player or one of the crowd
 leaf clear_of_bodies
     keeps   rdi, rsi, r8
-    alias   nearby, r9                      ; a bit for each enemy of the group still to look at
+    ; A bit for each enemy of the group that is left to check.
+    alias   nearby, r9
     alias   least, r10
-    alias   group, r11                      ; its first sprite
+    alias   group, r11                      ; the number of the group's first sprite
     xor     nearby.d, nearby.d
     mov     group.d, [sprite_count]
     add     group.d, GROUP - 1

@@ -3,9 +3,10 @@
 
 DOOR_REACH          equ 384                 ; Q8
 DOOR_PROBE_STEP     equ 32                  ; Q8
-DOOR_SPEED          equ 2                   ; of door_slide, a tick
+DOOR_SPEED          equ 2                   ; how much door_slide changes in a tick
 
-; Use what is ahead. A door opens if its key is held, and closes if no one stands in it.
+; Use the door, the secret wall or the exit that is ahead. A locked door needs its key, and an open
+; door closes only if no one stands in it.
 proc toggle_door, rbx
     alias   cell, rbx
     mov     eax, [game_over_flag]
@@ -50,8 +51,8 @@ proc toggle_door, rbx
 .done:
 endproc
 
-; Probe along the facing direction for a door, an exit or a secret wall that is still shut,
-; other than one that the player is in.
+; Step along the player's direction to find a door, an exit or a closed secret wall. The player's
+; own cell does not count.
 ; out:  eax = its cell, or -1 if a wall comes first or there is none within reach
 proc door_ahead, rbx, rbp
     alias   distance, rbx
@@ -87,10 +88,11 @@ proc door_ahead, rbx, rbp
 .done:
 endproc
 
+; Check whether anyone stands in a cell, even partly.
 ; in:   edi = cell
 ; out:  eax = 1 if the square of the player or of a living enemy overlaps it, else 0
 leaf cell_is_occupied
-    alias   left, r8                        ; the least x and y of such a body
+    alias   left, r8                        ; the least x and y at which a body overlaps it
     alias   top, r9
     mov     top.d, edi
     and     edi, MAP_SIDE - 1
@@ -108,7 +110,7 @@ leaf cell_is_occupied
     sub     edi, left.d
     sub     esi, top.d
     cmp     edi, esi
-    cmovb   edi, esi
+    cmovb   edi, esi                        ; the greater, unsigned: one test covers all four sides
     cmp     edi, CELL_SIZE + 2 * BODY_RADIUS
     setb    al
     jb      .done
@@ -123,7 +125,7 @@ leaf cell_is_occupied
 .done:
 endproc
 
-; Move each door's panel toward where door_state has it.
+; Animate the doors: move each door_slide a step toward what door_state says.
 leaf slide_doors
     mov     ecx, [door_count]
     jrcxz   .done

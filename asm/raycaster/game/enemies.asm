@@ -1,12 +1,12 @@
-; What the enemies do in a tick.
+; What the enemies do in a tick. docs/rules.md gives the rules in full.
 %include "raycaster/game/rules.inc"
 
-ENEMY_SIGHT         equ 16 * CELL_SIZE      ; Manhattan
-GLANCE_TICKS        equ 8                   ; a sleeper looks up once in so many
-DOOR_TICKS          equ 32                  ; and a door is opened once in so many
+ENEMY_SIGHT         equ 16 * CELL_SIZE      ; as a Manhattan distance: |dx| + |dy|
+GLANCE_TICKS        equ 8                   ; a sleeping enemy looks for the player this often
+DOOR_TICKS          equ 32                  ; an enemy at a closed door opens it this often
 DETOUR_TICKS        equ 8
 DETOUR_SIDE_SHIFT   equ 6                   ; detours change sides every 64 ticks
-WIND_UP_TICKS       equ 24
+WIND_UP_TICKS       equ 24                  ; the warning before a throw
 
 %macro breed 10.nolist
     dw      %1, %10
@@ -21,6 +21,7 @@ table breeds, BREEDS * Breed_size
     breed   BOSS_HEALTH, 8, 0,      25,     40,     0,    104, 3, BOSS_THROW_TICKS,   0
 endtable
 
+; Find the table entry for an enemy's breed.
 ; in:   rdi = Sprite * of an enemy
 ; out:  rax = Breed *
 leaf breed_of
@@ -50,7 +51,7 @@ proc update_enemies, rbx
     jb      .sprite
 endproc
 
-; Recover, sleep, strike, throw or chase.
+; One enemy's tick: it recovers from a hit, sleeps, strikes, throws or chases.
 ; in:   rdi = Sprite *, esi = its number
 proc enemy_act, rbx, rbp
     alias   enemy, rbx
@@ -58,7 +59,7 @@ proc enemy_act, rbx, rbp
     mov     enemy, rdi
     mov     number.d, esi
     cmp     byte [enemy + Sprite.attack_timer], 1
-    adc     byte [enemy + Sprite.attack_timer], -1  ; down to 0
+    adc     byte [enemy + Sprite.attack_timer], -1  ; subtract 1, unless it is 0
     cmp     byte [enemy + Sprite.state], ENEMY_CHASING
     je      .awake
     jb      .asleep
@@ -105,8 +106,9 @@ proc enemy_act, rbx, rbp
     tail_call enemy_chase
 endproc after_jump
 
-; in:   rdi = Sprite *, esi = 1 to ask whether it could also walk straight there, else 0
-; out:  eax = 1 if the player is in its sight, else 0
+; Check whether an enemy is near enough to see the player, and has a clear line.
+; in:   rdi = Sprite *; esi = 1 if obstacles block the line too, as for walking, else 0
+; out:  eax = 1 if so, else 0
 proc sees_player
     mov     r8d, esi
     call    way_to_player
@@ -118,7 +120,8 @@ proc sees_player
     xor     eax, eax
 endproc
 
-; Look at the other two corners of the box that an enemy and the player span.
+; Check whether a corner lies between an enemy and the player, so that it cannot strike. Of the
+; rectangle that has the two at opposite corners, this looks at the other two corners.
 ; in:   rdi = Sprite *
 ; out:  eax = 1 if either is in a wall or a closed door, else 0
 proc is_round_corner
@@ -136,9 +139,9 @@ proc is_round_corner
     xor     eax, 1
 endproc
 
-; If its breed throws fire: wind up, throw, or keep a distance.
+; For a breed that throws fire: wind up, throw, or keep its distance from the player.
 ; in:   rdi = Sprite *
-; out:  eax = 1 if it stands still for that, 0 if it is to walk
+; out:  eax = 1 if it stands still in this tick, 0 if it is to walk
 proc stands_to_throw, rbx, rbp
     alias   enemy, rbx
     alias   its_breed, rbp
@@ -177,7 +180,8 @@ proc stands_to_throw, rbx, rbp
 .done:
 endproc
 
-; Make for the player: on a curve if the way is open, and otherwise from cell to cell.
+; Move toward the player: on a curve if it can walk straight there, and otherwise from cell to cell
+; along the shortest path.
 ; in:   rdi = Sprite *, esi = its number
 proc enemy_chase, rbx, rbp
     alias   enemy, rbx
@@ -233,8 +237,9 @@ proc enemy_chase, rbx, rbp
     tail_call enemy_step
 endproc after_jump
 
-; Take a step. An enemy that is held up backs off to one side for a few ticks, which clears a jam.
-; in:   rdi = Sprite *, esi = its number, edx and ecx = the x and y of the way to go
+; Take a step. An enemy that is blocked makes a "detour": it backs off to one side for a few ticks,
+; which clears a jam.
+; in:   rdi = Sprite *, esi = its number, edx and ecx = the x and y of its direction
 proc enemy_step, rbx, rbp, r12, r13, r14
     alias   enemy, rbx
     alias   step_x, rbp
@@ -250,7 +255,7 @@ proc enemy_step, rbx, rbp, r12, r13, r14
     shr     eax, DETOUR_SIDE_SHIFT
     add     eax, esi
     and     eax, 1
-    lea     esi, [rax * 8 - 4]              ; four quarters, to the left or the right
+    lea     esi, [rax * 8 - 4]              ; -4 or 4: veer by 45 degrees, left or right
     neg     edx
     neg     ecx
     call    veer
@@ -265,7 +270,7 @@ proc enemy_step, rbx, rbp, r12, r13, r14
     call    step_along
     mov     step_x.d, edx
     mov     step_y.d, ecx
-    call    crowd_toggle                    ; so that it is not in its own way
+    call    crowd_toggle                    ; take it out of the crowd, or it would block itself
     mov     edi, [enemy + Sprite.x]
     mov     esi, [enemy + Sprite.y]
     mov     edx, step_x.d
@@ -289,7 +294,7 @@ proc enemy_step, rbx, rbp, r12, r13, r14
     cmovg   ecx, edx
     add     eax, ecx
     add     eax, eax
-    cmp     eax, speed.d
+    cmp     eax, speed.d                    ; has it moved less than half of its speed?
     jae     .done
     mov     byte [enemy + Sprite.detour_timer], DETOUR_TICKS
 .done:

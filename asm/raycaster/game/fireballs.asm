@@ -4,9 +4,10 @@
 FIREBALL_SPEED      equ 20                  ; Q8 a tick, and 4 more for each step of difficulty
 FIREBALL_RADIUS     equ 64                  ; Q8
 FIREBALL_DAMAGE     equ 14
-MARK_STEPS          equ 16                  ; a hit is marked as coming from so many steps back
+; The arrow for a hit points this many steps back along its path.
+MARK_STEPS          equ 16
 
-table fan                                   ; how far each fireball of a throw veers
+table fan                                   ; how far each fireball of a throw veers, in quarters
     db      0, 1, -1
 endtable
 
@@ -43,7 +44,7 @@ proc throw_fireballs, rbx, rbp, r12
 .done:
 endproc
 
-; Let each fireball fly on, until it meets a wall or the player.
+; Move each fireball a step, and remove it if it meets a wall or hits the player.
 proc update_missiles, rbx
     alias   missile, rbx
     alias   step_x, r8

@@ -1,4 +1,4 @@
-; Where the lights are and how bright. What they do to the picture is the renderer's.
+; Where the lights are, and how bright they are. render/lights.asm works out their effect.
 %include "raycaster/game/rules.inc"
 
 WHITE_RADIUS        equ 5 * CELL_SIZE
@@ -14,6 +14,7 @@ table light_radii_squared                   ; by LIGHT_*
     dd      WHITE_RADIUS * WHITE_RADIUS, RED_RADIUS * RED_RADIUS, FLASH_RADIUS * FLASH_RADIUS
 endtable
 
+; Add a light to the level.
 ; in:   edi = x, esi = y, edx = LIGHT_*
 leaf add_light
     imul    eax, [light_count], Light_size
@@ -28,7 +29,7 @@ leaf add_light
     mov     [rax + Light.radius_squared], edx
 endproc
 
-; Keep the flash with the last blast or else with the gun, and blink the red lights.
+; Put light 0, the flash, at the last blast or else at the gun, and blink the red lights.
 leaf update_lights
     mov     edi, lights
     mov     edx, [blast_x]

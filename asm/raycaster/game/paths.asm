@@ -1,14 +1,15 @@
-; Lines of sight, and the ways that feet and sound take over the map.
+; Lines of sight, the enemies' paths to the player, and how far the sound of a shot carries.
 %include "raycaster/game/rules.inc"
 %include "raycaster/levels/level.inc"
 
 EARSHOT             equ 12                  ; steps from cell to cell
 
 variable spread_queue, MAP_CELLS * 2
-variable sound_steps, MAP_CELLS * 2
-variable path_steps, MAP_CELLS * 2          ; from each cell to the player, for an enemy
-variable path_goal, 8                       ; the cell that they lead to, or 0 if out of date
+variable sound_steps, MAP_CELLS * 2         ; for each cell, its distance from the last shot
+variable path_steps, MAP_CELLS * 2          ; for each cell, an enemy's steps to the player
+variable path_goal, 8                       ; the cell that path_steps leads to, or 0 if out of date
 
+; Check the line from a sprite to the player.
 ; in:   rdi = Sprite *, esi = 1 if obstacles block the line too, else 0
 ; out:  eax = 1 if the line from it to the player is clear, else 0
 leaf line_to_player
@@ -20,7 +21,7 @@ leaf line_to_player
     tail_call line_is_clear
 endproc after_jump
 
-; Visit each cell that a line enters.
+; Check a straight line, by visiting each cell that it enters.
 ; in:   edi, esi = its start's x and y; edx, ecx = its end's; r8d = 1 if obstacles block it too
 ; out:  eax = 1 if all of them are passable, else 0
 proc line_is_clear, rbx, rbp
@@ -36,7 +37,7 @@ proc line_is_clear, rbx, rbp
     sub     edx, edi
     lea     columns.d, [rax + rdx]
     sar     columns.d, CELL_SHIFT
-    mov     edi, CELL_SIZE                  ; the way to the next column
+    mov     edi, CELL_SIZE                  ; the distance to the next column
     sub     edi, eax
     mov     step_x.d, 1
     test    edx, edx
@@ -60,7 +61,7 @@ proc line_is_clear, rbx, rbp
     neg     rows.d
     neg     step_y.d
 .begin:
-    alias   lead, rdi                       ; below 0 if a column is crossed before a row
+    alias   lead, rdi                       ; negative if the next crossing is into another column
     imul    lead.d, ecx
     imul    esi, edx
     sub     lead.d, esi
@@ -97,14 +98,14 @@ proc line_is_clear, rbx, rbp
 .done:
 endproc
 
-; Count the steps from the player's cell to each other, through open doors.
-; in:   rdi = a word for each cell, to fill with that count or UNREACHED
-;       esi = a bit for each CELL_* that passes, open or not
-;       edx = 1 if obstacles bar the way, else 0; ecx = the most steps to take
+; A breadth-first search: count the steps from the player's cell to every other.
+; in:   rdi = a word for each cell, to fill with its count or with UNREACHED; esi = a bit for each
+;       CELL_* that can always be entered (an open door can too); edx = 1 if obstacles block the
+;       way, else 0; ecx = the most steps to take
 proc spread, rbx, rbp, r12
     alias   steps, r8
     alias   most, r9
-    alias   visited, r10                    ; places in the queue
+    alias   visited, r10                    ; these two are indices into spread_queue
     alias   queued, r11
     alias   cell, rbx
     alias   count, rbp
@@ -151,9 +152,10 @@ proc spread, rbx, rbp, r12
 .done:
 endproc
 
-; Find an enemy's way to the player. It can open a plain door.
-; in:   edi = the cell that it is in
-; out:  eax = the first neighbour that is a step nearer, or NO_CELL
+; Find the next cell on an enemy's shortest path to the player. The path may go through plain doors,
+; which an enemy can open.
+; in:   edi = the cell that the enemy is in
+; out:  eax = the first neighbour that is a step nearer, or NO_CELL if there is no path
 proc next_cell, rbx
     alias   cell, rbx
     mov     cell.d, edi
@@ -171,7 +173,7 @@ proc next_cell, rbx
     dec     edx
     js      .none
     xor     ecx, ecx
-.neighbour:                                 ; one of them is nearer
+.neighbour:                                 ; no bound is needed: one of the four is nearer
     movsx   eax, byte [direction_steps + rcx]
     add     eax, cell.d
     inc     ecx
@@ -182,7 +184,8 @@ proc next_cell, rbx
     or      eax, NO_CELL
 endproc
 
-; A shot is heard round corners and past obstacles, but through no closed door.
+; Wake the enemies that hear a shot. Sound goes round corners and past obstacles, but not through a
+; closed door.
 proc wake_those_in_earshot
     alias   enemy, r8
     mov     edi, sound_steps
@@ -194,6 +197,7 @@ proc wake_those_in_earshot
     add     enemy.d, sprites
     jmp     .next
 .sprite:
+    ; .type and .state at once.
     cmp     word [enemy + Sprite.type], SPRITE_ENEMY | ENEMY_INACTIVE << 8
     jne     .next
     mov     edi, [enemy + Sprite.x]

@@ -4,7 +4,7 @@
 STANDING            equ -1
 HURT_MARK_TICKS     equ 48
 
-; Degrees from the facing direction to that of the step.
+; For each combination of the walking keys: the degrees from where the player faces to the step.
 table step_bearings
     ;       left    neither     right
     dw      225,    180,        135         ; back
@@ -12,7 +12,7 @@ table step_bearings
     dw      315,    0,          45          ; forward
 endtable
 
-; Turn by turn_degrees.
+; Add turn_degrees to player_angle, modulo 360.
 leaf turn_player
     mov     rax, [player_angle]
     add     rax, [turn_degrees]
@@ -53,8 +53,8 @@ proc move_player, rbx
 .done:
 endproc
 
-; Take health: half of the damage on easy, and half as much again on hard.
-; in:   edi, esi = the x and y that it comes from; edx = damage
+; Take health from the player: half of the damage on easy, and one and a half times on hard.
+; in:   edi, esi = the x and y of where it comes from; edx = damage
 leaf hurt_player
     movsxd  rdi, edi                        ; it may lie off the map
     movsxd  rsi, esi

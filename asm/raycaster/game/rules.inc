@@ -1,4 +1,4 @@
-; What only the rules need. docs/rules.md explains the numbers.
+; What the files of game/ share with one another. docs/rules.md explains the numbers.
 %ifndef RULES_INC
 %define RULES_INC
 %include "raycaster/world.inc"
@@ -24,19 +24,20 @@ public add_light, update_lights
 
 BODY_RADIUS         equ 48                  ; Q8: half the side of a body's square
 BODY_GAP            equ 128                 ; Q8: the least distance between two bodies
-REACH               equ 192                 ; Q8, Manhattan: of a blow, and to pick things up
+REACH               equ 192                 ; Q8, |dx| + |dy|: for a blow, and for picking things up
 
 ; A kind of enemy.
 struc Breed
     .health:        resw 1
     .keeps_off:     resw 1                  ; Q8: it comes no nearer while it sees the player
     .speed:         resb 1                  ; Q8 a tick
-    .swerve:        resb 1                  ; in quarters of the way to the player, to one side
+    .swerve:        resb 1                  ; how far it veers from a straight chase, in quarters
     .damage:        resb 1                  ; of a blow
-    .attack_ticks:  resb 1
-    .stun_ticks:    resb 1
+    .attack_ticks:  resb 1                  ; between two blows
+    .stun_ticks:    resb 1                  ; for which a hit stops it
     .half_width:    resb 1                  ; Q8, as a target
     .fireballs:     resb 1                  ; in one throw
+    ; From a throw until it can wind up again; 0 if it never throws.
     .throw_ticks:   resb 1
 endstruc
 

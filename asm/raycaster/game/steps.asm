@@ -1,8 +1,9 @@
-; The arithmetic of a step: from an angle or from a way to go, to its x and y.
+; The arithmetic of a step: from an angle or a direction, to the step's x and y. A direction is a
+; vector of any length.
 %include "raycaster/game/rules.inc"
 
-; Scale a length by a sine or a cosine, to the nearest unit, so that
-; opposite directions give opposite results.
+; Multiply a length by a sine or a cosine, rounding to the nearest unit. Unlike lut_mul, it gives
+; exactly opposite results for opposite directions.
 ; in:   rdi = Q8 length, rsi = table value
 ; out:  rax = Q8
 proc scale_evenly
@@ -22,6 +23,7 @@ proc scale_evenly
 .done:
 endproc
 
+; Make a step at an angle.
 ; in:   edi = degrees, 0 to 359, esi = Q8 length
 ; out:  rdx, rcx = the x and y of a step of that length that way
 proc step_towards
@@ -38,9 +40,10 @@ proc step_towards
     mov     rcx, rax
 endproc
 
-; Shorten a way to a step. Its length is taken as its longer part plus half its shorter.
-; in:   edx, ecx = the way's x and y; esi = the step's length
-; out:  edx, ecx = the step's, each to the nearest unit
+; Scale a direction to a step. The direction's length is estimated as its longer component plus half
+; of its shorter, which needs no square root.
+; in:   edx, ecx = the direction's x and y; esi = the step's length
+; out:  edx, ecx = the step's x and y, each to the nearest unit
 leaf step_along
     keeps   rdi
     alias   way_x, r8
@@ -60,7 +63,7 @@ leaf step_along
     shr     eax, 1
     add     length.d, eax
     cmp     length.d, 1
-    adc     length.d, 0
+    adc     length.d, 0                     ; at least 1
 
     mov     eax, ecx
     mov     ecx, 2
@@ -78,9 +81,9 @@ leaf step_along
     mov     ecx, step_y.d
 endproc
 
-; Turn a way to its right, by adding a part of itself at a right angle.
-; in:   edx, ecx = the way's x and y; esi = that part, in quarters; to the left if below 0
-; out:  edx, ecx = the new way's
+; Turn a direction to its right, by adding a fraction of itself turned through a right angle.
+; in:   edx, ecx = the direction's x and y; esi = that fraction in quarters, negative for left
+; out:  edx, ecx = the new direction
 leaf veer
     changes_only rax, rcx, rdx, rsi
     mov     eax, ecx
@@ -92,9 +95,9 @@ leaf veer
     add     ecx, esi
 endproc
 
+; Measure from a sprite to the player.
 ; in:   rdi = Sprite *
-; out:  eax = its Manhattan distance from the player, edx and ecx = the x and y of the way
-;       from it to the player
+; out:  edx, ecx = the x and y of the vector to the player; eax = |edx| + |ecx|
 leaf way_to_player
     changes_only rax, rcx, rdx, rsi
     mov     edx, [player_x]

@@ -1,11 +1,11 @@
-; What lies about a level: keys and supplies to pick up, and barrels that burn.
+; The things that lie about a level: keys and supplies to pick up, and exploding barrels.
 %include "raycaster/game/rules.inc"
 
 MEDKIT_HEALTH       equ 25
 BOX_OF_SHELLS       equ 6
 MAX_SHELLS          equ 30
 
-; Let blasts burn, and pick up what is within reach.
+; Advance each exploding barrel, and pick up each key or supply that is within reach.
 proc update_things, rbx, rbp
     alias   sprite, rbx
     alias   sprites_end, rbp
@@ -35,7 +35,7 @@ proc update_things, rbx, rbp
     jb      .sprite
 endproc
 
-; Health and shells stay where they are until there is a use for them.
+; Pick up a key or a supply. Health and shells are left lying while the player has the most.
 ; in:   rdi = Sprite * of a key or a supply
 leaf pick_up
     alias   kind, rcx

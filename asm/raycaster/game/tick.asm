@@ -5,13 +5,13 @@ table timers
     dd      gun_fire_timer, reload_timer, hurt_timer, hurt_mark_timer, blast_timer, notice_timer
 endtable
 
-; Advance the world by a tick. Once the level is won or lost, only its timers run out.
+; Advance the world by one tick. Once the level is won or lost, only timers, doors and lights go on.
 proc update_game
     mov     ecx, timers.bytes / 4
 .timer:
     mov     eax, [timers + (rcx - 1) * 4]
     cmp     byte [rax], 1
-    adc     byte [rax], -1                  ; down to 0
+    adc     byte [rax], -1                  ; subtract 1, unless it is 0
     loop    .timer
     call    slide_doors
     mov     eax, [game_over_flag]
@@ -37,7 +37,7 @@ proc update_game
     jne     .lights                         ; such a level is won by toggle_door
     mov     eax, [keys_total]
     add     eax, [enemies_total]
-    jz      .lights                         ; with nothing to do, one is free to look around
+    jz      .lights                         ; a level with no goal is never won
     sub     eax, [keys_held]
     sub     eax, [enemies_dead]
     setz    [victory_flag]

@@ -10,13 +10,15 @@ BUCKSHOT_RANGE      equ 10 * CELL_SIZE
 FADE_SHIFT          equ 4
 SPREAD_SHIFT        equ 3                   ; it spreads by an eighth of the distance to each side
 
-BLAST_PEAK          equ 20                  ; of its timer: when it does its damage
+; The value of a blast's timer at which it does its damage.
+BLAST_PEAK          equ 20
 BLAST_LIGHT_TICKS   equ 12
 BLAST_RADIUS        equ 448                 ; Q8
 BLAST_DAMAGE        equ 200
 BLAST_DAMAGE_TO_PLAYER equ 30
 
-; Take up the weapon that the keys ask for. An empty shotgun is put away once it is reloaded.
+; Switch to the weapon that the keys ask for. An empty shotgun is put away after its reload. The
+; weapons are 0 and 1, as the keys' flags are, so this is all logic on one bit.
 leaf choose_weapon
     mov     eax, [weapon]
     xor     eax, [key_swap]
@@ -31,7 +33,7 @@ leaf choose_weapon
     mov     [weapon], rax
 endproc
 
-; Fire the weapon in hand.
+; Fire the current weapon, and wake the enemies that hear it.
 proc fire_gun
     mov     byte [gun_fire_timer], GUN_CYCLE_TICKS
     cmp     byte [weapon], WEAPON_PISTOL
@@ -49,9 +51,9 @@ proc fire_gun
     tail_call wake_those_in_earshot
 endproc after_jump
 
-; Step through the enemies and the barrels.
-; in:   rdi = Sprite * of the last one, or the address just before `sprites`
-; out:  rdi = the next; CF clear if there is none
+; Iterate over what can be shot: the living enemies and the barrels.
+; in:   rdi = Sprite * of the last one found, or sprites - Sprite_size to begin
+; out:  CF set and rdi = the next one, or CF clear if there is none
 leaf next_target
     changes_only rax, rcx, rdi
     imul    ecx, [sprite_count], Sprite_size
@@ -70,6 +72,7 @@ leaf next_target
 .done:
 endproc
 
+; Measure a target against the line along which the player aims.
 ; in:   rdi = Sprite * of an enemy or a barrel
 ; out:  eax = how far ahead it is; edx = by how much the line of fire misses it, below 0
 ;       for a hit. Both are Q8.
@@ -80,7 +83,7 @@ proc line_of_fire
     mov     rax, [player_angle]
     mov     cosine, [cos_table + rax * 8]
     mov     sine, [sin_table + rax * 8]
-    call    way_to_player                   ; which is the way to the target, backward
+    call    way_to_player                   ; negated, that is the vector to the target
     neg     edx
     neg     ecx
     mov     esi, ecx                        ; aside
@@ -109,6 +112,7 @@ proc line_of_fire
     mov     eax, ecx
 endproc
 
+; Find what a pistol shot hits.
 ; out:  rax = Sprite * of the nearest enemy or barrel in the line of fire, or 0
 proc find_target
     alias   nearest, r10                    ; Q10: the wall's distance, then the target's
@@ -135,7 +139,7 @@ proc find_target
     mov     eax, target.d
 endproc
 
-; Hit everything in a cone, and harder the nearer that is.
+; Fire the shotgun. It hits every target in a cone, and does more damage to nearer ones.
 proc fire_buckshot, rbx, rbp
     alias   target, rbx
     alias   forward, rbp
@@ -200,7 +204,7 @@ proc target_damage
 .done:
 endproc
 
-; One tick of an exploding barrel.
+; One tick of an exploding barrel. At BLAST_PEAK it damages all that it reaches.
 ; in:   rdi = Sprite *
 proc burn_blast, rbx
     alias   target, rbx
@@ -245,8 +249,9 @@ proc burn_blast, rbx
 .done:
 endproc
 
+; Check whether the blast at blast_x and blast_y reaches a place.
 ; in:   edx, ecx = x and y of a place
-; out:  eax = 1 if the blast at blast_x and blast_y is near it, with no wall between, else 0
+; out:  eax = 1 if the place is near enough and no wall is between, else 0
 leaf blast_reaches
     mov     edi, [blast_x]
     mov     esi, [blast_y]

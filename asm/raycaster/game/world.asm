@@ -8,7 +8,7 @@ variable world_map, MAP_CELLS
 variable obstacle_map, MAP_CELLS            ; 1 where a barrel, its wreck or a pillar stands
 variable door_state, MAP_CELLS
 variable door_slide, MAP_CELLS
-variable door_cells, MAP_CELLS * 2          ; door_count of them: each cell that has a door_state
+variable door_cells, MAP_CELLS * 2          ; the door_count cells that have a door_state
 variable sprites, MAX_SPRITES * Sprite_size
 variable sprite_seen, MAX_SPRITES
 variable missiles, MAX_MISSILES * Missile_size
@@ -23,7 +23,7 @@ variable player_health, 8
 variable notice, 8
 variable notice_timer, 8
 
-; Declare quadwords, and list them in the table that is being written.
+; Declare quadword variables, and list their addresses in the table that is being written.
 %macro quadwords 1-*.nolist
     %rep %0
         variable %1, 8
@@ -32,6 +32,7 @@ variable notice_timer, 8
     %endrep
 %endmacro
 
+; The variables that init_game clears.
 table zero_at_start
     quadwords door_count, sprite_count, light_count, exit_count, tick_count
     quadwords weapon, has_shotgun, shells, key_colours, gun_fire_timer, reload_timer
@@ -92,7 +93,7 @@ proc init_game, rbx
     tail_call update_lights
 endproc after_jump
 
-; Tell the player something, for a few seconds.
+; Show the player a notice for a few seconds.
 ; in:   edi = NOTICE_*
 leaf announce
     changes_only
@@ -100,7 +101,8 @@ leaf announce
     mov     byte [notice_timer], NOTICE_TICKS
 endproc
 
-; Turn a tile into its part of the world. All that is outside the rim becomes stone.
+; Turn a tile of the level into its part of the world: a wall, a door, a sprite, a light or the
+; start. All that is outside the outer wall becomes stone.
 ; in:   edi = cell
 leaf set_up_cell
     alias   tile, rdx
@@ -176,6 +178,7 @@ leaf disguise_secret
     add     [world_map + rdi], al
 endproc
 
+; Add a sprite, and count it if it is a key or an enemy.
 ; in:   edi = x, esi = y, rdx = its tile
 proc add_sprite
     imul    eax, [sprite_count], Sprite_size
@@ -183,7 +186,7 @@ proc add_sprite
     mov     [sprites + rax + Sprite.x], edi
     mov     [sprites + rax + Sprite.y], esi
     lea     edi, [sprites + rax]
-    and     qword [rdi + Sprite.type], 0    ; and all that follows it
+    and     qword [rdi + Sprite.type], 0    ; clear .type and all the fields after it
     movzx   edx, word [tile_sprites + (rdx - TILE_BARREL) * 2]
     mov     [rdi + Sprite.type], dl
     mov     [rdi + Sprite.kind], dh

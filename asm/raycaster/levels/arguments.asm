@@ -13,11 +13,12 @@ string no_map, "there is no map in this file"
 string path_too_long, "the file's name is longer than 4000 bytes"
 
 variable file_paths, MAX_FILES * 8
-variable level_path, 8                      ; of the file in hand, or 0
-variable level_text, MAX_LEVEL_BYTES + 2    ; one more shows that it is too large; a zero byte
+variable level_path, 8                      ; the name of the current level's file, or 0
+variable level_text, MAX_LEVEL_BYTES + 2    ; with a byte to show that it is too large, and a zero
 variable message, MESSAGE_ROOM
 
-; Take up FILE... or --edit FILE. What is wrong with either ends the program.
+; Read the command line, FILE... or --edit FILE, and load the levels to play. Any error ends the
+; program.
 ; in:   rdi = count of the arguments, rsi = their array
 proc game_arguments, rbx, rbp
     alias   left, rbx
@@ -57,7 +58,7 @@ proc game_arguments, rbx, rbp
 .done:
 endproc
 
-; Note an option or a file's name.
+; Record one argument: --edit, or a file's name.
 ; in:   rdi = the argument
 proc take_argument
     mov     esi, edit_option
@@ -92,7 +93,7 @@ proc take_argument
 .done:
 endproc
 
-; Load the file in hand, which must be a level that can be played.
+; Load the file that level_path names, and end the program unless it can be played.
 proc open_to_play
     call    level_load
     test    eax, eax
@@ -106,7 +107,7 @@ proc open_to_play
     call    level_check
     test    eax, eax
     jz      .done
-    xor     ecx, ecx                        ; a fault of no one cell is put at the first
+    xor     ecx, ecx                        ; an error that has no cell is reported at the first
     test    edx, edx
     cmovs   edx, ecx
     mov     ecx, edx
@@ -119,6 +120,7 @@ proc open_to_play
 .done:
 endproc
 
+; Find the line of the file that a row of the map is on, for an error message.
 ; in:   edx = a row of the map, which may lie below the last that the file has
 ; out:  edx = its line
 leaf line_of_row
@@ -134,8 +136,9 @@ leaf line_of_row
     add     edx, [map_row_lines + rsi * 4]
 endproc
 
-; Read the file in hand into `level`.
-; out:  eax = 0; or a failure of the storage; or a message, with edx = line and ecx = column
+; Read the file that level_path names into `level`.
+; out:  eax = 0 if all is well; or a negative failure of storage; or a message, with edx = its line
+;       and ecx = its column
 proc level_load
     mov     rdi, [level_path]
     mov     esi, level_text
@@ -157,11 +160,11 @@ leaf level_take_text
 .done:
 endproc
 
-; End the program with FILE:LINE:COLUMN: and a message, or with FILE: and the system's reason.
+; End the program with "FILE:LINE:COLUMN: message", or with "FILE: " and the system's reason.
 ; in:   eax, edx and ecx as level_load gives them
 proc level_refuse
     alias   reason, r9
-    alias   place, r10                      ; line, then column
+    alias   place, r10                      ; the line in its low half, the column in its high
     mov     reason.d, eax
     shl     rcx, 32
     mov     place.d, edx

@@ -1,4 +1,4 @@
-; What keeps a level from being played, or from being won.
+; The checks of a level: what keeps it from being played, and what keeps it from being won.
 %include "raycaster/levels/level.inc"
 
 string no_start, "no start: place one of > v < ^"
@@ -25,8 +25,8 @@ table tile_limits
     dd      LIGHT_TILES, MAX_LEVEL_LIGHTS, too_many_lights
 endtable
 
-; Say why the level cannot be played.
-; out:  rax = message, or 0 if it can; edx = the cell at fault, or NO_CELL
+; Check that the level can be played.
+; out:  rax = 0 if it can, else a message; edx = the cell with the error, or NO_CELL
 proc level_check, rbx, rbp
     xor     ebx, ebx
 .limit:
@@ -57,10 +57,12 @@ proc level_check, rbx, rbp
     mov     eax, ebp
 endproc
 
-; Look for a cell inside the rim that has only blanks between it and the map's edge.
-; out:  eax = the gap that it looks out through, or NO_CELL
+; Look for a gap in the outer wall: from some cell inside it, a straight line with only blanks on it
+; reaches the map's edge.
+; out:  eax = the cell of the gap, or NO_CELL
 proc find_hole, rbx
-    alias   sight, rbx                      ; DIRECTIONS for each flooded cell
+    ; Counts through the flooded cells, times four directions.
+    alias   sight, rbx
     call    flood_inside
     xor     sight.d, sight.d
 .look:
@@ -87,7 +89,8 @@ proc find_hole, rbx
     or      eax, NO_CELL
 endproc
 
-; On the way from a cell to the map's edge, find the first with the most walls beside it.
+; Locate a gap in a wall: on the line from a cell to the map's edge, it is the first cell with the
+; most walls to its sides.
 ; in:   edi = cell, esi = direction
 ; out:  eax = that cell
 proc narrowest_cell
@@ -100,7 +103,7 @@ proc narrowest_cell
 .cell:
     xor     walls.d, walls.d
     mov     sides.d, 2
-.side:                                      ; half a turn each time round
+.side:                                      ; look to one side, and in the next round to the other
     inc     esi
     call    neighbour
     inc     esi
@@ -122,9 +125,9 @@ proc narrowest_cell
     mov     eax, best.d
 endproc
 
-; Say why a level that can be played cannot be won. A key or an exit must be walked to;
-; an enemy may also be shot past barrels and pillars.
-; out:  rax = message, or 0 if it can; edx = the cell at fault, or NO_CELL
+; Check that a level that can be played can also be won. The player must be able to walk to a key or
+; an exit. An enemy need only be in range: shots pass barrels and pillars.
+; out:  rax = 0 if it can, else a message; edx = the cell with the error, or NO_CELL
 proc level_check_goal, rbx, rbp, r12, r13
     alias   walkable, rbx
     alias   fault, rbp
@@ -180,7 +183,7 @@ proc level_check_goal, rbx, rbp, r12, r13
     jmp     .done
 
 .fault:
-    test    locked_door.d, locked_door.d    ; then that is the likelier cause
+    test    locked_door.d, locked_door.d    ; a door that stays locked is the likelier cause
     js      .done
     mov     eax, locked_door.d
     mov     fault.d, door_stays_locked
@@ -189,6 +192,7 @@ proc level_check_goal, rbx, rbp, r12, r13
     mov     eax, fault.d
 endproc
 
+; Flood from the player's start.
 ; in:   esi = set of tiles to spread over
 leaf flood_from_start
     mov     edi, START_TILES
@@ -196,7 +200,7 @@ leaf flood_from_start
     tail_call flood
 endproc after_jump
 
-; Flood all that can be walked to, through each door whose key turns up on the way.
+; Flood all that the player can walk to. When that includes a key, flood again through its doors.
 ; out:  eax = the set of tiles that can then be walked over
 proc flood_with_keys, rbx
     alias   walkable, rbx
@@ -219,8 +223,9 @@ proc flood_with_keys, rbx
     jne     .flood
 endproc
 
+; Find a tile that the last flood did not reach.
 ; in:   edi = set of tiles
-; out:  eax = the last cell with one of them that the flood did not reach, or NO_CELL
+; out:  eax = the last such cell, or NO_CELL
 leaf find_cut_off
     mov     eax, MAP_CELLS - 1
 .cell:
@@ -235,8 +240,9 @@ leaf find_cut_off
 .done:
 endproc
 
+; Find a tile that is next to a cell that the last flood reached.
 ; in:   edi = set of tiles
-; out:  eax = the last cell with one of them that is beside the flood, or NO_CELL
+; out:  eax = the last such cell, or NO_CELL
 proc find_beside_flood
     mov     edx, edi
     mov     edi, MAP_CELLS - 1

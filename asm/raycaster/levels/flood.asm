@@ -1,11 +1,11 @@
-; Which cells of the level are joined to which.
+; Flood fill: finding which cells of the level are joined to which.
 %include "raycaster/levels/level.inc"
 
 variable flooded, MAP_CELLS                 ; 1 where the last flood reached
 variable flood_order, MAP_CELLS * 2         ; those cells, nearest first
 variable flood_count, 4
 
-; Flood all that lies inside the rim: whatever is drawn, and the blanks joined to it.
+; Flood the inside of the level: every tile but walls and blanks, and the blanks joined to those.
 leaf flood_inside
     mov     edi, OPEN_TILES - (1 << TILE_BLANK)
     mov     esi, OPEN_TILES
@@ -13,7 +13,7 @@ leaf flood_inside
     tail_call flood
 endproc after_jump
 
-; Spread north, south, east and west.
+; Fill `flooded` and flood_order, spreading north, south, east and west from some cells.
 ; in:   edi = set of tiles to start from, esi = set of tiles to spread over,
 ;       edx = one more cell to start from, or NO_CELL
 proc flood, rbx

@@ -1,4 +1,4 @@
-; From a level back to text that parse.asm reads as the same level.
+; Writing a level as text, which parse.asm reads back as the same level.
 %include "raycaster/levels/level.inc"
 
 FORMAT_1_SPRITES    equ 64
@@ -9,12 +9,13 @@ string untitled, "Untitled"
 string format_2_heading, `%format 2\nTitle: `
 string author_label, `\nAuthor: `
 
-; Format 1 holds no more than so many tiles of each of these sets.
+; Pairs of a set of tiles and the most of them that format 1 can hold.
 table format_1_limits
     dd      FORMAT_2_TILES, 0, SPRITE_TILES, FORMAT_1_SPRITES, LIGHT_TILES, FORMAT_1_LIGHTS
 endtable
 
-; out:  rax = the level's title, or a name for one with none
+; Get the name to show or to save for the level.
+; out:  rax = its title, or "Untitled" if it has none
 leaf level_name
     changes_only rax
     mov     eax, level + Level.title
@@ -24,11 +25,12 @@ leaf level_name
 .done:
 endproc
 
-; out:  ZF set if format 1 can hold the level
+; Check whether format 1 can hold the level.
+; out:  ZF set if it can
 proc fits_format_1, rbx
     mov     al, [level + Level.author]
     or      al, [level_comments]
-    cmp     byte [level + Level.title], '%' ; which could read as a mark
+    cmp     byte [level + Level.title], '%' ; it could be read as a %format line
     sete    ah
     test    ax, ax
     jnz     .done
@@ -44,7 +46,7 @@ proc fits_format_1, rbx
 .done:
 endproc
 
-; Write the level in format 1 if that can hold it, so that earlier versions can open it too.
+; Write the level as text. It uses format 1 if that can hold it, so that version 1.0.0 opens it too.
 ; in:   rdi = destination, with LEVEL_TEXT_ROOM bytes
 ; out:  rdi = at the zero byte after the text
 proc level_format, rbx
@@ -76,7 +78,7 @@ proc level_format, rbx
     mov     byte [rdi], 0
 endproc
 
-; Write the map with its comments, but for the empty rows above it.
+; Write the map's rows with their comments. Empty rows above the map are left out.
 ; in:   rdi = destination
 ; out:  rdi = past the last line's end
 proc format_rows, rbx
@@ -85,7 +87,7 @@ proc format_rows, rbx
     alias   row_start, r9
     alias   row_end, r10                    ; past its last character that is not blank
     alias   begun, r11
-    alias   place, rbx                      ; of a comment above this row
+    alias   place, rbx                      ; the first byte of a comment above this row
     mov     comment.d, level_comments
     xor     row.d, row.d
     xor     begun.d, begun.d

@@ -1,7 +1,8 @@
-; The lines above a level's map: the format's mark, the title and the author.
+; Reading the lines above a level's map: the %format line, the title and the author.
 %include "raycaster/levels/level.inc"
 
-WALLS_PER_LETTER    equ 3                   ; with no more walls than this, a line is text
+; A line with at most this many walls to a letter is text.
+WALLS_PER_LETTER    equ 3
 
 string later_format, "this format needs a later version of the game"
 string name_too_long, "a title or an author is longer than 250 bytes"
@@ -11,8 +12,8 @@ string author_word, "author:"
 string by_label_word, "by:"
 string by_word, "by "
 
-; Take the line in hand as part of the heading, unless it is the map's top row.
-; out:  eax = 0 if it is taken, -1 if it is the map's, or a message
+; Read the current line as part of the heading, unless it is the map's top row.
+; out:  eax = 0 if it was read, -1 if it belongs to the map, or an error message
 proc parse_heading
     mov     edi, format_mark
     call    skip_word
@@ -60,15 +61,16 @@ proc parse_heading
     cmp     rsi, [line_end]
     jne     .later
     xor     eax, eax
-    cmp     byte [format_version], 1        ; a file in that format has no mark
+    cmp     byte [format_version], 1        ; a file in format 1 has no %format line
     jne     .done
 .later:
     mov     eax, later_format
 .done:
 endproc
 
-; in:   rdi = the level's title or author, rsi = the new one, in the line in hand
-; out:  eax = message, or 0
+; Store the title or the author.
+; in:   rdi = its field of `level`, rsi = where it begins in the current line
+; out:  eax = 0, or a message if it is too long
 proc keep_name
     mov     r9, rdi
     xor     eax, eax
@@ -81,8 +83,8 @@ proc keep_name
     and     eax, name_too_long
 endproc
 
-; Tell a title from the map's top row, which is walls and perhaps a slip or two.
-; out:  eax = 1 if an empty line follows the line in hand or it reads as words, else 0
+; Tell a title from the map's top row, which is all walls but for perhaps a typing error or two.
+; out:  eax = 1 if an empty line follows the current line or it looks like text, else 0
 proc is_title
     alias   words_end, r9
     alias   walls, r10

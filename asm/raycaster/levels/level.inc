@@ -1,9 +1,12 @@
-; A level as it is drawn, and the interface of levels/. docs/levels.md has the format.
+; A level as its file draws it, and the interface of levels/. docs/levels.md has the format.
+;
+; A "tile" is what one character of the map stands for. init_game turns the tiles into the world's
+; cells, sprites and lights.
 %ifndef LEVEL_INC
 %define LEVEL_INC
 %include "raycaster/world.inc"
 
-; tiles.asm: the level in hand
+; tiles.asm: the current level
 public level, level_comments, level_clear, level_copy_to, tile_characters, tile_names
 public tile_of_character, find_tile, neighbour, direction_steps
 ; lines.asm, parse.asm and format.asm: its text
@@ -23,8 +26,8 @@ public level_refuse, reason_append, message
 
 MAX_LEVEL_BYTES     equ 64 * 1024
 MAX_COMMENT_BYTES   equ 32 * 1024           ; so that a saved level is never too large to open
-MAX_TITLE_BYTES     equ 250                 ; and of an author's name
-MAX_LEVEL_LIGHTS    equ MAX_LIGHTS - 1      ; the flash takes one
+MAX_TITLE_BYTES     equ 250                 ; the limit for the author's name too
+MAX_LEVEL_LIGHTS    equ MAX_LIGHTS - 1      ; the gun's flash takes one
 MAX_FILES           equ 100                 ; on the command line
 
 TITLE_ROOM          equ MAX_TITLE_BYTES + 6 ; for one character too many, and a zero byte
@@ -50,10 +53,10 @@ TILE_ENEMY          equ TILE_KEY + LOCKS    ; plus BREED_*
 TILE_SUPPLY         equ TILE_ENEMY + BREEDS ; plus SUPPLY_*
 TILE_LIGHT          equ TILE_SUPPLY + SUPPLIES  ; plus LIGHT_WHITE or LIGHT_RED
 TILE_START          equ TILE_LIGHT + 2      ; plus the direction faced
-TILE_BLANK          equ TILE_START + DIRECTIONS ; floor inside the rim, nothing outside
+TILE_BLANK          equ TILE_START + DIRECTIONS ; a space: floor inside the outer wall
 TILE_COUNT          equ TILE_BLANK + 1
 
-; Sets of tiles, a bit for each.
+; A set of tiles is a dword with a bit for each tile.
 %define TILES(first, count) (((1 << (count)) - 1) << (first))
 MATERIAL_TILES      equ TILES(CELL_STONE, CELL_WOOD)
 WALL_TILES          equ MATERIAL_TILES | 1 << CELL_EXIT
@@ -68,7 +71,7 @@ START_TILES         equ TILES(TILE_START, DIRECTIONS)
 FORMAT_2_TILES      equ LOCK_TILES | TILES(CELL_EXIT, 2) | TILES(TILE_KEY + 1, LOCKS - 1) \
                         | TILES(TILE_ENEMY + 1, BREEDS - 1 + SUPPLIES)
 
-EAST                equ 0                   ; in quarter turns
+EAST                equ 0                   ; directions are quarter turns, clockwise
 SOUTH               equ 1
 WEST                equ 2
 NORTH               equ 3

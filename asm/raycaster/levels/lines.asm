@@ -4,14 +4,14 @@
 BYTE_ORDER_MARK     equ 0xFEFF
 NO_BREAK_SPACE      equ 0xA0
 
-; The line in hand.
+; The current line.
 variable line_number, 4                     ; from 1
 variable line_start, 8
 variable line_ink, 8                        ; its first character that is not blank, or 0
-variable line_end, 8                        ; past the last such
-variable line_next, 8
+variable line_end, 8                        ; past its last character that is not blank
+variable line_next, 8                       ; the start of the line after it
 
-; Measure a line, which LF, CRLF, CR or the end of the text ends.
+; Measure a line. It ends at LF, CRLF, CR or the end of the text.
 ; in:   rsi = its start
 ; out:  r8 = its first character that is not blank, or 0; r9 = past the last such;
 ;       rsi = the next line's start
@@ -48,7 +48,7 @@ proc scan_line
 .done:
 endproc
 
-; Take the next line in hand.
+; Make the next line the current one.
 ; out:  eax = 1, or 0 at the end of the text
 proc next_line
     mov     rsi, [line_next]
@@ -65,9 +65,9 @@ proc next_line
 .done:
 endproc
 
-; Pass over a word at the start of the line in hand, in either case, and the blanks after it.
+; Check whether the current line begins with a word, in either case.
 ; in:   rdi = the word in lower case
-; out:  ZF set if it is there; then rsi = what follows
+; out:  ZF set if it does; then rsi = what follows the word and any blanks
 leaf skip_word
     changes_only rax, rcx, rsi, rdi
     mov     rsi, [line_ink]
@@ -94,13 +94,13 @@ leaf skip_word
     xor     eax, eax
     return
 .differs:
-    test    rsi, rsi
+    test    rsi, rsi                        ; clear ZF
 .done:
 endproc
 
-; Copy the rest of the line in hand, with no control characters, as far as there is room.
-; in:   rdi = destination, rsi = a place in the line, rdx = where the room ends; 4 more bytes
-;       may be written
+; Copy the rest of the current line, replacing control characters, as far as there is room.
+; in:   rdi = destination, rsi = a place in the line, rdx = where the room ends. Up to 4 bytes past
+;       that may be written.
 ; out:  rdi = past the copy; CF set if it did not fit
 proc append_rest_of_line
     alias   room_end, r8

@@ -1,10 +1,10 @@
-; From the text of a level to its tiles and comments. Whether they make sense is for check.asm.
+; Parsing a level's text into its tiles and comments. check.asm then checks that they make sense.
 %include "raycaster/levels/level.inc"
 
 BYTE_ORDER_MARK     equ 0xFEFF
 NO_BREAK_SPACE      equ 0xA0
-TILE_ANY_START      equ TILE_COUNT          ; until the walls around it are known
-LEGEND_COLUMN       equ 16                  ; the width of one, in the list of characters
+TILE_ANY_START      equ TILE_COUNT          ; P or @, until turn_starts gives it a direction
+LEGEND_COLUMN       equ 16                  ; the width of a column in describe_unknown's list
 LEGEND_LINE         equ 4 * LEGEND_COLUMN
 
 string too_large, "too large for a level: the limit is 64 KiB"
@@ -17,15 +17,16 @@ string tab_in_map, "a tab in the map: use spaces"
 string unknown_prefix, "unknown character '"
 string unknown_suffix, "'. A comment begins with ; and a map is drawn with:"
 
-variable format_version, 4                  ; that the text is being read in
+variable format_version, 4                  ; the format that is being tried: 1 or 2
 variable map_row_lines, MAP_SIDE * 4        ; each row's line, from 1; 0 if the text has none
 variable map_rows, 4                        ; read so far
 variable comments_end, 8
 variable unknown_message, 128 + TILE_COUNT * (LEGEND_COLUMN + 3)
 
-; Read a level's text into `level` and level_comments. Whatever reads as format 1 is format 1.
+; Read a level's text into `level` and level_comments. Format 1 is tried first, so that every old
+; file keeps its meaning.
 ; in:   rdi = text with a zero byte after it, rsi = its length
-; out:  rax = message, or 0 if all is well; then edx = line and ecx = column, from 1
+; out:  rax = 0 if all is well; else a message, with edx = its line and ecx = its column, from 1
 proc level_parse, rbx
     alias   text, rbx
     mov     text, rdi
@@ -55,14 +56,15 @@ proc level_parse, rbx
 .done:
 endproc
 
+; Refuse a file that is too large, is UTF-16, or has a zero byte.
 ; in:   rdi = bytes with a zero byte after them, rsi = their count
-; out:  rax = why they are no level's text, or 0
+; out:  rax = 0, or a message
 leaf check_is_text
     mov     edx, too_large
     cmp     rsi, MAX_LEVEL_BYTES
     ja      .done
     mov     edx, not_utf8
-    cmp     byte [rdi], 0xFE                ; how its byte-order mark starts, either way round
+    cmp     byte [rdi], 0xFE                ; UTF-16 begins with FE FF or FF FE
     jb      .scan
     cmp     byte [rdi + 1], 0xFE
     jae     .done
@@ -77,7 +79,7 @@ leaf check_is_text
     mov     eax, edx
 endproc
 
-; Read the whole text in one format.
+; Read the whole text in the format that format_version gives.
 ; in:   rdi = text
 ; out:  rax = message, or 0; ecx = column
 proc parse_lines
@@ -100,7 +102,7 @@ proc parse_lines
 .done:
 endproc
 
-; Read the line in hand: a comment, a part of the heading, or a row.
+; Read the current line: a comment, a part of the heading, or a row.
 ; out:  rax = message, or 0; ecx = column
 proc parse_line
     mov     rax, [line_ink]
@@ -141,7 +143,8 @@ proc parse_line
     tail_call keep_comment
 endproc after_jump
 
-; out:  rax = where a comment begins in the line in hand, or else where the line ends
+; Look for a comment in the current line. Format 1 has none.
+; out:  rax = its semicolon, or line_end if there is none
 leaf comment_start
     changes_only rax
     mov     rax, [line_end]
@@ -157,7 +160,8 @@ leaf comment_start
 .done:
 endproc
 
-; in:   edi = COMMENT_ABOVE or COMMENT_BESIDE, rsi = its semicolon, in the line in hand
+; Add a comment to level_comments, so that the editor can save it again.
+; in:   edi = COMMENT_ABOVE or COMMENT_BESIDE, rsi = its semicolon in the current line
 ; out:  rax = message, or 0; ecx = column
 proc keep_comment
     imul    eax, [map_rows], 2
@@ -174,7 +178,7 @@ proc keep_comment
     mov     ecx, 1
 endproc
 
-; Read the line in hand as the next row of the map.
+; Read the current line as the next row of the map.
 ; out:  rax = message, or 0; ecx = column
 proc parse_row, rbx
     alias   row_end, rbx
@@ -233,7 +237,8 @@ proc parse_row, rbx
 .done:
 endproc
 
-; Format 2 has more tiles, and also takes D for a door and P or @ for the start.
+; Find the tile that a character of the map stands for. Format 2 has more tiles than format 1, and
+; also takes D for a door and P or @ for the start.
 ; in:   edi = code point
 ; out:  eax = its tile in the format that is being read, or -1
 proc tile_in_map
@@ -264,7 +269,8 @@ proc tile_in_map
 .done:
 endproc
 
-; Let a start that was given no direction face the first way that is no wall, or north.
+; Give a direction to each start that has none: the first of east, south and west that is not a
+; wall, or else north.
 proc turn_starts
     alias   direction, rsi
     mov     edi, MAP_CELLS - 1
@@ -292,8 +298,9 @@ proc turn_starts
     jns     .cell
 endproc
 
+; Write the error for an unknown character. It names the character, and lists the known ones.
 ; in:   edi = code point
-; out:  rax = a message that names it, and says what each character of a map means
+; out:  rax = the message
 proc describe_unknown
     keeps   r9
     alias   entry_end, r8
@@ -321,7 +328,7 @@ proc describe_unknown
     rep stosb
     add     entry_end, LEGEND_COLUMN
     call    string_append
-    cmp     byte [rsi], 'X'                 ; the last, which is only the editor's
+    cmp     byte [rsi], 'X'                 ; the last entry, "X erase", is only for the editor
     je      .done
     sub     line_room.d, LEGEND_COLUMN
     jnz     .entry

@@ -23,7 +23,7 @@ variable file_count, 4
 variable level_number, 8                    ; from 0
 variable level_count, 8
 variable last_level_flag, 8
-variable own_level_flag, 8                  ; `level` is to be played as it stands, as a trial
+variable own_level_flag, 8                  ; 1 to play `level` as it stands, for the editor
 
 ; Put the current level in `level`, and set level_count and last_level_flag.
 proc level_fetch
@@ -66,7 +66,7 @@ endproc after_jump
 ; Begin the next level, or the first after the last.
 leaf next_level
     mov     rax, [last_level_flag]
-    dec     eax
+    dec     eax                             ; a mask: 0 after the last level, else all ones
     inc     dword [level_number]
     and     [level_number], eax
     tail_call init_game

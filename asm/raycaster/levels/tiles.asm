@@ -1,4 +1,4 @@
-; The level in hand, its characters, and ways to look around it.
+; The current level, the character of each tile, and routines that search the map.
 %include "raycaster/levels/level.inc"
 
 variable level, Level_size
@@ -7,7 +7,8 @@ variable level_comments, MAX_COMMENT_BYTES + 8
 ; The character of each tile.
 string tile_characters, ".#BMW+L)]$?OIK([EJCZHA/*!>v<^ "
 
-; What each means, with one entry for the four starts.
+; What each character means, for the editor's list and for error messages. The four starts share an
+; entry.
 table tile_names
     db      ". floor", 0, "# stone", 0, "B brick", 0, "M metal", 0, "W wood", 0, "+ door", 0
     db      "L gold door", 0, ") red door", 0, "] blue door", 0, "$ exit", 0, "? secret", 0
@@ -31,7 +32,7 @@ leaf tile_of_character
     and     edx, ~('a' - 'A')
     cmp     edx, 'V'
     jne     .search
-    mov     dl, 'v'                         ; the one small letter among them
+    mov     dl, 'v'                         ; the only tile whose letter is lower case
 .search:
     or      eax, -1
 .tile:
@@ -57,15 +58,16 @@ leaf level_clear
     rep stosb
 endproc
 
-; in:   rdi = Level * to copy `level` to
+; Copy `level` to another place.
+; in:   rdi = Level *
 leaf level_copy_to
     mov     esi, level
     mov     ecx, Level_size / 8
     rep movsq
 endproc
 
-; Count the tiles of a set, and find one of them.
-; in:   edi = set of tiles, esi = how many to pass over, in reading order
+; Count the cells whose tile is in a set, and find one of them.
+; in:   edi = set of tiles, esi = which one to find, from 0, in reading order
 ; out:  eax = its cell, or NO_CELL; edx = how many there are in all
 leaf find_tile
     or      eax, NO_CELL
@@ -84,6 +86,7 @@ leaf find_tile
     jb      .cell
 endproc
 
+; What a step east, south, west or north adds to a cell's index.
 table direction_steps, DIRECTIONS
     db      1, MAP_SIDE, -1, -MAP_SIDE
 endtable
@@ -99,7 +102,7 @@ leaf neighbour
     add     eax, edi
     cmp     eax, MAP_CELLS
     jae     .outside
-    test    cl, SOUTH & NORTH
+    test    cl, SOUTH & NORTH               ; those two are the odd directions
     jnz     .done
     mov     ecx, eax                        ; east and west must stay in the row
     xor     ecx, edi

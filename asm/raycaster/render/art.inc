@@ -1,9 +1,10 @@
-; Pictures drawn as text, and packed into runs as they are assembled.
+; Macros for pictures that are drawn as text in the source. The assembler packs each row into
+; runs of one colour, in the layout of `struc Picture` in render.inc.
 ;
-;   picture NAME [, SMALLER]
+;   picture NAME [, SMALLER]    SMALLER is another picture, to draw when this has little room
 ;   mirrored NAME [, SMALLER]   the same, for a picture whose rows give only its left half
-;   legend "abc", COLOUR    these characters stand for COLOUR and the colours after it
-;   row "..abba.."          a dot is see-through
+;   legend "abc", COLOUR        these characters stand for COLOUR and the colours after it
+;   row "..abba.."              a dot is transparent
 ;   endpicture
 %ifndef ART_INC
 %define ART_INC
@@ -23,7 +24,7 @@
     %assign %$mirrored %3
     %assign %$height 0
     %assign %$entries 1
-    %assign %$entry46 0                     ; the dot
+    %assign %$entry46 0                     ; 46 is the dot
     db      %1.width, %1.height
     dd      %2
     db      %3, 0

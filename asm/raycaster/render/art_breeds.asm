@@ -1,4 +1,4 @@
-; The jackal, the caster and the boss, and what is left of them.
+; The pictures of the jackal, the caster and the boss, and of their remains. art.inc has the macros.
 %include "raycaster/render/art.inc"
 
 mirrored jackal_picture

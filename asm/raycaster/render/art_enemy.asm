@@ -1,4 +1,4 @@
-; The grunt: standing, in mid-stride, striking or hurt, far off, and dead.
+; The pictures of the grunt: standing, in mid-stride, striking or hurt, far off, and dead.
 %include "raycaster/render/art.inc"
 
 mirrored enemy_picture, enemy_far_picture

@@ -1,4 +1,4 @@
-; The weapons in the hand, and their flash.
+; The pictures of the weapons in the player's hand, and of the muzzle flash.
 %include "raycaster/render/art.inc"
 
 picture gun_picture, small_gun_picture

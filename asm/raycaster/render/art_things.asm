@@ -1,4 +1,4 @@
-; What stands about a level.
+; The pictures of barrels, pillars, keys, supplies, fireballs and blasts.
 %include "raycaster/render/art.inc"
 
 picture barrel_picture
@@ -75,7 +75,7 @@ picture pillar_picture
     row "sttuuuvuuuttttttssss"
 endpicture
 
-; It shines by itself, and floats over its shadow. Its tint gives it its colour.
+; The key floats over its shadow, and is not affected by lights. Placement.tint gives it its colour.
 picture key_picture, key_far_picture
     legend "ogyw", KEY_METAL
     legend "#", CARPET_EDGE

@@ -1,5 +1,5 @@
-; The walls as half blocks show them. Each is drawn in six tones, which textures.asm turns into
-; the colours of a ramp, and repeats sideways.
+; The walls' textures in the pixel look. Each is drawn in six tones, from # (dark) to a space
+; (light), which textures.asm turns into its material's colours. Each repeats sideways.
 %include "raycaster/render/art.inc"
 
 picture stone_picture

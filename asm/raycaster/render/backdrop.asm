@@ -1,16 +1,16 @@
-; What lies behind the walls: the sky, its stars and a bare floor.
+; What lies behind the walls: the sky, its stars, and a floor with one colour for each row.
 %include "raycaster/render/render.inc"
 
 CARPET_BANDS        equ 3
 VIEWS_AROUND        equ FULL_TURN / VIEW_DEGREES
-STARRY_SIXTEENTHS   equ 5           ; of the view's height
+STARRY_SIXTEENTHS   equ 5           ; stars are in this much of the view, from the top
 FOUR_PIXELS         equ 0x0001_0001_0001_0001
 
-variable row_colours, MAX_PIXEL_ROWS * 8    ; each four times over
+variable row_colours, MAX_PIXEL_ROWS * 8    ; each row's palette index, four times in a quadword
 
-; Hash a number.
+; Hash a number, for things that should look random but be the same in every frame.
 ; in:   edi = number
-; out:  edx = 32 scattered bits
+; out:  edx = the hash
 leaf scatter
     changes_only rdx
     lea     edx, [rdi + 1]
@@ -20,7 +20,7 @@ leaf scatter
     imul    edx, GOLDEN_RATIO
 endproc
 
-; Choose the colour of each row.
+; Fill row_colours.
 ; in:   edi = 1 if the muzzle flash lights the floor, else 0
 proc backdrop_prepare, rbx, rbp
     alias row, rbx
@@ -38,6 +38,7 @@ proc backdrop_prepare, rbx, rbp
     jnz     .row
 endproc
 
+; Choose the colour of one row of the sky or the floor.
 ; in:   edi = row, esi = 1 if the muzzle flash lights the floor, else 0
 ; out:  eax = palette index
 proc row_colour
@@ -59,7 +60,7 @@ proc row_colour
     cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     je      .bands
     mov     edi, drop.d
-    call    wall_height                     ; the projection is its own inverse
+    call    wall_height                     ; the same formula turns a height into a distance
     mov     edi, eax
     mov     esi, FLOOR_DIMMING
     call    distance_level
@@ -97,7 +98,8 @@ leaf backdrop_draw
     add     r9d, [canvas_stride]            ; from a row's end to the next one's start
     mov     esi, row_colours
     mov     rdi, [view_origin]
-    sub     rdi, PIXEL_BYTES                ; whole quadwords: the border hides their ends
+    ; Whole quadwords are written; the border hides the excess.
+    sub     rdi, PIXEL_BYTES
 .row:
     lodsq
     mov     ecx, quadwords.d
@@ -108,11 +110,11 @@ leaf backdrop_draw
     tail_call stars_draw
 endproc after_jump
 
-; The sky is six views around, with one star in each six columns, so there are as many
-; stars as the view has columns.
+; Draw the stars, which move as the player turns. A full turn is six views wide, and has one star in
+; each six columns. So there are as many stars as the view has columns.
 proc stars_draw
     alias star, r8
-    alias column, r9                        ; the first of its six
+    alias column, r9                        ; the first of the star's six columns
     cmp     dword [hurt_shade], 0
     jne     .done
     mov     eax, [player_angle]

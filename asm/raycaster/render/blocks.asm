@@ -1,21 +1,24 @@
-; How shade blocks show a lit colour: a glyph, its ink and the paper behind it.
+; The shade-block look: choosing a glyph (░▒▓█), an ink and a paper for a colour under some light.
+; render.inc explains lit colours, shades, tones and tiers.
 %include "raycaster/render/render.inc"
 
 INK_TONE            equ 3           ; of a wall's ramp
 PAPER_TONE          equ 1
 NEAR_LEVEL          equ LEVEL_NEUTRAL + 4
-SIDE_DIMMING        equ 4           ; enough to be a step of the 256 colours
+SIDE_DIMMING        equ 4           ; levels: enough to show with 256 colours
 WHOLE               equ TIERS       ; quarters of a cell
-FIGURE_LIFT         equ 40          ; so that only a sprite's darkest parts are blank
-BARE_FLOOR          equ '.'         ; with no colour, since the blocks would pass for walls
+FIGURE_LIFT         equ 40          ; added brightness, so only a sprite's darkest parts are blank
+BARE_FLOOR          equ '.'         ; the floor with no colour, where blocks would look like walls
 
+; A cell in this look, before light is applied to its two colours.
 struc Block
     .ink:           resd 1          ; a lit colour
     .paper:         resd 1
     .quarters:      resd 1          ; how much of the cell the ink covers
-    .shade:         resd 1          ; whose level is a brightness
+    .shade:         resd 1          ; with its level as a brightness, for colour_lit
 endstruc
 
+; Work out the cell that shows a colour under a shade.
 ; in:   edi = lit colour, esi = shade
 ; out:  eax = ink, ecx = paper, both 0xRRGGBB; edx = code point
 proc shade_block, rbx, rbp, r12, Block_size
@@ -41,13 +44,13 @@ proc shade_block, rbx, rbp, r12, Block_size
     jne     .glyph
     cmp     dword [view_is_large], 0
     je      .glyph
-    mov     ecx, eax                        ; a blank on that colour: a third of the bytes
+    mov     ecx, eax                        ; a space on that colour takes 1 byte, and █ takes 3
     xor     edx, edx
 .glyph:
     mov     edx, [shade_glyphs + rdx * 4]
     return
 
-.few_colours:                               ; the glyph alone gives the brightness, over black
+.few_colours:                               ; the paper is black, and the glyph gives the brightness
     xor     ecx, ecx
     cmp     colour.d, WALL_COLOURS
     jb      .wall
@@ -68,23 +71,24 @@ proc shade_block, rbx, rbp, r12, Block_size
 .wall:
     test    shade.d, SHADE_LEVELS - 2       ; its tier
     jnz     .side
-    cmp     edx, 1                          ; a near joint is not a gap
+    cmp     edx, 1                          ; a joint in a near wall gets at least one quarter
     adc     edx, 0
 .side:
     cmp     edx, 1
     jbe     .glyph
     cmp     dword [colour_depth], COLOURS_16
     je      .glyph
-    shr     shade.d, 1                      ; with no darker colour, that side loses a quarter
+    shr     shade.d, 1                      ; with no colour, the darker side loses a quarter
     sbb     edx, 0
-    cmp     colour.d, DOOR + TONE_LOCK      ; and the lock band is dark, since the door is not
+    cmp     colour.d, DOOR + TONE_LOCK      ; and a door's lock band is blank, to stand out
     jne     .glyph
     xor     edx, edx
     jmp     .glyph
 endproc after_jump
 
-; A wall is a light and a dark tone of its ramp, and its tier says how much of a cell the
-; light one covers. The carpet is half and half. All else is solid.
+; Choose a cell's two colours and how much of it the ink covers. A wall is a light tone of its ramp
+; over a dark one, and the light one covers less in each farther tier. The carpet is half and half.
+; Everything else is one solid colour.
 ; in:   edi = lit colour, esi = shade, rdx = Block * to fill
 leaf block_choose
     alias block, rdx
@@ -127,7 +131,7 @@ leaf block_choose
     cmp     eax, TONE_JOINT + 1             ; at tier 0 the rest are solid, each in its own tone
     ja      .done
     jb      .mixed
-    inc     dword [block + Block.ink]       ; the joints have this tone, so dim the next
+    inc     dword [block + Block.ink]       ; this tone is the joints' paper: use the next, dimmed
     sub     esi, SIDE_DIMMING / 2
     jmp     .done
 .mixed:

@@ -1,4 +1,4 @@
-; Text in boxes and in the middle of the screen.
+; Helpers for text: repeated glyphs, boxes, centred lines and clipped strings.
 %include "raycaster/render/render.inc"
 
 CLIPPED_BYTES       equ 272         ; a level's title and a little more

@@ -1,20 +1,22 @@
-; The floor of the pixel look. A row of it lies at one distance, along a straight line
-; over the tiles, so it is painted a tile at a time.
+; The floor of the pixel look. All of one row of the screen shows floor at the same distance, along
+; a straight line over the map. So a row is painted one light tile (a quarter of a cell) at a time,
+; with a single `rep stosw` for each.
 %include "raycaster/render/render.inc"
 
-PLACE_SHIFT         equ 32 - MAP_SHIFT  ; places are Q27, so that they wrap with the map
+PLACE_SHIFT         equ 32 - MAP_SHIFT  ; positions here are Q27, so that 32 bits wrap with the map
 WITHIN_TILE         equ (1 << (32 - TILE_MAP_SHIFT)) - 1
-CHECKED_SPAN        equ 5           ; a row shows checks if it spans under 2 / this of a cell
+CHECKED_SPAN        equ 5           ; checks are drawn in rows under 2/5 of a cell deep
 
-; A row's way over the map, along one axis.
+; How a row of pixels moves over the map, along one axis.
 struc Track
-    .place:         resd 1          ; under the middle of the next pixel
+    .place:         resd 1          ; the position under the middle of the next pixel
     .step:          resd 1          ; for each pixel
-    .speed:         resd 1          ; the step's size, at least 1
-    .flip:          resd 1          ; turns a place into the way left to its tile's edge
+    .speed:         resd 1          ; the step's absolute value, at least 1
+    .flip:          resd 1          ; xor with .place gives the distance to its tile's edge
 endstruc
 
-; Paint the floor, at least wherever the walls in z_buffer leave it showing.
+; Paint the floor, from the bottom row up. Columns at the sides in which z_buffer shows a nearer
+; wall are skipped.
 proc floor_draw, rbx, rbp, r12
     alias row, rbx
     alias left, rbp                         ; the outermost columns that see this far
@@ -27,7 +29,7 @@ proc floor_draw, rbx, rbp, r12
     lea     edi, [row * 2 + 1]
     sub     edi, [view_height]              ; half-pixels below the horizon
     jle     .done
-    call    wall_height                     ; the projection is its own inverse
+    call    wall_height                     ; the same formula turns a height into a distance
     dec     left.d
 .narrow_left:
     inc     left.d
@@ -50,6 +52,7 @@ proc floor_draw, rbx, rbp, r12
 .done:
 endproc
 
+; Paint part of one row of the floor.
 ; in:   edi = row, esi = its distance x1024; edx = first column, ecx = the one after the last
 proc floor_row_draw, rbx, rbp, r12, r13, 2 * Track_size
     %define x_track rsp
@@ -57,7 +60,7 @@ proc floor_row_draw, rbx, rbp, r12, r13, 2 * Track_size
     alias pixel, rbx
     alias pixels_left, rbp
     alias level, r12
-    alias mask, r13                         ; drops the checks where they would shimmer
+    alias mask, r13                         ; clears CHECK_BIT far away, where checks would shimmer
     alias distance, r8
     alias column, r9
     mov     distance.d, esi
@@ -69,7 +72,7 @@ proc floor_row_draw, rbx, rbp, r12, r13, 2 * Track_size
     lea     pixel.d, [rdi + column * PIXEL_BYTES]
     add     pixel, [view_origin]
     sub     eax, [view_height]
-    imul    eax, RAY_UNIT / CHECKED_SPAN    ; a row spans 2 * distance / that drop
+    imul    eax, RAY_UNIT / CHECKED_SPAN    ; a row's depth is 2 * distance / half-pixels
     cmp     eax, esi
     sbb     mask.d, mask.d
     and     mask.d, CHECK_BIT
@@ -98,7 +101,7 @@ proc floor_row_draw, rbx, rbp, r12, r13, 2 * Track_size
     movzx   esi, word [tile_cache + rdi * 2]
     and     esi, mask.d
     jz      .unknown
-    xor     eax, [x_track + Track.flip]     ; the steps that stay in it, along each axis
+    xor     eax, [x_track + Track.flip]     ; count the pixels until either axis leaves the tile
     and     eax, WITHIN_TILE
     cdq
     div     dword [x_track + Track.speed]
@@ -133,9 +136,9 @@ proc floor_row_draw, rbx, rbp, r12, r13, 2 * Track_size
     rep stosw
 endproc
 
-; Start a row's way along one axis.
-; in:   rdi = Track *, esi = the player's place, Q8; r8d = distance x1024, r9d = column
-;       ecx, eax = how far ahead and to the right go along that axis, x1024
+; Set up a Track for the first pixel of a row.
+; in:   rdi = Track *, esi = the player's position on that axis, Q8; r8d = distance x1024; r9d =
+;       column; ecx, eax = that axis's components of "ahead" and "right", x1024
 leaf track_begin
     keeps   r8, r9
     imul    ecx, r8d

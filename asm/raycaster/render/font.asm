@@ -2,9 +2,9 @@
 %include "raycaster/render/render.inc"
 
 LETTER_COLUMNS      equ 8           ; the last is the gap
-SHEET_LETTERS       equ 7           ; side by side below
-SCALE_COLUMNS       equ 78          ; the letters grow each time the view is this much wider
-SCALE_ROWS          equ 21          ; and taller
+SHEET_LETTERS       equ 7           ; side by side in each of the two sheets below
+SCALE_COLUMNS       equ 78          ; the letters grow a step for this many more pixels across
+SCALE_ROWS          equ 21          ; and this many more art_rows
 
 ; Pack a row of each letter into a byte, the leftmost pixel in bit 7.
 %macro font_row 1.nolist
@@ -35,11 +35,13 @@ table font_sheets, 2 * BANNER_ROWS * SHEET_LETTERS
     font_row "##...##..#####..##...##...###.....###.....###..........."
 endtable
 
-; Say how large a title's letters can be.
-; out:  eax = the size of their dots, in pixels across and in art_rows; 0 if there is no room for them
+; Work out how large a title's letters can be.
+; out:  eax = the size of one dot of the font, in pixels across and in art_rows down; 0 if there is
+;       no room for large letters
 leaf banner_scale
     mov     eax, [view_width]
-    add     eax, SCALE_COLUMNS - 9 * LETTER_COLUMNS     ; at first, a tight fit will do
+    ; The first step only needs room for nine letters.
+    add     eax, SCALE_COLUMNS - 9 * LETTER_COLUMNS
     xor     edx, edx
     mov     ecx, SCALE_COLUMNS
     div     ecx

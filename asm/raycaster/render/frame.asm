@@ -1,4 +1,5 @@
-; The renderer's entry points: find what has changed, and draw only that.
+; The renderer's entry points. Each frame compares the world with a copy from the last frame, and
+; draws only what a change has made stale.
 %include "raycaster/render/render.inc"
 
 SCREEN_NONE         equ 0
@@ -11,14 +12,15 @@ SCREEN_NO_MINIMAP   equ 16
 
 ; What a change makes out of date.
 STALE_SCENE         equ 1
-STALE_TILES         equ 2
+STALE_TILES         equ 2           ; the cache of light in lights.asm
 STALE_BACKDROP      equ 4
-STALE_TERRAIN       equ 8           ; of the minimap
-STALE_LEVEL         equ 16          ; its extent and its textures
+STALE_TERRAIN       equ 8           ; the minimap's copy of the map
+STALE_LEVEL         equ 16          ; the minimap's extent, and the textures that are needed
 STALE_ALL           equ 31
 
 FLASH_PLACE         equ Light.radius_squared    ; the bytes of the first light's x and y
 
+; Some memory to compare with its copy in last_seen, and what a change there makes stale.
 struc Watch
     .address:       resd 1
     .quadwords:     resw 1
@@ -56,13 +58,14 @@ endtable
 
 variable last_seen, watched_bytes
 variable firing, 8                  ; 1 while the muzzle flashes
-variable flash_place, FLASH_PLACE   ; 0 while it is dark, and so may move freely
+; The flash's x and y; 0 while it is off, so moving costs nothing.
+variable flash_place, FLASH_PLACE
 variable reloading, 8               ; 1 while the shotgun is lowered
-variable hit_mark, 8                ; the x and y that it points to, or 0
+variable hit_mark, 8                ; the x and y that the arrow of a hit points to, or 0
 variable screen_shown, 4
 variable look_built, 4              ; the look and size of view that the palette is for
 
-; Start again from a blank screen: after platform_start, and when platform_resize returns 1.
+; Start again from a blank screen. Call it after platform_start, and when platform_resize returns 1.
 proc render_init
     mov     dword [screen_shown], SCREEN_NONE
     call    view_init
@@ -210,7 +213,7 @@ endproc after_jump
 leaf changes_find
     mov     eax, [reload_timer]
     sub     eax, RELOAD_TICKS / 4
-    cmp     eax, RELOAD_TICKS / 2           ; the middle half of it
+    cmp     eax, RELOAD_TICKS / 2           ; the gun is lowered for the middle half of a reload
     setb    [reloading]
     mov     rax, [hurt_mark_timer]
     test    eax, eax
@@ -242,7 +245,7 @@ leaf changes_find
     repe cmpsq
     je      .next
     or      al, [rdx + Watch.stale]
-    sub     rsi, 8
+    sub     rsi, 8                          ; copy from the first difference on
     sub     rdi, 8
     inc     ecx
     rep movsq

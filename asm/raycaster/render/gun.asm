@@ -1,12 +1,13 @@
-; The gun in the player's hand, its flash, the crosshair, and the mark of a hit.
+; The gun in the player's hand, its flash, the crosshair, and the arrow that shows where a hit came
+; from.
 %include "raycaster/render/render.inc"
 
-; Their full size, in pixels across and in art_rows.
+; The gun's full size, in pixels across and in art_rows.
 GUN_COLUMNS         equ 24
 GUN_ROWS            equ 17
 FLASH_ROWS          equ 6
 FLASH_OVERLAP       equ 2           ; rows of the flash that the muzzle hides
-FULL_SIZE_ROWS      equ 2 * (GUN_ROWS + FLASH_ROWS - FLASH_OVERLAP)  ; the least view for it
+FULL_SIZE_ROWS      equ 2 * (GUN_ROWS + FLASH_ROWS - FLASH_OVERLAP)  ; the least view for that
 RELOAD_DIP          equ 3           ; rows that the shotgun sinks while it is reloaded
 CROSSHAIR_ARM       equ 2           ; pixels, on a PC
 PALE_GREEN          equ 0xA8        ; a colour with this much green is a pale one
@@ -15,7 +16,7 @@ PALE_GREEN          equ 0xA8        ; a colour with this much green is a pale on
 ; in:   edi = 1 to draw it firing, else 0; esi = 1 to draw it being reloaded, else 0
 proc gun_draw, rbx, rbp, r12, r13, Placement_size
     alias firing, rbx
-    alias scale, rbp                        ; pixels down for a row of the full size, Q8
+    alias scale, rbp                        ; the size, Q8: 256 is the full size
     alias gun_top, r12
     alias gun_height, r13
     mov     firing.d, edi
@@ -33,7 +34,7 @@ proc gun_draw, rbx, rbp, r12, r13, Placement_size
     div     ecx
     test    ah, ah
     jz      .scaled
-    mov     al, 0                           ; beyond its full size it grows by whole pixels
+    mov     al, 0                           ; beyond its full size, the scale is a whole number
 .scaled:
     mov     scale.d, eax
     imul    eax, scale.d, GUN_COLUMNS
@@ -121,14 +122,14 @@ proc crosshair_draw, rbx, rbp, r12
     tail_call view_fill
 endproc after_jump
 
-; Draw an arrowhead that points to where the last hit came from: up for ahead, down for behind.
-; It is two rows of dots, drawn first in black and a little larger.
+; Draw an arrowhead that points to where the last hit came from: up for ahead, down for behind. It
+; is a V of square dots, drawn twice: first larger and in black for an outline, then in pink.
 proc hit_mark_draw, rbx, rbp, r12, r13, r14
     alias right, rbx                        ; the direction, Q8
     alias down, rbp
-    alias dot, r12                          ; pixels to the side of the tip
+    alias dot, r12                          ; which dot: from -arm to arm, with 0 at the tip
     alias arm, r13
-    alias rim, r14
+    alias rim, r14                          ; 2 for the outline, then 0
     mov     edi, [hurt_x]
     mov     esi, [hurt_y]
     call    camera_space
@@ -149,7 +150,7 @@ proc hit_mark_draw, rbx, rbp, r12, r13, r14
     neg     eax
     cmovg   eax, dot.d
     lea     ecx, [rax + arm * 2]
-    add     ecx, arm.d                      ; how far out it lies
+    add     ecx, arm.d                      ; sets how far from the middle this dot is
     mov     esi, ecx
     imul    esi, down.d
     mov     eax, dot.d
@@ -193,7 +194,8 @@ proc hit_mark_draw, rbx, rbp, r12, r13, r14
     jz      .layer
 endproc
 
-; in:   edi = a pixel of the scene
+; Choose a colour that shows against a pixel.
+; in:   edi = the pixel's palette index
 ; out:  eax = BLACK if it is pale, else WHITE
 leaf contrasting_ink
     changes_only rax, rcx

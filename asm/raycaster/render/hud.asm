@@ -1,4 +1,4 @@
-; The border with the level's title, and the bottom row.
+; The border with the level's title, and the HUD: the bottom row of figures, such as the health.
 %include "raycaster/render/render.inc"
 
 BORDER_STYLE        equ STYLE(FRAME, PANEL)
@@ -8,9 +8,10 @@ MOST_FPS            equ 99
 ALL_FIELDS_COLUMNS  equ 59          ; with fewer, the angle is left out if the rest then fit
 ANGLE_COLUMNS       equ 9
 
+; One figure of the HUD.
 struc Field
     .label:         resd 1
-    .digits:        resb 1          ; at least
+    .digits:        resb 1          ; the least number of them
     .ink:           resb 1
 endstruc
 
@@ -18,7 +19,7 @@ endstruc
 struc Shown
     .value:         resd 1          ; plus 1; 0 if it is yet to be drawn
     .digits:        resw 1          ; the column after its label
-    .end:           resw 1          ; and after its digits
+    .end:           resw 1          ; the column after its digits
 endstruc
 
 %macro field 4.nolist                       ; NAME, LABEL, DIGITS, INK
@@ -99,6 +100,7 @@ proc title_draw
     tail_call blank_in_top_border
 endproc after_jump
 
+; Put a space in the top border.
 ; in:   edi = column
 leaf blank_in_top_border
     xor     esi, esi
@@ -168,6 +170,7 @@ proc hud_draw, rbx, rbp, VALUES_BYTES
     jmp     .next
 endproc after_jump
 
+; Check whether a field is left out to make the others fit. Only the angle ever is.
 ; in:   edi = FIELD_*
 ; out:  CF set if the screen is too narrow for it
 leaf field_is_left_out
@@ -182,6 +185,7 @@ leaf field_is_left_out
     clc
 endproc
 
+; Collect the value of each field, in the order of hud_fields.
 ; in:   rdi = where to put a dword for each field
 leaf hud_values
     mov     eax, [platform_fps]
@@ -198,7 +202,7 @@ leaf hud_values
     mov     eax, [player_health]
     cdq
     not     edx
-    and     eax, edx
+    and     eax, edx                        ; 0 if it is negative
     stosd
     mov     eax, [keys_held]
     stosd
@@ -281,8 +285,9 @@ proc hud_ending_draw, rbx, rbp
 .done:
 endproc
 
+; Choose green, yellow or pink for an amount of health.
 ; in:   edi = health
-; out:  eax = the colour that shows it
+; out:  eax = palette index
 leaf health_ink
     mov     eax, GREEN
     cmp     edi, FULL_HEALTH * 6 / 10
@@ -294,7 +299,7 @@ leaf health_ink
 .done:
 endproc
 
-; text_put, on the bottom row.
+; Call text_put for the bottom row.
 ; in:   edi = column, rdx = string, ecx = STYLE
 ; out:  eax = the column after it
 leaf hud_put

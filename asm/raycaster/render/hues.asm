@@ -1,13 +1,14 @@
-; Colours for terminals that have few. The nearest of 256 would turn brick pink and wood
-; olive as the light changes, so each colour keeps to a family that was chosen for it.
+; Colours for terminals without true colour. Taking the nearest of xterm's 256 would turn brick pink
+; and wood olive as the light changes. So each material has a "family": a chain of xterm's colours
+; from dark to light, and a hue for terminals with only 16.
 %include "raycaster/render/render.inc"
 %include "colour.inc"
 
 CHAIN_STEPS         equ 7
-FIRST_STEP_END      equ CUBE_LEVEL(1) - CUBE_STEP / 2   ; a chain's steps are the cube's
+FIRST_STEP_END      equ CUBE_LEVEL(1) - CUBE_STEP / 2   ; a chain steps as the colour cube does
 BRIGHTEST           equ 255
-ROSY_RED            equ 2           ; the red of a shade from which stone and floor are tinted
-ALL_RED             equ 3           ; and from which everything is red
+ROSY_RED            equ 2           ; from this red of a shade on, stone and floor are tinted
+ALL_RED             equ 3           ; and from this on, everything is red
 
 struc Family
     .hue:           resb 3          ; which channels it has in 16 colours
@@ -49,6 +50,7 @@ table families
     family  BRASS,  0xFFFF00, 150,   236,  58,  94, 136, 178, 220, 227
 endtable
 
+; The family of each lit colour.
 table colour_families, LIT_COLOURS
     times TONES     db STONE_FAMILY
     times TONES - 2 db BRICK_FAMILY
@@ -65,7 +67,7 @@ table colour_families, LIT_COLOURS
     times LIT_COLOURS - BRASS db BRASS_FAMILY
 endtable
 
-; Stand in for a lit colour, on a terminal without true colour.
+; Choose what to show for a lit colour, on a terminal without true colour.
 ; in:   edi = lit colour, esi = the red of its shade, 0..7; edx = its strongest channel once
 ;       lit, which may pass 255
 ; out:  eax = 0xRRGGBB
@@ -78,7 +80,7 @@ leaf hue_choose
     cmp     esi, ALL_RED
     jb      .faint
     mov     entry.d, BLOOD_FAMILY * Family_size
-    cmp     eax, MORTAR_FAMILY              ; as bright as its bricks, it would merge with them
+    cmp     eax, MORTAR_FAMILY              ; in the bricks' red, mortar would vanish
     jne     .choose
     jmp     .rosy
 .faint:

@@ -1,12 +1,13 @@
-; Light: what the point lights give to a place, and the shade of what stands there.
+; Lighting: how much the level's lights give to a place, and the shade of what stands there. Light
+; is worked out once for each "tile", a square a quarter of a cell wide, and cached.
 %include "raycaster/render/render.inc"
 
-MAX_GLOW            equ 5           ; levels, and steps of red, that lights can add
+MAX_GLOW            equ 5           ; the most levels, or steps of red, that lights can add
 FADE_DISTANCE       equ 8 * RAY_UNIT    ; where half of the brightness is lost
-NEAREST_LEVEL       equ 10
-FIGURE_LEVEL        equ 12          ; any more would bleach a sprite
+NEAREST_LEVEL       equ 10          ; the level at distance 0, less 1
+FIGURE_LEVEL        equ 12          ; the brightest for a sprite; any more would bleach it
 SIDE_LEVELS         equ 2           ; how much darker a face of SIDE_Y is
-FARTHEST_LIGHT      equ 6           ; cells that any light reaches
+FARTHEST_LIGHT      equ 6           ; no light reaches more cells than this
 TILES_PER_CELL      equ CELL_SIZE >> TILE_SHIFT
 
 ; The tier at each whole distance, up to more than the map's diagonal.
@@ -17,17 +18,19 @@ endtable
 
 variable hurt_shade, 8              ; SHADE_HURT during the flash, else 0
 
-; For each tile that was looked at since the lights last changed, LIT(its carpet) + the
-; shade that lights add; else 0. In shade blocks that level counts tiers.
+; For each tile: 0 if it has not been worked out since the lights last changed, or else LIT(its
+; carpet colour) + the shade that the lights add. In shade blocks, that shade's level is the number
+; of tiers by which the tile is brightened.
 variable tile_cache, TILE_MAP_SIDE * TILE_MAP_SIDE * 2
 
 ; For each column of the map and then each row, a bit for each light that may reach it.
 variable light_reach, 2 * MAP_SIDE * 8
 
-; Sum up the lights that reach a place. tiles_forget must have seen them.
+; Add up the lights that reach a place. tiles_forget must have been called since they changed.
 ; in:   edi, esi = x and y, Q8
-; out:  eax = intensity of the strongest, the first of equals, or 0; edx = its LIGHT_*
-;       ecx = glow of all, esi = glow of the red ones: intensity less its falloff, Q8
+; out:  eax = the intensity of the strongest (of equals, the first), or 0; edx = its LIGHT_*; ecx =
+;       the glow of all, and esi = of the red ones. A light's glow is its intensity times 1 -
+;       distance^2 / radius^2, in Q8.
 leaf light_at, rbx, rbp
     alias light, rbx
     alias nearby, rbp
@@ -83,8 +86,7 @@ leaf light_at, rbx, rbp
     mov     esi, red_glow.d
 endproc
 
-; Empty the cache of tiles, and note where each light reaches: they, the map or the look
-; have changed.
+; Empty tile_cache, and fill light_reach. Call it when the lights, the map or the look change.
 leaf tiles_forget
     alias number, r8
     alias bit, r9
@@ -150,7 +152,7 @@ proc tile_fill, rbx, rbp
     xor     esi, esi
     cmp     edx, LIGHT_RED
     jne     .limit
-    mov     esi, 2                          ; a faint tint, or a deep one if it brightens
+    mov     esi, 2                          ; red: a faint tint, or a deep one from a bright light
     jrcxz   .limit
     add     esi, esi
     jmp     .limit
@@ -175,7 +177,7 @@ proc tile_fill, rbx, rbp
     mov     [tile_cache + tile * 2], ax
 endproc
 
-; Choose a tile's carpet: checks of half a cell, with an edge along the walls.
+; Choose a tile's carpet: checks half a cell wide, with a border along the walls.
 ; in:   edi = tile
 ; out:  eax = LIT(colour)
 leaf tile_carpet
@@ -190,7 +192,7 @@ leaf tile_carpet
     imul    eax, CHECK_BIT / 2
     add     eax, LIT(CARPET)
 
-    mov     ecx, 4                          ; the cells of its four diagonal neighbours
+    mov     ecx, 4                          ; is any diagonal neighbour of the tile in a wall?
 .corner:
     mov     edx, ecx
     and     edx, 2
@@ -210,7 +212,7 @@ leaf tile_carpet
 .done:
 endproc
 
-; Add the brightness that is left at a distance, 2..10, to a shade of half blocks.
+; Add to a shade the brightness that is left at a distance, 2 to 10. This is for the pixel look.
 ; in:   edi = distance x1024, at least 1; esi = shade
 ; out:  eax = shade
 leaf distance_level
@@ -222,7 +224,7 @@ leaf distance_level
     lea     eax, [rax + rsi + 1]
 endproc
 
-; Give the shade of a wall.
+; Work out the shade of a wall, from its distance, its side and the light at its place.
 ; in:   edi = distance x1024, at least 1; ecx = SIDE_*; r8d, r9d = x and y, Q8
 ; out:  eax = shade
 leaf surface_shade
@@ -234,7 +236,7 @@ leaf surface_shade
     and     tile.d, TILE_MAP_SIDE * TILE_MAP_SIDE - 1
 .look_up:
     movzx   esi, byte [tile_cache + tile * 2]
-    sub     esi, BANK_BIT                   ; which every carpet has
+    sub     esi, BANK_BIT                   ; every filled entry has that bit, from its carpet
     jb      .unknown
     cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     jne     .smooth
@@ -265,7 +267,8 @@ leaf surface_shade
     jmp     .look_up
 endproc after_jump
 
-; Give the shade of a sprite or the gun. They take less red, to stand out in red light.
+; Work out the shade of a sprite or the gun. They take less red than walls do, so that they stand
+; out in red light.
 ; in:   edi = distance x1024, at least 1; r8d, r9d = x and y, Q8
 ; out:  eax = shade
 proc figure_shade
@@ -277,7 +280,7 @@ proc figure_shade
     jbe     .redden
     sub     eax, ecx
 .redden:
-    and     eax, ~(3 << SHADE_RED_SHIFT)
+    and     eax, ~(3 << SHADE_RED_SHIFT)    ; a red of 4 or more becomes 2, and any less becomes 0
     btr     eax, SHADE_RED_SHIFT + 2
     jnc     .done
     or      eax, 2 << SHADE_RED_SHIFT

@@ -1,6 +1,6 @@
-; The minimap: a window on the level at the top right, as text. It ends above the horizon, so
-; it never hides an enemy. A large view gives each cell two columns; a small one puts two
-; cells in one character, as half blocks.
+; The minimap: a window on the level, drawn as text at the top right. It ends above the horizon, so
+; it never hides an enemy. In a large view each cell of the map takes two columns. In a small one,
+; two cells share a character, as half blocks.
 %include "raycaster/render/render.inc"
 
 WINDOW              equ 16          ; cells to a side, at most
@@ -10,9 +10,9 @@ LEAST_VIEW_COLUMNS  equ 32
 
 ; Where the level lies along one axis of the map.
 struc Extent
-    .first:         resd 1          ; cell
+    .first:         resd 1          ; the level's first cell
     .window:        resd 1          ; cells that the minimap shows
-    .last_window:   resd 1          ; where the window that ends with the level begins
+    .last_window:   resd 1          ; the window's first cell when it is at the level's end
 endstruc
 
 variable extent_across, Extent_size
@@ -20,10 +20,10 @@ variable extent_down, Extent_size
 variable is_large, 4
 variable window_first, 8            ; its top left cell: a dword each for x and y
 variable window_marks, WINDOW * WINDOW      ; MARK_*, by row
-variable marks_shown, WINDOW * WINDOW
+variable marks_shown, WINDOW * WINDOW       ; the same, as last drawn
 
-; The glyph and the colour of each MARK_*. No two that matter differ by colour alone,
-; but for the keys and their doors, which have their colour's initial.
+; The glyph and the colour of each MARK_*. Marks that matter differ in glyph too, for screens
+; without colour: keys and their doors show their colour's initial.
 table mark_glyphs, MARKS * 2
     dw      __?utf16?__("  ████+GRBXgrb●Z►▼◄▲")
 endtable
@@ -46,7 +46,7 @@ proc minimap_measure, rbx
     dec     eax
     cmp     al, CELL_WOOD
     jb      .next
-    bts     columns.d, ecx                  ; modulo MAP_SIDE
+    bts     columns.d, ecx                  ; bts takes the bit's number modulo 32: the column
     mov     eax, ecx
     shr     eax, MAP_SHIFT
     bts     rows.d, eax
@@ -58,7 +58,7 @@ proc minimap_measure, rbx
     shr     ecx, 2
     call    extent_set
 
-    imul    ecx, [view_rows], 13            ; two fifths of them
+    imul    ecx, [view_rows], 13            ; 13/32 is about two fifths
     shr     ecx, 5
     cmp     dword [view_columns], 3 * 2 * WINDOW
     jb      .small
@@ -73,8 +73,9 @@ proc minimap_measure, rbx
     tail_call extent_set
 endproc after_jump
 
-; in:   rdi = Extent *, esi = a bit for each cell inside the walls, at least one
-;       ecx = the cells that there is room for
+; Fill an Extent, for one axis.
+; in:   rdi = Extent *; esi = a bit for each column or row that has floor or a door, not 0; ecx =
+;       the cells that there is room for
 leaf extent_set
     lea     eax, [rsi * 2]                  ; a wall more on each side
     or      eax, esi
@@ -96,8 +97,8 @@ leaf extent_set
     mov     [rdi + Extent.last_window], edx
 endproc
 
-; Bring the window up to date, if the view has room for it.
-; in:   edi = 0 to draw only the rows that have changed
+; Draw the minimap, if the view has room for it.
+; in:   edi = 0 to draw only the rows that have changed, else all
 proc minimap_draw, rbx, rbp
     alias   whole, rbp
     alias   row, rbx                        ; of the window
@@ -154,8 +155,9 @@ proc window_fill
     loop    .row
 endproc
 
+; Centre the window on the player along one axis, but keep it within the level.
 ; in:   edi = the player's cell along one axis, rsi = its Extent *
-; out:  eax = the window's first, which stops at the level's edges
+; out:  eax = the window's first cell
 leaf window_start
     changes_only rax
     mov     eax, [rsi + Extent.window]
@@ -205,6 +207,7 @@ proc window_add_markers
     tail_call window_mark
 endproc after_jump
 
+; Put a mark in window_marks, if its place is inside the window.
 ; in:   edi, esi = x and y, Q8; dl = MARK_*
 leaf window_mark
     changes_only rdi, rsi
@@ -268,7 +271,7 @@ proc rows_draw, rbx, rbp, r12, r13
     jnz     .cell
 endproc
 
-; A wall or a door fills both of its columns, and anything else the first.
+; Draw a cell of the large minimap. A wall or a door fills both columns; other marks, the first.
 ; in:   edi = cells from the window's right edge, esi = row of the screen, edx = MARK_*
 proc large_cell_draw, rbx, rbp, r12, r13
     alias   column, rbx
@@ -293,7 +296,8 @@ proc large_cell_draw, rbx, rbp, r12, r13
     tail_call text_glyph
 endproc after_jump
 
-; A locked door and the exit are dark letters on their colour; all else is on the floor's.
+; Look up how a mark is drawn. A locked door and the exit are dark letters on their colour. Other
+; marks are in their colour, on the floor's.
 ; in:   edi = MARK_*
 ; out:  edx = its glyph, ecx = its STYLE
 leaf mark_look
@@ -312,14 +316,14 @@ leaf mark_look
 .done:
 endproc
 
-; Show two marks in one character. One that has a glyph of its own takes all of it.
+; Show two marks in one character. A mark that has a glyph of its own, such as a key, fills it.
 ; in:   edi = the upper MARK_*, esi = the lower
 ; out:  edx = glyph, ecx = STYLE
 leaf half_blocks
     mov     eax, MARK_LOCKED
     cmp     dword [colour_depth], COLOURS_16
     jb      .compare
-    dec     eax                             ; a plain door would pass for a wall
+    dec     eax                             ; with few colours, a plain door needs its glyph too
 .compare:
     mov     ecx, edi
     cmp     ecx, esi
@@ -333,7 +337,7 @@ leaf half_blocks
 .halves:
     cmp     dword [colour_depth], COLOURS_16
     jb      .split
-    cmp     edi, MARK_WALL                  ; with few colours, only wall or no wall is told
+    cmp     edi, MARK_WALL                  ; with few colours, only "wall or not" can be shown
     setb    al
     cmp     esi, MARK_WALL
     setb    ah

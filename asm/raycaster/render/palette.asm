@@ -1,4 +1,5 @@
-; The palette: each colour under each light, and the glyph that stands for it.
+; Building the palette: an entry for each colour under each shade. Drawing then needs no arithmetic
+; on colours, only on palette indices.
 %include "raycaster/render/render.inc"
 %include "colour.inc"
 
@@ -15,10 +16,12 @@ table light_gain
     db      7, 9, 10
 endtable
 
+; For each red of a shade: how far a colour is mixed toward red, out of MIX_ALL.
 table red_shares, SHADE_REDS
     db      0, 26, 52, 80, 108, 140, 190, 215
 endtable
 
+; LIT(colour) for each lit colour.
 table lit_indices
 %assign number 0
 %rep LIT_COLOURS
@@ -27,8 +30,8 @@ table lit_indices
 %endrep
 endtable
 
-; Light a colour.
-; in:   edi = lit colour, esi = shade whose level is a brightness
+; Work out how a colour looks under a shade.
+; in:   edi = lit colour, esi = shade, with its level as a brightness
 ; out:  eax = 0xRRGGBB
 leaf colour_lit
     alias lit, r8
@@ -63,7 +66,7 @@ leaf colour_lit
     cmp     dword [colour_depth], COLOURS_TRUE
     jne     hue_choose
 
-    movzx   edx, byte [red_shares + rsi]    ; toward a red that is as bright as it is
+    movzx   edx, byte [red_shares + rsi]    ; mix it with a red of about its own brightness
     lea     eax, [total + 64]
     shr     eax, 1
     mov     esi, 255
@@ -77,7 +80,7 @@ leaf colour_lit
     tail_call colour_mix
 endproc after_jump
 
-; Set every entry that the present look uses.
+; Set every palette entry that the current look uses.
 proc palette_build, rbx, rbp
     alias colour, rbx
     alias shade, rbp
@@ -94,7 +97,7 @@ proc palette_build, rbx, rbp
     jmp     .set
 .shade_blocks:
     test    shade.d, 1 << SHADE_RED_SHIFT | 2 * TIERS
-    jnz     .next_shade                     ; it has half the reds and half the levels
+    jnz     .next_shade                     ; this look uses only even reds, and levels 0 to 7
     call    shade_block
 .set:
     mov     esi, eax
@@ -149,7 +152,7 @@ proc palette_unlit, rbx, rbp
     mov     edx, MIX_ALL * 3 / 4
     cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     je      .faint
-    mov     edx, MIX_ALL / 4                ; a whole pixel is far larger than a dot
+    mov     edx, MIX_ALL / 4                ; fainter, as a whole pixel is far larger than a dot
 .faint:
     call    colour_mix
     lea     edi, [index + FAINT_STAR]
@@ -171,7 +174,7 @@ proc palette_unlit, rbx, rbp
     mov     esi, eax
     xor     edx, edx
     cmp     dword [colour_depth], COLOURS_NONE
-    sete    dl                              ; with no red to turn, it turns grey
+    sete    dl                              ; with no colour, the hurt sky is a light shade glyph
     mov     edx, [shade_glyphs + rdx * 4]
     mov     ecx, eax
     call    palette_set

@@ -1,4 +1,5 @@
-; Pixel art at any size, a run at a time: the sprites, the gun and the title's figures.
+; Drawing pixel art at any size: the sprites, the gun and the figures on the title screen. A "texel"
+; is one dot of a picture, and a "run" is a stretch of texels of one colour.
 %include "raycaster/render/render.inc"
 
 ; Draw a picture in the columns where no wall is nearer, clipped to the view.
@@ -43,7 +44,7 @@ proc picture_draw, rbx, rbp, r12, r13, r14, r15, 8
     jge     .done
     cmp     [placement + Placement.depth], eax
     jne     .find_strip
-    mov     edx, column.d                   ; nothing hides it
+    mov     edx, column.d                   ; depth 0: no wall hides it, so it is one strip
     mov     column.d, right.d
     jmp     .strip
 
@@ -76,13 +77,14 @@ proc picture_draw, rbx, rbp, r12, r13, r14, r15, 8
     mov     eax, shows
 endproc
 
+; The locals of picture_strip.
 struc Strip
-    .colours:       resd LEGEND_SIZE        ; the legend, lit
+    .colours:       resd LEGEND_SIZE        ; the palette index for each entry of the legend
     .edges:         resd MAX_PICTURE_WIDTH + 1  ; the column at which each texel begins
 endstruc
 
-; From a run in al: edx = its texels, ecx = its pixels, eax = its entry in the legend, with ZF set
-; if that is see-through. `edge` moves on to the run's end.
+; Decode the run in al. It gives edx = its texels, ecx = its pixels, and eax = its entry in the
+; legend, with ZF set if that is transparent. `edge` moves on to the run's end.
 %macro measure_run 0.nolist
     movzx   edx, al
     shr     edx, RUN_LENGTH_SHIFT
@@ -195,7 +197,7 @@ leaf picture_strip, rbx, rbp, r12, r13, Strip_size
     rep stosw
     jmp     .backward
 .mirror:
-    dec     rsi                             ; to the row's 0
+    dec     rsi                             ; back to the 0 that ends the row
 .backward:
     dec     rsi
     cmp     rsi, runs

@@ -1,4 +1,10 @@
-; What the parts of the renderer share. docs/renderer.md has the formulas.
+; What the files of the renderer share, and the words that they use. docs/renderer.md has the
+; formulas.
+;
+; The "view" is the part of the screen inside the border. There are two "looks": pixels, drawn with
+; half blocks, and shade blocks (░▒▓█). A "lit colour" is one of the colours that light affects, and
+; a "shade" is one state of that light. The palette has an entry for each pair of those. A "ramp" is
+; one material's lit colours from dark to light, and a "tone" is one step of it.
 %ifndef RENDER_INC
 %define RENDER_INC
 
@@ -43,15 +49,16 @@ PLANE               equ 591         ; half the camera plane: 1024 tan 30
 TITLE_COLUMN        equ 2           ; where words in the border begin
 BANNER_ROWS         equ 5           ; of the large letters
 
-; A shade says how something is lit. In half blocks its level is a brightness;
-; in shade blocks it is 2 * tier + side, and so grows darker.
+; A shade is 16 * red + level, where red says how much red light there is. In the pixel look the
+; level is a brightness. In shade blocks it is 2 * tier + side, and so grows darker; a "tier" is one
+; of four bands of distance.
 SHADE_LEVELS        equ 16
 SHADE_RED_SHIFT     equ 4
 SHADE_REDS          equ 8
 SHADE_HURT          equ 4 << SHADE_RED_SHIFT
 LEVEL_NEUTRAL       equ 9           ; the brightness that shows a colour as it is listed
 TIERS               equ 4
-FLOOR_DIMMING       equ -1          ; added to the floor's level, in half blocks
+FLOOR_DIMMING       equ -1          ; added to the floor's level, in the pixel look
 
 ; Colours that take light. Each ramp runs from dark to light.
 TONES               equ 6
@@ -63,7 +70,7 @@ DOOR                equ WOOD + TONES
 WALL_COLOURS        equ DOOR + TONES
 SOOT                equ WALL_COLOURS
 BANK_COLOURS        equ SOOT + 1
-HIDE                equ BANK_COLOURS            ; 5 tones
+HIDE                equ BANK_COLOURS            ; 5 tones of a grunt's green skin
 CARPET              equ HIDE + 5                ; 2 tones of check
 CHECK_BIT           equ 1 << 8                  ; tells their palette indices apart
 CARPET_EDGE         equ CARPET + 2
@@ -75,12 +82,13 @@ BLOOD               equ SKIN + 4                ; 5 tones
 BRASS               equ BLOOD + 5               ; 3 tones
 LIT_COLOURS         equ BRASS + 3
 
-; A lit colour's palette index is LIT(colour) + shade. A wall's colour has the high
-; byte to itself and its shade the low one, so that a texel needs no arithmetic.
+; A lit colour's palette index is LIT(colour) + shade. The high byte picks the colour and the low
+; byte the shade, so a wall's texel is copied straight into the high byte. There are too many
+; colours for one high byte each, so those from BANK_COLOURS on reuse them, with BANK_BIT set.
 BANK_BIT            equ 0x80
 %define LIT(colour) (((colour) % BANK_COLOURS + 1) << 8 | (colour) / BANK_COLOURS * BANK_BIT)
 
-; Colours that take no light. These are palette indices; the editor has those below.
+; Colours that light does not affect. These are palette indices; the editor uses the lower ones.
 FIRST_UNLIT         equ 96
 BLACK               equ FIRST_UNLIT
 PANEL               equ BLACK + 1
@@ -106,7 +114,7 @@ FAINT_STAR          equ SKY_STEPS               ; added to a sky colour
 BRIGHT_STAR         equ 2 * SKY_STEPS
 SKY_HURT            equ 3 * SKY_STEPS
 
-; What the minimap shows in a cell. Of two in one character, the greater is seen.
+; What the minimap shows in a cell. Where two share a character, the greater is shown.
 MARK_UNKNOWN        equ 0
 MARK_WALL           equ 1 + CELL_STONE          ; each CELL_* up to the exit is 1 + itself
 MARK_LOCKED         equ 1 + CELL_LOCKED
@@ -121,14 +129,15 @@ TONE_JOINT          equ 0
 TONE_FACE           equ 3
 TONE_LOCK           equ 5
 
-; A texture holds every reduction of itself. Along each axis, the reduction with n
-; texels lies at n..2n-1, so that texel i is the mean of texels 2i and 2i+1.
+; A texture holds all of its mipmaps, the smaller copies for walls that are far away. Each axis is
+; reduced separately. Along it, the mipmap with n texels lies at n..2n-1, so that texel i is the
+; mean of texels 2i and 2i+1.
 TEXTURE_WIDTH       equ 64
 TEXTURE_HEIGHT      equ 32
 TEXTURE_COLUMN      equ 2 * TEXTURE_HEIGHT      ; bytes
 TEXTURE_COLUMNS     equ 2 * TEXTURE_WIDTH
 TEXTURE_BYTES       equ TEXTURE_COLUMNS * TEXTURE_COLUMN
-TEXTURE_TWIN        equ 0           ; a column's spare byte: the first of its equal neighbours
+TEXTURE_TWIN        equ 0           ; row 0 is spare: it names the first of a run of equal columns
 
 ; Lights are sampled at the middle of each quarter-cell tile.
 TILE_SHIFT          equ 6                       ; from Q8
@@ -155,8 +164,8 @@ struc Placement
     .width:         resd 1
     .height:        resd 1
     .depth:         resd 1          ; x1024: nearer walls hide it. 0 if it is fixed to the screen
-    .shade:         resw 1          ; added to its colours that take light
-    .tint:          resw 1          ; added to those that take none
+    .shade:         resw 1          ; added to its lit colours
+    .tint:          resw 1          ; added to its unlit colours
 endstruc
 
 %endif

@@ -22,6 +22,7 @@ string next_prompt, "[ PRESS ENTER FOR THE NEXT LEVEL ]"
 string again_prompt, "[ PRESS ENTER TO PLAY AGAIN ]"
 string editor_prompt, "[ PRESS Q TO GO ON EDITING ]"
 
+; Colours for banner_draw: one for each row of the letters, then the shadow's.
 table fiery_letters, BANNER_ROWS + 1
     db      FIRE + 4, YELLOW, GOLD, ORANGE, FIRE, BLACK
 endtable
@@ -29,7 +30,7 @@ table black_letters, BANNER_ROWS + 1
     db      BLACK, BLACK, BLACK, BLACK, BLACK, DARK_RED
 endtable
 
-; Lay a note over the scene.
+; Draw a box with the keys over the paused scene.
 proc pause_screen_draw, rbx, rbp
     alias top, rbx
     alias line, rbp
@@ -57,7 +58,7 @@ proc pause_screen_draw, rbx, rbp
     jb      .line
 endproc
 
-; Draw a red screen, with darker red running down it.
+; Draw a red screen with darker drips running down it, the title and the keys.
 proc game_over_screen_draw, rbx, rbp
     alias column, rbx
     alias drip_width, rbp
@@ -110,7 +111,7 @@ proc game_over_screen_draw, rbx, rbp
     tail_call way_on_draw
 endproc after_jump
 
-; Give the time that the level took, the secrets found, and the way on.
+; Draw the time that the level took, the secrets found, and the key for going on.
 proc victory_screen_draw, rbx, 64
     alias row, rbx
     call    landscape_draw
@@ -154,8 +155,9 @@ proc victory_screen_draw, rbx, 64
     tail_call way_on_draw
 endproc after_jump
 
-; Say how to leave a level that has ended. One that is being tried out leads to the editor.
-; in:   esi = row, edx = the prompt for any other, ecx = STYLE
+; Draw the prompt for leaving a level that has ended. If the editor is trying the level out, the
+; prompt is for going back there.
+; in:   esi = row, edx = the prompt to use otherwise, ecx = STYLE
 leaf way_on_draw
     mov     eax, editor_prompt
     cmp     qword [editing_flag], 0
@@ -187,6 +189,7 @@ proc time_format, rbx
     call    int_to_padded
 endproc
 
+; Draw a centred box with a blank inside.
 ; in:   edi = top row; esi, edx = width and height
 ; out:  eax = its left column
 leaf panel_draw
@@ -195,7 +198,7 @@ leaf panel_draw
     tail_call box_draw
 endproc after_jump
 
-; Draw a title with room below it for what follows.
+; Draw a title in large letters, placed so that it and what follows are roughly centred.
 ; in:   rdi = string, esi = rows that follow, rdx = colours, as for banner_draw
 ; out:  eax = the first of those rows
 proc heading_draw, rbx, rbp, r12, r13
@@ -212,7 +215,7 @@ proc heading_draw, rbx, rbp, r12, r13
     div     dword [canvas_cell_height]
     mov     rows.d, eax
     cmp     rows.d, 1
-    adc     rows.d, 0
+    adc     rows.d, 0                       ; at least 1
     mov     esi, [view_rows]
     sub     esi, following.d
     sub     esi, rows.d
@@ -230,7 +233,7 @@ proc heading_draw, rbx, rbp, r12, r13
     mov     eax, rows.d
 endproc
 
-; Stand a figure on each side of a panel, if there is room.
+; Draw a picture on each side of a panel, if there is room.
 ; in:   rdi = Picture *, esi = the panel's width
 proc figures_draw, rbx, rbp, Placement_size
     alias picture, rbx

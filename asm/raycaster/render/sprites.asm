@@ -1,14 +1,15 @@
-; Sprites: into camera space, sorted, and stood on the floor from far to near.
+; Sprites: the enemies, the things and the fireballs. Each is moved into camera space, sorted by
+; depth, and drawn from far to near, so that nearer ones cover farther ones.
 %include "raycaster/render/render.inc"
 
 NEAREST_DEPTH       equ RAY_UNIT / 5
 INDEX_BITS          equ 8           ; the missiles are numbered after the sprites
 ORDER_BYTES         equ (MAX_SPRITES + MAX_MISSILES) * 4
 STRIDE_LENGTH       equ 64          ; Q8: an enemy changes feet each time it has gone so far
-BOB_SHIFT           equ 5           ; one with no picture for that rises by this part of its height
+BOB_SHIFT           equ 5           ; a breed with no such picture bobs by 1/32 of its height
 STRIKE_REACH        equ RAY_UNIT * 3 / 4
-STRIKE_POSE_BIT     equ 16          ; of the attack timer
-SMALL_BLAST_TICKS   equ 6           ; a blast is half its size for so long, first and last
+STRIKE_POSE_BIT     equ 16          ; an enemy is drawn striking while its attack timer has this bit
+SMALL_BLAST_TICKS   equ 6           ; a blast is smaller for this long at its start and its end
 
 ; How a sprite looks.
 struc Figure
@@ -50,12 +51,14 @@ table figures
 .small_blast: figure blast_picture, 200, 170
 endtable
 
+; For each type from SPRITE_BARREL on, the offset of its first entry in `figures`.
 table first_figures, SPRITE_FIREBALL        ; of each type from SPRITE_BARREL on
     db      figures.barrel - figures, figures.pillar - figures, figures.key - figures
     db      figures.enemy - figures, figures.corpse - figures, figures.supply - figures
     db      figures.blast - figures, figures.wreck - figures, figures.fireball - figures
 endtable
 
+; Find a sprite or a missile by its number.
 ; in:   edi = the number of a sprite, or MAX_SPRITES + that of a missile
 ; out:  rdi = Sprite *
 leaf sprite_numbered
@@ -69,10 +72,12 @@ leaf sprite_numbered
 .done:
 endproc
 
-; Draw the sprites and the missiles that are in view, and note the sprites that show.
+; Draw the sprites and the missiles that are in view, and set sprite_seen for those that show. An
+; insertion sort keeps a list at rsp, nearest first; each entry is a depth above INDEX_BITS of
+; number.
 proc sprites_draw, rbx, rbp, r12, ORDER_BYTES
     alias index, rbx
-    alias count, rbp                        ; at rsp, depth << INDEX_BITS | index, nearest first
+    alias count, rbp                        ; of that list
     alias sprite, r12
     xor     count.d, count.d
     mov     index.d, MAX_SPRITES + MAX_MISSILES
@@ -94,7 +99,7 @@ proc sprites_draw, rbx, rbp, r12, ORDER_BYTES
     call    camera_space
     cmp     eax, NEAREST_DEPTH
     jl      .sprite
-    lea     ecx, [rax + RAY_UNIT]           ; well outside the 60 degrees?
+    lea     ecx, [rax + RAY_UNIT]           ; skip it if it is far to one side of the view
     add     edx, ecx
     add     ecx, ecx
     cmp     edx, ecx
@@ -129,6 +134,7 @@ proc sprites_draw, rbx, rbp, r12, ORDER_BYTES
 .done:
 endproc
 
+; Find how a sprite looks.
 ; in:   rdi = Sprite *
 ; out:  rax = Figure *
 leaf figure_of
@@ -174,7 +180,7 @@ proc sprite_place, rbx, rbp, r12, r13
     mov     edi, eax
     call    wall_height
     cmp     eax, 1
-    adc     eax, 0
+    adc     eax, 0                          ; at least 1
     movzx   ecx, word [its_figure + Figure.height]
     imul    ecx, eax
     add     ecx, 255                        ; round up, so that nothing vanishes
@@ -207,6 +213,7 @@ proc sprite_place, rbx, rbp, r12, r13
     mov     eax, [its_figure + Figure.picture]
 endproc
 
+; Place, light and draw one sprite.
 ; in:   rdi = Sprite *, in front of the camera
 ; out:  eax = 1 if any of it shows, else 0
 proc sprite_draw, rbx, rbp, Placement_size
@@ -241,7 +248,7 @@ proc sprite_draw, rbx, rbp, Placement_size
     call    picture_draw
 endproc
 
-; Show what an enemy is doing: flinching, winding up, striking or walking.
+; Choose an enemy's picture by what it is doing: flinching, winding up, striking or walking.
 ; in:   rdi = Sprite *, rsi = its Placement *, which may be changed; rdx = its usual Picture *
 ; out:  rdx = the Picture * to draw
 leaf enemy_pose
@@ -277,7 +284,7 @@ leaf enemy_pose
     mov     eax, enemy_striking_picture
     jmp     .other_picture
 .walking:
-    imul    eax, [enemy + Sprite.y], 2      ; unequal weights: no heading leaves the sum fixed
+    imul    eax, [enemy + Sprite.y], 2      ; x + 2y, since x + y is constant on a diagonal
     add     eax, [enemy + Sprite.x]
     test    eax, STRIDE_LENGTH
     jz      .done

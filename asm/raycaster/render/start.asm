@@ -6,7 +6,7 @@ PANEL_COLUMNS       equ 50
 MENU_LINES          equ 4           ; with the gap below
 CONTROLS_LINES      equ 6
 PANEL_ROWS          equ MENU_LINES + CONTROLS_LINES + 2
-LEAST_BOSS_VIEW     equ 132         ; columns
+LEAST_BOSS_VIEW     equ 132         ; the columns needed for the boss beside the panel
 KEY_COLUMN          equ 2           ; in the panel
 CHOICE_COLUMN       equ 17
 
@@ -82,7 +82,7 @@ proc start_screen_draw, rbx
     tail_call text_centre
 endproc after_jump
 
-; On the bottom row: why a player's own level cannot be won, or who made it, or its goal.
+; Draw the bottom row: why a player's own level cannot be won, or else its author, or else its goal.
 proc level_note_draw, rbx
     alias   style, rbx
     cmp     dword [file_count], 0
@@ -117,6 +117,7 @@ proc level_note_draw, rbx
     tail_call text_centre
 endproc after_jump
 
+; Draw the panel of the menu and the controls. A PC's leaves out the editor and the look.
 ; in:   edi = top row of the panel
 proc start_panel_draw, rbx, rbp, r12, r13
     alias   words, rbx

@@ -4,7 +4,7 @@
 BORDER_STYLE        equ STYLE(FRAME, PANEL)
 BOSS_BAR_CELLS      equ 20
 
-; All that it shows. It is compared as a quadword.
+; All that the status shows. It fits a quadword, so that one comparison finds any change.
 struc Status
     .notice:        resb 1
     .boss_cells:    resb 1
@@ -34,8 +34,9 @@ table weapon_badges
 endtable
 string boss_label, " BOSS "
 
-; in:   rdi = strings one after another, esi = how many to pass over
-; out:  rdx = the next
+; Pick a string from a list.
+; in:   rdi = strings one after another, esi = which, from 0
+; out:  rdx = that string
 leaf nth_string
     changes_only rax, rcx, rdx, rsi, rdi
     xor     eax, eax
@@ -47,7 +48,8 @@ leaf nth_string
     jns     .string
 endproc
 
-; in:   edi = 0 to draw it only if it has changed
+; Draw the bottom border with its notice and badges.
+; in:   edi = 0 to draw it only if it has changed, else always
 proc status_draw, Status_size
     mov     r8d, edi
     mov     qword [rsp], 0
@@ -80,6 +82,7 @@ proc status_draw, Status_size
 .done:
 endproc
 
+; Measure the boss's health bar.
 ; out:  eax = the health of the first boss that is awake, in cells of its bar; 0 if none is
 leaf boss_bar_cells
     changes_only rax, rcx, rdx
@@ -104,7 +107,7 @@ leaf boss_bar_cells
 .done:
 endproc
 
-; Draw the weapon and the keys, from right to left.
+; Draw the badges for the weapon and the keys, from right to left.
 proc badges_draw, rbx, rbp, weapon_badges.bytes
     alias   right, rbx                      ; the column after the next badge
     alias   lock_colour, rbp
@@ -193,13 +196,14 @@ proc notice_draw
 .done:
 endproc
 
-; text_put and text_repeat, on the bottom border.
+; Call text_put for the bottom border.
 leaf status_put
     mov     esi, [view_rows]
     inc     esi
     tail_call text_put
 endproc after_jump
 
+; Call text_repeat for the bottom border.
 leaf status_repeat
     mov     esi, [view_rows]
     inc     esi

@@ -3,15 +3,18 @@
 
 KNOWN_CELLS         equ 1 << CELL_FLOOR | (1 << CELL_EXIT) - (1 << CELL_DOOR)
 
-; A MARK_* for each cell. A window near the bottom reads past them.
+; A MARK_* for each cell. It is twice the map's size, because window_fill copies a whole window even
+; near the bottom.
 variable terrain_marks, 2 * MAP_CELLS
 variable known_steps, MAP_CELLS * 2
 
+; From a cell's index to itself and its eight neighbours.
 table steps_around
     db      0, 1, -1, MAP_SIDE, -MAP_SIDE, MAP_SIDE + 1, MAP_SIDE - 1, 1 - MAP_SIDE, -1 - MAP_SIDE
 endtable
 
-; Mark each known cell, and the walls around it.
+; Fill terrain_marks with each cell that the player can reach, and the walls around those. A closed
+; secret wall is shown as the wall that it looks like.
 proc terrain_survey
     alias   cell, rsi
     mov     edi, known_steps

@@ -1,6 +1,8 @@
-; Wall textures: patterns for shade blocks, pictures for half blocks, and their reductions.
+; Building the walls' textures: from formulas for shade blocks, and from art_walls.asm for the pixel
+; look. render.inc describes their layout. On a wall, u runs across and v down, both 0..255.
 %include "raycaster/render/render.inc"
 
+; The sizes of the patterns, in u and v.
 STONE_EDGE          equ 32
 BRICK_LENGTH        equ 128
 BRICK_COURSE        equ 64
@@ -12,16 +14,17 @@ DOOR_FRAME          equ 24
 LOCK_TOP            equ 112
 LOCK_HEIGHT         equ 32
 LOCK_ROW            equ LOCK_TOP * TEXTURE_HEIGHT / 256
-LEAST_LOCKED        equ 4           ; texels: a smaller reduction has no room for the band
+LEAST_LOCKED        equ 4           ; texels: a smaller mipmap has no room for the lock band
 RELIEF              equ 8
-LEAST_LEANING       equ 4           ; texels: a smaller reduction is a plain mean
+LEAST_LEANING       equ 4           ; texels: a smaller mipmap is a plain mean
 FOOT                equ 48
 
-FULL_SIZE           equ TEXTURE_WIDTH * TEXTURE_COLUMN + TEXTURE_HEIGHT  ; where it begins
+; The largest mipmap's offset.
+FULL_SIZE           equ TEXTURE_WIDTH * TEXTURE_COLUMN + TEXTURE_HEIGHT
 MEANS_BYTES         equ TEXTURE_BYTES * 2
 
-; One for each CELL_* up to the exit, column by column. A texel is the high byte of its
-; palette index. Each is built when a level first needs it.
+; One for each CELL_* up to the exit, stored column by column. A texel is the high byte of its
+; palette index. Each texture is built when a level first needs it.
 variable textures, (CELL_EXIT + 1) * TEXTURE_BYTES
 variable textures_built, 4                  ; a bit for each
 
@@ -35,10 +38,11 @@ table cell_textures, CELL_TYPES * 2
 %undef type
 endtable
 
+; How to build one texture.
 struc Recipe
     .picture:       resd 1                  ; in the pixel look
     .emblem:        resd 1                  ; a picture to lay over its middle, or 0
-    .ramp:          resb 1
+    .ramp:          resb 1                  ; the first lit colour of its material
     .lift:          resb 1                  ; tones by which the picture is lightened
 endstruc
 
@@ -59,7 +63,7 @@ table recipes, CELL_EXIT * Recipe_size      ; from CELL_STONE on
     recipe  metal_picture, exit_sign_picture, DOOR
 endtable
 
-; Give a wall's pattern, as shade blocks show it.
+; Find the tone of a wall's pattern at one point, for shade blocks.
 ; in:   edi = CELL_*, esi = u, edx = v, both 0..255
 ; out:  eax = TONE_JOINT, TONE_FACE or TONE_LOCK
 leaf wall_pattern
@@ -79,7 +83,7 @@ leaf wall_pattern
     mov     ecx, STONE_EDGE
 .framed_face:
     mov     eax, TONE_FACE
-.framed:                                    ; with its sides brought together, a frame is a strip
+.framed:                                    ; adding its width wraps both edges into one range
     add     sil, cl
     add     dl, cl
     add     ecx, ecx
@@ -109,7 +113,7 @@ leaf wall_pattern
 .done:
 endproc
 
-; Give a pattern some relief: a face is lighter under a joint, and darker at the wall's foot.
+; The same, with some relief: a face is lighter just under a joint, and darker at the wall's foot.
 ; in:   edi = CELL_*, esi = u, edx = v
 ; out:  eax = tone
 proc pattern_tone, rbx, rbp, r12
@@ -123,7 +127,7 @@ proc pattern_tone, rbx, rbp, r12
     cmp     eax, TONE_FACE
     jne     .done
     lea     ecx, [type - CELL_BRICK]
-    cmp     ecx, CELL_METAL - CELL_BRICK    ; those two are busy enough
+    cmp     ecx, CELL_METAL - CELL_BRICK    ; brick and metal have enough detail without it
     jbe     .done
     mov     edi, type.d
     mov     esi, u.d
@@ -140,7 +144,7 @@ proc pattern_tone, rbx, rbp, r12
 .done:
 endproc
 
-; Build each texture that the map needs and that is not built yet, in the present look.
+; Build each texture that the map needs and that is not built yet, in the current look.
 proc textures_provide, rbx
     alias cell, rbx
     mov     cell.d, MAP_CELLS - 1
@@ -157,6 +161,7 @@ proc textures_provide, rbx
     jns     .cell
 endproc
 
+; Build one texture from its recipe, with all of its mipmaps.
 ; in:   edi = CELL_*, up to the exit
 proc texture_build, rbx, rbp, r12
     alias type, rbx
@@ -197,6 +202,7 @@ proc texture_build, rbx, rbp, r12
     tail_call texture_find_twins
 endproc after_jump
 
+; Fill a texture's largest mipmap from pattern_tone.
 ; in:   rdi = the first texel, esi = CELL_*, edx = the ramp's first colour
 proc texture_from_pattern, rbx, rbp, r12, r13, r14
     alias texel, rbx
@@ -267,8 +273,8 @@ leaf texture_from_picture
     jnz     .row
 endproc
 
-; Fill in every reduction. The tones of a ramp are in order, so their mean is a tone too.
-; The means are kept on the stack in Q8, so that rounding does not build up.
+; Fill in every smaller mipmap. The tones of a ramp are in order, so the mean of two is a tone too.
+; The means are kept on the stack in Q8, so that rounding errors do not build up.
 ; in:   rdi = texture
 leaf texture_reduce, MEANS_BYTES
     alias texel, rcx
@@ -278,7 +284,7 @@ leaf texture_reduce, MEANS_BYTES
     shl     eax, 8
     mov     edx, texel.d
     and     edx, TEXTURE_COLUMN - 1
-    jz      .store                          ; no reduction has this row
+    jz      .store                          ; no mipmap has row 0
     cmp     edx, TEXTURE_HEIGHT
     jae     .across
     add     edx, texel.d                    ; the same column, at twice the row
@@ -301,7 +307,8 @@ leaf texture_reduce, MEANS_BYTES
     imul    r10d, r9d, TEXTURE_WIDTH - LEAST_LEANING
     test    texel.d, r10d
     jz      .evenly
-    test    texel.d, r9d                    ; leaning to the outer one keeps a pattern alive
+    ; Weigh one texel 3 to 1, or a pattern would fade to grey.
+    test    texel.d, r9d
     cmovnz  edx, esi
     add     r8w, [rsp + rdx * 2]
     add     ax, [rsp + rdx * 2]
@@ -320,11 +327,11 @@ leaf texture_reduce, MEANS_BYTES
     ja      .texel
 endproc
 
-; In shade blocks the lock band is a colour of its own, which a mean would lose. Where it
-; is thinner than two texels, give it the whole of the one above the middle.
+; In shade blocks, a door's lock band has a colour of its own, which a mean would lose. In each
+; mipmap where the band is under two texels tall, give it the whole texel just above the middle.
 ; in:   rdi = the door's texture
 leaf texture_keep_lock
-    alias half, rdx                         ; of a reduction's height
+    alias half, rdx                         ; half of a mipmap's height
     cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     jne     .done
     mov     ecx, TEXTURE_COLUMNS - 1
@@ -343,7 +350,8 @@ leaf texture_keep_lock
 .done:
 endproc
 
-; Note in each column the first of its equal neighbours, so that spans can be wider.
+; In each column's spare byte, note the first of the run of equal columns that it is in. walls.asm
+; uses that one for all of them, which makes its spans wider.
 ; in:   rdi = texture
 leaf texture_find_twins
     alias column, r8

@@ -1,22 +1,26 @@
-; The view: where it lies in the canvas, and the one projection of walls and sprites.
+; The view: where it lies in the canvas, and the projection that walls and sprites share.
+;
+; "Camera space" measures a place from the player: its depth straight ahead, and its offset to the
+; right. The "camera plane" is a line across the view at depth 1, through which the columns' rays
+; are evenly spread.
 %include "raycaster/render/render.inc"
 
 BORDER_COLUMNS      equ 2
 BORDER_AND_HUD_ROWS equ 3
 LARGE_VIEW_CELLS    equ 4096
 
-variable view_origin, 8             ; its top left pixel
+variable view_origin, 8             ; the address of its top left pixel
 variable view_width, 4              ; in pixels
 variable view_height, 4
 variable view_columns, 4            ; in text cells
 variable view_rows, 4
-variable pixel_rows, 4              ; pixels down that are as long as two across: 1 or 2
-variable art_rows, 4                ; the view's height in those; a terminal has one in each row
+variable pixel_rows, 4              ; pixels down in one "art row", which is two pixels across long
+variable art_rows, 4                ; the view's height in art rows; in a terminal, its text rows
 variable view_detail, 4             ; the texels worth showing across a cell at a distance of 1
-variable view_is_large, 4           ; 1 if its frames are long enough to be worth shortening
+variable view_is_large, 4           ; 1 if frames are so long that blocks.asm should save bytes
 variable camera_cos, 4
 variable camera_sin, 4
-variable plane_offsets, MAX_COLUMNS * 4
+variable plane_offsets, MAX_COLUMNS * 4     ; where each column's ray crosses the camera plane
 variable z_buffer, MAX_COLUMNS * 4  ; each column's wall distance x1024
 
 ; Fit the view inside the border, and spread its columns over the camera plane.
@@ -47,7 +51,7 @@ leaf view_init
     lea     ecx, [canvas + rcx + rax * PIXEL_BYTES]
     mov     [view_origin], rcx
     imul    eax, width.d, RAY_UNIT * RAY_UNIT / (2 * PLANE) * 3 / 4
-    shr     eax, RAY_SHIFT                  ; three to four columns, against shimmer
+    shr     eax, RAY_SHIFT                  ; three texels to four columns, to avoid shimmer
     mov     [view_detail], eax
 
     xor     ecx, ecx
@@ -72,7 +76,7 @@ leaf camera_aim
     mov     [camera_sin], eax
 endproc
 
-; Give the direction of a column's ray: facing + plane * offset.
+; Work out the direction of a column's ray: straight ahead, plus its offset along the camera plane.
 ; in:   edi = column of the view
 ; out:  edi, esi = x and y, x1024
 leaf column_direction
@@ -89,7 +93,7 @@ leaf column_direction
     add     edi, [camera_cos]
 endproc
 
-; Give the height on the screen of something as tall as a wall.
+; Work out how tall a wall is on the screen.
 ; in:   edi = distance x1024, at least 1
 ; out:  eax = pixels
 leaf wall_height
@@ -100,7 +104,7 @@ leaf wall_height
     div     edi
 endproc
 
-; Take a place in the world into camera space.
+; Convert a place in the world to camera space.
 ; in:   edi, esi = x and y, Q8
 ; out:  eax = depth, edx = offset to the right, both x1024
 leaf camera_space
@@ -119,7 +123,8 @@ leaf camera_space
     sar     edx, CELL_SHIFT
 endproc
 
-; Project a point of camera space: give the first column whose ray passes to its right.
+; Project a point of camera space onto the screen. The result is the first column whose ray passes
+; to the right of the point.
 ; in:   edi = offset to the right, esi = depth, at least 1, both x1024
 ; out:  eax = column, which may lie outside the view, but must be within 2^23 of it
 proc project_column

@@ -1,5 +1,5 @@
-; Walls: one ray a column. Neighbouring columns often come out the same, so they are
-; gathered into spans and drawn several at a time.
+; Drawing the walls, with one ray for each column. Neighbouring columns often come out the same, so
+; they are gathered into "spans" and drawn several at a time.
 %include "raycaster/render/render.inc"
 
 WIDEST_PASS         equ 4           ; columns
@@ -11,10 +11,11 @@ struc Column
     .shade:         resw 1
 endstruc
 
-variable columns, MAX_COLUMNS * Column_size     ; the view is narrower, so a 0 can end them
+; The view is narrower, which leaves room for a 0 at the end.
+variable columns, MAX_COLUMNS * Column_size
 
-; The size of the reduction to use across so many pixels: the largest power of two
-; that skips no more than one texel in five.
+; The size of the mipmap to stretch over so many pixels: the largest power of two that skips no more
+; than one texel in five.
 table texels_for_pixels, TEXTURE_WIDTH + 1
 %assign pixels 0
 %assign size 1
@@ -47,7 +48,7 @@ proc walls_cast, rbx, rbp, 8
     mov     distance.d, eax
     mov     [z_buffer + column * 4], eax
 
-    ; Take the reduction that suits the columns that the face spans.
+    ; Choose the mipmap by how many columns this wall's face spans.
     movzx   texture.d, word [cell_textures + rdx * 2]
     cmp     edx, CELL_SECRET
     setae   is_secret.b
@@ -69,7 +70,7 @@ proc walls_cast, rbx, rbp, 8
     mov     [columns + column * Column_size + Column.texels], texture.w
 
     mov     edi, distance.d
-    xor     cl, is_secret.b                 ; its one tell: it takes the light of the other side
+    xor     cl, is_secret.b                 ; a secret wall is lit as the other side: its only clue
     call    surface_shade
     mov     [columns + column * Column_size + Column.shade], ax
     mov     edi, distance.d
@@ -112,9 +113,10 @@ endproc
 
 ; Stretch a column of texels down the view, in each column of a span.
 ;
-; A place in the texture, and the step, have their whole part in the low half and their
-; fraction in the high one. So one `adc` adds both: the fraction runs a row ahead, and its
-; carry waits in the flag, which nothing else in the loops touches.
+; `texel` and `step` are fixed-point numbers with their halves swapped: the whole part is in the low
+; 32 bits and the fraction in the high 32. So texel.d is an address with no shift needed, and one
+; `adc` advances both parts. A carry out of the fraction waits in CF until the next row's `adc`, so
+; nothing else in the loops may change that flag.
 ; in:   esi = first column, edi = the one after the last
 leaf span_draw, rbx
     alias first_texel, rbx
@@ -158,14 +160,15 @@ leaf span_draw, rbx
     mov     step, rax
     rol     step, 32
     rol     first_texel, 32
-    sub     edi, step.d                     ; the first row steps too
+    sub     edi, step.d                     ; start a step back, since each row steps first
     add     first_texel, rdi
     movzx   eax, byte [columns + rsi * Column_size + Column.shade]
     alias stride, rsi
     alias texel, rdx
     mov     stride.d, [canvas_stride]
 
-.pass:                                      ; two rows a round, and it begins with no carry
+.pass:
+    ; The loops draw two rows a round, and begin with CF clear.
     mov     rdi, top_pixel
     mov     texel, first_texel
     lea     ecx, [rows + 1]

@@ -6,7 +6,7 @@ struc Aim
     .position:      resb Vector_size
 endstruc
 
-; Find what lies under the reticle.
+; Find the block under the reticle, which is the cross in the middle of the view.
 ; in:   rdi = Face *, to fill if there is a block
 ; out:  eax = the block, or BLOCK_AIR
 proc aim, rbx, rbp, Aim_size
@@ -92,7 +92,7 @@ proc edit_block, rbx, rbp
     tail_call note_changes
 endproc after_jump
 
-; Take in hand the kind of block that is aimed at.
+; Choose the kind of block that is aimed at, for placing.
 proc choose_aimed_block, Face_size
     mov     rdi, rsp
     call    aim
@@ -102,7 +102,7 @@ proc choose_aimed_block, Face_size
 .done:
 endproc
 
-; Take in hand the next kind of block, and after the last the first.
+; Choose the next kind of block, or the first after the last.
 leaf choose_next_block
     inc     byte [game + Game.block]
     cmp     byte [game + Game.block], PLACEABLE_BLOCKS
@@ -111,7 +111,7 @@ leaf choose_next_block
 .done:
 endproc
 
-; The same, backward.
+; Choose the kind of block before, or the last before the first.
 leaf choose_previous_block
     dec     byte [game + Game.block]
     jnz     .done
@@ -119,7 +119,8 @@ leaf choose_previous_block
 .done:
 endproc
 
-; in:   rdi = Vector *, to fill with where the player's rays start
+; Get the position of the player's eyes, in the units that a ray starts from (RAY_BITS).
+; in:   rdi = Vector * to fill
 leaf eye_position
     mov     ecx, AXES - 1
 .axis:

@@ -4,13 +4,14 @@
 ; A key that builds acts once when it is pressed, and then at a gentle pace while it is held.
 FIRST_REPEAT_TICKS  equ 30
 REPEAT_TICKS        equ 15
-AUTO_REPEAT_TICKS   equ 5                   ; presses no further apart are a terminal's repeats
+; Presses this close together are a terminal's auto-repeat.
+AUTO_REPEAT_TICKS   equ 5
 
 variable game_clock, 4                      ; ticks so far
-variable last_build_press, 4                ; both by game_clock
-variable last_build, 4
+variable last_build_press, 4                ; game_clock at the last press of a key that builds
+variable last_build, 4                      ; and at the last such press that was not ignored
 
-; In the order of their bits.
+; The keys that act while they are held, in the order of MOVE_FORWARD to MOVE_DOWN.
 table control_keys, CONTROLS
     db      'w', 's', 'd', 'a', KEY_RIGHT, KEY_LEFT, KEY_UP, KEY_DOWN, KEY_SPACE, 'c'
 endtable
@@ -144,13 +145,13 @@ proc repeat_held_keys, rbx
     jns     .key
 endproc
 
-; A classic terminal repeats only the last key pressed. So take a jump or a turn to leave
-; a walk going, and the opposite key to end it.
+; Most terminals repeat only the last key pressed, so a jump or a turn would end a walk. After one
+; of those, keep the walking keys held a while longer. The opposite key ends a walk at once.
 ; in:   edi = a key that was pressed
 proc infer_walk, rbx, rbp
     alias   control, rbx
     alias   pressed, rbp
-    cmp     edi, KEY_MOUSE_LEFT             ; the mouse interrupts no repeats
+    cmp     edi, KEY_MOUSE_LEFT             ; the mouse does not stop a key's auto-repeat
     jae     .done
     mov     pressed.d, edi
     mov     control.d, MOVE_LEFT

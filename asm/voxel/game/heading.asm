@@ -1,7 +1,8 @@
-; Sines between whole degrees, and the three directions of the player's view.
+; Sines of fractions of a degree, and the three unit vectors of the player's view. "Yaw" is the
+; angle to the right, and "pitch" the angle upward.
 %include "voxel/voxel.inc"
 
-; Interpolate the table of whole degrees.
+; Find a sine by linear interpolation between those of whole degrees.
 ; in:   edi = angle, from -360 up to 720 degrees
 ; out:  rax = its sine, Q18
 leaf fine_sine
@@ -24,6 +25,7 @@ leaf fine_sine
     add     rax, rcx
 endproc
 
+; Find both the sine and the cosine of an angle.
 ; in:   edi = angle, within a turn of zero
 ; out:  rax = sine, rdx = cosine, both Q18
 proc sine_and_cosine, rbx
@@ -37,7 +39,8 @@ proc sine_and_cosine, rbx
     mov     rdx, rbx
 endproc
 
-; in:   rdi = Heading *, to fill from the player's yaw and pitch
+; Work out the player's forward, right and up vectors from the yaw and the pitch.
+; in:   rdi = Heading * to fill
 proc heading_get
     alias   heading, r8
     alias   sin_yaw, r9

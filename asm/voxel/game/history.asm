@@ -1,9 +1,10 @@
-; Undo and redo. A step is one block placed or removed, or a whole world replaced by another.
+; Undo and redo. A "step" is what one undo takes back: a block placed or removed, or a whole world
+; replaced. It is kept as a Change for each block that differs.
 %include "voxel/voxel.inc"
 
 MAX_CHANGES         equ 2 * WORLD_BLOCKS    ; past this, the oldest steps are forgotten
 
-; One block's part in a step. Applying it a second time takes it back.
+; The change to one block. It is an exclusive or, so applying it a second time takes it back.
 struc Change
     .index:         resw 1                  ; in `world`
     .flip:          resb 1                  ; the exclusive or of the block before and after
@@ -14,7 +15,8 @@ string no_undo_text, "Nothing to undo"
 string no_redo_text, "Nothing to redo"
 string no_room_text, "No room for that where you are standing"
 
-variable changes, MAX_CHANGES * Change_size ; a ring, which these three count along
+; A ring buffer; the next three count changes, and do not wrap.
+variable changes, MAX_CHANGES * Change_size
 variable oldest_change, 4
 variable next_change, 4                     ; those before it are done, and the rest undone
 variable end_of_changes, 4
@@ -27,7 +29,7 @@ leaf history_clear
     mov     [end_of_changes], eax
 endproc
 
-; Call before the blocks of a step are changed.
+; Begin a step: copy the world, before its blocks are changed.
 leaf history_begin
     mov     esi, world
     mov     edi, blocks_before
@@ -35,7 +37,7 @@ leaf history_begin
     rep movsq
 endproc
 
-; And after: record the step, in place of any that were undone.
+; End a step: record each block that differs from the copy. Steps that were undone are lost.
 proc history_commit
     alias   index, rsi
     alias   begins, rdi
@@ -65,8 +67,9 @@ proc history_commit
     jb      .eight
 endproc
 
-; in:   eax = a count along the ring
-; out:  rax = the Change * there
+; Find a change in the ring buffer.
+; in:   eax = its number
+; out:  rax = its Change *
 leaf change_at
     changes_only rax
     and     eax, MAX_CHANGES - 1
@@ -95,8 +98,9 @@ proc add_change
     call    change_at
 endproc
 
-; in:   eax = a count along the ring
-; out:  rax = the Change * there, which has been applied
+; Apply a change, or take it back.
+; in:   eax = its number
+; out:  rax = its Change *
 proc apply_change
     changes_only rax, rcx, rdx
     call    change_at
@@ -110,7 +114,7 @@ proc apply_change
     inc     dword [game + Game.revision]
 endproc
 
-; Take back the last step that is done. There must be one.
+; Undo the last step. There must be one.
 proc step_back
 .change:
     dec     dword [next_change]
@@ -120,7 +124,7 @@ proc step_back
     je      .change
 endproc
 
-; Make again the first step that is undone. There must be one.
+; Redo the first step that was undone. There must be one.
 proc step_forward
 .change:
     mov     eax, [next_change]
@@ -135,7 +139,7 @@ proc step_forward
 .done:
 endproc
 
-; Undo a step.
+; Undo a step, or say that there is none.
 leaf history_undo
     mov     edi, no_undo_text
     mov     eax, [next_change]
@@ -146,7 +150,7 @@ leaf history_undo
     tail_call take_step
 endproc after_jump
 
-; Redo a step.
+; Redo a step, or say that there is none.
 leaf history_redo
     mov     edi, no_redo_text
     mov     eax, [next_change]
@@ -157,8 +161,9 @@ leaf history_redo
     tail_call take_step
 endproc after_jump
 
-; Take a step, and lift the player out of any block that it brings. With no room above, go back.
-; in:   rdi = the routine that takes it, rsi = the one that takes it back
+; Undo or redo a step, and lift the player out of any block that it brings. If there is no room
+; above, reverse it.
+; in:   rdi = step_back or step_forward, rsi = the other one
 proc take_step, rbx
     alias   take_back, rbx
     mov     take_back, rsi

@@ -1,4 +1,5 @@
-; Landscapes: round hills and hollows added together, ponds in the lowest parts, and trees.
+; Generating a landscape, which the game calls an island: round hills and hollows added together,
+; ponds in the lowest parts, and trees.
 %include "voxel/voxel.inc"
 
 COLUMNS             equ WORLD_SIZE * WORLD_SIZE
@@ -12,7 +13,8 @@ ROCK_LEVEL          equ 19                  ; from here up the stone lies bare
 SEED_SPREAD         equ 0x9E3779B1
 
 HILLS               equ 12
-HILL_COUNTRY        equ 20                  ; their middles have a lower z, to leave the start a view
+; Hills are centred below this z, so the start has a view.
+HILL_COUNTRY        equ 20
 TREE_TRIES          equ 16
 CLEARING            equ 7                   ; no trunk stands this near the start
 CROWN_RADIUS        equ 2
@@ -20,16 +22,17 @@ SHORTEST_TRUNK      equ 4
 
 variable heights, COLUMNS * 4
 
-; For each hill, its height in blocks and its least radius.
+; For each hill: its height in blocks, negative for a hollow, and its least radius.
 table hill_shapes, HILLS * 2
     db      8, 11, 5, 10, -6, 9, 3, 8, -5, 8, 3, 7, 2, 6, -2, 6, 2, 5, 1, 4, -1, 4, 1, 3
 endtable
 
-; For each layer of a crown from the top, the square of its radius.
+; For each layer of a tree's leaves, from the top: the square of its radius.
 table crown_layers
     db      1, 2, 5, 5
 endtable
 
+; Replace the world with a landscape.
 ; in:   edi = seed; the same one gives the same landscape
 proc landscape_generate, rbx
     imul    edi, SEED_SPREAD
@@ -109,7 +112,8 @@ proc hill_add
     jns     .column
 endproc
 
-; Turn a column's height into blocks, and into a whole number.
+; Fill one column of the world with blocks up to its height, and store that height as a whole
+; number.
 ; in:   edi = z * WORLD_SIZE + x
 leaf column_fill
     alias   column, rdi
@@ -205,8 +209,8 @@ proc tree_try
 .done:
 endproc
 
-; Fill the air about a trunk with leaves.
-; in:   edi, esi, edx = x, y, z of the topmost
+; Fill the air around the top of a trunk with leaves.
+; in:   edi, esi, edx = x, y, z of the middle of the top layer
 proc crown_grow
     alias   trunk_x, r8
     alias   trunk_z, r9

@@ -1,4 +1,5 @@
-; What each key does: on the splash, in play, and while a question is asked.
+; What each key does in each mode: on the splash (the first screen), in play, and while a question
+; is on the screen.
 %include "voxel/voxel.inc"
 
 SPLASH_SEED         equ 14
@@ -8,7 +9,7 @@ variable quit_once_saved, 1
 
 string island_text, "Island "
 
-; By MODE_*, the routine that takes a key in edi.
+; For each MODE_*, the routine that handles a key in edi.
 table key_takers, MODES * 4
     dd      splash_key, play_key, close_panel, reset_key, landscape_key
     dd      quit_key, restore_key, not_saved_key
@@ -66,6 +67,7 @@ proc game_init, rbx
     mov     [game + Game.mode], al
 endproc
 
+; Pass a key to the routine for the current mode.
 ; in:   edi = a key that was pressed
 leaf game_key
     movzx   eax, byte [game + Game.mode]
@@ -73,7 +75,8 @@ leaf game_key
     jmp     rax
 endproc after_jump
 
-; Enter or a click plays in what the splash offers first. G plays on the island that it shows.
+; On the splash, Enter or a click starts in the world that it offers first, and G on the island that
+; it shows.
 proc splash_key
     cmp     edi, KEY_ENTER
     je      .first_offer
@@ -108,7 +111,8 @@ leaf close_panel
     tail_call keys_release_all
 endproc after_jump
 
-; in:   edi = a key that was pressed in play
+; Run a key's command in play. A digit chooses a block.
+; in:   edi = a key that was pressed
 leaf play_key
     mov     esi, play_commands
 .command:
@@ -132,33 +136,36 @@ leaf play_key
     jmp     rax
 endproc after_jump
 
+; F: start or stop flying.
 leaf toggle_flying
     xor     byte [game + Game.flying], 1
 endproc
 
+; H: list the keys.
 leaf show_help
     mov     byte [game + Game.mode], MODE_HELP
 endproc
 
+; Esc: ask whether to go back to the flat world.
 leaf ask_for_reset
     mov     byte [game + Game.mode], MODE_ASK_RESET
 endproc
 
-; Go to the next landscape, but ask first if the player has built anything in this world.
+; G: go to the next landscape, but ask first if the player has built anything in this world.
 leaf ask_for_landscape
     cmp     byte [game + Game.built], 0
     je      start_landscape
     mov     byte [game + Game.mode], MODE_ASK_LANDSCAPE
 endproc
 
-; Only Y agrees to a reset.
+; Handle the answer to "reset the world?". Any key but Y means no.
 leaf reset_key
     cmp     edi, 'y'
     jne     close_panel
     tail_call start_flat
 endproc after_jump
 
-; And to a landscape.
+; Handle the answer to "lose what you built, for a landscape?", in the same way.
 leaf landscape_key
     cmp     edi, 'y'
     jne     close_panel
@@ -196,6 +203,7 @@ proc start_island, 32
     tail_call enter_new_world
 endproc after_jump
 
+; Finish replacing the world: place the player, record the step for undo, and play.
 ; in:   edi = the player's z
 proc enter_new_world
     call    player_spawn
@@ -205,7 +213,7 @@ proc enter_new_world
     mov     byte [game + Game.mode], MODE_PLAY
 endproc
 
-; Y takes up the changes that were rescued, and N leaves them. No other key will do.
+; Handle the answer to "restore unsaved changes?". Only Y and N count.
 proc restore_key
     cmp     edi, 'n'
     je      .splash
@@ -227,7 +235,7 @@ proc restore_key
 .done:
 endproc
 
-; Ctrl-S, once a world has been chosen.
+; Ctrl-S: save, unless no world has been chosen yet.
 leaf ask_to_save
     mov     al, [game + Game.mode]
     cmp     al, MODE_SPLASH
@@ -252,7 +260,7 @@ proc save_now
     je      .done
     cmp     qword [document_given], 0
     jne     .quit
-    mov     edi, notice                     ; which names the file
+    mov     edi, notice                     ; print "Saved in FILE" on leaving, with status 0
     xor     esi, esi
     call    platform_fail
 .quit:
@@ -283,7 +291,8 @@ proc not_saved_key
     tail_call close_panel
 endproc after_jump
 
-; Ctrl-C. On a screen too small to ask, changes are rescued as they would be after a hang-up.
+; Ctrl-C: quit, but ask first if there are unsaved changes. If the screen is too small to ask, write
+; them to a recovery file, as after a hang-up.
 proc ask_to_quit
     cmp     byte [game + Game.unsaved], 0
     je      .quit
@@ -300,7 +309,8 @@ proc ask_to_quit
     call    platform_fail
 endproc never_returns
 
-; Y saves and quits, and N quits without saving. With nowhere to save, Y just quits.
+; Handle the answer to the question on quitting. Y saves and quits, and N quits without saving. If
+; there is nowhere to save, the question is "quit?", and Y just quits.
 leaf quit_key
     cmp     byte [can_keep], 0
     je      .nowhere
@@ -316,6 +326,7 @@ leaf quit_key
     tail_call quit_now
 endproc after_jump
 
+; Exit with status 0.
 leaf quit_now
     xor     edi, edi
     tail_call platform_exit

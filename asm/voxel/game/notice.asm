@@ -6,7 +6,7 @@ NOTICE_TICKS        equ 3 * TICKS_PER_SECOND
 variable notice, NOTICE_BYTES
 variable notice_ticks_left, 4
 
-; Show a notice in place of any other. Outside play, it stays until a key is taken.
+; Show a notice in place of any other. Outside play it does not time out.
 ; in:   rdi = string, of which only the start is shown if it is long
 leaf notice_show
     mov     rsi, rdi

@@ -1,4 +1,5 @@
-; Looking, walking, jumping and flying, a tick at a time. The player is a box.
+; Looking, walking, jumping and flying, one tick at a time. For collisions, the player's body is a
+; box around the eyes.
 %include "voxel/voxel.inc"
 
 EYE_HEIGHT          equ (18 * BLOCK + 5) / 10
@@ -27,7 +28,7 @@ struc Span
     .last:          resb Vector_size
 endstruc
 
-; Stand the player on the highest thing halfway across the world.
+; Stand the player on the highest block at the middle x and the given z.
 ; in:   edi = z
 proc player_spawn
     mov     dword [game + Game.eye + Vector.x], WORLD_SIZE / 2 * BLOCK
@@ -64,7 +65,8 @@ proc player_lift_clear, rbx
 .done:
 endproc
 
-; in:   edi = the held keys, as bits
+; Turn and move the player for one tick.
+; in:   edi = the held keys: bit MOVE_FORWARD and so on
 proc player_tick, rbx
     mov     ebx, edi
     call    player_look
@@ -74,9 +76,9 @@ proc player_tick, rbx
     tail_call player_rise
 endproc after_jump
 
-; Weigh a pair of opposite keys.
-; in:   edi = the held keys, cl = the first of the pair
-; out:  rax = +1, -1 or 0
+; Turn a pair of opposite keys into a direction.
+; in:   edi = the held keys, cl = the bit of the first of the pair
+; out:  rax = 1 if only the first is held, -1 if only the second is, else 0
 leaf key_pair
     changes_only rax, rdx
     mov     edx, edi
@@ -87,6 +89,7 @@ leaf key_pair
     sbb     rax, 0
 endproc
 
+; Turn the view by the arrow keys.
 ; in:   edi = the held keys
 proc player_look
     mov     cl, LOOK_UP
@@ -98,6 +101,7 @@ proc player_look
     tail_call player_turn
 endproc after_jump
 
+; Add to the yaw, which wraps round, and to the pitch, which stops at straight up or down.
 ; in:   edi = an angle to the right, esi = an angle upward
 leaf player_turn
     mov     eax, [game + Game.yaw]
@@ -121,7 +125,7 @@ leaf player_turn
     mov     [game + Game.pitch], eax
 endproc
 
-; Move on the level, at one speed in every direction.
+; Move horizontally, at the same speed in every direction.
 ; in:   edi = the held keys
 proc player_walk, rbx
     alias   ahead, r8
@@ -234,6 +238,7 @@ proc body_move, rbx, rbp
 .done:
 endproc
 
+; Check whether the player can be where the eyes now are.
 ; out:  eax = 1 if the body overlaps a solid block or the outside of the world, else 0
 proc body_blocked, Span_size
     mov     ecx, AXES - 1

@@ -1,4 +1,5 @@
-; The splash is a place in the game: a landscape, with the title built of blocks above it.
+; The splash, which is the first screen. It is a view of a real world: a landscape, with the title
+; built of blocks above it.
 %include "voxel/voxel.inc"
 
 TITLE_WIDTH         equ 26
@@ -15,7 +16,7 @@ table title_blocks, TITLE_WIDTH * TITLE_HEIGHT
     db      "  #    ##  #   # #### ####"
 endtable
 
-; Make that place, and put the eyes before it.
+; Build that world, and put the eyes in front of it.
 ; in:   edi = the landscape's seed
 proc splash_build
     alias   letter, r8

@@ -1,9 +1,11 @@
-; The blocks.
+; The world's blocks, and reading and writing them by their coordinates.
 %include "voxel/voxel.inc"
 
 variable world, WORLD_BLOCKS
-variable stale_layers, 4                    ; a bit for each y that changed; the tracer clears them
+; A bit for each y that changed; boxes_refresh clears them.
+variable stale_layers, 4
 
+; Find where a block is stored.
 ; in:   edi, esi, edx = x, y, z
 ; out:  rax = the block's index in `world`, or -1 outside it
 leaf block_index
@@ -22,6 +24,7 @@ leaf block_index
     or      rax, -1
 endproc
 
+; Read a block.
 ; in:   edi, esi, edx = x, y, z
 ; out:  eax = BLOCK_*, air outside the world
 proc get_block
@@ -34,7 +37,7 @@ proc get_block
 .done:
 endproc
 
-; Outside the world, this does nothing.
+; Change a block, and mark its layer as stale. Outside the world, this does nothing.
 ; in:   edi, esi, edx = x, y, z, cl = BLOCK_*
 proc set_block
     changes_only rax

@@ -1,28 +1,30 @@
-; What a ray sees when it leaves the world: the sky above, the sea below. Each is a flat map.
+; The backdrop: what a ray sees when it leaves the world. That is the sky above and the sea below,
+; and each is a flat, repeating map of inks.
 %include "voxel/render/render.inc"
 
 PLANE_CELLS         equ PLANE_SIZE * PLANE_SIZE
-SLANT_STEPS         equ 2 * MAX_SLANT << SLANT_STEP_BITS    ; a stretch is less than 2
+; Twice, as a direction's length is under 2.
+SLANT_STEPS         equ 2 * MAX_SLANT << SLANT_STEP_BITS
 WEATHER_SEED        equ 11
 CLOUDS              equ 190
 WAVES               equ 700
-SUN_CELL            equ SKY_HEIGHT / 3      ; toward (1, 3, 1)
+SUN_CELL            equ SKY_HEIGHT / 3      ; the sun is in the direction (1, 3, 1)
 
 variable sky_plane, PLANE_CELLS
 variable sea_plane, PLANE_CELLS
-variable backdrop_colours, SLANT_STEPS * 4  ; a row of colour_map for each slant
+variable backdrop_colours, SLANT_STEPS * 4  ; for each slant, the address of a row of colour_map
 
-; A kind of rectangle to strew over a plane.
+; A kind of rectangle to scatter over the sky or the sea: a cloud's edge, a cloud, or a wave.
 struc Patch
     .plane:         resd 1
     .count:         resw 1
     .ink:           resb 1
-    .inset:         resb 1                  ; taken off its far sides
+    .inset:         resb 1                  ; taken off its width and its depth
     .width:         resb 1                  ; the least; it is less than twice that
     .depth:         resb 1
 endstruc
 
-; Each kind starts from the same seed, so the second lies within the first.
+; Each kind starts from the same seed, so each cloud lies inside its edge.
 table patches
     dd      sky_plane
     dw      CLOUDS
@@ -57,7 +59,7 @@ proc backdrop_init, rbx
     mov     dword [rdi + 2 * PLANE_SIZE], disc
     mov     dword [rdi + 3 * PLANE_SIZE], halo
 
-    mov     ecx, SLANT_STEPS - 1            ; haze goes with (1 - sine)^2
+    mov     ecx, SLANT_STEPS - 1            ; haze is in proportion to (1 - sine)^2
 .slant:
     xor     edx, edx
     mov     eax, ecx
@@ -76,6 +78,7 @@ proc backdrop_init, rbx
     jns     .slant
 endproc
 
+; Scatter the rectangles of one kind at random.
 ; in:   rdi = Patch *
 proc patches_strew, rbx
     alias   patch, r8
@@ -115,9 +118,10 @@ proc patches_strew, rbx
     jnz     .patch
 endproc
 
-; Find the line that a row's rays draw across the sky or the sea.
-; in:   rdi = Backdrop *, to fill; rsi = Vector * of the first direction, rdx = Vector * of its
-;       step from pixel to pixel, both with HEADING_BITS; ecx = the size of its y, with RAY_BITS
+; Find the straight line along which the rays of one row of pixels meet the sky or the sea.
+; in:   rdi = Backdrop * to fill; rsi = Vector * of the first pixel's direction; rdx = Vector * of
+;       the step from pixel to pixel, both with HEADING_BITS; ecx = the absolute value of the
+;       direction's y, with RAY_BITS
 leaf backdrop_row
     alias   step, r8
     alias   below_x, r9
@@ -145,7 +149,7 @@ leaf backdrop_row
 .measure:
     shl     rax, RAY_BITS
     xor     edx, edx
-    div     rcx                             ; how many directions away the plane is
+    div     rcx                             ; the distance to the plane, in lengths of the direction
 
 %macro project 2.nolist                     ; field, and a part of a direction
     movsxd  rdx, dword %2

@@ -1,11 +1,13 @@
-; Blurred copies of the textures, for faces so far away that their texels would shimmer.
+; Blurred copies of the textures (mipmaps), for faces so far away that their texels would shimmer.
+; Blur 1 has squares of 2x2 equal texels, and blur 2 of 4x4.
 %include "voxel/render/render.inc"
 
 variable textures, BLURS * TEXTURES * TEXELS
 
+; The locals of square_blur.
 struc Tally
-    .counts:        resb 16                 ; for each ramp, and for clear texels
-    .shades:        resb 16                 ; their sum
+    .counts:        resb 16                 ; the texels of each ramp, and the clear ones
+    .shades:        resb 16                 ; the sum of their shades
 endstruc
 
 ; Fill `textures`: all of them sharp, then all at each blur.
@@ -36,7 +38,7 @@ proc textures_init, rbx, rbp, r12
     jb      .blur
 endproc
 
-; Fill a square with the ramp that most of it has, at the mean shade of those texels.
+; Fill a square with one ink: the ramp that most of its texels have, at the mean shade of those.
 ; in:   rdi = its first texel, rsi = the same in the copy, edx = its side
 leaf square_blur, Tally_size
     alias   side, r8

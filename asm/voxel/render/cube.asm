@@ -1,6 +1,6 @@
-; Colours for a terminal with 256, 16 or none. The nearest of those to a dark green or brown
-; is a grey, so each ink has one chosen for it from the terminal's 6x6x6 cube.
-; The palette follows the terminal's own numbering.
+; Colours for a terminal with 256 colours, 16 or none. The nearest of those to a dark green or brown
+; is a grey, which looks wrong. So these tables give each ink a chosen colour from the terminal's
+; 6x6x6 colour cube or its greys, and the palette uses the terminal's own numbers.
 %include "voxel/render/render.inc"
 %include "colour.inc"
 
@@ -16,6 +16,7 @@ BACKDROP_STEPS      equ 8
     %endrep
 %endmacro
 
+; With 256 colours: a row for each ramp, from dark to light, for the first NEAR_HAZES hazes.
 table near_inks, INKS
     cube    601, 602, 602, 010, 010, 010, 010, 020, 020, 020, 120, 130, 130, 230, 240, 340
     cube    601, 601, 602, 602, 602, 010, 010, 010, 010, 010, 020, 020, 120, 130, 130, 240
@@ -27,6 +28,7 @@ table near_inks, INKS
     cube    100, 100, 210, 210, 310, 310, 420, 420, 530, 530, 540, 541, 551, 552, 553, 554
 endtable
 
+; The same in deeper haze.
 table far_inks, INKS
     cube    607, 607, 011, 011, 011, 121, 121, 121, 121, 121, 131, 131, 231, 231, 242, 342
     cube    607, 607, 607, 011, 011, 011, 011, 121, 121, 121, 121, 121, 131, 131, 231, 231
@@ -38,7 +40,7 @@ table far_inks, INKS
     cube    100, 100, 210, 210, 310, 310, 420, 420, 530, 530, 540, 541, 551, 552, 553, 554
 endtable
 
-; From straight up or down, to the horizon.
+; The sky's and the sea's inks. The rows run from straight up or down to the horizon.
 table backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS
     ;       sky  cloud edge sun  halo sea  wave
     cube    135, 555, 455, 554, 345, 013, 024
@@ -51,7 +53,7 @@ table backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS
     cube    345, 345, 345, 345, 345, 134, 134
 endtable
 
-; Sixteen colours leave none for haze. These are pure hues, which the platform shades.
+; With 16 colours there is no haze. These are pure hues, which the platform draws with shade glyphs.
 table basic_inks, INKS
     cube    000, 000, 000, 010, 010, 010, 010, 010, 020, 020, 020, 030, 030, 030, 050, 050
     cube    000, 000, 000, 000, 000, 010, 010, 010, 010, 010, 020, 020, 020, 030, 030, 030
@@ -98,6 +100,7 @@ table plain_backdrop_steps, BACKDROP_STEPS * BACKDROP_INKS
 %endrep
 endtable
 
+; The tables for one colour depth.
 struc Scheme
     .near:          resd 1
     .far:           resd 1

@@ -1,4 +1,4 @@
-; A frame, from its parts.
+; The renderer's entry points, which call its parts in order.
 %include "voxel/render/render.inc"
 
 ; Work out the textures, the backdrop and the colours.
@@ -8,7 +8,8 @@ proc render_init
     call    palette_choose
 endproc
 
-; Call before the first frame, and when the canvas has changed size.
+; Set the palette, and fit the view to the canvas. Call it before the first frame and after a
+; resize.
 proc render_resize
     call    palette_install
     call    view_resize

@@ -1,11 +1,11 @@
-; The row of blocks to choose from, along the bottom of the canvas.
+; The hotbar: the row of blocks to choose from, along the bottom of the canvas.
 %include "voxel/render/render.inc"
 
-ICONS_DOWN          equ 12                  ; an icon is at most this part of the height,
-ICONS_ACROSS        equ 13                  ; and this of the width
+ICONS_DOWN          equ 12                  ; an icon is at most 1/12 of the canvas's height,
+ICONS_ACROSS        equ 13                  ; and 1/13 of its width
 ICON_PANE           equ RAMP_WATER + SHADES - 1    ; the ink for a clear texel
 
-; The icons are as large as fits; on a canvas too small for the smallest there are none.
+; Draw an icon for each block, as large as fits. On a canvas too small for the smallest, draw none.
 proc hotbar_draw, rbx, rbp, r12, r13
     alias   corner, rbx
     alias   blur, rbp
@@ -50,6 +50,7 @@ proc hotbar_draw, rbx, rbp, r12, r13
     jbe     .block
 endproc
 
+; Draw a block's icon with its frame, which is white if the block is the chosen one.
 ; in:   rdi = the top left pixel of its frame, esi = block, edx = blur
 leaf icon_draw, rbx, rbp
     alias   texture, r8
@@ -76,7 +77,7 @@ leaf icon_draw, rbx, rbp
 .unchosen:
     cmp     sil, 1
     jne     .draw
-    xor     first_x.d, first_x.d            ; leave the chosen one its right side
+    xor     first_x.d, first_x.d            ; do not draw over the chosen icon's white frame
 .draw:
     mov     y, -1
 .row:

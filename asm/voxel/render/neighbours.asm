@@ -1,10 +1,11 @@
-; What the blocks around a face do to its light: they darken its corners, and lamps make it glow.
-; Lamplight spreads from cell to cell through air and glass, and is a step fainter in each.
+; What the blocks around a face do to its light. They darken its corners (ambient occlusion), and
+; lamps make it glow. Lamplight spreads from cell to cell through air and glass, and is one step
+; fainter in each.
 %include "voxel/render/render.inc"
 
-SHUT_CORNER         equ 3                   ; the darkness between two blocks
+SHUT_CORNER         equ 3                   ; the darkness of a corner between two blocks
 
-variable glow, WORLD_BLOCKS                 ; for each cell, up to LAMP_GLOW
+variable glow, WORLD_BLOCKS                 ; the lamplight in each cell, up to LAMP_GLOW
 variable glowing_cells, WORLD_BLOCKS * 2    ; a queue of indices, the brightest first
 variable glowing_count, 4
 
@@ -13,7 +14,7 @@ table neighbour_steps
     db      -1, 0, 0, 1, 0, 0, 0, -1, 0, 0, 1, 0, 0, 0, -1, 0, 0, 1
 endtable
 
-; Work out `glow` from the blocks.
+; Fill `glow`, by a breadth-first search from every lamp.
 proc glow_refresh, rbx
     alias   taken, rbx
     mov     ecx, [glowing_count]
@@ -94,6 +95,7 @@ proc glow_spread
 .done:
 endproc
 
+; Check whether a cell blocks light.
 ; in:   edi, esi, edx = x, y, z
 ; out:  eax = 1 if that cell holds any block but glass, else 0
 proc stops_light
@@ -108,10 +110,10 @@ proc stops_light
     xor     eax, eax
 endproc
 
-; Fill Surface.corners and .glows. Four cells meet at each corner in front of the face. Each of
-; them that stops light darkens it by one, and it has the glow of the brightest. But where two
-; blocks meet, the cell behind them is shut out.
-; in:   rdi = Surface *, rsi = Vector * of the cell in front, which is used and put back
+; Fill Surface.corners and Surface.glows. Four cells meet at each corner, in the layer in front of
+; the face. Each of them that stops light darkens the corner by one, and the corner has the glow of
+; the brightest. If the two cells beside the front one both stop light, the diagonal one is hidden.
+; in:   rdi = Surface *, rsi = Vector * of the cell in front, which is changed and then restored
 proc corners_light, rbx, rbp, r12, r13, r14
     alias   surface, rbx
     alias   corner, rbp
@@ -163,8 +165,9 @@ proc corners_light, rbx, rbp, r12, r13, r14
     jns     .corner
 endproc
 
-; in:   r8 = Vector * of a cell, r11b = a glow
-; out:  eax = 1 if the cell stops light, else 0; r11b = the cell's glow, if that is more
+; Look at one cell for corners_light.
+; in:   r8 = Vector * of the cell, r11b = the brightest glow so far
+; out:  eax = 1 if the cell stops light, else 0; r11b = the brightest glow, with this cell's
 proc sample_cell
     changes_only rax, rdx, rsi, rdi, r11
     mov     edi, [r8 + Vector.x]

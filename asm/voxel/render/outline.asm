@@ -1,10 +1,13 @@
-; The outline of the block aimed at, and the reticle.
+; The outline of the block that is aimed at, and the reticle in the middle of the view.
+;
+; While view.asm draws, it "marks" each pixel of that block, by putting its face's axis + 1 in the
+; pixel's high byte. The outline is where the marks of neighbouring pixels differ.
 %include "voxel/render/render.inc"
 
 BRIGHT              equ 160                 ; on more green than this, the reticle is dark
 RETICLE_BITS        equ 6                   ; its arms grow a pixel for each 64 of the shorter side
 
-; Tell the view which cell to mark.
+; Fill aimed_cell, which tells view.asm the cell whose pixels to mark.
 ; in:   edi = 1 for the block aimed at, 0 for none
 proc outline_choose, Face_size
     alias   octant, r8
@@ -40,7 +43,7 @@ proc outline_choose, Face_size
 .done:
 endproc
 
-; Paint each marked pixel that is beside one with a lower mark, then wipe the marks.
+; Paint gold each marked pixel that is beside one with a lower mark. Then clear the marks.
 leaf outline_draw
     alias   row, r8
     alias   stride, r9
@@ -102,7 +105,7 @@ leaf outline_draw
 .done:
 endproc
 
-; A cross in the middle, white or dark against whatever each pixel of it covers.
+; Draw a cross in the middle of the view, in white or dark to suit each pixel that it covers.
 proc reticle_draw
     alias   middle, r8
     alias   arm, r9
@@ -139,7 +142,8 @@ proc reticle_draw
     jnz     .arms
 endproc
 
-; in:   rdi = a pixel of the canvas
+; Make a pixel white, or dark if it was light.
+; in:   rdi = its address in the canvas
 leaf pixel_contrast
     changes_only rax
     movzx   eax, byte [rdi]

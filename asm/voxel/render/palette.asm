@@ -1,10 +1,10 @@
-; Colour. Every ink at every depth of haze is a colour that the picture wants,
-; and the 256 of the palette are fitted to those.
+; Choosing the palette. The picture wants a colour for every ink at every depth of haze, which is
+; far more than 256. palette_fit chooses the 256 that stand for those best.
 %include "voxel/render/render.inc"
 %include "colour.inc"
 
 HAZE_COLOUR         equ 0xC4DCF4
-HAZE_STEP           equ 13                  ; of MIX_ALL
+HAZE_STEP           equ 13                  ; how much each depth of haze mixes in, out of MIX_ALL
 SKY_COLOUR          equ 0x3C7CE4
 SEA_COLOUR          equ 0x14549C
 SEA_HORIZON         equ 0x88B4DC
@@ -13,21 +13,22 @@ MIDDLE_SHADE        equ SHADES / 2
 CLEAR_WEIGHT        equ 3                   ; a colour without haze matters this many times more
 BACKDROP_WEIGHT     equ 24
 GLASS_COLOUR        equ 0xC4E4F8
-GLASS_SHARE         equ 56                  ; of MIX_ALL
+GLASS_SHARE         equ 56                  ; how much glass tints, out of MIX_ALL
 VGA_BITS            equ 0xFCFCFC
 
+; The colours that a ramp's shades are mixed from.
 struc Ramp
     .dark:          resd 1                  ; shade 0
     .middle:        resd 1
     .light:         resd 1                  ; one past the last shade
-    .weight:        resd 1
+    .weight:        resd 1                  ; how much its colours matter to palette_fit
 endstruc
 
 struc BackdropInk
     .colour:        resd 1
-    .plain:         resd 1                  ; what it fades into, before it gets too small to draw
+    .plain:         resd 1                  ; what it fades into, before it is too small to draw
     .horizon:       resd 1
-    .fade_start:    resd 1
+    .fade_start:    resd 1                  ; the haze at which that begins
 endstruc
 
 variable palette, PALETTE_SIZE * 4
@@ -111,7 +112,7 @@ proc tints_choose, rbx
 .done:
 endproc
 
-; Fit the palette, past its fixed colours, to all that the picture wants.
+; Fit the palette's free entries to all the colours that the picture wants, and fill colour_map.
 proc palette_fit_wanted
     call    want_blocks
     call    want_backdrop
@@ -143,7 +144,7 @@ proc palette_install, rbx
     jns     .entry
 endproc
 
-; Want each shade of each ramp, at each depth of haze.
+; Add to `wanted` each shade of each ramp, at each depth of haze.
 proc want_blocks, rbx
     alias   index, rbx
     alias   haze, r9
@@ -187,7 +188,7 @@ proc want_blocks, rbx
     jns     .colour
 endproc
 
-; Want each ink of the sky and the sea, at each depth of haze.
+; Add to `wanted` each ink of the sky and the sea, at each depth of haze.
 proc want_backdrop, rbx
     alias   index, rbx
     alias   haze, r9
@@ -226,6 +227,7 @@ proc want_backdrop, rbx
     jns     .colour
 endproc
 
+; Fill one entry of `wanted`.
 ; in:   edi = index in colour_map, esi = 0xRRGGBB, edx = weight
 leaf want_colour
     imul    edi, Wanted_size

@@ -1,4 +1,5 @@
-; The words on the screen: the keys, the questions, and the block in hand.
+; The text on the screen: the list of keys, the questions, and the name of the chosen block. In a
+; "line", backticks mark the words that are drawn in gold.
 %include "voxel/render/render.inc"
 
 ACCENT              equ '`'                 ; turns gold ink on or off, and takes no room
@@ -39,12 +40,12 @@ string flying_label, " `flying` "
 string help_label, " `H` keys "
 string save_label, " `Ctrl-S` save  `H` keys "
 
-; By SPLASH_*.
+; The line under the keys, for each SPLASH_*.
 table splash_lines
     dd      new_line, seeded_line, kept_line
 endtable
 
-; By MODE_*.
+; For each MODE_*, the routine that draws its text.
 table panel_drawers, MODES * 4
     dd      splash_draw, labels_draw, help_draw, reset_draw, landscape_draw
     dd      quit_draw, restore_draw, not_saved_draw
@@ -70,7 +71,7 @@ table block_labels, PLACEABLE_BLOCKS * NAME_BYTES
     block_label " `0` lamp "
 endtable
 
-; Replace the text with that of the mode.
+; Replace the text with that of the current mode, and any notice.
 proc panels_draw
     call    text_clear
     movzx   eax, byte [game + Game.mode]
@@ -90,36 +91,41 @@ proc panels_draw
 .done:
 endproc
 
+; Draw the splash's list of keys, and what it offers.
 leaf splash_draw
     movzx   eax, byte [game + Game.splash]
     mov     edi, [splash_lines + rax * 4]
     tail_call keys_draw
 endproc after_jump
 
+; Draw the list of keys during play.
 leaf help_draw
     mov     edi, resume_line
     tail_call keys_draw
 endproc after_jump
 
+; Ask whether to go back to the flat world.
 leaf reset_draw
     mov     edi, reset_line
     mov     esi, yes_or_no_line
     tail_call question_draw
 endproc after_jump
 
+; Ask whether to go to the next landscape.
 leaf landscape_draw
     mov     edi, landscape_line
     mov     esi, yes_or_no_line
     tail_call question_draw
 endproc after_jump
 
+; Ask whether to restore rescued changes.
 leaf restore_draw
     mov     edi, restore_line
     mov     esi, restore_answers
     tail_call question_draw
 endproc after_jump
 
-; The question names the file, where there is one.
+; Ask whether to save before quitting. The question names the file, if there is one.
 proc quit_draw
     mov     edi, lose_line
     mov     esi, yes_or_no_line
@@ -141,7 +147,7 @@ proc quit_draw
     tail_call question_draw
 endproc after_jump
 
-; The notice says why the save failed.
+; Show why a save failed, which `notice` holds, and what can be done.
 proc not_saved_draw
     mov     edi, notice
     mov     esi, retry_answers
@@ -166,7 +172,7 @@ proc not_saved_draw
 .done:
 endproc
 
-; In the top corners.
+; Draw the chosen block's name at the top left, and a reminder of the keys at the top right.
 proc labels_draw
     movzx   edx, byte [game + Game.block]
     imul    edx, NAME_BYTES
@@ -185,7 +191,7 @@ proc labels_draw
 .help:
     mov     edx, save_label
     mov     edi, [text_columns]
-    sub     edi, save_label.bytes - 5       ; less its accents and its zero
+    sub     edi, save_label.bytes - 5       ; its width, without 4 backticks and the zero byte
     mov     cl, [game + Game.unsaved]
     test    cl, [can_keep]
     jz      .short
@@ -203,7 +209,7 @@ proc labels_draw
 .done:
 endproc
 
-; The list of keys, at the bottom.
+; Draw the list of keys at the bottom.
 ; in:   rdi = the line to go under it
 proc keys_draw, rbx, rbp, r12
     alias   line, rbx
@@ -230,19 +236,21 @@ proc keys_draw, rbx, rbp, r12
     call    line_centre
 endproc
 
+; Draw a question and its answers in the middle of the screen.
 ; in:   rdi = the question, rsi = the line of its answers
 leaf question_draw
     mov     edx, line_centre
     tail_call two_lines_draw
 endproc after_jump
 
-; The same for a question that has no accents, and may hold a file's name.
+; The same for a question that may hold a file's name, so its backticks are ordinary characters.
 leaf plain_question_draw
     mov     edx, plain_centre
     tail_call two_lines_draw
 endproc after_jump
 
-; in:   rdi, rsi = two lines, for the middle of the screen; rdx = the routine that draws the first
+; Draw two lines in the middle of the screen.
+; in:   rdi, rsi = the lines; rdx = the routine that draws the first
 proc two_lines_draw, rbx, rbp
     alias   row, rbx
     alias   second, rbp
@@ -256,7 +264,7 @@ proc two_lines_draw, rbx, rbp
     call    line_centre
 endproc
 
-; Draw any UTF-8 as it is, with a space at each end.
+; Draw any UTF-8 in the middle of a row, with a space at each end and no gold.
 ; in:   rdi = string, esi = row
 proc plain_centre, rbx, rbp
     alias   text, rbx
@@ -287,6 +295,7 @@ proc plain_centre, rbx, rbp
     put_plain one_space
 endproc
 
+; Draw a line in the middle of a row.
 ; in:   rdi = a line, esi = row
 proc line_centre
     mov     rdx, rdi
@@ -306,6 +315,7 @@ proc line_centre
     tail_call line_draw
 endproc after_jump
 
+; Draw a line of ASCII, with its marked words in gold.
 ; in:   edi = column, esi = row, rdx = a line, ecx = the width to pad it to
 ; out:  eax = the column after it, rdx = past the line's zero
 proc line_draw, rbx, rbp, r12, r13, r14

@@ -1,7 +1,9 @@
-; What the renderer's files share.
+; What the files of the renderer share, and the words that they use.
 ;
-; An ink is a ramp of one material's colours and a shade on it; less light is a lower shade.
-; A row of `colour_map` gives each ink's palette index at one depth of haze.
+; A "texel" is one dot of a 16x16 texture. A "ramp" is one material's colours from dark to light,
+; and a "shade" is one of its 16 steps. An "ink" is a ramp plus a shade, so less light is a
+; subtraction. "Haze" fades what is far away. colour_map has a row for each depth of haze, which
+; gives each ink's palette index.
 %ifndef RENDER_INC
 %define RENDER_INC
 
@@ -32,7 +34,7 @@ RAMP_WATER          equ 6 * SHADES
 RAMP_FLAME          equ 7 * SHADES
 RAMPS               equ 8
 INKS                equ RAMPS * SHADES
-INK_CLEAR           equ INKS                ; in a texture: the ray goes on
+INK_CLEAR           equ INKS                ; a transparent texel: the ray goes on
 HAZES               equ 8
 
 ; The sky and the sea have inks of their own, and finer steps of haze.
@@ -58,7 +60,8 @@ FIXED_COLOURS       equ 3
 TEXEL_BITS          equ 4
 TEXTURE_SIZE        equ 1 << TEXEL_BITS
 TEXELS              equ TEXTURE_SIZE * TEXTURE_SIZE
-BLURS               equ 3                   ; each texture is also kept at a half and a quarter size
+; Each texture is also kept at half and quarter resolution.
+BLURS               equ 3
 
 TEXTURE_GRASS       equ 0
 TEXTURE_GRASS_SIDE  equ 1
@@ -76,40 +79,44 @@ TEXTURE_LAMP        equ 12
 TEXTURE_NONE        equ 13                  ; all clear: where glass meets glass
 TEXTURES            equ 14
 
-; A surface is a face's texture with its light. Its key is the face's, with the blur above it.
+; A "surface" is the texture of one face with its light applied, kept in a cache. Its key is the
+; face's key (see tracer.inc), with the blur in the bits above that.
 SURFACE_BITS        equ 11
 SURFACES            equ 1 << SURFACE_BITS
 SURFACE_HASH        equ 0x61C88647          ; a key's slot is the top bits of its product with this
 
 LAMP_GLOW           equ 9                   ; in a lamp's own cell; one less at each step away
 
-; In world terms; u runs along `across`, and v along `along`.
+; What is needed to light a surface's texels. On the face, u runs along the world's axis `across`,
+; and v along the axis `along`.
 struc Surface
-    .front:         resb Vector_size        ; the corner of the cell that it looks into
+    .front:         resb Vector_size        ; the lowest corner of the cell in front of the face
     .texture:       resd 1
     .corners:       resb 4                  ; darkness at (0, 0), (1, 0), (0, 1) and (1, 1)
     .glows:         resb 4                  ; the lamplight at the same four
     .across:        resb 1
     .along:         resb 1
     .sunlit:        resb 1                  ; darkness in the sun
-    .shaded:        resb 1                  ; and out of it; equal where no ray need tell
-    .mirror:        resd 1                  ; turns a ray's texel into the world's
-    .shuffle:       resd 1                  ; and that into the texture's
+    .shaded:        resb 1                  ; and in shadow; if they are equal, no ray is cast
+    ; Xor turns a texel as a mirrored ray sees it into the world's.
+    .mirror:        resd 1
+    .shuffle:       resd 1                  ; and another xor turns that into the texture's
 endstruc
 
 PLANE_BITS          equ 7                   ; the sky and the sea are square maps that repeat
 PLANE_SIZE          equ 1 << PLANE_BITS
 PLANE_CELL_BITS     equ 16                  ; places on them are Q16
-SKY_HEIGHT          equ 9                   ; in its own cells; it moves with the eye
+SKY_HEIGHT          equ 9                   ; in the sky's own cells; it moves with the eye
 SLANT_BITS          equ 8                   ; a slant is 1 / the sine of the angle off the horizon
 SLANT_STEP_BITS     equ 5                   ; backdrop_colours has a row for each 32nd
 MAX_SLANT           equ 32
 
-STRETCH_BITS        equ 12                  ; of the length of a pixel's direction
-PIXEL_BITS          equ 20                  ; of a pixel's width, a block away
+STRETCH_BITS        equ 12                  ; a "stretch" is the length of a pixel's direction
+; Of pixel_size: a pixel's width at a distance of one block.
+PIXEL_BITS          equ 20
 RANGES              equ 256
 
-; What distance does to a block's pixel, for each quarter of a block.
+; The blur and the haze at some distance. There is one for each quarter of a block.
 struc Range
     .blur:          resd 1                  ; shifted for a surface's key
     .colours:       resd 1                  ; a row of colour_map

@@ -1,18 +1,21 @@
-; Light. A texel is lit when a ray first reaches it, and remembered until a block changes:
-; by the way it faces, by a second ray toward the sun, by the blocks around it, and by lamps.
+; Lighting the faces of blocks. A texel's light depends on the way that it faces, on a second ray
+; toward the sun, on the blocks around it, and on lamps. That is costly, so it is worked out when a
+; ray first reaches the texel, and cached until a block changes.
 %include "voxel/render/render.inc"
 
-UNLIT               equ -1                  ; past INKS, and not INK_CLEAR
-TOP_DOWN            equ TEXELS - TEXTURE_SIZE   ; the way that textures are drawn
-WHOLE_QUARTERS      equ 0xCC                ; the bits of a texel that move a blurred square whole
-UNLAMPED            equ 6                   ; the darkness by lamplight alone, less the glow
-BRIGHTEST           equ -2                  ; and the least that it comes to
+UNLIT               equ -1                  ; in surface_inks: not worked out yet
+; Xor flips v, as textures are drawn from the top down.
+TOP_DOWN            equ TEXELS - TEXTURE_SIZE
+WHOLE_QUARTERS      equ 0xCC                ; the bits of a texel that choose its 4x4 square
+UNLAMPED            equ 6                   ; the darkness by lamplight is this, less the glow,
+BRIGHTEST           equ -2                  ; but at least this
 BLEND_BITS          equ 2 * (TEXEL_BITS + 1)
 
-variable surface_keys, SURFACES * 4         ; 0 for none: no ray reaches the first box
+; The key in each slot; no face has key 0, which means none.
+variable surface_keys, SURFACES * 4
 variable surfaces, SURFACES * Surface_size
 variable surface_inks, SURFACES * TEXELS
-variable surfaces_revision, 4
+variable surfaces_revision, 4               ; the Game.revision that the cache is for
 
 table sun_direction, Vector_size
     dd      1, 3, 1
@@ -56,7 +59,7 @@ proc surfaces_refresh
 .done:
 endproc
 
-; Light a texel, and remember it.
+; Light a texel, and store it in the cache. If its slot holds another surface, replace that.
 ; in:   edi = a surface's key, esi = the texel as the ray sees it, edx = the key's slot
 ; out:  eax = its ink
 proc surface_light, rbx, rbp, r12
@@ -91,7 +94,7 @@ proc surface_light, rbx, rbp, r12
     movzx   ecx, byte [texel]
     cmp     ecx, INK_CLEAR
     je      .remember
-    mov     edx, ecx                        ; keep to the ramp, at either end
+    mov     edx, ecx                        ; limit the darkness, so the ink stays in its ramp
     and     edx, SHADES - 1
     cmp     eax, edx
     cmovg   eax, edx
@@ -104,6 +107,8 @@ proc surface_light, rbx, rbp, r12
     mov     eax, ecx
 endproc
 
+; Work out a texel's light: the darkness from the corners, plus that by the sun or by lamps,
+; whichever is less.
 ; in:   rdi = Surface *, esi = texel
 ; out:  eax = how many shades darker than its texture it is; near a lamp, maybe below 0
 proc texel_darkness, rbx, rbp, r12, Vector_size
@@ -176,7 +181,8 @@ proc texel_darkness, rbx, rbp, r12, Vector_size
     lea     eax, [darkness + rcx]
 endproc
 
-; in:   rdi = Surface *, to fill; esi = its key
+; Fill a Surface: its texture, its axes, and the light at its corners.
+; in:   rdi = Surface *, esi = its key
 proc surface_describe, rbx, rbp, r12, Face_size
     alias   surface, rbx
     alias   blur, rbp
@@ -218,7 +224,7 @@ proc surface_describe, rbx, rbp, r12, Face_size
 .not_glass:
     cmp     eax, TEXTURE_GRASS
     jne     .textured
-    mov     ecx, [rsp + Face.cell + Vector.z]   ; so that a lawn shows no pattern
+    mov     ecx, [rsp + Face.cell + Vector.z]   ; shuffle its squares, so that a lawn has no pattern
     shl     ecx, WORLD_BITS
     add     ecx, [rsp + Face.cell + Vector.x]
     imul    ecx, ecx
@@ -263,9 +269,10 @@ proc surface_describe, rbx, rbp, r12, Face_size
     call    corners_light
 endproc
 
-; A short cut: in the open, a cell's box of air holds every ray from it toward the sun.
+; A short cut for open ground: if a cell's box of air holds every ray from it toward the sun, none
+; of its texels can be in shadow.
 ; in:   rdi = Vector * of a cell
-; out:  eax = 1 if so, 0 if its texels need rays of their own
+; out:  eax = 1 if it does, 0 if each texel needs a ray of its own
 leaf sees_whole_sun
     alias   box, rsi
     imul    eax, [rdi + Vector.y], MIRROR_SIZE
@@ -279,7 +286,7 @@ leaf sees_whole_sun
     sub     eax, [rdi + Vector.y]
     xor     edx, edx
     div     dword [sun_direction + Vector.y]
-    alias   drift, rdx                      ; the most cells that a ray goes sideways, with its own
+    alias   drift, rdx                      ; the most cells sideways that such a ray touches
     lea     drift.d, [rax + 2]
 %macro require_room 2.nolist                ; field of the cell, field of the box
     mov     eax, [rdi + %1]
@@ -299,11 +306,12 @@ leaf sees_whole_sun
     xor     eax, eax
 endproc
 
+; Choose a face's texture. Covered dirt has no grass, and glass against glass has no face.
 ; in:   rdi = Face *
 ; out:  eax = TEXTURE_*
 proc face_texture
     alias   face, r8
-    alias   part, r9
+    alias   part, r9                        ; 0 for a side, 1 for the bottom, 2 for the top
     mov     face, rdi
     xor     part.d, part.d
     cmp     dword [face + Face.axis], AXIS_Y

@@ -1,5 +1,6 @@
-; The textures, in the order of TEXTURE_*. Each has two runs of five shades, from dark to
-; light: . : - + # count up from its first ink, and a b c d e from its second. A space is clear.
+; The textures, drawn as text, in the order of TEXTURE_*. The line `inks FIRST, SECOND` gives a
+; texture two sets of five shades, each from dark to light: . : - + # count up from FIRST, and a b c
+; d e from SECOND. A space is transparent.
 %include "voxel/render/render.inc"
 
 %macro inks 1-2.nolist 0

@@ -1,10 +1,11 @@
-; The view: a ray for each pixel. The camera never rolls, so along a row a ray's y stays
-; the same and its x and z grow by equal steps.
+; Drawing the view, with a ray for each pixel. The camera never rolls, so along a row of pixels the
+; ray's y stays the same, and its x and z change by equal steps. tracer.inc explains octants and
+; mirrors, and render.inc inks and surfaces.
 %include "voxel/render/render.inc"
 
 STRETCH_CURVE       equ 13                  ; sqrt(1 + r^2) is near 1 + 13/32 r^2 over the screen
 DEPTH_BITS          equ 8
-RANGE_BITS          equ 2
+RANGE_BITS          equ 2                   ; a "range" is a distance in quarters of a block
 CLEAR_RANGE         equ 5 << RANGE_BITS     ; haze starts here
 RANGES_PER_HAZE     equ 15
 ALL_AIR             equ WORLD_SIZE * 0x010101   ; a Box that reaches the end of the world each way
@@ -17,15 +18,16 @@ variable ranges, RANGES * Range_size
 variable heading, Heading_size              ; with `right` and `up` scaled to one pixel
 variable origins, OCTANTS * Origin_size
 variable aimed_cell, OCTANTS * 4            ; the index in `boxes` to outline, in each octant
-variable marked_rows, 8                     ; the first and the last with a pixel of it
+variable marked_rows, 8                     ; the first and the last row with a pixel of that cell
 
-; One horizontal part of the direction, as it crosses a row.
+; The x or the z of the ray's direction, as it changes along a row.
 struc Sweep
     .value:         resd 1                  ; mirrored, so never negative
     .step:          resd 1
     .turn:          resd 1                  ; what a change of sign adds to the octant
 endstruc
 
+; The locals of row_draw.
 struc Row
     .backdrop:      resb Backdrop_size
     .direction:     resb Vector_size        ; at the first column
@@ -33,12 +35,12 @@ struc Row
     .z:             resb Sweep_size
     .number:        resd 1
     .octant:        resd 1
-    .aimed:         resd 1
-    .stretch:       resd 1
+    .aimed:         resd 1                  ; aimed_cell, in this octant
+    .stretch:       resd 1                  ; the row's part of its directions' length
     .ray_y:         resd 1
     .colours:       resd 1                  ; these two are kept over a call
     .key:           resd 1
-    .stop:          resd 1                  ; the column that ends the loop; 0 after glass
+    .stop:          resd 1                  ; the column that ends the loop, or 0 to tint for glass
 endstruc
 
 ; Work out what depends on the canvas's size. Its longer side spans 90 degrees.
@@ -91,6 +93,7 @@ proc view_resize
     jns     .range
 endproc
 
+; Work out how much longer a direction is for being off the middle of the screen.
 ; in:   edi = pixels from the middle, across or up
 ; out:  eax = what that adds to the length of a direction
 leaf stretch_at
@@ -103,7 +106,8 @@ leaf stretch_at
     shr     eax, STRETCH_BITS + 5
 endproc
 
-; Fill the canvas. A pixel of the cell in aimed_cell gets its face's axis + 1 as its high byte.
+; Fill the canvas. A pixel of the cell in aimed_cell is marked for outline.asm: its high byte gets
+; its face's axis + 1.
 proc view_draw, rbx, Vector_size
     mov     edi, heading
     call    heading_get
@@ -139,7 +143,8 @@ proc view_draw, rbx, Vector_size
     jb      .row
 endproc
 
-; in:   rdi = Row *, to fill as far as `ray_y`, but for `aimed`; esi = its number
+; Set up a Row for its first pixel.
+; in:   rdi = Row *, whose fields up to .ray_y are filled, all but .aimed; esi = the row's number
 proc row_start
     alias   row, r8
     alias   above, r9
@@ -192,6 +197,7 @@ proc row_start
     tail_call backdrop_row
 endproc after_jump
 
+; Set up a Sweep from the row's first direction.
 ; in:   rdi = Sweep *, to fill; ecx = its axis; r8 = Row *
 leaf sweep_start
     changes_only rax, rdx
@@ -207,7 +213,8 @@ leaf sweep_start
     mov     [rdi + Sweep.turn], edx
 endproc
 
-; A part of the direction has passed zero: go on in the neighbouring mirror.
+; A component of the direction has changed sign, so the ray is now in the neighbouring octant.
+; Mirror the sweep to match.
 ; in:   rdi = Sweep *
 ; out:  eax = what to add to the octant
 leaf sweep_turn
@@ -246,6 +253,8 @@ endproc
     mov     ecx, [backdrop_colours + rcx * 4]
 %endmacro
 
+; Draw one row of pixels. This is the game's inner loop. For each pixel it traces the ray, finds the
+; texel that it hit, looks its ink up in the cache of surfaces, and applies haze.
 ; in:   edi = the row's number
 proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     ray_registers
@@ -284,7 +293,7 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     call    ray_trace
     js      .backdrop
 
-    cmp     rsi, rcx                        ; rax and rcx become the place on the face
+    cmp     rsi, rcx                        ; which face? Then rax and rcx become the point on it
     jne     .upright
     lea     key.d, [rdi * KEY_AXES + AXIS_Y]
     ray_reach rax, ray_x, Origin.fine_x
@@ -366,7 +375,7 @@ proc row_draw, rbx, rbp, r12, r13, r14, r15, Row_size
     cmp     esi, INK_CLEAR
     jne     .paint
     mov     key.d, [rsp + Row.key]
-.glass:                                     ; go on from its cell, and stop the loop to tint
+.glass:                                     ; trace on from this cell; Row.stop = 0 asks for a tint
     mov     dword [rsp + Row.stop], 0
     mov     edi, key.d
     and     edi, (1 << KEY_BITS) - 1

@@ -7,6 +7,7 @@ string damaged_text, "this world is damaged"
 
 variable blocks_read, WORLD_BLOCKS
 
+; Write the world and the player in the file's format.
 ; in:   rdi = room for MAX_WORLD_BYTES
 ; out:  eax = bytes written
 proc world_encode, rbx
@@ -55,7 +56,7 @@ proc world_encode, rbx
     mov     eax, edi
 endproc
 
-; Take up a file's world and player. If anything is wrong with the file, nothing changes.
+; Load a world and a player from a file's bytes. If anything is wrong with them, nothing changes.
 ; in:   rdi = its bytes, esi = their count
 ; out:  eax = 0, or a string that says what is wrong
 proc world_decode, rbx, rbp
@@ -100,9 +101,9 @@ proc world_decode, rbx, rbp
 .done:
 endproc
 
-; Fill blocks_read.
+; Expand the file's runs into blocks_read.
 ; in:   rsi = the first run, rdx = the end of the file
-; out:  ZF set if the runs are of known blocks, and just fill the world and the file
+; out:  ZF set if every run is of a known block, and they exactly fill both the world and the file
 leaf read_runs
     alias   left, r8
     mov     edi, blocks_read
@@ -133,8 +134,9 @@ leaf read_runs
 .done:
 endproc
 
+; Check the player's numbers in a file.
 ; in:   rdi = WorldFile *
-; out:  ZF set if each of the player's numbers is in its range
+; out:  ZF set if each is in its range
 leaf check_player
     mov     eax, [rdi + WorldFile.eye + Vector.x]
     or      eax, [rdi + WorldFile.eye + Vector.y]
@@ -155,9 +157,10 @@ leaf check_player
 .done:
 endproc
 
-; Make blocks_read the world and place the player in it, unless the player would be in a block.
+; Make blocks_read the world, and place the player as the file says. If the player would be inside a
+; block, change nothing.
 ; in:   rdi = WorldFile *
-; out:  ZF set if that is done
+; out:  ZF set if the world was replaced
 proc take_up, KEPT_GAME_BYTES
     lea     rsi, [rdi + WorldFile.eye]
     mov     rdi, rsp
@@ -179,8 +182,8 @@ proc take_up, KEPT_GAME_BYTES
     xor     eax, eax
 endproc
 
-; Exchange the world with blocks_read, and the kept part of `game` with another.
-; in:   rdi = that other
+; Swap the world with blocks_read, and the fields of `game` that a file keeps with a copy.
+; in:   rdi = the copy
 leaf exchange
     mov     ecx, WORLD_BLOCKS - 8
 .blocks:

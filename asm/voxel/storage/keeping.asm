@@ -16,17 +16,17 @@ string restored_text, "Restored. Ctrl-S saves it."
 string no_disk_text, "No disk for the world: nothing will be kept"
 string seed_with_world_text, "--seed begins a new world, and there is one already in"
 
-variable world_name, 8                      ; of its file
+variable world_name, 8                      ; the name of the world's file
 variable unnamed, SPARE_NAME_BYTES          ; holds that name, if the player did not choose it
-variable spare_name, SPARE_NAME_BYTES       ; one that no file has
-variable can_keep, 1
-variable has_been_kept, 1                   ; the file holds a world
+variable spare_name, SPARE_NAME_BYTES       ; a name that no file has
+variable can_keep, 1                        ; 0 on a PC that has no disk for the world
+variable has_been_kept, 1                   ; 1 if the file holds a world
 variable saved_blocks, WORLD_BLOCKS         ; as the file has them, or as a new world began
 variable file_bytes, MAX_WORLD_BYTES + 1    ; one more shows that a file is too long
 variable long_message, RESCUE_MESSAGE_BYTES
 variable rescued_revision, 4                ; of the blocks that long_message says are rescued
 
-; Open the world's file, which need not exist. What is wrong with it ends the program.
+; Open the world's file, which need not exist. If it cannot be used, end the program.
 ; in:   rdi = its name, or 0; esi = 1 if it must not hold a world yet
 ; out:  eax = 1 if it holds one, which is now in play; edx = 1 if changes to it were rescued
 proc world_open, rbx
@@ -101,7 +101,8 @@ proc refuse_file, rbx
     call    platform_fail
 endproc never_returns
 
-; in:   rdi = destination, rsi = the words that lead up to it, edx = a string or a failure
+; Write some words, and a reason after them.
+; in:   rdi = destination, rsi = the words, edx = the reason: a string, or a failure of storage
 proc append_reason
     call    string_append
     mov     eax, edx
@@ -135,7 +136,8 @@ proc find_spare_name, rbx, 8
     call    storage_read
     cmp     number.d, MAX_SPARE_NAMES
     je      .done
-    test    eax, eax                        ; where none can even be read, the save will say why
+    ; Any failure will do: if it matters, the save reports it.
+    test    eax, eax
     jns     .name
 .done:
 endproc
@@ -150,7 +152,7 @@ proc take_spare_name
     call    document_rename
 endproc
 
-; Take the blocks as they are now to be those that the file has.
+; Record that the blocks as they are now need no saving.
 leaf note_saved
     mov     esi, world
     mov     edi, saved_blocks
@@ -159,7 +161,7 @@ leaf note_saved
     mov     byte [game + Game.unsaved], 0
 endproc
 
-; After the blocks have changed: find whether quitting would now lose anything.
+; Call after blocks have changed: it sets Game.unsaved if they differ from saved_blocks.
 leaf note_changes
     mov     esi, world
     mov     edi, saved_blocks
@@ -168,7 +170,7 @@ leaf note_changes
     setne   [game + Game.unsaved]
 endproc
 
-; After a world has been generated. Unless it replaces one in the file, there is nothing to lose.
+; Call after a world has been generated. That is an unsaved change only if the file holds another.
 leaf note_new_world
     cmp     byte [has_been_kept], 0
     jne     note_changes
@@ -225,7 +227,7 @@ leaf append_world_name
     tail_call string_append_printable
 endproc after_jump
 
-; Take up the changes that were rescued, or say in a notice why not.
+; Load the changes that were rescued, or say in a notice why that failed.
 ; out:  eax = 1 if they are now in play, else 0
 proc world_restore
     mov     esi, file_bytes
@@ -253,15 +255,15 @@ proc world_restore
     xor     eax, eax
 endproc
 
-; The platform's routine for a rescue. If nothing can be written beside the world's file, the
-; changes go to the current folder.
+; VOXEL's platform_rescue: write unsaved changes to a recovery file. If nothing can be written
+; beside the world's file, they go to the current folder.
 ; out:  rax = string for the player, or 0 if there is nothing to lose
 proc world_rescue
     movzx   eax, byte [game + Game.unsaved]
     test    eax, eax
     jz      .done
     mov     eax, [game + Game.revision]
-    cmp     eax, [rescued_revision]         ; a PC asks again and again
+    cmp     eax, [rescued_revision]         ; a PC calls this every 2 s: write only what is new
     je      .tell
     call    write_rescue
     jns     .rescued
@@ -279,6 +281,7 @@ proc world_rescue
 .done:
 endproc
 
+; Pass the world to document_rescue, with long_message for its report.
 ; out:  SF set if it failed
 proc write_rescue
     mov     edi, file_bytes

@@ -1,12 +1,14 @@
-; The boxes of air that let rays skip empty space, kept up to date as blocks change.
+; Building the boxes of air that let a ray skip empty space, and keeping them up to date as blocks
+; change. tracer.inc explains them.
 %include "voxel/tracer/tracer.inc"
 
 LAST                equ WORLD_SIZE - 1
 
 variable boxes, OCTANTS * MIRROR_CELLS * Box_size
-variable squares, WORLD_SIZE                ; of air in a layer: their sides, along the last row
+; For each x, the side of the square of air in the last row.
+variable squares, WORLD_SIZE
 
-; What each octant's mirror does to an index in `world`.
+; For each octant, the xor that turns a mirrored index into an index in `world`.
 table mirror_masks, OCTANTS * 2
 %assign octant 0
 %rep OCTANTS
@@ -16,7 +18,7 @@ table mirror_masks, OCTANTS * 2
 %undef octant
 endtable
 
-; Mark every cell as outside. The last ones each way stay so.
+; Mark every cell as outside the world. boxes_refresh fills in all but the last along each axis.
 leaf boxes_init
     mov     edi, boxes
     mov     ecx, OCTANTS * MIRROR_CELLS
@@ -24,7 +26,8 @@ leaf boxes_init
     rep stosd
 endproc
 
-; Rebuild the layers that changed, and those nearer ones that the change reaches.
+; Rebuild the layers in stale_layers, for each octant. A layer's boxes depend on those of the layer
+; beyond it, so whenever a layer changes, the next nearer one is rebuilt too.
 proc boxes_refresh, rbx, rbp
     alias   octant, rbx
     alias   layer, rbp
@@ -61,8 +64,9 @@ proc boxes_refresh, rbx, rbp
 .done:
 endproc
 
-; A cell's box is the largest square of air in its layer, or, if that holds more,
-; as much of the square as the next layer's box continues.
+; Build the boxes of one layer. A cell's box is the largest square of air that begins at the cell,
+; one layer thick. If it would hold more, the box is instead the part of that square that the next
+; layer's box continues, and reaches as far as that one does.
 ; in:   edi = index in `world` of the layer's first cell, esi = its mirrored y, rdx = its boxes
 ; out:  eax = not 0 if any box changed
 leaf layer_build, rbx, rbp, r12, r13, r14, r15, 8

@@ -1,9 +1,9 @@
-; Following a ray to the first block. tracer.inc says how it stays exact.
+; Following a ray to the first block. tracer.inc explains the method, and how it stays exact.
 %include "voxel/tracer/tracer.inc"
 
 variable reciprocals, DIRECTION_LIMIT * 8   ; for each odd n, 2^TIME_BITS / n rounded up
 
-; Work out the reciprocals, and prepare the boxes.
+; Fill `reciprocals`, which let a ray multiply where it would divide, and prepare the boxes.
 leaf tracer_init
     mov     ecx, DIRECTION_LIMIT - 1
 .odd:
@@ -17,11 +17,12 @@ leaf tracer_init
     tail_call boxes_init
 endproc after_jump
 
-; Jump from box to box. The cell that the ray starts in never stops it.
+; Follow a ray from box to box, until it reaches a block or leaves the world. In each box it finds
+; the time at which the ray leaves, and from that the next cell. The first cell never stops it.
 ; in:   ray_registers, and edi = index in `boxes` of a cell that the ray is in: Origin.cell, or
 ;       one that it has reached and is to pass through
-; out:  edi = index in `boxes` of the cell it reached, SF = 1 if that is outside the world;
-;       rsi = the time, which equals rax if it came in by an x face, and rcx if by a y face
+; out:  edi = index in `boxes` of the cell that it reached, with SF set if that is outside the
+;       world; rsi = the time, which equals rax if it came in by an x face, and rcx if by a y face
 leaf ray_trace
     changes_only rax, rcx, rdx, rsi, rdi
     ray_registers
@@ -65,6 +66,7 @@ leaf ray_trace
     je      .jump
 endproc
 
+; Prepare a start for the rays of one octant: nudge it off the grid's edges, and mirror it.
 ; in:   rdi = Origin *, to fill; rsi = Vector * of a position in the world; edx = octant
 leaf origin_set
     changes_only rax, rcx, rdx
@@ -100,7 +102,7 @@ leaf origin_set
     mov     [rdi + Origin.cell], eax
 endproc
 
-; Trace one ray. The boxes must be fresh.
+; Trace a single ray. boxes_refresh must have been called since any block changed.
 ; in:   rdi = Vector * of a position in the world, rsi = Vector * of a direction
 ; out:  eax = the block it meets, or BLOCK_AIR; edx = the key of the face
 leaf ray_cast
@@ -114,7 +116,7 @@ leaf light_cast
     tail_call cast_through
 endproc after_jump
 
-; The same, and edx = a block that does not stop the ray.
+; The work of those two. edx = a kind of block that does not stop the ray.
 proc cast_through, rbp, r12, r13, r14, Origin_size
     ray_registers
     alias   passed, r11
@@ -158,7 +160,7 @@ proc cast_through, rbp, r12, r13, r14, Origin_size
     mov     eax, BLOCK_AIR
 endproc
 
-; Undo the mirror.
+; Turn a face's key, which is in a mirrored world, into its cell, axis and side in the real one.
 ; in:   edi = the key of a face, rsi = Face *, to fill
 ; out:  eax = the key's octant
 leaf face_locate

@@ -1,12 +1,13 @@
-; Rays through the grid.
+; Ray tracing through the grid of blocks.
 ;
-; A ray is exact. Its direction is three odd numbers, and it starts where x, y and z end in
-; the bits 001, 010 and 100. So it is parallel to no face and never meets an edge, and with
-; TIME_BITS of precision no rounding changes which cell or which texel it reaches.
+; A direction is in one of eight "octants", by the signs of its x, y and z. The world is kept eight
+; times, mirrored for each octant, so that every ray runs toward +x, +y and +z. In each mirror,
+; every cell has a "box": a region of air with that cell at its near corner. A ray crosses a whole
+; box in one jump.
 ;
-; The world is kept eight times, mirrored for each octant of directions, so that every ray
-; runs toward +x, +y and +z. There each cell knows a box of air with that cell in its near
-; corner, and a ray crosses the whole box in one jump.
+; A ray is exact. Its direction is three odd numbers, and it starts where x, y and z end in the bits
+; 001, 010 and 100. So it is parallel to no face and never meets an edge, and with TIME_BITS of
+; precision no rounding changes which cell or which texel it reaches.
 %ifndef TRACER_INC
 %define TRACER_INC
 
@@ -21,15 +22,17 @@ MIRROR_LAYER        equ MIRROR_SIZE * MIRROR_SIZE
 MIRROR_CELLS        equ MIRROR_LAYER * MIRROR_SIZE
 BLOCK_OUTSIDE       equ 0x80
 
-DIRECTION_LIMIT     equ 2 << RAY_BITS       ; of each part of a direction
-TIME_BITS           equ 43                  ; a time is how many of its directions a ray has gone
-FINE_BITS           equ TIME_BITS + RAY_BITS    ; of time * direction
+DIRECTION_LIMIT     equ 2 << RAY_BITS       ; each component of a direction is less than this
+; A "time" is a distance, in lengths of the ray's direction.
+TIME_BITS           equ 43
+FINE_BITS           equ TIME_BITS + RAY_BITS    ; the bits of fraction in a time times a direction
 
+; One cell of a mirrored world.
 struc Box
-    .far_x:         resb 1                  ; the planes where the air may end
+    .far_x:         resb 1                  ; the box's far planes, where the air may end
     .far_y:         resb 1
     .far_z:         resb 1
-    .block:         resb 1
+    .block:         resb 1                  ; the cell's own BLOCK_*
 endstruc
 
 ; Where rays start, in one octant's mirror.
@@ -41,7 +44,8 @@ struc Origin
     .fine_z:        resq 1
 endstruc
 
-; A face's key is its cell's index in `boxes` times KEY_AXES, plus its axis.
+; A face's "key" is a number that names it: its cell's index in `boxes` times KEY_AXES, plus its
+; axis.
 KEY_AXES            equ 4
 KEY_BITS            equ 21
 
