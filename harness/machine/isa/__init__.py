@@ -9,14 +9,16 @@ the function that writes a correct version into the copy of the block (see `mach
     alignment.py    faults for misaligned vector operands
     packed.py       repairs of MMX and SSE integer instructions; strings.py and sha.py have more
     floating/       floating point
-    avx/            AVX and AVX2, as pairs of SSE instructions
+    avx/            AVX and AVX2, as pairs of SSE instructions; uppers.py finds the upper halves
+    vectors.py      chooses among the four above for a vector or floating-point instruction
+    history.py      the instructions that have run earlier in the block
+    interfaces.py   shared types
 
 Each part is imported when a program first uses it, since a start would otherwise be slower.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -25,10 +27,8 @@ from harness.machine.isa import extensions, integer
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
+    from harness.machine.isa.interfaces import Chooser, Replacement
     from harness.machine.rewrite.code import Code
-
-Replacement = Callable[["Code", "Instruction"], None]
-_Chooser = Callable[["Instruction", frozenset[str]], Replacement | None]
 
 
 def replacement(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
@@ -43,7 +43,7 @@ def refusal(instruction: Instruction) -> str:
 
 
 @cache
-def _chooser(form: int) -> _Chooser | None:
+def _chooser(form: int) -> Chooser | None:
     """The function that looks at instructions of this form, if any may need a replacement."""
     if extensions.missing(form):
         return lambda _instruction, _modes: _refuse

@@ -42,6 +42,7 @@ def boundary(instruction: Instruction) -> int:
 
 
 def may_fault(instruction: Instruction) -> bool:
+    """False if the instruction takes any address, or has a fixed address that is aligned."""
     needed, operand = boundary(instruction), instruction.memory
     if not (needed and operand):
         return False
@@ -58,7 +59,12 @@ def check(code: Code, instruction: Instruction) -> None:
     low_bits = needed.bit_length() - 1
     with code.borrow("rcx"):
         code.load_address("rcx", operand)
-        code.emit(f"movzx ecx, cl\nrorx ecx, ecx, {24 + low_bits}\nmovzx ecx, cl\njrcxz .aligned")
+        code.emit(f"""
+            movzx ecx, cl                       ; `and` would change the flags, so the address's
+            rorx ecx, ecx, {24 + low_bits}      ; low bits go to the top of cl,
+            movzx ecx, cl                       ; and the rest is dropped
+            jrcxz .aligned
+        """)
         code.fault(GENERAL_PROTECTION, MISALIGNED, at=operand)
         code.emit(".aligned:")
 
@@ -67,6 +73,7 @@ def _is_shown_aligned(operand: MemoryOperand, needed: int, earlier: Sequence[Ins
     """Walk back, following the operand's registers, to an instruction that proves it aligned."""
     offset = operand.displacement  # from the operand's registers, as they were at that point
     terms = [(operand.base, 1), (operand.scaled, operand.scale)]
+    # The registers that can make the address misaligned, each with its scale.
     factors = [(term.number, factor) for term, factor in terms if term and factor % needed]
     for instruction in earlier:
         for number, factor in factors:
@@ -103,6 +110,7 @@ def _constant_step(instruction: Instruction) -> int | None:
 
 
 def _rounds_down(instruction: Instruction, needed: int) -> bool:
+    """Whether an instruction leaves a multiple of `needed` in its register."""
     match instruction.mnemonic, instruction.operands:
         case "and", (Register(size=4 | 8), Immediate(mask)):
             return mask % needed == 0

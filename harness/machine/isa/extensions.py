@@ -31,7 +31,7 @@ HINTS = _words("RDSSPD RDSSPQ CLDEMOTE PREFETCHIT0 PREFETCHIT1 PREFETCHWT1 RESER
 #: What these do depends on the kernel's descriptor tables, of which the harness has only a part.
 _DESCRIPTOR_TABLES = _words("SGDT SIDT SLDT STR SMSW LAR LSL VERR VERW")
 
-#: The usual names, where iced's differ. A name that begins with a key is meant too.
+#: The usual name of an extension, by how iced's name for it begins.
 _USUAL_NAMES = {
     "AVX512": "AVX-512",
     "AMX": "AMX",
@@ -74,7 +74,7 @@ def missing(form: int) -> str:
         return "access to the descriptor tables"
     if mnemonic == "INT1":
         return "the in-circuit emulator's breakpoint"
-    if mnemonic in ("JMP", "CALL", "RETF", "IRET", "IRETD") and _is_refused_transfer(form):
+    if mnemonic in ("JMP", "CALL", "RETF", "IRET", "IRETD") and _is_refused_far_transfer(form):
         return "far jumps and calls"
     lacking = [name for name in features if name not in OFFERED]
     if not lacking:
@@ -85,8 +85,9 @@ def missing(form: int) -> str:
     return next(usual, lacking[0].replace("_", "-"))
 
 
-def _is_refused_transfer(form: int) -> bool:
-    """Whether it loads cs. Of those, only `retfq` and `iretq` stay in 64-bit code on every CPU."""
+def _is_refused_far_transfer(form: int) -> bool:
+    """Whether a jump, call or return loads cs. `retfq` and `iretq` are allowed, since they alone
+    stay in 64-bit code on every CPU."""
     instruction = iced.Instruction()
     instruction.code = form  # type: ignore[assignment]
     if instruction.flow_control == iced.FlowControl.RETURN:

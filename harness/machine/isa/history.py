@@ -17,4 +17,4 @@ def just_run(code: Code) -> tuple[Instruction, ...]:
     earlier = code.instructions[: code.position]
     if code.is_repeat:
         earlier = code.instructions + earlier
-    return earlier[: -_MOST_INSTRUCTIONS - 1 : -1]
+    return earlier[-_MOST_INSTRUCTIONS:][::-1]

@@ -9,8 +9,8 @@ from harness.machine.faults import GENERAL_PROTECTION, GuestFault
 from harness.machine.registers import RAX, RBX, RCX, RDX
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
     from harness.machine.instruction import Instruction
+    from harness.machine.isa.interfaces import Processor
 
 Answer = tuple[int, ...]  # eax, ebx, ecx and edx
 #: By leaf, or by leaf and subleaf.
@@ -24,6 +24,7 @@ _XSAVE_SIZE = 832
 
 
 def _bits(**features: int) -> int:
+    """A word with these bits set. The keywords only say what each bit means."""
     return sum(1 << position for position in features.values())
 
 
@@ -94,24 +95,25 @@ _RELEASED_LEAVES: Leaves = {
 _RELEASED_RANGES = (range(0xE), range(0x4000_0000, 0x4000_0002), range(_EXTENDED, _EXTENDED + 9))
 
 
-def _answer(machine: Machine, leaves: Leaves, leaf: int) -> None:
+def _answer(machine: Processor, leaves: Leaves, leaf: int) -> None:
     registers = machine.registers
     answer = leaves.get(leaf) or leaves.get((leaf, registers[RCX] & _LOW_HALF), _NOTHING)
     registers[RAX], registers[RBX], registers[RCX], registers[RDX] = answer
 
 
-def cpuid(machine: Machine, _instruction: Instruction) -> None:
+def cpuid(machine: Processor, _instruction: Instruction) -> None:
     _answer(machine, _LEAVES, machine.registers[RAX] & _LOW_HALF)
 
 
-def released_cpuid(machine: Machine, _instruction: Instruction) -> None:
-    """As on Intel's CPUs, a leaf that does not exist gives the highest basic one."""
+def released_cpuid(machine: Processor, _instruction: Instruction) -> None:
+    """CPUID for a recording of format 1. As on Intel's CPUs, a leaf that does not exist gives the
+    highest basic one."""
     leaf = machine.registers[RAX] & _LOW_HALF
     exists = any(leaf in known for known in _RELEASED_RANGES)
     _answer(machine, _RELEASED_LEAVES, leaf if exists else 0xD)
 
 
-def xgetbv(machine: Machine, _instruction: Instruction) -> None:
+def xgetbv(machine: Processor, _instruction: Instruction) -> None:
     registers = machine.registers
     if registers[RCX] & _LOW_HALF:
         raise GuestFault(GENERAL_PROTECTION)

@@ -12,32 +12,32 @@ from harness.machine.operands import MemoryOperand, Register, register
 from harness.machine.registers import signed
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
     from harness.machine.instruction import Instruction
-    from harness.machine.isa import Replacement
+    from harness.machine.isa.interfaces import Chooser, Processor, Replacement
     from harness.machine.rewrite.code import Code
 
-_Chooser = Callable[["Instruction", frozenset[str]], "Replacement | None"]
-
-#: Unicorn lets a program run these. `rdrand` and `rdseed` fault so that the kernel answers them,
-#: which makes their results part of a recording.
+#: These must fault, though Unicorn would run them. `rdrand` and `rdseed` fault so that the kernel
+#: answers them, which makes their results part of a recording.
 _ALWAYS_FAULTING = "in out insb insw insd outsb outsw outsd rdpmc rdrand rdseed"
 #: These faulted, for the kernel to carry out, when recordings of format 1 were made.
 _ONCE_TRAPPED = ("pdep", "bzhi", "blsi")
 _LEGACY_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
+_REX_WITH_R = (*range(0x44, 0x48), *range(0x4C, 0x50))
+#: Of these mnemonics only one form needs repair: the one with this number in ModRM's reg field.
+_REPAIRED_GROUP_INDEX = {"test": 1, "mov": 0}
 
 
-def chooser(form: int) -> _Chooser | None:
+def chooser(form: int) -> Chooser | None:
     """The function that chooses the replacement for instructions of this form, if any need one."""
     mnemonic = extensions.mnemonic_of(form)
     if mnemonic in _ALWAYS_FAULTING.split():
         return lambda _instruction, _modes: general_protection
     if mnemonic.upper() in extensions.HINTS and not _is_prefetch_of_a_register(form):
         return lambda _instruction, _modes: _nothing
-    if mnemonic == "test" and iced.OpCodeInfo(form).group_index != 1:  # type: ignore[arg-type]
-        return None
-    if mnemonic == "mov" and iced.OpCodeInfo(form).group_index != 0:  # type: ignore[arg-type]
-        return None
+    if mnemonic in _REPAIRED_GROUP_INDEX:
+        group_index = iced.OpCodeInfo(form).group_index  # type: ignore[arg-type]
+        if group_index != _REPAIRED_GROUP_INDEX[mnemonic]:
+            return None
     family = "setcc" if mnemonic.startswith("set") else mnemonic
     if family not in _REPAIRS:
         return None
@@ -52,7 +52,7 @@ def chooser(form: int) -> _Chooser | None:
 
 
 def _is_prefetch_of_a_register(form: int) -> bool:
-    """That is invalid on AMD's CPUs, and in Unicorn."""
+    """Opcode 0F 0D with a register is a `nop` to Intel, but invalid to AMD and to Unicorn."""
     return bool(iced.OpCodeInfo(form).op_code == 0x0D)  # type: ignore[arg-type]
 
 
@@ -71,10 +71,6 @@ def _copied(code: Code, _instruction: Instruction) -> None:
 
 def _first_register(instruction: Instruction) -> Register:
     return cast(Register, instruction.operands[0])
-
-
-def _like(name: str, model: Register) -> Register:
-    return register(name).resized(model.size)
 
 
 def _cmpxchg(code: Code, instruction: Instruction) -> None:
@@ -113,17 +109,17 @@ def _bzhi(code: Code, instruction: Instruction) -> None:
     """Unicorn clears the top bit for an index past the operand's size, and has CF wrong."""
     result, source, index = cast(tuple[Register, ...], instruction.operands)
     with code.borrow("general", "general") as names:
-        value, count = (_like(name, result) for name in names)
+        value, count = (register(name).resized(result.size) for name in names)
         code.emit(f"mov {value}, {source}\nmovzx {count}, {index.resized(1)}")
         _keep_low_bits(code, result, value, count)
         code.emit(f"not {count}\nadcx {count}, {count}")  # sets CF and no other flag
 
 
 def _bextr(code: Code, instruction: Instruction) -> None:
-    """Unicorn takes at most all bits but the top one."""
+    """Unicorn loses the top bit of a field that is as wide as the operand."""
     result, source, control = cast(tuple[Register, ...], instruction.operands)
     with code.borrow("general", "general") as names:
-        value, count = (_like(name, result) for name in names)
+        value, count = (register(name).resized(result.size) for name in names)
         code.emit(f"""
             mov {value}, {source}
             movzx {count}, {control.resized(1)}
@@ -165,13 +161,14 @@ def _enter(code: Code, instruction: Instruction) -> None:
 
 def _with_flags_worked_out(code: Code, _instruction: Instruction) -> None:
     """Unicorn works out the flags only when they are read. If the instruction that reads them
-    then faults, it forgets that it has done so. `cmc` has them worked out before."""
+    then faults, the flags are left wrong. Two `cmc` make it work them out beforehand."""
     code.emit("cmc\ncmc")
     code.original()
 
 
 def _with_flags_stored(code: Code, _instruction: Instruction) -> None:
-    """Unicorn's `cmpxchg8b` takes the flags from where they are stored at the end of a block."""
+    """Unicorn's `cmpxchg8b` reads the flags from the CPU state, where they are stored only at the
+    end of a block. So a jump ends the block first."""
     code.emit("cmc\ncmc\njmp .stored\n.stored:")
     code.original()
 
@@ -184,6 +181,7 @@ def _write_before_flags(code: Code, instruction: Instruction) -> None:
 
 
 def _require_writable(code: Code, operand: MemoryOperand) -> None:
+    """Write the operand's own value back to it, which faults if it is read-only."""
     with code.borrow("general") as (name,):
         value = register(name).resized(operand.size)
         code.emit(f"mov {value}, {operand}\nmov {operand}, {value}")
@@ -213,7 +211,9 @@ def _without_prefixes(code: Code, instruction: Instruction) -> None:
 
 
 def _write_segment_base(code: Code, _instruction: Instruction) -> None:
-    def require_canonical(machine: Machine, instruction: Instruction) -> None:
+    """Unicorn accepts a base that is not canonical."""
+
+    def require_canonical(machine: Processor, instruction: Instruction) -> None:
         base = machine.registers[_first_register(instruction).number]
         if signed(base) != signed(base, 48):
             raise GuestFault(GENERAL_PROTECTION)
@@ -243,7 +243,7 @@ def _has_prefix(instruction: Instruction) -> bool:
 def _has_idle_rex_r(instruction: Instruction) -> bool:
     """REX.R means nothing to `mov` of an immediate, but Unicorn takes it for another opcode."""
     first = instruction.code.lstrip(_LEGACY_PREFIXES)[0]
-    return first & 0xF4 == 0x44
+    return first in _REX_WITH_R
 
 
 def _is_locked(instruction: Instruction) -> bool:
@@ -255,7 +255,8 @@ def _has_size(size: int) -> Callable[[Instruction], bool]:
 
 
 def _has_immediate_after_rip(instruction: Instruction) -> bool:
-    """For these, Unicorn takes rip as it is before the immediate, so it is one byte off."""
+    """In `shld`, `shrd` and `rorx`, Unicorn reckons a rip-relative address from the byte before
+    the immediate, and so is one byte off."""
     raw = instruction.raw
     return bool(raw.is_ip_rel_memory_operand and raw.op2_kind == iced.OpKind.IMMEDIATE8)
 

@@ -10,10 +10,10 @@ from harness.machine.operands import MMX, Register, register
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
-    from harness.machine.isa import Replacement
+    from harness.machine.isa.interfaces import Replacement
     from harness.machine.rewrite.code import Code
 
-#: Unicorn writes the first half of their result before it reads the second operand.
+#: For these, Unicorn writes the first half of the result before it reads the second operand.
 HORIZONTAL = ("phadd", "phsub")
 _OPERAND = private.scratch(8)
 
@@ -46,7 +46,7 @@ def _xgetbv(code: Code, _instruction: Instruction) -> None:
 
 
 def _horizontal_with_itself(code: Code, instruction: Instruction) -> None:
-    """The first half of the result is right, and the second must equal it."""
+    """With one register twice, both halves of the result are equal. Unicorn has the first right."""
     target = instruction.operands[0]
     assert isinstance(target, Register)
     code.original()

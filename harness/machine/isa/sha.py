@@ -27,7 +27,9 @@ _SHA1_CONSTANTS = (0x5A82_7999, 0x6ED9_EBA1, 0x8F1B_BCDC, 0xCA62_C1D6)
 
 
 def carry_out(code: Code, instruction: Instruction) -> None:
-    mnemonic, (first, second, *_) = instruction.mnemonic, instruction.operands
+    """The replacement for any SHA instruction."""
+    mnemonic = instruction.mnemonic
+    first, second = instruction.operands[:2]
     code.emit(f"movdqu [{_OPERANDS}], {first}")
     if instruction.memory:
         with code.borrow("vector") as (loaded,):
@@ -62,7 +64,8 @@ def _majority(x: str, y: str, z: str) -> str:
 
 
 def _sigma(x: str, first: int, second: int, third: int, last: str = "ror") -> str:
-    """eax = the exclusive or of x rotated by each amount; or, for the last, shifted."""
+    """eax = the exclusive or of x rotated right by each of three amounts. With `last="shr"`, the
+    third is a shift."""
     return f"""
         mov ecx, {x}
         rorx eax, ecx, {first}
@@ -97,7 +100,7 @@ def _sha1msg1() -> list[str]:
 
 
 def _sha1msg2() -> list[str]:
-    words = [*reversed(_SECOND), *reversed(_FIRST)]  # 12 to 15, and then 16 to 19 in the making
+    words = [*reversed(_SECOND), *reversed(_FIRST)]  # words 12 to 15, then the new 16 to 19
     return [
         f"mov eax, {word}\nxor eax, {words[index - 3]}\nrol eax, 1\nmov {word}, eax"
         for index, word in enumerate(words[4:], 4)
@@ -122,12 +125,14 @@ def _sha256rnds2() -> list[str]:
 
 def _sha256msg1() -> list[str]:
     words = [*_FIRST, _SECOND[0]]
-    return [f"{_sigma(words[i + 1], 7, 18, 3, 'shr')}\nadd {words[i]}, eax" for i in range(4)]
+    return [f"{_sigma(words[i + 1], 7, 18, 3, last='shr')}\nadd {words[i]}, eax" for i in range(4)]
 
 
 def _sha256msg2() -> list[str]:
-    words = [*_SECOND[2:], *_FIRST]  # 14 and 15, and then 16 to 19 in the making
-    return [f"{_sigma(words[i], 17, 19, 10, 'shr')}\nadd {words[i + 2]}, eax" for i in range(4)]
+    words = [*_SECOND[2:], *_FIRST]  # words 14 and 15, then the new 16 to 19
+    return [
+        f"{_sigma(words[i], 17, 19, 10, last='shr')}\nadd {words[i + 2]}, eax" for i in range(4)
+    ]
 
 
 _ROUTINES: dict[str, Callable[[], list[str]]] = {

@@ -15,15 +15,22 @@ if TYPE_CHECKING:
     from harness.machine.rewrite.code import Code
 
 # The fields of the immediate.
-_WORDS, _AGGREGATION, _NEGATE, _ONLY_VALID, _LAST_OR_WIDE = 1, 0x0C, 0x10, 0x20, 0x40
-_SUBSTRING = 0x0C
+_WORDS = 0x01  # characters have 16 bits
+_AGGREGATION = 0x0C  # the kind of comparison
+_NEGATE = 0x10
+_ONLY_VALID = 0x20  # negate only within the haystack's length
+_LAST_OR_WIDE = 0x40  # give the last index, or a mask with all bits of each character set
+
+_SUBSTRING = 0x0C  # the aggregation that the manuals call "equal ordered"
 
 _NEEDLE = private.scratch(32)
 
 
 class _Comparison(NamedTuple):
+    """What one instruction asks for."""
+
     mnemonic: str  # as in SSE, without iced's suffix for 64-bit lengths
-    control: int
+    control: int  # the immediate
     lengths: tuple[str, ...]  # the registers that hold them, if they are explicit
 
     @property
@@ -46,7 +53,7 @@ def needs_repair(instruction: Instruction) -> bool:
 
 
 def compare(code: Code, instruction: Instruction) -> None:
-    """Write any of the four, or of their VEX forms."""
+    """The replacement for any of the four instructions, or for their VEX forms."""
     first, second, _ = instruction.operands
     mnemonic = instruction.mnemonic.removeprefix("v")
     lengths = ("rax", "rdx") if mnemonic.endswith("64") else ("eax", "edx")

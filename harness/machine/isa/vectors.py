@@ -8,12 +8,13 @@ from harness.machine.isa import alignment, floating, packed
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
-    from harness.machine.isa import Replacement
+    from harness.machine.isa.interfaces import Replacement
     from harness.machine.rewrite.code import Code
 
 
 def choose(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
-    inner = floating.replacement(instruction, modes)
+    """The instruction's own replacement, if it has one, with the checks that go around it."""
+    inner = floating.replacement(instruction)
     if inner is None and instruction.mnemonic.startswith("v"):
         from harness.machine.isa import avx
 

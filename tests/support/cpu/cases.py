@@ -15,7 +15,7 @@ from tests.support.cpu.state import CODE, DATA, INT3, XMM0, Case, State
 #: Their results come from the host or its kernel, so each has a test of its own.
 NOT_COMPARED = re.compile(r"SYSCALL|CPUID|XGETBV|RDTSCP?|RD(RAND|SEED)_.*")
 
-_SLOT, _MOST_FORMS = 64, 5000
+_SLOT, _MOST_FORMS = 64, 5000  # Each encoding of each form has a slot of code to itself.
 _MASK = (1 << 64) - 1
 _FPU_HEAD = struct.Struct("<HHB19xI4x")
 _RSP, _RBP = 4, 5
@@ -23,6 +23,7 @@ _USER_CODE, _USER_DATA = 0x33, 0x2B
 _SELECTORS = (0, 3, _USER_CODE, _USER_DATA, 0x1234, 0xFFF8)
 _TAKES_SELECTOR = re.compile(r"MOV_SREG|POP._[FG]S|L[SFG]S_")
 _TRAP_AND_ALIGNMENT_FLAGS = 0x40100
+_ALWAYS_SET_FLAGS, _ARITHMETIC_AND_DIRECTION_FLAGS = 0x202, 0xCD5
 _CONDITIONS = {
     "o": RflagsBits.OF,
     "b": RflagsBits.CF,
@@ -59,11 +60,16 @@ def compared_forms(pattern=""):
     ]
 
 
+def _random_flags(rng):
+    return _ALWAYS_SET_FLAGS | rng.getrandbits(12) & _ARITHMETIC_AND_DIRECTION_FLAGS
+
+
 def random_state(rng, pools, form, address):
+    """A state with rip at `address`, and bytes that suit the form's memory operand."""
     general, vectors = pools.general, pools.vectors(values.kind_of(form))
     if rng.random() < 0.15:  # Few values, so that operands are often equal.
         general, vectors = rng.choices(general, k=2), rng.choices(vectors, k=2)
-    registers = (*rng.choices(general, k=16), 0x202 | rng.getrandbits(12) & 0xCD5, address)
+    registers = (*rng.choices(general, k=16), _random_flags(rng), address)
     ymm = rng.choices(vectors, k=16)
     uses_mmx = any(kind.startswith("MM") for kind in form.kinds)
     stack = rng.choices(pools.mmx if uses_mmx else pools.extended, k=8)
@@ -109,8 +115,8 @@ def _particular_values(rng, case, pointers):
     if flow in (FlowControl.INDIRECT_BRANCH, FlowControl.INDIRECT_CALL):
         return _with_operand(case, 0, target, 8, pointers)
     if flow == FlowControl.RETURN and name.startswith(("RET", "IRET")):
-        size = {"W": 2, "D": 4, "Q": 8}[name[4]]
-        frame = (target, _USER_CODE, 0x202 | rng.getrandbits(12) & 0xCD5, DATA, _USER_DATA)
+        size = {"W": 2, "D": 4, "Q": 8}[name[4]]  # as in RETNQ and IRETD
+        frame = (target, _USER_CODE, _random_flags(rng), DATA, _USER_DATA)
         return state.with_memory(stack, b"".join(n.to_bytes(8, "little")[:size] for n in frame))
     if name.startswith("POPF"):
         flags = rng.getrandbits(64) & ~_TRAP_AND_ALIGNMENT_FLAGS
@@ -176,13 +182,15 @@ def _flag_setter(rng):
 def _flag_reader(rng, form, instruction):
     undefined = instruction.rflags_undefined
     if re.match(r"SH[LR]D?_|SA[LR]_|R[OC][LR]_", form.name):
-        undefined |= RflagsBits.OF | RflagsBits.CF if "D_RM16" not in form.name else -1
+        # What a shift leaves undefined depends on its count. For a 16-bit `shld` it may be all.
+        undefined |= -1 if "D_RM16" in form.name else RflagsBits.OF | RflagsBits.CF
     defined = [name for name, flags in _CONDITIONS.items() if not flags & undefined]
     is_possible = defined and instruction.flow_control == FlowControl.NEXT
     return assemble(f"set{rng.choice(defined)} byte [{DATA + 512}]").code if is_possible else b""
 
 
 def cases_of(form, depth, pools, seed):
+    """The cases of one form. The same seed always gives the same ones."""
     rng = random.Random(f"{seed} {form.name}")
     plan = [(shape, depth.states) for shape in depth.shapes]
     if depth.rare_shapes:
@@ -190,10 +198,10 @@ def cases_of(form, depth, pools, seed):
     cases = []
     for slot, (shape, count) in enumerate(plan):
         address = CODE + (form.code + slot * _MOST_FORMS) * _SLOT
-        before = _flag_setter(rng) if shape == "flags" else b""
-        actual_shape = (
-            rng.choice(("registers", "memory", "memory", "fault", "read-only")) if before else shape
-        )
+        before, actual_shape = b"", shape
+        if shape == "flags":
+            before = _flag_setter(rng)
+            actual_shape = rng.choice(("registers", "memory", "memory", "fault", "read-only"))
         encoding = encode(rng, form, actual_shape, address + len(before))
         if encoding and _is_comparable(form, actual_shape, encoding):
             if before:

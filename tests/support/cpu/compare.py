@@ -81,15 +81,15 @@ def _without_partial_result(case, state):
 def blur(case, outcome):
     """The outcome, with what may differ between correct CPUs set to zero."""
     vector, address, (registers, fpu, upper, page) = outcome
-    flags, destination = _undefined(case)
+    flags, is_result_undefined = _undefined(case)
     registers = (*registers[:RFLAGS], registers[RFLAGS] & ~(flags | _RESUME_FLAG), registers[-1])
     # The last x87 instruction's address and opcode, and the mask of MXCSR, depend on the model.
     fpu = fpu[: FTW + 1] + bytes(MXCSR - FTW - 1) + fpu[MXCSR : MXCSR + 4] + bytes(4) + fpu[ST0:]
     state = State(registers, fpu, upper, page)
-    if destination and case.instruction.op0_kind == OpKind.REGISTER:
+    if is_result_undefined and case.instruction.op0_kind == OpKind.REGISTER:
         number = RegisterExt.number(case.instruction.op0_register)
         state = state.with_register(number, registers[number] & ~0xFFFF)
-    elif destination and case.operand:
+    elif is_result_undefined and case.operand:
         state = state.with_memory(case.operand, bytes(2))
     if (
         case.form in ("BSF_R32_RM32", "BSR_R32_RM32")
@@ -158,7 +158,7 @@ def difference(case, real, ours):
     before, right, wrong = (_fields(state) for state in (case.state, wanted.state, got.state))
     lines = [f"{case.form}: {case.text}"]
     lines += [f"  given {n:11} {before[n]}" for n in dict.fromkeys(_inputs(case)) if n in before]
-    if wanted[:2] != got[:2]:
+    if (wanted.vector, wanted.address) != (got.vector, got.address):
         lines.append(
             f"  exception: native {wanted.vector} at {wanted.address:x},"
             f" emulated {got.vector} at {got.address:x}"
@@ -185,7 +185,8 @@ def batches(groups):
 def differences(groups, step=None):
     """Run groups of cases both ways. Gives the name and the reports of each form that differs."""
     for batch in batches(groups):
-        cases, reports = [case for group in batch for case in group], {}
+        cases = [case for group in batch for case in group]
+        reports = {}
         for case, real, ours in zip(
             cases, native.run(cases), emulated.run(cases, step), strict=True
         ):

@@ -4,7 +4,7 @@ import re
 from array import array
 
 from harness.binary.elf import EXECUTE, READ, WRITE
-from harness.machine.cpu import FAULT, PAUSE, Machine
+from harness.machine.cpu import FAULT, PAUSE, SLICE, Machine
 from harness.machine.isa.floating import image
 from tests.support.cpu.native import PAGE_FAULT
 from tests.support.cpu.state import (
@@ -28,7 +28,7 @@ def machine_with(pieces, access=READ | EXECUTE):
     memory = machine.memory
     memory.map(DATA, DATA + PAGE, READ | WRITE, "data")
     memory.map(READ_ONLY, READ_ONLY + PAGE, READ, "zeros")
-    start, end = min(pieces) & -PAGE, max(pieces) + 2 * PAGE & -PAGE
+    start, end = min(pieces) & -PAGE, (max(pieces) + 2 * PAGE) & -PAGE
     memory.map(start, end, READ | WRITE, "code")
     for address, code in pieces.items():
         memory.store(address, code)
@@ -44,8 +44,9 @@ def load(machine, state):
     machine.memory.view(DATA, PAGE)[:] = state.page
 
 
-def _finish(machine, steps):
-    while (stop := machine.run(*steps)) == PAUSE:
+def _finish(machine, step):
+    """Run to the next exception, and return the outcome."""
+    while (stop := machine.run(step or SLICE)) == PAUSE:
         pass
     vector = machine.fault.vector if stop == FAULT else stop
     saved = machine.floating.save()
@@ -75,7 +76,7 @@ def run(cases, step=None):
         machine = careful if careful.floating.careful else usual
         load(machine, case.state)
         before = machine.snapshot() if _LOADS_SEGMENT.match(case.form) else None
-        outcomes.append(_finish(machine, [step] if step else []))
+        outcomes.append(_finish(machine, step))
         if before:
             machine.restore(before)
         if usual.floating.careful:

@@ -44,6 +44,7 @@ def _fraction(rng, bits):
 
 
 def _number(rng, bits, ordinary):
+    """The bits of a float: of moderate size if `ordinary`, and otherwise at some edge."""
     top, fraction = _top_exponent(bits), _fraction(rng, bits)
     bias = top >> 1
     if ordinary:
@@ -61,7 +62,7 @@ def _number(rng, bits, ordinary):
 def lanes(rng, bits, count):
     """The bit patterns of the floats in one vector."""
     share_of_edges = rng.choice((0, 0.2, 0.7))
-    return [_number(rng, bits, rng.random() >= share_of_edges) for _ in range(count)]
+    return [_number(rng, bits, ordinary=rng.random() >= share_of_edges) for _ in range(count)]
 
 
 def control(rng, form):
@@ -156,7 +157,7 @@ def _cancelling(rng, case, order, precision):
     """A state in which the addend of a fused operation is very near its product, or far off."""
     code, bits = ("f", 32) if precision == "S" else ("d", 64)
     count, integers = 256 // bits, "I" if bits == 32 else "Q"
-    vectors = [[_number(rng, bits, True) for _ in range(count)] for _ in range(2)]
+    vectors = [[_number(rng, bits, ordinary=True) for _ in range(count)] for _ in range(2)]
     a, b = (struct.unpack(f"{count}{code}", struct.pack(f"{count}{integers}", *v)) for v in vectors)
     scales = rng.choices((1, -1, 1, -1, 0, 2, -0.5, 2.0 ** rng.randrange(-90, 90)), k=count)
     addends = [x * y * scale for x, y, scale in zip(a, b, scales, strict=True)]
@@ -170,7 +171,8 @@ def _cancelling(rng, case, order, precision):
 def _saved_state(rng, case):
     """Bytes that `fxrstor` or `xrstor` accepts, most of the time."""
     control_word, status, tags, mxcsr = control(rng, None)
-    mxcsr |= (rng.random() < 0.05) << 20
+    if rng.random() < 0.05:
+        mxcsr |= 1 << 20  # a reserved bit
     head = struct.pack("<HHB19xI4x", control_word, status, tags, mxcsr)
     header = rng.getrandbits(3) | (rng.random() < 0.1) << rng.choice((40, 70, 130, 200))
     state = case.state.with_memory(case.operand, head)
@@ -210,7 +212,9 @@ def prepare(rng, case):
         return case._replace(state=_saved_state(rng, case))
     state, data = case.state, b""
     if "LDMXCSR" in name:
-        reserved = (rng.random() < 0.1) << rng.choice((16, 18, 31))  # AMD has a use for bit 17.
+        reserved = (rng.random() < 0.1) << rng.choice(
+            (16, 18, 31)
+        )  # Bit 17 is MisAlignSse's, on AMD.
         data = struct.pack("<I", control(rng, None)[3] | reserved)
     elif name.startswith("FLDCW") and rng.random() < 0.8:
         data = struct.pack("<H", control(rng, None)[0])
@@ -257,8 +261,10 @@ def _is_normal_single(lane):
 
 
 def _is_partial_remainder(case):
-    exponents = [_st(case.state, place) >> 64 & 0x7FFF for place in (0, 1)]
-    return case.form.startswith("FPREM") and (exponents[0] - exponents[1] >= 64 or not exponents[1])
+    if not case.form.startswith("FPREM"):
+        return False
+    dividend, divisor = (_st(case.state, place) >> 64 & 0x7FFF for place in (0, 1))  # exponents
+    return dividend - divisor >= 64 or not divisor
 
 
 def _without_status(state, bits):
@@ -296,7 +302,7 @@ def blur(case, outcome):
         if _HAS_LARGE_OPERAND.match(name):
             outcome = outcome._replace(address=outcome.address & -PAGE)
     if _TRANSCENDENTAL.match(name) or _is_partial_remainder(case):
-        state = _without_status(state, _C1 if name[1:5] != "PREM" else _C0 | _C1 | _C3)
+        state = _without_status(state, _C0 | _C1 | _C3 if name.startswith("FPREM") else _C1)
         state = _with_st(_with_st(state, 0, 0), 1, 0)
     elif _APPROXIMATE.match(name):
         state = _without_lanes(case, state, 32, _is_normal_single)

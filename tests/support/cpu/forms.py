@@ -17,6 +17,7 @@ from iced_x86 import (
 )
 
 from harness.machine.isa.extensions import missing
+from harness.machine.registers import RBX, RCX, RDI, RSI, RSP, signed
 from tests.support.cpu.state import DATA, FS_BASE, GS_BASE, INT3, PAGE, READ_ONLY
 
 
@@ -148,7 +149,7 @@ def _set_memory(rng, instruction, kind, target):
         vectors = {"X": Register.XMM0, "Y": Register.YMM0, "Z": Register.ZMM0}[kind[-1]]
         instruction.memory_index = vectors + index
         instruction.memory_index_scale = rng.choice((1, 2, 4, 8))
-    elif mode < 0.55 and index != 4:
+    elif mode < 0.55 and index != RSP:
         instruction.memory_index = first + index
         instruction.memory_index_scale = scale = rng.choice((1, 2, 4, 8))
         pointers[index] = rng.randrange(-9, 40)
@@ -157,9 +158,12 @@ def _set_memory(rng, instruction, kind, target):
 
 
 def _build(rng, form, shape, address):
+    """An instruction with random operands, the values that its pointer registers need, and the
+    address of its memory operand."""
     instruction = Instruction()
     instruction.code = form.code
-    pointers, operand, shared, immediates = {}, None, rng.randrange(16), 0
+    pointers, operand, immediates = {}, None, 0
+    shared = rng.randrange(16)  # the register that the shape "same" repeats
     in_memory = form.needs_memory or shape not in ("registers", "same")
     if shape in ("lock", "prefix", "rex"):
         in_memory = form.needs_memory or rng.random() < 0.6
@@ -168,11 +172,11 @@ def _build(rng, form, shape, address):
         if kind in _STRINGS:
             instruction.set_op_kind(index, _STRINGS[kind])
             operand = _operand_address(rng, 16, shape)
-            pointers[6 if kind == "SEG_RSI" else 7] = operand
+            pointers[RSI if kind == "SEG_RSI" else RDI] = operand
         elif kind == "SEG_RBX_AL":
             instruction.set_op_kind(index, OpKind.MEMORY)
             instruction.memory_base, instruction.memory_index = Register.RBX, Register.AL
-            pointers[3] = _operand_address(rng, 16, shape)
+            pointers[RBX] = _operand_address(rng, 16, shape)
         elif "MEM" in kind and in_memory and not kind.endswith("REG_MEM"):
             instruction.set_op_kind(index, OpKind.MEMORY)
             size = MemorySizeExt.size(form.info.memory_size) or 64
@@ -188,7 +192,7 @@ def _build(rng, form, shape, address):
             op_kind, bits = _IMMEDIATES[kind]
             value = _immediate(rng, bits)
             if "SEX" in kind:
-                value = (value - (value >> bits - 1 << bits)) % (1 << 64)
+                value = signed(value, bits) % (1 << 64)
             instruction.set_op_kind(index, OpKind.IMMEDIATE8_2ND if immediates else op_kind)
             instruction.set_immediate_u64(index, value)
             immediates += 1
@@ -205,7 +209,7 @@ def _build(rng, form, shape, address):
     if instruction.is_string_instruction and rng.random() < 0.6:
         instruction.has_repe_prefix = rng.random() < 0.6
         instruction.has_repne_prefix = not instruction.has_repe_prefix
-        pointers[1] = rng.randrange(12)
+        pointers[RCX] = rng.randrange(12)
     instruction.has_lock_prefix = shape == "lock"
     return instruction, pointers, operand
 
@@ -231,8 +235,8 @@ def encode(rng, form, shape, address):
 
     The shapes: "registers"; "same" (one register twice); "memory"; "misaligned"; "edge" and
     "fault" (the operand ends at, or runs past, the end of its page); "read-only"; "wild" (not
-    canonical); "lock"; "rex" (with idle bits in REX); and "prefix" (with
-    a prefix or a VEX bit that should mean nothing, or make it invalid).
+    canonical); "lock"; "rex" (with idle bits in REX); and "prefix" (with a prefix or a VEX bit
+    that should mean nothing, or make it invalid).
     """
     for _ in range(100):
         instruction, pointers, operand = _build(rng, form, shape, address)

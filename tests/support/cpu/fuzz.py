@@ -23,8 +23,10 @@ _ESCAPES += [bytes([x87]) for x87 in (0xD9, 0xDB, 0xDF)]
 _MOST_INSTRUCTIONS = 200
 #: AMD's CPUs allow `lock` on `verw` and on moves of control registers, and `vpermq` with W0.
 _VALID_ON_AMD = re.compile(rb"\x0f[\x00\x20\x22]|\xc4..[\x00\x01]", re.DOTALL)
+#: Forms that need particular values to be comparable, which random bytes do not give them.
 _NOT_FROM_BYTES = re.compile(
-    r"^(POPF|ENTER|SHA|BT.?_RM.._R|SH[LR]D_RM16|F?XSAVE|F?XRSTOR)|SREG|_[FG]S$|_M16\d\d|_RDI_|GATHER|LDMXCSR|FYL2XP1|F2XM1"
+    r"^(POPF|ENTER|SHA|BT.?_RM.._R|SH[LR]D_RM16|F?XSAVE|F?XRSTOR)"
+    r"|SREG|_[FG]S$|_M16\d\d|_RDI_|GATHER|LDMXCSR|FYL2XP1|F2XM1"
 )
 
 
@@ -51,6 +53,7 @@ def run(seed, count):
         for _ in range(count)
     ]
     code = {CODE + number * _SLOT: piece for number, piece in enumerate(pieces)}
+    # One runs free, one counted, and one counted with code that can be written to.
     machines = [emulated.machine_with(code, READ | EXECUTE | extra) for extra in (0, 0, WRITE)]
     for machine in machines[1:]:
         machine.count_instructions(True)

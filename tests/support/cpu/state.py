@@ -20,6 +20,8 @@ FCW, FSW, FTW, MXCSR, ST0, XMM0, FPU_SIZE = 0, 2, 4, 24, 32, 160, 416
 
 
 class State(NamedTuple):
+    """All that a case starts from, and all that is compared at its end."""
+
     registers: tuple[int, ...]
     fpu: bytes  # the x87 and SSE registers, as `fxsave` lays them out
     upper: bytes  # the upper halves of ymm0 to ymm15

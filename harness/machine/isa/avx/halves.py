@@ -143,7 +143,7 @@ class Halves:
             if later.raw.is_save_restore_instruction:
                 break
             between |= later.uses
-            if later.mnemonic.startswith("v") and not floating.replacement(later, self.code.modes):
+            if later.mnemonic.startswith("v") and not floating.replacement(later):
                 needed = between
                 break
         for number, loan in list(self._displacing.items()):

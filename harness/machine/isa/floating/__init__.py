@@ -6,11 +6,12 @@ others get a replacement that runs in the guest where the case is ordinary, and 
 an exact model in Python.
 
     state.py, window.py, record.py, image.py    the registers, and where Unicorn keeps them
-    arithmetic.py, functions.py, exact_*.py     the exact model
+    arithmetic.py, functions.py, exact_*.py     the exact model; mnemonics.py finds its methods
     sse.py, fma*.py, half.py, lanes.py          replacements for vector instructions
     x87*.py, transcendental.py, wide.py         replacements for the x87
     controls.py                                 replacements that read or load the settings
     careful.py, mmx.py                          checks around other replacements
+    writing.py, immediates.py                   what several of these share
 
 A machine turns *careful*, and stays so, when a program first unmasks an exception, has denormals
 flushed, or gives the x87 an unusual value or a stack fault. Its replacements then check more.
@@ -21,19 +22,18 @@ Each part is imported when a program first uses it.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
+    from harness.machine.isa.interfaces import Replacement
     from harness.machine.rewrite.code import Code
-
-Replacement = Callable[["Code", "Instruction"], None]
 
 #: The SSE instructions that Unicorn may get wrong even under the default MXCSR.
 _REPAIRED = r"cmp[ps][sd]|round..|dpp.|rcp.s|rsqrt.s|cvtps2pd|cvtdq2pd|cvtt?ps2pi|cvtpi2p."
+#: The module that has an instruction's replacement, by a pattern for its mnemonic.
 _MODULES = {
     _REPAIRED: "sse",
     r"vfn?m(add|sub).*": "fma",
@@ -49,7 +49,7 @@ def _module_of(mnemonic: str) -> str:
     return next((name for names, name in _MODULES.items() if re.fullmatch(names, mnemonic)), "")
 
 
-def replacement(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
+def replacement(instruction: Instruction) -> Replacement | None:
     """The replacement for a whole instruction. None if Unicorn may run it as it is, or if it is
     a VEX instruction to be split into SSE halves for `emit`."""
     name = _module_of(instruction.mnemonic)
@@ -77,7 +77,8 @@ def emit(
 def guarded(
     instruction: Instruction, inner: Replacement | None, modes: frozenset[str]
 ) -> Replacement | None:
-    """Any vector instruction's replacement, or None, with the checks that it needs around it."""
+    """Put the checks of the careful mode and of MMX around a vector instruction, if it needs them.
+    `inner` is its replacement so far, or None if it runs as it is."""
     if "careful" in modes:
         from harness.machine.isa.floating import careful
 

@@ -63,6 +63,8 @@ def from_integer(number: int) -> Value:
 
 
 class Format:
+    """A layout of sign, exponent and significand in bits."""
+
     def __init__(self, bits: int, exponent_bits: int, precision: int) -> None:
         self.bits = bits
         self.size = bits // 8
@@ -72,7 +74,7 @@ class Format:
         self.bias = self.top_exponent >> 1
 
     def pack(self, negative: bool, exponent: int, significand: int) -> int:
-        """Only the 80-bit format has room for the significand's integer bit."""
+        """The bits of a number. Only the 80-bit format stores the significand's integer bit."""
         stored = significand & (1 << self.exponent_at) - 1
         return negative << self.bits - 1 | exponent << self.exponent_at | stored
 
@@ -138,8 +140,8 @@ class Arithmetic:
         return nans[0]
 
     def note_denormals(self, *operands: Value) -> None:
-        """Unicorn cannot tell a denormal operand. So that the flag does not depend on who did
-        the arithmetic, it is set only where it traps."""
+        """Raise the denormal-operand flag, but only if it is unmasked. Unicorn never raises it,
+        and the flag must not depend on whether Unicorn or this model did the arithmetic."""
         if self.unmasked & DENORMAL and any(value.denormal for value in operands):
             self.flags |= DENORMAL
 
@@ -224,11 +226,12 @@ class Arithmetic:
             return UNORDERED
         self.note_denormals(a, b)
         if INFINITE in (a.kind, b.kind):
-            a_side, b_side = ((x.kind == INFINITE) * (-1 if x.negative else 1) for x in (a, b))
-            difference = a_side - b_side
+            difference = _infinite_side(a) - _infinite_side(b)
         else:
             difference, _ = _signed_sum(a, b.negated())
-        return LESS if difference < 0 else GREATER if difference else EQUAL
+        if difference == 0:
+            return EQUAL
+        return LESS if difference < 0 else GREATER
 
     # Rounding
 
@@ -247,7 +250,8 @@ class Arithmetic:
         before = self.flags
         if a.kind == FINITE and a.scale < 64:
             whole = self.round_to_whole(a, rounding)
-            number = (-1 if a.negative else 1) * whole.significand << whole.exponent
+            magnitude = whole.significand << whole.exponent
+            number = -magnitude if a.negative else magnitude
             if low <= number <= high:
                 return number
         self.flags, self.rounded_up = before | INVALID, False
@@ -271,10 +275,11 @@ class Arithmetic:
         exponent = value.scale + carry + format.bias
         if not 0 < exponent < format.top_exponent:
             exception = OVERFLOW if exponent > 0 else UNDERFLOW
-            exponent += -_WRAPPED_EXPONENT if exponent > 0 else _WRAPPED_EXPONENT
             if not self.unmasked & exception:
-                beyond = self._overflow if exception == OVERFLOW else self._underflow
-                return beyond(format, value, precision)
+                masked_result = self._overflow if exception == OVERFLOW else self._underflow
+                return masked_result(format, value, precision)
+            # With the exception unmasked, the x87 keeps the result with its exponent wrapped.
+            exponent += -_WRAPPED_EXPONENT if exception == OVERFLOW else _WRAPPED_EXPONENT
             self.flags |= exception
             if format is EXTENDED and not 0 < exponent < format.top_exponent:
                 self.flags |= INEXACT
@@ -329,6 +334,13 @@ class X87Arithmetic(Arithmetic):
 
     def choose_nan(self, nans: list[Value]) -> Value:
         return max(nans, key=lambda nan: (nan.significand, not nan.negative))
+
+
+def _infinite_side(value: Value) -> int:
+    """-1 for minus infinity, 1 for plus infinity, and 0 for any finite value."""
+    if value.kind != INFINITE:
+        return 0
+    return -1 if value.negative else 1
 
 
 def _signed_sum(a: Value, b: Value) -> tuple[int, int]:

@@ -17,15 +17,15 @@ from harness.machine.operands import GENERAL, Register
 from harness.machine.registers import ARITHMETIC_FLAGS, FLAGS, RFLAGS
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
     from harness.machine.instruction import Instruction
-    from harness.machine.isa.floating import Replacement
+    from harness.machine.isa.interfaces import Processor, Replacement
     from harness.machine.rewrite.code import Code
 
 _OLD_DESTINATION = private.scratch(32)
 
 
 def watched(instruction: Instruction, inner: Replacement | None) -> Replacement | None:
+    """An instruction's replacement (`inner`, or None), with the check for new flags after it."""
     mnemonic = instruction.mnemonic
     if not exact_sse.may_raise_exception(instruction):
         return inner
@@ -41,7 +41,7 @@ def watched(instruction: Instruction, inner: Replacement | None) -> Replacement 
         with code.borrow("rcx"):
             code.emit(f"""
                 movzx ecx, byte [{at.sse + window.FLAGS}]
-                movzx ecx, byte [rcx + {at.spare}]
+                movzx ecx, byte [rcx + {at.redo_table}]
                 jrcxz .stands
             """)
             code.python(_redo)
@@ -74,12 +74,15 @@ def _save_upper_half(code: Code, place: str) -> None:
             code.emit(f"mov [{_OLD_DESTINATION + 16 + offset}], rcx")
 
 
-def _redo(machine: Machine, instruction: Instruction) -> None:
+def _redo(machine: Processor, instruction: Instruction) -> None:
+    """Put back what `_save_destination` saved, and carry out the instruction exactly."""
     old = int.from_bytes(machine.private(_OLD_DESTINATION, 32), "little")
     target, registers = instruction.operands[0], machine.registers
     assert isinstance(target, Register)
     if instruction.flags_written:
-        flags = old >> 8 & 0xFF | FLAGS["of"] * (old & 1)
+        flags = old >> 8 & 0xFF  # from `lahf`
+        if old & 1:  # from `seto`
+            flags |= FLAGS["of"]
         registers[RFLAGS] = registers[RFLAGS] & ~ARITHMETIC_FLAGS | flags & ARITHMETIC_FLAGS
     elif target.kind == GENERAL:
         registers[target.number] = old % (1 << 64)

@@ -32,9 +32,8 @@ from harness.machine.isa.floating.writing import (
 from harness.machine.operands import MemoryOperand, register
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
     from harness.machine.instruction import Instruction
-    from harness.machine.isa.floating import Replacement
+    from harness.machine.isa.interfaces import Processor, Replacement
     from harness.machine.rewrite.code import Code
 
 _COPY = private.scratch(32)
@@ -50,7 +49,7 @@ def replacement(instruction: Instruction) -> Replacement:
     return _WRITERS.get(mnemonic, _in_python)
 
 
-def _exactly(machine: Machine, instruction: Instruction) -> None:
+def _exactly(machine: Processor, instruction: Instruction) -> None:
     from harness.machine.isa.floating.exact_controls import carry_out
 
     carry_out(machine, instruction)

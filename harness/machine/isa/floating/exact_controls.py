@@ -15,14 +15,16 @@ from harness.machine.isa.floating.state import X87_FLAGS, FloatingState
 from harness.machine.registers import RAX
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
+    from harness.machine.isa.interfaces import Processor
 
 _STACK_BYTES = 80
-_RESERVED = 0xFFFF_0000
+_RESERVED = 0xFFFF_0000  # the unused upper half of a field is stored as ones
+_ALL_EMPTY = 0xFFFF  # as a tag word
 #: By size: control, status and tag words; the last instruction's address; its opcode (in the
 #: upper half, if there is one); its operand's address. The segments are stored as zeros.
 _ENVIRONMENTS = {14: struct.Struct("<7H"), 28: struct.Struct("<7I")}
 
+# Where each part of the state lies in the image of `xsave`.
 _X87_PLACES = (slice(0, image.MXCSR), slice(image.ST0, image.XMM0))
 _MXCSR_PLACE = slice(image.MXCSR, image.ST0)
 _PLACES = {
@@ -35,12 +37,12 @@ _UPPER_ADDRESS_HALVES = (slice(12, 16), slice(20, 24))  # only the `64` forms ha
 
 
 class _Step:
-    def __init__(self, machine: Machine, instruction: Instruction) -> None:
-        self.registers, self.memory, self.state = (
-            machine.registers,
-            machine.memory,
-            machine.floating,
-        )
+    """One instruction, while it is carried out by the method that has its name."""
+
+    def __init__(self, machine: Processor, instruction: Instruction) -> None:
+        self.registers = machine.registers
+        self.memory = machine.memory
+        self.state = machine.floating
         self.is_64 = instruction.mnemonic.endswith("64")
         self.size = instruction.memory.size if instruction.memory else 0
         self.address = machine.address_of(instruction.memory) if instruction.memory else 0
@@ -60,8 +62,8 @@ class _Step:
         self.state.control = self.read_number()
 
     def fnstsw(self) -> None:
+        self.state.settle_c1()  # so that the guest can answer next time
         status = self.state.status
-        self.state.status = status  # so that the guest can answer next time
         if self.size:
             self.memory.write(self.address, status.to_bytes(2, "little"))
         else:
@@ -72,7 +74,7 @@ class _Step:
 
     def fninit(self) -> None:
         state = self.state
-        state.status, state.control, state.tags = 0, image.INITIAL_CONTROL, 0xFFFF
+        state.status, state.control, state.tags = 0, image.INITIAL_CONTROL, _ALL_EMPTY
         state.last_instruction = 0, 0, 0
 
     def fnstenv(self) -> None:
@@ -91,9 +93,10 @@ class _Step:
     def frstor(self) -> None:
         self.wait()
         saved = self.memory.read(self.address, self.size)
-        self.state.tags = 0xFFFF
+        self.state.tags = _ALL_EMPTY
         environment, stack = saved[:-_STACK_BYTES], saved[-_STACK_BYTES:]
-        self.state.status = _ENVIRONMENTS[len(environment)].unpack(environment)[1]
+        _, status, *_ = _ENVIRONMENTS[len(environment)].unpack(environment)
+        self.state.status = status  # first, as it says which register is st0
         for place in range(8):
             self.state.set_st(place, int.from_bytes(stack[10 * place :][:10], "little"))
         _load_environment(self.state, environment)
@@ -129,8 +132,10 @@ class _Step:
         saved = self._narrowed(self.memory.read(self.address, _area_size(parts & in_use)))
         merged = bytearray(self.state.save())
         for part, places in _PLACES.items():
-            for place in places if parts & part else ():
-                merged[place] = (saved if in_use & part else image.INITIAL)[place]
+            if parts & part:
+                source = saved if in_use & part else image.INITIAL
+                for place in places:
+                    merged[place] = source[place]
         if parts & _HAS_MXCSR:
             merged[_MXCSR_PLACE] = saved[_MXCSR_PLACE]
         self._load(bytes(merged))
@@ -141,8 +146,11 @@ class _Step:
         self.memory.require(self.address, size, access)
 
     def _narrowed(self, saved: bytes) -> bytes:
+        """A saved state with its addresses cut to 32 bits, unless this is a `64` form."""
+        if self.is_64:
+            return saved
         changed = bytearray(saved)
-        for place in () if self.is_64 else _UPPER_ADDRESS_HALVES:
+        for place in _UPPER_ADDRESS_HALVES:
             changed[place] = bytes(4)
         return bytes(changed)
 
@@ -162,9 +170,11 @@ def _checked_mxcsr(value: int) -> int:
 
 
 def _environment(state: FloatingState, size: int) -> bytes:
+    """What `fnstenv` stores, in 14 or 28 bytes."""
     opcode, address, operand = state.last_instruction
     words = (state.control | _RESERVED, state.status | _RESERVED, state.tags | _RESERVED)
-    mask = (1 << 8 * size // 7) - 1
+    field_bytes = size // 7
+    mask = (1 << 8 * field_bytes) - 1
     fields = (*words, address, opcode << 16, operand, _RESERVED)
     return _ENVIRONMENTS[size].pack(*(field & mask for field in fields))
 
@@ -175,7 +185,7 @@ def _load_environment(state: FloatingState, saved: bytes) -> None:
     state.last_instruction = opcode >> 16, address, operand
 
 
-def carry_out(machine: Machine, instruction: Instruction) -> None:
+def carry_out(machine: Processor, instruction: Instruction) -> None:
     name = instruction.mnemonic.removeprefix("v").removesuffix("64").removesuffix("opt")
     method: Callable[[_Step], None] = getattr(_Step, name)
     method(_Step(machine, instruction))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -31,6 +29,7 @@ from harness.machine.isa.floating.arithmetic import (
     from_integer,
 )
 from harness.machine.isa.floating.immediates import NEVER_INEXACT, ROUND_BY_MXCSR, predicate
+from harness.machine.isa.floating.mnemonics import Method, find_method
 from harness.machine.isa.floating.state import (
     DENORMALS_ARE_ZERO,
     FLUSH_TO_ZERO,
@@ -42,7 +41,7 @@ from harness.machine.operands import GENERAL, MMX, Immediate, MemoryOperand, Ope
 from harness.machine.registers import ARITHMETIC_FLAGS, RFLAGS, signed
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
+    from harness.machine.isa.interfaces import Processor
 
 _FORMATS = {"ps": SINGLE, "ss": SINGLE, "pd": DOUBLE, "sd": DOUBLE, "ph": HALF}
 _BASIC = {
@@ -54,6 +53,7 @@ _BASIC = {
 
 
 def split(bits: int, width: int, count: int) -> list[int]:
+    """The first lanes of a vector, each of `width` bits."""
     return [bits >> width * lane & (1 << width) - 1 for lane in range(count)]
 
 
@@ -76,7 +76,7 @@ def reciprocal(bits: int, of_root: bool, rounding: int) -> int:
 class _Step:
     """One instruction, while it is carried out."""
 
-    def __init__(self, machine: Machine, instruction: Instruction) -> None:
+    def __init__(self, machine: Processor, instruction: Instruction) -> None:
         self.machine, self.state = machine, machine.floating
         self.is_vex = instruction.mnemonic[0] == "v"
         self.mxcsr = mxcsr = self.state.mxcsr_before_attempt
@@ -116,8 +116,8 @@ class _Step:
         return lanes
 
     def raise_flags(self) -> None:
-        """An unmasked exception leaves the destination as it was. If it arose from an operand,
-        no result was computed, so there are no flags of results."""
+        """Set the new flags in MXCSR, and fault if one is unmasked. If that one arose from an
+        operand, a real CPU computes no result, so the flags of results are dropped."""
         flags, unmasked = self.arithmetic.flags, self.arithmetic.unmasked
         if flags & unmasked & BEFORE_RESULT:
             flags &= BEFORE_RESULT
@@ -147,7 +147,7 @@ class _Step:
         format = _FORMATS[suffix]
         self.store(self.rounded(format, values), format.bits, others or self.first)
 
-    # The instructions. Each takes the parts of its mnemonic.
+    # The instructions. Each takes the parts of its mnemonic, as `_METHODS` names them.
 
     def basic(self, name: str, suffix: str) -> None:
         self.finish(suffix, [_BASIC[name](self.arithmetic, *pair) for pair in self.pairs(suffix)])
@@ -159,34 +159,43 @@ class _Step:
 
     def horizontal(self, name: str, suffix: str) -> None:
         first, second = self.values(self.first, suffix), self.values(self.second, suffix)
-        half, results = 16 // _FORMATS[suffix].size, []
-        for start in range(0, len(first), half):
-            row = first[start : start + half] + second[start : start + half]
+        per_half, results = 16 // _FORMATS[suffix].size, []
+        for start in range(0, len(first), per_half):
+            row = first[start : start + per_half] + second[start : start + per_half]
             for a, b in zip(row[0::2], row[1::2], strict=True):
                 results.append(_BASIC[name](self.arithmetic, a, b))
         self.finish(suffix, results)
 
     def dot_product(self, suffix: str) -> None:
         """Products and sums are each rounded, and each stage may raise an exception."""
-        format, arithmetic, mask = _FORMATS[suffix], self.arithmetic, self.immediate
-        half, pairs = 16 // format.size, self.pairs(suffix)
+        format, arithmetic = _FORMATS[suffix], self.arithmetic
+        per_half, pairs = 16 // format.size, self.pairs(suffix)
+        # In each half, the immediate has a bit for each lane that is multiplied, and below those a
+        # bit for each lane that gets the sum.
+        multiplied, filled = divmod(self.immediate, 16)
+        lane_bits = [1 << lane % per_half for lane in range(len(pairs))]
         products = [
-            arithmetic.multiply(*pair) if mask >> 4 + lane % half & 1 else ZERO
-            for lane, pair in enumerate(pairs)
+            arithmetic.multiply(*pair) if multiplied & bit else ZERO
+            for bit, pair in zip(lane_bits, pairs, strict=True)
         ]
-        lanes = self.rounded(format, products)
-        while len(lanes) > len(pairs) // half:
-            terms = [arithmetic.read(format, bits) for bits in lanes]
-            lanes = self.rounded(format, list(map(arithmetic.add, terms[0::2], terms[1::2])))
-        spread = [lanes[lane // half] * (mask >> lane % half & 1) for lane in range(len(pairs))]
-        self.store(spread, format.bits)
+        sums = self.rounded(format, products)
+        while len(sums) > len(pairs) // per_half:
+            terms = [arithmetic.read(format, bits) for bits in sums]
+            sums = self.rounded(format, list(map(arithmetic.add, terms[0::2], terms[1::2])))
+        lanes = [sums[n // per_half] if filled & bit else 0 for n, bit in enumerate(lane_bits)]
+        self.store(lanes, format.bits)
 
-    def fused(self, negated: str, name: str, order: str, suffix: str) -> None:
+    def fused(self, is_negated: bool, name: str, order: str, suffix: str) -> None:
+        """`order` has the numbers of the two factors and the addend. The name "addsub" means that
+        odd lanes add and even lanes subtract."""
         operands = [self.values(self.operands[int(digit) - 1], suffix) for digit in order]
         results = []
         for lane, (a, b, c) in enumerate(zip(*operands, strict=True)):
-            subtracts = (name[:3] if lane % 2 else name[-3:]) == "sub"
-            a, c = a.negated() if negated else a, c.negated() if subtracts else c
+            subtracts = name.startswith("sub") if lane % 2 else name.endswith("sub")
+            if is_negated:
+                a = a.negated()
+            if subtracts:
+                c = c.negated()
             results.append(self.arithmetic.multiply_add(a, b, c))
         self.finish(suffix, results, self.destination)
 
@@ -221,15 +230,17 @@ class _Step:
         orders = [self.arithmetic.compare(a, b, quiet) for a, b in self.pairs(suffix)]
         self.raise_flags()
         width = _FORMATS[suffix].bits
-        self.store([(1 << width) - 1 if o in true_for else 0 for o in orders], width, self.first)
+        all_ones = (1 << width) - 1
+        self.store([all_ones if order in true_for else 0 for order in orders], width, self.first)
 
-    def compare_to_flags(self, quiet: str, suffix: str) -> None:
-        order = self.arithmetic.compare(*self.pairs(suffix)[0], quiet=bool(quiet))
+    def compare_to_flags(self, is_quiet: bool, suffix: str) -> None:
+        order = self.arithmetic.compare(*self.pairs(suffix)[0], quiet=is_quiet)
         self.raise_flags()
         registers = self.machine.registers
         registers[RFLAGS] = registers[RFLAGS] & ~ARITHMETIC_FLAGS | RFLAGS_OF_ORDER[order]
 
-    def convert(self, truncates: str, source: str, target: str) -> None:
+    def convert(self, is_truncating: bool, source: str, target: str) -> None:
+        """`source` and `target` are the kinds in the mnemonic, such as "ps" and "dq"."""
         arithmetic = self.arithmetic
         source_width, target_width = _width(source, self.second), _width(target, self.destination)
         fitting = (8 * self.second.size // source_width, 8 * self.destination.size // target_width)
@@ -242,17 +253,12 @@ class _Step:
             lanes = split(self.bits(self.second), source_width, count)
             values = [from_integer(signed(bits, source_width)) for bits in lanes]
         if any(isinstance(each, Register) and each.kind == MMX for each in self.operands):
-            self.state.status &= ~(7 << TOP_AT)
-            self.state.tags = 0
+            self.state.status &= ~(7 << TOP_AT)  # As for any MMX instruction, the top is 0
+            self.state.tags = 0  # and all registers are full.
 
         if target not in _FORMATS:
-            rounding, limit = (
-                TOWARD_ZERO if truncates else arithmetic.rounding,
-                1 << target_width - 1,
-            )
-            numbers = [arithmetic.to_integer(v, -limit, limit - 1, rounding) for v in values]
-            self.raise_flags()
-            self.store([limit if n is None else n % (2 * limit) for n in numbers], target_width)
+            rounding = TOWARD_ZERO if is_truncating else arithmetic.rounding
+            self._store_integers(values, target_width, rounding)
             return
         if isinstance(self.destination, MemoryOperand):
             address = self.machine.address_of(self.destination)
@@ -264,6 +270,13 @@ class _Step:
         lanes = self.rounded(_FORMATS[target], [arithmetic.convert(value) for value in values])
         self.store(lanes, target_width, self.first if source in ("ss", "sd", "si", "pi") else None)
 
+    def _store_integers(self, values: list[Value], width: int, rounding: int) -> None:
+        """A value that does not fit gives the lowest integer, which has only its sign bit set."""
+        sign_bit = 1 << width - 1
+        numbers = [self.arithmetic.to_integer(v, -sign_bit, sign_bit - 1, rounding) for v in values]
+        self.raise_flags()
+        self.store([sign_bit if n is None else n % (1 << width) for n in numbers], width)
+
 
 def _width(kind: str, operand: Operand) -> int:
     """The bits in a lane of one side of a conversion."""
@@ -272,36 +285,33 @@ def _width(kind: str, operand: Operand) -> int:
     return 8 * operand.size if kind == "si" else 32
 
 
-_METHODS: dict[str, Callable[..., None]] = {
-    r"v?(add|sub|mul|div)([ps][sd])": _Step.basic,
-    r"v?addsub(p[sd])": _Step.alternating,
-    r"v?h(add|sub)(p[sd])": _Step.horizontal,
-    r"v?dp(p[sd])": _Step.dot_product,
-    r"v?sqrt([ps][sd])": _Step.square_root,
-    r"v?round([ps][sd])": _Step.round,
-    r"v?(min|max)([ps][sd])": _Step.extreme,
-    r"v?cmp([ps][sd])": _Step.compare,
-    r"v?(u?)comi(s[sd])": _Step.compare_to_flags,
-    r"v?cvt(t?)(\w\w)2(\w\w)": _Step.convert,
-    r"vf(n?)m(add|sub|addsub|subadd)(132|213|231)([ps][sd])": _Step.fused,
+_SUFFIX = r"(?P<suffix>[ps][sd])"  # packed or scalar, and single or double
+_METHODS: dict[str, Method] = {
+    rf"v?(?P<name>add|sub|mul|div){_SUFFIX}": _Step.basic,
+    rf"v?addsub{_SUFFIX}": _Step.alternating,
+    rf"v?h(?P<name>add|sub){_SUFFIX}": _Step.horizontal,
+    rf"v?dp{_SUFFIX}": _Step.dot_product,
+    rf"v?sqrt{_SUFFIX}": _Step.square_root,
+    rf"v?round{_SUFFIX}": _Step.round,
+    rf"v?(?P<name>min|max){_SUFFIX}": _Step.extreme,
+    rf"v?cmp{_SUFFIX}": _Step.compare,
+    rf"v?(?P<is_quiet>u?)comi{_SUFFIX}": _Step.compare_to_flags,
+    r"v?cvt(?P<is_truncating>t?)(?P<source>\w\w)2(?P<target>\w\w)": _Step.convert,
+    rf"vf(?P<is_negated>n?)m(?P<name>[a-z]+)(?P<order>132|213|231){_SUFFIX}": _Step.fused,
 }
 
 
 @cache
-def _method(mnemonic: str) -> tuple[Callable[..., None], tuple[str, ...]] | None:
-    for pattern, method in _METHODS.items():
-        if match := re.fullmatch(pattern, mnemonic):
-            return method, match.groups()
-    return None
+def _method(mnemonic: str) -> Method | None:
+    return find_method(_METHODS, mnemonic)
 
 
 def may_raise_exception(instruction: Instruction) -> bool:
-    """Whether it is one of the instructions that MXCSR governs."""
+    """Whether MXCSR governs an instruction. `cmpsd` is also the name of a string instruction."""
     return _method(instruction.mnemonic) is not None and not instruction.is_string
 
 
-def carry_out(machine: Machine, instruction: Instruction) -> None:
-    found = _method(instruction.mnemonic)
-    assert found
-    method, parts = found
-    method(_Step(machine, instruction), *parts)
+def carry_out(machine: Processor, instruction: Instruction) -> None:
+    method = _method(instruction.mnemonic)
+    assert method
+    method(_Step(machine, instruction))

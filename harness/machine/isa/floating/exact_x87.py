@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -34,18 +32,30 @@ from harness.machine.isa.floating.arithmetic import (
     X87Arithmetic,
     from_integer,
 )
+from harness.machine.isa.floating.mnemonics import Method, find_method
 from harness.machine.isa.floating.record import OPERATIONS, opcode_of
-from harness.machine.isa.floating.state import C0, C1, C2, C3, STACK_FAULT, TOP_AT, X87_FLAGS
+from harness.machine.isa.floating.state import (
+    C0,
+    C1,
+    C2,
+    C3,
+    STACK_FAULT,
+    TOP_AT,
+    X87_FLAGS,
+    quotient_codes,
+)
 from harness.machine.operands import Register
 from harness.machine.registers import ARITHMETIC_FLAGS, FLAGS, RFLAGS, signed
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
+    from harness.machine.isa.interfaces import Processor
 
+# "Indefinite" is the manuals' word for the result of an invalid operation.
 _INDEFINITE = EXTENDED.pack(True, EXTENDED.top_exponent, DEFAULT_NAN.significand)
 _DECIMAL_INDEFINITE, _LARGEST_DECIMAL = 0xFFFF_C000 << 48, 10**18 - 1
 _FORMATS = {4: SINGLE, 8: DOUBLE, 10: EXTENDED}
-_CONDITION_OF_ORDER = (C0, C3, 0, C3 | C2 | C0)
+_CONDITION_OF_ORDER = (C0, C3, 0, C3 | C2 | C0)  # for LESS, EQUAL, GREATER and UNORDERED
+#: By the condition of `fcmov`: the flags, of which any one makes it true.
 _FLAGS_OF_MOVE = {"b": "cf", "e": "zf", "be": "cf zf", "u": "pf"}
 
 
@@ -56,7 +66,7 @@ class _Aborted(Exception):
 class _Step:
     """One instruction, while it is carried out. Registers are named by their place on the stack."""
 
-    def __init__(self, machine: Machine, instruction: Instruction) -> None:
+    def __init__(self, machine: Processor, instruction: Instruction) -> None:
         self.machine, self.state = machine, machine.floating
         self.arithmetic = X87Arithmetic(self.state.control)
         status = self.state.status_without_c1
@@ -77,15 +87,19 @@ class _Step:
     def value(self, place: int) -> Value:
         return EXTENDED.unpack(self.bits(place))
 
+    def top_value(self) -> Value:
+        """The value of st0, or a NaN and a stack fault if it is empty."""
+        return DEFAULT_NAN if self.underflows(0) else self.value(0)
+
     def underflows(self, *places: int) -> bool:
-        """Whether one of these is empty, which is a stack fault."""
+        """Whether one of these registers is empty. If so, this raises the stack-fault flag."""
         empty = any(map(self.is_empty, places))
         if empty:
             self.arithmetic.flags |= INVALID | STACK_FAULT
         return empty
 
     def overflows(self) -> bool:
-        """Whether a push would be a stack fault."""
+        """Whether the stack is too full for a push. If so, this raises the stack-fault flag."""
         full = not self.is_empty(7)
         if full:
             self.arithmetic.flags |= INVALID | STACK_FAULT
@@ -99,17 +113,22 @@ class _Step:
     def rounded(self, value: Value, precision: int = 0) -> int:
         self.abort_on(BEFORE_RESULT)
         bits = self.arithmetic.write(EXTENDED, value, precision)
-        self.condition |= C1 * self.arithmetic.rounded_up
+        self.note_rounding()
         return bits
 
-    def put(self, place: int, bits: int) -> None:
-        self.abort_on(BEFORE_RESULT)
-        self.force(place, bits)
+    def note_rounding(self) -> None:
+        if self.arithmetic.rounded_up:
+            self.condition |= C1
 
-    def force(self, place: int, bits: int) -> None:
+    def put(self, place: int, bits: int) -> None:
+        """Fill a register, unless an unmasked exception has arisen from an operand."""
+        self.abort_on(BEFORE_RESULT)
+        self.put_regardless(place, bits)
+
+    def put_regardless(self, place: int, bits: int) -> None:
         number = (self.top + place) % 8
         self.state.write_register(number, bits)
-        self.state.set_empty(number, False)
+        self.state.set_empty(number, empty=False)
 
     def push(self, bits: int) -> None:
         self.put(7, bits)
@@ -118,7 +137,7 @@ class _Step:
     def pop(self, count: int) -> None:
         self.abort_on(BEFORE_RESULT)
         for _ in range(count):
-            self.state.set_empty(self.top, True)
+            self.state.set_empty(self.top, empty=True)
             self.top = (self.top + 1) % 8
 
     # Memory
@@ -126,24 +145,24 @@ class _Step:
     def read(self) -> int:
         return int.from_bytes(self.machine.memory.read(self.address, self.size), "little")
 
-    def read_number(self, is_integer: str) -> Value:
+    def read_number(self, is_integer: bool) -> Value:
         if is_integer:
             return from_integer(signed(self.read(), 8 * self.size))
         return _FORMATS[self.size].unpack(self.read())
 
-    def write(self, bits: int, pops: str) -> None:
+    def write(self, bits: int, pops: int) -> None:
         self.machine.memory.require(self.address, self.size, WRITE)
         if self.arithmetic.flags & self.arithmetic.unmasked & (OVERFLOW | UNDERFLOW):
             self.arithmetic.flags &= ~INEXACT
             raise _Aborted
         self.abort_on(BEFORE_RESULT)
         self.machine.memory.write(self.address, bits.to_bytes(self.size, "little"))
-        self.condition |= C1 * self.arithmetic.rounded_up
-        self.pop(len(pops))
+        self.note_rounding()
+        self.pop(pops)
 
-    # The instructions. Each takes the parts of its mnemonic.
+    # The instructions. Each takes the parts of its mnemonic, as `_METHODS` names them.
 
-    def load(self, is_integer: str) -> None:
+    def load(self, is_integer: bool) -> None:
         if self.size == 10:
             bits = self.read()
             self.push(_INDEFINITE if self.overflows() else bits)
@@ -151,7 +170,7 @@ class _Step:
             value = self.read_number(is_integer)
             value = DEFAULT_NAN if self.overflows() else self.arithmetic.convert(value)
             self.abort_on(INVALID)  # A denormal is loaded even if it traps.
-            self.force(7, Arithmetic(0).write(EXTENDED, value))
+            self.put_regardless(7, Arithmetic(0).write(EXTENDED, value))
             self.top = (self.top - 1) % 8
         else:
             faults = self.underflows(self.places[0]) or self.overflows()
@@ -167,11 +186,11 @@ class _Step:
         bits = Arithmetic(self.arithmetic.rounding).write(EXTENDED, functions.CONSTANTS[name])
         self.push(_INDEFINITE if self.overflows() else bits)
 
-    def store(self, pops: str) -> None:
+    def store(self, pops: int) -> None:
         bits = _INDEFINITE if self.underflows(0) else self.bits(0)
         if not self.size:
             self.put(self.places[0], bits)
-            self.pop(len(pops))
+            self.pop(pops)
         elif self.size == 10:
             self.write(bits, pops)
         else:
@@ -184,21 +203,23 @@ class _Step:
             self.put(self.places[0], self.bits(0))
         self.pop(1)
 
-    def store_integer(self, truncates: str, pops: str) -> None:
-        value, limit = DEFAULT_NAN if self.underflows(0) else self.value(0), 1 << 8 * self.size - 1
-        rounding = TOWARD_ZERO if truncates else self.arithmetic.rounding
+    def store_integer(self, is_truncating: bool, pops: int) -> None:
+        value = self.top_value()
+        limit = 1 << 8 * self.size - 1
+        rounding = TOWARD_ZERO if is_truncating else self.arithmetic.rounding
         number = self.arithmetic.to_integer(value, -limit, limit - 1, rounding)
         self.write(limit if number is None else number % (2 * limit), pops)
 
     def store_decimal(self) -> None:
-        value, arithmetic = DEFAULT_NAN if self.underflows(0) else self.value(0), self.arithmetic
+        value, arithmetic = self.top_value(), self.arithmetic
         number = arithmetic.to_integer(
             value, -_LARGEST_DECIMAL, _LARGEST_DECIMAL, arithmetic.rounding
         )
         if number is None:
-            self.write(_DECIMAL_INDEFINITE, "p")
+            self.write(_DECIMAL_INDEFINITE, pops=1)
         else:
-            self.write(value.negative << 79 | int(str(abs(number)), 16), "p")
+            digits = int(str(abs(number)), 16)  # four bits for each decimal digit
+            self.write(value.negative << 79 | digits, pops=1)
 
     def exchange(self) -> None:
         places = (0, self.places[-1])
@@ -206,17 +227,17 @@ class _Step:
         self.put(places[0], second)
         self.put(places[1], first)
 
-    def move_if(self, negated: str, condition: str) -> None:
+    def move_if(self, is_negated: bool, condition: str) -> None:
         rflags = self.machine.registers[RFLAGS]
         holds = any(rflags & FLAGS[name] for name in _FLAGS_OF_MOVE[condition].split())
         if self.underflows(*self.places):
             self.put(0, _INDEFINITE)
-        elif holds != bool(negated):
+        elif holds != is_negated:
             self.put(0, self.bits(self.places[1]))
 
-    def free(self, pops: str) -> None:
-        self.state.set_empty((self.top + self.places[0]) % 8, True)
-        self.pop(len(pops))
+    def free(self, pops: int) -> None:
+        self.state.set_empty((self.top + self.places[0]) % 8, empty=True)
+        self.pop(pops)
 
     def rotate(self, direction: str) -> None:
         self.top = (self.top + (1 if direction == "inc" else -1)) % 8
@@ -229,53 +250,58 @@ class _Step:
         changed = bits ^ sign if name == "chs" else bits & ~sign
         self.put(0, _INDEFINITE if self.underflows(0) else changed)
 
-    def basic(self, is_integer: str, name: str, pops: str) -> None:
+    def basic(self, is_integer: bool, name: str, pops: int) -> None:
         target = 0 if self.size else self.places[0]
         source = self.read_number(is_integer) if self.size else self.value(self.places[1])
         result = DEFAULT_NAN
         if not self.underflows(target, *self.places):
             result = OPERATIONS[name](self.arithmetic, self.value(target), source)
         self.put(target, self.rounded(result, self.arithmetic.precision))
-        self.pop(len(pops))
+        self.pop(pops)
 
     def square_root(self) -> None:
         root = DEFAULT_NAN if self.underflows(0) else self.arithmetic.square_root(self.value(0))
         self.put(0, self.rounded(root, self.arithmetic.precision))
 
     def round_to_whole(self) -> None:
-        value, arithmetic = DEFAULT_NAN if self.underflows(0) else self.value(0), self.arithmetic
+        value, arithmetic = self.top_value(), self.arithmetic
         arithmetic.note_denormals(value)
         self.abort_on(BEFORE_RESULT)
         whole = arithmetic.round_to_whole(value, arithmetic.rounding)
-        self.condition |= C1 * arithmetic.rounded_up
+        self.note_rounding()
         self.put(0, self.rounded(whole))
 
-    def compare(self, is_integer: str, quiet: str, to_rflags: str, pops: str) -> None:
-        place = 0 if self.size else self.places[-1] if self.places else 1
-        other = self.read_number(is_integer) if self.size else self.value(place)
+    def compare(self, is_integer: bool, is_quiet: bool, is_to_rflags: bool, pops: int) -> None:
+        if self.size:
+            place, other = 0, self.read_number(is_integer)
+        else:
+            place = self.places[-1] if self.places else 1  # `fcompp` names no register.
+            other = self.value(place)
         order = UNORDERED
         if not self.underflows(0, place):
-            order = self.arithmetic.compare(self.value(0), other, bool(quiet))
-        if to_rflags:
+            order = self.arithmetic.compare(self.value(0), other, quiet=is_quiet)
+        if is_to_rflags:
             registers = self.machine.registers
             registers[RFLAGS] = registers[RFLAGS] & ~ARITHMETIC_FLAGS | RFLAGS_OF_ORDER[order]
         else:
             self.condition = _CONDITION_OF_ORDER[order]
-        self.pop(len(pops))
+        self.pop(pops)
 
     def test(self) -> None:
-        value = DEFAULT_NAN if self.underflows(0) else self.value(0)
-        self.condition = _CONDITION_OF_ORDER[self.arithmetic.compare(value, ZERO, quiet=False)]
+        order = self.arithmetic.compare(self.top_value(), ZERO, quiet=False)
+        self.condition = _CONDITION_OF_ORDER[order]
 
     def examine(self) -> None:
         value = self.value(0)
         if self.is_empty(0):
             kind = C3 | C0
-        elif value.kind == FINITE:
-            kind = C3 | C2 if value.denormal else C3 if value.is_zero else C2
+        elif value.denormal:
+            kind = C3 | C2
+        elif value.is_zero:
+            kind = C3
         else:
-            kind = {INFINITE: C2 | C0, NAN: C0}.get(value.kind, 0)
-        self.condition = kind | C1 * value.negative
+            kind = {FINITE: C2, INFINITE: C2 | C0, NAN: C0}.get(value.kind, 0)
+        self.condition = kind | C1 if value.negative else kind
 
     def scale(self) -> None:
         result = DEFAULT_NAN
@@ -290,21 +316,19 @@ class _Step:
         self.put(0, self.rounded(parts[0]))
         self.push(self.rounded(parts[1]))
 
-    def remainder(self, to_nearest: str) -> None:
+    def remainder(self, is_to_nearest: bool) -> None:
         self.condition &= ~C2
         if self.underflows(0, 1):
             self.put(0, _INDEFINITE)
             return
         rest, quotient = functions.remainder(
-            self.arithmetic, self.value(0), self.value(1), bool(to_nearest)
+            self.arithmetic, self.value(0), self.value(1), is_to_nearest
         )
         self.put(0, self.rounded(rest))
         if quotient is None:
             self.condition = C2
         elif rest.kind != NAN:
-            self.condition = (
-                C0 * (quotient >> 2 & 1) | C3 * (quotient >> 1 & 1) | C1 * (quotient & 1)
-            )
+            self.condition = quotient_codes(quotient)
 
     def trigonometric(self, name: str) -> None:
         pushes = name in ("sincos", "ptan")
@@ -319,14 +343,14 @@ class _Step:
         result = functions.trigonometric(self.arithmetic, first, angle)
         self.put(0, self.rounded(result))
         if name == "sincos":
-            self.condition &= ~C1 if result.kind == FINITE else -1
+            if result.kind == FINITE:
+                self.condition &= ~C1  # It tells of the cosine's rounding alone.
             self.push(self.rounded(functions.trigonometric(self.arithmetic, "cos", angle)))
         elif name == "ptan":
             self.push(self.rounded(result if result.kind == NAN else ONE))
 
     def power_minus_one(self) -> None:
-        value = DEFAULT_NAN if self.underflows(0) else self.value(0)
-        self.put(0, self.rounded(functions.power_minus_one(self.arithmetic, value)))
+        self.put(0, self.rounded(functions.power_minus_one(self.arithmetic, self.top_value())))
 
     def of_two(self, name: str) -> None:
         result = DEFAULT_NAN
@@ -336,52 +360,53 @@ class _Step:
         self.pop(1)
 
 
-_METHODS: dict[str, Callable[..., None]] = {
-    r"f(i?)ld": _Step.load,
+_METHODS: dict[str, Method] = {
+    r"f(?P<is_integer>i?)ld": _Step.load,
     r"fbld": _Step.load_decimal,
-    r"fld(1|z|pi|l2e|l2t|lg2|ln2)": _Step.load_constant,
-    r"fst(p?)": _Step.store,
+    r"fld(?P<name>1|z|pi|l2e|l2t|lg2|ln2)": _Step.load_constant,
+    r"fst(?P<pops>p?)": _Step.store,
     r"fstpnce": _Step.store_unchecked,
-    r"fist(t?)(p?)": _Step.store_integer,
+    r"fist(?P<is_truncating>t?)(?P<pops>p?)": _Step.store_integer,
     r"fbstp": _Step.store_decimal,
     r"fxch": _Step.exchange,
-    r"fcmov(n?)(b|e|be|u)": _Step.move_if,
-    r"ffree(p?)": _Step.free,
-    r"f(inc|dec)stp": _Step.rotate,
+    r"fcmov(?P<is_negated>n?)(?P<condition>b|e|be|u)": _Step.move_if,
+    r"ffree(?P<pops>p?)": _Step.free,
+    r"f(?P<direction>inc|dec)stp": _Step.rotate,
     r"fnop": _Step.nothing,
-    r"f(chs|abs)": _Step.change_sign,
-    r"f(i?)(add|mul|subr?|divr?)(p?)": _Step.basic,
+    r"f(?P<name>chs|abs)": _Step.change_sign,
+    r"f(?P<is_integer>i?)(?P<name>add|mul|subr?|divr?)(?P<pops>p?)": _Step.basic,
     r"fsqrt": _Step.square_root,
     r"frndint": _Step.round_to_whole,
-    r"f(i?)(u?)com(i?)(p*)": _Step.compare,
+    r"f(?P<is_integer>i?)(?P<is_quiet>u?)com(?P<is_to_rflags>i?)(?P<pops>p*)": _Step.compare,
     r"ftst": _Step.test,
     r"fxam": _Step.examine,
     r"fscale": _Step.scale,
     r"fxtract": _Step.extract,
-    r"fprem(1?)": _Step.remainder,
-    r"f(sin|cos|sincos|ptan)": _Step.trigonometric,
+    r"fprem(?P<is_to_nearest>1?)": _Step.remainder,
+    r"f(?P<name>sin|cos|sincos|ptan)": _Step.trigonometric,
     r"f2xm1": _Step.power_minus_one,
-    r"(fyl2x|fyl2xp1|fpatan)": _Step.of_two,
+    r"(?P<name>fyl2x|fyl2xp1|fpatan)": _Step.of_two,
 }
 
 
 @cache
-def _method(mnemonic: str) -> tuple[Callable[..., None], tuple[str, ...]]:
-    matches = ((method, re.fullmatch(pattern, mnemonic)) for pattern, method in _METHODS.items())
-    return next((method, match.groups()) for method, match in matches if match)
+def _method(mnemonic: str) -> Method:
+    method = find_method(_METHODS, mnemonic)
+    assert method
+    return method
 
 
-def carry_out(machine: Machine, instruction: Instruction) -> None:
-    """An unmasked exception is not raised here, but by the next instruction that waits."""
+def carry_out(machine: Processor, instruction: Instruction) -> None:
+    """Carry out one x87 instruction. If that meets an unmasked exception, the fault comes only
+    with the next instruction that waits."""
     state = machine.floating
     if state.x87_pending:
         raise GuestFault(X87)
     if not any(map(state.is_empty, range(8))):  # MMX may have left unusual values.
-        state.tags = 0
+        state.tags = 0  # All stay full, but each is looked at again.
     step = _Step(machine, instruction)
-    method, parts = _method(instruction.mnemonic)
     try:
-        method(step, *parts)
+        _method(instruction.mnemonic)(step)
     except _Aborted:
         if step.arithmetic.flags & step.arithmetic.unmasked & BEFORE_RESULT:
             step.arithmetic.flags &= BEFORE_RESULT | STACK_FAULT

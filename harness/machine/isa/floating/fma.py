@@ -21,7 +21,7 @@ from harness.machine.operands import MemoryOperand, Operand, Register
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
-    from harness.machine.isa.floating import Replacement
+    from harness.machine.isa.interfaces import Replacement
     from harness.machine.rewrite.code import Code
 
 _MNEMONIC = re.compile(r"vf(n?)m([a-z]+)(\d+)([ps])([sd])")
@@ -54,8 +54,12 @@ def _replace(code: Code, instruction: Instruction) -> None:
 def _in_place(
     code: Code, kind: Kind, target: Register, operands: list[Operand], stashes: list[str]
 ) -> None:
-    """Borrowing through memory would take longer than the arithmetic, so the program's registers
-    wait in xmm registers. Only the first load can fault, and nothing has changed by then."""
+    """Write a scalar instruction without calling a routine.
+
+    Borrowing through memory would take longer than the arithmetic, so the program's general
+    registers and flags wait in `stashes`, which are xmm registers. Only the first load can fault,
+    and nothing has changed by then.
+    """
     places = [(stashes[index // 2], index % 2) for index in range(len(REGISTERS))]
     stashed = list(zip(REGISTERS, places, strict=True))
     save = "\n".join(f"pinsrq {xmm}, {name}, {half}" for name, (xmm, half) in stashed)
@@ -72,7 +76,8 @@ def _in_place(
         if isinstance(operand, Register):
             code.emit(f"mov{kind.letter} {register}, {operand}")
     code.emit(quick_lane(kind, flags))
-    # The flags come back far more cheaply if OF is clear, so that is one more condition.
+    # The program's flags are far cheaper to restore if its OF is clear. So the quick result is
+    # taken only then, and otherwise the routine starts again.
     code.emit(f"""
         pextrb ecx, {flags}, 8
         or r8d, ecx
@@ -90,6 +95,7 @@ def _in_place(
 def _by_routine(
     code: Code, kind: Kind, target: Register, operands: list[Operand], size: int
 ) -> None:
+    """Write an instruction of `size` bytes as a call of the guest routine."""
     with or_python(code, exact_sse, *REGISTERS, "rbx", "vector"):
         spare = code.loans[-1].register
         for address, operand in zip(COPIES, operands, strict=True):

@@ -15,14 +15,11 @@ the smaller term shifted right. Whatever a shift loses is kept as some bit below
 from __future__ import annotations
 
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from harness.machine.isa.floating import lanes, window
 from harness.machine.isa.floating.arithmetic import DOUBLE, DOWN, INEXACT, SINGLE, Format
 from harness.machine.isa.floating.writing import fields
-
-if TYPE_CHECKING:
-    pass
 
 OPERANDS = ("rax", "rdx", "rsi")  # the two factors and the addend
 REGISTERS = (*OPERANDS, "rcx", "rdi", "r8", "r9")
@@ -30,11 +27,14 @@ COPIES = (lanes.FIRST, lanes.SECOND, lanes.THIRD)
 
 
 class Kind(NamedTuple):
+    """What an FMA instruction computes in each lane."""
+
     format: Format
     negates_product: bool
     name: str  # "add", "sub", "addsub" or "subadd"
 
     def sized(self, register: str) -> str:
+        """The part of a 64-bit register, such as rax, that holds one lane."""
         return f"e{register[1:]}" if self.format is SINGLE else register
 
     @property
@@ -45,7 +45,8 @@ class Kind(NamedTuple):
 
 @cache
 def routine(kind: Kind, spare: str) -> str:
-    """Work from the lane at offset rbx down. rbx ends negative unless a lane needs Python."""
+    """A guest routine that computes RESULT from the COPIES, from the lane at offset rbx down to
+    the first. rbx ends negative unless a lane needs Python. `spare` is a borrowed xmm register."""
     copies = zip(map(kind.sized, OPERANDS), COPIES, strict=True)
     load = "\n".join(f"mov {register}, [rbx + {address}]" for register, address in copies)
     return f"""
@@ -62,7 +63,7 @@ def routine(kind: Kind, spare: str) -> str:
         .general:
         movzx ecx, byte [{fields().sse + window.FLAGS}]
         or ecx, {INEXACT}
-        cmp byte [rcx + {fields().spare}], 0    ; See careful.py.
+        cmp byte [rcx + {fields().redo_table}], 0   ; Would an inexact result need Python?
         jne .give_up
         {load}
         {_general_lane(kind, spare)}

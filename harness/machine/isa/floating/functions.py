@@ -1,7 +1,7 @@
 """The x87's functions beyond the four operations, before rounding.
 
-The transcendental ones give more bits than a register holds, with the lowest set to stand for
-the rest. mpmath is imported only when one of them needs it.
+The transcendental ones give more bits than a register holds. Their lowest bit is always set, to
+stand for the endless digits that follow. mpmath is imported only when one of them needs it.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from harness.machine.isa.floating.arithmetic import (
     from_integer,
 )
 
+#: What `fld1`, `fldz`, `fldpi` and so on load, by the end of the mnemonic.
 CONSTANTS = {
     "1": ONE,
     "z": Value(FINITE, False),
@@ -41,6 +42,7 @@ _LARGEST_SCALE = 1 << 17  # Any larger power of two overflows or underflows just
 
 
 def scale(arithmetic: Arithmetic, value: Value, power: Value) -> Value:
+    """value * 2 ** power, with the power cut to an integer."""
     if nan := arithmetic.propagate(value, power):
         return nan
     if power.kind == INFINITE:
@@ -100,7 +102,8 @@ def _evaluate(function: str, *arguments: Value) -> Value:
         result = getattr(context, function)(*map(context.mpf, signed))
     significand, exponent = int(result.man), int(result.exp)
     padding = _PRECISION + 1 - significand.bit_length()
-    # This matters for a tiny x, where the result is x or 1 to all these bits.
+    # For a tiny x the result is x or 1 to all these bits. The true tangent is a little larger than
+    # that and the other functions a little smaller, which matters for directed rounding.
     nudge = 1 if function == "tan" else -1
     return Value(FINITE, result < 0, (significand << padding) + nudge, exponent - padding)
 
@@ -190,6 +193,7 @@ def arctangent(arithmetic: Arithmetic, y: Value, x: Value) -> Value:
     if nan := arithmetic.propagate(y, x):
         return nan
     arithmetic.note_denormals(y, x)
+    # On an axis or at infinity, the angle is a number of eighths of a circle.
     if y.is_zero or (y.kind == FINITE and x.kind == INFINITE):
         eighths = 4 if x.negative else 0
     elif y.kind == x.kind == INFINITE:
@@ -202,5 +206,5 @@ def arctangent(arithmetic: Arithmetic, y: Value, x: Value) -> Value:
     return Value(FINITE, y.negative, eighths * pi.significand, pi.exponent - 2)
 
 
-#: Each takes st1 and st0.
+#: The functions of two operands, by mnemonic. Each takes st1 and st0.
 OF_TWO = {"fyl2x": times_logarithm, "fyl2xp1": times_logarithm_of_one_plus, "fpatan": arctangent}

@@ -22,10 +22,10 @@ from harness.machine.operands import Immediate, MemoryOperand, Register
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
-    from harness.machine.isa.floating import Replacement
+    from harness.machine.isa.interfaces import Replacement
     from harness.machine.rewrite.code import Code
 
-_REBIAS = 127 - 15
+_REBIAS = 127 - 15  # the exponent bias of a single, less that of a half
 
 
 def replacement(instruction: Instruction) -> Replacement:
@@ -44,7 +44,8 @@ def _widen(code: Code, instruction: Instruction) -> None:
         lanes.copy_out(code, target, target.size, spare)
 
 
-#: Works from lane rbx down. rbx ends negative unless a lane is a signaling NaN.
+#: A guest routine that converts the halves of FIRST to singles in RESULT, from lane rbx down to the
+#: first. rbx ends negative unless a lane is a signaling NaN.
 _WIDENING = f"""
     .lane:
     movzx eax, word [rbx*2 + {lanes.FIRST}]
@@ -108,7 +109,8 @@ def _narrow(code: Code, instruction: Instruction) -> None:
 
 @cache
 def _narrowing() -> str:
-    """Works from lane rbx down, rounding as edi says. r9d ends zero unless Python is needed."""
+    """A guest routine that converts the singles of FIRST to halves in RESULT, from lane rbx down to
+    the first, rounding as edi says. r9d ends zero unless Python is needed."""
     at, to_python = fields(), 0x100
     return f"""
         xor r9d, r9d                            ; the flags that the lanes raise

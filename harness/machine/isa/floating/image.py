@@ -3,6 +3,7 @@
 import struct
 
 LEGACY_SIZE, SIZE = 512, 832  # of fxsave and of xsave
+# Offsets in the saved state.
 MXCSR, ST0, XMM0, UNUSED, HEADER, YMM_UPPER = 24, 32, 160, 416, 512, 576
 # The parts that xsave's mask and header name.
 X87_PART, SSE_PART, AVX_PART, ALL_PARTS = 1, 2, 4, 7

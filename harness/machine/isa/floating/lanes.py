@@ -1,4 +1,4 @@
-"""Routines that work lane by lane in integers, on copies of the operands in private memory."""
+"""Copies vector operands to and from private memory, for routines that work lane by lane."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from harness.machine.operands import MemoryOperand, Operand, Register
 if TYPE_CHECKING:
     from harness.machine.rewrite.code import Code
 
+#: Where such a routine finds its operands and leaves its result.
 FIRST, SECOND, THIRD, RESULT = (private.scratch(32) for _ in range(4))
 
 
@@ -24,16 +25,19 @@ def load(code: Code, register: str, source: str, size: int) -> None:
 
 
 def copy_in(code: Code, address: int, operand: Operand, spare: str, size: int) -> None:
-    """Copy an operand's first bytes to one of the places above, through a borrowed xmm register."""
+    """Copy `size` bytes of an operand to FIRST, SECOND or THIRD. `spare` is a borrowed xmm."""
     if isinstance(operand, MemoryOperand):
         halves = [str(operand.part(offset, 0)) for offset in range(0, size, 16)]
     else:
         assert isinstance(operand, Register)
-        halves = [operand.whole, uppers.place(code, operand.number)][: -(-size // 16)]
+        halves = [operand.whole]
+        if size > 16:
+            halves.append(uppers.place(code, operand.number))
     for index, half in enumerate(halves):
         if not half.startswith("xmm"):
             load(code, spare, half, min(16, size))
-        code.emit(f"movdqu [{address + 16 * index}], {half if half.startswith('xmm') else spare}")
+            half = spare
+        code.emit(f"movdqu [{address + 16 * index}], {half}")
 
 
 def copy_out(code: Code, target: Register, size: int, spare: str) -> None:

@@ -16,7 +16,7 @@ from harness.machine.operands import MMX, Register
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
-    from harness.machine.isa.floating import Replacement
+    from harness.machine.isa.interfaces import Replacement
     from harness.machine.rewrite.code import Code
 
 _REGISTER = private.scratch(16)
@@ -25,6 +25,7 @@ _REGISTER = private.scratch(16)
 def shared_with_x87(
     instruction: Instruction, inner: Replacement | None, modes: frozenset[str]
 ) -> Replacement | None:
+    """An MMX instruction's replacement (`inner`, or None), with its effects on the x87 added."""
     operands = instruction.operands
     if operands and not any(isinstance(each, Register) and each.kind == MMX for each in operands):
         return inner
@@ -57,7 +58,8 @@ def _since_x87(code: Code) -> list[Instruction]:
 
 
 def _has_entered_mmx(code: Code) -> bool:
-    """Entering makes register 0 the top of the stack, and all registers full."""
+    """Whether an earlier MMX instruction has made register 0 the top of the stack, and all the
+    registers full."""
     return any(name.startswith("mm") for each in _since_x87(code) for name in each.uses)
 
 
@@ -72,10 +74,13 @@ def _touch_operand(code: Code, instruction: Instruction) -> None:
     if instruction.mnemonic == "maskmovq":
         return
     with code.borrow("vector") as (copy,):
-        load = {2: f"pinsrw {copy}, {operand}, 0", 4: f"movd {copy}, {operand}"}
-        code.emit(load.get(operand.size, f"movq {copy}, {operand.part(0, 8)}"))
-        if instruction.operands[0] == operand:
-            code.emit(f"{'movd' if operand.size == 4 else 'movq'} {operand}, {copy}")
+        move = "movd" if operand.size == 4 else "movq"
+        if operand.size == 2:
+            code.emit(f"pinsrw {copy}, {operand}, 0")
+        else:
+            code.emit(f"{move} {copy}, {operand.part(0, min(8, operand.size))}")
+        if instruction.operands[0] == operand:  # It is a store.
+            code.emit(f"{move} {operand}, {copy}")
 
 
 def _set_exponent(code: Code, number: int) -> None:

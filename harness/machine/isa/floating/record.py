@@ -21,6 +21,8 @@ from harness.machine.isa.floating.arithmetic import (
 
 OLD_VALUE = 16  # here lies what the destination held before the instruction
 OPCODE_AT, NOTE_AT = 47, 58  # bits of the first word
+NOTE_BYTE, NOTE_SHIFT = divmod(NOTE_AT, 8)  # The note is the top of the first word's last byte.
+BELOW_NOTE = (1 << NOTE_SHIFT) - 1  # the rest of that byte
 
 OPERATIONS: dict[str, Callable[[Arithmetic, Value, Value], Value]] = {
     "add": Arithmetic.add,
@@ -45,16 +47,18 @@ def defer(operation: str, source: int) -> int:
 
 
 def pack(address: int, opcode: int, note: int) -> int:
+    """The record's first word."""
     return address & (1 << OPCODE_AT) - 1 | (opcode & 0x7FF) << OPCODE_AT | note << NOTE_AT
 
 
 def unpack(word: int) -> tuple[int, int, int]:
+    """The address, the opcode and the note."""
     return word & (1 << OPCODE_AT) - 1, word >> OPCODE_AT & 0x7FF, word >> NOTE_AT
 
 
 def note_in(last_byte: int) -> int:
     """The note, from the last byte of the first word."""
-    return last_byte >> NOTE_AT % 8
+    return last_byte >> NOTE_SHIFT
 
 
 def was_rounded_up(note: int, control: int, old: int, sources: tuple[int, int, int]) -> bool:
@@ -63,7 +67,8 @@ def was_rounded_up(note: int, control: int, old: int, sources: tuple[int, int, i
     if not 0 <= index < len(_DEFERRED):
         return False  # The program has written over the record.
     operation, arithmetic = _DEFERRED[index], X87Arithmetic(control)
-    destination, source = EXTENDED.unpack(old), EXTENDED.unpack((*sources, old)[place])
+    destination = EXTENDED.unpack(old)
+    source = destination if place == SAME else EXTENDED.unpack(sources[place])
     if operation in OPERATIONS:
         result = OPERATIONS[operation](arithmetic, destination, source)
         arithmetic.write(EXTENDED, result, arithmetic.precision)

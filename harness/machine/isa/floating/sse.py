@@ -24,18 +24,18 @@ from harness.machine.isa.floating.writing import dwords, fields, python_unless_r
 from harness.machine.operands import Immediate
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
     from harness.machine.instruction import Instruction
-    from harness.machine.isa.floating import Replacement
+    from harness.machine.isa.interfaces import Processor, Replacement
     from harness.machine.rewrite.code import Code
 
-_SIZES = {"ss": 4, "sd": 8, "ps": 16, "pd": 16}
-_ONE, _INFINITY, _SIGN = 0x3F80_0000, 0x7F80_0000, 0x8000_0000
+_SIZES = {"ss": 4, "sd": 8, "ps": 16, "pd": 16}  # of the operand, by the mnemonic's suffix
+_ONE, _INFINITY, _SIGN = 0x3F80_0000, 0x7F80_0000, 0x8000_0000  # as singles
+_ALL_ONES = 0xFFFF_FFFF
 
 
 def replacement(instruction: Instruction) -> Replacement | None:
     mnemonic, last = instruction.mnemonic, instruction.operands[-1]
-    if instruction.is_string:  # `cmpsd` has two meanings.
+    if instruction.is_string:  # `cmpsd` is also the name of a string instruction.
         return None
     if mnemonic.startswith("cvt") and not instruction.memory:
         return None
@@ -53,6 +53,7 @@ def _replace(code: Code, instruction: Instruction) -> None:
 
 
 def emit(code: Code, mnemonic: str, target: str, source: str, immediate: int | None) -> None:
+    """Write the repaired form of one of these instructions. Operands are NASM text."""
     name, suffix = mnemonic[:-2], mnemonic[-2:]
     if mnemonic.startswith("cvt"):
         _convert(code, mnemonic, target, source)
@@ -64,7 +65,8 @@ def emit(code: Code, mnemonic: str, target: str, source: str, immediate: int | N
 
 
 def _convert(code: Code, mnemonic: str, target: str, source: str) -> None:
-    """These have 8 bytes in memory. Unicorn reads 16, or switches to MMX for no reason."""
+    """These conversions have a memory operand of 8 bytes. Unicorn reads 16, or switches to MMX
+    although no MMX register is used."""
     if "[" not in source:
         code.emit(f"{mnemonic} {target}, {source}")
         return
@@ -77,7 +79,7 @@ def _convert(code: Code, mnemonic: str, target: str, source: str) -> None:
 
 
 def _merge(code: Code, suffix: str, target: str, result: str) -> None:
-    """A scalar instruction changes only the lowest lane."""
+    """Move a result to the target. For a scalar instruction, only the lowest lane is moved."""
     code.emit(f"{'movaps' if suffix[0] == 'p' else 'mov' + suffix} {target}, {result}")
 
 
@@ -95,7 +97,8 @@ _ORDERED_TESTS = {
     frozenset(): (3, False),
     frozenset({LESS, EQUAL, GREATER}): (7, False),
 }
-_SWAPPED = {9: 6, 10: 5, 13: 2, 14: 1}  # "greater" is "less" with the operands swapped
+#: AVX's predicates that are a legacy one with the operands swapped, as "greater" is "less".
+_SWAPPED = {9: 6, 10: 5, 13: 2, 14: 1}
 
 
 def _compare(code: Code, suffix: str, target: str, source: str, number: int) -> None:
@@ -114,7 +117,7 @@ def _compare(code: Code, suffix: str, target: str, source: str, number: int) -> 
     test, swapped = _ORDERED_TESTS[true_for - {UNORDERED}]
     with code.borrow("vector", "vector", "vector") as (first, second, ordered):
         lanes.load(code, second, source, _SIZES[suffix])
-        if not quiet:
+        if not quiet:  # This comparison only raises the invalid flag for a quiet NaN.
             code.emit(f"movaps {first}, {target}\n{compare} {first}, {second}, {_LESS_THAN}")
         code.emit(f"""
             movaps {ordered}, {target}
@@ -126,7 +129,7 @@ def _compare(code: Code, suffix: str, target: str, source: str, number: int) -> 
         result, other = (second, first) if swapped else (first, second)
         code.emit(f"{compare} {result}, {other}, {test}\nandps {result}, {ordered}")
         if UNORDERED in true_for:
-            code.emit(f"xorps {ordered}, {dwords(0xFFFF_FFFF)}\norps {result}, {ordered}")
+            code.emit(f"xorps {ordered}, {dwords(_ALL_ONES)}\norps {result}, {ordered}")
         _merge(code, suffix, target, result)
 
 
@@ -135,7 +138,7 @@ def _dot_product(code: Code, suffix: str, target: str, source: str, mask: int) -
 
     def selected(bits: int) -> str:
         lane_numbers = (0, 1, 2, 3) if suffix == "ps" else (0, 0, 1, 1)
-        return dwords(*(0xFFFF_FFFF * (bits >> lane & 1) for lane in lane_numbers))
+        return dwords(*(_ALL_ONES if bits >> lane & 1 else 0 for lane in lane_numbers))
 
     with code.borrow("vector") as (factors,):
         lanes.load(code, factors, source, 16)
@@ -148,15 +151,16 @@ def _dot_product(code: Code, suffix: str, target: str, source: str, mask: int) -
         code.emit(f"andps {target}, {selected(mask)}")
 
 
-def _inexact_is_clear(register: str) -> str:
-    """Code that leaves zero in a 32-bit register if Unicorn's inexact flag is set already."""
+def _inexact_is_clear() -> str:
+    """Code that leaves zero in ecx if Unicorn's inexact flag is set already. No flag changes."""
+    to_bit_7 = 32 + (INEXACT.bit_length() - 1) - 7
     return f"""
-        movzx {register}, byte [{fields().sse + window.FLAGS}]
-        not {register}
-        rorx {register}, {register}, {INEXACT.bit_length() - 1 - 7 & 31}
-        movsx {register}, {register[1]}l
-        bswap {register}
-        movzx {register}, {register[1]}l
+        movzx ecx, byte [{fields().sse + window.FLAGS}]
+        not ecx
+        rorx ecx, ecx, {to_bit_7}
+        movsx ecx, cl                           ; Spread that bit over the top byte,
+        bswap ecx
+        movzx ecx, cl                           ; and keep that byte alone.
     """
 
 
@@ -172,7 +176,7 @@ def _round(code: Code, suffix: str, target: str, source: str, mode: int) -> None
         lanes.load(code, copy, source, _SIZES[suffix])
         if mode & NEVER_INEXACT:
             with code.borrow("rcx"):
-                code.emit(f"{_inexact_is_clear('ecx')}\njrcxz .harmless\njmp .clear")
+                code.emit(f"{_inexact_is_clear()}\njrcxz .harmless\njmp .clear")
                 code.emit(".harmless: jmp .rounded\n.clear:")
                 _round_beforehand(code, suffix, copy, mode)
                 code.emit(".rounded:")
@@ -262,9 +266,10 @@ def _rounding_routine(format: Format) -> str:
 
 
 def _reciprocal(code: Code, name: str, suffix: str, target: str, source: str) -> None:
-    """Unicorn divides, and so raises flags and honours denormals, which these never do. It may
-    do the work once its inexact flag is set, on lanes that can raise no other."""
-    largest = 252 if name == "rcp" else 254  # exponent
+    """`rcpps` and `rsqrtps` raise no flag and take denormals for zero, but Unicorn really divides.
+    So it does the work only if its inexact flag is set already and no lane can raise another.
+    `odd` gets the sign bit set in each lane that could."""
+    largest_exponent = 252 if name == "rcp" else 254
     with code.borrow("vector", "vector", "vector", "rax", "rcx") as (value, zeros, odd, _, _):
         lanes.load(code, value, source, _SIZES[suffix])
         if suffix == "ss":
@@ -275,14 +280,14 @@ def _reciprocal(code: Code, name: str, suffix: str, target: str, source: str) ->
             andps {odd}, {dwords(_INFINITY)}
             pxor {zeros}, {zeros}
             pcmpeqd {zeros}, {odd}
-            pcmpgtd {odd}, {dwords(largest << 23)}
+            pcmpgtd {odd}, {dwords(largest_exponent << 23)}
             orps {value}, {zeros}
             xorps {value}, {zeros}
         """)
         if name == "rsqrt":
             code.emit(f"orps {odd}, {value}")
-        code.emit(f"movmskps eax, {odd}\n{_inexact_is_clear('ecx')}\nlea ecx, [rcx + rax]")
-        python_unless_rcx_is_zero(code, partial(_reciprocals, name == "rsqrt"))
+        code.emit(f"movmskps eax, {odd}\n{_inexact_is_clear()}\nlea ecx, [rcx + rax]")
+        python_unless_rcx_is_zero(code, partial(_reciprocals, of_root=name == "rsqrt"))
         # A zero or a denormal is taken as 1, and its result is then made an infinity.
         code.emit(f"""
             movaps {odd}, {dwords(_ONE)}
@@ -301,7 +306,8 @@ def _reciprocal(code: Code, name: str, suffix: str, target: str, source: str) ->
         _merge(code, suffix, target, value)
 
 
-def _reciprocals(of_root: bool, machine: Machine, _instruction: Instruction) -> None:
+def _reciprocals(machine: Processor, _instruction: Instruction, of_root: bool) -> None:
+    """Replace each lane of FIRST by its reciprocal, or by that of its root."""
     from harness.machine.isa.floating.exact_sse import reciprocal
 
     values, rounding = machine.private(lanes.FIRST, 16), machine.floating.mxcsr >> ROUNDING_AT & 3

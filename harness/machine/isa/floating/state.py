@@ -30,15 +30,18 @@ from harness.machine.isa.floating.window import X87_STRIDE, XMM_STRIDE
 RECORD_BYTES = 32
 RECORD = private.state(RECORD_BYTES)  # see record.py
 
-# MXCSR
-DENORMALS_ARE_ZERO, FLUSH_TO_ZERO, ROUNDING_AT, MASKS_AT = 0x40, 0x8000, 13, 7
+# MXCSR. A name that ends in _AT is the position of a field's lowest bit.
+DENORMALS_ARE_ZERO, FLUSH_TO_ZERO = 0x40, 0x8000
+ROUNDING_AT, MASKS_AT = 13, 7
 #: With other values than the initial ones in these bits, Unicorn's arithmetic needs watching.
 MODE_BITS = FLUSH_TO_ZERO | EXCEPTIONS << MASKS_AT | DENORMALS_ARE_ZERO
 
 # The x87 status word
 STACK_FAULT, PENDING = 0x40, 0x8080
 X87_FLAGS = EXCEPTIONS | STACK_FAULT
-C0, C1, C2, C3, CONDITION, TOP_AT = 0x100, 0x200, 0x400, 0x4000, 0x4700, 11
+C0, C1, C2, C3 = 0x100, 0x200, 0x400, 0x4000
+CONDITION = C0 | C1 | C2 | C3
+TOP_AT = 11
 # The x87 control word
 CONTROL_BITS, CONTROL_ALWAYS_SET = 0x1F3F, 0x40
 ALL_MASKED = CONTROL_ALWAYS_SET | EXCEPTIONS  # its usual low byte
@@ -47,13 +50,18 @@ ALL_MASKED = CONTROL_ALWAYS_SET | EXCEPTIONS  # its usual low byte
 # the tags are as it expects, so one more tag keeps Unicorn from the values that it mishandles.
 FULL, EMPTY, UNUSUAL = 0, 1, 2
 
+#: Linux's `si_code` for each exception, in the order in which it looks for them.
 _SIGNAL_CODES = (
-    (INVALID, 7),
-    (ZERO_DIVIDE, 3),
-    (OVERFLOW, 4),
-    (UNDERFLOW | DENORMAL, 5),
-    (INEXACT, 6),
+    (INVALID, 7),  # FPE_FLTINV
+    (ZERO_DIVIDE, 3),  # FPE_FLTDIV
+    (OVERFLOW, 4),  # FPE_FLTOVF
+    (UNDERFLOW | DENORMAL, 5),  # FPE_FLTUND
+    (INEXACT, 6),  # FPE_FLTRES
 )
+#: Unicorn's number for each precision in the control word: the bits of the format that has it.
+_PRECISIONS = (32, 80, 64, 80)
+_REDO_TABLE_BYTES = 256
+#: A mask for the eight x87 registers, without the 6 bytes of padding after each.
 _WITHOUT_PADDING = int.from_bytes((b"\xff" * 10 + bytes(6)) * 8, "little")
 _UPPER_BYTES = 16 * 16
 _WINDOW_IN_CHECKPOINT = _UPPER_BYTES + RECORD_BYTES
@@ -71,7 +79,14 @@ def is_unusual(value: int) -> bool:
     return bool(exponent) != bool(value & INTEGER_BIT)
 
 
+def quotient_codes(quotient: int) -> int:
+    """The condition codes in which `fprem` reports the low three bits of its quotient."""
+    return sum(code for bit, code in ((1, C1), (2, C3), (4, C0)) if quotient & bit)
+
+
 class FloatingState:
+    """One machine's x87, SSE and AVX registers."""
+
     def __init__(self, engine: Engine, upper: memoryview, last_instruction: memoryview) -> None:
         """Both views are of the guest's private memory: `upper` has the upper halves of the ymm
         registers, and `last_instruction` is the RECORD."""
@@ -86,8 +101,9 @@ class FloatingState:
         self._xmm = self._bytes[self._at.xmm :][: 16 * XMM_STRIDE]
         quads, step = self._xmm.cast("Q"), XMM_STRIDE // 8
         self._xmm_low, self._xmm_high = quads[0::step], quads[1::step]
-        self._used = self._bytes[: self._at.spare + 256]
+        self._used = self._bytes[: self._at.redo_table + _REDO_TABLE_BYTES]
         gap = self._at.mxcsr - self._at.tags - 8
+        #: Reads the x87 control word, the tags and MXCSR at once.
         self._controls = struct.Struct(f"<{self._at.control}xH8s{gap}xH")
         #: Called whenever a change here leaves `careful` true.
         self.on_careful: Callable[[], None] = lambda: None
@@ -121,7 +137,7 @@ class FloatingState:
 
     @mxcsr.setter
     def mxcsr(self, value: int) -> None:
-        memory, sse, table = self._bytes, self._at.sse, self._at.spare
+        memory, sse, table = self._bytes, self._at.sse, self._at.redo_table
         unmasked = ~value >> MASKS_AT & EXCEPTIONS
         _WORD.pack_into(memory, self._at.mxcsr, value & image.MXCSR_MASK)
         memory[sse + window.ROUNDING] = value >> ROUNDING_AT & 3
@@ -129,17 +145,20 @@ class FloatingState:
         # Unicorn's flushing is not quite x86's, so it serves only to detect denormals.
         memory[sse + window.FLUSH_OPERANDS] = bool(value & DENORMALS_ARE_ZERO | unmasked & DENORMAL)
         memory[sse + window.FLUSH_RESULTS] = bool(value & FLUSH_TO_ZERO | unmasked & UNDERFLOW)
-        # For each value of Unicorn's flags: whether Python must redo the last instruction.
+        # With unusual settings, any change of Unicorn's flags makes Python redo the instruction.
         watched = value & MODE_BITS != image.INITIAL_MXCSR
-        memory[table : table + 256] = bytes([watched]) * 256
+        memory[table : table + _REDO_TABLE_BYTES] = bytes([watched]) * _REDO_TABLE_BYTES
         memory[table + settled] = False
         if watched:
             self.on_careful()
 
     @property
     def mxcsr_before_attempt(self) -> int:
-        """MXCSR, for Python that does again what Unicorn has tried. If the attempt can have
-        raised a wrong flag, then every earlier new flag has passed through the setter."""
+        """MXCSR as it was before an instruction that Unicorn has tried and Python now redoes.
+
+        With unusual settings, the attempt may have raised wrong flags. Every earlier flag was then
+        set through the setter, so the value that was last loaded is the right one.
+        """
         loaded = self._word(self._at.mxcsr)
         return self.mxcsr if loaded & MODE_BITS == image.INITIAL_MXCSR else loaded
 
@@ -173,7 +192,7 @@ class FloatingState:
         memory, x87 = self._bytes, self._at.x87
         _WORD.pack_into(memory, self._at.control, value & CONTROL_BITS | CONTROL_ALWAYS_SET)
         memory[x87 + window.ROUNDING] = value >> 10 & 3
-        memory[x87 + window.PRECISION] = (32, 80, 64, 80)[value >> 8 & 3]
+        memory[x87 + window.PRECISION] = _PRECISIONS[value >> 8 & 3]
         if ~value & EXCEPTIONS:
             self.on_careful()
 
@@ -193,16 +212,7 @@ class FloatingState:
 
     @property
     def status(self) -> int:
-        status = self.status_without_c1
-        note = record.note_in(self._record[7])
-        if note == record.C1_IN_STATUS:
-            return status | self._word(self._at.status) & C1
-        if note in (record.C1_CLEAR, record.C1_SET):
-            return status | C1 * (note == record.C1_SET)
-        old = int.from_bytes(self._record[record.OLD_VALUE :][:10], "little")
-        source = int.from_bytes(self._bytes[self._at.source :][:10], "little")
-        sources = (source, self.st(0), self.st(7))
-        return status | C1 * record.was_rounded_up(note, self.control, old, sources)
+        return self.status_without_c1 | (C1 if self._c1_is_set() else 0)
 
     @status.setter
     def status(self, value: int) -> None:
@@ -210,15 +220,33 @@ class FloatingState:
         memory[self._at.top] = value >> TOP_AT & 7
         memory[self._at.x87 + window.FLAGS] = value & X87_FLAGS
         # Unicorn's `fwait` raises the exception if it finds PENDING here.
-        _WORD.pack_into(memory, self._at.status, value & CONDITION | PENDING * self.x87_pending)
-        self._record[7] &= (1 << record.NOTE_AT % 8) - 1  # C1_IN_STATUS
+        _WORD.pack_into(memory, self._at.status, value & CONDITION | self._pending_bits())
+        self._record[record.NOTE_BYTE] &= record.BELOW_NOTE  # The note is now C1_IN_STATUS.
         if value & STACK_FAULT:
             self.on_careful()
+
+    def _c1_is_set(self) -> bool:
+        note = record.note_in(self._record[record.NOTE_BYTE])
+        if note == record.C1_IN_STATUS:
+            return bool(self._word(self._at.status) & C1)
+        if note in (record.C1_CLEAR, record.C1_SET):
+            return note == record.C1_SET
+        old = int.from_bytes(self._record[record.OLD_VALUE :][:10], "little")
+        source = int.from_bytes(self._bytes[self._at.source :][:10], "little")
+        return record.was_rounded_up(note, self.control, old, (source, self.st(0), self.st(7)))
+
+    def _pending_bits(self) -> int:
+        return PENDING if self.x87_pending else 0
+
+    def settle_c1(self) -> None:
+        """Work out C1 now and store it in the status word, in place of the record's note."""
+        status = self.status
+        self.status = status
 
     @property
     def status_without_c1(self) -> int:
         condition = self._word(self._at.status) & CONDITION & ~C1
-        return condition | self.top << TOP_AT | self.x87_flags | PENDING * self.x87_pending
+        return condition | self.top << TOP_AT | self.x87_flags | self._pending_bits()
 
     @property
     def tags(self) -> int:
@@ -246,7 +274,7 @@ class FloatingState:
         self._tags[:] = _ALL_EMPTY
         for number in range(full.bit_length()):
             if full >> number & 1:
-                self.set_empty(number, False)
+                self.set_empty(number, empty=False)
 
     def x87_is_empty(self) -> bool:
         return self._tags == _ALL_EMPTY
@@ -260,13 +288,14 @@ class FloatingState:
     @last_instruction.setter
     def last_instruction(self, last: tuple[int, int, int]) -> None:
         opcode, address, operand_address = last
-        note = record.note_in(self._record[7])
+        note = record.note_in(self._record[record.NOTE_BYTE])
         _QUAD.pack_into(self._record, 0, record.pack(address, opcode, note))
         _QUAD.pack_into(self._bytes, self._at.operand_address, operand_address)
 
     # The x87's registers
 
     def register(self, number: int) -> int:
+        """The 80 bits of a register, by its own number and not its place on the stack."""
         start = X87_STRIDE * number
         return int.from_bytes(self._stack[start : start + 10], "little")
 
@@ -275,8 +304,8 @@ class FloatingState:
         return self.register((self.top + index) % 8)
 
     def set_st(self, index: int, value: int) -> None:
-        """Change the 80 bits. An empty register stays empty."""
-        self.status = self.status  # C1 may still depend on the old value.
+        """Change the 80 bits of st(index). An empty register stays empty."""
+        self.settle_c1()  # It may still depend on the old value.
         self.write_register((self.top + index) % 8, value)
 
     def mm(self, number: int) -> int:
@@ -286,7 +315,7 @@ class FloatingState:
         self.set_st(number - self.top, 0xFFFF << 64 | value)
 
     def is_empty(self, number: int) -> bool:
-        """This and the next two take a register's own number, not its place on the stack."""
+        """Like `set_empty` and `write_register`, this takes a register's own number."""
         return bool(self._tags[number] & EMPTY)
 
     def set_empty(self, number: int, empty: bool) -> None:
@@ -315,13 +344,14 @@ class FloatingState:
         return b"".join((self._upper, self._record, self._used))
 
     def rewind(self, checkpoint: bytes) -> None:
-        """The checkpoint must be one of this machine's."""
+        """Go back to a checkpoint, which must be one of this machine's."""
         self._upper[:] = checkpoint[:_UPPER_BYTES]
         self._record[:] = checkpoint[_UPPER_BYTES:_WINDOW_IN_CHECKPOINT]
         self._used[:] = checkpoint[_WINDOW_IN_CHECKPOINT:]
 
     @staticmethod
     def ymm_in(checkpoint: bytes, number: int) -> bytes:
+        """The 32 bytes that a ymm register had at a checkpoint."""
         start = _WINDOW_IN_CHECKPOINT + window.layout().xmm + XMM_STRIDE * number
         return checkpoint[start : start + 16] + checkpoint[16 * number : 16 * number + 16]
 

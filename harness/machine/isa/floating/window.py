@@ -23,7 +23,7 @@ X87_STRIDE, XMM_STRIDE = 16, 64  # from one register to the next
 
 # The bytes of a `float_status`: the settings and flags of Unicorn's arithmetic.
 ROUNDING, FLAGS, PRECISION, FLUSH_RESULTS, FLUSH_OPERANDS = 1, 2, 3, 4, 5
-# Its flags are x86's, and two higher ones, which say that it flushed a denormal to zero.
+# FLAGS has x86's six exception flags, and above them two that say a denormal was flushed to zero.
 
 _MARK = 0x5EED_0F_F10A7_BA5E
 _FROM_CPU_TO_STATE = range(0x8000, 0x1_0000)  # a cache of 32 KiB lies between the two
@@ -43,7 +43,9 @@ class Layout(NamedTuple):
     sse: int  # a float_status
     mxcsr: int  # as last loaded
     xmm: int
-    spare: int  # xmm16 to xmm31, which this CPU does not have, so their 1024 bytes are free
+    #: A byte for each value of the SSE flags: whether an instruction that leaves them so must be
+    #: done again in Python (see careful.py). It lies in xmm16 and up, which this CPU does not have.
+    redo_table: int
 
 
 _found: tuple[int, Layout] | None = None
@@ -62,7 +64,7 @@ def open_window(engine: uc.Engine) -> tuple[int, Layout]:
 
 
 def layout() -> Layout:
-    """The layout is the same for every engine, and is known once one has been opened."""
+    """The window's layout, which is the same for every engine. One must have been opened."""
     assert _found is not None
     return _found[1]
 
@@ -79,6 +81,7 @@ def _words(address: int, count: int) -> tuple[int, ...]:
 def _find_cpu_state(engine: uc.Engine) -> int:
     """The address of `CPUX86State`, which begins with rax."""
     # The pointer to the CPU follows a long table of functions, whose last three x86 leaves out.
+    # So the pattern is: many words that are set, three zeros, the pointer, more words that are set.
     words = _words(engine.handle.value or 0, 80)
     match = re.search(rb"\x01{30}\x00{3}(\x01)\x01{4}", bytes(map(bool, words)))
     _require(match)
@@ -106,6 +109,7 @@ def _find_fields(engine: uc.Engine, state: int) -> tuple[int, Layout]:
         engine.set(register, _MARK + number)
     memory = ctypes.string_at(state, len(engine.context))
 
+    # The top, the status word, the control word and the tags, as they were just set.
     head = struct.pack("<IHH8B", 5, 0x4100, round_up_to_53_bits, 1, 1, 0, 0, 0, 1, 1, 0)
     _require(memory.count(head) == 1)
     start = memory.index(head)
@@ -114,6 +118,7 @@ def _find_fields(engine: uc.Engine, state: int) -> tuple[int, Layout]:
         window.find(struct.pack("<Q", _MARK + number)) for number in range(len(marked))
     )
     _require(st_last - st_first == 7 * X87_STRIDE and xmm_last - xmm_first == 15 * XMM_STRIDE)
+    # Each float_status is known by its rounding mode, and the x87's also by its precision.
     x87 = window.find(bytes([0, 2, 0, 64, 0, 0, 0, 0]), st_last + X87_STRIDE, xmm_first)
     sse = window.find(bytes([0, 1, 0, 0, 0, 0, 0, 0]) + struct.pack("<I", round_down), x87)
     _require(len(window) == SIZE and 0 < x87 < sse < xmm_first)
@@ -129,5 +134,5 @@ def _find_fields(engine: uc.Engine, state: int) -> tuple[int, Layout]:
         sse=sse,
         mxcsr=sse + 8,
         xmm=xmm_first,
-        spare=xmm_first + 16 * XMM_STRIDE,
+        redo_table=xmm_first + 16 * XMM_STRIDE,
     )

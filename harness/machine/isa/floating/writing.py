@@ -13,9 +13,8 @@ from harness.machine.isa.floating import window
 from harness.machine.isa.floating.state import ALL_MASKED, UNUSUAL
 
 if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
     from harness.machine.instruction import Instruction
-    from harness.machine.isa.floating import Replacement
+    from harness.machine.isa.interfaces import Processor, Replacement
     from harness.machine.rewrite.additions import Handler
     from harness.machine.rewrite.code import Code
 
@@ -99,13 +98,13 @@ def python_unless_rcx_is_zero(code: Code, handler: Handler) -> None:
 # These handlers import the exact model only when it is needed, which for most programs is never.
 
 
-def exact_sse(machine: Machine, instruction: Instruction) -> None:
+def exact_sse(machine: Processor, instruction: Instruction) -> None:
     from harness.machine.isa.floating.exact_sse import carry_out
 
     carry_out(machine, instruction)
 
 
-def exact_x87(machine: Machine, instruction: Instruction) -> None:
+def exact_x87(machine: Processor, instruction: Instruction) -> None:
     from harness.machine.isa.floating.exact_x87 import carry_out
 
     carry_out(machine, instruction)

@@ -28,7 +28,7 @@ from harness.machine.operands import MemoryOperand, Register
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
-    from harness.machine.isa.floating import Replacement
+    from harness.machine.isa.interfaces import Replacement
     from harness.machine.rewrite.code import Code
 
 _BASIC = re.compile(r"fi?(add|mul|subr?|divr?)(p?)")
