@@ -19,7 +19,6 @@ Each part is imported when a program first uses it, since a start would otherwis
 
 from __future__ import annotations
 
-from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.machine.faults import INVALID_OPCODE, UNSUPPORTED
@@ -31,9 +30,15 @@ if TYPE_CHECKING:
     from harness.machine.rewrite.code import Code
 
 
+_choosers: dict[int, Chooser | None] = {}  # by form
+
+
 def replacement(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
     """What to write in place of an instruction, or None if it runs correctly as it is."""
-    choose = _chooser(instruction.raw.code)
+    form = instruction.raw.code
+    if form not in _choosers:
+        _choosers[form] = _chooser(instruction)
+    choose = _choosers[form]
     return choose(instruction, modes) if choose else None
 
 
@@ -42,16 +47,16 @@ def refusal(instruction: Instruction) -> str:
     return extensions.missing(instruction.raw.code)
 
 
-@cache
-def _chooser(form: int) -> Chooser | None:
-    """The function that looks at instructions of this form, if any may need a replacement."""
+def _chooser(example: Instruction) -> Chooser | None:
+    """The chooser for all instructions of this one's form, if any may need a replacement."""
+    form = example.raw.code
     if extensions.missing(form):
         return lambda _instruction, _modes: _refuse
     if extensions.is_vector_or_floating(form):
         from harness.machine.isa.vectors import choose
 
         return choose
-    return integer.chooser(form)
+    return integer.chooser(example)
 
 
 def _refuse(code: Code, _instruction: Instruction) -> None:

@@ -9,7 +9,7 @@ from harness.machine import iced
 from harness.machine.faults import GENERAL_PROTECTION, GuestFault
 from harness.machine.isa import extensions
 from harness.machine.operands import MemoryOperand, Register, register
-from harness.machine.registers import signed
+from harness.machine.registers import is_canonical, signed
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
@@ -23,21 +23,27 @@ _ALWAYS_FAULTING = "in out insb insw insd outsb outsw outsd rdpmc rdrand rdseed"
 _ONCE_TRAPPED = ("pdep", "bzhi", "blsi")
 _LEGACY_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 _REX_WITH_R = (*range(0x44, 0x48), *range(0x4C, 0x50))
-#: Of these mnemonics only one form needs repair: the one with this number in ModRM's reg field.
-_REPAIRED_GROUP_INDEX = {"test": 1, "mov": 0}
+_REX_PREFIXES = bytes(range(0x40, 0x50))
+_PREFETCH_GROUP = b"\x0f\x0d"
+_MOV_IMMEDIATE, _TEST_IMMEDIATE = (0xC6, 0xC7), (0xF6, 0xF7)  # the opcodes that have a ModRM byte
 
 
-def chooser(form: int) -> Chooser | None:
-    """The function that chooses the replacement for instructions of this form, if any need one."""
-    mnemonic = extensions.mnemonic_of(form)
+def chooser(example: Instruction) -> Chooser | None:
+    """The chooser for all instructions of this one's form, if any may need a replacement.
+
+    Forms are told apart by their opcode, since iced's table of opcodes is slow to load.
+    """
+    mnemonic = extensions.mnemonic_of(example.raw.code)
+    opcode = example.code.lstrip(_LEGACY_PREFIXES + _REX_PREFIXES)
     if mnemonic in _ALWAYS_FAULTING.split():
         return lambda _instruction, _modes: general_protection
-    if mnemonic.upper() in extensions.HINTS and not _is_prefetch_of_a_register(form):
+    # 0F 0D with a register is a `nop` to Intel, but invalid to AMD and to Unicorn.
+    if mnemonic.upper() in extensions.HINTS and not opcode.startswith(_PREFETCH_GROUP):
         return lambda _instruction, _modes: _nothing
-    if mnemonic in _REPAIRED_GROUP_INDEX:
-        group_index = iced.OpCodeInfo(form).group_index  # type: ignore[arg-type]
-        if group_index != _REPAIRED_GROUP_INDEX[mnemonic]:
-            return None
+    if mnemonic == "mov" and opcode[0] not in _MOV_IMMEDIATE:
+        return None
+    if mnemonic == "test" and not _is_second_encoding_of_test(opcode):
+        return None
     family = "setcc" if mnemonic.startswith("set") else mnemonic
     if family not in _REPAIRS:
         return None
@@ -51,9 +57,9 @@ def chooser(form: int) -> Chooser | None:
     return choose
 
 
-def _is_prefetch_of_a_register(form: int) -> bool:
-    """Opcode 0F 0D with a register is a `nop` to Intel, but invalid to AMD and to Unicorn."""
-    return bool(iced.OpCodeInfo(form).op_code == 0x0D)  # type: ignore[arg-type]
+def _is_second_encoding_of_test(opcode: bytes) -> bool:
+    """The usual encoding has 0 in the reg field of its ModRM byte, and the second has 1."""
+    return opcode[0] in _TEST_IMMEDIATE and opcode[1] >> 3 & 7 == 1
 
 
 def general_protection(code: Code, _instruction: Instruction) -> None:
@@ -215,7 +221,7 @@ def _write_segment_base(code: Code, _instruction: Instruction) -> None:
 
     def require_canonical(machine: Processor, instruction: Instruction) -> None:
         base = machine.registers[_first_register(instruction).number]
-        if signed(base) != signed(base, 48):
+        if not is_canonical(base):
             raise GuestFault(GENERAL_PROTECTION)
 
     code.python(require_canonical)

@@ -212,9 +212,8 @@ def prepare(rng, case):
         return case._replace(state=_saved_state(rng, case))
     state, data = case.state, b""
     if "LDMXCSR" in name:
-        reserved = (rng.random() < 0.1) << rng.choice(
-            (16, 18, 31)
-        )  # Bit 17 is MisAlignSse's, on AMD.
+        # Not bit 17: AMD's CPUs have it for misaligned SSE, an extension that the harness lacks.
+        reserved = (rng.random() < 0.1) << rng.choice((16, 18, 31))
         data = struct.pack("<I", control(rng, None)[3] | reserved)
     elif name.startswith("FLDCW") and rng.random() < 0.8:
         data = struct.pack("<H", control(rng, None)[0])

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from harness.machine.isa.avx import across, elements, within
 from harness.machine.isa.avx.halves import Halves
 from harness.machine.operands import MemoryOperand, register
-from harness.machine.rewrite.code import fits_32_bits
+from harness.machine.registers import fits_32_bits
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction

@@ -5,7 +5,8 @@ exception flags, although it never reports them. So most SSE instructions run as
 others get a replacement that runs in the guest where the case is ordinary, and otherwise calls
 an exact model in Python.
 
-    state.py, window.py, record.py, image.py    the registers, and where Unicorn keeps them
+    state.py, window.py, record.py              the registers, and where Unicorn keeps them
+    words.py, image.py                          their bits, and their layout in memory
     arithmetic.py, functions.py, exact_*.py     the exact model; mnemonics.py finds its methods
     sse.py, fma*.py, half.py, lanes.py          replacements for vector instructions
     x87*.py, transcendental.py, wide.py         replacements for the x87

@@ -6,15 +6,22 @@ result, and `write` rounds it to a format. Each step notes the exceptions that i
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import isqrt
 from typing import NamedTuple
 
-# The exception flags, at their places in MXCSR and in the x87 status word.
-INVALID, DENORMAL, ZERO_DIVIDE, OVERFLOW, UNDERFLOW, INEXACT = 1, 2, 4, 8, 16, 32
-EXCEPTIONS = 0x3F
-BEFORE_RESULT = INVALID | DENORMAL | ZERO_DIVIDE  # found from the operands alone
-
-NEAREST, DOWN, UP, TOWARD_ZERO = range(4)
+from harness.machine.isa.floating.words import (
+    DENORMAL,
+    DOWN,
+    EXCEPTIONS,
+    INEXACT,
+    INVALID,
+    NEAREST,
+    OVERFLOW,
+    UNDERFLOW,
+    UP,
+    ZERO_DIVIDE,
+)
 
 # Kinds of value. UNSUPPORTED is an 80-bit pattern whose integer bit contradicts its exponent.
 FINITE, INFINITE, NAN, UNSUPPORTED = range(4)
@@ -334,6 +341,17 @@ class X87Arithmetic(Arithmetic):
 
     def choose_nan(self, nans: list[Value]) -> Value:
         return max(nans, key=lambda nan: (nan.significand, not nan.negative))
+
+
+#: The basic operations, by the names that they have in mnemonics. An `r` reverses the operands.
+OPERATIONS: dict[str, Callable[[Arithmetic, Value, Value], Value]] = {
+    "add": Arithmetic.add,
+    "mul": Arithmetic.multiply,
+    "sub": Arithmetic.subtract,
+    "subr": lambda arithmetic, a, b: arithmetic.subtract(b, a),
+    "div": Arithmetic.divide,
+    "divr": lambda arithmetic, a, b: arithmetic.divide(b, a),
+}
 
 
 def _infinite_side(value: Value) -> int:

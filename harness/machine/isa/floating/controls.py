@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 
 from harness.machine import private
 from harness.machine.isa.floating import image, record, window
-from harness.machine.isa.floating.arithmetic import EXCEPTIONS
-from harness.machine.isa.floating.state import (
+from harness.machine.isa.floating.state import RECORD
+from harness.machine.isa.floating.words import (
     ALL_MASKED,
     C1,
     CONTROL_BITS,
+    EXCEPTIONS,
     MODE_BITS,
     PENDING,
-    RECORD,
 )
 from harness.machine.isa.floating.writing import (
     fields,

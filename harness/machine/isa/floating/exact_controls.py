@@ -10,8 +10,8 @@ from harness.binary.elf import READ, WRITE
 from harness.machine.faults import GENERAL_PROTECTION, MISALIGNED, X87, GuestFault
 from harness.machine.instruction import Instruction
 from harness.machine.isa.floating import image
-from harness.machine.isa.floating.arithmetic import EXCEPTIONS
-from harness.machine.isa.floating.state import X87_FLAGS, FloatingState
+from harness.machine.isa.floating.state import FloatingState
+from harness.machine.isa.floating.words import EXCEPTIONS, X87_FLAGS
 from harness.machine.registers import RAX
 
 if TYPE_CHECKING:

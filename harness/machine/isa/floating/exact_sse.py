@@ -9,19 +9,16 @@ from harness.binary.elf import WRITE
 from harness.machine.faults import SIMD, GuestFault
 from harness.machine.instruction import Instruction
 from harness.machine.isa.floating.arithmetic import (
-    BEFORE_RESULT,
     DOUBLE,
-    EXCEPTIONS,
     FINITE,
     GREATER,
     HALF,
-    INEXACT,
     INFINITE,
     LESS,
     ONE,
+    OPERATIONS,
     RFLAGS_OF_ORDER,
     SINGLE,
-    TOWARD_ZERO,
     ZERO,
     Arithmetic,
     Format,
@@ -30,12 +27,16 @@ from harness.machine.isa.floating.arithmetic import (
 )
 from harness.machine.isa.floating.immediates import NEVER_INEXACT, ROUND_BY_MXCSR, predicate
 from harness.machine.isa.floating.mnemonics import Method, find_method
-from harness.machine.isa.floating.state import (
+from harness.machine.isa.floating.words import (
+    BEFORE_RESULT,
     DENORMALS_ARE_ZERO,
+    EXCEPTIONS,
     FLUSH_TO_ZERO,
+    INEXACT,
     MASKS_AT,
     ROUNDING_AT,
     TOP_AT,
+    TOWARD_ZERO,
 )
 from harness.machine.operands import GENERAL, MMX, Immediate, MemoryOperand, Operand, Register
 from harness.machine.registers import ARITHMETIC_FLAGS, RFLAGS, signed
@@ -44,12 +45,6 @@ if TYPE_CHECKING:
     from harness.machine.isa.interfaces import Processor
 
 _FORMATS = {"ps": SINGLE, "ss": SINGLE, "pd": DOUBLE, "sd": DOUBLE, "ph": HALF}
-_BASIC = {
-    "add": Arithmetic.add,
-    "sub": Arithmetic.subtract,
-    "mul": Arithmetic.multiply,
-    "div": Arithmetic.divide,
-}
 
 
 def split(bits: int, width: int, count: int) -> list[int]:
@@ -150,7 +145,9 @@ class _Step:
     # The instructions. Each takes the parts of its mnemonic, as `_METHODS` names them.
 
     def basic(self, name: str, suffix: str) -> None:
-        self.finish(suffix, [_BASIC[name](self.arithmetic, *pair) for pair in self.pairs(suffix)])
+        self.finish(
+            suffix, [OPERATIONS[name](self.arithmetic, *pair) for pair in self.pairs(suffix)]
+        )
 
     def alternating(self, suffix: str) -> None:
         operations = (self.arithmetic.subtract, self.arithmetic.add)
@@ -163,7 +160,7 @@ class _Step:
         for start in range(0, len(first), per_half):
             row = first[start : start + per_half] + second[start : start + per_half]
             for a, b in zip(row[0::2], row[1::2], strict=True):
-                results.append(_BASIC[name](self.arithmetic, a, b))
+                results.append(OPERATIONS[name](self.arithmetic, a, b))
         self.finish(suffix, results)
 
     def dot_product(self, suffix: str) -> None:

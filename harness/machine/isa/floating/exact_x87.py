@@ -10,21 +10,16 @@ from harness.machine.faults import X87, GuestFault
 from harness.machine.instruction import Instruction
 from harness.machine.isa.floating import functions
 from harness.machine.isa.floating.arithmetic import (
-    BEFORE_RESULT,
     DEFAULT_NAN,
     DOUBLE,
     EXTENDED,
     FINITE,
-    INEXACT,
     INFINITE,
-    INVALID,
     NAN,
     ONE,
-    OVERFLOW,
+    OPERATIONS,
     RFLAGS_OF_ORDER,
     SINGLE,
-    TOWARD_ZERO,
-    UNDERFLOW,
     UNORDERED,
     ZERO,
     Arithmetic,
@@ -33,14 +28,20 @@ from harness.machine.isa.floating.arithmetic import (
     from_integer,
 )
 from harness.machine.isa.floating.mnemonics import Method, find_method
-from harness.machine.isa.floating.record import OPERATIONS, opcode_of
-from harness.machine.isa.floating.state import (
+from harness.machine.isa.floating.record import opcode_of
+from harness.machine.isa.floating.words import (
+    BEFORE_RESULT,
     C0,
     C1,
     C2,
     C3,
+    INEXACT,
+    INVALID,
+    OVERFLOW,
     STACK_FAULT,
     TOP_AT,
+    TOWARD_ZERO,
+    UNDERFLOW,
     X87_FLAGS,
     quotient_codes,
 )

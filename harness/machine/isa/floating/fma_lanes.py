@@ -18,7 +18,8 @@ from functools import cache
 from typing import NamedTuple
 
 from harness.machine.isa.floating import lanes, window
-from harness.machine.isa.floating.arithmetic import DOUBLE, DOWN, INEXACT, SINGLE, Format
+from harness.machine.isa.floating.arithmetic import DOUBLE, SINGLE, Format
+from harness.machine.isa.floating.words import DOWN, INEXACT
 from harness.machine.isa.floating.writing import fields
 
 OPERANDS = ("rax", "rdx", "rsi")  # the two factors and the addend

@@ -11,16 +11,13 @@ from typing import Any
 from harness.machine.isa.floating.arithmetic import (
     EXTENDED,
     FINITE,
-    INEXACT,
     INFINITE,
     ONE,
-    TOWARD_ZERO,
-    UNDERFLOW,
-    ZERO_DIVIDE,
     Arithmetic,
     Value,
     from_integer,
 )
+from harness.machine.isa.floating.words import INEXACT, TOWARD_ZERO, UNDERFLOW, ZERO_DIVIDE
 
 #: What `fld1`, `fldz`, `fldpi` and so on load, by the end of the mnemonic.
 CONSTANTS = {

@@ -9,14 +9,8 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.machine.isa.floating import lanes, window
-from harness.machine.isa.floating.arithmetic import (
-    INEXACT,
-    NEAREST,
-    UNDERFLOW,
-    UP,
-)
 from harness.machine.isa.floating.immediates import ROUND_BY_MXCSR
-from harness.machine.isa.floating.state import MASKS_AT
+from harness.machine.isa.floating.words import INEXACT, MASKS_AT, NEAREST, UNDERFLOW, UP
 from harness.machine.isa.floating.writing import exact_sse, fields, or_python
 from harness.machine.operands import Immediate, MemoryOperand, Register
 

@@ -10,16 +10,13 @@ from harness.machine.isa.floating.arithmetic import (
     DOUBLE,
     EQUAL,
     GREATER,
-    INEXACT,
     LESS,
-    NEAREST,
     SINGLE,
     UNORDERED,
-    UP,
     Format,
 )
 from harness.machine.isa.floating.immediates import NEVER_INEXACT, ROUND_BY_MXCSR, predicate
-from harness.machine.isa.floating.state import DENORMALS_ARE_ZERO, ROUNDING_AT
+from harness.machine.isa.floating.words import DENORMALS_ARE_ZERO, INEXACT, NEAREST, ROUNDING_AT, UP
 from harness.machine.isa.floating.writing import dwords, fields, python_unless_rcx_is_zero
 from harness.machine.operands import Immediate
 

@@ -13,42 +13,41 @@ from harness.machine import private
 from harness.machine.engine import Engine
 from harness.machine.faults import X87
 from harness.machine.isa.floating import image, record, window
-from harness.machine.isa.floating.arithmetic import (
+from harness.machine.isa.floating.window import X87_STRIDE, XMM_STRIDE
+from harness.machine.isa.floating.words import (
+    C1,
+    CONDITION,
+    CONTROL_ALWAYS_SET,
+    CONTROL_BITS,
     DENORMAL,
+    DENORMALS_ARE_ZERO,
     EXCEPTIONS,
-    EXTENDED,
-    FINITE,
+    FLUSH_TO_ZERO,
     INEXACT,
-    INTEGER_BIT,
     INVALID,
+    MASKS_AT,
+    MODE_BITS,
     OVERFLOW,
+    PENDING,
+    ROUNDING_AT,
+    STACK_FAULT,
+    TOP_AT,
     UNDERFLOW,
+    X87_FLAGS,
     ZERO_DIVIDE,
 )
-from harness.machine.isa.floating.window import X87_STRIDE, XMM_STRIDE
 
 RECORD_BYTES = 32
 RECORD = private.state(RECORD_BYTES)  # see record.py
 
-# MXCSR. A name that ends in _AT is the position of a field's lowest bit.
-DENORMALS_ARE_ZERO, FLUSH_TO_ZERO = 0x40, 0x8000
-ROUNDING_AT, MASKS_AT = 13, 7
-#: With other values than the initial ones in these bits, Unicorn's arithmetic needs watching.
-MODE_BITS = FLUSH_TO_ZERO | EXCEPTIONS << MASKS_AT | DENORMALS_ARE_ZERO
-
-# The x87 status word
-STACK_FAULT, PENDING = 0x40, 0x8080
-X87_FLAGS = EXCEPTIONS | STACK_FAULT
-C0, C1, C2, C3 = 0x100, 0x200, 0x400, 0x4000
-CONDITION = C0 | C1 | C2 | C3
-TOP_AT = 11
-# The x87 control word
-CONTROL_BITS, CONTROL_ALWAYS_SET = 0x1F3F, 0x40
-ALL_MASKED = CONTROL_ALWAYS_SET | EXCEPTIONS  # its usual low byte
-
 # Unicorn's tags are FULL and EMPTY. A replacement leaves an x87 instruction to Unicorn only if
 # the tags are as it expects, so one more tag keeps Unicorn from the values that it mishandles.
 FULL, EMPTY, UNUSUAL = 0, 1, 2
+
+# The tags that a program sees.
+_TAG_NORMAL, _TAG_ZERO, _TAG_SPECIAL, _TAG_EMPTY = range(4)
+# The parts of an 80-bit number. arithmetic.py knows them too, but a start should not import that.
+_MAGNITUDE, _TOP_EXPONENT, _INTEGER_BIT, _QUIET_NAN = (1 << 79) - 1, 0x7FFF, 1 << 63, 3 << 62
 
 #: Linux's `si_code` for each exception, in the order in which it looks for them.
 _SIGNAL_CODES = (
@@ -71,17 +70,21 @@ _WORD, _QUAD = struct.Struct("<H"), struct.Struct("<Q")
 _LOW_HALF = (1 << 128) - 1
 
 
-def is_unusual(value: int) -> bool:
+def _is_unusual(value: int) -> bool:
     """Whether 80 bits are a signaling NaN or an obsolete encoding, which Unicorn mishandles."""
-    exponent = value >> 64 & EXTENDED.top_exponent
-    if exponent == EXTENDED.top_exponent and EXTENDED.unpack(value).is_signaling:
+    exponent, significand = divmod(value & _MAGNITUDE, 1 << 64)
+    if exponent == _TOP_EXPONENT and _INTEGER_BIT < significand < _QUIET_NAN:
         return True
-    return bool(exponent) != bool(value & INTEGER_BIT)
+    return bool(exponent) != bool(significand & _INTEGER_BIT)
 
 
-def quotient_codes(quotient: int) -> int:
-    """The condition codes in which `fprem` reports the low three bits of its quotient."""
-    return sum(code for bit, code in ((1, C1), (2, C3), (4, C0)) if quotient & bit)
+def _architectural_tag(value: int) -> int:
+    """What the tag word says of a register that holds these 80 bits."""
+    if not value & _MAGNITUDE:
+        return _TAG_ZERO
+    exponent, significand = divmod(value & _MAGNITUDE, 1 << 64)
+    is_normal = 0 < exponent < _TOP_EXPONENT and significand & _INTEGER_BIT
+    return _TAG_NORMAL if is_normal else _TAG_SPECIAL
 
 
 class FloatingState:
@@ -231,9 +234,11 @@ class FloatingState:
             return bool(self._word(self._at.status) & C1)
         if note in (record.C1_CLEAR, record.C1_SET):
             return note == record.C1_SET
+        from harness.machine.isa.floating.exact_c1 import was_rounded_up
+
         old = int.from_bytes(self._record[record.OLD_VALUE :][:10], "little")
         source = int.from_bytes(self._bytes[self._at.source :][:10], "little")
-        return record.was_rounded_up(note, self.control, old, (source, self.st(0), self.st(7)))
+        return was_rounded_up(note, self.control, old, (source, self.st(0), self.st(7)))
 
     def _pending_bits(self) -> int:
         return PENDING if self.x87_pending else 0
@@ -250,21 +255,17 @@ class FloatingState:
 
     @property
     def tags(self) -> int:
-        """The tag word: for each register 0 if normal, 1 if zero, 2 if special, 3 if empty."""
+        """The tag word, with two bits for each register."""
         word = 0
         for number in range(8):
-            value = EXTENDED.unpack(self.register(number))
-            if self._tags[number] & EMPTY:
-                word |= 3 << 2 * number
-            elif value.kind != FINITE or value.denormal:
-                word |= 2 << 2 * number
-            elif value.is_zero:
-                word |= 1 << 2 * number
+            tag = _TAG_EMPTY if self.is_empty(number) else _architectural_tag(self.register(number))
+            word |= tag << 2 * number
         return word
 
     @tags.setter
     def tags(self, word: int) -> None:
-        self._set_full(sum(1 << number for number in range(8) if word >> 2 * number & 3 != 3))
+        full = (number for number in range(8) if word >> 2 * number & 3 != _TAG_EMPTY)
+        self._set_full(sum(1 << number for number in full))
 
     def _full(self) -> int:
         """A bit for each register that is not empty."""
@@ -319,7 +320,7 @@ class FloatingState:
         return bool(self._tags[number] & EMPTY)
 
     def set_empty(self, number: int, empty: bool) -> None:
-        if not empty and is_unusual(self.register(number)):
+        if not empty and _is_unusual(self.register(number)):
             self._tags[number] = UNUSUAL
             self.on_careful()
         else:

@@ -12,10 +12,10 @@ from math import factorial
 
 from harness.machine import private
 from harness.machine.isa.floating import record, wide, window
-from harness.machine.isa.floating.arithmetic import EXTENDED, INEXACT, ONE
+from harness.machine.isa.floating.arithmetic import EXTENDED, ONE
 from harness.machine.isa.floating.functions import CONSTANTS, RIGHT_ANGLE
-from harness.machine.isa.floating.state import C2
 from harness.machine.isa.floating.wide import RESULT, SECOND_RESULT, Routine
+from harness.machine.isa.floating.words import C2, INEXACT
 from harness.machine.isa.floating.writing import (
     fields,
 )

@@ -11,7 +11,6 @@ of Unicorn is refused instead of corrupted.
 from __future__ import annotations
 
 import ctypes
-import re
 import struct
 from typing import NamedTuple
 
@@ -83,10 +82,10 @@ def _find_cpu_state(engine: uc.Engine) -> int:
     # The pointer to the CPU follows a long table of functions, whose last three x86 leaves out.
     # So the pattern is: many words that are set, three zeros, the pointer, more words that are set.
     words = _words(engine.handle.value or 0, 80)
-    match = re.search(rb"\x01{30}\x00{3}(\x01)\x01{4}", bytes(map(bool, words)))
-    _require(match)
-    assert match
-    cpu = words[match.start(1)]
+    before_pointer = b"\1" * 30 + b"\0" * 3
+    start = bytes(map(bool, words)).find(before_pointer + b"\1" * 5)
+    _require(start >= 0)
+    cpu = words[start + len(before_pointer)]
 
     rax = engine.get(uc.REG_GENERAL[0])
     engine.set(uc.REG_GENERAL[0], _MARK)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from harness.machine import private
 from harness.machine.isa.floating import window
-from harness.machine.isa.floating.state import ALL_MASKED, UNUSUAL
+from harness.machine.isa.floating.state import UNUSUAL
+from harness.machine.isa.floating.words import ALL_MASKED
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction

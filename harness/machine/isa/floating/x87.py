@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 from harness.machine import private
 from harness.machine.isa.floating import record, window
 from harness.machine.isa.floating.arithmetic import EXTENDED
-from harness.machine.isa.floating.state import ALL_MASKED, EMPTY, FULL, RECORD
+from harness.machine.isa.floating.state import EMPTY, FULL, RECORD
+from harness.machine.isa.floating.words import ALL_MASKED
 from harness.machine.isa.floating.writing import (
     exact_x87,
     fields,

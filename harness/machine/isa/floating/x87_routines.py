@@ -12,9 +12,9 @@ from functools import cache, partial
 
 from harness.machine import private
 from harness.machine.isa.floating import record, transcendental, wide, window
-from harness.machine.isa.floating.arithmetic import EXTENDED, NEAREST
-from harness.machine.isa.floating.state import C0, C1, C2, C3, CONDITION
+from harness.machine.isa.floating.arithmetic import EXTENDED
 from harness.machine.isa.floating.wide import RESULT, SECOND_RESULT, Routine
+from harness.machine.isa.floating.words import C0, C1, C2, C3, CONDITION, NEAREST
 from harness.machine.isa.floating.writing import (
     fields,
 )
