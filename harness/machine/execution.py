@@ -215,7 +215,7 @@ class Execution:
         self._finishing = 0
         while True:
             rip, copies = registers[RIP], translator.copies
-            if stop == PAGE_FAULT and copies and rip in copies.alarms:
+            if stop in (PAGE_FAULT, GENERAL_PROTECTION) and copies and rip in copies.alarms:
                 stop = SYSCALL
                 rip = registers[RIP] = copies.alarms[rip]
             if stop == SYSCALL and copies and rip in copies.traps:

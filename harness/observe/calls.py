@@ -184,7 +184,7 @@ class CallStack(Instrument, Observer):
             self.unwind()
 
     def _return(self, machine: Machine, instruction: Instruction) -> None:
-        slot = machine.registers[RSP] - _popped_by(instruction)
+        slot = machine.registers[RSP] - popped_by(instruction)
         if any(frame.slot == slot for frame in self.frames()):
             while self.frame(self.depth).slot != slot:
                 self._pop(has_returned=False)
@@ -271,7 +271,7 @@ class CallStack(Instrument, Observer):
             return
         with code.borrow("rax", "rcx", "rdx"):
             again = code.label()
-            self._emit(code, _MATCH, popped=_popped_by(instruction))
+            self._emit(code, _MATCH, popped=popped_by(instruction))
             code.python(self._return)
             self._emit(code, f"jmp .returned\n.tail_call:{_POP}")
             self._emit(code, f"jmp {again}\n.own:{_POP}.returned:")
@@ -294,7 +294,8 @@ def _add_count(code: Code) -> str:
     return f"mov rdx, [{counting.HOME}]\nlea rcx, [rcx + rdx]"
 
 
-def _popped_by(ret: Instruction) -> int:
+def popped_by(ret: Instruction) -> int:
+    """The bytes that a `ret` takes off the stack."""
     return 8 + sum(each.value for each in ret.operands if isinstance(each, Immediate))
 
 

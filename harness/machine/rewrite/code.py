@@ -19,7 +19,6 @@ from harness.machine import private
 from harness.machine.faults import GuestFault
 from harness.machine.instruction import Instruction
 from harness.machine.operands import MemoryOperand, register
-from harness.machine.registers import signed
 from harness.machine.rewrite.additions import ENTERING, Handler, Loan, Site
 from harness.machine.rewrite.assembler import Reference, assemble, resolve
 
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 LINK = private.scratch(8)  # where the running routine returns to
 TARGET = private.scratch(8)  # where the current `ret`, or indirect jump or call, goes
 _SPARE_RAX = private.scratch(8)
+_FLAGS = private.scratch(8)
 _MOST_BORROWED = 48
 _BORROWED = private.scratch(16 * _MOST_BORROWED)
 _KEPT = private.scratch(16 * 16)
@@ -120,6 +120,20 @@ class Code:
         for loan in reversed(loans):
             self.give_back(loan)
 
+    @contextmanager
+    def borrow_flags(self) -> Iterator[None]:
+        """As `borrow("flags")`, but quicker: rax must be on loan already, and its value is lost at
+        both ends of the `with` block."""
+        loan = Loan("flags", _FLAGS)
+        assert loan not in self.loans
+        self.emit(_save_flags(_FLAGS))
+        self.loans += (loan,)
+        self.mark(self.phase)
+        yield
+        self.emit(_restore_flags(_FLAGS))
+        self.loans = tuple(each for each in self.loans if each != loan)
+        self.mark(self.phase)
+
     def _is_free(self, slot: int) -> bool:
         return all(loan.slot != slot for loan in self.loans)
 
@@ -130,7 +144,7 @@ class Code:
     def take(self, loan: Loan, load: bool = True) -> None:
         name, slot, home = loan
         if name == "flags":
-            self.emit(_without_rax(f"lahf\nseto al\nmov [{slot}], ax"))
+            self.emit(_without_rax(_save_flags(slot)))
         else:
             self.emit(f"{_move(name)} [{slot}], {name}")
         # Until it is loaded, the register does not stand in for its home.
@@ -147,7 +161,7 @@ class Code:
         if home:
             self.emit(f"{_move(name)} [{home}], {name}")
         if name == "flags":
-            self.emit(_without_rax(f"mov ax, [{slot}]\nadd al, 0x7f\nsahf"))
+            self.emit(_without_rax(_restore_flags(slot)))
         else:
             self.emit(f"{_move(name)} {name}, [{slot}]")
         self.loans = tuple(each for each in self.loans if each != loan)
@@ -226,7 +240,8 @@ class Code:
 
     def python_if_faults(self, access: str, handler: Handler) -> None:
         """Add one instruction that uses private memory. If that memory is missing, call the
-        handler instead, and go on. This is the cheapest check: it needs no jump and no flag."""
+        handler instead, and go on. This is the cheapest check: it needs no jump and no flag.
+        Any further instructions in `access` run only if the first has not faulted."""
         start = len(self.bytes)
         self.emit(access)
         self.alarms[start] = len(self.bytes)
@@ -236,6 +251,14 @@ class Code:
         """Call the handler unless this 64-bit register is 0. Its value must be less than
         `private.ALARM_RANGE`. No register and no flag changes."""
         self.python_if_faults(f"mov byte [{name} + {private.ALARM}], 0", handler)
+
+    def python_if_negative(self, name: str, handler: Handler, otherwise: str = "") -> None:
+        """Call the handler if this 64-bit register is negative, and else run `otherwise`. Its
+        value must lie between -2**62 and 4,095, and is lost. No flag changes.
+
+        The countdown is the lowest memory in the upper half of the address space."""
+        load = f"movzx {name}, byte [{name} + {private.COUNTDOWN}]"
+        self.python_if_faults(f"{load}\n{otherwise}", handler)
 
     def fault(self, vector: int, guard: str = "", at: MemoryOperand | None = None) -> None:
         """Make the instruction fault, with the address of an operand if one is given."""
@@ -249,13 +272,17 @@ class Code:
         self.python(raise_fault)
 
 
-def fits_32_bits(address: int) -> bool:
-    """Whether an instruction can hold this address, which the CPU extends by its sign."""
-    return -(1 << 31) <= signed(address) < 1 << 31
-
-
 def _move(name: str) -> str:
     return "movdqu" if name[0] == "x" else "mov"
+
+
+def _save_flags(slot: int) -> str:
+    return f"lahf\nseto al\nmov [{slot}], ax"
+
+
+def _restore_flags(slot: int) -> str:
+    """The `add` overflows only if al is 1, and `sahf` sets the other flags."""
+    return f"mov ax, [{slot}]\nadd al, 0x7f\nsahf"
 
 
 def _without_rax(text: str) -> str:

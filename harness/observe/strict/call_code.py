@@ -1,317 +1,272 @@
 """The code that is added at each call and return.
 
-It keeps the shadow call stack, compares the registers, and marks as unwritten the stack that a call
-or a return leaves behind. It leaves a number in rcx, and calls.py looks only if that is not 0.
+It gathers in rax every reason for a closer look, and jumps once. In the usual case it then pushes
+or pops a frame of the shadow call stack by itself. Otherwise it calls a routine of
+call_routines.py, which in turn may ask Python.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from harness.linux.start import STACK_BOTTOM, STACK_SIZE
+from harness.linux.start import STACK_BOTTOM
 from harness.machine.conventions import STACK_ALIGNMENT
 from harness.machine.instruction import Instruction
-from harness.machine.operands import MemoryOperand
-from harness.machine.registers import NAMES, RAX, RDX
+from harness.machine.registers import NAMES, RAX
 from harness.machine.rewrite.code import TARGET, Code
+from harness.observe.calls import popped_by
 from harness.observe.strict import heap_code
-from harness.observe.strict.calls import GENERAL_REGISTERS, NO_FRAME, Calls, popped_by
+from harness.observe.strict.call_routines import call_routine, return_routine
+from harness.observe.strict.calls import GENERAL_REGISTERS, Calls
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.frames import (
     ENTRY,
     FLAGS,
+    FLAGS_SHIFT,
     FRAME_BYTES,
     FROM_ASSEMBLY,
     FROM_OUTSIDE,
     FROM_USER,
     KEPT,
-    NO_RDX,
-    NO_XMM,
     PROMISED,
     REGISTERS,
     SITE,
-    VECTORS,
     WATCHED,
 )
-from harness.observe.strict.shadow import GUARDED, READABLE
+from harness.observe.strict.shadow import EIGHT_ONES, GUARDED, READABLE
+from harness.observe.strict.stack import STACK_BITS
 
-RED_ZONE = 128
 _CALLER_FLAGS = {
     Author.ASSEMBLY: FROM_USER | FROM_ASSEMBLY,
     Author.COMPILER: FROM_USER,
     Author.LIBRARY: 0,
 }
-_ONES = 0x0101_0101_0101_0101
+_UNLESS_ON_MAIN_STACK = f"""
+    mov     rax, {-STACK_BOTTOM}
+    add     rax, rsp
+    shr     rax, {STACK_BITS}
+"""
 
 
 class CallCode:
+    """`released` is always the number of bytes below rsp that the block has just given up."""
+
     def __init__(self, context: Context, calls: Calls) -> None:
         self._context, self._calls = context, calls
         self._cells, self._frames = context.cells, context.frames
         self._leaving_allocator = heap_code.leaving_allocator(context)
         self._texts: dict[object, str] = {}
 
-    def _text(self, routine: Callable[..., str], *arguments: object) -> str:
+    def _text(self, make: Callable[..., str], *arguments: object) -> str:
+        """The result of `make(context, *arguments)`, which is worked out only once."""
         context = self._context
-        key = routine.__name__, arguments, context.convention.name, context.holds_convention
+        key = make, arguments, context.convention.name, context.holds_convention
         if key not in self._texts:
-            self._texts[key] = routine(*arguments)
+            self._texts[key] = make(context, *arguments)
         return self._texts[key]
 
-    def write_call(self, code: Code, call: Instruction, author: Author, flags: int) -> None:
-        """After the push."""
-        is_assembly = author is Author.ASSEMBLY
-        site = call.address | (flags | _CALLER_FLAGS[author]) << 48
+    def write_call(
+        self, code: Code, call: Instruction, author: Author, flags: int, released: int
+    ) -> None:
+        """After the push. `flags` are for the frame."""
+        context, is_assembly = self._context, author is Author.ASSEMBLY
+        site = call.address | (flags | _CALLER_FLAGS[author]) << FLAGS_SHIFT
         target = f"[{TARGET}]" if call.target is None else call.target
-        with code.borrow("flags", "rax", "rcx", "rdx"):
-            code.emit(f"mov rax, {site}")
-            code.emit(f"mov rdx, {target}")
-            code.call(self._text(self._call_routine, is_assembly))
-            code.emit("jrcxz .fine")
-            self._context.python(code, self._calls.judge_call)
-            code.emit(".fine:")
+        site_and_target = f"mov rax, {site}\nmov rdx, {target}"
+        context.spares.borrow_exactly(code, "rax", "rcx", "rdx")
+        with code.borrow_flags():
+            if is_assembly:
+                code.emit(f"mov rdx, {target}")
+            code.emit(self._text(_test_call, is_assembly, released))
+            code.emit(site_and_target)
+            code.call(self._text(call_routine, is_assembly))
+            code.emit("test ecx, ecx\njz .done")
+            code.python(context.handler(self._calls.judge_call))
+            code.emit("jmp .done\n.usual:")
+            code.emit(site_and_target)
+            code.emit(self._text(_usual_call, released))
 
-    def _call_routine(self, is_assembly: bool) -> str:
-        """rax is the frame's SITE, and rdx the routine's address."""
-        cells, context = self._cells, self._context
-        saved = context.convention.callee_saved if context.holds_convention else ()
-        vectors = context.convention.saved_vectors if context.holds_convention else ()
-        lines = [
-            f"""
-                mov     rcx, [{cells.top}]
-            .drop:                          ; calls that never returned, as after a longjmp
-                cmp     [rcx], rsp
-                ja      .push
-                sub     rcx, {FRAME_BYTES}
-                jmp     .drop
-            .push:
-                add     rcx, {FRAME_BYTES}
-                mov     [{cells.top}], rcx
-                mov     [rcx], rsp
-                mov     [rcx + {ENTRY}], rdx
-                mov     [rcx + {SITE}], rax
-            """,
-            *(f"mov [rcx + {REGISTERS + 8 * number}], {NAMES[number]}" for number in saved),
-            *(f"movdqu [rcx + {VECTORS + 16 * n}], {name}" for n, name in enumerate(vectors)),
-            f"cmp rcx, {self._frames.limit}\nsetae cl\nmovzx ecx, cl",
-        ]
-        if is_assembly:
-            lines.append(f"""
-                or      ecx, [{cells.direction}]
-                lea     eax, [rsp + 8]
-                test    al, {STACK_ALIGNMENT - 1}
-                jz      .aligned
-                movzx   eax, dx
-                cmp     [{cells.approved} + rax*8], rdx
-                setne   al
-                or      cl, al
-            .aligned:
-            """)
-        lines.append(f"""
-            {self._find_stack_shadow()}
-                mov     rdx, {_ONES}
-                mov     [rax + {READABLE}], rdx
-                mov     [rax + {GUARDED}], rdx
-            {self._forget_below() if is_assembly else self._lower()}
-                ret
-        """)
-        return "\n".join(lines)
-
-    def _find_stack_shadow(self) -> str:
-        """Puts the shadow of [rsp] in rax, or returns if the program has a stack of its own."""
-        return f"""
-                mov     rax, {-STACK_BOTTOM}
-                add     rax, rsp
-                cmp     rax, {STACK_SIZE}
-                jbe     .on_stack
-                ret
-            .on_stack:
-                lea     rax, [rax + {STACK_BOTTOM + self._context.shadow.stack_offset}]
-        """
-
-    def _lower(self) -> str:
-        return f"""
-                cmp     rsp, [{self._cells.lowest}]
-                jae     .higher
-                mov     [{self._cells.lowest}], rsp
-            .higher:
-        """
-
-    def _forget_below(self) -> str:
-        """Marks the stack as unwritten, from rsp (whose shadow is in rax) down to the red zone of
-        the lowest rsp so far. That one is ignored if it was on another stack."""
-        lowest = self._cells.lowest
-        red_zone = (f"mov [rax - {n}], rdx" for n in range(8, RED_ZONE + 1, 8))
-        return f"""
-                mov     rdx, rsp
-                sub     rdx, [{lowest}]
-                mov     [{lowest}], rsp
-                jbe     .red_zone
-                sub     rax, rdx
-                cmp     rdx, {STACK_SIZE}
-                ja      .elsewhere
-                cmp     rax, {STACK_BOTTOM + self._context.shadow.stack_offset}
-                jl      .elsewhere
-            .more:
-                mov     qword [rax + rdx - 8], 0
-                sub     rdx, 8
-                ja      .more
-                jmp     .red_zone
-            .elsewhere:
-                add     rax, rdx
-            .red_zone:
-                xor     edx, edx
-        """ + "\n".join(red_zone)
-
-    def write_depth(self, code: Code, lowest: MemoryOperand) -> None:
-        """Note that the stack is in use down to this address.
-
-        The top byte of its distance from the lowest so far is 255 if it is lower, and otherwise 0.
-        That byte chooses where it is stored, so no flag and no jump is needed.
-        """
-        with code.borrow("rcx", "rsi"):
-            code.emit(f"lea rsi, {lowest}")
-            code.emit(f"""
-                mov     rcx, [{self._cells.lowest}]
-                not     rcx
-                lea     rcx, [rsi + rcx + 1]
-                bswap   rcx
-                movzx   ecx, cl
-                mov     [{self._cells.depths} + rcx*8], rsi
-            """)
-
-    def write_promise(self, code: Code, entry: int) -> None:
-        """At a routine that has declared its registers: if it has just been called, save them."""
-        kept = [
-            number
-            for number in GENERAL_REGISTERS
-            if NAMES[number] not in self._calls.promises[entry]
-        ]
-        code.release()
-        with code.borrow("flags", "rax", "rcx"):
-            saves = []
-            for number in kept:
-                saves.append(f"mov rax, {_own_value(code, number)}")
-                saves.append(f"mov [rcx + {REGISTERS + 8 * number}], rax")
-            code.emit(f"""
-                mov     rcx, [{self._cells.top}]
-                mov     rax, {entry}
-                cmp     [rcx + {ENTRY}], rax
-                jne     .not_called
-                cmp     [rcx], rsp
-                jne     .not_called
-                bts     dword [rcx + {FLAGS}], {PROMISED.bit_length() - 1}
-                jc      .not_called         ; but a loop back to its first instruction
-                mov     qword [rcx + {KEPT}], {sum(1 << number for number in kept)}
-            """)
-            code.emit("\n".join(saves))
-            code.emit(".not_called:")
-
-    def write_return(self, code: Code, ret: Instruction, author: Author) -> None:
+    def write_return(self, code: Code, ret: Instruction, author: Author, released: int) -> None:
         """After the pop."""
-        with code.borrow("flags", "rax", "rcx", "rdx"):
-            own = tuple(_own_value(code, number) for number in range(16))
-            is_assembly = author is Author.ASSEMBLY
-            code.call(self._text(self._return_routine, is_assembly, popped_by(ret), own))
-            code.emit(f"jrcxz .fine\nmov [{self._cells.first}], rcx")
+        context, is_assembly, popped = self._context, author is Author.ASSEMBLY, popped_by(ret)
+        context.spares.borrow_exactly(code, "rax", "rcx", "rdx")
+        with code.borrow_flags():
+            own, kept = _own_values(code), self._kept_around(ret) if is_assembly else None
+            code.emit(self._text(_test_return, is_assembly, popped, own, kept, released))
+            code.call(self._text(return_routine, is_assembly, popped, own))
+            code.emit(f"test ecx, ecx\njz .done\nmov [{self._cells.first}], rcx")
             if author is Author.LIBRARY:
                 with code.borrow("rsi", "rdi"):
                     code.emit(f"mov rsi, {own[RAX]}")
                     code.call(self._leaving_allocator)
-                code.emit("jrcxz .fine")
-            self._context.python(code, self._calls.judge_return)
-            code.emit(".fine:")
+                code.emit("test ecx, ecx\njz .done")
+            code.python(context.handler(self._calls.judge_return))
+            code.emit(self._text(_usual_return, popped, released))
 
-    def _return_routine(self, is_assembly: bool, popped: int, own: tuple[str, ...]) -> str:
-        cells, context = self._cells, self._context
-        holds = context.holds_convention
-        changed = []  # Leaves in rdx whether any callee-saved register has changed.
-        for number in context.convention.callee_saved if holds else ():
-            at = REGISTERS + 8 * number
-            changed.append(f"mov rax, [rcx + {at}]\nxor rax, {own[number]}\nor rdx, rax")
-        for index, name in enumerate(context.convention.saved_vectors if holds else ()):
-            for half, move in enumerate((f"movq rax, {name}", f"pextrq rax, {name}, 1")):
-                at = VECTORS + 16 * index + 8 * half
-                changed.append(f"{move}\nxor rax, [rcx + {at}]\nor rdx, rax")
-        broken = []  # Leaves in edx a bit for each register that has changed.
-        for number in reversed(range(16)):
-            at = REGISTERS + 8 * number
-            broken.append(f"mov rax, [rcx + {at}]\nsub rax, {own[number]}\nneg rax\nadc edx, edx")
-        newline = "\n"
-        return f"""
-                mov     rcx, [{cells.top}]
-                lea     rax, [rsp - {popped}]
-                xor     edx, edx
-                cmp     [rcx], rax
-                jne     .no_frame
-                test    byte [rcx + {FLAGS}], {PROMISED | FROM_OUTSIDE | WATCHED}
-                jnz     .unusual
-            .compare:
-            {newline.join(changed)}
-            .compared:
-            {f"or rdx, [{cells.direction}]" if holds and is_assembly else ""}
-            {"or edx, 1" if holds and popped != 8 else ""}
-            {"" if is_assembly else self._make_stale()}
-                sub     rcx, {FRAME_BYTES}
-                mov     [{cells.top}], rcx
-                xor     ecx, ecx
-                test    rdx, rdx
-                setnz   cl
-            .leave:
-            {self._find_stack_shadow()}
-                mov     qword [rax + {GUARDED - popped}], 0
-            {"" if is_assembly else self._return_unless_to_assembly()}
-            {self._forget_below()}
-                ret
-            .no_frame:
-                cmp     rcx, {self._frames.bottom}
-                mov     ecx, {NO_FRAME}
-                cmove   ecx, edx
-                jmp     .leave
-            .unusual:
-                test    byte [rcx + {FLAGS}], {WATCHED}
-                setnz   dl
-                test    byte [rcx + {FLAGS}], {PROMISED}
-                jz      .compared
-            {newline.join(broken)}
-                and     edx, [rcx + {KEPT}]
-                jmp     .compared
-        """
+    def _kept_by(self, entry: int) -> tuple[int, ...]:
+        """The registers that the routine at this address has promised not to change."""
+        changed = self._calls.promises[entry]
+        return tuple(number for number in GENERAL_REGISTERS if NAMES[number] not in changed)
 
-    def _return_unless_to_assembly(self) -> str:
-        return f"""
-                mov     rdx, [{self._cells.top}]
-                test    byte [rdx + {FRAME_BYTES + FLAGS}], {FROM_ASSEMBLY}
-                jnz     .to_assembly
-                ret
-            .to_assembly:
-        """
+    def _kept_around(self, ret: Instruction) -> tuple[int, ...] | None:
+        """The same for the routine that holds this `ret`, or None if that has made no promise."""
+        if not (self._calls.promises and self._context.holds_convention):
+            return None
+        routine = self._context.image.symbols.around(ret.address)
+        if routine is None or routine.address not in self._calls.promises:
+            return None
+        return self._kept_by(routine.address)
 
-    def _make_stale(self) -> str:
-        """Compiled code returns. If to assembly, the scratch registers hold junk from now on."""
-        cells, convention = self._cells, self._context.convention
-        scratch = [n for n in GENERAL_REGISTERS if n not in (RAX, RDX, *convention.callee_saved)]
-        vectors = [n for n in range(2, 16) if f"xmm{n}" not in convention.saved_vectors]
-        stale = bytes(n in scratch for n in range(16)) + bytes(n in vectors for n in range(16))
-        lines = [f"test byte [rcx + {FLAGS}], {FROM_ASSEMBLY}\njz .not_stale"]
-        for at in range(0, len(stale), 8):
-            value = int.from_bytes(stale[at : at + 8], "little")
-            lines.append(f"mov rax, {value}\nmov [{cells.stale + at}], rax")
-        lines += [f"mov dword [{cells.tags + 4 * n}], 0" for n in (RAX, RDX, *scratch)]
+    def write_promise(self, code: Code, entry: int) -> None:
+        """At a routine that has declared its registers: if it has just been called, save them in
+        its frame. If it was reached by a jump, they go to a frame that nothing reads."""
+        kept = self._kept_by(entry)
+        code.release()
+        with code.borrow("rax", "rcx", "rdx"), code.borrow_flags():
+            code.emit(f"mov rax, {entry}")
+            code.emit(self._text(_save_promised, kept, _own_values(code)))
+
+
+def _test_call(context: Context, is_assembly: bool, released: int) -> str:
+    """Puts the innermost frame in rcx, and jumps to `.usual` if the call is a usual one. For
+    assembly, rdx must hold the routine's address."""
+    cells = context.cells
+    lines = [_UNLESS_ON_MAIN_STACK]
+    if is_assembly:
         lines.append(f"""
-                mov     rax, [rcx + {SITE}]
-                mov     [{cells.stale_site}], rax
-                test    byte [rcx + {FLAGS}], {NO_RDX}
-                setnz   byte [{cells.stale + RDX}]
-                test    byte [rcx + {FLAGS}], {NO_XMM}
-                setnz   byte [{cells.stale + 16}]
-                setnz   byte [{cells.stale + 17}]
-            .not_stale:
+            movzx   ecx, dx
+            xor     rdx, [{cells.approved} + rcx*8]     ; 0 if it needs no alignment
+            lea     ecx, [rsp + 8]
+            cmovz   ecx, edx
+            and     ecx, {STACK_ALIGNMENT - 1}
+            or      rcx, [{cells.attention}]
+            or      rax, rcx
         """)
-        return "\n".join(lines)
+    lines.append(f"""
+            mov     rcx, [{cells.top}]
+            cmp     [rcx], rsp
+            cmovbe  rax, rcx                ; That call never returned.
+            cmp     rcx, {context.frames.limit - FRAME_BYTES}
+            cmovae  rax, rcx
+    """)
+    if not context.compared_vectors:
+        lines.append("test rax, rax\njz .usual")
+    lines.append(f"mov qword [{cells.just_released}], {released}")
+    return "\n".join(lines)
 
 
-def _own_value(code: Code, number: int) -> str:
-    """Where the program's value of a general register is, which may be on loan."""
-    name = NAMES[number]
-    return next((f"[{loan.slot}]" for loan in code.loans if loan.register == name), name)
+def _usual_call(context: Context, released: int) -> str:
+    """rcx is the innermost frame, rax the new frame's SITE, and rdx its ENTRY."""
+    saves = (f"mov [rcx + {REGISTERS + 8 * n}], {NAMES[n]}" for n in context.compared_registers)
+    return f"""
+            add     rcx, {FRAME_BYTES}
+            mov     [{context.cells.top}], rcx
+            mov     [rcx], rsp
+            mov     [rcx + {ENTRY}], rdx
+            mov     [rcx + {SITE}], rax
+        {_lines(*saves)}
+            mov     rcx, {context.shadow.stack_offset}
+            mov     rdx, {EIGHT_ONES}
+            mov     [rsp + rcx + {READABLE}], rdx
+            mov     [rsp + rcx + {GUARDED}], rdx
+        {_mark_unwritten(released)}
+        .done:
+    """
+
+
+def _test_return(
+    context: Context,
+    is_assembly: bool,
+    popped: int,
+    own: tuple[str, ...],
+    kept: tuple[int, ...] | None,
+    released: int,
+) -> str:
+    """Puts the innermost frame in rcx, and jumps to `.usual` if the return is a usual one.
+
+    `kept` are the registers that the routine is expected to have promised, if any.
+    """
+    cells = context.cells
+    note_released = f"mov qword [{cells.just_released}], {released}"
+    if context.compared_vectors or (context.holds_convention and popped != 8):
+        return note_released
+    tested_flags = PROMISED | FROM_OUTSIDE | WATCHED | (0 if is_assembly else FROM_ASSEMBLY)
+    expected_flags = 0 if kept is None else PROMISED
+    # Each of these leaves rdx zero if all is as expected.
+    tests = [
+        f"lea rdx, [rsp - {popped}]\nxor rdx, [rcx]",
+        f"movzx edx, byte [rcx + {FLAGS}]\nand edx, {tested_flags}\nxor edx, {expected_flags}",
+    ]
+    if is_assembly:
+        tests.append(f"mov rdx, [{cells.attention}]")
+    if kept is not None:
+        tests.append(f"mov rdx, [rcx + {KEPT}]\nxor rdx, {_bit_for_each(kept)}")
+    for number in context.compared_registers if kept is None else kept:
+        tests.append(f"mov rdx, [rcx + {REGISTERS + 8 * number}]\nxor rdx, {own[number]}")
+    return _lines(
+        _UNLESS_ON_MAIN_STACK,
+        f"mov rcx, [{cells.top}]",
+        *(f"{test}\nor rax, rdx" for test in tests),
+        "jz .usual",
+        note_released,
+    )
+
+
+def _usual_return(context: Context, popped: int, released: int) -> str:
+    """rcx is the innermost frame."""
+    return f"""
+            jmp     .done
+        .usual:
+            sub     rcx, {FRAME_BYTES}
+            mov     [{context.cells.top}], rcx
+            mov     rcx, {context.shadow.stack_offset}
+            mov     qword [rsp + rcx + {GUARDED - popped}], 0
+        {_mark_unwritten(released)}
+        .done:
+    """
+
+
+def _mark_unwritten(size: int) -> str:
+    """For so many bytes below rsp. rcx is the distance from the stack to its shadow."""
+    offsets = range(READABLE - 8, READABLE - size - 8, -8)
+    return _lines(*(f"mov qword [rsp + rcx + {offset}], 0" for offset in offsets))
+
+
+def _save_promised(context: Context, kept: tuple[int, ...], own: tuple[str, ...]) -> str:
+    """rax is the routine's address."""
+    saves = []
+    for number in kept:
+        field = f"[rcx + {REGISTERS + 8 * number}]"
+        if own[number] == NAMES[number]:
+            saves.append(f"mov {field}, {own[number]}")
+        else:
+            saves.append(f"mov rax, {own[number]}\nmov {field}, rax")
+    return f"""
+            mov     rcx, [{context.cells.top}]
+            xor     rax, [rcx + {ENTRY}]
+            mov     rdx, rsp
+            xor     rdx, [rcx]
+            or      rax, rdx
+            movzx   edx, byte [rcx + {FLAGS}]
+            and     edx, {PROMISED}         ; set if this is a loop back to its first instruction
+            or      rax, rdx
+            mov     rax, {context.frames.unread}
+            cmovnz  rcx, rax
+            or      byte [rcx + {FLAGS}], {PROMISED}
+            mov     qword [rcx + {KEPT}], {_bit_for_each(kept)}
+        {_lines(*saves)}
+    """
+
+
+def _bit_for_each(registers: Sequence[int]) -> int:
+    return sum(1 << number for number in registers)
+
+
+def _lines(*lines: str) -> str:
+    return "\n".join(lines)
+
+
+def _own_values(code: Code) -> tuple[str, ...]:
+    """Where the program's value of each general register is, since some are on loan."""
+    slots = {loan.register: f"[{loan.slot}]" for loan in reversed(code.loans)}
+    return tuple([slots.get(name, name) for name in NAMES[:16]])

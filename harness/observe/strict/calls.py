@@ -6,12 +6,11 @@ from collections.abc import Callable
 
 from harness import errors
 from harness.binary.elf import EXECUTE
-from harness.machine.conventions import STACK_ALIGNMENT
 from harness.machine.cpu import Machine
 from harness.machine.instruction import Instruction
-from harness.machine.operands import Immediate
 from harness.machine.registers import DIRECTION_FLAG, NAMES, RFLAGS, RSP
 from harness.machine.rewrite.code import TARGET
+from harness.observe.calls import popped_by
 from harness.observe.strict import promises
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.frames import (
@@ -35,6 +34,8 @@ GENERAL_REGISTERS = [number for number in range(16) if number != RSP]
 
 
 class Calls:
+    """Python's part of the checks on calls and returns."""
+
     def __init__(self, context: Context) -> None:
         self._context, self._image = context, context.image
         self._cells, self._frames = context.cells, context.frames
@@ -43,8 +44,10 @@ class Calls:
         self.on_watched_return: Callable[[Frame], None] = lambda _frame: None
 
     def _direction_is_set(self, machine: Machine) -> bool:
-        is_set = self._cells[self._cells.direction] = machine.registers[RFLAGS] & DIRECTION_FLAG
-        return bool(is_set)
+        """The cell says only that it may be, so this also brings the cell up to date."""
+        is_set = bool(machine.registers[RFLAGS] & DIRECTION_FLAG)
+        self._cells.set_flag(self._cells.direction, is_set)
+        return is_set
 
     def judge_call(self, machine: Machine, call: Instruction) -> None:
         context, frame = self._context, self._frames.top
@@ -54,14 +57,14 @@ class Calls:
         is_library = self._image.is_library(frame.entry)
         held = context.holds_convention or is_library
         callee = f"calls {self.callee_name(frame.entry)}"
-        if past := (frame.slot + 8) % STACK_ALIGNMENT:
+        if frame.misalignment:
             if held and self._needs_alignment(frame.entry):
-                what = f"{callee} with rsp {past} past a multiple of 16"
-                rule = "the stack must be 16-byte aligned at a call to a global or library routine"
-                advice = "" if is_library else OWN_CONVENTION
-                context.report(
-                    errors.StackMisaligned, call.address, f"{what}: {rule}", None, advice
+                what = (
+                    f"{callee} with rsp {frame.misalignment} past a multiple of 16: "
+                    "the stack must be 16-byte aligned at a call to a global or library routine"
                 )
+                advice = "" if is_library else OWN_CONVENTION
+                context.report(errors.StackMisaligned, call.address, what, advice=advice)
             else:
                 self._cells.approve(frame.entry, frame.entry)
         if self._direction_is_set(machine) and held:
@@ -92,9 +95,9 @@ class Calls:
             frame = self._frames.just_left
         if frame.flags & WATCHED:
             self.on_watched_return(frame)
-        elif (
-            self._context.holds_convention and self._context.author(frame.entry) is Author.ASSEMBLY
-        ):
+            return
+        is_assembly = self._context.author(frame.entry) is Author.ASSEMBLY
+        if is_assembly and self._context.holds_convention:
             self._judge_registers(machine, ret, frame)
 
     def _judge_stray(self, machine: Machine, ret: Instruction, slot: int) -> None:
@@ -108,28 +111,34 @@ class Calls:
             return
         slip = "a push without its pop" if extra > 0 else "a pop without its push"
         what = f"reached ret with rsp {abs(extra)} bytes from its return address: {slip}"
-        self._context.report(errors.StackImbalance, ret.address, what, top)
+        self._context.report(errors.StackImbalance, ret.address, what, left=top)
+
+    def _reports_broken_promise(self, machine: Machine, ret: Instruction, frame: Frame) -> bool:
+        allowed = self.promises[frame.entry]
+        for number in GENERAL_REGISTERS:
+            name, new = NAMES[number], machine.registers[number]
+            old = self._frames.register(frame, number)
+            if name not in allowed and old != new:
+                listed = ", ".join(sorted(allowed, key=NAMES.index))
+                promise = f"changes only {listed}" if listed else "changes no register"
+                change = f"changed {name} from {old:#x} to {new:#x}"
+                what = f"{change}, but it declares that it {promise}"
+                self._context.report(errors.RegisterClobbered, ret.address, what, left=frame)
+                return True
+        return False
 
     def _judge_registers(self, machine: Machine, ret: Instruction, frame: Frame) -> None:
         context, frames, after = self._context, self._frames, machine.registers.tolist()
         self._direction_is_set(machine)
-        before = [*after[:RSP], frame.slot, *after[RSP + 1 :]]
-        if frame.flags & PROMISED:
-            allowed = self.promises[frame.entry]
-            for number in GENERAL_REGISTERS:
-                old, name = frames.register(frame, number), NAMES[number]
-                if name not in allowed and old != after[number]:
-                    listed = ", ".join(sorted(allowed, key=NAMES.index))
-                    promise = f"changes only {listed}" if listed else "changes no register"
-                    what = f"changed {name} from {old:#x} to {after[number]:#x}"
-                    what += f", but it declares that it {promise}"
-                    context.report(errors.RegisterClobbered, ret.address, what, frame)
-                    return
-        elif not frame.flags & FROM_OUTSIDE:
-            for number in context.convention.callee_saved:
-                before[number] = frames.register(frame, number)
+        if frame.flags & PROMISED and self._reports_broken_promise(machine, ret, frame):
+            return
         if frame.flags & FROM_OUTSIDE:
             return
+        before = after.copy()
+        before[RSP] = frame.slot
+        if not frame.flags & PROMISED:
+            for number in context.convention.callee_saved:
+                before[number] = frames.register(frame, number)
         broken = context.convention.broken_by_return(before, after)
         for index, name in enumerate(context.convention.saved_vectors):
             old_bytes = frames.read(frame.address + VECTORS + 16 * index, 16)
@@ -137,13 +146,13 @@ class Calls:
                 broken = context.convention.vector_changed(name)
         if broken:
             advice = OWN_CONVENTION if broken.error is errors.RegisterClobbered else ""
-            context.report(broken.error, ret.address, broken.what, frame, advice)
+            context.report(broken.error, ret.address, broken.what, left=frame, advice=advice)
 
     def misaligning_call(self) -> Frame | None:
         """The call that put the stack out of alignment, if it is out."""
         culprit = None
         for frame in self._frames:
-            if not frame.flags & FROM_ASSEMBLY or not (frame.slot + 8) % STACK_ALIGNMENT:
+            if not frame.flags & FROM_ASSEMBLY or not frame.misalignment:
                 break
             culprit = frame
         return culprit
@@ -151,13 +160,9 @@ class Calls:
     def holds_return_address(self, address: int, size: int, rsp: int) -> Frame | None:
         """The call whose return address lies in these bytes, and has not been popped."""
         for frame in self._frames:
-            if frame.slot >= rsp and -8 < frame.slot - address < size and on_stack(frame.slot):
+            overlaps = address < frame.slot + 8 and frame.slot < address + size
+            if overlaps and frame.slot >= rsp and on_stack(frame.slot):
                 return None if frame.flags & FROM_OUTSIDE else frame
             if frame.slot >= address + size:
                 break
         return None
-
-
-def popped_by(ret: Instruction) -> int:
-    """The bytes that a `ret` takes off the stack."""
-    return 8 + sum(each.value for each in ret.operands if isinstance(each, Immediate))

@@ -7,6 +7,8 @@ from harness.machine.cpu import Machine
 from harness.machine.registers import MASK
 
 APPROVED_KEYS = 1 << 16
+STALE_XMM0, STALE_BYTES = 16, 32  # The marks of the xmm registers follow those of the general ones.
+NOTHING_NOTED = 1 << 48  # as the value of the cell `lowest`: above every address
 
 
 class Words:
@@ -48,8 +50,8 @@ class Cells(Words):
         self.ready = base
         #: The innermost frame of the shadow call stack.
         self.top = base + 8
-        #: Not zero if the direction flag may be set.
-        self.direction = base + 16
+        #: For the routines of call_routines.py: bytes below rsp that the block has just released.
+        self.just_released = base + 16
         #: The call that made registers stale.
         self.stale_site = base + 24
         #: The frame of the allocator's routine that is running, or 0.
@@ -60,16 +62,37 @@ class Cells(Words):
         self.tags = base + 64
         #: A byte for each general register, then for each xmm: 1 if a library call left junk there.
         self.stale = base + 128
-        #: 256 quadwords, of which only the last matters: see `Stack.note_depth`.
+        #: A byte that is 1 if written stack may lie below rsp. The 255 before it are not read: see
+        #: `stack.set_dirty_if_just_below_rsp`.
+        self.dirty = base + 1024
+        #: A byte that is 1 if the direction flag may be set.
+        self.direction = self.dirty + 1
+        #: A quadword that is not zero if either of those two bytes is set.
+        self.attention = self.dirty
+        #: 256 quadwords, of which only the last is read: see `stack.write_note`.
         self.depths = base + 2048
-        #: The lowest that rsp has been since the stack below it was last marked as unwritten.
+        #: The lowest value that rsp has risen from since the stack was last marked as unwritten.
         self.lowest = self.depths + 8 * 255
         #: A hash table of what Python has looked at and found right, so that it is not asked again.
         self.approved = base + PAGE
 
+    def tag(self, register: int) -> int:
+        """The address of a general register's tag."""
+        return self.tags + 4 * register
+
+    def set_flag(self, address: int, value: bool) -> None:
+        """For the cells that are one byte."""
+        if self._data[address - self.address] != value:
+            self.write(address, bytes([value]))
+
+    def note_depth(self, address: int) -> None:
+        """The stack may have been written down to this address."""
+        if 0 <= address < self[self.lowest]:
+            self[self.lowest] = address
+
     def forget_registers(self) -> None:
         """Nothing is known of the registers any more, as when the kernel has changed them."""
-        self.write(self.tags, bytes(self.stale + 32 - self.tags))
+        self.write(self.tags, bytes(self.stale + STALE_BYTES - self.tags))
 
     def approve(self, key: int, hashed: int) -> None:
         self[self.approved + 8 * (hashed % APPROVED_KEYS)] = key

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import partial
 from itertools import islice
@@ -14,10 +14,11 @@ from harness.machine.conventions import SYSTEM_V
 from harness.machine.cpu import Machine
 from harness.machine.instruction import Instruction
 from harness.machine.registers import RSP
-from harness.machine.rewrite.code import Code
+from harness.machine.rewrite.additions import Handler
 from harness.observe.strict.cells import Cells
 from harness.observe.strict.frames import FROM_USER, Frame, Frames
 from harness.observe.strict.shadow import Shadow
+from harness.observe.strict.spares import Spares
 from harness.running.run import Run
 
 SHOWN_CALLERS = 8
@@ -39,16 +40,28 @@ class Context:
         self.cells = Cells(run.machine)
         self.frames = Frames(run.machine, self.cells)
         self.shadow = Shadow(run.machine)
+        self.spares = Spares()
         #: The checks, by their classes.
         self.parts: dict[type, object] = {}
         _contexts[run.machine] = weakref.ref(self)
         self.convention = SYSTEM_V
         #: Whether the user's routines are held to the convention when they call one another.
         self.holds_convention = True
+        #: Whether rsp has ever been outside the stack that the kernel made.
+        self.has_own_stack = False
         notes = b"".join(map(run.image.contents, _comments(run.image)))
         self._is_signed = b"GCC" in notes or b"clang" in notes
         self._reported: set[str] = set()  # at the moment below
         self._moment = -1
+
+    @property
+    def compared_registers(self) -> Sequence[int]:
+        """The general registers that must be the same after a call as before it."""
+        return self.convention.callee_saved if self.holds_convention else ()
+
+    @property
+    def compared_vectors(self) -> Sequence[str]:
+        return self.convention.saved_vectors if self.holds_convention else ()
 
     def author(self, address: int) -> Author:
         if self.image.is_library(address):
@@ -64,13 +77,13 @@ class Context:
         symbol = self.image.symbols.around(address)
         return symbol is None or (symbol.declared and symbol.size > 0)
 
-    def python(self, code: Code, method: Callable[..., None], *arguments: object) -> None:
-        """Have a copy call a method of one of the `parts`, with these arguments first.
+    def handler(self, method: Callable[..., None], *arguments: object) -> Handler:
+        """What a copy calls to run a method of one of the `parts`, with these arguments first.
 
         Copies are kept for later machines, so the handler holds nothing of this one.
         """
         part = method.__self__  # type: ignore[attr-defined]
-        code.python(partial(_call_part, type(part), method.__name__, arguments))
+        return partial(_call_part, type(part), method.__name__, arguments)
 
     def forget_reports(self) -> None:
         self._moment = -1
@@ -80,6 +93,7 @@ class Context:
         kind: type[errors.Error],
         address: int,
         what: str,
+        *,
         left: Frame | None = None,
         advice: str = "",
     ) -> bool:

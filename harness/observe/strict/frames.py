@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from harness.machine.conventions import STACK_ALIGNMENT
 from harness.machine.cpu import Machine
 from harness.observe.strict.cells import Cells, Words
 
@@ -12,7 +13,7 @@ from harness.observe.strict.cells import Cells, Words
 SLOT = 0  # where the return address is
 ENTRY = 8  # of the routine
 SITE = 16  # the address of the `call` in six bytes, then the flags below
-FLAGS = SITE + 6
+FLAGS, FLAGS_SHIFT = SITE + 6, 48
 KEPT = 24  # with PROMISED: a bit for each register that the routine must not change
 REGISTERS = 32  # as they were at the call; only those that will be compared
 VECTORS = REGISTERS + 8 * 16  # the convention's callee-saved xmm registers
@@ -30,25 +31,36 @@ _NEVER_REACHED = 1 << 63  # the slot of the frame at the bottom, which stands fo
 
 
 class Frame(NamedTuple):
-    address: int
+    """A frame's first fields, as Python reads them."""
+
+    address: int  # of the frame itself
     slot: int
     entry: int
     site: int
     flags: int
 
+    @property
+    def misalignment(self) -> int:
+        """How far past a multiple of 16 rsp was at the call."""
+        return (self.slot + 8) % STACK_ALIGNMENT
+
 
 class Frames(Words):
+    """The frames lie one after another. The cell `top` has the address of the innermost."""
+
     def __init__(self, machine: Machine, cells: Cells) -> None:
-        super().__init__(machine, (MOST_FRAMES + 2) * FRAME_BYTES, colour=0x42)
+        super().__init__(machine, (MOST_FRAMES + 3) * FRAME_BYTES, colour=0x42)
         self._cells = cells
         self.bottom, self.limit = self.address, self.address + MOST_FRAMES * FRAME_BYTES
+        #: Code that must store to some frame, and has nothing to say, stores to this one.
+        self.unread = self.limit + 2 * FRAME_BYTES
 
     def clear(self) -> None:
         self[self.bottom + SLOT] = _NEVER_REACHED
         self._cells[self._cells.top] = self.bottom
 
     def at(self, address: int) -> Frame:
-        flags, site = divmod(self[address + SITE], 1 << 48)
+        flags, site = divmod(self[address + SITE], 1 << FLAGS_SHIFT)
         return Frame(address, self[address + SLOT], self[address + ENTRY], site, flags)
 
     def __iter__(self) -> Iterator[Frame]:
@@ -67,19 +79,21 @@ class Frames(Words):
     def push(self, slot: int, entry: int, flags: int) -> None:
         self.make_room()
         frame = self._cells[self._cells.top] = self._cells[self._cells.top] + FRAME_BYTES
-        self[frame + SLOT], self[frame + ENTRY], self[frame + SITE] = slot, entry, flags << 48
+        self[frame + SLOT], self[frame + ENTRY] = slot, entry
+        self[frame + SITE] = flags << FLAGS_SHIFT
 
     def drop(self, frame: Frame) -> None:
         """Take off this frame, and all inside it."""
         self._cells[self._cells.top] = frame.address - FRAME_BYTES
 
     def add_flags(self, frame: Frame, flags: int) -> None:
-        self[frame.address + SITE] |= flags << 48
+        self[frame.address + SITE] |= flags << FLAGS_SHIFT
 
     def register(self, frame: Frame, number: int) -> int:
         return self[frame.address + REGISTERS + 8 * number]
 
     def make_room(self) -> None:
+        """If the stack is full, forget its outer half."""
         top, half = self._cells[self._cells.top], MOST_FRAMES // 2 * FRAME_BYTES
         if top >= self.limit:
             inner = self.read(top + FRAME_BYTES - half, half)

@@ -19,7 +19,7 @@ from harness.machine.instruction import Instruction
 from harness.machine.registers import RAX, RSP
 from harness.machine.rewrite.code import Code
 from harness.observe.strict import heap_code
-from harness.observe.strict.accesses import is_whole_vector
+from harness.observe.strict.accesses import count_of_bytes, is_whole_vector
 from harness.observe.strict.context import Context
 from harness.observe.strict.frames import FROM_USER, WATCHED, Frame
 from harness.observe.strict.heap_code import ALIGNMENT, FREED, GAP, LIVE, POINTER, SIZE, STATE_SHIFT
@@ -68,13 +68,14 @@ class Heap:
         name = self._image.library_name(entry)
         is_routine = entry not in self._image.slot_names  # and not a stub that leads to one
         if is_routine and name and (name in _SIZE_ARGUMENTS or name == "free"):
+            on_entry = self._context.handler(self._on_entry, name)
             if name not in self._routines:
-                self._context.python(code, self._on_entry, name)
+                code.python(on_entry)
                 return
             with code.borrow("flags", "rax", "rcx", "rdx", "rsi", "rdi"):
                 code.call(self._routines[name])
-                code.emit("jrcxz .fine")
-                self._context.python(code, self._on_entry, name)
+                code.emit("test ecx, ecx\njz .fine")
+                code.python(on_entry)
                 code.emit(".fine:")
 
     def _on_entry(self, name: str, machine: Machine, _instruction: Instruction) -> None:
@@ -190,7 +191,7 @@ class Heap:
         if 1 not in guarded or (0 in guarded and not writes and is_whole_vector(address, size)):
             return None
         bad = address + guarded.index(1)
-        what = f"{'writes' if writes else 'reads'} {size} byte{'' if size == 1 else 's'}"
+        what = f"{'writes' if writes else 'reads'} {count_of_bytes(size)}"
         block, following = self._block_before(bad), self._block_at(bad + GAP & -ALIGNMENT)
         if block and bad < block.address + block.size:
             return f"{what} at offset {address - block.address} of {self._described(block)}"

@@ -8,18 +8,17 @@ from __future__ import annotations
 
 from harness.observe.strict.context import Context
 from harness.observe.strict.frames import FLAGS, FRAME_BYTES, FROM_USER, REGISTERS, SITE, WATCHED
-from harness.observe.strict.shadow import GUARDED, NOTES, PAGE_BYTES, READABLE, WIDEST
+from harness.observe.strict.shadow import EIGHT_ONES, GUARDED, NOTES, PAGE_BYTES, READABLE, WIDEST
+from harness.observe.strict.spares import spare
 
 ALIGNMENT, GAP = 16, 4
 LIVE, FREED = 1, 2
-STATE_SHIFT = (
-    56  # A block's record is its size with the state in the top byte, then a call's address.
-)
+#: A block's record is its size with the state in the top byte, then the address of a call.
+STATE_SHIFT = 56
 
 #: In the frame of an allocator's routine, among the registers that are not compared.
 SIZE, POINTER = REGISTERS, REGISTERS + 8
 
-_ONES = 0x0101_0101_0101_0101
 _ENDINGS = """
     .done:
         xor     ecx, ecx
@@ -28,6 +27,11 @@ _ENDINGS = """
         mov     ecx, 1
         ret
 """
+
+
+def _look_up(context: Context) -> str:
+    """Puts in rdi the shadow of the address in rsi."""
+    return context.shadow.look_up("[rsi]", spare("rdi"), spare("rcx"))
 
 
 def _outermost(context: Context) -> str:
@@ -106,14 +110,14 @@ def leaving_allocator(context: Context) -> str:
         jne     .python
         mov     rax, [rdx + {SIZE}]
         {_within_page("rax")}
-        {context.shadow.look_up()}
+        {_look_up(context)}
         lea     rcx, [rdi + {-context.shadow.plain}]
         cmp     rcx, {PAGE_BYTES}
         jb      .python                     ; The page has no shadow of its own yet.
         lea     ecx, [rax + {GAP + ALIGNMENT - 1}]
         and     ecx, {-ALIGNMENT}           ; where its gap ends
         mov     esi, ecx
-        mov     rax, {_ONES}
+        mov     rax, {EIGHT_ONES}
     .allow:
         mov     [rdi + rsi + {READABLE - 8}], rax
         mov     qword [rdi + rsi + {GUARDED - 8}], 0
@@ -145,12 +149,12 @@ def entering_free(context: Context) -> str:
         jz      .done
         {_outermost(context)}
         mov     rsi, rdi
-        {context.shadow.look_up()}
+        {_look_up(context)}
         mov     rax, {-(LIVE << STATE_SHIFT)}
         add     rax, [rdi + {NOTES}]        ; its size, if it is a live block
         {_within_page("rax")}
         mov     byte [rdi + {NOTES + STATE_SHIFT // 8}], {FREED}
-        mov     rcx, {_ONES}
+        mov     rcx, {EIGHT_ONES}
         and     eax, -8                     ; What follows the block is forbidden already.
     .forbid:
         mov     qword [rdi + rax + {READABLE}], 0

@@ -5,19 +5,22 @@ from __future__ import annotations
 from harness import errors
 from harness.machine.conventions import Convention
 from harness.machine.cpu import Machine
-from harness.machine.instruction import CALL, JUMP, RETURN, TRAP, Instruction
+from harness.machine.instruction import CALL, JUMP, NEXT, RETURN, TRAP, Instruction
 from harness.machine.isa.alignment import boundary
-from harness.machine.operands import Immediate, MemoryOperand, Register, register
-from harness.machine.registers import RBP, RSP, signed
+from harness.machine.operands import MemoryOperand, Register, register
+from harness.machine.registers import RBP, RSP
 from harness.machine.rewrite.code import Code
 from harness.machine.rewrite.instrument import Instrument
-from harness.observe.strict.accesses import Accesses, Fences
-from harness.observe.strict.call_code import RED_ZONE, CallCode
+from harness.observe.strict import stack
+from harness.observe.strict.access_code import AccessCode
+from harness.observe.strict.accesses import Accesses, Fences, Finding
+from harness.observe.strict.call_code import CallCode
 from harness.observe.strict.calls import Calls
+from harness.observe.strict.cells import STALE_BYTES
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.heap import Heap
-from harness.observe.strict.library import Library, low_bits
-from harness.observe.strict.pointers import Pointers, Step
+from harness.observe.strict.library import Library, StaleStep, write_alignment_check
+from harness.observe.strict.pointers import Pointers, TagStep
 from harness.observe.strict.shadow import on_stack
 from harness.running.run import Run
 
@@ -26,40 +29,48 @@ _DIRECTION = {"cld": 0, "std": 1, "popf": 1, "popfq": 1}  # whether the flag may
 
 
 class Checks(Instrument):
+    """The instrument of strict mode. It owns the parts that write code and that judge."""
+
     def __init__(self, run: Run) -> None:
         self.context = context = Context(run)
         self.calls, self.heap, self.library = Calls(context), Heap(context), Library(context)
-        self.pointers, self._call_code = Pointers(context), CallCode(context, self.calls)
+        self.pointers = Pointers(context)
         self.accesses = Accesses(context, self.pointers, self.calls, self._judge_forbidden)
         self.calls.on_watched_return = self.heap.on_return
         self.fences: Fences | None = None
         for part in (self, self.calls, self.heap, self.library, self.accesses):
             context.parts[type(part)] = part
+        self._spares = context.spares
+        self._call_code = CallCode(context, self.calls)
+        on_own_stack = context.handler(self._on_own_stack)
+        self._access_code = AccessCode(context, self.pointers, self.accesses, on_own_stack)
         # Of the block that is being copied:
         self._author = Author.ASSEMBLY
-        self._tags: list[Step] = []
-        self._stale: list[tuple[list[int], list[int]]] = []
+        self._tags: list[TagStep] = []
+        self._stale: list[StaleStep] = []
+        self._releases = stack.Releases(frozenset(), 0)
 
     def hold_to(self, convention: Convention, at_own_calls: bool) -> None:
         """Choose the rules. Blocks that are already copied must then be copied again."""
-        context = self.context
-        context.convention, context.holds_convention = convention, at_own_calls
-        layout = context.cells.address, context.shadow.stack_offset, self.pointers.table
-        self.key = context.image, convention.name, at_own_calls, layout
+        self.context.convention, self.context.holds_convention = convention, at_own_calls
+        self._update_key()
 
-    def _judge_forbidden(
-        self, address: int, size: int, writes: bool
-    ) -> tuple[type[errors.Error], str] | None:
-        if self.fences and self.fences.START <= address < self.fences.END:
-            what = self.fences.forbidden(address, size, writes)
-            return (errors.BufferOverrun, what) if what else None
-        what = self.heap.forbidden(address, size, writes)
-        return (errors.HeapMisuse, what) if what else None
+    def _update_key(self) -> None:
+        context = self.context
+        rules = context.convention.name, context.holds_convention, context.has_own_stack
+        layout = context.cells.address, context.shadow.stack_offset, self.pointers.table
+        self.key = context.image, rules, layout
+
+    # When a block is copied
 
     def enter(self, code: Code) -> None:
         start = code.instructions[0].address
         self._author = self.context.author(start)
-        if self._author is Author.ASSEMBLY:
+        is_assembly = self._author is Author.ASSEMBLY
+        self._spares.begin_block()
+        self._access_code.rsp_is_tested = False
+        self._releases = stack.plan_releases(code.instructions, is_assembly)
+        if is_assembly:
             self._tags = self.pointers.plan(code.instructions)
             self._stale = self.library.plan(code.instructions) if self.library.is_present else []
             if start in self.calls.promises and self.context.holds_convention:
@@ -68,51 +79,62 @@ class Checks(Instrument):
             self.heap.write_hook(code, start)
 
     def before(self, code: Code, instruction: Instruction) -> None:
+        if code.position in self._releases.noted_at:
+            stack.write_note(self.context, code, _TOP_OF_STACK, self._author is Author.ASSEMBLY)
         if self._author is Author.LIBRARY:
-            self.accesses.write_marks(code, instruction)
+            self._access_code.write_marks(code, instruction)
         elif self._author is Author.COMPILER:
-            self.accesses.write_compiled_checks(code, instruction)
+            self._access_code.write_compiled_checks(code, instruction)
         else:
             self._before_assembly(code, instruction)
+        # After any other kind of instruction, the copy may end without a call of `after`.
+        if instruction.flow not in (NEXT, CALL) and instruction.mnemonic != "ret":
+            self._spares.release(code)
 
     def _before_assembly(self, code: Code, instruction: Instruction) -> None:
         if self._stale:
-            self.library.write_check(code, self._stale[code.position][0])
+            self.library.write_stale_checks(code, self._stale[code.position].checked)
             self.library.write_entry_checks(code, instruction)
         operand = instruction.memory
         base = operand.base.number if operand and operand.base else None
         if operand and base in (RSP, RBP) and (needed := boundary(instruction)):
-            self._write_alignment_check(code, operand, needed)
-        if operand and base == RSP and operand.displacement < -RED_ZONE:
-            self._call_code.write_depth(code, operand._replace(size=0))
-        self.accesses.write_checks(code, instruction, self._tags[code.position].known)
+            judge = self.context.handler(self._judge_alignment)
+            write_alignment_check(self.context, code, operand, needed, judge)
+        if operand and base == RSP and operand.displacement < -stack.RED_ZONE:
+            stack.write_note(self.context, code, operand, is_assembly=True)
+        self._access_code.write_checks(code, instruction, self._tags[code.position].known)
         if instruction.flow == TRAP:  # The kernel or Python takes over, and there is no `after`.
             self._write_effects(code, instruction)
             if instruction.mnemonic == "int3":  # as in a routine that Python has replaced
                 self._write_forgetting(code, everything=True)
 
     def after(self, code: Code, instruction: Instruction) -> None:
-        author, flow = self._author, instruction.flow
+        author, flow, released = self._author, instruction.flow, self._releases.at_end
         if flow == CALL:
             flags = self.library.result_flags(instruction) if author is Author.ASSEMBLY else 0
-            self._call_code.write_call(code, instruction, author, flags)
+            self._call_code.write_call(code, instruction, author, flags, released)
         elif flow == RETURN:
-            self._call_code.write_return(code, instruction, author)
-        elif RSP in instruction.written and self._deepens(code, instruction):
-            self._call_code.write_depth(code, _TOP_OF_STACK)
+            self._call_code.write_return(code, instruction, author, released)
+        elif RSP in instruction.written and not stack.is_small_step(instruction):
+            self._access_code.rsp_is_tested = False
         if author is Author.ASSEMBLY:
             self._write_effects(code, instruction)
         elif flow in (CALL, JUMP) and self._may_enter_assembly(instruction):
             is_longjmp = flow == JUMP and isinstance(instruction.operands[0], Register)
             self._write_forgetting(code, everything=is_longjmp)
+            code.emit(stack.set_dirty(self.context))
+        if code.position + 1 < len(code.instructions):
+            self._spares.make_way_for(code, code.instructions[code.position + 1])
+        else:
+            self._spares.release(code)
 
     def _write_effects(self, code: Code, instruction: Instruction) -> None:
         self.pointers.write_rules(code, instruction, self._tags[code.position].rules)
         if self._stale:
-            self.library.write_clearing(code, self._stale[code.position][1])
+            self.library.write_clearing(code, self._stale[code.position].cleared)
         if instruction.mnemonic in _DIRECTION:
             cell, value = self.context.cells.direction, _DIRECTION[instruction.mnemonic]
-            code.emit(f"mov qword [{cell}], {value}")
+            code.emit(f"mov byte [{cell}], {value}")
 
     def _may_enter_assembly(self, instruction: Instruction) -> bool:
         target = instruction.target
@@ -122,35 +144,42 @@ class Checks(Instrument):
         """Code that is not followed has changed the scratch registers, or all."""
         cells, kept = self.context.cells, self.context.convention.callee_saved
         numbers = [number for number in range(16) if everything or number not in kept]
-        code.emit("\n".join(f"mov dword [{self.pointers.cell(n)}], 0" for n in numbers))
-        code.emit("\n".join(f"mov qword [{cells.stale + at}], 0" for at in range(0, 32, 8)))
+        code.emit("\n".join(f"mov dword [{cells.tag(number)}], 0" for number in numbers))
+        offsets = range(0, STALE_BYTES, 8)
+        code.emit("\n".join(f"mov qword [{cells.stale + offset}], 0" for offset in offsets))
 
-    def _deepens(self, code: Code, instruction: Instruction) -> bool:
-        """Whether it may take rsp lower than the next call or return would see."""
-        later = [each for each in code.instructions[code.position + 1 :] if RSP in each.written]
-        match instruction.mnemonic, instruction.operands:
-            case (("pop" | "popfq" | "leave"), _):
-                return False
-            case ("add" | "sub") as mnemonic, (_, Immediate(value)):
-                is_lower = (signed(value) < 0) == (mnemonic == "add")
-                return is_lower and not (later and later[0].flow == CALL)
-            case (("push" | "pushfq"), _):  # A few are within the red zone, but a loop's are not.
-                return self._author is Author.ASSEMBLY and not later
-        return True
+    # As the program runs
 
-    def _write_alignment_check(self, code: Code, operand: MemoryOperand, needed: int) -> None:
-        with code.borrow("rcx"):
-            code.emit(f"lea rcx, {operand._replace(size=0)}")
-            code.emit(f"{low_bits(needed)}\njrcxz .fine")
-            self.context.python(code, self._judge_alignment)
-            code.emit(".fine:")
+    def interrupted(self, instructions: tuple[Instruction, ...], completed: int) -> None:
+        """The block may have released stack that its last instruction was to mark."""
+        rsp = self.context.machine.registers[RSP]
+        self.context.cells.note_depth(rsp - stack.MOST_MARKED_DIRECTLY)
+        self.context.cells.set_flag(self.context.cells.dirty, True)
+
+    def stopped(self, cause: int) -> None:
+        """The kernel or Python may now raise rsp, as `rt_sigreturn` and an abandoned call do."""
+        self.context.cells.note_depth(self.context.machine.registers[RSP])
+
+    def _on_own_stack(self, machine: Machine, _instruction: Instruction) -> None:
+        self.context.has_own_stack = True
+        self._update_key()
+        machine.copy_again()
+
+    def _judge_forbidden(self, address: int, size: int, writes: bool) -> Finding | None:
+        if self.fences and self.fences.START <= address < self.fences.END:
+            what = self.fences.forbidden(address, size, writes)
+            return Finding(errors.BufferOverrun, what) if what else None
+        what = self.heap.forbidden(address, size, writes)
+        return Finding(errors.HeapMisuse, what) if what else None
 
     def _judge_alignment(self, machine: Machine, instruction: Instruction) -> None:
         """The instruction is about to fault. If a misaligned call is the cause, say so."""
         frame, operand = self.calls.misaligning_call(), instruction.memory
         if frame and operand and on_stack(machine.address_of(operand)):
             image = self.context.image
-            what = f"uses {instruction.mnemonic} on the stack, which must be aligned for it, but "
-            what += f"{image.symbols.name(frame.entry)} was called at {image.place(frame.site)} "
-            what += f"with rsp {(frame.slot + 8) % 16} past a multiple of 16"
+            what = (
+                f"uses {instruction.mnemonic} on the stack, which must be aligned for it, but "
+                f"{image.symbols.name(frame.entry)} was called at {image.place(frame.site)} "
+                f"with rsp {frame.misalignment} past a multiple of 16"
+            )
             self.context.report(errors.StackMisaligned, instruction.address, what)

@@ -7,20 +7,22 @@ register clears the mark, and reading it before that is a finding.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from harness import errors
 from harness.machine.conventions import STACK_ALIGNMENT, SYSTEM_V
 from harness.machine.cpu import Machine
 from harness.machine.instruction import CALL, JUMP, Instruction, decode
-from harness.machine.operands import GENERAL, VECTOR, Immediate, MemoryOperand, Register
+from harness.machine.operands import GENERAL, VECTOR, Immediate, MemoryOperand, Register, register
 from harness.machine.registers import NAMES, RAX, RBP, RSP
+from harness.machine.rewrite.additions import Handler
 from harness.machine.rewrite.code import Code
 from harness.observe.strace import Request
 from harness.observe.strict import routines
+from harness.observe.strict.cells import STALE_XMM0
 from harness.observe.strict.context import Author, Context
-from harness.observe.strict.frames import NO_RDX, NO_XMM
+from harness.observe.strict.frames import FLAGS_SHIFT, NO_RDX, NO_XMM
 
-XMM0 = 16  # among the stale marks, after the general registers
 LONGEST_FORMAT = 1 << 16
 
 #: With one register twice, the result does not depend on it.
@@ -32,9 +34,19 @@ _MERGING = (
 )
 _SYSTEM_CALL_ARGUMENTS = {"read": 3, "write": 3, "close": 1, "exit": 1, "exit_group": 1}
 _READ_NOTHING = ("push", "vzero", "cpuid", "nop")
+_CALLERS_RSP = MemoryOperand(register("rsp"), displacement=8)
+
+
+class StaleStep(NamedTuple):
+    """What one instruction needs done. A mark is an index into the cells `stale`."""
+
+    checked: list[int]  # the marks to check before it
+    cleared: list[int]  # the marks to clear after it
 
 
 class Library:
+    """Writes and judges the checks on the assembly's use of compiled code."""
+
     def __init__(self, context: Context) -> None:
         self._context, self._cells, self._image = context, context.cells, context.image
         facts = context.image.facts
@@ -63,16 +75,16 @@ class Library:
 
     def _may_be_stale(self, mark: int) -> bool:
         convention = self._context.convention
-        if mark >= XMM0:
-            return f"xmm{mark - XMM0}" not in convention.saved_vectors
+        if mark >= STALE_XMM0:
+            return f"xmm{mark - STALE_XMM0}" not in convention.saved_vectors
         return mark not in (RAX, RSP, *convention.callee_saved)
 
     def _scratch_among(self, marks: set[int]) -> list[int]:
         return sorted(filter(self._may_be_stale, marks))
 
-    def plan(self, instructions: Sequence[Instruction]) -> list[tuple[list[int], list[int]]]:
-        """For each instruction of a block: the marks to check before it, and to clear after it."""
-        steps: list[tuple[list[int], list[int]]] = []
+    def plan(self, instructions: Sequence[Instruction]) -> list[StaleStep]:
+        """A step for each instruction of a block. No mark is checked or cleared twice."""
+        steps: list[StaleStep] = []
         checked: set[int] = set()
         cleared: set[int] = set()
         for instruction in instructions:
@@ -83,15 +95,14 @@ class Library:
                 writes = set()
             checked |= reads
             cleared |= writes
-            steps.append((self._scratch_among(reads), self._scratch_among(writes)))
+            steps.append(StaleStep(self._scratch_among(reads), self._scratch_among(writes)))
         return steps
 
-    def write_check(self, code: Code, marks: list[int]) -> None:
+    def write_stale_checks(self, code: Code, marks: list[int]) -> None:
         for mark in marks:
-            with code.borrow("rcx"):
-                code.emit(f"movzx ecx, byte [{self._cells.stale + mark}]\njrcxz .fine")
-                self._context.python(code, self._report_stale, mark)
-                code.emit(".fine:")
+            (value,) = self._context.spares.borrow(code, 1)
+            code.emit(f"movzx {value.dword}, byte [{self._cells.stale + mark}]")
+            code.python_unless_zero(value.qword, self._context.handler(self._report_stale, mark))
 
     def write_clearing(self, code: Code, marks: Sequence[int]) -> None:
         for mark in marks:
@@ -101,21 +112,21 @@ class Library:
         return bool(self._cells.read(self._cells.stale + mark, 1)[0])
 
     def _report_stale(self, mark: int, machine: Machine, instruction: Instruction) -> None:
-
-        site = self._cells[self._cells.stale_site] % (1 << 48)
+        site = self._cells[self._cells.stale_site] % (1 << FLAGS_SHIFT)
         call = decode(machine.memory, site)
         callee = call and self.callee(call)
         if call and call.target and not callee:
             callee = self._image.symbols.name(call.target)
-        name = NAMES[mark] if mark < XMM0 else f"xmm{mark - XMM0}"
+        name = NAMES[mark] if mark < STALE_XMM0 else f"xmm{mark - STALE_XMM0}"
         receiver = self.callee(instruction)
         use = f"passes {name} to {receiver}" if receiver else f"uses {name}"
-        what = (
-            f"{use}, but the call {f'to {callee} ' if callee else ''}at {self._image.place(site)}"
-        )
+        culprit = f"the call to {callee}" if callee else "the call"
         keepers = self._context.convention.callee_saved_text
-        remedy = f"in memory, or in one of {keepers}" if mark < XMM0 else "in memory"
-        what += f" was free to change it. Set it again, or keep the value {remedy}"
+        remedy = f"in memory, or in one of {keepers}" if mark < STALE_XMM0 else "in memory"
+        what = (
+            f"{use}, but {culprit} at {self._image.place(site)} was free to change it. "
+            f"Set it again, or keep the value {remedy}"
+        )
         if not self._context.report(errors.ScratchRegisterUsed, instruction.address, what):
             self._cells.write(self._cells.stale + mark, b"\0")
 
@@ -134,10 +145,8 @@ class Library:
         name, target = self.callee(instruction), instruction.target
         is_compiled = target is not None and self._context.author(target) is not Author.ASSEMBLY
         if instruction.flow == JUMP and (name or is_compiled):
-            with code.borrow("rcx"):
-                code.emit(f"lea ecx, [rsp + 8]\n{low_bits(STACK_ALIGNMENT)}\njrcxz .fine")
-                self._context.python(code, self._report_tail_call)
-                code.emit(".fine:")
+            report = self._context.handler(self._report_tail_call)
+            write_alignment_check(self._context, code, _CALLERS_RSP, STACK_ALIGNMENT, report)
         if name in routines.FORMAT_POSITIONS:
             self._write_variadic_check(code, instruction, name)
 
@@ -151,9 +160,11 @@ class Library:
     def _write_variadic_check(self, code: Code, call: Instruction, name: str) -> None:
         """Python reads the format only once for each place, format, al and set of stale marks."""
         cells, form = self._cells, NAMES[SYSTEM_V.arguments[routines.FORMAT_POSITIONS[name]]]
+        self._context.spares.release(code)  # The arguments must be in their registers.
         with code.borrow("flags", "rcx", "r10"):
             code.emit(f"mov r10, {call.address}")
             code.emit(f"""
+                ; Make a hash of all those in r10, and see if it is among the approved.
                 rorx    r10, r10, 61
                 add     r10, {form}
                 movzx   ecx, al
@@ -165,13 +176,13 @@ class Library:
                 rol     r10, 1
                 add     r10, [{cells.stale + 8}]
                 rol     r10, 1
-                add     r10, [{cells.stale + XMM0}]
+                add     r10, [{cells.stale + STALE_XMM0}]
                 mov     [{cells.first}], r10
                 movzx   ecx, word [{cells.second}]
                 cmp     r10, [{cells.approved} + rcx*8]
                 je      .fine
             """)
-            self._context.python(code, self._judge_variadic, name)
+            code.python(self._context.handler(self._judge_variadic, name))
             code.emit(".fine:")
 
     def _judge_variadic(self, name: str, machine: Machine, call: Instruction) -> None:
@@ -179,14 +190,14 @@ class Library:
         form = machine.memory.peek(machine.registers[SYSTEM_V.arguments[position]], LONGEST_FORMAT)
         integers, floats = routines.needs_of(name, form.partition(b"\0")[0])
         floats, al = min(floats, SYSTEM_V.vector_arguments), machine.get("al")
-        passed = [*SYSTEM_V.arguments[:integers], *range(XMM0, XMM0 + floats)]
+        passed = [*SYSTEM_V.arguments[:integers], *range(STALE_XMM0, STALE_XMM0 + floats)]
         stale = next(filter(self._is_stale, passed), None)
         if stale is not None:
             self._report_stale(stale, machine, call)
         elif not floats <= al <= SYSTEM_V.vector_arguments:
             remedy = f"mov eax, {floats}" if floats else "xor eax, eax"
-            what = f"calls {name} with al = {al}, but al must say how many xmm registers hold "
-            what += (
+            what = (
+                f"calls {name} with al = {al}, but al must say how many xmm registers hold "
                 f"arguments. For this format that is {floats}, so put `{remedy}` before the call"
             )
             self._context.report(errors.BadLibraryCall, call.address, what)
@@ -194,9 +205,18 @@ class Library:
             cells.approve(cells[cells.first], cells[cells.second])
 
 
-def low_bits(boundary: int) -> str:
-    """Code that leaves rcx zero only if ecx is a multiple of 16 or of 32. It changes no flag."""
-    return f"lea ecx, [rcx*8]\nlea ecx, [rcx*{32 // boundary}]\nmovzx ecx, cl"
+def write_alignment_check(
+    context: Context, code: Code, operand: MemoryOperand, boundary: int, handler: Handler
+) -> None:
+    """Call the handler unless the operand's address is a multiple of 16 or of 32."""
+    (bits,) = context.spares.borrow(code, 1)
+    code.emit(f"""
+        lea     {bits}, {operand._replace(size=0)}
+        lea     {bits.dword}, [{bits}*8]        ; Shift the bits that matter to the top of a byte.
+        lea     {bits.dword}, [{bits}*{32 // boundary}]
+        movzx   {bits.dword}, {bits.byte}
+    """)
+    code.python_unless_zero(bits.qword, handler)
 
 
 def _marks(registers: frozenset[Register] | Sequence[Register]) -> Iterator[int]:
@@ -204,7 +224,7 @@ def _marks(registers: frozenset[Register] | Sequence[Register]) -> Iterator[int]
         if each.kind == GENERAL:
             yield each.number
         elif each.kind == VECTOR and each.number < 16:
-            yield XMM0 + each.number
+            yield STALE_XMM0 + each.number
 
 
 def _relied_on(instruction: Instruction) -> set[int]:

@@ -28,7 +28,7 @@ from harness.observe.strict.context import Context
 NONE = 0
 #: Minus the variable's address; its size with all bits flipped; the tag that this sum stands for.
 _RECORD = struct.Struct("<QQI4x")
-START, SIZE, NORMAL = 0, 8, 16
+MINUS_START, FLIPPED_SIZE, NORMAL = 0, 8, 16
 _UNLIMITED = (1 << 56) - 1
 _LOOK_AHEAD = 24  # instructions in which a pointer must step, to count as walking
 LARGEST_STEP = 0x10000  # a larger number is taken for an address
@@ -43,7 +43,7 @@ class Rule(NamedTuple):
     tag: int = NONE  # for "set"
 
 
-class Step(NamedTuple):
+class TagStep(NamedTuple):
     """What is known of one instruction in a block, when the block is copied."""
 
     known: dict[int, int]  # the tags that are certain before it, by register
@@ -51,6 +51,8 @@ class Step(NamedTuple):
 
 
 class Pointers:
+    """The table of a program's variables, and the code that keeps the tags up to date."""
+
     def __init__(self, context: Context) -> None:
         self._context, self._cells, image = context, context.cells, context.image
         shapes = ((each, recorded_shape(image, each)) for each in image.symbols.variables)
@@ -72,18 +74,16 @@ class Pointers:
         area.write(area.address, b"".join(records))
         self.table = area.address
 
-    def cell(self, register: int) -> int:
-        return self._cells.tags + 4 * register
-
     def variable(self, tag: int) -> Symbol | None:
         index = (tag - self._first) // _RECORD.size
         return self.variables[index] if 0 <= index < len(self.variables) else None
 
     def tag_in(self, register: int) -> int:
-        return int.from_bytes(self._cells.read(self.cell(register), 4), "little")
+        return int.from_bytes(self._cells.read(self._cells.tag(register), 4), "little")
 
     def give_up_on(self, register: int) -> None:
-        self._cells.write(self.cell(register), self.wild.to_bytes(4, "little"))
+        """Stop checking the accesses through this register, until it is set again."""
+        self._cells.write(self._cells.tag(register), self.wild.to_bytes(4, "little"))
 
     def named(self, instruction: Instruction, skipped: int = 0) -> int:
         """The tag of the variable that an instruction names, not in its last `skipped` bytes."""
@@ -99,18 +99,22 @@ class Pointers:
 
     # What each instruction does to the tags
 
-    def plan(self, instructions: Sequence[Instruction]) -> list[Step]:
+    def plan(self, instructions: Sequence[Instruction]) -> list[TagStep]:
+        """A step for each instruction of a block."""
+        if not self.variables:
+            return [TagStep({}, [])] * len(instructions)
         steps, known = [], {RSP: NONE}
-        for instruction in instructions:
+        for instruction in instructions:  # Forwards, to find what is certain.
             rules = [self._simplified(rule, known) for rule in self._rules(instruction)]
-            steps.append(Step(known, [rule for rule in rules if _changes(rule, known)]))
+            steps.append(TagStep(known, [rule for rule in rules if _changes(rule, known)]))
             known = dict(known)
             for rule in rules:
                 for register in (rule.target, *(rule.sources if rule.kind == "swap" else ())):
                     known.pop(register, None)
                 if rule.kind == "set":
                     known[rule.target] = rule.tag
-        overwritten: set[int] = set()  # before anything uses them
+        # Backwards, to drop the rules whose tags are set again before anything uses them.
+        overwritten: set[int] = set()
         for instruction, step in zip(reversed(instructions), reversed(steps), strict=True):
             step.rules[:] = [
                 rule for rule in step.rules if rule.kind == "swap" or rule.target not in overwritten
@@ -170,11 +174,8 @@ class Pointers:
         if rule.kind in ("set", "swap"):
             return rule
         if rule.kind == "choose":
-            return (
-                Rule("set", rule.target)
-                if all(known.get(r) == NONE for r in rule.sources)
-                else rule
-            )
+            has_no_pointer = all(known.get(each) == NONE for each in rule.sources)
+            return Rule("set", rule.target) if has_no_pointer else rule
         sources = tuple(each for each in rule.sources if known.get(each) != NONE)
         if not sources:
             return Rule("set", rule.target)
@@ -187,24 +188,27 @@ class Pointers:
     def write_rules(self, code: Code, instruction: Instruction, rules: list[Rule]) -> None:
         """After the instruction. No flag changes."""
         for rule in rules:
-            target, sources = self.cell(rule.target), [*map(self.cell, rule.sources)]
+            target = self._cells.tag(rule.target)
             if rule.kind == "set":
                 code.emit(f"mov dword [{target}], {rule.tag}")
                 continue
-            lines = [f"mov ecx, [{sources[0]}]"]
+            sources = [self._cells.tag(register) for register in rule.sources]
             needs_two = len(sources) > 1 and rule.kind != "choose"
+            spares = self._context.spares.borrow(code, 2 if needs_two else 1)
+            tag, other = spares[0], spares[-1]
+            lines = [f"mov {tag.dword}, [{sources[0]}]"]
             if needs_two:
-                lines.append(f"mov esi, [{sources[1]}]")
-            if rule.kind == "choose":
-                lines.append(f"{instruction.mnemonic} ecx, [{sources[1]}]")
+                lines.append(f"mov {other.dword}, [{sources[1]}]")
+            if rule.kind == "choose":  # The flags are still those that the `cmov` saw.
+                lines.append(f"{instruction.mnemonic} {tag.dword}, [{sources[1]}]")
             elif rule.kind == "swap":
-                lines.append(f"mov [{sources[1]}], ecx\nmov ecx, esi")
-            elif rule.kind != "copy":
-                lines.append("lea ecx, [rcx + rsi]" if needs_two else "")
+                lines += [f"mov [{sources[1]}], {tag.dword}", f"mov {tag.dword}, {other.dword}"]
+            elif rule.kind in ("add", "subtract"):
+                if needs_two:
+                    lines.append(f"lea {tag.dword}, [{tag} + {other}]")
                 factor = 2 if rule.kind == "subtract" else 1
-                lines.append(f"mov ecx, [{self.table + NORMAL} + rcx*{factor}]")
-            with code.borrow(*("rcx", "rsi")[: 1 + needs_two]):
-                code.emit("\n".join([*lines, f"mov [{target}], ecx"]))
+                lines.append(f"mov {tag.dword}, [{self.table + NORMAL} + {tag}*{factor}]")
+            code.emit("\n".join([*lines, f"mov [{target}], {tag.dword}"]))
 
     # A pointer of unknown origin that walks belongs to the variable where it starts.
 
@@ -222,11 +226,12 @@ class Pointers:
 
     def write_adoption(self, code: Code, register: int, operand: MemoryOperand) -> None:
         """If the register has no tag, give it that of the variable which the operand is in."""
-        cell = self.cell(register)
-        with code.borrow("rcx"):
-            code.emit(f"mov ecx, [{cell}]\njrcxz .unknown\njmp .tagged\n.unknown:")
-            code.emit(f"mov rcx, [{code.saved('rcx')}]\nlea rcx, {operand._replace(size=0)}")
-            with code.borrow("flags", "rax", "rsi", "rdi"):
+        cell = self._cells.tag(register)
+        is_rax_spare = "rax" in self._context.spares
+        with code.borrow(*([] if is_rax_spare else ["rax"])), code.borrow_flags():
+            code.emit(f"cmp dword [{cell}], 0\njne .tagged")
+            with code.borrow("rcx", "rsi", "rdi"):
+                code.emit(f"mov rax, [{code.saved('rax')}]\nlea rcx, {operand._replace(size=0)}")
                 code.call(self._search())
                 code.emit(f"mov [{cell}], eax")
             code.emit(".tagged:")
@@ -243,12 +248,12 @@ class Pointers:
                 imul    eax, eax, {_RECORD.size}
                 add     eax, {self._first}
                 mov     [{self._cells.first}], rax
-                mov     rax, [{self.table + START} + rax]
+                mov     rax, [{self.table + MINUS_START} + rax]
                 add     rax, rcx                ; the offset in that variable
                 js      .below
                 mov     [{self._cells.second}], rax
                 mov     rax, [{self._cells.first}]
-                mov     rax, [{self.table + SIZE} + rax]
+                mov     rax, [{self.table + FLIPPED_SIZE} + rax]
                 add     rax, [{self._cells.second}]
                 inc     rax
                 mov     eax, [{self._cells.first}]
@@ -275,10 +280,12 @@ def pointer_registers(operand: MemoryOperand) -> tuple[int, ...]:
 
 
 def _is_wide(operand: object) -> bool:
+    """Whether it is a register that can hold a pointer."""
     return isinstance(operand, Register) and operand.kind == GENERAL and operand.size >= 4
 
 
 def _changes(rule: Rule, known: dict[int, int]) -> bool:
+    """Whether a rule may change a tag."""
     if rule.kind == "set":
         return known.get(rule.target) != rule.tag
     return rule.kind != "copy" or rule.sources != (rule.target,)

@@ -23,9 +23,13 @@ from harness.linux.start import STACK_BOTTOM, STACK_TOP
 from harness.machine.cpu import Machine
 from harness.machine.registers import signed
 from harness.observe.strict.cells import Words
+from harness.observe.strict.spares import Spare
 
 PAGE_BYTES = 1 << 16
 WIDEST = 32  # bytes in one access
+EIGHT_ONES = 0x0101_0101_0101_0101  # what a plane holds for eight bytes that are all marked
+#: The stack's shadow is one piece, with at least so many unused bytes at each end.
+STACK_MARGIN = PAGE_BYTES - PAGE
 
 #: Room for the stack and two more pages. The rest gives each plane and table another colour.
 _PLANE_BYTES = 132 * PAGE_BYTES + 7 * PAGE
@@ -80,17 +84,21 @@ class Shadow:
         for area, table in (self._table(top), library_table):
             area.write(table + 4 * (_STACK_PAGES[0] & 0xFFFF), entries)
 
-    def look_up(self, library: bool = False) -> str:
-        """Code that puts in rdi the shadow of the address in rsi. It changes rcx, and no flag."""
+    def look_up(self, operand: str, result: Spare, work: Spare, library: bool = False) -> str:
+        """Code that puts in `result` the address of a memory operand's shadow. The operand must
+        use neither of the two registers. No flag changes."""
+        root = self._library_root if library else self._root
         return f"""
-            rorx    rcx, rsi, 32
-            movzx   ecx, cx
-            movsxd  rcx, dword [{self._library_root if library else self._root} + rcx*4]
-            rorx    edi, esi, 16
-            movzx   edi, di
-            movsxd  rcx, dword [{self._plain_table} + rcx + rdi*4]
-            movzx   edi, si
-            lea     rdi, [{self.plain} + rcx + rdi]
+            lea     {result}, {operand}
+            rorx    {work}, {result}, 32
+            movzx   {work.dword}, {work.word}
+            movsxd  {work}, dword [{root} + {work}*4]
+            rorx    {result.dword}, {result.dword}, 16
+            movzx   {result.dword}, {result.word}
+            movsxd  {work}, dword [{self._plain_table} + {work} + {result}*4]
+            lea     {result}, {operand}
+            movzx   {result.dword}, {result.word}
+            lea     {result}, [{self.plain} + {work} + {result}]
         """
 
     # Finding and making a page's shadow

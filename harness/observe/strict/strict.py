@@ -11,11 +11,12 @@ from harness.observe import handlers
 from harness.observe.strace import CALL_BYTES, Request, request
 from harness.observe.strict import system_calls
 from harness.observe.strict.accesses import Fences
-from harness.observe.strict.call_code import RED_ZONE
+from harness.observe.strict.cells import NOTHING_NOTED
 from harness.observe.strict.frames import FROM_OUTSIDE
 from harness.observe.strict.instrument import Checks
 from harness.observe.strict.rules import Strictness
 from harness.observe.strict.shadow import GUARDED, READABLE, on_stack
+from harness.observe.strict.stack import RED_ZONE
 from harness.running.observer import Observer, Stop
 from harness.running.run import Run
 
@@ -69,20 +70,22 @@ class Strict(Observer):
         cells[cells.ready] = 1
 
     def _begin(self, rsp: int, written_end: int) -> None:
+        """Mark the stack as written from rsp up to `written_end`, and as unwritten below rsp."""
         cells, shadow = self._cells, self._shadow
         lowest = cells[cells.lowest] if on_stack(cells[cells.lowest]) else rsp
         start = max(STACK_BOTTOM, min(lowest, rsp) - 2 * RED_ZONE)
         shadow.fill(READABLE, start, rsp, False)
         shadow.fill(GUARDED, start, rsp, False)
         shadow.allow(rsp, written_end)
-        cells[cells.lowest], cells[cells.allocating] = rsp, 0
+        cells[cells.lowest], cells[cells.allocating] = NOTHING_NOTED, 0
         self._context.frames.clear()
         self._context.forget_reports()
         self._forget_registers()
 
     def _forget_registers(self) -> None:
         self._cells.forget_registers()
-        self._cells[self._cells.direction] = self._machine.registers[RFLAGS] & DIRECTION_FLAG
+        is_backwards = bool(self._machine.registers[RFLAGS] & DIRECTION_FLAG)
+        self._cells.set_flag(self._cells.direction, is_backwards)
 
     # Calls from Python
 
@@ -106,13 +109,15 @@ class Strict(Observer):
         self._checks.fences = self.fences
         for start, end, allowed in self.fences.take_changes() if self.fences else ():
             if start < end:
-                (self._shadow.allow if allowed else self._shadow.forbid)(start, end)
+                paint = self._shadow.allow if allowed else self._shadow.forbid
+                paint(start, end)
 
     # The kernel
 
     def on_kernel_write(self, address: int, size: int) -> None:
         if on_stack(address):
             self._shadow.fill(READABLE, address, address + size, True)
+            self._cells.set_flag(self._cells.dirty, True)
         elif size == 1:  # Python may have replaced a routine, which is then held to alignment.
             self._cells.approve(0, address)
 
@@ -138,6 +143,7 @@ class Strict(Observer):
         elif call and registers[RIP] == call.address + CALL_BYTES:
             system_calls.check(self._context, self._checks.accesses, call, signed(registers[RAX]))
         elif call:  # as `rt_sigreturn` does
+            self._cells.set_flag(self._cells.dirty, True)
             self._forget_registers()
 
     def _enter_handlers(self, registers: list[int]) -> None:
@@ -151,7 +157,7 @@ class Strict(Observer):
             registers = saved
         for each in reversed(entered):
             frames.push(each[RSP], each[RIP], FROM_OUTSIDE)
-        self._cells[self._cells.lowest] = self._machine.registers[RSP]
+        self._cells[self._cells.lowest] = NOTHING_NOTED  # It may have been on another stack.
         self._forget_registers()
 
     def on_rewind(self) -> None:
