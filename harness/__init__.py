@@ -1,7 +1,7 @@
 """Run, test and debug x86-64 Linux machine code on any OS.
 
-`load` gives a program whose routines can be called. `run` runs a whole one between pipes, and
-`start` on a terminal in memory.
+`load` gives a program whose routines can be called from Python. `run` runs a whole program with
+pipes for its standard streams, and `start` runs one on an emulated terminal.
 """
 
 from harness.errors import (
@@ -33,7 +33,7 @@ from harness.errors import (
 
 __version__ = "1.0.0"
 
-TYPE_CHECKING = False
+TYPE_CHECKING = False  # Type checkers treat this name as true, and importing `typing` is slow.
 if TYPE_CHECKING:
     from harness.testing.api import load, run, start
     from harness.testing.piped import Outcome
@@ -83,8 +83,9 @@ __all__ = [
     "vector",
 ]
 
-# Imported on first use, so that a command, or pytest's start, pays only for what it needs.
-_HOMES = {
+# The module that defines each of these names. It is imported when the name is first used, so that
+# a command, or pytest's start-up, pays only for what it needs.
+_LAZY_MODULES = {
     **dict.fromkeys(("load", "run", "start"), "testing.api"),
     **dict.fromkeys(("f32", "i32", "u32", "vector", "by_value"), "testing.values"),
     **dict.fromkeys(("buffer", "alignments"), "testing.values"),
@@ -97,9 +98,10 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _LAZY_MODULES:
             raise AttributeError(f"module 'harness' has no attribute {name!r}")
         from importlib import import_module
 
-        globals()[name] = value = getattr(import_module(f"harness.{_HOMES[name]}"), name)
+        value = getattr(import_module(f"harness.{_LAZY_MODULES[name]}"), name)
+        globals()[name] = value  # Later uses then find it without this function.
         return value

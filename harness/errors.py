@@ -18,7 +18,7 @@ class BuildError(LoadError):
 
 
 class UsageError(Error):
-    """The harness was asked for something that makes no sense."""
+    """The harness was given a wrong argument or option."""
 
 
 class UnknownSymbol(UsageError, LookupError):
@@ -30,7 +30,7 @@ class RecordingError(Error):
 
 
 class Crash(Error):
-    """The program did something that the CPU refuses. The message is the crash report."""
+    """The program caused a CPU exception or aborted. The message is the crash report."""
 
 
 class BufferOverrun(Crash):
@@ -42,7 +42,7 @@ class UnsupportedInstruction(Crash):
 
 
 class LimitReached(Error):
-    """The program ran out of time or of instructions, or wrote more than it may."""
+    """The program ran out of time or instructions, or printed more than its limit."""
 
 
 class UnexpectedExit(Error):
@@ -54,11 +54,11 @@ class RuleViolation(Error):
 
 
 class RegisterClobbered(RuleViolation):
-    """A callee-saved register, or a floating-point control word, was not put back."""
+    """A callee-saved register, or a floating-point control word, was not restored."""
 
 
 class StackImbalance(RuleViolation):
-    """A routine returned with another rsp than it was called with."""
+    """A routine returned with a different rsp from the one that it was called with."""
 
 
 class DirectionFlagSet(RuleViolation):
@@ -82,7 +82,7 @@ class VariableOverrun(RuleViolation):
 
 
 class BadPointer(RuleViolation):
-    """A system call failed with EFAULT."""
+    """A system call was given a bad address, and failed with EFAULT."""
 
 
 class UpperHalvesDirty(RuleViolation):

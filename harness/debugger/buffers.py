@@ -1,4 +1,4 @@
-"""The buffers that a test has given to a call. The debugger shows them as variables."""
+"""The buffers that a test has passed to a call. The debugger shows them as variables."""
 
 from __future__ import annotations
 
@@ -10,12 +10,17 @@ from harness.binary.symbols import Symbol
 
 
 class Buffer(NamedTuple):
+    """A buffer, described as if the program had declared it as a variable."""
+
     symbol: Symbol
     shape: Shape
 
 
-def buffer(name: str, address: int, size: int, source: Any) -> Buffer:
-    """`name` is such as "argument 1". Its elements are those of `source`, the Python object."""
+def as_variable(name: str, address: int, size: int, source: Any) -> Buffer:
+    """Describe a buffer. Its elements have the type of those in `source`, the Python object.
+
+    A `name` such as "argument 1" becomes the variable `arg1`.
+    """
     element, is_real = 1, False
     try:
         view = memoryview(source)

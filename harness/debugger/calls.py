@@ -1,5 +1,8 @@
-"""Debugging a call that a test has made. The call is replayed, so it goes exactly as it went:
-with the same arguments and junk, and the same answers from the kernel and from replacements."""
+"""Debugging a call that a test has made.
+
+The call is replayed, so it goes exactly as it went: with the same arguments and junk, and the same
+answers from the kernel and from Python functions.
+"""
 
 from __future__ import annotations
 
@@ -15,17 +18,18 @@ from harness.running.run import Run
 
 
 class RecordedCall:
-    """Make it when rip is at the routine's entry. Then `add` each event of the call.
-
-    `prepare` is given each replay before it starts, to attach what watched the call itself.
+    """A recording of one call. Make it when rip is at the routine's entry, then `add` each
+    event.
     """
 
-    def __init__(self, process: Process, prepare: Callable[[Run], None] | None = None) -> None:
-        self._image, self._prepare = process.image, prepare
+    def __init__(
+        self, process: Process, prepare: Callable[[Run], None] | None, buffers: list[Buffer]
+    ) -> None:
+        """`prepare` is given each replay before it starts, to attach strict mode."""
+        self._image, self._prepare, self._buffers = process.image, prepare, buffers
         self._memory_limit = process.machine.memory.limit
-        self._entry = process.machine.snapshot()
+        self._state_at_entry = process.machine.snapshot()
         self._events: list[Event] = []
-        self.buffers: list[Buffer] = []  # to be shown as variables
 
     def add(self, event: Event | None) -> None:
         if event:
@@ -33,9 +37,10 @@ class RecordedCall:
 
     @contextmanager
     def replay(self, _terminal: object = None) -> Iterator[Run]:
+        """Start a replay. This is a `Launcher`, but a replay needs no terminal."""
         console = VirtualConsole()
         process = Process(self._image, console, Settings(memory=self._memory_limit), iter(()))
-        process.machine.restore(self._entry)
+        process.machine.restore(self._state_at_entry)
         process.system = Replay(process.machine, console, iter(self._events))
         run = Run(process)
         if self._prepare:
@@ -49,4 +54,4 @@ class RecordedCall:
         """
         from harness.debugger.screen import open_screen
 
-        open_screen(self.replay, message=message, buffers=self.buffers)
+        open_screen(self.replay, message=message, buffers=self._buffers)

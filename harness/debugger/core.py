@@ -23,7 +23,7 @@ from harness.debugger.terminal import Terminal
 from harness.debugger.transcript import Transcript
 from harness.debugger.values import Value
 from harness.errors import Error, UsageError
-from harness.explain.backtrace import is_python
+from harness.explain.backtrace import is_return_stub
 from harness.linux.events import Event
 from harness.observe.handlers import signal_name
 from harness.running.run import Run
@@ -307,7 +307,7 @@ class Debugger:
             return stop._replace(text=f"{killed}\n\n{stop.text}".strip(), culprit=self.stop.culprit)
         if stop.reason in (Reason.END, Reason.EXITED):
             stop = stop._replace(culprit=self._last_own_instruction(stop))
-        if stop.reason is Reason.END and is_python(execution.memory, execution.rip):
+        if stop.reason is Reason.END and is_return_stub(execution.memory, execution.rip):
             result = self.inspector.formatter.text(self.inspector.register("rax"))
             return stop._replace(text=f"The call has returned, with rax = {result}.")
         if stop.watchpoint:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from harness.debugger.execution import Execution
-from harness.explain.backtrace import MAX_CALLS, Call, caller_of, is_python
+from harness.explain.backtrace import MAX_CALLS, Call, caller_of, is_return_stub
 from harness.machine.instruction import CALL, RETURN, Instruction
 from harness.machine.operands import Register
 from harness.machine.registers import RSP
@@ -106,7 +106,7 @@ class Stack:
         if call is None:
             return frame.address in self._routines.body(image.user_entry)
         from_start_up = frame.name == "main" and image.is_library(call.site)
-        return from_start_up or is_python(self._execution.memory, call.site)
+        return from_start_up or is_return_stub(self._execution.memory, call.site)
 
     def words(self, frames: list[Frame]) -> list[range]:
         """The addresses of each frame's words. Of the outermost, just the first few."""

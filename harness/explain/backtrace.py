@@ -31,7 +31,7 @@ class Call(NamedTuple):
     seen: bool = False  # as it was made, rather than read from the stack
 
 
-def is_python(memory: Memory, address: int) -> bool:
+def is_return_stub(memory: Memory, address: int) -> bool:
     """Whether a routine that returns there returns to a call from Python."""
     region = memory.region(address)
     return bool(region and region.name == "return")
@@ -44,7 +44,7 @@ def backtrace(
     routines, calls = routines or Routines(image, memory), list[Call]()
     if not memory.region(rsp):  # It has run off the stack's end.
         rsp = next((region.start for region in memory.regions if region.start > rsp), rsp)
-    while len(calls) < MAX_CALLS and rip != image.entry and not is_python(memory, rip):
+    while len(calls) < MAX_CALLS and rip != image.entry and not is_return_stub(memory, rip):
         if not (call := caller_of(image, memory, routines, rip, rsp)):
             break
         calls.append(call)
@@ -77,7 +77,7 @@ def caller_of(image: Image, memory: Memory, routines: Routines, rip: int, rsp: i
         call = routines.call_before(word)
         if saved:
             site, target = saved[RIP], None
-        elif is_python(memory, word):
+        elif is_return_stub(memory, word):
             site, target = word, None
         elif call:
             site, target = call.address, routines.destination(call)
@@ -96,7 +96,7 @@ def caller_of(image: Image, memory: Memory, routines: Routines, rip: int, rsp: i
 
 def describe(image: Image, memory: Memory, rip: int, calls: Sequence[Call]) -> list[str]:
     """A line for each frame. The frames inside one call of the C library share a line."""
-    calls = [call for call in calls if not is_python(memory, call.site)]
+    calls = [call for call in calls if not is_return_stub(memory, call.site)]
     frames = [(rip, ""), *((c.site, ", where a signal came" if c.is_signal else "") for c in calls)]
     places = []
     for in_library, run in groupby(frames, key=lambda frame: image.is_library(frame[0])):

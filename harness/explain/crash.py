@@ -5,7 +5,7 @@ from __future__ import annotations
 from harness.binary.elf import Image
 from harness.errors import BufferOverrun, Crash, Error
 from harness.explain import library
-from harness.explain.backtrace import backtrace, describe, is_python
+from harness.explain.backtrace import backtrace, describe, is_return_stub
 from harness.explain.causes import diagnose
 from harness.explain.scene import Describe, Scene
 from harness.explain.wording import Wording
@@ -100,6 +100,6 @@ def users_source(machine: Machine, image: Image, address: int) -> list[str]:
     """Like `source`, but for an address in the C library it shows the user's call."""
     if image.is_library(address):
         for call in backtrace(image, machine.memory, address, machine.registers[RSP]):
-            if not image.is_library(call.site) and not is_python(machine.memory, call.site):
+            if not image.is_library(call.site) and not is_return_stub(machine.memory, call.site):
                 return source(image, call.site, "in the C library, called from")
     return source(image, address)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.binary.elf import READ, WRITE, printable
 from harness.explain import formats
-from harness.explain.backtrace import is_python
+from harness.explain.backtrace import is_return_stub
 from harness.explain.scene import Scene
 from harness.machine import faults
 from harness.machine.conventions import STACK_ALIGNMENT, SYSTEM_V, ArgumentCursor
@@ -50,7 +50,7 @@ def users_call(scene: Scene) -> LibraryCall | None:
     calls = (
         c
         for c in scene.calls
-        if not image.is_library(c.site) and not is_python(scene.memory, c.site)
+        if not image.is_library(c.site) and not is_return_stub(scene.memory, c.site)
     )
     call = next(calls, None)
     if last and last.instruction.flow in (CALL, JUMP):  # Otherwise a callback has just returned.

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from harness.console.virtual import VirtualConsole
 from harness.errors import RecordingError
-from harness.explain.backtrace import MAX_CALLS, Call, backtrace, is_python
+from harness.explain.backtrace import MAX_CALLS, Call, backtrace, is_return_stub
 from harness.linux.events import Event
 from harness.linux.process import Process
 from harness.linux.settings import Settings
@@ -56,7 +56,7 @@ class _Calls(CallStack):
     def on_event(self, event: Event | None) -> None:
         super().on_event(event)
         site, registers = self._stopped_at, self.machine.registers
-        if event and event.stop == SYSCALL and is_python(self.machine.memory, site):
+        if event and event.stop == SYSCALL and is_return_stub(self.machine.memory, site):
             self.unwind()
             self._push_known(Call(site, registers[RIP], registers[RSP], seen=True))
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from harness.binary.elf import EXECUTE
 from harness.errors import Error
-from harness.explain.backtrace import Call, backtrace, is_python
+from harness.explain.backtrace import Call, backtrace, is_return_stub
 from harness.explain.lookback import Lookback
 from harness.machine.faults import PAGE_FAULT
 from harness.machine.instruction import decode
@@ -36,7 +36,9 @@ class Scene:
         if self.steps and all(self.image.is_library(step.address) for step in self.steps):
             self.steps[:0] = self._of_last_call(lookback.users_steps())
         #: Whether Python called a routine, rather than the program starting.
-        self.called = any(is_python(self.memory, region.start) for region in self.memory.regions)
+        self.called = any(
+            is_return_stub(self.memory, region.start) for region in self.memory.regions
+        )
         known = len(self.steps)
         #: Where it went from code into data that lies among the code.
         self.data = self._into_data()
@@ -59,7 +61,9 @@ class Scene:
 
     def _of_last_call(self, steps: list[Step]) -> list[Step]:
         """Of a series of calls from Python, only the last counts."""
-        ends = [index for index, step in enumerate(steps) if is_python(self.memory, step.address)]
+        ends = [
+            index for index, step in enumerate(steps) if is_return_stub(self.memory, step.address)
+        ]
         return steps[ends[-1] + 1 :] if ends else steps[:]
 
     def _is_code(self, address: int) -> bool:

@@ -1,4 +1,4 @@
-"""The ways in from Python."""
+"""The entry points of the Python API: `load`, `start` and `run`."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Names = Name | Sequence[Name]
 
 
-class Common(TypedDict, total=False):
+class CommonOptions(TypedDict, total=False):
     """The options that `load`, `run` and `start` all take."""
 
     strict: Strictness
@@ -45,59 +45,75 @@ class Common(TypedDict, total=False):
 
 
 #: Those of the common options that a single call can change.
-LIMITS = ("strict", "timeout", "instructions", "max_output")
-_DEFAULT_SIZES = {"memory": DEFAULT_LIMIT, "disk": DEFAULT_DISK}
+PER_CALL_OPTIONS = ("strict", "timeout", "instructions", "max_output")
+_DEFAULT_LIMITS = {"memory": DEFAULT_LIMIT, "disk": DEFAULT_DISK}
 
 
 def listed(names: Names) -> list[Name]:
-    """One name is not a list of letters: `write="/tmp/out"` must not begin with "/"."""
-    several = isinstance(names, Iterable) and not isinstance(names, str | bytes)
-    found: list[Any] = list(names) if several else [names]  # type: ignore[arg-type]
-    for name in found:
-        if not isinstance(name, str | os.PathLike):
-            raise UsageError(f"{name!r} is neither a str nor a path")
-    return found
+    """A list of paths, from one path or several. A single str is one path, not its characters."""
+    is_several = isinstance(names, Iterable) and not isinstance(names, str | bytes)
+    paths: list[Any] = list(names) if is_several else [names]  # type: ignore[arg-type]
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"{path!r} is neither a str nor a path")
+    return paths
 
 
 def options_from(given: Mapping[str, Any], **more: Any) -> Options:
-    """The limits and checks among the options, on top of pytest's command line."""
-    chosen = {name: given.get(name) for name in LIMITS} | more
+    """The per-call options in `given` and `more`. pytest's command line supplies the defaults."""
+    chosen = {name: given.get(name) for name in PER_CALL_OPTIONS} | more
     base = Options(
-        defaults.strict, require_global=defaults.require_global, debuggable=defaults.debuggable
+        strict=defaults.strict,
+        require_global=defaults.require_global,
+        debuggable=defaults.debuggable,
     )
     return base.updated(chosen)
 
 
-def _prepared(
-    program: Names, args: Names, env: Mapping[str, str] | None, given: Common, library: bool = False
+def _build_program(
+    program: Names,
+    args: Names,
+    env: Mapping[str, str] | None,
+    given: CommonOptions,
+    library: bool = False,
 ) -> tuple[Image, Settings]:
-    if unknown := sorted(given.keys() - Common.__annotations__.keys()):
+    """Build or open the program. Returns its image, and the settings of its process.
+
+    With `library`, it needs no entry point, and may have externs that no file defines.
+    """
+    if unknown := sorted(given.keys() - CommonOptions.__annotations__.keys()):
         raise UsageError(f"there is no option {unknown[0]}")
-    submissions, names = defaults.submissions, listed(program)
-    names, home = submissions.locate(names) if submissions else (names, None)
-    sizes = submissions.LIMITS if submissions and home else _DEFAULT_SIZES
-    memory, disk = given.get("memory", sizes["memory"]), given.get("disk", sizes["disk"])
+
+    # A student's submission gets smaller limits, and is confined to its own folder.
+    names, submission_folder = listed(program), None
+    if defaults.submissions:
+        names, submission_folder = defaults.submissions.locate(names)
+    submissions = defaults.submissions if submission_folder else None
+    limits = submissions.LIMITS if submissions else _DEFAULT_LIMITS
+
+    memory, disk = given.get("memory", limits["memory"]), given.get("disk", limits["disk"])
     if memory < 1 << 20:
-        raise UsageError(f"memory is in bytes, and no program runs in {memory}")
+        raise UsageError(f"memory is in bytes, and {memory} bytes are too few for any program")
     read, write = listed(given.get("read", ())), listed(given.get("write", ()))
-    cwd = given.get("cwd") or home
+    cwd = given.get("cwd") or submission_folder
     include = listed(given.get("include", ()))
     if cwd is not None and not os.path.isdir(cwd):
         raise UsageError(f"cannot run in {cwd}: it is not a folder")
-    building = build_options(
+
+    how_to_build = build_options(
         [*include, cwd] if cwd else include,
         given.get("defines", ()),
         given.get("cflags", ()),
         given.get("sysroot"),
-        submissions.BUILD_SECONDS if submissions and home else None,
+        submissions.BUILD_SECONDS if submissions else None,
     )._replace(confined=bool(cwd))
-    build = partial(open_image, names, building, library=library, readable=[*read, *write])
-    image = submissions.build_once(repr(build), build) if submissions and home else build()
+    build = partial(open_image, names, how_to_build, library=library, readable=[*read, *write])
+    image = submissions.build_once(repr(build), build) if submissions else build()
+
     arguments = [os.fspath(each) for each in listed(args)]
     environment = VIRTUAL_ENVIRONMENT | dict(env or {})
-    return image, settings_for(
-        image, arguments, environment, read, write, memory, cwd=cwd, disk=disk
-    )
+    settings = settings_for(image, arguments, environment, read, write, memory, cwd=cwd, disk=disk)
+    return image, settings
 
 
 def load(
@@ -105,7 +121,7 @@ def load(
     abi: str = "sysv",
     require_global: bool | None = None,
     seed: int = 0,
-    **options: Unpack[Common],
+    **options: Unpack[CommonOptions],
 ) -> Program:
     """Load an executable, a bundled game, or source and object files, to call their routines.
 
@@ -114,9 +130,10 @@ def load(
     """
     from harness.testing.program import Program
 
-    limits = options_from(options, abi=abi, require_global=require_global)
+    call_options = options_from(options, abi=abi, require_global=require_global)
     names = [name for each in paths for name in listed(each)]
-    return Program(*_prepared(names, (), None, options, library=True), limits, seed)
+    image, settings = _build_program(names, args=(), env=None, given=options, library=True)
+    return Program(image, settings, call_options, seed)
 
 
 def start(
@@ -125,17 +142,18 @@ def start(
     *,
     size: tuple[int, int] = DEFAULT_SIZE,
     env: Mapping[str, str] | None = None,
-    **options: Unpack[Common],
+    **options: Unpack[CommonOptions],
 ) -> Session:
-    """Start a program on a terminal in memory and a virtual clock.
+    """Start a program on an emulated terminal, with a virtual clock.
 
     `env` adds to its environment. `timeout` is the seconds of computing that one frame may take
     (30). `instructions` and `max_output` limit each `step`.
     """
     from harness.testing.session import Session
 
-    limits = options_from(options)
-    return Session(*_prepared(program, args, env, options), size, limits)
+    run_options = options_from(options)
+    image, settings = _build_program(program, args, env, options)
+    return Session(image, settings, size, run_options)
 
 
 def run(
@@ -144,7 +162,7 @@ def run(
     *,
     stdin: bytes | str = b"",
     env: Mapping[str, str] | None = None,
-    **options: Unpack[Common],
+    **options: Unpack[CommonOptions],
 ) -> Outcome:
     """Run a program to its end, with pipes for its streams and a virtual clock.
 
@@ -152,5 +170,6 @@ def run(
     """
     from harness.testing.piped import run_piped
 
-    limits = options_from(options)
-    return run_piped(*_prepared(program, args, env, options), stdin, limits)
+    run_options = options_from(options)
+    image, settings = _build_program(program, args, env, options)
+    return run_piped(image, settings, stdin, run_options)

@@ -1,9 +1,18 @@
-"""The guest's copy of one Python buffer, with a fence of junk on each side."""
+"""The guest's copy of one Python buffer, with a fence of junk on each side.
+
+    start            origin + low        origin        origin + high            end
+      |     fence     |               content               |       fence        |
+
+The *origin* is the address that offsets are counted from. It is normally the first byte of the
+content; with a negative stride, some of the content lies below it. The *image* is all the bytes
+from `start` to `end`.
+"""
 
 from __future__ import annotations
 
+import struct
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.binary.elf import PAGE
 from harness.testing import strided
@@ -16,27 +25,28 @@ SURROUNDINGS = 16 << 20  # how much of a view's owner is copied on each side of 
 
 
 class Block(ABC):
-    """In the guest, `start` to `end` holds a fence, the content, and perhaps another fence."""
+    """A stretch of guest memory that holds the content of one buffer, and the fences around it."""
 
     #: If `align` is set, `origin` is `offset` past a multiple of it. Otherwise the content ends
     #: at the edge of a page.
     align: int | None = None
     offset = 0
-    #: The content, in bytes from `origin`.
+    #: Where the content begins and ends, as offsets from `origin`.
     low = high = 0
     #: The parts of the content that the routine may write, or None for all of it.
     writable: list[Layout] | None = None
-    #: Whether the other parts are fences, rather than bytes that it may read.
+    #: Whether the other parts of the content are fences. If not, the routine may read them.
     has_gaps = False
 
     # Set when the block is placed.
     origin = start = end = 0
     image = b""  # from `start` to `end`, as the routine first finds it
 
+    _mask: bytearray | None = None
+
     def __init__(self, source: Any, name: str) -> None:
-        self.source = source
-        self.name = name
-        self._mask: bytearray | None = None
+        self.source = source  # the Python object
+        self.name = name  # for messages, such as "argument 1"
 
     @abstractmethod
     def content(self, junk: Junk) -> bytes:
@@ -70,6 +80,7 @@ class Block(ABC):
 
     def first_bad_write(self, image: bytes) -> int | None:
         """The lowest address that has changed although the routine may not write it."""
+        # What the image should be: as it was at first, but with the writable parts as they are now.
         shift = self.origin - self.start
         if self.writable is None:
             low, high = shift + self.low, shift + self.high
@@ -83,65 +94,96 @@ class Block(ABC):
 
     def describe(self, address: int) -> str:
         """Where a forbidden address lies, in words."""
-        distance = address - self.origin
-        if not self.low <= distance < self.high:
-            return outside(distance - self.low, self.high - self.low, self.name)
-        return self._describe_inside(distance)
+        offset = address - self.origin
+        if not self.low <= offset < self.high:
+            return describe_outside(offset - self.low, self.high - self.low, self.name)
+        return self._describe_inside(offset)
 
-    @abstractmethod
-    def _describe_inside(self, distance: int) -> str: ...
+    def _describe_inside(self, offset: int) -> str:
+        """The same for a byte of the content, in a block where some of those are forbidden."""
+        return self.name
+
+
+class PlainBlock(Block):
+    """The whole of a str, bytes, bytearray or array.array, in a call that takes the fast path."""
+
+    def __init__(self, source: Any, name: str) -> None:
+        self.source = source
+        self.name = name
+        self.data = source.encode() + b"\0" if type(source) is str else bytes(source)
+        self.high = len(self.data)
+
+    def content(self, junk: Junk) -> bytes:
+        return self.data
+
+    def copy_back(self, image: bytes) -> None:
+        if self.high and not isinstance(self.source, str | bytes):
+            memoryview(self.source).cast("B")[:] = image[-self.high :]
+
+
+class _View(NamedTuple):
+    layout: Layout
+    is_writable: bool  # in Python
 
 
 class SharedBlock(Block):
-    """An object's memory. All the arguments that are views of it point into this one copy."""
+    """The memory of one Python object, the *owner*.
+
+    Every argument that is a view of the owner, such as a slice, points into this one copy.
+    """
 
     def __init__(self, owner: Any, name: str) -> None:
         super().__init__(owner, name)
         self.writable = []
         self._is_plain = isinstance(owner, PLAIN_BUFFERS)
-        #: The owner, or for text its bytes.
+        #: The owner; or if that is a str, its UTF-8 with a terminator.
         self.data = owner.encode() + b"\0" if isinstance(owner, str) else owner
-        self._views: list[tuple[Layout, bool]] = []  # each, and whether Python lets it be written
-        #: By their distance from `origin`: pointers in the content, which differ in the guest.
+        self._views: list[_View] = []
+        #: The pointers in a ctypes object, by their offset. The copy gets the guest's addresses.
         self.pointers: dict[int, Pointer] = {}
 
     def add_view(self, value: Any) -> int:
-        """Allow the routine to write this part. Returns its first item's distance from `origin`."""
+        """Allow the routine to write this view. Returns the offset of the view's first item."""
         if value is self.source and (self._is_plain or memoryview(value).contiguous):
             self.writable = None
             return 0
         view = memoryview(value)
-        layout = strided.layout_of(view).moved(-self.host_extent()[0])
-        self._views.append((layout, not view.readonly))
+        owner_address, _ = self._host_extent()
+        layout = strided.layout_of(view).moved(-owner_address)
+        self._views.append(_View(layout, is_writable=not view.readonly))
         if self.writable is not None:
             self.writable.append(layout)
         return layout.offset
 
-    def host_extent(self) -> tuple[int, int]:
+    def _host_extent(self) -> tuple[int, int]:
+        """The host's addresses of the owner's lowest byte, and of the one after its highest."""
         return strided.layout_of(memoryview(self.source)).extent
 
     def _host_bytes(self) -> memoryview:
+        """All of the owner's memory, as a flat view of bytes."""
         view = memoryview(self.data)
         if self._is_plain:
             return view
         if view.c_contiguous and view.nbytes:
             return view.cast("B")
-        return strided.host_bytes(*self.host_extent()) if view.nbytes else memoryview(b"")
+        return strided.host_bytes(*self._host_extent()) if view.nbytes else memoryview(b"")
 
     def measure(self) -> None:
         self.high = len(self._host_bytes())
         if self.writable:  # Leave out whole pages of a huge owner that are far from every view.
             lows, highs = zip(*(layout.extent for layout in self.writable), strict=True)
-            self.low = max(0, min(lows) - SURROUNDINGS) // PAGE * PAGE
-            self.high -= max(0, self.high - max(highs) - SURROUNDINGS) // PAGE * PAGE
+            far_below = max(0, min(lows) - SURROUNDINGS)
+            far_above = max(0, self.high - max(highs) - SURROUNDINGS)
+            self.low = round_down(far_below, PAGE)
+            self.high -= round_down(far_above, PAGE)
 
     def content(self, junk: Junk) -> bytes:
         content = self._host_bytes()[self.low : self.high].tobytes()
         if not self.pointers:
             return content
         patched = bytearray(content)
-        for distance, pointer in self.pointers.items():
-            at = distance - self.low
+        for offset, pointer in self.pointers.items():
+            at = offset - self.low
             patched[at : at + 8] = pointer.address.to_bytes(8, "little")
         return bytes(patched)
 
@@ -152,21 +194,22 @@ class SharedBlock(Block):
         if self.writable is None and self.high and not memoryview(self.source).readonly:
             self._host_bytes()[:] = image[shift : shift + self.high]
             return
-        for layout, writable in self._views:
-            if writable:
-                host = strided.host_bytes(*self.host_extent())
+        for layout, is_writable in self._views:
+            if is_writable:
+                host = strided.host_bytes(*self._host_extent())
                 strided.copy(host, layout, memoryview(image), layout.moved(shift))
 
-    def _describe_inside(self, distance: int) -> str:
-        layout = min((layout for layout, _ in self._views), key=lambda v: abs(v.offset - distance))
+    def _describe_inside(self, offset: int) -> str:
+        nearest = min(self._views, key=lambda view: abs(view.layout.offset - offset))
+        layout = nearest.layout
         low, high = layout.extent
-        if low <= distance < high:
-            return f"a gap in the view of {self.name}, at offset {distance - layout.offset:,}"
-        return outside(distance - low, high - low, f"the view of {self.name}")
+        if low <= offset < high:
+            return f"a gap in the view of {self.name}, at offset {offset - layout.offset:,}"
+        return describe_outside(offset - low, high - low, f"the view of {self.name}")
 
 
 class PlacedBlock(Block):
-    """A `harness.buffer`: its items alone, at the alignment and the stride that it asks for."""
+    """A `harness.buffer`: only its items are copied, at the alignment and stride that it gives."""
 
     def __init__(self, source: buffer, name: str) -> None:
         super().__init__(source, name)
@@ -176,6 +219,7 @@ class PlacedBlock(Block):
         self.writable = [source.layout] if self.has_gaps else None
 
     def _host(self) -> tuple[memoryview, Layout]:
+        """The host's memory that holds the items, and their layout in it."""
         layout = strided.layout_of(self.source.view)
         low, high = layout.extent
         return strided.host_bytes(low, high), layout.moved(-low)
@@ -190,12 +234,13 @@ class PlacedBlock(Block):
             layout = self.source.layout.moved(self.origin - self.start)
             strided.copy(*self._host(), memoryview(image), layout)
 
-    def _describe_inside(self, distance: int) -> str:
-        address = self.origin + distance
-        row_end = self.start + self.mask.rfind(1, 0, address - self.start) + 1
-        row = (row_end - 1 - self.origin) // abs(self.source.stride)
-        row = -row if self.source.stride < 0 else row
-        return f"{_past(address - row_end)} the end of row {row} of {self.name}"
+    def _describe_inside(self, offset: int) -> str:
+        address = self.origin + offset
+        last_item_byte = self.start + self.mask.rfind(1, 0, address - self.start)
+        row = (last_item_byte - self.origin) // abs(self.source.stride)
+        if self.source.stride < 0:
+            row = -row
+        return f"{_bytes_past(address - last_item_byte - 1)} the end of row {row} of {self.name}"
 
 
 class TableBlock(Block):
@@ -210,49 +255,53 @@ class TableBlock(Block):
         return b"".join(int(each).to_bytes(8, "little") for each in (*self._pointers, 0))
 
     def copy_back(self, image: bytes) -> None:
-        """If the routine has moved the pointers about, as a sort does, move the list's items."""
-        if isinstance(self.source, list):
-            items = dict(zip(map(int, self._pointers), self.source, strict=True))
-            table = memoryview(image)[self.origin - self.start :][: self.high - 8].cast("Q")
-            if table.tolist() != [*map(int, self._pointers)] and items.keys() >= set(table):
-                self.source[:] = [items[address] for address in table]
-
-    def _describe_inside(self, distance: int) -> str:
-        return self.name
+        """If the routine has reordered the pointers, as a sort does, reorder the list's items."""
+        if not isinstance(self.source, list):
+            return
+        before = [int(pointer) for pointer in self._pointers]
+        after = list(struct.unpack_from(f"<{len(before)}Q", image, self.origin - self.start))
+        item_at = dict(zip(before, self.source, strict=True))
+        if after != before and all(address in item_at for address in after):
+            self.source[:] = [item_at[address] for address in after]
 
 
 class Pointer:
     """A place in a block. Its address is known once the block has been placed."""
 
-    __slots__ = ("block", "distance")
+    __slots__ = ("block", "offset")
 
-    def __init__(self, block: Block, distance: int = 0) -> None:
-        self.block, self.distance = block, distance
+    def __init__(self, block: Block, offset: int = 0) -> None:
+        self.block, self.offset = block, offset
 
     @property
     def address(self) -> int:
-        return self.block.origin + self.distance
+        return self.block.origin + self.offset
 
     def __index__(self) -> int:
-        return self.block.origin + self.distance
+        return self.block.origin + self.offset
 
 
-def outside(offset: int, size: int, name: str) -> str:
-    """Words for the byte at `offset` from the start of something that has `size` bytes."""
+def round_down(number: int, multiple: int) -> int:
+    return number - number % multiple
+
+
+def describe_outside(offset: int, size: int, name: str) -> str:
+    """Describe the byte at `offset` from the start of `name`, which has `size` bytes."""
     if offset < 0:
-        return f"{_bytes(-offset)} before the start of {name}"
-    return f"{_past(offset - size)} the end of {name}, which has {_bytes(size)}"
+        return f"{_byte_count(-offset)} before the start of {name}"
+    return f"{_bytes_past(offset - size)} the end of {name}, which has {_byte_count(size)}"
 
 
-def _past(distance: int) -> str:
-    return f"{_bytes(distance)} past" if distance else "the first byte past"
+def _bytes_past(offset: int) -> str:
+    return f"{_byte_count(offset)} past" if offset else "the first byte past"
 
 
-def _bytes(count: int) -> str:
+def _byte_count(count: int) -> str:
     return "1 byte" if count == 1 else f"{count:,} bytes"
 
 
 def first_difference(a: bytes | bytearray, b: bytes | bytearray) -> int:
     """The index of the first byte in which they differ. They must be of one length, and differ."""
+    # As big-endian numbers, the first byte that differs holds the highest bit of their XOR.
     difference = int.from_bytes(a, "big") ^ int.from_bytes(b, "big")
     return len(a) - (difference.bit_length() + 7) // 8

@@ -13,6 +13,13 @@ from harness.testing.addresses import FLUSH, RETURN_PAGE
 
 START_SECONDS = 30
 
+# Machine code. NASM may not be installed when an executable is loaded.
+_PUSH_RAX, _POP_RAX, _RET = b"\x50", b"\x58", b"\xc3"
+_MOV_RAX_IMM64 = b"\x48\xb8"
+_CALL_RAX = b"\xff\xd0"
+_XOR_EDI_EDI = b"\x31\xff"
+_MOV_RDI_FROM_RAX = b"\x48\x8b\x38"  # mov rdi, [rax]
+
 
 def start(run: Run) -> None:
     """Run the library's start-up code and the constructors, up to the user's first instruction."""
@@ -29,29 +36,35 @@ def start(run: Run) -> None:
             machine.remove_probe(entry, halt)
             return
     status = run.process.system.status
-    raise crash_report(run) or LoadError(f"{run.image.name} exited with {status} before `main`")
+    if crash := crash_report(run):
+        raise crash
+    raise LoadError(f"{run.image.name} exited with status {status} before it reached `main`")
 
 
 def install_flush(process: Process) -> bool:
-    """Put a routine at FLUSH that writes out what is buffered, and forgets what was read ahead.
+    """Put a routine at FLUSH that writes out buffered output, and discards buffered input.
 
-    Returns whether the program has any streams to flush.
+    In C it would be `fflush(NULL); __fpurge(stdin); clearerr(stdin);`. Returns False, and does
+    nothing, if the program has no streams to flush.
     """
-    image, code = process.image, b""
-    if (flush := _library_address(image, "fflush")) is None:
+    image = process.image
+    fflush = _library_address(image, "fflush")
+    if fflush is None:
         return False
-    code += b"\x31\xff" + _call(flush)  # xor edi, edi
+    code = _PUSH_RAX  # to align the stack
+    code += _XOR_EDI_EDI + _call(fflush)
     stdin = _library_address(image, "stdin")
     for name in ("__fpurge", "clearerr"):
         if stdin and (routine := _library_address(image, name)):
-            code += _load_rax(stdin) + b"\x48\x8b\x38" + _call(routine)  # mov rdi, [rax]
-    code = b"\x50" + code + b"\x58\xc3"  # push rax, to align the stack; pop rax; ret
+            code += _load_rax(stdin) + _MOV_RDI_FROM_RAX + _call(routine)
+    code += _POP_RAX + _RET
     assert FLUSH + len(code) < RETURN_PAGE + 1024
     process.machine.memory.store(FLUSH, code)
     return True
 
 
 def _library_address(image: Image, name: str) -> int | None:
+    """The address of one of the C library's symbols, if it has been linked in."""
     if not image.symbols.is_unique_label(name):
         return None
     address = image.symbols[name].address
@@ -59,8 +72,8 @@ def _library_address(image: Image, name: str) -> int | None:
 
 
 def _load_rax(value: int) -> bytes:
-    return b"\x48\xb8" + value.to_bytes(8, "little")
+    return _MOV_RAX_IMM64 + value.to_bytes(8, "little")
 
 
 def _call(address: int) -> bytes:
-    return _load_rax(address) + b"\xff\xd0"  # call rax
+    return _load_rax(address) + _CALL_RAX

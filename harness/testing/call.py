@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from harness.machine.memory import Effect
 from harness.testing.blocks import Pointer
 from harness.testing.buffers import Buffers
-from harness.testing.frame import NOTHING_SPECIAL, Placement
+from harness.testing.frame import ONLY_WHOLE_REGISTERS, Placement
 from harness.testing.options import Options
 
 if TYPE_CHECKING:
@@ -17,24 +17,24 @@ if TYPE_CHECKING:
     from harness.running.history import Mark
     from harness.testing.result import Result
 
-_numbers = count()
+_call_numbers = count()
 
 
 class Answer(NamedTuple):
-    """What a Python routine did when the guest called it."""
+    """What a Python function did when the guest called it. A rerun repeats this in its place."""
 
-    address: int
-    effects: list[Effect]
-    result: dict[str, Any]
+    address: int  # of the `int3` that stands for the function
+    effects: list[Effect]  # its changes to the guest's memory
+    result: dict[str, Any]  # the registers that it returned, by name
 
 
 class Call:
-    """It holds enough to check the return, and to run the call again without its junk."""
+    """One checked call: enough to check its return, and to run it again without its junk."""
 
-    placement: Placement = NOTHING_SPECIAL
+    placement: Placement = ONLY_WHOLE_REGISTERS
     stdin = b""
     callbacks: Sequence[int] = ()  # the addresses of the functions among its arguments
-    struct_result: Pointer | None = None
+    struct_result: Pointer | None = None  # the room for a structure that is returned in memory
     answers: list[Answer] | None = None
     result: Result | None = None
     recording: RecordedCall | None = None  # for the debugger, if the option `debuggable` is set
@@ -42,16 +42,16 @@ class Call:
 
     # The state at the routine's entry.
     entry_state = b""  # the general registers; empty if the call could not begin
-    mark: Mark
+    mark: Mark  # the moment in the history, from which the memory can be rebuilt
     program_break: int  # the end of the heap that `brk` gives
 
     def __init__(self, routine: str | int, options: Options, buffers: Buffers) -> None:
-        self.number = next(_numbers)  # which tells the order of calls in different programs
+        self.number = next(_call_numbers)  # orders the calls of different programs
         self.routine = routine
         self.options = options
         self.buffers = buffers
 
     @property
     def registers(self) -> list[int]:
-        """At the routine's entry."""
+        """The general registers at the routine's entry, indexed like `Machine.registers`."""
         return memoryview(self.entry_state).cast("Q").tolist()

@@ -1,4 +1,4 @@
-"""The driver, as checked calls use it."""
+"""The `Run` that checked calls use, and its limits."""
 
 from __future__ import annotations
 
@@ -12,11 +12,15 @@ from harness.running.observer import Stop
 from harness.running.run import Limits, Run
 from harness.testing.options import CALL_SECONDS, Options
 
+#: A limit that is never reached. It serves to have the instructions counted.
+ALL_INSTRUCTIONS = 1 << 62
+
 
 def limits_of(options: Options) -> Limits:
-    # One more instruction than the routine may run, for the `syscall` that it returns to.
-    most = options.instructions and options.instructions + 1
-    return Limits(instructions=most, computing=options.seconds(CALL_SECONDS))
+    instructions = options.instructions
+    if instructions is not None:
+        instructions += 1  # for the return stub's `syscall`
+    return Limits(instructions=instructions, computing=options.seconds(CALL_SECONDS))
 
 
 class CallRun(Run):
@@ -26,24 +30,25 @@ class CallRun(Run):
 
     @property
     def name(self) -> str:
+        """The name of the routine that was called, or before any call that of the program."""
         if isinstance(self.routine, str | None):
             return self.routine or self.image.name
         return self.image.symbols.name(self.routine)
 
-    def at(self, address: int, what: str) -> str:
+    def message_at(self, address: int, what: str) -> str:
+        """A message: the routine's name followed by `what`, then the source line at `address`."""
         from harness.explain.crash import users_source
 
-        return "\n".join(
-            [f"{self.name} {what}", "", *users_source(self.machine, self.image, address)]
-        )
+        source_lines = users_source(self.machine, self.image, address)
+        return "\n".join([f"{self.name} {what}", "", *source_lines])
 
     def check_limits(self) -> None:
-        """For a stop that was dismissed, and so not served."""
+        """Check the time limit. `serve` does that by itself, but `dismiss` does not."""
         self._check_time(Stop.HALT)
 
     @contextmanager
     def clocks_stopped(self) -> Iterator[None]:
-        """The time spent in this block is not the routine's."""
+        """The time spent in this `with` block does not count towards the routine's limit."""
         began = thread_time()
         yield
         self._first_computing += thread_time() - began
@@ -51,4 +56,4 @@ class CallRun(Run):
     def limit_reached(self, what: str) -> errors.LimitReached:
         if self.limits.instructions is not None and "instructions" in what:
             what = f"had not returned after {self.limits.instructions - 1:,} instructions"
-        return errors.LimitReached(self.at(self.machine.registers[RIP], what))
+        return errors.LimitReached(self.message_at(self.machine.registers[RIP], what))

@@ -9,7 +9,8 @@ from harness.console.virtual import ScriptConsole, VirtualConsole
 from harness.errors import Error, LimitReached
 from harness.testing.options import MAX_OUTPUT
 
-#: A wait with no deadline takes no instructions, so a limit on those counts the waits too.
+#: A program that waits for ever runs no instructions, so a limit on instructions would never stop
+#: it. Under such a limit it is stopped after this many waits that have no deadline.
 MAX_ENDLESS_WAITS = 1000
 
 
@@ -19,10 +20,12 @@ def _too_much_output(limit: int) -> str:
 
 
 class CapturedPipes(VirtualConsole):
+    """Standard streams that are pipes, for a checked call or for `harness.run`."""
+
     def __init__(self) -> None:
         super().__init__()
         self.max_output = MAX_OUTPUT
-        self.waits_left: int | None = None
+        self.waits_left: int | None = None  # see MAX_ENDLESS_WAITS; None means no limit
         #: Makes the error, given the words that follow the program's name.
         self.limit_reached: Callable[[str], Error] = LimitReached
 
@@ -43,7 +46,7 @@ class CapturedPipes(VirtualConsole):
         super().wait(deadline, reading, writing)
 
     def take(self) -> tuple[bytes, bytes]:
-        """Standard output and standard error. They are emptied, and so is the input."""
+        """Return standard output and standard error, and empty all three streams."""
         output = bytes(self.written[STDOUT]), bytes(self.written[STDERR])
         for stream in (self.input, *self.written.values()):
             stream.clear()
@@ -51,12 +54,14 @@ class CapturedPipes(VirtualConsole):
 
 
 class CapturedTerminal(ScriptConsole):
+    """The emulated terminal of a `Session`."""
+
     def __init__(self, size: tuple[int, int], max_output: int) -> None:
         super().__init__(size)
         self._max_output = self._room = max_output
         self.limit_reached: Callable[[str], Error] = LimitReached
 
-    def renew(self) -> None:
+    def reset_output_limit(self) -> None:
         """Allow `max_output` more bytes from now."""
         self._room = self._max_output
 

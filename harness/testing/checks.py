@@ -14,126 +14,144 @@ from harness.running.history import Past
 from harness.testing import vectors
 from harness.testing.addresses import CALLER_BYTES, CALLER_START
 from harness.testing.call import Call
-from harness.testing.frame import VECTOR_NAMES, Frame
+from harness.testing.frame import Frame
+from harness.testing.vectors import VECTOR_NAMES, XMM_BYTES
 
 if TYPE_CHECKING:
     from harness.observe.steps import Step
 
-_ZERO_HALF = bytes(16)
+
+_GENERAL_NAMES = frozenset(NAMES)
+
+#: Tells whether an instruction that has run may have caused a violation.
+IsSuspect = Callable[["Step"], bool]
 
 
-class Finding(NamedTuple):
+class Violation(NamedTuple):
+    """A rule that the routine has broken."""
+
     error: type[errors.Error]
-    what: str  # a sentence without its subject, which is the routine's name
-    suspect: Callable[[Step], bool]  # whether an instruction may have caused it
+    what: str  # the words that follow the routine's name in the message
+    is_suspect: IsSuspect
 
 
-def check_return(call: Call, frame: Frame, after: list[int], state: bytes) -> Finding | None:
-    """`after` holds the general registers, and `state` the vector registers."""
+def check_return(call: Call, frame: Frame, after: list[int], state: bytes) -> Violation | None:
+    """The first rule of the calling convention that the routine has broken, if any.
+
+    `after` holds the general registers after its return, and `state` the vector registers.
+    """
     options, before = call.options, call.registers
-    if options.clobbers:
-        before = [after[i] if NAMES[i] in options.clobbers else old for i, old in enumerate(before)]
+    for name in options.clobbers & _GENERAL_NAMES:  # These may change, so they compare as equal.
+        before[NAMES.index(name)] = after[NAMES.index(name)]
     if broken := options.abi.broken_by_return(before, after):
-        return Finding(broken.error, broken.what, _changed(broken.register, before))
-    if frame.caller_now.tobytes() != frame.caller:
-        own = (
-            "its home space and its own arguments"
-            if options.abi.home_space
-            else "its own arguments"
-        )
-        what = f"wrote to its caller's stack, above its return address and {own}"
-        return Finding(errors.CallerStackWritten, what, _wrote(CALLER_START, CALLER_BYTES))
-    if not frame.vectors.are_in_order() and (finding := _check_controls(call, frame)):
-        return finding
-    if options.abi.saved_vectors and (finding := _check_saved_vectors(call, frame, state)):
-        return finding
-    return _check_upper_halves(call, frame, state) if options.strict is True else None
+        return Violation(broken.error, broken.what, _changes_register(broken.register, before))
+    if not frame.callers_frame_is_intact():
+        own_part = "its own arguments"
+        if options.abi.home_space:
+            own_part = f"its home space and {own_part}"
+        what = f"wrote to its caller's stack, above its return address and {own_part}"
+        return Violation(errors.CallerStackWritten, what, _writes_to(CALLER_START, CALLER_BYTES))
+    if not frame.vectors.has_initial_controls() and (violation := _check_controls(call, frame)):
+        return violation
+    return _check_saved_vectors(call, frame, state)
 
 
-def _check_controls(call: Call, frame: Frame) -> Finding | None:
+def _check_controls(call: Call, frame: Frame) -> Violation | None:
+    """Call this when MXCSR, the x87 control word or the x87 stack is not as it was at first."""
     if frame.vectors.controls_changed():
         what = "changed MXCSR or the x87 control word, which belong to the caller"
-        return Finding(errors.RegisterClobbered, what, _ran("ldmxcsr", "vldmxcsr", "fldcw"))
+        return Violation(
+            errors.RegisterClobbered, what, _has_mnemonic("ldmxcsr", "vldmxcsr", "fldcw")
+        )
     if "x87" in call.options.clobbers:
         return None
     what = (
         "returned with the x87 stack in use: pop what it loaded, or after MMX end with "
         'emms. For a result in st0, or a caller that does the emms, give clobbers="x87"'
     )
-    return Finding(errors.RegisterClobbered, what, _ran("ret"))
+    return Violation(errors.RegisterClobbered, what, _has_mnemonic("ret"))
 
 
-def _check_saved_vectors(call: Call, frame: Frame, state: bytes) -> Finding | None:
+def _check_saved_vectors(call: Call, frame: Frame, state: bytes) -> Violation | None:
+    """In win64, xmm6 to xmm15 are callee-saved."""
     for name in call.options.abi.saved_vectors:
-        number = VECTOR_NAMES[name][0]
-        given = call.placement.vectors.get(number, b"")[:16]
-        before = given + vectors.register(frame.vectors.junk, number, 16)[len(given) :]
-        if vectors.register(state, number, 16) != before and name not in call.options.clobbers:
+        number = VECTOR_NAMES[name].number
+        argument = call.placement.vectors.get(number, b"")[:XMM_BYTES]
+        junk = vectors.register(frame.vectors.junk, number, XMM_BYTES)
+        before = argument + junk[len(argument) :]
+        after = vectors.register(state, number, XMM_BYTES)
+        if after != before and name not in call.options.clobbers:
             broken = call.options.abi.vector_changed(name)
-            return Finding(broken.error, broken.what, _changed_vector(number))
+            return Violation(broken.error, broken.what, _changes_vector(number))
     return None
 
 
-def _check_upper_halves(call: Call, frame: Frame, state: bytes) -> Finding | None:
-    """An upper half that holds neither zeros nor our junk was written by a 256-bit instruction."""
-    takes_ymm = any(len(value) > 16 for value in call.placement.vectors.values())
-    if takes_ymm or "ymm" in call.options.clobbers:
+def check_upper_halves(call: Call, dirty_register: int | None) -> Violation | None:
+    """`dirty_register` is the last ymm register that was written since any `vzeroupper`."""
+    takes_ymm = any(len(value) > XMM_BYTES for value in call.placement.vectors.values())
+    if dirty_register is None or takes_ymm or "ymm" in call.options.clobbers:
         return None
-    for number in range(16):
-        junk = vectors.register(frame.vectors.junk, number)[16:]
-        if vectors.register(state, number)[16:] not in (_ZERO_HALF, junk):
-            what = (
-                f"returned with the upper half of ymm{number} in use, which slows the SSE code "
-                'that runs next: end with vzeroupper. For a result in ymm0, give clobbers="ymm"'
-            )
-            return Finding(errors.UpperHalvesDirty, what, _ran("ret"))
-    return None
+    what = (
+        f"returned with the upper half of ymm{dirty_register} in use, which slows the SSE code "
+        'that runs next: end with vzeroupper. For a result in ymm0, give clobbers="ymm"'
+    )
+    return Violation(errors.UpperHalvesDirty, what, _has_mnemonic("ret"))
 
 
-def bad_write(address: int, where: str | None) -> Finding:
-    return Finding(errors.BufferOverrun, f"wrote to {_the_byte(where)}", _wrote(address, 1))
+def bad_write(address: int, where: str | None) -> Violation:
+    """A write to a fence. `where` describes the address, as `Fences.describe` does."""
+    if not where or where[0].isdigit():  # such as "2 bytes past the end of argument 1"
+        where = f"memory {where}"
+    return Violation(errors.BufferOverrun, f"wrote to {where}", _writes_to(address, 1))
 
 
-def _the_byte(where: str | None) -> str:
-    return where if where and not where[0].isdigit() else f"memory {where}"
+def _changes_register(register: str, at_entry: list[int]) -> IsSuspect:
+    def sets_direction_flag(step: Step) -> bool:
+        newly_set = step.changes.get("rflags", 0) & ~step.before[RFLAGS]
+        return bool(newly_set & DIRECTION_FLAG)
 
+    def overwrites_value_from_entry(step: Step) -> bool:
+        index = NAMES.index(register)
+        return register in step.changes and step.before[index] == at_entry[index]
 
-def _changed(register: str, before: list[int]) -> Callable[[Step], bool]:
     if register == "rflags":
-        return lambda step: bool(
-            step.changes.get(register, 0) & ~step.before[RFLAGS] & DIRECTION_FLAG
-        )
+        return sets_direction_flag
     if register == "rsp":
-        return lambda step: register in step.changes
-    index = NAMES.index(register)
-    return lambda step: register in step.changes and step.before[index] == before[index]
+        return lambda step: "rsp" in step.changes
+    return overwrites_value_from_entry
 
 
-def _changed_vector(number: int) -> Callable[[Step], bool]:
+def _changes_vector(number: int) -> IsSuspect:
     return lambda step: f"xmm{number}" in step.changes or f"ymm{number}" in step.changes
 
 
-def _wrote(start: int, size: int) -> Callable[[Step], bool]:
+def _writes_to(start: int, size: int) -> IsSuspect:
     return lambda step: step.wrote(start, size)
 
 
-def _ran(*mnemonics: str) -> Callable[[Step], bool]:
+def _has_mnemonic(*mnemonics: str) -> IsSuspect:
     return lambda step: step.instruction.mnemonic in mnemonics
 
 
-def blame(past: Past, name: str, finding: Finding, written: int | None = None) -> errors.Error:
-    """The error, at the last suspect instruction; or, if that was too long ago, at the `ret`.
+def blame(past: Past, name: str, violation: Violation, written: int | None = None) -> errors.Error:
+    """The error for a violation by the routine `name`, with the source line that is to blame.
 
-    If the finding is a write to the address `written`, the search goes much further back.
+    That is the line of the last suspect instruction, or if none ran recently, of the final `ret`.
+    If the violation is a write to the address `written`, the search goes much further back.
     """
-    from harness.explain.backtrace import is_python
+    from harness.explain.backtrace import is_return_stub
     from harness.explain.crash import source
     from harness.explain.lookback import Lookback
 
     lookback = Lookback(past)
-    steps = [s for s in lookback.steps if not is_python(lookback.process.machine.memory, s.address)]
-    found = next((step for step in reversed(steps) if finding.suspect(step)), None)
-    found = found or (lookback.last_write(written, 1) if written else None)
-    found = found or (steps[-1] if steps else None)
-    where = ["", *source(past.image, found.address)] if found else []
-    return finding.error("\n".join([f"{name} {finding.what}.", *where]))
+    memory = lookback.process.machine.memory
+    steps = [step for step in lookback.steps if not is_return_stub(memory, step.address)]
+    culprit = next((step for step in reversed(steps) if violation.is_suspect(step)), None)
+    if culprit is None and written:
+        culprit = lookback.last_write(written, 1)
+    if culprit is None and steps:
+        culprit = steps[-1]
+    lines = [f"{name} {violation.what}."]
+    if culprit:
+        lines += ["", *source(past.image, culprit.address)]
+    return violation.error("\n".join(lines))

@@ -1,4 +1,4 @@
-"""What a routine may do around its buffers and the allocated blocks, for strict mode."""
+"""Tells strict mode which accesses near a call's buffers and the allocated blocks are allowed."""
 
 from __future__ import annotations
 
@@ -14,13 +14,17 @@ WORD = 8  # bytes
 
 
 class Fences:
+    """The fences of the current call's buffers, and those of the heap."""
+
     START, END = BUFFERS_START, FENCED_END
 
     def __init__(self, heap: Heap, buffers: Buffers) -> None:
         self.heap = heap
         self.buffers = buffers  # those of the current call
-        self._painted: list[tuple[int, int]] = []  # the last call's blocks, as strict mode has them
-        self._heap_painted = HEAP_START  # strict mode knows the heap's fences up to here
+        # What `take_changes` has reported so far: the start and end of each of the last call's
+        # blocks, and the heap up to this address.
+        self._reported_blocks: list[tuple[int, int]] = []
+        self._heap_reported_to = HEAP_START
 
     def describe(self, address: int) -> str | None:
         """Where a forbidden address lies, such as "4 bytes before the start of argument 1"."""
@@ -30,39 +34,45 @@ class Fences:
         return block.describe(address) if block else None
 
     def forbidden(self, address: int, size: int, writes: bool) -> str | None:
-        """What is wrong with an access, as words that follow the routine's name."""
-        addresses, rows = range(address, address + size), False
+        """None if an access is allowed. Otherwise the words that follow the routine's name."""
         if address >= HEAP_START:
-            allowed = self.heap.holds
+            is_allowed, has_rows = self.heap.holds, False
         elif block := self.buffers.nearest(address):
-            allowed, rows = block.may_write if writes else block.may_read, block.has_gaps
+            is_allowed = block.may_write if writes else block.may_read
+            has_rows = block.has_gaps
         else:
             return None
-        bad = [each for each in addresses if not allowed(each)]
+        bad = [each for each in range(address, address + size) if not is_allowed(each)]
+        if not bad:
+            return None
         # String routines load whole aligned words or vectors, which can never cross into another
         # page. Such a load is sound if it holds at least one byte of the buffer.
-        aligned = size >= WORD and address % size == 0 and len(bad) < size
-        if not bad or (aligned and not writes and not rows):
+        is_aligned_load = not writes and size >= WORD and address % size == 0
+        if is_aligned_load and len(bad) < size and not has_rows:
             return None
-        what = f"{'writes' if writes else 'reads'} {size} byte{'s' if size > 1 else ''}"
-        return f"{what}, reaching {self.describe(bad[0])}"
+        verb = "writes" if writes else "reads"
+        amount = "1 byte" if size == 1 else f"{size} bytes"
+        return f"{verb} {amount}, reaching {self.describe(bad[0])}"
 
     def take_changes(self) -> Iterator[tuple[int, int, bool]]:
-        """(start, end, allowed) for each range whose state is new since this was last asked.
-        Where a range is not allowed, `forbidden` has the last word."""
-        for start, end in self._painted:
+        """Yield (start, end, allowed) for each range that has changed since the last time.
+
+        Strict mode asks `forbidden` about each access to a range that is not allowed.
+        """
+        for start, end in self._reported_blocks:
             yield start, end, True
-        self._painted = [(block.start, block.end) for block in self.buffers.blocks]
+        self._reported_blocks = [(block.start, block.end) for block in self.buffers.blocks]
         for block in self.buffers.blocks:
             for run in _FORBIDDEN_RUN.finditer(block.mask):
                 yield block.start + run.start(), block.start + run.end(), False
         heap = self.heap
-        newest = heap.ends[-1] if heap.ends else HEAP_START
-        if newest != self._heap_painted:
-            yield self._heap_painted, heap.top, True
-            yield from ((*fence, False) for fence in heap.fences(self._heap_painted, heap.top))
-            self._heap_painted = newest
+        end_of_last_block = heap.ends[-1] if heap.ends else HEAP_START
+        if end_of_last_block != self._heap_reported_to:
+            yield self._heap_reported_to, heap.top, True
+            for start, end in heap.fences(self._heap_reported_to, heap.top):
+                yield start, end, False
+            self._heap_reported_to = end_of_last_block
 
-    def forget_painted_heap(self) -> None:
-        """Have `take_changes` give all of the heap again: it is restored, or has a new reader."""
-        self._heap_painted = HEAP_START
+    def report_heap_again(self) -> None:
+        """Have `take_changes` report the whole heap: after a restore, or to a new observer."""
+        self._heap_reported_to = HEAP_START

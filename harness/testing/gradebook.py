@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from harness.binary.elf import printable
 
-PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
+PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"  # pytest's own words
+_POINTS = {PASSED: 1, FAILED: 0}  # A skipped test leaves its cell empty.
 
-#: What a spreadsheet would take for a formula, a date or a number, and so change.
+#: Names that a spreadsheet would change, by taking them for a formula, a number or a date.
 _NOT_TEXT = re.compile(
     r"[=+\-@\t\r\n ].*|[\d.][\d\s.,:/%eE+-]*|true|false"
     r"|(\d+[ -]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]?\d+"
@@ -22,46 +23,67 @@ _NOT_TEXT = re.compile(
 _SHORT_INTEGER = re.compile(r"[1-9]\d{0,10}")  # A spreadsheet shows this as it was written.
 
 
-class Mark(NamedTuple):
+class Grade(NamedTuple):
+    """The result of one test for one submission."""
+
     outcome: str
     message: str = ""  # why it failed
 
 
-class Gradebook:
-    def __init__(self, names: Sequence[str]) -> None:
-        self._marks: dict[str, dict[str, Mark]] = {name: {} for name in names}
-        self._order: dict[str, int] = {}  # of the tests
+class _Row(NamedTuple):
+    """The results of one submission."""
 
-    def add(self, name: str, test: str, position: int, mark: Mark) -> None:
-        """A test's set-up, body and tear-down each give a mark. The first failure stands."""
+    name: str
+    grades: dict[str, Grade]  # by test, in the order of the tests
+    passed: int
+    total: int  # without the skipped tests
+
+
+class Gradebook:
+    """The grade of each submission in each test."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._grades: dict[str, dict[str, Grade]] = {name: {} for name in names}
+        self._order: dict[str, int] = {}  # each test's position in the run
+
+    def add(self, name: str, test: str, position: int, grade: Grade) -> None:
+        """Add a grade for a test's set-up, body or tear-down. The first failure is the one kept."""
         self._order[test] = min(position, self._order.get(test, position))
-        marks = self._marks.setdefault(name, {})
-        if test not in marks or marks[test].outcome == PASSED:
-            marks[test] = mark
+        grades = self._grades.setdefault(name, {})
+        if test not in grades or grades[test].outcome == PASSED:
+            grades[test] = grade
 
     @property
     def tests(self) -> list[str]:
         return sorted(self._order, key=self._order.__getitem__)
 
-    def _rows(self) -> Iterator[tuple[str, dict[str, Mark], int, int]]:
-        """Each tested submission's name, its marks in order, and how many passed of how many."""
+    def _rows(self) -> Iterator[_Row]:
+        """A row for each submission that has been tested."""
         tests = self.tests
-        for name, marks in self._marks.items():
-            if marks:
-                outcomes = [mark.outcome for mark in marks.values()]
-                ordered = {test: marks[test] for test in tests if test in marks}
-                yield name, ordered, outcomes.count(PASSED), len(marks) - outcomes.count(SKIPPED)
+        for name, grades in self._grades.items():
+            if grades:
+                outcomes = [grade.outcome for grade in grades.values()]
+                ordered = {test: grades[test] for test in tests if test in grades}
+                total = len(grades) - outcomes.count(SKIPPED)
+                yield _Row(name, ordered, outcomes.count(PASSED), total)
 
     def table(self, width: int) -> Iterator[tuple[str, bool]]:
-        """Each line, and whether it is about a submission with a failure."""
+        """Yield each line of the table, and whether its submission has failed a test."""
         rows = list(self._rows())
-        column = max(len("submission"), *(len(printable(row[0])) for row in rows), 0)
-        yield f"{'submission':<{column}}  {'passed':>7}  first failure", False
-        for name, marks, passed, total in rows:
-            failures = (f"{t}: {m.message}" for t, m in marks.items() if m.outcome == FAILED)
-            why = next(failures, "").partition("\n")[0]
-            line = printable(f"{name:<{column}}  {f'{passed}/{total}':>7}  {why}".rstrip())
-            yield line if len(line) <= width else f"{line[: width - 3]}...", passed < total
+        name_width = max([len("submission"), *(len(printable(row.name)) for row in rows)])
+        yield f"{'submission':<{name_width}}  {'passed':>7}  first failure", False
+        for name, grades, passed, total in rows:
+            failures = (
+                f"{test}: {grade.message}"
+                for test, grade in grades.items()
+                if grade.outcome == FAILED
+            )
+            first_failure = next(failures, "").partition("\n")[0]
+            score = f"{passed}/{total}"
+            line = printable(f"{name:<{name_width}}  {score:>7}  {first_failure}".rstrip())
+            if len(line) > width:
+                line = f"{line[: width - 3]}..."
+            yield line, passed < total
 
     def write_csv(self, path: Path) -> None:
         tests = self.tests
@@ -69,18 +91,19 @@ class Gradebook:
         with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
             writer = csv.writer(file)
             writer.writerow(["submission", "passed", "total", *map(_as_text, tests)])
-            for name, marks, passed, total in self._rows():
-                points = {test: {PASSED: 1, FAILED: 0}.get(marks[test].outcome) for test in marks}
+            for name, grades, passed, total in self._rows():
+                points = {test: _POINTS.get(grade.outcome) for test, grade in grades.items()}
                 writer.writerow([_as_text(name), passed, total, *map(points.get, tests)])
 
     def write_reports(self, folder: Path) -> None:
-        for name, marks, passed, total in self._rows():
+        for name, grades, passed, total in self._rows():
             lines = [f"{name}: {passed} of {total} tests passed", ""]
-            lines += [f"{mark.outcome:<8} {test}" for test, mark in marks.items()]
-            by_message: dict[str, list[str]] = {}  # A failed build is told once.
-            for test, mark in marks.items():
-                if mark.outcome == FAILED:
-                    by_message.setdefault(mark.message, []).append(test)
+            lines += [f"{grade.outcome:<8} {test}" for test, grade in grades.items()]
+            # Tests that failed in the same way, as after a failed build, share one section.
+            by_message: dict[str, list[str]] = {}
+            for test, grade in grades.items():
+                if grade.outcome == FAILED:
+                    by_message.setdefault(grade.message, []).append(test)
             for message, tests in by_message.items():
                 others = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
                 lines += ["", f"--- {tests[0]}{others} ---", *message.split("\n")]
@@ -89,6 +112,6 @@ class Gradebook:
 
 
 def _as_text(name: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from interpreting a cell."""
-    changed = _NOT_TEXT.fullmatch(name) and not _SHORT_INTEGER.fullmatch(name)
-    return f"'{name}" if changed else name
+    """The name as a CSV cell. A leading apostrophe keeps a spreadsheet from interpreting it."""
+    would_change = _NOT_TEXT.fullmatch(name) and not _SHORT_INTEGER.fullmatch(name)
+    return f"'{name}" if would_change else name

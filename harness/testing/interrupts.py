@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]  # `signal` wraps this in enums, at five times the cost
+# The module `signal` wraps this one in enums, which makes each call five times as slow.
+import _signal  # type: ignore[import-not-found]
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import current_thread, main_thread
@@ -10,23 +11,28 @@ from typing import Any
 
 
 class InterruptsHeld:
-    """Within this `with` block, SIGINT's handler is called only by `deliver`, or at the end."""
+    """Within this `with` block, Ctrl-C is put off until `deliver` is called or the block ends."""
 
     def __init__(self) -> None:
         self._handler: Any = None
-        self._held: tuple[int, Any] | None = None
+        self._held: tuple[int, Any] | None = None  # the arguments for the original handler
         self._is_holding = True
 
     def __enter__(self) -> InterruptsHeld:
         handler = _signal.getsignal(_signal.SIGINT)
-        if callable(handler) and current_thread() is main_thread():  # No other is interrupted.
+        # Python runs signal handlers only in the main thread.
+        if callable(handler) and current_thread() is main_thread():
             self._handler = handler
             _signal.signal(_signal.SIGINT, self._on_interrupt)
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._handler:
-            _signal.signal(_signal.SIGINT, self._handler)
+            # A trace that was abandoned ends when it is collected: at any time, in any thread.
+            is_installed = _signal.getsignal(_signal.SIGINT) == self._on_interrupt
+            if is_installed and current_thread() is main_thread():
+                _signal.signal(_signal.SIGINT, self._handler)
+            self._is_holding = False
             self.deliver()
 
     def _on_interrupt(self, number: int, frame: Any) -> None:
@@ -35,14 +41,14 @@ class InterruptsHeld:
             self.deliver()
 
     def deliver(self) -> None:
-        """Call this where an exception does no harm."""
+        """Raise KeyboardInterrupt if Ctrl-C has been pressed. Call this where that does no harm."""
         if self._held:
             held, self._held = self._held, None
             self._handler(*held)
 
     @contextmanager
     def allowed(self) -> Iterator[None]:
-        """For the user's own code, which may take any time."""
+        """Let Ctrl-C through in this `with` block: it runs the user's code, which may take long."""
         self._is_holding = False
         try:
             self.deliver()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness.errors import UsageError
 from harness.machine.conventions import SYSTEM_V, Convention, convention_named
-from harness.machine.registers import NAMES, PARTS, RSP
+from harness.machine.registers import NAMES, PARTS
 from harness.observe.strict.rules import Strictness
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ defaults = Defaults()
 
 
 class Options(NamedTuple):
+    """The checks and limits of a call or a run. docs/testing.md describes each."""
+
     strict: Strictness = False
     timeout: float | None = None
     instructions: int | None = None
@@ -49,24 +51,27 @@ class Options(NamedTuple):
     debuggable: bool = False  # whether each call is recorded for the debugger
 
     def updated(self, changes: Mapping[str, Any]) -> Options:
-        """With these values as the user gives them. None leaves an option as it is."""
+        """A copy with these changes, as the user wrote them. None leaves an option as it is."""
         given = {name: value for name, value in changes.items() if value is not None}
-        return self._replace(**{name: _checked(name, value) for name, value in given.items()})
+        return self._replace(**{name: _validated(name, value) for name, value in given.items()})
 
     @property
-    def are_plain(self) -> bool:
-        """Whether they ask for nothing that a short, sound System V call would notice."""
+    def allow_fast_path(self) -> bool:
+        """Whether a call with these options needs no more than `Caller.try_fast_call` does."""
         special = self.strict or self.instructions or self.require_global or self.debuggable
         return self.abi is SYSTEM_V and not (special or self.clobbers or self.returns)
 
     def seconds(self, default: float) -> float:
         """The time limit."""
-        if self.timeout or self.instructions is None:
-            return self.timeout or default
-        return LAST_RESORT_SECONDS + self.instructions // 1_000_000
+        if self.timeout:
+            return self.timeout
+        if self.instructions is not None:
+            return LAST_RESORT_SECONDS + self.instructions // 1_000_000
+        return default
 
 
-def _checked(name: str, value: Any) -> Any:
+def _validated(name: str, value: Any) -> Any:
+    """An option's value in the form that `Options` keeps it. Raises UsageError for a wrong one."""
     if name == "strict" and value not in (True, False, "memory"):
         raise UsageError(f'strict is True, False or "memory", not {value!r}')
     if name == "timeout" and not (isinstance(value, int | float) and value >= 0):
@@ -78,13 +83,21 @@ def _checked(name: str, value: Any) -> Any:
     if name == "abi":
         return convention_named(value)
     if name == "clobbers":
-        return _clobbers(value)
+        return _parse_clobbers(value)
     return value
 
 
-def _clobbers(names: str | Sequence[str]) -> frozenset[str]:
-    names = names.replace(",", " ").split() if isinstance(names, str) else names
+def _parse_clobbers(names: str | Sequence[str]) -> frozenset[str]:
+    """A part of a general register, such as ebx, stands for the whole register."""
+    if isinstance(names, str):
+        names = names.replace(",", " ").split()
+    clobbers = set()
     for name in names:
-        if name not in _OTHER_CLOBBERS and (name not in PARTS or PARTS[name][0] == RSP):
+        if name in _OTHER_CLOBBERS:
+            clobbers.add(name)
+        elif name in PARTS and name not in ("rsp", "esp", "sp", "spl"):
+            index, _, _ = PARTS[name]
+            clobbers.add(NAMES[index])
+        else:
             raise UsageError(f"clobbers takes general and xmm registers, x87 and ymm, not {name}")
-    return frozenset(NAMES[PARTS[name][0]] if name in PARTS else name for name in names)
+    return frozenset(clobbers)

@@ -1,4 +1,4 @@
-"""A whole program, run to its end between pipes."""
+"""`harness.run`: a whole program, run to its end with pipes for its standard streams."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from harness.linux.settings import Settings
 from harness.running.run import Limits, Run
 from harness.testing.capture import MAX_ENDLESS_WAITS, CapturedPipes
 from harness.testing.options import RUN_SECONDS, Options
-from harness.testing.session import watch
+from harness.testing.session import attach_observers
 from harness.testing.values import as_input
 
 
@@ -34,7 +34,7 @@ def run_piped(image: Image, settings: Settings, stdin: bytes | str, options: Opt
         limits = Limits(seconds=options.seconds(RUN_SECONDS), instructions=options.instructions)
         run = Run(process, limits)
         console.limit_reached = run.limit_reached
-        watch(run, options.strict)
+        attach_observers(run, options.strict)
         try:
             run.finish()
             if crash := crash_report(run):

@@ -19,16 +19,17 @@ from harness.errors import Error
 if TYPE_CHECKING:
     from harness.debugger.calls import RecordedCall
     from harness.testing.program import Program
-
+    from harness.testing.submissions import Submissions
 PACKAGE = Path(__file__).parents[1]
-KEPT_PROGRAMS = 16  # loaded, for the tests that come next
+KEPT_PROGRAMS = 16  # This many of the most recently used programs stay loaded for later tests.
 
 #: The marker's options that can change without loading the program again.
 _CALL_OPTIONS = ("strict", "timeout", "instructions", "max_output", "abi", "require_global")
 _FOLDER_OPTIONS = ("read", "write", "include")
 _LOAD_OPTIONS = (*_FOLDER_OPTIONS, "cwd", "sysroot", "seed", "memory", "disk", "defines", "cflags")
-_LOADED: pytest.StashKey[dict[str, Program]] = pytest.StashKey()
-_TO_DEBUG: pytest.StashKey[RecordedCall] = pytest.StashKey()
+
+_LOADED: pytest.StashKey[dict[str, Program]] = pytest.StashKey()  # those programs
+_TO_DEBUG: pytest.StashKey[RecordedCall] = pytest.StashKey()  # a failed test's last call
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -39,7 +40,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_const",
         const="memory",
         dest="asm_strict",
-        help="the same, for code with a calling convention of its own",
+        help="like --asm-strict, but check only memory accesses, and not the calling convention",
     )
     add("--asm-require-global", action="store_true", help="call only routines that are global")
     add("--asm-debug", action="store_true", help="open the debugger at a failed test's last call")
@@ -57,9 +58,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_const",
         const="lines",
         dest="asm_cov",
-        help="the same for lines alone",
+        help="like --asm-cov, but without branches",
     )
-    add("--asm-cov-lcov", type=Path, metavar="FILE", help="also write it as lcov")
+    add("--asm-cov-lcov", type=Path, metavar="FILE", help="also write the coverage as lcov")
     add("--asm-cov-min", type=float, metavar="PERCENT", help="fail if fewer of the lines ran")
     add("--asm-cov-source", type=Path, metavar="DIR", help="report the files here; default: all")
     add("--asm-cov-omit", type=Path, metavar="DIR", help="leave the files here out of the report")
@@ -79,20 +80,9 @@ def pytest_configure(config: pytest.Config) -> None:
         _set_defaults(config)
     if not option.asm_submissions and (option.asm_csv or option.asm_reports):
         raise pytest.UsageError("--asm-csv and --asm-reports need --asm-submissions")
-    if (
-        option.asm_cov
-        or option.asm_cov_lcov
-        or option.asm_cov_source
-        or option.asm_cov_min is not None
-    ):
-        from harness.testing.plugin_coverage import CoverageRun
-
-        if option.asm_cov_source and not option.asm_cov_source.exists():
-            raise pytest.UsageError(
-                f"--asm-cov-source {option.asm_cov_source}: there is no such folder"
-            )
-        _prepare_output("--asm-cov-lcov", option.asm_cov_lcov)
-        config.pluginmanager.register(CoverageRun(config))
+    coverage_paths = option.asm_cov_lcov, option.asm_cov_source, option.asm_cov_omit
+    if option.asm_cov or any(coverage_paths) or option.asm_cov_min is not None:
+        _start_coverage(config)
     if sys.platform == "win32":
         # Unicorn commits its code buffer by handling access violations, which this would print.
         import faulthandler
@@ -100,38 +90,55 @@ def pytest_configure(config: pytest.Config) -> None:
         faulthandler.disable()
 
 
+def _start_coverage(config: pytest.Config) -> None:
+    from harness.testing.plugin_coverage import CoverageRun
+
+    option = config.option
+    folders = {"--asm-cov-source": option.asm_cov_source, "--asm-cov-omit": option.asm_cov_omit}
+    for name, folder in folders.items():
+        if folder and not folder.exists():
+            raise pytest.UsageError(f"{name} {folder}: there is no such folder")
+    _prepare_output("--asm-cov-lcov", option.asm_cov_lcov)
+    config.pluginmanager.register(CoverageRun(config))
+
+
 def _set_defaults(config: pytest.Config) -> None:
-    """These reach every program that a test loads or runs, and not only the fixture's."""
+    """Apply the command line to every program that a test loads or runs, not only the fixture's."""
     from harness.testing.options import defaults
 
     option, before = config.option, dict(vars(defaults))
     config.add_cleanup(lambda: vars(defaults).update(before))
-    defaults.strict, defaults.require_global = option.asm_strict or False, option.asm_require_global
+    defaults.strict = option.asm_strict or False
+    defaults.require_global = option.asm_require_global
     defaults.debuggable = option.asm_debug
-    if not option.asm_submissions:
-        return
+    if option.asm_submissions:
+        defaults.submissions = _start_grading(config)
+
+
+def _start_grading(config: pytest.Config) -> Submissions:
     from harness.testing.plugin_submissions import ClassRun
     from harness.testing.submissions import Submissions
 
+    option = config.option
+    given = f"--asm-submissions {option.asm_submissions}"
     try:
-        defaults.submissions = submissions = Submissions(option.asm_submissions)
+        submissions = Submissions(option.asm_submissions)
     except OSError as error:
-        raise pytest.UsageError(
-            f"--asm-submissions {option.asm_submissions}: {error.strerror}"
-        ) from None
+        raise pytest.UsageError(f"{given}: {error.strerror}") from None
     config.add_cleanup(submissions.close)
-    reports = option.asm_reports and option.asm_reports.resolve()
+    # The folder for the reports may lie among the submissions, but is not one of them.
+    reports = option.asm_reports.resolve() if option.asm_reports else None
     submissions.names = [name for name in submissions.names if submissions.root / name != reports]
     if not submissions.names:
-        problem = "it has no subfolders, and each submission must be one"
-        raise pytest.UsageError(f"--asm-submissions {option.asm_submissions}: {problem}")
+        raise pytest.UsageError(f"{given}: it has no subfolders, and each submission must be one")
     _prepare_output("--asm-csv", option.asm_csv)
     _prepare_output("--asm-reports", option.asm_reports, is_folder=True)
-    config.pluginmanager.register(ClassRun(config, submissions, config.stash[_LOADED].clear))
+    config.pluginmanager.register(ClassRun(config, submissions, unload=config.stash[_LOADED].clear))
+    return submissions
 
 
 def _prepare_output(option: str, path: Path | None, is_folder: bool = False) -> None:
-    """A path that cannot be written is better reported before the tests than after."""
+    """Create an output file or folder now, so that a bad path is reported before the tests run."""
     if path is None:
         return
     try:
@@ -158,7 +165,7 @@ def submission_folder(_asm_folder: Path) -> Path:
 
 @pytest.fixture
 def _asm_folder(request: pytest.FixtureRequest) -> Path:
-    """The same under a private name, as a suite may have a `submission` fixture of its own."""
+    """The same folder under a private name, as a suite may define its own `submission` fixture."""
     from harness.testing.api import listed
     from harness.testing.options import defaults
 
@@ -179,62 +186,75 @@ def fresh_program(request: pytest.FixtureRequest, _asm_folder: Path) -> Program:
     from harness.testing.options import defaults
 
     marker, options = request.node.get_closest_marker("asm"), _marker_options(request.node)
-    folder = _asm_folder
-    default = request.path.stem.removeprefix("test_").removesuffix("_test") + ".asm"
+    default_name = request.path.stem.removeprefix("test_").removesuffix("_test") + ".asm"
+    given_names = marker.args if marker and marker.args else [default_name]
     try:
-        names = [name for each in (marker and marker.args) or [default] for name in listed(each)]
-        paths = [name if name in BUNDLED else str(folder / name) for name in names]
-        loading = {name: options[name] for name in _LOAD_OPTIONS if name in options}
-        for name in loading.keys() & _FOLDER_OPTIONS:
-            loading[name] = [folder / each for each in listed(loading[name])]
-        if loading.get("cwd"):
-            loading["cwd"] = folder / loading["cwd"]
-        if loading.get("sysroot"):
-            loading["sysroot"] = request.path.parent / loading["sysroot"]
-        program = _loaded(request.config.stash[_LOADED], paths, loading)
+        names = [name for each in given_names for name in listed(each)]
+        paths = [name if name in BUNDLED else str(_asm_folder / name) for name in names]
+        load_options = _load_options(options, _asm_folder, request.path.parent)
+        program = _load_or_reuse(request.config.stash[_LOADED], paths, load_options)
         program.restore()
         program.options = options_from({}, **{name: options.get(name) for name in _CALL_OPTIONS})
     except Error as error:
-        named = marker or defaults.submissions
-        hint = "" if named else '\nName the file with: pytestmark = pytest.mark.asm("FILE")'
-        raise pytest.fail.Exception(f"{error}{hint}", pytrace=False) from None
+        message = str(error)
+        if not marker and not defaults.submissions:
+            message += '\nName the file with: pytestmark = pytest.mark.asm("FILE")'
+        raise pytest.fail.Exception(message, pytrace=False) from None
     return program
 
 
-def _loaded(kept: dict[str, Program], paths: list[Any], options: dict[str, Any]) -> Program:
+def _load_options(marker: dict[str, Any], folder: Path, test_folder: Path) -> dict[str, Any]:
+    """The marker's options for `harness.load`. `folder` has the files under test."""
+    from harness.testing.api import listed
+
+    options = {name: marker[name] for name in _LOAD_OPTIONS if name in marker}
+    for name in options.keys() & _FOLDER_OPTIONS:
+        options[name] = [folder / each for each in listed(options[name])]
+    if options.get("cwd"):
+        options["cwd"] = folder / options["cwd"]
+    if options.get("sysroot"):
+        options["sysroot"] = test_folder / options["sysroot"]
+    return options
+
+
+def _load_or_reuse(kept: dict[str, Program], paths: list[Any], options: dict[str, Any]) -> Program:
+    """`kept` is a cache, in order from the least recently used program to the most."""
     from harness.testing.api import load
 
     key = repr((paths, options))
-    kept[key] = kept.pop(key) if key in kept else load(*paths, **options)  # The newest is last.
+    program = kept.pop(key) if key in kept else load(*paths, **options)
+    kept[key] = program
     if len(kept) > KEPT_PROGRAMS:
         del kept[next(iter(kept))]
-    return kept[key]
+    return program
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """When an assertion fails, say whether the last call depended on the junk that we planted."""
-    last_calls = {program: program.last_call for program in _programs()}
+    """When a test fails, say whether its last call depended on junk, and keep it for debugging."""
+    calls_before = {program: program.last_call for program in _programs()}
     try:
         with _fresh_for_each_example(item):
             return (yield)
     except (Exception, pytest.fail.Exception) as failure:
-        called = [
-            (p, call)
-            for p in _programs()
-            if (call := p.last_call) and call is not last_calls.get(p)
-        ]
-        for program, call in sorted(called, key=lambda pair: pair[1].number):
+        # The last call of each program that this test has called.
+        last_calls = {}
+        for program in _programs():
+            call = program.last_call
+            if call and call is not calls_before.get(program):
+                last_calls[call] = program
+        for call in sorted(last_calls, key=lambda call: call.number):
             if call.recording:
                 item.stash[_TO_DEBUG] = call.recording
             if isinstance(failure, AssertionError):
                 with suppress(Error):
-                    if note := program.explain_junk():
+                    if note := last_calls[call].explain_junk():
                         failure.add_note(note)
         raise
 
 
 def pytest_exception_interact(node: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    """Under `--asm-debug`, open the debugger on the last call of a test that has failed."""
     if _TO_DEBUG in node.stash and call.excinfo:
         try:
             node.stash[_TO_DEBUG].debug(f"{node.nodeid}: {call.excinfo.exconly()}")
@@ -243,7 +263,7 @@ def pytest_exception_interact(node: pytest.Item, call: pytest.CallInfo[None]) ->
 
 
 def _programs() -> list[Program]:
-    """Every program that is loaded now."""
+    """Every program that is loaded now. If its module has not been imported, there is none."""
     module = sys.modules.get("harness.testing.program")
     return list(getattr(module, "loaded", ()))
 
@@ -267,15 +287,16 @@ def _fresh_for_each_example(item: pytest.Item) -> Iterator[None]:
         program.restore(saved)
         return inner(*arguments, **keywords)
 
-    # So its warning about fixtures that are not reset does not apply; nor does its deadline,
-    # which a first call, with its translation, would trip.
-    owner = getattr(test, "__func__", test)
-    old = owner._hypothesis_internal_use_settings
-    quiet = [*old.suppress_health_check, HealthCheck.function_scoped_fixture]
-    if item.config.option.asm_submissions:  # A method runs once for each, on a new instance.
-        quiet.append(HealthCheck.differing_executors)
-    owner._hypothesis_internal_use_settings = settings(
-        old, suppress_health_check=quiet, deadline=None
+    # Hypothesis's warning about fixtures that are not reset no longer applies. Its deadline is
+    # turned off too, since the first call of a routine is slow while its code is translated.
+    function = getattr(test, "__func__", test)
+    old = function._hypothesis_internal_use_settings
+    suppressed = [*old.suppress_health_check, HealthCheck.function_scoped_fixture]
+    if item.config.option.asm_submissions:
+        # A test method runs once for each submission, each time on a new instance.
+        suppressed.append(HealthCheck.differing_executors)
+    function._hypothesis_internal_use_settings = settings(
+        old, suppress_health_check=suppressed, deadline=None
     )
     test.hypothesis.inner_test = example
     try:
@@ -286,12 +307,12 @@ def _fresh_for_each_example(item: pytest.Item) -> Iterator[None]:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
-    """The harness's errors say it all, so a failure shows none of its code."""
+    """Remove the harness's own frames from the traceback of its errors. The message says it all."""
     failure = call.excinfo
     if failure and failure.errisinstance(Error) and not item.config.option.fulltrace:
-        kept = failure.tb
-        while following := kept.tb_next:
+        last_kept = failure.tb
+        while following := last_kept.tb_next:
             if Path(following.tb_frame.f_code.co_filename).is_relative_to(PACKAGE):
-                kept.tb_next = following.tb_next
+                last_kept.tb_next = following.tb_next
             else:
-                kept = following
+                last_kept = following

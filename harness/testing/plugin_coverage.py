@@ -11,11 +11,14 @@ from harness.observe import coverage, coverage_report
 
 
 class CoverageRun:
+    """The pytest hooks that measure the assembly's coverage, and report it at the end."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._option = config, config.option
         self._files: coverage_report.Files = {}
-        self._coverage = coverage.Coverage(self._option.asm_cov != "lines")
-        outer, coverage.active = coverage.active, self._coverage
+        self._coverage = coverage.Coverage(branches=self._option.asm_cov != "lines")
+        outer = coverage.active  # in case this pytest runs inside another
+        coverage.active = self._coverage
         config.add_cleanup(lambda: setattr(coverage, "active", outer))
 
     @pytest.hookimpl(optionalhook=True)
@@ -26,7 +29,7 @@ class CoverageRun:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         files, option = self._files, self._option
         coverage_report.merge(files, coverage_report.collect(self._coverage))
-        if hasattr(self._config, "workeroutput"):
+        if hasattr(self._config, "workeroutput"):  # An xdist worker only passes its results on.
             self._config.workeroutput["asm_cov"] = files
             return
         if option.asm_cov_source:
@@ -45,9 +48,11 @@ class CoverageRun:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         files, minimum = self._files, self._option.asm_cov_min or 0
         terminalreporter.section("assembly coverage")
-        none = ["nothing ran that has source lines; assemble with -g -F dwarf"]
-        for line in coverage_report.table(files) if files else none:
-            terminalreporter.line(line)
+        if files:
+            for line in coverage_report.table(files):
+                terminalreporter.line(line)
+        else:
+            terminalreporter.line("nothing ran that has source lines; assemble with -g -F dwarf")
         if (reached := coverage_report.line_percentage(files)) < minimum:
             terminalreporter.line(
                 f"{reached:.1f}% of lines is below --asm-cov-min={minimum:g}", red=True

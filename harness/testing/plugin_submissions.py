@@ -8,71 +8,95 @@ import sys
 import unicodedata
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
 from harness.errors import Error
-from harness.testing.gradebook import FAILED, PASSED, SKIPPED, Gradebook, Mark
+from harness.testing.gradebook import FAILED, Grade, Gradebook
 from harness.testing.submissions import Submissions
 
-FIXTURE = "_asm_folder"
-SLOW_TEST = 0.2  # seconds; a quicker one cannot have filled much memory
-MAX_MESSAGE, MAX_PRINTED = 8000, 1000  # characters of each, in a report
-_PLACE: pytest.StashKey[tuple[str, str, int]] = pytest.StashKey()  # submission, test, position
+FIXTURE = "_asm_folder"  # A test that depends on this fixture runs once for each submission.
+SLOW_TEST = 0.2  # seconds; a quicker test cannot have filled much memory
+MAX_MESSAGE = 8000  # characters of a failure's message, in a report
+MAX_PRINTED = 1000  # bytes of the program's output, in a report
+
+
+class _Cell(NamedTuple):
+    """Where a test's grade goes in the gradebook."""
+
+    submission: str
+    test: str
+    position: int  # of the test, in the order of collection
+
+
+_CELL: pytest.StashKey[_Cell] = pytest.StashKey()
 
 
 class ClassRun:
+    """The pytest hooks that run each test on each submission, and collect the grades."""
+
     def __init__(
         self, config: pytest.Config, submissions: Submissions, unload: Callable[[], None]
     ) -> None:
+        """`unload` drops the programs that the `program` fixture keeps loaded."""
         self._config, self._submissions, self._unload = config, submissions, unload
         self._current: str | None = None  # the submission of the last test
-        self._was_slow = False
+        self._last_test_was_slow = False
         self._book = Gradebook(submissions.names)
-        self._ids = _ids(submissions.names)
-        if config.option.tbstyle == "auto":  # The table says enough, where thousands may fail.
+        self._test_ids = _test_ids(submissions.names)
+        if config.option.tbstyle == "auto":  # Thousands may fail, and the table says enough.
             config.option.tbstyle = "no"
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """A student's test_x.py or conftest.py is never imported."""
+        """Never import a student's test_x.py or conftest.py. None leaves the choice to pytest."""
         root = self._submissions.root
-        paths = (collection_path, collection_path.parent.resolve() / collection_path.name)
-        if any(path.parent == root for path in paths):
-            return collection_path.is_dir() or None
-        return root in collection_path.resolve().parent.parents or None
+        if root in (collection_path.parent, collection_path.parent.resolve()):
+            # A folder here is a submission, even if it is a link. A file here is the teacher's.
+            is_students = collection_path.is_dir()
+        else:
+            is_students = root in collection_path.resolve().parent.parents
+        return True if is_students else None
 
     @pytest.hookimpl(tryfirst=True)  # so that the submission comes first in each test's id
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if FIXTURE in metafunc.fixturenames:
-            metafunc.parametrize(FIXTURE, [*self._ids], ids=[*self._ids.values()], indirect=True)
+            metafunc.parametrize(
+                FIXTURE, [*self._test_ids], ids=[*self._test_ids.values()], indirect=True
+            )
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Take one submission at a time, so that each is built and loaded once."""
-        one_file = len({item.path for item in items}) == 1
-        ranks = {name: rank for rank, name in enumerate(self._ids)}
+        """Order the tests by submission, so that each is built and loaded once."""
+        is_one_file = len({item.path for item in items}) == 1
+        ranks = {name: rank for rank, name in enumerate(self._test_ids)}
         for position, item in enumerate(items):
             name = item.callspec.params.get(FIXTURE) if hasattr(item, "callspec") else None
             if name in ranks:
-                test = _without(item.nodeid, self._ids[name])
-                item.stash[_PLACE] = name, test.partition("::")[2] if one_file else test, position
-        items.sort(key=lambda item: ranks[item.stash[_PLACE][0]] if _PLACE in item.stash else -1)
+                test = _without_submission(item.nodeid, self._test_ids[name])
+                item.stash[_CELL] = _Cell(
+                    name, _without_file(test) if is_one_file else test, position
+                )
+
+        def rank(item: pytest.Item) -> int:
+            return ranks[item.stash[_CELL].submission] if _CELL in item.stash else -1
+
+        items.sort(key=rank)
 
     def pytest_collection_finish(self) -> None:
-        gc.freeze()  # Later collections then skip the thousands of test items.
+        gc.freeze()  # The garbage collector then skips the thousands of test items.
         self._config.add_cleanup(gc.unfreeze)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         """Give back the memory that earlier tests took, which may be a gigabyte each."""
-        name = item.stash[_PLACE][0] if _PLACE in item.stash else None
+        name = item.stash[_CELL].submission if _CELL in item.stash else None
         if name != self._current:
             self._current = name
             self._unload()
-        elif not self._was_slow:
+        elif not self._last_test_was_slow:
             return
-        self._was_slow = False
+        self._last_test_was_slow = False
         gc.collect()
 
     @pytest.hookimpl(wrapper=True)
@@ -81,35 +105,40 @@ class ClassRun:
     ) -> Generator[None, Any, pytest.TestReport]:
         """Put what the gradebook needs in the report, which xdist sends to the main process."""
         report: pytest.TestReport = yield
-        self._was_slow |= call.duration > SLOW_TEST
-        if _PLACE in item.stash and (call.when == "call" or not report.passed):
+        self._last_test_was_slow |= call.duration > SLOW_TEST
+        if _CELL in item.stash and (call.when == "call" or not report.passed):
             message = ""
             if report.failed and call.excinfo:
-                message = self._submissions.without_paths(_message(call.excinfo.value))
-            vars(report)["asm_mark"] = (*item.stash[_PLACE], message)
+                message = self._submissions.without_paths(_failure_message(call.excinfo.value))
+            vars(report)["asm_grade"] = (*item.stash[_CELL], message)
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if mark := getattr(report, "asm_mark", None):
-            name, test, position, message = mark
-            outcome = PASSED if report.passed else FAILED if report.failed else SKIPPED
-            self._book.add(name, test, position, Mark(outcome, message))
+        if fields := getattr(report, "asm_grade", None):
+            name, test, position, message = fields
+            self._book.add(name, test, position, Grade(report.outcome, message))
         elif report.failed:
             self._add_lost_test(report.nodeid)
 
     def _add_lost_test(self, nodeid: str) -> None:
-        """If a worker of xdist dies, its test is reported by id alone. It still counts."""
-        names = [name for name, own in self._ids.items() if _without(nodeid, own) != nodeid]
-        if names:
-            name = max(names, key=lambda name: len(self._ids[name]))
-            test = _without(nodeid, self._ids[name])
-            has_files = any("::" in each and ".py" in each for each in self._book.tests)
-            mark = Mark(FAILED, "the process that ran this test died")
-            self._book.add(name, test if has_files else test.partition("::")[2], sys.maxsize, mark)
+        """If an xdist worker dies, its test is reported by id alone. It still counts as failed."""
+        ids = self._test_ids
+        candidates = [name for name in ids if _without_submission(nodeid, ids[name]) != nodeid]
+        if not candidates:
+            return
+        name = max(candidates, key=lambda name: len(ids[name]))  # "ann-2" rather than "ann"
+        test = _without_submission(nodeid, ids[name])
+        others_name_their_file = any("::" in each and ".py" in each for each in self._book.tests)
+        if not others_name_their_file:
+            test = _without_file(test)
+        self._book.add(
+            name, test, sys.maxsize, Grade(FAILED, "the process that ran this test died")
+        )
 
     def pytest_sessionfinish(self) -> None:
         option = self._config.option
-        if hasattr(self._config, "workeroutput") or not self._book.tests:
+        is_xdist_worker = hasattr(self._config, "workeroutput")
+        if is_xdist_worker or not self._book.tests:
             return
         if option.asm_csv:
             self._book.write_csv(option.asm_csv)
@@ -124,23 +153,32 @@ class ClassRun:
         if not self._book.tests:
             terminalreporter.line("no test that ran uses the fixture `program` or `submission`")
             return
-        if self._config.option.tbstyle == "no":  # Nor a line for each failure, after the table.
+        if self._config.option.tbstyle == "no":  # Leave out the line for each failure too.
             terminalreporter.reportchars = ""
         for line, failed in self._book.table(self._config.get_terminal_writer().fullwidth):
             terminalreporter.line(line, red=failed)
 
 
-def _without(nodeid: str, own: str) -> str:
-    """A test's id without a submission's, which is the first of its parameters."""
-    test, _, parameters = nodeid.partition("::")[2].partition("[")
-    start = f"{nodeid.partition('::')[0]}::{test}"
-    if parameters == f"{own}]":
-        return start
-    is_first = parameters.startswith(f"{own}-")
-    return f"{start}[{parameters.removeprefix(f'{own}-')}" if is_first else nodeid
+def _without_file(nodeid: str) -> str:
+    return nodeid.partition("::")[2]
 
 
-def _ids(names: list[str]) -> dict[str, str]:
+def _without_submission(nodeid: str, submission_id: str) -> str:
+    """A test's id without the submission, which is its first parameter.
+
+    For "ann", `a.py::test[ann-3]` becomes `a.py::test[3]`, and `a.py::test[ann]` `a.py::test`.
+    """
+    file, _, rest = nodeid.partition("::")
+    test, _, parameters = rest.partition("[")
+    if parameters == f"{submission_id}]":
+        return f"{file}::{test}"
+    if parameters.startswith(f"{submission_id}-"):
+        other_parameters = parameters.removeprefix(f"{submission_id}-")
+        return f"{file}::{test}[{other_parameters}"
+    return nodeid
+
+
+def _test_ids(names: list[str]) -> dict[str, str]:
     """For each submission, a distinct word that pytest leaves as it is in a test's id."""
     ids: dict[str, str] = {}
     taken: set[str] = set()
@@ -154,10 +192,10 @@ def _ids(names: list[str]) -> dict[str, str]:
     return ids
 
 
-def _message(error: BaseException) -> str:
+def _failure_message(error: BaseException) -> str:
     """Why a test failed, without the test's own source."""
-    plain = isinstance(error, Error | AssertionError | pytest.fail.Exception)
-    text = str(error) if plain and str(error) else f"{type(error).__name__}: {error}"
+    explains_itself = isinstance(error, Error | AssertionError | pytest.fail.Exception)
+    text = str(error) if explains_itself and str(error) else f"{type(error).__name__}: {error}"
     if len(text) > MAX_MESSAGE:
         text = f"{text[:MAX_MESSAGE]}\n[{len(text) - MAX_MESSAGE:,} more characters]"
     parts = [text, *getattr(error, "__notes__", ())]

@@ -34,19 +34,19 @@ loaded: WeakSet[Program] = WeakSet()
 
 
 class Saved(NamedTuple):
-    """All of a program's state."""
+    """A snapshot of all of a program's state, from `Program.snapshot`."""
 
     owner: Program
     machine: Snapshot
     kernel: object
-    time: int
+    time: int  # of the virtual clock
     routines: dict[int, PythonRoutine]
-    callbacks: int
+    callbacks: int  # as `Routines.callbacks`
     heap: HeapState
 
 
 class Program(Variables):
-    """Made by `harness.load`. Its variables keep their values from call to call.
+    """A program made by `harness.load`. Its variables keep their values from call to call.
 
     Threads may share one: their calls take turns.
     """
@@ -54,16 +54,16 @@ class Program(Variables):
     def __init__(self, image: Image, settings: Settings, options: Options, seed: int) -> None:
         self._caller = caller = Caller(image, settings, seed)
         super().__init__(image, caller.memory)
-        #: For each call that does not give its own.
+        #: The options for each call that does not give its own.
         self.options = options
         self._lock = RLock()
         self._traces: WeakSet[Generator[Step, None, None]] = WeakSet()
-        self._loaded = self.snapshot()
+        self._just_loaded = self.snapshot()
         loaded.add(self)
 
     @property
     def last_call(self) -> Call | None:
-        return self._caller.last
+        return self._caller.last_call
 
     @property
     def strict(self) -> Strictness:
@@ -90,19 +90,20 @@ class Program(Variables):
         `timeout`, `instructions`, `max_output`, `require_global`, `clobbers` and `returns`.
         """
         with self._lock:
-            caller, earlier = self._caller, self._caller.last
+            caller, earlier = self._caller, self._caller.last_call
             if caller.busy:
                 self._require_idle()
             options = self._take_options(keywords) if keywords else self.options
             try:
-                may_be_plain = options is caller.plain_options
-                if may_be_plain and (result := caller.call_plainly(routine, arguments, keywords)):
+                may_be_fast = options is caller.fast_options
+                if may_be_fast and (result := caller.try_fast_call(routine, arguments, keywords)):
                     return result
                 call = caller.begin(routine, arguments, keywords, options)
-                caller.run_quickly(call)
+                caller.run_to_return(call)
                 return caller.finish(call)
             except BaseException as error:
-                self._end_badly(caller.last if caller.last is not earlier else None, error)
+                has_begun = caller.last_call is not earlier
+                self._clean_up_after(caller.last_call if has_begun else None, error)
                 raise
 
     def count(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> int:
@@ -116,13 +117,16 @@ class Program(Variables):
                 self.call(routine, *arguments, **keywords)
             finally:
                 machine.count_instructions(False)
-            assert self._caller.last
-            return self._caller.last.end_count - before - 1  # less the one that it returned to
+            assert self._caller.last_call
+            return self._caller.last_call.end_count - before - 1  # without the return stub
 
     def trace(
         self, routine: str | int, /, *arguments: Any, **keywords: Any
     ) -> Generator[Step, None, None]:
-        """The same call, an instruction at a time. `library=True` includes the C library's."""
+        """Make the same call as `call`, and yield each instruction that it runs.
+
+        With `library=True`, the C library's instructions are included.
+        """
         steps = self._trace(routine, arguments, keywords)
         self._traces.add(steps)
         return steps
@@ -135,7 +139,7 @@ class Program(Variables):
         caller, call = self._caller, None
         stepper = Stepper(caller.process, library=keywords.pop("library", False))
 
-        def taken() -> list[Step]:
+        def new_steps() -> list[Step]:
             return [step for step in stepper.take() if step.address & -PAGE != RETURN_PAGE]
 
         with self._lock:
@@ -144,25 +148,25 @@ class Program(Variables):
             try:
                 call = caller.begin(routine, arguments, keywords, options)
             except BaseException as error:
-                self._end_badly(None, error)
+                self._clean_up_after(None, error)
                 raise
             caller.busy = True
         try:
             stepper.attach()
             try:
-                for _ in caller.run_slowly(call):
+                for _ in caller.run_in_stages(call):
                     with caller.run.clocks_stopped():
-                        yield from taken()
-                yield from taken()
+                        yield from new_steps()
+                yield from new_steps()
             except Error:
-                yield from taken()
+                yield from new_steps()
                 raise
             finally:
                 stepper.detach()
             caller.finish(call)
             caller.busy = False
         except BaseException as error:
-            self._end_badly(call, error)
+            self._clean_up_after(call, error)
             raise
 
     def debug(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> Result:
@@ -180,47 +184,60 @@ class Program(Variables):
                     call.recording.debug(message)
 
     def explain_junk(self) -> str | None:
-        """If the outcome of the last call depends on junk, words that say which junk, and how.
+        """If the outcome of the last call depends on junk, return a sentence that says how.
 
-        The call is run again without it, on a copy of the program. Of the result's registers,
-        those that have been read count. Under pytest, a failed assertion shows this by itself.
+        The call is run again without the junk, on a copy of the program. Only those registers count
+        that have been read from the call's result. Under pytest, a failed assertion shows this
+        sentence by itself.
         """
         from harness.testing.rerun import junk_behind_result
 
         with self._lock:
-            call = self._caller.last
+            call = self._caller.last_call
             if call is None or call.result is None:
                 return None
-            return junk_behind_result(self._caller.rerun_setting(), call, self._caller.heap)
+            return junk_behind_result(self._caller, call)
 
     def _take_options(self, keywords: dict[str, Any]) -> Options:
+        """Remove the options from a call's keywords, and return the options for that call."""
         if _OPTION_NAMES.isdisjoint(keywords):
             return self.options
-        return self.options.updated({n: keywords.pop(n) for n in _OPTION_NAMES & keywords.keys()})
+        given = {name: keywords.pop(name) for name in _OPTION_NAMES & keywords.keys()}
+        return self.options.updated(given)
 
     def _require_idle(self) -> None:
         if self._caller.busy:
             raise UsageError("this program is in the middle of a call, or of a trace")
 
-    def _end_badly(self, call: Call | None, error: BaseException) -> None:
+    def _clean_up_after(self, call: Call | None, error: BaseException) -> None:
+        """Complete the error of a call that has failed, and get ready for the next call."""
         self._caller.busy = False
         if call and call.entry_state and isinstance(error, Error):
-            self._caller.fail(call, error)
+            from harness.testing.rerun import add_junk_note
+
+            self._caller.add_output_to(error, call)
+            add_junk_note(self._caller, call, error)
         self._caller.recover()
 
     # State
 
     def snapshot(self) -> Saved:
+        """Save the program's whole state, for `restore`."""
         with self._lock, InterruptsHeld():
             caller = self._caller
-            machine, kernel = caller.machine.snapshot(), caller.kernel.save()
-            routines, heap = caller.routines, caller.heap.save()
-            time = caller.console.time
-            return Saved(self, machine, kernel, time, dict(routines), routines.callbacks, heap)
+            return Saved(
+                owner=self,
+                machine=caller.machine.snapshot(),
+                kernel=caller.kernel.save(),
+                time=caller.console.time,
+                routines=dict(caller.routines),
+                callbacks=caller.routines.callbacks,
+                heap=caller.heap.save(),
+            )
 
     def restore(self, saved: Saved | None = None) -> None:
         """Go back to a snapshot; by default, to just after loading. An open trace is ended."""
-        saved = saved or self._loaded
+        saved = saved or self._just_loaded
         if not isinstance(saved, Saved) or saved.owner is not self:
             raise UsageError("restore takes a snapshot of this same program")
         with self._lock, InterruptsHeld():
@@ -232,23 +249,29 @@ class Program(Variables):
             caller.machine.restore(saved.machine)
             caller.kernel.restore(saved.kernel)
             caller.heap.restore(saved.heap)
-            caller.fences.forget_painted_heap()
+            caller.fences.report_heap_again()
             caller.routines.clear()
             caller.routines.update(saved.routines)
-            caller.routines.callbacks, caller.console.time = saved.callbacks, saved.time
-            caller.last = None
+            caller.routines.callbacks = saved.callbacks
+            caller.console.time = saved.time
+            caller.last_call = None
             caller.recover()
 
     def allocate(self, data: Any, *, align: int | None = None) -> int:
-        """The address of a copy of a buffer or text, or of so many zeros, that outlasts a call."""
-        if hasattr(data, "__index__") and not hasattr(data, "__len__"):
+        """Make a block in the program's memory that lasts until `restore`, and return its address.
+
+        `data` is a buffer or text to copy into it, or a number of zero bytes.
+        """
+        is_size = hasattr(data, "__index__") and not hasattr(data, "__len__")  # no NumPy array
+        if is_size:
             if not 0 <= data <= self._memory.limit:
                 raise UsageError(f"{data} bytes cannot be allocated")
             content = bytes(int(data))
         else:
             content = view_of(data).tobytes()
+        align = check_alignment(align) if align else None
         with self._lock:
-            address = self._caller.heap.allocate(content, align and check_alignment(align))
+            address = self._caller.heap.allocate(content, align)
             self._caller.shorten_journal()
         return address
 
@@ -256,10 +279,12 @@ class Program(Variables):
         with self._lock:
             address, heap = self.address(where), self._caller.heap
             if HEAP_START <= address < FENCED_END:
-                for fence, _ in heap.fences(address, address + len(view_of(data).tobytes())):
-                    raise BadAddress(fence)
+                end = address + view_of(data).nbytes
+                for fence_start, _ in heap.fences(address, end):  # It must stay within a block.
+                    raise BadAddress(fence_start)
             if self._is_undefined(address):  # Writing an undefined extern defines it.
-                self._memory.protect(address & -PAGE, (address & -PAGE) + PAGE, READ | WRITE)
+                page = address & -PAGE
+                self._memory.protect(page, page + PAGE, READ | WRITE)
             super().write(where, data)
             self._caller.shorten_journal()
 
@@ -273,6 +298,7 @@ class Program(Variables):
         return super()._layout(name)
 
     def _is_undefined(self, address: int) -> bool:
+        """Whether the address is that of an extern which no file defines, and no test has set."""
         return not self._memory.reach(address, 1) and self._caller.routines.is_stand_in(address)
 
     # Python functions in the guest
@@ -282,7 +308,7 @@ class Program(Variables):
         or until the end of a `with` block."""
         with self._lock, InterruptsHeld():
             caller = self._caller
-            return Replacement(caller.routines, caller.entry(name), function, self._lock)
+            return Replacement(caller.routines, caller.entry_of(name), function, self._lock)
 
     def callback(self, function: Callable[..., Any]) -> int:
         """The address of a routine that runs a Python function. It lasts until `restore`."""

@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import UsageError
 from harness.machine.registers import FLAGS, PARTS, RAX, RFLAGS, flag_names, signed
 from harness.testing import vectors
-from harness.testing.frame import VECTOR_NAMES
+from harness.testing.vectors import VECTOR_NAMES
 
 if TYPE_CHECKING:
     from harness.testing.buffers import Buffers
+
+
+# The x87's 80-bit format: a sign bit, 15 bits of exponent, and 64 bits of significand.
+_X87_BIAS, _X87_INFINITE_EXPONENT = 16383, 0x7FFF
 
 
 class Signed:
@@ -22,11 +26,14 @@ class Signed:
         self._result = result
 
     def __getattr__(self, name: str) -> int:
-        return signed(getattr(self._result, name), PARTS[name][2] if name in PARTS else 64)
+        value = getattr(self._result, name)
+        _, _, bits = PARTS.get(name, PARTS["rax"])
+        return signed(value, bits)
 
 
 class Result:
-    """Every register by any of its names (`rax`, `eax`, `al`, `ymm3`), and each flag (`zf`).
+    """The state after a call: every register by any of its names (`rax`, `eax`, `al`, `ymm3`), and
+    each flag (`zf`).
 
     General registers are unsigned integers, and vector registers are bytes.
     """
@@ -38,7 +45,7 @@ class Result:
 
     def __init__(self, registers: list[int], vector_state: bytes, buffers: Buffers) -> None:
         self._registers, self._vectors, self._buffers = registers, vector_state, buffers
-        #: The attributes that the test has read. Only those matter when junk is suspected.
+        #: The attributes that the test has read, in order. `explain_junk` compares only these.
         self._used: dict[str, None] = {}
 
     @property
@@ -50,7 +57,7 @@ class Result:
         value: int | bytes
         if name in PARTS:
             index, shift, bits = PARTS[name]
-            value = self._registers[index] >> shift & (1 << bits) - 1
+            value = (self._registers[index] >> shift) % (1 << bits)
         elif name in FLAGS:
             value = bool(self.rflags & FLAGS[name])
         elif name in VECTOR_NAMES:
@@ -85,17 +92,19 @@ class Result:
         """The top of the x87 stack, rounded to a double."""
         if self._x87 is None:
             raise UsageError("the routine left nothing on the x87 stack")
-        head, digits = divmod(self._x87, 1 << 64)
-        sign, exponent = -1.0 if head >> 15 else 1.0, head & 0x7FFF
-        if exponent == 0x7FFF and digits % (1 << 63):
+        sign_and_exponent, significand = divmod(self._x87, 1 << 64)
+        is_negative, exponent = divmod(sign_and_exponent, 1 << 15)
+        sign = -1.0 if is_negative else 1.0
+        fraction = significand % (1 << 63)
+        if exponent == _X87_INFINITE_EXPONENT and fraction:
             return math.nan
         try:
-            return sign * math.ldexp(digits, exponent - 16383 - 63)
+            return sign * math.ldexp(significand, exponent - _X87_BIAS - 63)
         except OverflowError:
             return sign * math.inf
 
     def address_of(self, argument: object) -> int:
-        """Where a buffer or a string was put, to compare with a pointer that came back."""
+        """The address that a buffer or a string had, to compare with a returned pointer."""
         return self._buffers.address_of(argument)
 
     def __repr__(self) -> str:

@@ -1,8 +1,8 @@
-"""A whole program, run headless on a virtual clock."""
+"""`harness.start`: a whole program, on an emulated terminal and a virtual clock."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import RLock
@@ -15,12 +15,15 @@ from harness.explain.endings import crash_report
 from harness.linux.numbers import SIGNAL_NAMES, SIGNALS
 from harness.linux.process import Process
 from harness.linux.settings import Settings
+from harness.machine.cpu import SLICE
 from harness.observe import coverage
 from harness.observe.strict.rules import Strictness
 from harness.observe.variables import Variables
 from harness.programs import Name
+from harness.running.observer import Stop
 from harness.running.run import Limits, Run
 from harness.testing.capture import CapturedTerminal
+from harness.testing.interrupts import InterruptsHeld
 from harness.testing.options import RUN_SECONDS, Options
 from harness.testing.values import as_input
 
@@ -29,8 +32,8 @@ if TYPE_CHECKING:
     from harness.observe.steps import Step
 
 
-def watch(run: Run, strict: Strictness) -> None:
-    """Measure and check a whole program."""
+def attach_observers(run: Run, strict: Strictness) -> None:
+    """Attach coverage, if pytest is measuring it, and strict mode, if it is asked for."""
     coverage.attach(run.process)
     if strict:
         from harness.observe.strict.strict import Strict
@@ -38,8 +41,18 @@ def watch(run: Run, strict: Strictness) -> None:
         run.attach(Strict(run, strict))
 
 
+class _InterruptibleRun(Run):
+    """A run that offers a safe moment for KeyboardInterrupt: just before the CPU runs on."""
+
+    before_advance: Callable[[], None]
+
+    def advance(self, limit: int = SLICE) -> Stop:
+        self.before_advance()
+        return super().advance(limit)
+
+
 class Session(Variables):
-    """Made by `harness.start`. Nothing runs until `step`."""
+    """A running program, made by `harness.start`. Nothing runs until `step` is called."""
 
     def __init__(
         self, image: Image, settings: Settings, size: tuple[int, int], options: Options
@@ -48,11 +61,11 @@ class Session(Variables):
         self.process = Process(image, self._console, settings)
         super().__init__(image, self.process.machine.memory)
         self._limits = Limits(stall=options.seconds(RUN_SECONDS), instructions=options.instructions)
-        self._run = Run(self.process, self._limits)
+        self._run = _InterruptibleRun(self.process, self._limits)
         self._console.limit_reached = self._run.limit_reached
         self._edited = False
         self._lock = RLock()
-        watch(self._run, options.strict)
+        attach_observers(self._run, options.strict)
 
     def __enter__(self) -> Session:
         return self
@@ -67,7 +80,7 @@ class Session(Variables):
         return len(frames)
 
     def send(self, data: bytes | str) -> None:
-        """Type this at once."""
+        """Type this at once, without waiting for a frame."""
         self._console.input += as_input(data)
 
     def resize(self, columns: int, rows: int) -> None:
@@ -75,7 +88,8 @@ class Session(Variables):
         self.signal("WINCH")
 
     def signal(self, signal: str | int) -> None:
-        """By name, as "TERM" or `signal.SIGTERM`, or by Linux's number."""
+        """Send a signal: by name, such as "TERM" or `signal.SIGTERM`, or by Linux's number."""
+        # A member of `signal.Signals` goes by its name, since the host's numbers may differ.
         name = getattr(signal, "name", None) or SIGNAL_NAMES.get(signal, signal)  # type: ignore[arg-type]
         name = str(name).upper().removeprefix("SIG")
         if name not in SIGNALS:
@@ -88,12 +102,16 @@ class Session(Variables):
             self._edited = True
 
     @contextmanager
-    def _running(self, frames: int | None) -> Iterator[None]:
-        """Set the limits for one step, and raise the report if the program crashes in it."""
-        with self._lock:
+    def _running(self, frames: int | None) -> Iterator[InterruptsHeld]:
+        """Set the limits for one step, and raise the report if the program crashes in it.
+
+        Ctrl-C takes effect only between two stops, so that the session can go on afterwards.
+        """
+        with self._lock, InterruptsHeld() as interrupts:
             self._prepare(frames)
+            self._run.before_advance = interrupts.deliver
             try:
-                yield
+                yield interrupts
                 if crash := crash_report(self._run):
                     raise crash
             except Error as error:
@@ -101,12 +119,13 @@ class Session(Variables):
                 raise
 
     def _prepare(self, frames: int | None) -> None:
-        if self._edited:
+        if self._edited:  # The history has no record of a change from Python.
             self._run.history.restart(self.process.machine.snapshot())
             self._edited = False
-        frames = max(1, len(self._console.script)) if frames is None else frames
+        if frames is None:
+            frames = max(1, len(self._console.script))
         self._run.set_limits(self._limits._replace(frames=self.frame + frames))
-        self._console.renew()
+        self._console.reset_output_limit()
 
     def step(self, frames: int | None = None) -> None:
         """Run for so many frames, or until it exits; by default, until the keys have been typed.
@@ -129,11 +148,14 @@ class Session(Variables):
         a variable. With `library`, the C library's own are among them."""
         from harness.observe.trace import Window, trace
 
-        with self._running(frames):
-            yield from trace(self._run, Window(routine, callees, writes, library))
+        with self._running(frames) as interrupts:
+            for step in trace(self._run, Window(routine, callees, writes, library)):
+                with interrupts.allowed():
+                    yield step
 
     @property
     def frame(self) -> int:
+        """How many frames have passed on the virtual clock."""
         return self.process.frame
 
     @property
@@ -143,12 +165,12 @@ class Session(Variables):
 
     @property
     def output(self) -> bytes:
-        """All that it has sent to the terminal."""
+        """All that the program has sent to the terminal."""
         return bytes(self._console.output)
 
     @property
     def notes(self) -> list[str]:
-        """What the harness has said on standard error, such as a refused file."""
+        """Messages from the harness, such as a denied file access."""
         return self._console.notes
 
     @property

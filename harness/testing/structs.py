@@ -12,13 +12,16 @@ from harness.errors import UsageError
 from harness.machine.conventions import Convention
 from harness.machine.memory import Memory
 from harness.testing.blocks import Block, Pointer, SharedBlock
-from harness.testing.strided import layout_of
+from harness.testing.strided import is_byref, is_ctypes, layout_of
 
 INTEGER, SSE = "integer", "sse"  # the System V classes of an eightbyte
-_KEPT = "_harness_targets"  # an attribute that keeps alive what a routine made an object point to
+MAX_IN_REGISTERS = 16  # the bytes of a structure that System V passes in registers
+_KEEP_ALIVE = "_harness_targets"  # an attribute for what a ctypes object must keep alive
 
 
 class Field(NamedTuple):
+    """A number or a pointer inside a ctypes object."""
+
     offset: int
     kind: Any  # a ctypes type that is no structure, union or array
     in_union: bool
@@ -27,16 +30,19 @@ class Field(NamedTuple):
 class Target(NamedTuple):
     """A Python object to which a pointer may lead."""
 
-    low: int
-    high: int
+    low: int  # its first address in the host
+    high: int  # the address after its last byte
     value: Any
 
 
-class Placed(Protocol):
+class BlockFinder(Protocol):
+    """The part of `Buffers` that is needed here."""
+
     def nearest(self, address: int) -> Block | None: ...
 
 
 def _fields(kind: Any, offset: int = 0, in_union: bool = False) -> Iterator[Field]:
+    """Each number and pointer in a ctypes type, through any depth of arrays and structures."""
     if issubclass(kind, ctypes.Array):
         for index in range(kind._length_):
             yield from _fields(kind._type_, offset + index * ctypes.sizeof(kind._type_), in_union)
@@ -70,14 +76,17 @@ def _pointer_fields_of(kind: Any) -> list[Field]:
     return [field for field in _fields(kind) if issubclass(field.kind, pointers)]
 
 
-def _is_typed(field: Field) -> bool:
-    """Whether it surely holds a pointer, which Python would follow if the field were read."""
+def _is_surely_a_pointer(field: Field) -> bool:
+    """Whether Python would follow the field as a pointer on reading it.
+
+    A `c_void_p` is only a number to Python, and a member of a union may hold anything.
+    """
     return not field.in_union and not issubclass(field.kind, ctypes.c_void_p)
 
 
 def referent(value: Any) -> Any:
     """For `byref(x)`, `pointer(x)` and the like, the object that is meant. Otherwise `value`."""
-    if type(value).__name__ == "CArgObject":
+    if is_byref(value):
         if ctypes.cast(value, ctypes.c_void_p).value != ctypes.addressof(value._obj):
             raise UsageError("byref with an offset cannot be passed: give a slice of a memoryview")
         return value._obj
@@ -89,11 +98,11 @@ def referent(value: Any) -> Any:
     target = _Targets([value]).find(address)
     if target is None or target.low != address:
         raise _unknown_target("the argument")
-    return _terminated(target.value)
+    return _with_terminator(target.value)
 
 
-def _terminated(value: Any) -> Any:
-    """ctypes relies on the zero byte that Python keeps after a `bytes`."""
+def _with_terminator(value: Any) -> Any:
+    """A `c_char_p` relies on the zero byte that Python keeps after a `bytes`, so copy that too."""
     return value + b"\0" if isinstance(value, bytes) else value
 
 
@@ -105,11 +114,13 @@ def _unknown_target(name: str) -> UsageError:
 
 
 class _Targets:
-    """All that some ctypes objects keep alive, by its address in the host."""
+    """Every buffer that some ctypes objects keep alive, to be looked up by its address in the
+    host.
+    """
 
     def __init__(self, roots: list[Any]) -> None:
         found = sorted(self._walk(roots), key=lambda target: (target.low, -target.high))
-        self._outermost: list[Target] = []
+        self._outermost: list[Target] = []  # those that are not part of another
         for target in found:
             if not self._outermost or target.high > self._outermost[-1].high:
                 self._outermost.append(target)
@@ -125,28 +136,30 @@ class _Targets:
             if isinstance(value, dict | list | tuple):
                 pending += value.values() if isinstance(value, dict) else value
                 continue
-            if hasattr(type(value), "_b_base_"):
+            if is_ctypes(value):
                 pending += (value._objects, value._b_base_, getattr(value, "__dict__", None))
             try:
                 yield Target(*layout_of(memoryview(value)).extent, value)
-            except (TypeError, ValueError):
+            except (TypeError, ValueError):  # It is not a buffer.
                 continue
 
     def find(self, address: int) -> Target | None:
-        """A pointer may also lead just past the end of an object."""
+        """The target that holds the address. A pointer may also lead just past a target's end."""
         index = bisect_right(self._outermost, address, key=lambda target: target.low) - 1
         inside = index >= 0 and address <= self._outermost[index].high
         return self._outermost[index] if inside else None
 
 
 class _Holder(NamedTuple):
+    """A ctypes object that has pointers in it."""
+
     value: Any
-    name: str
-    place: Pointer | None  # None if it is passed by value
+    name: str  # for messages
+    place: Pointer | None  # where its copy is, or None if it is passed by value
     pointers: dict[int, Pointer]  # by their offset in `value`
 
 
-class HeldPointers:
+class InnerPointers:
     """Translates the pointers in a call's ctypes objects, to the guest's addresses and back."""
 
     def __init__(self, memory: Memory, add_buffer: Callable[[Any, str], Pointer]) -> None:
@@ -161,33 +174,36 @@ class HeldPointers:
             self._holders.append(holder)
             self._by_block.setdefault(place.block if place else None, []).append(holder)
 
-    def follow(self, given: list[tuple[Any, Pointer]]) -> None:
-        """Make a buffer of each object that is pointed to. That may add more holders."""
+    def follow(self, buffers: list[Any]) -> None:
+        """Add each object that is pointed to as a buffer. `buffers` are those that the call has.
+
+        A new buffer may have pointers in it too, so `_holders` grows during the loop.
+        """
         if not self._holders:
             return
-        targets = _Targets([each[0] for each in (*given, *self._holders)])
+        targets = _Targets([*buffers, *(holder.value for holder in self._holders)])
         for value, name, place, pointers in self._holders:
             content = bytes(value)
             for field in _pointer_fields(value):
                 address = int.from_bytes(content[field.offset : field.offset + 8], "little")
                 if target := targets.find(address):
                     start = self._add_target(target.value, name)
-                    distance = start.distance + address - layout_of(memoryview(target.value)).offset
-                    pointers[field.offset] = Pointer(start.block, distance)
-                elif address and _is_typed(field) and not self._memory.region(address):
+                    offset_in_target = address - layout_of(memoryview(target.value)).offset
+                    pointers[field.offset] = Pointer(start.block, start.offset + offset_in_target)
+                elif address and _is_surely_a_pointer(field) and not self._memory.region(address):
                     raise _unknown_target(name)
             if place and isinstance(place.block, SharedBlock):
                 for offset, pointer in pointers.items():
-                    place.block.pointers[place.distance + offset] = pointer
+                    place.block.pointers[place.offset + offset] = pointer
 
     def _add_target(self, value: Any, holder_name: str) -> Pointer:
         if isinstance(value, bytes):
-            value = self._strings.setdefault(id(value), _terminated(value))
+            value = self._strings.setdefault(id(value), _with_terminator(value))
         prefix = "a buffer reached through "
         return self._add_buffer(value, prefix + holder_name.removeprefix(prefix))
 
     def for_guest(self, value: Any) -> bytes:
-        """The bytes of an object that is passed by value."""
+        """The bytes of an object that is passed by value, with the guest's addresses in it."""
         content = bytearray(value)
         for holder in self._by_block.get(None, ()):
             if holder.value is value:
@@ -195,31 +211,35 @@ class HeldPointers:
                     content[offset : offset + 8] = pointer.address.to_bytes(8, "little")
         return bytes(content)
 
-    def for_host(self, block: Block, image: bytes, placed: Placed) -> bytes:
+    def for_host(self, block: Block, image: bytes, blocks: BlockFinder) -> bytes:
         """A block's image after the call, with each pointer in it leading to a Python object."""
         result = bytearray(image)
         for value, name, place, _ in self._by_block.get(block, ()):
             assert place is not None
-            span = slice(start := place.address - block.start, start + ctypes.sizeof(value))
-            result[span] = _translated(value, image[span], block.image[span], name, placed)
+            start = place.address - block.start
+            span = slice(start, start + ctypes.sizeof(value))
+            result[span] = _translated(value, image[span], block.image[span], name, blocks)
         return bytes(result)
 
 
-def _translated(value: Any, content: bytes, before: bytes, name: str, placed: Placed) -> bytes:
-    """The guest's `content` for `value`, with its pointers changed to the host's addresses."""
+def _translated(value: Any, content: bytes, before: bytes, name: str, blocks: BlockFinder) -> bytes:
+    """The guest's `content` for `value`, with its pointers changed to the host's addresses.
+
+    `before` is what the guest held before the call.
+    """
     result, original = bytearray(content), bytes(value)
     for field in _pointer_fields(value):
         span = slice(field.offset, field.offset + 8)
         address = int.from_bytes(content[span], "little")
-        block = placed.nearest(address)
+        block = blocks.nearest(address)
         if content[span] == before[span]:
             result[span] = original[span]
         elif isinstance(block, SharedBlock) and block.low <= address - block.origin <= block.high:
             target = block.source.encode() if isinstance(block.source, str) else block.source
-            vars(value).setdefault(_KEPT, {})[field.offset] = target
-            host = layout_of(memoryview(target)).extent[0] + address - block.origin
-            result[span] = host.to_bytes(8, "little")
-        elif address and _is_typed(field):
+            vars(value).setdefault(_KEEP_ALIVE, {})[field.offset] = target
+            host_origin, _ = layout_of(memoryview(target)).extent
+            result[span] = (host_origin + address - block.origin).to_bytes(8, "little")
+        elif address and _is_surely_a_pointer(field):
             raise UsageError(
                 f"a pointer in {name} now holds {address:#x}, which Python cannot follow. Make "
                 "that field a c_void_p, and give the address to program.read or program.string"
@@ -227,27 +247,44 @@ def _translated(value: Any, content: bytes, before: bytes, name: str, placed: Pl
     return bytes(result)
 
 
-def rebuilt(kind: Any, content: bytes, placed: Placed) -> Any:
-    """The ctypes object for what a routine returned."""
+def returned_struct(
+    kind: Any,
+    convention: Convention,
+    in_memory: Pointer | None,
+    registers: Any,
+    blocks: BlockFinder,
+) -> Any:
+    """The structure of type `kind` that a routine has returned, as a ctypes object.
+
+    It is at `in_memory`, or if that is None, in `registers`, which is the call's `Result`.
+    """
+    if in_memory:
+        content = in_memory.block.source.view.tobytes()
+    else:
+        general = iter((registers.rax.to_bytes(8, "little"), registers.rdx.to_bytes(8, "little")))
+        vector = iter((registers.xmm0[:8], registers.xmm1[:8]))
+        classes = classify(kind, convention) or ()
+        content = b"".join(next(general if each == INTEGER else vector) for each in classes)
     size = ctypes.sizeof(kind)
     value = kind()
-    content = _translated(value, content[:size], bytes(size), "the result", placed)
+    content = _translated(value, content[:size], bytes(size), "the result", blocks)
     ctypes.memmove(ctypes.byref(value), content, size)
     return value
 
 
 @cache
 def classify(kind: Any, convention: Convention) -> tuple[str, ...] | None:
-    """The class of each eightbyte of a structure, or None if it does not travel in registers."""
+    """The ABI's class for each eightbyte of a structure, or None if it is passed in memory."""
     if not (isinstance(kind, type) and issubclass(kind, ctypes.Structure | ctypes.Union)):
         name = getattr(kind, "__name__", kind)
         raise UsageError(f"by_value and returns= take a ctypes Structure or Union, not {name}")
     size, fields = ctypes.sizeof(kind), list(_fields(kind))
-    if any(getattr(field.kind, "_type_", "") == "g" for field in fields):
+    if any(getattr(field.kind, "_type_", "") == "g" for field in fields):  # c_longdouble
         raise UsageError("a structure with a long double cannot be passed by value")
-    if convention.by_position:
+    if convention.by_position:  # win64
         return (INTEGER,) if size in (1, 2, 4, 8) else None
-    if size > 16 or any(field.offset % ctypes.alignment(field.kind) for field in fields):
+    has_unaligned_field = any(field.offset % ctypes.alignment(field.kind) for field in fields)
+    if size > MAX_IN_REGISTERS or has_unaligned_field:
         return None
     reals = (ctypes.c_float, ctypes.c_double)
     integers = {field.offset // 8 for field in fields if not issubclass(field.kind, reals)}
@@ -257,14 +294,5 @@ def classify(kind: Any, convention: Convention) -> tuple[str, ...] | None:
 def copy_of(value: Any) -> Any:
     """A shallow copy of a ctypes object, which keeps alive what the original points to."""
     copy = type(value).from_buffer_copy(value)
-    vars(copy)[_KEPT] = {"original": value}
+    vars(copy)[_KEEP_ALIVE] = {"original": value}
     return copy
-
-
-def returned(kind: Any, convention: Convention, integers: list[int], vectors: list[bytes]) -> bytes:
-    """The bytes of a structure that came back in rax and rdx, and in xmm0 and xmm1."""
-    general, floating = iter(integers), iter(vectors)
-    return b"".join(
-        next(general).to_bytes(8, "little") if each == INTEGER else next(floating)[:8]
-        for each in classify(kind, convention) or ()
-    )

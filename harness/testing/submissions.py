@@ -25,12 +25,14 @@ Built = TypeVar("Built")
 
 
 class _Copy(NamedTuple):
+    """The working copy of one submission."""
+
     folder: Path
-    contents: list[tuple[str, int, int]]  # each file's name, size and time of change
+    contents: list[tuple[str, int, int]]  # `_contents` of the folder, when it was made
 
 
 def _is_clutter(name: str) -> bool:
-    """What version control, Python and macOS leave in a folder or an archive."""
+    """Whether this is a name that version control, Python or macOS leaves in folders."""
     return name.startswith(".") or name in ("__MACOSX", "__pycache__")
 
 
@@ -52,6 +54,7 @@ def _files(folder: Path, depth: int = 0) -> Iterator[tuple[Path, os.stat_result]
 
 
 def _contents(folder: Path) -> list[tuple[str, int, int]]:
+    """Each file's name, size and time of change: enough to notice that a test has altered one."""
     return [
         (str(path), status.st_size, max(status.st_ctime_ns, status.st_mtime_ns))
         for path, status in _files(folder)
@@ -64,8 +67,11 @@ def _copy_file(source: Path, target: Path) -> None:
 
 
 class Submissions:
+    """The subfolders of `root`, one for each student, and their temporary copies."""
+
     BUILD_SECONDS = 20
-    #: Unless a test gives its own. Explaining a crash takes several copies of a program's memory.
+    #: The default limits of a submission. They are low, since explaining a crash takes several
+    #: copies of the program's memory.
     LIMITS: ClassVar = {"memory": 128 << 20, "disk": 64 << 20}
 
     def __init__(self, root: Path) -> None:
@@ -79,7 +85,11 @@ class Submissions:
         shutil.rmtree(self._temporary, ignore_errors=True)
 
     def folder(self, name: str, teacher: Path, provides: Sequence[Name]) -> Path:
-        """The copy of one submission. If a test has changed it, it is made afresh."""
+        """The copy of one submission. If a test has changed it, it is made afresh.
+
+        `teacher` is the test's own folder, and `provides` the files there that are added to the
+        copy.
+        """
         key = name, teacher, tuple(os.fspath(each) for each in provides)
         copy = self._copies.get(key)
         if copy is None or _contents(copy.folder) != copy.contents:
@@ -107,13 +117,18 @@ class Submissions:
         for path in files:
             _copy_file(path, folder / path.relative_to(source))
         # An unpacked archive often has everything in one folder. Offer that at the top as well.
-        if files and (common := Path(os.path.commonpath([p.parent for p in files]))) != source:
+        common = Path(os.path.commonpath([path.parent for path in files])) if files else source
+        if common != source:
             for path in files:
                 if not (target := folder / path.relative_to(common)).exists():
                     _copy_file(path, target)
 
     def locate(self, names: Sequence[Name]) -> tuple[list[Name], Path | None]:
-        """The files of a program as the student has spelled them, and the copy that they are in."""
+        """Find a program's files, even if the student has changed their letter case or folder.
+
+        Returns their paths, and the copy that they are in, or None if they are not from a
+        submission.
+        """
         found: list[Name] = []
         home = None
         for name in names:
@@ -131,7 +146,7 @@ class Submissions:
         return found, home
 
     def build_once(self, key: str, build: Callable[[], Built]) -> Built:
-        """A build that has failed, perhaps by running out of time, is not tried for each test."""
+        """Call `build`, unless it has failed before: a build that times out would for each test."""
         if key not in self._failed_builds:
             try:
                 return build()
@@ -141,11 +156,12 @@ class Submissions:
         raise type(failure)(str(failure))
 
     def without_paths(self, text: str) -> str:
-        """The text with a file's name in place of its path in a copy."""
+        """The text with the temporary folder removed from each path in it."""
         return re.sub(re.escape(str(self._temporary)) + r"[/\\][^/\\\s]+[/\\]?", "", text)
 
 
 def _provide(teacher: Path, name: Name, folder: Path) -> None:
+    """Copy one of the teacher's files or folders into the copy of a submission."""
     source = Path(os.path.abspath(teacher / name))
     if not source.exists():
         raise UsageError(f"the test provides {name}, and there is no such file in {teacher}")
@@ -162,10 +178,13 @@ def _find(home: Path, wanted: Path) -> Path:
     files = [path for path, _ in _files(home)]
     same_path = [path for path in files if str(path).casefold() == str(wanted).casefold()]
     same_name = [path for path in files if path.name.casefold() == wanted.name.casefold()]
-    if len(found := same_path or same_name) == 1:
+    found = same_path or same_name
+    if len(found) == 1:
         return found[0]
     names = [path.relative_to(home).as_posix() for path in files]
-    listing = ", ".join(names[:SHOWN_FILES] + (["..."] if len(names) > SHOWN_FILES else []))
+    listing = ", ".join(names[:SHOWN_FILES])
+    if len(names) > SHOWN_FILES:
+        listing += ", ..."
     raise BuildError(
         f"{wanted.relative_to(home).as_posix()} is missing; the folder has {listing or 'nothing'}"
     )

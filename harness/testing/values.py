@@ -11,7 +11,7 @@ from harness.testing.strided import Layout
 
 MAX_ALIGNMENT = 4096
 DEFAULT_ALIGNMENT = 64  # a cache line, and a multiple of every vector's size
-_FIELD_NAME = re.compile(r":[^:]*:")
+_FIELD_NAME = re.compile(r":[^:]*:")  # in the format of a buffer of structures
 
 
 class i32(int):
@@ -19,7 +19,7 @@ class i32(int):
 
 
 class u32(i32):
-    """The same, for an unsigned one."""
+    """An unsigned 32-bit argument, with junk in the upper half of its register."""
 
 
 class f32(float):
@@ -61,7 +61,9 @@ class buffer:
     ) -> None:
         self.data = data
         self.view = view_of(data)
-        self.align = check_alignment(align or DEFAULT_ALIGNMENT) if align or offset else None
+        if offset and not align:
+            align = DEFAULT_ALIGNMENT
+        self.align = check_alignment(align) if align else None
         self.offset = _whole_number(offset, "offset")
         self.layout = _padded_layout(self.view, stride)
 
@@ -72,10 +74,10 @@ class buffer:
 
     def at(self, *index: int) -> Element:
         """A pointer to one item, as an argument. The routine may use the whole buffer."""
-        shape = self.layout.shape[:-1]
-        if len(index) > len(shape) or not all(
-            0 <= i <= n for i, n in zip(index, shape, strict=False)
-        ):
+        shape = self.layout.shape[:-1]  # without the dimension for an item's bytes
+        # An index may be one past the end, as a pointer may in C.
+        in_range = all(0 <= i <= length for i, length in zip(index, shape, strict=False))
+        if len(index) > len(shape) or not in_range:
             raise UsageError(f"there is no item {index} in a buffer of shape {shape}")
         steps = zip(index, self.layout.strides, strict=False)
         return Element(self, sum(int(i) * stride for i, stride in steps))
@@ -89,22 +91,25 @@ class buffer:
 class Element:
     """A pointer into a `buffer`."""
 
-    def __init__(self, whole: buffer, distance: int) -> None:
+    def __init__(self, whole: buffer, offset: int) -> None:
         self.buffer = whole
-        self.distance = distance  # in bytes, from the first item
+        self.offset = offset  # in bytes, from the first item
 
 
 def alignments(
     data: Any, *, align: int = DEFAULT_ALIGNMENT, step: int | None = None, stride: int | None = None
 ) -> Iterator[buffer]:
-    """The same data at each offset from a multiple of `align`, by default an item apart."""
+    """Yield the same data at each offset from a multiple of `align`.
+
+    The offsets are `step` bytes apart, or by default the size of one item.
+    """
     for offset in range(0, check_alignment(align), step or view_of(data).itemsize):
         yield buffer(data, stride=stride, align=align, offset=offset)
 
 
 def check_alignment(align: int) -> int:
     align = _whole_number(align, "align")
-    if not 0 < align <= MAX_ALIGNMENT or align & align - 1:
+    if not 0 < align <= MAX_ALIGNMENT or align.bit_count() != 1:
         raise UsageError(f"align is a power of two up to {MAX_ALIGNMENT}, not {align}")
     return align
 
@@ -116,17 +121,24 @@ def _whole_number(value: Any, what: str) -> int:
 
 
 def _padded_layout(view: memoryview, stride: int | Sequence[int] | None) -> Layout:
+    """The layout of a buffer in the guest. Dimensions with no given stride have no padding."""
     shape = (*(view.shape or ()), view.itemsize)
-    given = [] if stride is None else list(stride) if isinstance(stride, Sequence) else [stride]
+    given: Sequence[int] = []
+    if stride is not None:
+        given = stride if isinstance(stride, Sequence) else [stride]
     if len(given) >= len(shape):
         raise UsageError(f"{len(given)} strides are too many for a buffer of shape {view.shape}")
-    strides, span = [1], view.itemsize  # `span` is the bytes that one step of a dimension covers
+    strides = [1]
+    row_bytes = view.itemsize  # the bytes that the dimensions inside `axis` cover
     for axis in reversed(range(len(shape) - 1)):
-        step = _whole_number(given[axis], "stride") if axis < len(given) else span
-        if abs(step) < span:
-            raise UsageError(f"a stride of {step} bytes is too small for rows of {span} bytes")
+        step = _whole_number(given[axis], "stride") if axis < len(given) else row_bytes
+        if abs(step) < row_bytes:
+            raise UsageError(f"a stride of {step} bytes is too small for rows of {row_bytes} bytes")
         strides.insert(0, step)
-        span += (shape[axis] - 1) * abs(step) if shape[axis] else -span
+        if shape[axis] == 0:
+            row_bytes = 0
+        else:
+            row_bytes += (shape[axis] - 1) * abs(step)
     return Layout(0, shape, tuple(strides))
 
 
@@ -141,12 +153,14 @@ def view_of(value: Any) -> memoryview:
             f"a {type(value).__name__} cannot be an argument: give an int, a float, str, "
             'bytes, a bytearray, or numbers of a known size, as array.array("q", [1, 2])'
         ) from None
+    # "O" is the format of a Python object, unless it is part of a field's name.
     if "O" in view.format and "O" in _FIELD_NAME.sub("", view.format):
         raise UsageError("a buffer of Python objects cannot be an argument: give it a number type")
     return view
 
 
 def as_input(data: bytes | bytearray | str) -> bytes:
+    """The bytes to give a program as its standard input."""
     if not isinstance(data, bytes | bytearray | str):
         raise UsageError(f"input is text or bytes, not {data!r}")
     return data.encode() if isinstance(data, str) else bytes(data)
