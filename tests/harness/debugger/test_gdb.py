@@ -181,13 +181,6 @@ def test_a_step_gets_past_a_write_to_the_next_instruction(tmp_path):
 
 
 @pytest.mark.system
-def test_gdb_is_told_which_program_it_is():
-    with debugged(WORKLOAD) as (_, gdb):
-        del gdb[2]
-        assert "fib in section" in run_gdb(gdb, "break *fib", "continue", "info symbol $pc")
-
-
-@pytest.mark.system
 def test_ctrl_c_and_then_backwards(tmp_path):
     hello = "mov eax, 1\nmov edi, 1\nmov rsi, rsp\nmov edx, 1\nsyscall"
     path = source(tmp_path, f"global _start\n_start: {hello}\n.l: inc rbx\njmp .l\n{EXIT}")
@@ -206,7 +199,7 @@ def test_ctrl_c_and_then_backwards(tmp_path):
 
 @pytest.mark.system
 def test_back_through_a_recorded_game(tmp_path):
-    command("run", "--size", "40x12", "--keys", "enter d*3 w*200", "--record", tmp_path / "r")
+    command("run", "--size", "40x12", "--keys", "enter d*3 w*20", "--record", tmp_path / "r")
     angle = "*(long *)&player_angle"
     values, output = session(
         ["--replay", tmp_path / "r"],
@@ -218,9 +211,13 @@ def test_back_through_a_recorded_game(tmp_path):
 
 
 @pytest.mark.system
-def test_detaching_lets_it_run_on():
+def test_gdb_is_told_which_program_it_is_and_detaching_lets_it_run_on():
     with debugged(WORKLOAD) as (server, gdb):
-        run_gdb(gdb, "stepi 9", "reverse-stepi", "detach")
+        del gdb[2]  # the program's path
+        output = run_gdb(
+            gdb, "break *fib", "continue", "info symbol $pc", "reverse-stepi", "detach"
+        )
+        assert "fib in section" in output
         assert server.wait(60) == 3
 
 

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.system
 
 KEPT = {name: value for name, value in ENVIRONMENT.items() if "PYTEST" not in name}
 ENV = KEPT | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+ENV["PYTEST_ADDOPTS"] = "-p no:unraisableexception"  # Its garbage collections are slow.
 
 
 def screen(*words, **options):
@@ -83,7 +84,11 @@ def test_an_endless_loop_is_paused_and_an_edit_is_rebuilt(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("game", "routine"), [("baremetal", "update_game"), ("voxel", "platform_present")]
+    ("game", "routine"),
+    [
+        ("baremetal", "update_game"),
+        pytest.param("voxel", "platform_present", marks=pytest.mark.exhaustive),
+    ],
 )
 def test_a_game_is_played_stopped_and_rewound(game, routine):
     with screen(game) as terminal:

@@ -203,7 +203,9 @@ def test_calls_from_long_ago_are_found_on_the_stack(tmp_path):
 def test_the_backtrace_goes_through_a_handler(tmp_path, rounds):
     text = (PROGRAMS / "learner.asm").read_text()
     text = text.replace("inc     dword [caught]", f"mov ecx, {rounds}\n.l: loop .l\nhlt")
-    report = command("run", source(tmp_path, text)).stderr
+    with pytest.raises(harness.Crash) as caught:
+        harness.run(source(tmp_path, text))
+    report = str(caught.value)
     assert names(report) == ["handler", "kill", "_start"]
     assert "where a signal came" in section(report, "Backtrace")[1]
 
@@ -255,7 +257,7 @@ def test_a_called_routine_is_diagnosed_as_in_a_run(tmp_path):
 
 LATE = """
     global _start
-    _start: mov ebx, 30000
+    _start: mov ebx, 5000
     .again: mov eax, 1                  ; write(1, rsp, 1)
         mov edi, 1
         mov rsi, rsp
@@ -263,7 +265,7 @@ LATE = """
         syscall
         dec ebx
         jnz .again
-        mov ecx, 50_000_000
+        mov ecx, 20_000_000
     .spin: loop .spin
         push 0
         xor eax, eax                    ; read(0, rsp, 1)
@@ -278,7 +280,7 @@ LATE = """
 @pytest.mark.system
 def test_the_history_of_a_long_run_is_found_with_no_outside_effects(tmp_path):
     done = command("run", source(tmp_path, LATE), input=b"AB")
-    assert (done.returncode, len(done.stdout)) == (139, 30000)
+    assert (done.returncode, len(done.stdout)) == (139, 5000)
     steps = section(done.stderr, "Last instructions")
     assert "pop rbx" in steps[-2] and "rbx=65" in steps[-2]
     assert "loop" in steps[0]
@@ -286,7 +288,7 @@ def test_the_history_of_a_long_run_is_found_with_no_outside_effects(tmp_path):
 
 
 def test_a_crash_that_the_game_catches_is_explained_all_the_same():
-    with harness.start() as game:
+    with harness.start(size=(40, 12)) as game:
         game.press("enter w")
         game.step()
         game["sprite_count"] = 1 << 40

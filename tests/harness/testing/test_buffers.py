@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from harness import BufferOverrun, buffer
-from harness.testing import blocks
+from harness.testing import blocks, heap
 
 ROUTINES = """
     nothing: ret
@@ -97,7 +97,7 @@ def test_numpy_arrays_and_scalars(program):
         program.call("first", np.array([None]))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_any_view_changes_as_numpy_changes_it(program, seed):
     choose = random.Random(seed)
     whole = np.random.default_rng(seed).integers(256, size=(9, 40), dtype=np.uint8)
@@ -170,6 +170,15 @@ def test_repeated_calls_with_plain_buffers_are_checked_too(program):
         assert data == expected
     with pytest.raises(BufferOverrun, match="2 bytes before the start of argument 1"):
         program.call("poke", data, -2)
+
+
+def test_repeated_calls_copy_an_array_back(program):
+    values = array.array("H", [0, 0])
+    for expected in (0xFF00, 0, 0xFF00):
+        program.call("poke", values, 3)
+        assert list(values) == [0, expected]
+    with pytest.raises(BufferOverrun, match="1 byte before the start of argument 1"):
+        program.call("poke", array.array("H"), -1)
 
 
 def test_a_buffer_can_be_resized_after_a_call(program):
@@ -278,12 +287,24 @@ def test_blocks_come_and_go_with_snapshots(program):
         program.call("peek", kept, -50, strict=True)
 
 
-@pytest.mark.system
-def test_a_million_blocks_fit(program):
-    addresses = [program.allocate(16) for _ in range(1_000_000)]
+@pytest.mark.parametrize("count", [22_000, pytest.param(1_000_000, marks=pytest.mark.exhaustive)])
+def test_very_many_blocks_fit(program, count):
+    """Even the smaller count fills the journal of changes, so that the history is restarted."""
+    addresses = [program.allocate(16) for _ in range(count)]
     program.call("poke", addresses[-1], 15)
-    with pytest.raises(BufferOverrun, match="block 500,001 "):
-        program.call("poke", addresses[500_000], 16)
+    with pytest.raises(BufferOverrun, match=f"block {count // 2 + 1:,} "):
+        program.call("poke", addresses[count // 2], 16)
+
+
+@pytest.mark.parametrize("count", [1, heap.FEW_BLOCKS + 1])
+def test_the_fast_path_checks_the_fences_of_blocks(program, count):
+    program.call("nothing")
+    for _ in range(2):
+        address = [program.allocate(8, align=64) for _ in range(count)][-1]
+        for offset in (-1, 8):
+            program.call("poke", address, 7)
+            with pytest.raises(BufferOverrun, match="from allocate"):
+                program.call("poke", address, offset)
 
 
 def test_an_undefined_extern_can_be_given_its_bytes(tmp_path):

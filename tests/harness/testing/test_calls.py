@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import harness
+from harness.machine.registers import NAMES
 from tests.support import need
 
 ROUTINES = """
@@ -112,6 +113,24 @@ def test_floats(program):
     assert program.call("halve", harness.f32(1.25)).f32 == 2.5
     assert program.call("ninth", *map(float, range(9))).f64 == 8
     assert program.call("nothing", xmm1=bytes(range(16))).xmm1 == bytes(range(16))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (harness.i32(-3), 0.5, "text", harness.u32(2**32 - 1), harness.f32(2), -1),
+        (bytearray(3), b"", 1.5),
+        (1.5,) * 9,
+        (harness.i32(1),) * 7,
+    ],
+)
+def test_the_fast_path_passes_arguments_as_a_first_call_does(program, arguments):
+    names = [*NAMES[:16], "rflags", *(f"ymm{number}" for number in range(16))]
+    # A call with options of its own never takes the fast path, and the next one does not either.
+    results = [program.call("nothing", *arguments, timeout=9)]
+    results += [program.call("nothing", *arguments) for _ in range(2)]
+    first, *others = ([getattr(result, name) for name in names] for result in results)
+    assert others == [first, first]
 
 
 def test_buffers_are_copied_back(program):

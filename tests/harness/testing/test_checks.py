@@ -1,5 +1,7 @@
 """Each check, with a routine that it catches (at the line marked !) and one that it lets by."""
 
+import re
+
 import pytest
 
 import harness
@@ -88,6 +90,11 @@ STRICT = {
         "vpcmpeqb ymm3, ymm3, ymm3\nret ; !",
         "vpcmpeqb ymm3, ymm3, ymm3\nvzeroupper\nvpcmpeqb xmm1, xmm1, xmm1\nret",
     ),
+    "no vzeroupper after zeros": (
+        harness.UpperHalvesDirty,
+        "vzeroupper\nvpxor ymm3, ymm3, ymm3\njmp .l\n.l: ret ; !",
+        "vpxor xmm3, xmm3, xmm3\nvptest ymm3, ymm3\nvmovdqu [rsp - 32], ymm3\nret",
+    ),
     "read before": (harness.BufferOverrun, "mov al, [rdi - 1] ; !\nret", "mov al, [rdi]\nret"),
     "inner rbx": (
         harness.RegisterClobbered,
@@ -160,22 +167,24 @@ STRICT = {
     ),
 }
 
+CHECKS = EVERY_CALL | STRICT
+
 
 def load(tmp_path, body):
     path = source(tmp_path, f"{DATA}fine: mov eax, 7\nret\nf: {body}\n")
     return path, harness.load(path)
 
 
-@pytest.mark.parametrize("name", [*EVERY_CALL, *STRICT])
+@pytest.mark.parametrize("name", CHECKS)
 def test_the_broken_routine_is_caught(tmp_path, name):
-    kind, broken, _ = (EVERY_CALL | STRICT)[name]
+    kind, broken, _ = CHECKS[name]
     path, program = load(tmp_path, broken)
     if name in STRICT:
         program.call("f", bytearray(5))
     for _ in range(2):
         with pytest.raises(harness.Error) as caught:
             program.call(
-                "f", bytearray(5), strict=name in STRICT, timeout=0.2 if name == "endless" else 20
+                "f", bytearray(5), strict=name in STRICT, timeout=0.02 if name == "endless" else 20
             )
         title, _, place = str(caught.value).splitlines()[:3]
         assert caught.type is kind
@@ -184,11 +193,21 @@ def test_the_broken_routine_is_caught(tmp_path, name):
         assert program.call("fine").rax == 7
 
 
-@pytest.mark.parametrize("name", [*EVERY_CALL, *STRICT])
-def test_the_sound_routine_passes(tmp_path, name):
-    _, program = load(tmp_path, (EVERY_CALL | STRICT)[name][2])
+@pytest.fixture(scope="module")
+def sound_routines(tmp_path_factory):
+    """One program with the sound routine of every check. The nth is named fn."""
+    text = DATA
+    for number, (_, _, body) in enumerate(CHECKS.values()):
+        text += re.sub(r"\b(f|g|leaf)\b", rf"\g<1>{number}", f"f: {body}\n")
+    return harness.load(source(tmp_path_factory.mktemp("sound"), text))
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_the_sound_routine_passes(sound_routines, name):
+    routine = f"f{list(CHECKS).index(name)}"
+    sound_routines.restore()
     for strict in (False, True, False):
-        assert program.call("f", bytearray(5), strict=strict).rsp % 16 == 0
+        assert sound_routines.call(routine, bytearray(5), strict=strict).rsp % 16 == 0
 
 
 @pytest.mark.parametrize("name", ["rbx", "mxcsr", "x87", "ret 8", "std", "caller's stack", "exit"])
@@ -215,7 +234,7 @@ def test_a_routine_that_sleeps_for_ever_is_given_up(tmp_path):
 
 def test_a_whole_run(tmp_path):
     path = source(tmp_path, f"global _start\n{DATA}_start: mov rax, [after] ; !\n{EXIT}")
-    assert command("run", path).returncode == 0
+    assert harness.run(path).status == 0
     done = command("run", path, "--strict")
     assert done.returncode == 125
     assert "runs out of after (4 bytes) into last" in done.stderr
@@ -295,8 +314,9 @@ def test_memory_alone_can_be_strict(tmp_path):
 def test_memory_alone_can_be_strict_in_a_whole_run(tmp_path):
     body = "push rbx\ncall g\nmov eax, 60\nsyscall\nglobal g\ng: mov edi, [a + 4]\nret"
     path = source(tmp_path, f"global _start\n_start: {body}\nsection .data\na: dd 1\nb: dd 2")
-    assert command("run", path).returncode == 2
-    assert "--strict-memory" in command("run", path, "--strict").stderr
+    assert harness.run(path).status == 2
+    with pytest.raises(harness.StackMisaligned, match="--strict-memory"):
+        harness.run(path, strict=True)
     assert "outside a (4 bytes) and in b" in command("run", path, "--strict-memory").stderr
 
 

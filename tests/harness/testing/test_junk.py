@@ -114,6 +114,12 @@ def test_a_call_that_gives_a_wrong_value(program, routine, arguments, looks_at, 
     assert (program["total"], len(fetch.calls)) == (total, calls)
 
 
+def test_junk_is_blamed_on_the_fast_path_too(program):
+    program.call("index", b"abc", 1)
+    with pytest.raises(harness.Crash, match=f"{NOTE}the upper half of rsi"):
+        program.call("index", b"abc", i32(1))
+
+
 def test_a_flag_that_was_never_set(program):
     assert program.call("carried", 1).rax == 2  # With this seed, the junk sets the carry.
     assert "in the flags: rax is 2 with it, and 1 without" in program.explain_junk()

@@ -1,9 +1,11 @@
 """Limits on instructions and output, and a program that is shared by threads or interrupted."""
 
+import itertools
 import linecache
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -198,6 +200,46 @@ def test_an_interrupt_at_any_line_leaves_the_program_usable(program, step):
         program.restore()
         assert program["counter"] == 0, line
         line += step
+    assert line > 300
+
+
+COUNTS_ALOUD = """
+    global _start
+    _start: mov ebx, "0"
+    .again: push rbx
+        mov eax, 1
+        mov edi, 1
+        mov rsi, rsp
+        mov edx, 1
+        syscall
+        pop rbx
+        inc ebx
+        cmp ebx, "4"
+        jne .again
+        mov eax, 60
+        syscall
+"""
+
+
+@pytest.mark.parametrize("traced", [False, True])
+@pytest.mark.parametrize(
+    "step", [97, pytest.param(1, marks=pytest.mark.exhaustive)], ids=["some", "all"]
+)
+def test_an_interrupted_session_goes_on_where_it_was(tmp_path, step, traced):
+    path = source(tmp_path, COUNTS_ALOUD)
+
+    def work(session):
+        return list(session.trace()) if traced else session.step()
+
+    with harness.start(path) as session:
+        work(session)  # Whatever is imported or translated once is now out of the way.
+    step *= 5 if traced else 1
+    for line in itertools.count(0, step):
+        with harness.start(path) as session:
+            if not interrupted(partial(work, session), line):
+                break
+            session.step()
+            assert (session.output, session.status) == (b"0123", 1), line
     assert line > 300
 
 

@@ -25,7 +25,7 @@ COUNTER = """
         ret
 """
 TESTS = """
-    from hypothesis import given, strategies
+    from hypothesis import given, settings, strategies
 
     def test_once(program):
         assert program.call("bump").rax == 1
@@ -33,6 +33,7 @@ TESTS = """
     def test_again(program):
         assert program.call("bump").rax == 1
 
+    @settings(max_examples=5, database=None)
     @given(strategies.integers(1, 99))
     def test_each_example(program, value):
         assert program.call("bump").rax == program.call("sign", value).rax
@@ -42,8 +43,12 @@ TESTS = """
 """
 
 
-#: Loading every installed plugin would take longer than most of these tests.
-PLUGIN = ["--disable-plugin-autoload", "-p", "harness.testing.plugin"]
+#: Loading every installed plugin would take longer than most of these tests. So would the full
+#: garbage collections that the plugin for unraisable exceptions makes at the end.
+PLUGIN = [
+    *("--disable-plugin-autoload", "-p", "harness.testing.plugin"),
+    *("-p", "no:unraisableexception", "-p", "no:cacheprovider"),
+]
 
 
 def run_pytest(folder, *options, workers="0"):
@@ -112,6 +117,7 @@ def test_the_marker_and_what_a_failure_shows(tmp_path):
     ("option", "message"),
     [
         ("--asm-cov-source=missing", "ERROR: --asm-cov-source missing: "),
+        ("--asm-cov-omit=missing", "ERROR: --asm-cov-omit missing: "),
         ("--asm-cov-lcov=.", "ERROR: --asm-cov-lcov .: "),
         ("--asm-submissions=missing", "ERROR: --asm-submissions missing: "),
         ("--asm-submissions=.", "it has no subfolders"),
@@ -122,6 +128,26 @@ def test_a_wrong_option_is_refused_before_the_tests(tmp_path, monkeypatch, capsy
     monkeypatch.chdir(tmp_path)
     assert pytest.main([*PLUGIN, option]) == pytest.ExitCode.USAGE_ERROR
     assert message in capsys.readouterr().err
+
+
+def test_omitted_files_are_left_out_of_the_table_the_lcov_and_the_minimum(tmp_path):
+    for folder in ("vendor", "vendor2"):
+        (tmp_path / folder).mkdir()
+    source(tmp_path, "global f\nf: ret", "vendor2/own.asm")
+    source(tmp_path, "global unused\nunused: nop\nret", "vendor/theirs.asm")
+    tests = """
+        import pytest
+
+        @pytest.mark.asm("vendor2/own.asm", "vendor/theirs.asm")
+        def test_f(program):
+            program.call("f")
+    """
+    source(tmp_path, tests, "test_own.py")
+    done = run_pytest(tmp_path, "--asm-cov-omit=vendor", "--asm-cov-min=100", "--asm-cov-lcov=out")
+    assert done.returncode == 0, done.stdout
+    for report in (done.stdout, (tmp_path / "out").read_text()):
+        assert "own.asm" in report
+        assert "theirs.asm" not in report
 
 
 def test_coverage_after_a_fault_and_with_data_among_the_code(tmp_path):

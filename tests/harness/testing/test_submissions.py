@@ -88,7 +88,7 @@ def make_class(root):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.parametrize("workers", [pytest.param("0", marks=pytest.mark.exhaustive), "2"])
 def test_a_class(tmp_path, workers):
     expected = make_class(tmp_path)
     options = "--asm-submissions", "class", "--asm-csv=out/marks.csv", "--asm-reports=out"
