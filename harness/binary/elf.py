@@ -44,6 +44,14 @@ OTHER_FORMATS = {
 OTHER_MACHINES = {3: "32-bit x86", 8: "MIPS", 21: "PowerPC", 40: "ARM", 183: "ARM64", 243: "RISC-V"}
 
 
+def page_down(address: int) -> int:
+    return address - address % PAGE
+
+
+def page_up(address: int) -> int:
+    return page_down(address + PAGE - 1)
+
+
 class Segment(NamedTuple):
     address: int
     size: int

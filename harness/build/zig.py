@@ -33,7 +33,7 @@ class ZigToolchain(Toolchain):
 
     def __init__(self, program: str) -> None:
         self._program = program
-        self._lib = Path(program).resolve().parent / "lib"
+        self._lib = (Path(program).resolve().parent / "lib").resolve()
         self.compiler = [program, "clang", f"--target={TARGET}", "-nostdinc"]
         self.compiler += [f"-isystem{folder}" for folder in self.header_folders]
 
@@ -42,7 +42,8 @@ class ZigToolchain(Toolchain):
 
     @cached_property
     def header_folders(self) -> list[Path]:
-        return [self._lib / "include", *(self._lib / "libc/include" / name for name in HEADERS)]
+        folders = [self._lib / "include", *(self._lib / "libc/include" / name for name in HEADERS)]
+        return [folder.resolve() for folder in folders]
 
     @cached_property
     def _musl(self) -> Path:

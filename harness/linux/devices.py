@@ -1,37 +1,32 @@
-"""Files that the kernel makes up: those in /dev, and pipes."""
+"""The files in /dev. The kernel provides them itself, and never opens the host's."""
 
 from __future__ import annotations
 
 from harness.linux.calls import Wait
-from harness.linux.files import (
-    O_RDONLY,
-    O_WRONLY,
-    POLLERR,
-    POLLHUP,
-    POLLIN,
-    POLLOUT,
-    S_IFCHR,
-    S_IFIFO,
-    File,
-    Status,
-)
+from harness.linux.files import S_IFCHR, File, Status, device_number
 from harness.linux.kernel import Kernel
 from harness.linux.numbers import Errno
-from harness.linux.signals import Signal
+from harness.linux.services import Services
 from harness.linux.tty import TtyFile
 
-PIPE_SIZE, PIPE_BUF = 65536, 4096
-_MINORS = {"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9}
-_STREAMS = {"stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"}
+_MEMORY_DEVICE_MAJOR = 1
+_MINOR_NUMBERS = {"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9}
+_STREAM_LINKS = {"stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"}
+_TERMINAL_NAMES = ("tty", "pts/0")
+_MAX_DESCRIPTOR_DIGITS = 9
 
 
 class Device(File):
-    def __init__(self, kernel: Kernel, name: str, flags: int) -> None:
-        self._kernel, self.name, self.flags = kernel, name, flags
+    """/dev/null, /dev/zero, /dev/full, /dev/random or /dev/urandom."""
 
-    def read(self, size: int, since: int) -> bytes | Wait:
-        if self.name.endswith("random"):
-            return self._kernel.random(size)
+    def __init__(self, services: Services, name: str, flags: int) -> None:
+        self._services = services
+        self.name = name
+        self.flags = flags
+
+    def read(self, size: int, call_started: int) -> bytes | Wait:
+        if self.name in ("random", "urandom"):
+            return self._services.random(size)
         return b"" if self.name == "null" else bytes(size)
 
     def write(self, data: bytes) -> int | Wait:
@@ -43,80 +38,25 @@ class Device(File):
         return 0
 
     def status(self) -> Status:
-        minor = _MINORS[self.name]
-        return Status(S_IFCHR | 0o666, inode=minor, device=5, special=1 << 8 | minor)
+        minor = _MINOR_NUMBERS[self.name]
+        number = device_number(_MEMORY_DEVICE_MAJOR, minor)
+        return Status(S_IFCHR | 0o666, inode=minor, device=5, special_device=number)
 
 
 def open_device(kernel: Kernel, path: str, flags: int) -> File:
-    """A name that the sandbox has found to be the kernel's own."""
+    """Open a path for which `sandbox.is_virtual` is true."""
     name = path.removeprefix("/dev/").removeprefix("/proc/self/")
-    folder, _, number = _STREAMS.get(name, name).partition("/")
-    if name in _MINORS:
+    if name in _MINOR_NUMBERS:
         return Device(kernel, name, flags)
-    if folder == "fd" and number.isdecimal() and int(number[:9]) in kernel.files.table:
-        return kernel.files[int(number[:9])]
-    if name not in ("tty", "pts/0"):
+    folder, _, digits = _STREAM_LINKS.get(name, name).partition("/")
+    if folder == "fd" and digits.isdecimal():
+        descriptor = int(digits[:_MAX_DESCRIPTOR_DIGITS])
+        if descriptor in kernel.files.table:
+            return kernel.files[descriptor]
+    if name not in _TERMINAL_NAMES:
         raise Errno("ENOENT")
     if not any(kernel.console.terminals):
         raise Errno("ENXIO")
-    terminal = TtyFile(kernel, kernel.tty, kernel.tty.stream)
+    terminal = TtyFile(kernel, kernel.tty, kernel.tty.echo_stream)
     terminal.flags = flags
     return terminal
-
-
-class ReadEnd(File):
-    """Of a pipe within the process. An end is open while some descriptor has it."""
-
-    def __init__(self, kernel: Kernel, flags: int) -> None:
-        self._kernel, self.flags = kernel, O_RDONLY | flags
-        self.data = bytearray()
-
-    def _has_writer(self) -> bool:
-        files = self._kernel.files.table.values()
-        return any(isinstance(file, WriteEnd) and file.reader is self for file in files)
-
-    def read(self, size: int, since: int) -> bytes | Wait:
-        data = bytes(self.data[:size])
-        del self.data[:size]
-        return data if data or not self._has_writer() else self.waits_for(POLLIN)
-
-    def available(self) -> int:
-        return len(self.data)
-
-    def poll(self, wanted: int) -> int:
-        ready = wanted & POLLIN if self.data else 0
-        return ready if self._has_writer() else ready | POLLHUP
-
-    def status(self) -> Status:
-        return Status(S_IFIFO | 0o600, inode=4)
-
-
-class WriteEnd(File):
-    unit = PIPE_BUF
-
-    def __init__(self, kernel: Kernel, reader: ReadEnd, flags: int) -> None:
-        self._kernel, self.reader, self.flags = kernel, reader, O_WRONLY | flags
-
-    def _has_reader(self) -> bool:
-        return self.reader in self._kernel.files.table.values()
-
-    def write(self, data: bytes) -> int | Wait:
-        if not self._has_reader():
-            self._kernel.signals.send(Signal.named("PIPE"))
-            raise Errno("EPIPE")
-        room = PIPE_SIZE - self.available()
-        if not room or room < len(data) <= PIPE_BUF:
-            return self.waits_for(POLLOUT)
-        self.reader.data += data[:room]
-        return min(room, len(data))
-
-    def available(self) -> int:
-        return self.reader.available()
-
-    def poll(self, wanted: int) -> int:
-        room = PIPE_SIZE - self.available() >= PIPE_BUF
-        ready = wanted & POLLOUT if room else 0
-        return ready if self._has_reader() else ready | POLLERR
-
-    def status(self) -> Status:
-        return self.reader.status()

@@ -1,4 +1,4 @@
-"""The host's files and folders, once the sandbox has let them through."""
+"""Open files and folders on the host's disk. The sandbox has already allowed their paths."""
 
 from __future__ import annotations
 
@@ -7,16 +7,25 @@ import os
 import stat
 from typing import Any
 
+from harness.console.base import STDIN
 from harness.linux.calls import Wait
 from harness.linux.files import (
     O_ACCMODE,
     O_APPEND,
     O_CREAT,
     O_EXCL,
+    O_LARGEFILE,
+    O_RDONLY,
+    O_RDWR,
     O_TRUNC,
+    O_WRONLY,
+    S_IFBLK,
+    S_IFCHR,
     S_IFDIR,
-    S_IFMT,
+    S_IFIFO,
+    S_IFLNK,
     S_IFREG,
+    S_IFSOCK,
     SEEK_CUR,
     SEEK_DATA,
     SEEK_END,
@@ -27,117 +36,147 @@ from harness.linux.files import (
 )
 from harness.linux.numbers import Errno
 from harness.linux.quota import Quota
+from harness.linux.services import Services
 
 MAX_OFFSET = (1 << 63) - 1
-_KINDS = {
+BLOCK_BYTES = 512  # the unit of st_blocks
+
+# The host's constants may have other values than Linux's.
+_GUEST_FILE_TYPES = {
     stat.S_IFREG: S_IFREG,
     stat.S_IFDIR: S_IFDIR,
-    stat.S_IFLNK: 0o120_000,
-    stat.S_IFCHR: 0o20_000,
-    stat.S_IFBLK: 0o60_000,
-    stat.S_IFSOCK: 0o140_000,
+    stat.S_IFLNK: S_IFLNK,
+    stat.S_IFCHR: S_IFCHR,
+    stat.S_IFBLK: S_IFBLK,
+    stat.S_IFSOCK: S_IFSOCK,
 }
-_ACCESS = (os.O_RDONLY, os.O_WRONLY, os.O_RDWR, os.O_RDWR)
-_FLAGS = {O_CREAT: os.O_CREAT, O_EXCL: os.O_EXCL, O_TRUNC: os.O_TRUNC, O_APPEND: os.O_APPEND}
-#: Where the host has them: no translated line ends, and no link or FIFO slipped in after the check.
-_ALWAYS = sum(getattr(os, name, 0) for name in ("O_BINARY", "O_NOFOLLOW", "O_NONBLOCK"))
+_HOST_ACCESS_MODES = {
+    O_RDONLY: os.O_RDONLY,
+    O_WRONLY: os.O_WRONLY,
+    O_RDWR: os.O_RDWR,
+    O_ACCMODE: os.O_RDWR,
+}
+_HOST_FLAGS = {O_CREAT: os.O_CREAT, O_EXCL: os.O_EXCL, O_TRUNC: os.O_TRUNC, O_APPEND: os.O_APPEND}
+#: Added to every open, where the host has them. O_BINARY keeps Windows from changing line ends.
+#: The others are for a link or a FIFO that takes the file's place after the sandbox's check.
+_SAFE_FLAGS = sum(getattr(os, name, 0) for name in ("O_BINARY", "O_NOFOLLOW", "O_NONBLOCK"))
 
 
-def status_of(found: os.stat_result) -> Status:
+def guest_status(host: os.stat_result) -> Status:
     return Status(
-        _KINDS.get(stat.S_IFMT(found.st_mode), 0o10_000) | stat.S_IMODE(found.st_mode),
-        found.st_ino % (1 << 64),
-        found.st_dev % (1 << 32),
-        found.st_nlink,
-        size=found.st_size,
-        blocks=getattr(found, "st_blocks", (found.st_size + 511) // 512),
-        accessed=found.st_atime_ns,
-        modified=found.st_mtime_ns,
-        changed=found.st_ctime_ns,
+        mode=_GUEST_FILE_TYPES.get(stat.S_IFMT(host.st_mode), S_IFIFO) | stat.S_IMODE(host.st_mode),
+        inode=host.st_ino % (1 << 64),  # Windows has wider numbers.
+        device=host.st_dev % (1 << 32),
+        links=host.st_nlink,
+        size=host.st_size,
+        blocks=getattr(host, "st_blocks", (host.st_size + BLOCK_BYTES - 1) // BLOCK_BYTES),
+        accessed=host.st_atime_ns,
+        modified=host.st_mtime_ns,
+        changed=host.st_ctime_ns,
     )
 
 
-def kind_of(path: str) -> int:
-    """Of the name itself, even if it is a link; 0 if there is none."""
+def file_type(path: str) -> int | None:
+    """S_IFREG, S_IFDIR and so on, or None if the path does not exist. A link is not followed."""
     try:
-        return status_of(os.lstat(path)).mode & S_IFMT
+        return guest_status(os.lstat(path)).file_type
     except FileNotFoundError:
-        return 0
+        return None
 
 
 class HostFile(File):
-    """A regular file that the host has open."""
+    """A regular file for which the host has an open descriptor."""
 
-    def __init__(self, handle: int, flags: int) -> None:
-        self.handle, self.flags = handle, flags
+    def __init__(self, host_descriptor: int, flags: int) -> None:
+        self.host_descriptor = host_descriptor
+        self.flags = flags
 
-    def read(self, size: int, since: int) -> bytes | Wait:
-        return os.read(self.handle, size)
+    def read(self, size: int, call_started: int) -> bytes | Wait:
+        return os.read(self.host_descriptor, size)
 
     def write(self, data: bytes) -> int | Wait:
-        if self.flags & O_APPEND:  # `fcntl` may have set it since
-            os.lseek(self.handle, 0, os.SEEK_END)
-        return os.write(self.handle, data)
+        if self.flags & O_APPEND:  # The host does not know of the flag if `fcntl` set it.
+            os.lseek(self.host_descriptor, 0, os.SEEK_END)
+        return os.write(self.host_descriptor, data)
 
     def seek(self, offset: int, whence: int) -> int:
         if whence == SEEK_CUR:
-            offset += os.lseek(self.handle, 0, os.SEEK_CUR)
+            offset += os.lseek(self.host_descriptor, 0, os.SEEK_CUR)
         elif whence == SEEK_END:
             offset += self.status().size
-        elif whence in (SEEK_DATA, SEEK_HOLE):  # as on a file system that has no holes
-            if not 0 <= offset < self.status().size:
+        elif whence in (SEEK_DATA, SEEK_HOLE):  # Answer as a file system without holes does.
+            size = self.status().size
+            if not 0 <= offset < size:
                 raise Errno("ENXIO")
-            offset = offset if whence == SEEK_DATA else self.status().size
+            if whence == SEEK_HOLE:
+                offset = size
         if not 0 <= offset <= MAX_OFFSET:
             raise Errno("EINVAL")
-        return os.lseek(self.handle, offset, os.SEEK_SET)
+        return os.lseek(self.host_descriptor, offset, os.SEEK_SET)
 
     def available(self) -> int:
-        return self.status().size - self.seek(0, SEEK_CUR)
+        return self.status().size - self.position()
 
     def status(self) -> Status:
-        return status_of(os.fstat(self.handle))
+        return guest_status(os.fstat(self.host_descriptor))
 
     def truncate(self, size: int) -> None:
-        os.ftruncate(self.handle, size)
+        os.ftruncate(self.host_descriptor, size)
 
     def sync(self) -> None:
-        if self.flags & O_ACCMODE:  # Windows refuses it otherwise.
-            os.fsync(self.handle)
+        if self.is_writable:  # Windows refuses to sync a file that is open only for reading.
+            os.fsync(self.host_descriptor)
 
 
-class Named(File):
-    """Opened by name. By itself, a file opened with O_PATH."""
+class RedirectedStream(HostFile):
+    """A standard stream that is a regular file. It shares its position with the user's shell."""
+
+    def __init__(self, services: Services, stream: int) -> None:
+        super().__init__(stream, O_LARGEFILE | (O_RDONLY if stream == STDIN else O_WRONLY))
+        self._services = services
+
+    def write(self, data: bytes) -> int | Wait:
+        return self._services.output(self.host_descriptor, data)
+
+
+class NamedFile(File):
+    """Anything that was opened by its path. This class itself is a file opened with O_PATH."""
 
     def __init__(self, path: str, flags: int) -> None:
-        self.path, self.flags = path, flags
-        self._status = status_of(os.lstat(path))
+        self.path = path
+        self.flags = flags
+        self._status = guest_status(os.lstat(path))
 
     def status(self) -> Status:
-        """As last seen, if the path has since come to lead to something else, or nothing."""
+        """If the path no longer leads to this file, this is the last status that was seen."""
         with contextlib.suppress(OSError):
-            found = status_of(os.lstat(self.path))
-            if (found.device, found.inode) == (self._status.device, self._status.inode):
-                self._status = found
+            current = guest_status(os.lstat(self.path))
+            if current.identity == self._status.identity:
+                self._status = current
         return self._status
 
 
-class DiskFile(HostFile, Named):
-    handle = -1
+class DiskFile(HostFile, NamedFile):
+    """A regular file that the guest has opened."""
 
-    def __init__(self, path: str, flags: int, mode: int, quota: Quota | None = None) -> None:
-        """One that is open for writing needs a `quota`."""
-        wanted = sum(host for guest, host in _FLAGS.items() if flags & guest)
-        super().__init__(os.open(path, _ACCESS[flags & O_ACCMODE] | wanted | _ALWAYS, mode), flags)
-        self.path, self._quota = path, quota
+    host_descriptor = -1  # until the host has opened it
+
+    def __init__(self, path: str, flags: int, mode: int = 0, quota: Quota | None = None) -> None:
+        """A file that is opened for writing needs a `quota`. `mode` is for a new file."""
+        host_flags = _HOST_ACCESS_MODES[flags & O_ACCMODE] | _SAFE_FLAGS
+        for guest_flag, host_flag in _HOST_FLAGS.items():
+            if flags & guest_flag:
+                host_flags |= host_flag
+        super().__init__(os.open(path, host_flags, mode), flags)
+        self.path = path
+        self._quota = quota
         if quota and flags & O_TRUNC:
             quota.resize(self.status(), 0)
 
     def write(self, data: bytes) -> int | Wait:
-        status = self.status()
-        position = status.size if self.flags & O_APPEND else self.seek(0, SEEK_CUR)
-        if self._quota and position + len(data) > status.size:
-            self._quota.resize(status, position + len(data))
+        status, end = self.status(), self.write_position() + len(data)
+        if self._quota and end > status.size:
+            self._quota.resize(status, end)
         return super().write(data)
 
     def truncate(self, size: int) -> None:
@@ -146,45 +185,46 @@ class DiskFile(HostFile, Named):
         super().truncate(size)
 
     def __del__(self) -> None:
-        if self.handle >= 0:
+        """The host's descriptor stays open while any guest descriptor or snapshot refers to it."""
+        if self.host_descriptor >= 0:
             with contextlib.suppress(OSError):
-                os.close(self.handle)
+                os.close(self.host_descriptor)
 
     def save(self) -> Any:
-        return self.flags, self.seek(0, SEEK_CUR)
+        return self.flags, self.position()
 
     def restore(self, saved: Any) -> None:
         self.flags, position = saved
         self.seek(position, SEEK_SET)
 
 
-class Folder(Named):
-    """Its names are read when they are first asked for, and sorted, so that runs are alike."""
+class Folder(NamedFile):
+    """An open directory. It lists its names in sorted order, so that every run sees the same."""
 
-    position = 0
+    next_index = 0
     _names: tuple[str, ...] = ()
 
-    def read(self, size: int, since: int) -> bytes | Wait:
+    def read(self, size: int, call_started: int) -> bytes | Wait:
         raise Errno("EISDIR")
 
     def seek(self, offset: int, whence: int) -> int:
-        position = self.position + offset if whence == SEEK_CUR else offset
-        if position < 0:
+        index = self.next_index + offset if whence == SEEK_CUR else offset
+        if index < 0:
             raise Errno("EINVAL")
-        self.position = position
-        return position
+        self.next_index = index
+        return index
 
     def sync(self) -> None:
         return
 
-    def entry(self) -> tuple[bytes, Status] | None:
-        """The one at the current position, or after it if that has gone."""
-        if not (self.position and self._names):
+    def peek_entry(self) -> tuple[bytes, Status] | None:
+        """The next entry's name and status, or None at the end. Deleted entries are skipped."""
+        if self.next_index == 0 or not self._names:
             self._names = (".", "..", *sorted(os.listdir(self.path)))
-        while self.position < len(self._names):
-            name = self._names[self.position]
+        while self.next_index < len(self._names):
+            name = self._names[self.next_index]
             try:
-                return os.fsencode(name), status_of(os.lstat(os.path.join(self.path, name)))
+                return os.fsencode(name), guest_status(os.lstat(os.path.join(self.path, name)))
             except FileNotFoundError:
-                self.position += 1
+                self.next_index += 1
         return None

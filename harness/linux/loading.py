@@ -1,39 +1,53 @@
-"""Helps the dynamic loader to the libraries that were found for the program, and to no others."""
+"""Steers a program's dynamic loader to the libraries that the harness found for it.
+
+`binary/libraries.py` has chosen a file and an address for each library. The kernel gives the
+loader that file whichever folder it tries, and maps it at that address.
+"""
 
 from __future__ import annotations
 
 import posixpath
 
-from harness.binary.elf import PAGE, Image
-from harness.linux.disk import DiskFile
+from harness.binary.elf import Image, page_down
 from harness.linux.files import O_LARGEFILE, O_RDONLY, File
 
-#: glibc's loader first tries these subfolders, for builds that suit the CPU.
+#: glibc's loader first tries these subfolders, for builds of a library that suit the CPU.
 _CPU_FOLDERS = frozenset({"glibc-hwcaps", "tls", "haswell", "avx512_1", "x86_64"})
+PROT_NONE = 0
 
 
-class Loading:
+class LibraryLoading:
+    """How far the loader has come through the program's libraries."""
+
     def __init__(self, image: Image) -> None:
-        #: The libraries that the loader has yet to open. It is itself the first of the list.
-        self.pending = {library.name: library for library in image.libraries[1:]}
-        self._unplaced: tuple[File, Image] | None = None
+        # The first of `image.libraries` is the loader itself, which the kernel has mapped.
+        self.unopened = {library.name: library for library in image.libraries[1:]}
+        self._awaiting_address: tuple[File, Image] | None = None
 
     def open(self, name: str) -> File | None:
-        """The library that the loader means by a name, in whichever folder it looks first."""
+        """If a path ends in the name of a library that is still to be loaded, open that library."""
         folder, file_name = posixpath.split(name)
-        if file_name not in self.pending or _CPU_FOLDERS.intersection(folder.split("/")[-2:]):
+        last_folders = folder.split("/")[-2:]
+        if file_name not in self.unopened or _CPU_FOLDERS.intersection(last_folders):
             return None
-        library = self.pending.pop(file_name)
-        file = DiskFile(str(library.path), O_RDONLY | O_LARGEFILE, 0)
-        self._unplaced = file, library
+        from harness.linux.disk import DiskFile
+
+        library = self.unopened.pop(file_name)
+        file = DiskFile(str(library.path), O_RDONLY | O_LARGEFILE)
+        self._awaiting_address = file, library
         return file
 
     def address_for(self, file: File | None, protection: int) -> int | None:
-        """Where a mapping must go, if it is the one that makes room for the library just opened.
+        """The library's address, if this mmap reserves the space for the library just opened.
 
-        The loader maps either the file or, where it has to align that, memory with no access.
+        The loader reserves it by mapping the file or, if it must align the address, by mapping
+        anonymous memory with no access.
         """
-        if self._unplaced is None or not (file is self._unplaced[0] or protection == 0):
+        if self._awaiting_address is None:
             return None
-        library, self._unplaced = self._unplaced[1], None
-        return library.extent[0] & -PAGE
+        library_file, library = self._awaiting_address
+        if file is not library_file and protection != PROT_NONE:
+            return None
+        self._awaiting_address = None
+        start, _ = library.extent
+        return page_down(start)

@@ -1,4 +1,4 @@
-"""A program on a machine, with a kernel or a replay to answer it."""
+"""A process: a program on a machine, with a kernel or a replay to answer its stops."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ HANDLERS = Handlers(syscalls.entry, syscalls.legacy_entry, traps.handle)
 
 
 class Process:
+    """Given `replay`, those events answer the stops, and there is no kernel."""
+
     def __init__(
         self,
         image: Image,
@@ -32,21 +34,22 @@ class Process:
         else:
             start.load(machine.memory, image)
             self.system = Replay(machine, console, replay)
-        #: Each is told of a fault before the kernel acts on it.
+        #: Each is called at a fault, before the kernel acts on it.
         self.fault_listeners: list[Callable[[], None]] = []
-        #: Each is told what came of every stop; of a pause, often nothing.
+        #: Each is called with the event of every stop, or with None if the kernel did nothing.
         self.event_listeners: list[Callable[[Event | None], None]] = []
         self.first_event = self.system.serve(START)
 
     @property
     def frame(self) -> int:
+        """The time since the start, in frames of 1/60 s."""
         return self.system.now() // FRAME
 
     def close(self) -> None:
         self.system.close()
 
     def execute(self, limit: int = SLICE) -> int:
-        """Run to the next stop, which then needs `serve`."""
+        """Run to the next stop, and return its cause. Call `serve` before running on."""
         if self.system.waiting:
             return WAIT
         if self.machine.counting:
@@ -54,13 +57,16 @@ class Process:
         return self.machine.run(limit) if limit else PAUSE
 
     def serve(self, stop: int) -> None:
+        """Have the kernel, or the replay, answer a stop."""
         if stop == HALT:
             return
         if stop == FAULT:
-            for told in self.fault_listeners:
-                told()
+            for fault_listener in self.fault_listeners:
+                fault_listener()
             if self.machine.counting and not self.machine.fault.completed:
-                self.machine.count += 1  # so that before and after it are different moments
+                # Count the faulting instruction, so that the timeline can tell the moment before
+                # the fault from the moment after it.
+                self.machine.count += 1
         event = self.system.serve(stop)
         for listener in self.event_listeners:
             listener(event)

@@ -1,49 +1,63 @@
 """Which of the host's files a guest may use.
 
-A name is walked here, a component and a link at a time, and the host is only ever given the
-result. So neither `..` nor a link leads out, and a refusal does not tell whether a file exists.
+The sandbox resolves each name itself, one component and one link at a time, and gives the host only
+the result. So neither `..` nor a link leads out, and a refusal does not tell whether a file exists.
 """
 
 from __future__ import annotations
 
+import enum
 import os
 import re
 import stat
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from harness.binary.elf import printable
+from harness.binary.text import printable
 from harness.linux.numbers import Errno
 from harness.linux.settings import Settings
 
-#: What a guest wants with a name: to know of it, read it, write to it, or make or remove it.
-LOOK, READ, WRITE, CHANGE = range(4)
-MAX_LINKS, MAX_NAME = 40, 255
+MAX_LINKS = 40  # followed in one name
+MAX_COMPONENT_BYTES = 255
 WINDOWS = os.name == "nt"
 
-_MADE_UP = re.compile(r"/(dev/(?!shm(/|$))|proc/|sys/)")
-_NO_FILE_ON_WINDOWS = re.compile(
+_VIRTUAL_PATH = re.compile(r"/(dev/(?!shm(/|$))|proc/|sys/)")
+#: The name of a device, with any suffix; a forbidden character; or a final dot or space.
+_INVALID_ON_WINDOWS = (
     r"(con|prn|aux|nul|com[\d¹²³]|lpt[\d¹²³]|conin\$|conout\$) *(\..*)?"
-    r'|.*([\0-\x1f:*?"<>|].*|[. ])',
-    re.IGNORECASE | re.DOTALL,
+    r'|.*[\0-\x1f:*?"<>|].*'
+    r"|.*[. ]"
 )
-#: A C library looks at these unasked, and does without them.
-_PROBED = re.compile(
+#: A C library tries to read these unasked, and works without them. Their refusal needs no note.
+_OPTIONAL_FILES = (
     r"(/private)?/etc/(localtime|TZ|nsswitch\.conf|ld\.so\.\w+|ld-musl-x86_64\.path|busybox\.conf)$"
     r"|(/usr)?/(lib|share)/(.*/)?(locale|zoneinfo|gconv)"
 )
 
 
+class Access(enum.Enum):
+    """What a guest wants to do with a path."""
+
+    STAT = enum.auto()  # learn its status, or pass through it on the way to another
+    READ = enum.auto()
+    WRITE = enum.auto()
+    CREATE_OR_REMOVE = enum.auto()  # This needs the right to write to its folder.
+
+    @property
+    def writes(self) -> bool:
+        return self in (Access.WRITE, Access.CREATE_OR_REMOVE)
+
+
 class Refusal(Errno):
-    """EACCES, with a line for the user."""
+    """EACCES from the sandbox, with a message for the user unless that is empty."""
 
-    def __init__(self, note: str) -> None:
-        super().__init__("EACCES", note and printable(note))
+    def __init__(self, note: str = "") -> None:
+        super().__init__("EACCES", printable(note))
 
 
-def is_made_up(path: str) -> bool:
-    """Whether it is in /dev, /proc or /sys, of which the host's are never shown."""
-    return bool(_MADE_UP.match(path))
+def is_virtual(path: str) -> bool:
+    """Whether a path is in /dev, /proc or /sys. The guest never sees the host's files there."""
+    return bool(_VIRTUAL_PATH.match(path))
 
 
 def guest_name(path: str) -> str:
@@ -54,102 +68,147 @@ def guest_name(path: str) -> str:
     return "/" + path.replace("\\", "/").rstrip("/")
 
 
-def within(path: str, folder: str) -> bool:
+def _windows_name(name: str) -> str:
+    """The reverse of `guest_name`. It also drops the prefix `\\\\?\\` of a link's target."""
+    name = re.sub(r"^(/|\\\\\?\\)([A-Za-z]:)[/\\]?", r"\2/", name)
+    name = re.sub(r"^(/|\\\\\?\\)UNC[/\\](?=[^/\\]+[/\\][^/\\])", "//", name)
+    return name.replace("/", "\\") if name.startswith("//") else name
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether a path is the folder itself, or anywhere below it."""
     path, folder = os.path.normcase(path), os.path.normcase(folder)
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
-def _split(folder: str, name: str) -> tuple[str, list[str]]:
-    """The root that a name starts from, and its components, the first last."""
-    if WINDOWS:
-        name = re.sub(r"^(/|\\\\\?\\)([A-Za-z]:)[/\\]?", r"\2/", name)
-        name = re.sub(r"^(/|\\\\\?\\)UNC[/\\](?=[^/\\]+[/\\][^/\\])", "//", name)
-        name = name.replace("/", "\\") if name.startswith("//") else name
-    drive, rest = os.path.splitdrive(os.path.join(folder, name))
-    parts = rest.replace(os.sep, "/").split("/")
-    return drive + os.sep, [part for part in reversed(parts) if part]
+def _root_and_components(folder: str, name: str) -> tuple[str, list[str]]:
+    """Split a name that may be relative to a folder. The components are reversed, for `pop`."""
+    drive, rest = os.path.splitdrive(os.path.join(folder, _windows_name(name) if WINDOWS else name))
+    components = rest.replace(os.sep, "/").split("/")
+    return drive + os.sep, [component for component in reversed(components) if component]
 
 
 class Sandbox:
-    def __init__(self, start: str, settings: Settings) -> None:
-        def real(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
-            return [os.path.realpath(os.path.join(start, path)) for path in paths]
+    """The folders and files that one guest may read and write."""
 
-        self._writable = real(settings.writable)
-        self._readable = real([start, *settings.readable]) + self._writable
-        named = [os.path.split(os.path.join(start, path)) for path in settings.own_files]
-        own = [os.path.join(os.path.realpath(folder), name) for folder, name in named]
-        own += real(settings.own_files)
-        self._own = [os.path.normcase(path) for path in own if not os.path.isdir(path)]
-        self._start, self._own_pattern = os.path.realpath(start), settings.own_pattern
-        self.host_umask = os.umask(0o077)
+    def __init__(self, first_folder: str, settings: Settings) -> None:
+        def real_paths(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
+            return [os.path.realpath(os.path.join(first_folder, path)) for path in paths]
+
+        self._first_folder = os.path.realpath(first_folder)
+        self._writable = real_paths(settings.writable)
+        self._readable = real_paths([first_folder, *settings.readable]) + self._writable
+        # If one of the guest's own files is a link, both the link and its target are its own.
+        own_files = real_paths(settings.own_files)
+        for path in settings.own_files:
+            folder, name = os.path.split(os.path.join(first_folder, path))
+            own_files.append(os.path.join(os.path.realpath(folder), name))
+        self._own_files = [os.path.normcase(path) for path in own_files if not os.path.isdir(path)]
+        self._own_pattern = settings.own_pattern
+        self.host_umask = os.umask(0o077)  # The only way to read it is to set it.
         os.umask(self.host_umask)
 
-    def allows(self, path: str, want: int) -> bool:
-        name = os.path.normcase(path)
-        if any(name.startswith(own) and os.sep not in name[len(own) :] for own in self._own):
+    def allows(self, path: str, access: Access) -> bool:
+        if self._is_own_file(path):
             return True
-        folder, file_name = os.path.split(name)
-        in_start = self._own_pattern and folder == os.path.normcase(self._start)
-        if in_start and fnmatchcase(file_name, str(self._own_pattern)) and not os.path.isdir(path):
-            return True
-        if want == LOOK and any(within(root, path) for root in self._readable + self._own):
-            return True
-        roots = self._writable if want >= WRITE else self._readable
-        return any(within(os.path.dirname(path) if want == CHANGE else path, r) for r in roots)
+        if access == Access.STAT:  # The folders above an allowed place may be passed through.
+            allowed_places = self._readable + self._own_files
+            if any(is_within(place, path) for place in allowed_places):
+                return True
+        if access == Access.CREATE_OR_REMOVE:
+            path = os.path.dirname(path)
+        folders = self._writable if access.writes else self._readable
+        return any(is_within(path, folder) for folder in folders)
 
-    def check(self, path: str, want: int, name: str | None = None) -> None:
-        if self.allows(path, want):
-            return
-        verb, option = ("write", "--write") if want >= WRITE else ("read", "--read")
-        folder = path if want != CHANGE and os.path.isdir(path) else os.path.dirname(path)
-        note = f"the program may not {verb} {name or path}; to allow it, add {option} {folder}"
-        # A careful save tries to sync the folder of its file.
-        probed = _PROBED.match(name or path) or os.path.normcase(path) in map(
-            os.path.dirname, self._own
+    def _is_own_file(self, path: str) -> bool:
+        """Whether `Settings.own_files` or `Settings.own_pattern` covers a path."""
+        path = os.path.normcase(path)
+        for own in self._own_files:
+            if path.startswith(own) and os.sep not in path.removeprefix(own):
+                return True
+        folder, name = os.path.split(path)
+        return (
+            self._own_pattern is not None
+            and folder == os.path.normcase(self._first_folder)
+            and fnmatchcase(name, self._own_pattern)
+            and not os.path.isdir(path)
         )
-        raise Refusal("" if want < WRITE and probed else note)
 
-    def resolve(self, folder: str, name: str, want: int, follow: bool = True) -> str:
-        """The host's path, free of links, but for the last component unless `follow`."""
+    def check(self, path: str, access: Access, name: str) -> None:
+        """Raise a `Refusal` unless the access is allowed. `name` is what the guest called it."""
+        if self.allows(path, access):
+            return
+        if not access.writes and self._is_optional(path, name):
+            raise Refusal
+        verb = "write" if access.writes else "read"
+        is_folder = access != Access.CREATE_OR_REMOVE and os.path.isdir(path)
+        folder = path if is_folder else os.path.dirname(path)
+        raise Refusal(f"the program may not {verb} {name}; to allow it, add --{verb} {folder}")
+
+    def _is_optional(self, path: str, name: str) -> bool:
+        """Whether programs routinely try to read this path, and work without it."""
+        # A program that saves a file with care opens the file's folder too, in order to sync it.
+        own_folders = map(os.path.dirname, self._own_files)
+        return bool(re.match(_OPTIONAL_FILES, name)) or os.path.normcase(path) in own_folders
+
+    def resolve(self, folder: str, name: str, access: Access, *, follow: bool = True) -> str:
+        """The host's path for a name, if the access is allowed.
+
+        The path holds no symbolic link, except in its last component if `follow` is false.
+        """
         path, failure = self._walk(folder, name, follow)
-        if not is_made_up(path):
-            self.check(path, min(want, READ) if failure else want, name)
+        if failure and access.writes:  # To learn why the name failed, it is enough to read there.
+            access = Access.READ
+        if not is_virtual(path):
+            self.check(path, access, name or path)
         if failure:
             raise failure
         return path
 
     def _walk(self, folder: str, name: str, follow: bool) -> tuple[str, Exception | None]:
-        """As far as it got, and what stopped it. The last component need not exist."""
-        (path, parts), links = _split(folder, name), 0
-        while parts:
-            if not self.allows(path, LOOK) and (parts[-1] == ".." or path.startswith("\\\\")):
-                return path, Refusal("")
-            if os.path.dirname(path) == path and is_made_up(whole := "/".join(["", *parts[::-1]])):
-                return whole, None
-            part = parts.pop()
-            if part in (".", ".."):
-                path = os.path.dirname(path) if part == ".." else path
+        """Resolve as much of a name as possible. Its last component need not exist.
+
+        Returns the path that was reached, and the error that ended the walk there, if any.
+        """
+        path, remaining = _root_and_components(folder, name)
+        links_followed = 0
+        while remaining:
+            # `..` would reveal that a forbidden folder exists, and a look at a Windows network
+            # share would contact its server.
+            is_revealing = remaining[-1] == ".." or path.startswith("\\\\")
+            if is_revealing and not self.allows(path, Access.STAT):
+                return path, Refusal()
+            if os.path.dirname(path) == path:  # the root
+                from_root = "/" + "/".join(reversed(remaining))
+                if is_virtual(from_root):
+                    return from_root, None
+            component = remaining.pop()
+            if component == ".":
                 continue
-            above, path = path, os.path.join(path, part)
-            if len(os.fsencode(part)) > MAX_NAME:
+            if component == "..":
+                path = os.path.dirname(path)
+                continue
+            parent, path = path, os.path.join(path, component)
+            if len(os.fsencode(component)) > MAX_COMPONENT_BYTES:
                 return path, Errno("ENAMETOOLONG")
-            if WINDOWS and _NO_FILE_ON_WINDOWS.fullmatch(part):
-                return above, Errno("EINVAL")
+            if WINDOWS and re.fullmatch(_INVALID_ON_WINDOWS, component, re.IGNORECASE | re.DOTALL):
+                return parent, Errno("EINVAL")
             try:
                 mode = os.lstat(path).st_mode
             except OSError as error:
-                if isinstance(error, FileNotFoundError) and not parts:
+                if isinstance(error, FileNotFoundError) and not remaining:
                     break
-                return os.path.normpath(os.path.join(path, *parts[:1])), error.with_traceback(None)
-            if stat.S_ISLNK(mode) and (parts or follow):
-                links += 1
-                if links > MAX_LINKS:
+                # With the name's last component, a refusal reads as it would if the folder existed.
+                reached = os.path.normpath(os.path.join(path, *remaining[:1]))
+                return reached, error.with_traceback(None)
+            if stat.S_ISLNK(mode) and (remaining or follow):
+                links_followed += 1
+                if links_followed > MAX_LINKS:
                     return path, Errno("ELOOP")
-                path, target = _split(above, os.readlink(path))
-                parts += target
-            elif parts and not stat.S_ISDIR(mode):
+                path, target_components = _root_and_components(parent, os.readlink(path))
+                remaining += target_components
+            elif remaining and not stat.S_ISDIR(mode):
                 return path, Errno("ENOTDIR")
-            elif WINDOWS and not stat.S_ISLNK(mode):  # junctions, and short names
-                path = os.path.realpath(path)
+            elif WINDOWS and not stat.S_ISLNK(mode):
+                path = os.path.realpath(path)  # This resolves junctions and 8.3 short names.
         return path, None

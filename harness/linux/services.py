@@ -10,18 +10,18 @@ from harness.linux.events import System
 from harness.machine.cpu import Machine
 from harness.machine.memory import Effect
 
-MAX_NOTES = 20
-BOOT_TO_START = 1000 * SECOND
+MAX_NOTES = 20  # different messages in one run
+UPTIME_AT_START = 1000 * SECOND
 
 
 class Services(System):
-    """The clock, random bytes and output, and the list of effects that makes the next event."""
+    """The clock, random bytes and output. `effects` gathers what goes into the next event."""
 
     def __init__(self, machine: Machine, console: Console) -> None:
         super().__init__(machine, console)
         self.memory = machine.memory
         self.effects: list[Effect] = []
-        self._noted: set[str] = set()
+        self._notes_shown: set[str] = set()
         self._random_calls = 0
         self._counting = False
 
@@ -29,7 +29,7 @@ class Services(System):
         return self.console.now()
 
     def uptime(self) -> int:
-        return BOOT_TO_START + self.console.now()
+        return UPTIME_AT_START + self.console.now()
 
     def random(self, size: int) -> bytes:
         """Random bytes. On a virtual clock they are the same in every run."""
@@ -47,23 +47,24 @@ class Services(System):
             self.machine.count_instructions(True)
 
     def perform(self, *effect: object) -> None:
-        """Do something that a replay must do too. Changes to memory are noted without this."""
+        """Carry out an effect and add it to the event. Changes to memory add themselves."""
         self.effects.append(effect)
         self.apply(effect)
 
     def output(self, stream: int, data: bytes, block: bool = True) -> int:
-        """Write to a standard stream, and return how many bytes it took."""
-        taken = self.console.write(stream, data, block)
-        self.effects.append(("write", stream, data[:taken]))
-        return taken
+        """Write to a standard stream, and return how many bytes were written."""
+        written = self.console.write(stream, data, block)
+        self.effects.append(("write", stream, data[:written]))
+        return written
 
     def note(self, text: str) -> None:
         """Show the user a message from the harness, unless it has been shown before."""
-        if text not in self._noted and len(self._noted) <= MAX_NOTES:
-            self._noted.add(text)
-            enough = len(self._noted) > MAX_NOTES
+        if text not in self._notes_shown and len(self._notes_shown) <= MAX_NOTES:
+            self._notes_shown.add(text)
+            if len(self._notes_shown) > MAX_NOTES:
+                text = "further refusals are not shown"
             with contextlib.suppress(OSError):
-                self.perform("note", "further refusals are not shown" if enough else text)
+                self.perform("note", text)
 
     def exit(self, status: int, signal: int = 0) -> None:
         self.perform("exit", status, signal)

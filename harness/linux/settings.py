@@ -17,22 +17,28 @@ VIRTUAL_ENVIRONMENT = {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
 
 
 class Settings(NamedTuple):
-    arguments: Sequence[str] = ()  # after the program's name
+    """The arguments, environment, sandbox and limits of one process."""
+
+    arguments: Sequence[str] = ()  # those after the program's name
     environment: Mapping[str, str] = VIRTUAL_ENVIRONMENT
     readable: Sequence[Path] = ()  # folders, besides the current one
     writable: Sequence[Path] = ()  # folders
-    own_files: Sequence[Path] = ()  # writable, with the names beside them that begin the same
-    memory: int = DEFAULT_LIMIT
-    own_pattern: str | None = None  # names in the current folder that are writable, as `*.level*`
+    #: Files that it may write. For `a.level`, that includes `a.level.tmp` and the like beside it.
+    own_files: Sequence[Path] = ()
+    memory: int = DEFAULT_LIMIT  # the bytes that it may map
+    #: It may also write the files in its first folder whose names match this, such as `*.level*`.
+    own_pattern: str | None = None
     cwd: Path | None = None  # the guest's current folder, in place of the host's
     disk: int = DEFAULT_DISK  # the bytes that it may add to the host's files
 
 
 def host_environment() -> dict[str, str]:
-    """Only the terminal's and the locale's variables: the rest may hold secrets."""
+    """The host's variables for the terminal and the locale. The others may hold secrets."""
     kept = {
         name: value
         for name, value in os.environ.items()
         if name in _INHERITED or name.startswith("LC_")
     }
-    return {"TERM": VIRTUAL_ENVIRONMENT["TERM"]} | kept if os.name == "nt" else kept
+    if os.name == "nt":  # A Windows console does not set TERM.
+        return {"TERM": VIRTUAL_ENVIRONMENT["TERM"]} | kept
+    return kept

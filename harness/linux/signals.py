@@ -1,20 +1,18 @@
-"""Signals: actions, masks, and the frame that a handler gets."""
+"""The process's signals: their actions, which are blocked and pending, and their delivery."""
 
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from harness.linux.calls import Blocking
-from harness.linux.numbers import SIGNALS, Errno
+from harness.linux.numbers import SIGNALS, Errno, status_after_signal
+from harness.linux.services import Services
 from harness.linux.start import PROCESS_ID, USER_ID
-from harness.machine.faults import PAGE_FAULT
-from harness.machine.isa.floating import image
-from harness.machine.memory import USER_END, BadAddress, Memory
+from harness.machine.memory import BadAddress
 from harness.machine.registers import (
     DIRECTION_FLAG,
     MASK,
-    NAMES,
     RAX,
     RDI,
     RDX,
@@ -23,52 +21,40 @@ from harness.machine.registers import (
     RSI,
     RSP,
     TRAP_FLAG,
-    USER_CODE,
-    USER_DATA,
-    USER_FLAGS,
 )
 
-if TYPE_CHECKING:
-    from harness.linux.services import Services
-
-LAST_SIGNAL, FIRST_QUEUED, MAX_QUEUED = 64, 32, 1024
+LAST_SIGNAL = 64
+FIRST_REAL_TIME = 32  # From here on, a signal that is sent many times arrives many times.
+MAX_QUEUED = 1024
+SIGSET_SIZE = 8
 SIG_DFL, SIG_IGN = 0, 1
 SA_RESTORER, SA_ONSTACK, SA_RESTART = 0x0400_0000, 0x0800_0000, 0x1000_0000
 SA_NODEFER, SA_RESETHAND = 0x4000_0000, 0x8000_0000
 SS_ONSTACK, SS_DISABLE = 1, 2
-SI_KERNEL = 0x80
+SI_USER, SI_KERNEL = 0, 0x80
 RED_ZONE = 128
 
-
-def bit(number: int) -> int:
-    return 1 << number - 1
-
-
-def _bits(*names: str) -> int:
-    return sum(bit(SIGNALS[name]) for name in names)
+_SIGINFO = struct.Struct("<iii4xQQ96x")  # si_signo, si_errno, si_code, the detail, si_value
+_SENT_BY_ITSELF = USER_ID << 32 | PROCESS_ID  # si_uid and si_pid
 
 
-UNBLOCKABLE = _bits("KILL", "STOP")
-_HARMLESS = _bits("CHLD", "CONT", "URG", "WINCH")
-_STOPPING = _bits("STOP", "TSTP", "TTIN", "TTOU")
+def signal_bit(number: int) -> int:
+    """A signal's bit in a set of signals."""
+    return 1 << (number - 1)
 
-# struct rt_sigframe: the return address, a ucontext, a siginfo.
-_ORDER = [NAMES.index(name) for name in NAMES[8:16]] + [
-    NAMES.index(name)
-    for name in "rdi rsi rbp rbx rdx rax rcx rsp rip rflags".split()  # noqa: SIM905
-]
-_UCONTEXT = struct.Struct("<QQQI4xQ18QH4xHQQQQQ64xQ")
-_SIGINFO = struct.Struct("<iii4xQQ96x")
-_UC_FLAGS = 7  # UC_FP_XSTATE | UC_SIGCONTEXT_SS | UC_STRICT_RESTORE_SS
 
-# The floating-point state is an XSAVE image, between two marks that say how much there is of it.
-_END_MARK = b"EXPF"
-_FLOATS_SIZE = image.SIZE + len(_END_MARK)
-_DESCRIPTION_AT, _X87_SSE_AVX = 464, 7
-_DESCRIPTION = struct.pack("<4sIQI", b"SXPF", _FLOATS_SIZE, _X87_SSE_AVX, image.SIZE)
+def _signal_set(*names: str) -> int:
+    return sum(signal_bit(SIGNALS[name]) for name in names)
+
+
+UNBLOCKABLE = _signal_set("KILL", "STOP")
+_IGNORED_BY_DEFAULT = _signal_set("CHLD", "CONT", "URG", "WINCH")
+_STOP_BY_DEFAULT = _signal_set("STOP", "TSTP", "TTIN", "TTOU")
 
 
 class Action(NamedTuple):
+    """The kernel's `struct sigaction`."""
+
     handler: int = SIG_DFL
     flags: int = 0
     restorer: int = 0
@@ -76,169 +62,184 @@ class Action(NamedTuple):
 
 
 class Signal(NamedTuple):
+    """One signal that has been sent, with what its handler will be told about it."""
+
     number: int
-    code: int = 0  # si_code
-    detail: int = USER_ID << 32 | PROCESS_ID  # si_addr, or the sender
-    vector: int = 0
-    value: int = 0  # of sigqueue
-    error_code: int = 0  # of a fault
+    code: int = SI_USER  # si_code
+    detail: int = _SENT_BY_ITSELF  # who sent it or, for a fault, si_addr
+    vector: int = 0  # the CPU's exception, for a fault
+    value: int = 0  # given to sigqueue
+    error_code: int = 0  # of a page fault
 
     @classmethod
-    def named(cls, name: str, *rest: int) -> Signal:
-        return cls(SIGNALS[name], *rest)
+    def named(cls, name: str) -> Signal:
+        return cls(SIGNALS[name])
 
-    def info(self) -> bytes:
+    @classmethod
+    def from_kernel(cls, name: str, vector: int = 0) -> Signal:
+        """A signal that has no sender and no address."""
+        return cls(SIGNALS[name], SI_KERNEL, detail=0, vector=vector)
+
+    def siginfo(self) -> bytes:
         return _SIGINFO.pack(self.number, 0, self.code, self.detail, self.value)
 
 
 class Signals:
-    def __init__(self, kernel: Services) -> None:
-        self._kernel = kernel
+    """The signal state of the process. A set of signals is a number, with `signal_bit` for each."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self.actions: dict[int, Action] = {}
         self.blocked = 0
-        self.pending: list[Signal] = []
-        self.stack = (0, 0)  # of sigaltstack: start and size
-        self.suspended_mask: int | None = None  # to put back, after ppoll and its like
-        self.stopped = False
+        self.pending: list[Signal] = []  # in the order of delivery
+        self.stack_start = self.stack_size = 0  # of the stack that `sigaltstack` gave
+        self.stopped = False  # by SIGSTOP or the like, until SIGCONT
+        self._mask_to_restore: int | None = None  # during `with_mask`
 
     def action(self, number: int) -> Action:
         return self.actions.get(number, Action())
 
     def set_action(self, number: int, action: Action) -> Action:
-        """Returns the one before."""
-        previous, self.actions[number] = self.action(number), action
+        """Returns the previous action."""
+        previous = self.action(number)
+        self.actions[number] = action
         if self.ignores(number):
             self.pending = [signal for signal in self.pending if signal.number != number]
         return previous
 
     def ignores(self, number: int) -> bool:
         handler = self.action(number).handler
-        return handler == SIG_IGN or (handler == SIG_DFL and bool(bit(number) & _HARMLESS))
+        if handler == SIG_DFL:
+            return bool(signal_bit(number) & _IGNORED_BY_DEFAULT)
+        return handler == SIG_IGN
+
+    def blocks(self, number: int) -> bool:
+        return bool(self.blocked & signal_bit(number))
 
     def send(self, signal: Signal) -> None:
         number = signal.number
         if number in (SIGNALS["CONT"], SIGNALS["KILL"]):
             self.stopped = False
-            self.pending = [other for other in self.pending if not bit(other.number) & _STOPPING]
-        if self.ignores(number) and not self.blocked & bit(number):
+            self.pending = [
+                other for other in self.pending if not signal_bit(other.number) & _STOP_BY_DEFAULT
+            ]
+        if self.ignores(number) and not self.blocks(number):
             return
-        queued = sum(other.number == number for other in self.pending)
-        if queued < (MAX_QUEUED if number >= FIRST_QUEUED else 1):
+        already_pending = sum(other.number == number for other in self.pending)
+        if already_pending < (MAX_QUEUED if number >= FIRST_REAL_TIME else 1):
             self.pending.append(signal)
             self.pending.sort(key=lambda signal: signal.number)
 
     def force(self, signal: Signal) -> None:
-        """A fault's signal can be caught, but not blocked or ignored."""
-        if self.blocked & bit(signal.number) or self.ignores(signal.number):
-            self._kernel.exit(128 + signal.number, signal.number)
+        """Send the signal for a fault. If it is blocked or ignored, it kills the process."""
+        if self.blocks(signal.number) or self.ignores(signal.number):
+            self._kill(signal.number)
         else:
             self.pending.insert(0, signal)
 
+    def _kill(self, number: int) -> None:
+        self._services.exit(status_after_signal(number), number)
+
     def next_caught(self) -> Signal | None:
-        """Carry out default actions, up to the first signal that has a handler."""
+        """The first pending signal that has a handler. Those before it get their default action."""
         for signal in list(self.pending):
             number = signal.number
-            if self.stopped or self._kernel.finished:
+            if self.stopped or self._services.finished:
                 break
-            if self.blocked & bit(number):
+            if self.blocks(number):
                 continue
-            if self.action(number).handler > SIG_IGN:
+            if self.action(number).handler not in (SIG_DFL, SIG_IGN):
                 return signal
             self.pending.remove(signal)
             if self.ignores(number):
                 continue
-            if bit(number) & _STOPPING:
+            if signal_bit(number) & _STOP_BY_DEFAULT:
                 self.stopped = True
-                self._kernel.console.suspend()
+                self._services.console.suspend()
             else:
-                self._kernel.exit(128 + number, number)
+                self._kill(number)
         return None
 
     def deliver(self) -> None:
+        """Act on every pending signal that is not blocked."""
         while signal := self.next_caught():
             self.pending.remove(signal)
+            if not self.action(signal.number).flags & SA_RESTORER:
+                self._fail_handler(signal.number, "it was set without SA_RESTORER")
+                continue
             try:
                 self._enter_handler(signal)
             except BadAddress:
-                restorer = self.action(signal.number).flags & SA_RESTORER
-                why = "its stack has no room" if restorer else "it was set without SA_RESTORER"
-                self._kernel.note(f"the handler of signal {signal.number} cannot run: {why}")
-                if signal.number == SIGNALS["SEGV"]:
-                    self.actions[signal.number] = Action()
-                self.force(Signal.named("SEGV", SI_KERNEL, 0))
+                self._fail_handler(signal.number, "its stack has no room")
 
-    def masked(self, call: Blocking, address: int, size: int) -> Blocking:
-        """Make the call under another mask, which a handler that interrupts it also starts from."""
-        if not address:
+    def _fail_handler(self, number: int, reason: str) -> None:
+        """As Linux does, send SIGSEGV in place of a signal whose handler cannot be entered."""
+        self._services.note(f"the handler of signal {number} cannot run: {reason}")
+        if number == SIGNALS["SEGV"]:
+            self.actions[number] = Action()
+        self.force(Signal.from_kernel("SEGV"))
+
+    def with_mask(self, call: Blocking, mask_address: int, mask_size: int) -> Blocking:
+        """Run a blocking call with another set of signals blocked, as `ppoll` does.
+
+        If a handler interrupts the call, the old mask comes back only when that handler returns.
+        """
+        if not mask_address:
             return (yield from call)
-        if size != 8:
+        if mask_size != SIGSET_SIZE:
             raise Errno("EINVAL")
-        mask = self._kernel.memory.word(address) & ~UNBLOCKABLE
-        self.suspended_mask, self.blocked = self.blocked, mask
+        mask = self._services.memory.word(mask_address) & ~UNBLOCKABLE
+        old_mask = self._mask_to_restore = self.blocked
+        self.blocked = mask
         try:
             result = yield from call
         except (Errno, BadAddress):
-            self.blocked, self.suspended_mask = self.suspended_mask, None
+            self.blocked, self._mask_to_restore = old_mask, None
             raise
-        self.blocked, self.suspended_mask = self.suspended_mask, None
+        self.blocked, self._mask_to_restore = old_mask, None
         return result
 
     def stack_flags(self) -> int:
-        start, size = self.stack
-        inside = start < self._kernel.machine.registers[RSP] <= start + size
-        return SS_ONSTACK if inside else 0 if size else SS_DISABLE
+        """The `ss_flags` of the alternate stack: in use, disabled, or 0 for ready."""
+        rsp = self._services.machine.registers[RSP]
+        if self.stack_start < rsp <= self.stack_start + self.stack_size:
+            return SS_ONSTACK
+        return 0 if self.stack_size else SS_DISABLE
 
     def _enter_handler(self, signal: Signal) -> None:
-        kernel, action = self._kernel, self.actions[signal.number]
-        machine, registers = kernel.machine, kernel.machine.registers
-        if not action.flags & SA_RESTORER:
-            raise BadAddress(0)
-        switch = action.flags & SA_ONSTACK and not self.stack_flags()
-        top = sum(self.stack) if switch else registers[RSP] - RED_ZONE
-        floats = top - _FLOATS_SIZE & -64
-        frame = (floats - 8 - _UCONTEXT.size - _SIGINFO.size & -16) - 8
-        if frame < 0 or top > USER_END:
-            raise BadAddress(top)
-        mask = self.blocked if self.suspended_mask is None else self.suspended_mask
-        context = _UCONTEXT.pack(
-            *(_UC_FLAGS, 0, self.stack[0], self.stack_flags(), self.stack[1]),
-            *(registers[index] for index in _ORDER),
-            *(USER_CODE, USER_DATA, signal.error_code, signal.vector, mask),
-            *(signal.detail if signal.vector == PAGE_FAULT else 0, floats, mask),
+        from harness.linux import signal_frames
+
+        action, registers = self.actions[signal.number], self._services.machine.registers
+        if action.flags & SA_ONSTACK and self.stack_flags() == 0:
+            stack_top = self.stack_start + self.stack_size
+        else:
+            stack_top = registers[RSP] - RED_ZONE
+        frame = signal_frames.push(
+            self._services,
+            stack_top,
+            return_address=action.restorer,
+            siginfo=signal.siginfo(),
+            alternate_stack=(self.stack_start, self.stack_flags(), self.stack_size),
+            mask=self.blocked if self._mask_to_restore is None else self._mask_to_restore,
+            fault=signal_frames.FaultDetails(signal.vector, signal.error_code, signal.detail),
         )
-        machine.memory.write(floats, _described(machine.floating.save()))
-        machine.memory.write(frame, action.restorer.to_bytes(8, "little") + context + signal.info())
-        kernel.perform("fpu", image.INITIAL)
-        registers[RDI], registers[RSI] = signal.number, frame + 8 + _UCONTEXT.size
-        registers[RDX], registers[RAX] = frame + 8, 0
-        registers[RSP], registers[RIP] = frame, action.handler
+        registers[RDI] = signal.number
+        registers[RSI] = frame + signal_frames.SIGINFO_OFFSET
+        registers[RDX] = frame + signal_frames.UCONTEXT_OFFSET
+        registers[RAX] = 0
+        registers[RSP] = frame
+        registers[RIP] = action.handler
         registers[RFLAGS] &= ~(DIRECTION_FLAG | TRAP_FLAG)
-        self.suspended_mask = None
-        self.blocked |= action.mask | (0 if action.flags & SA_NODEFER else bit(signal.number))
+        self._mask_to_restore = None
+        self.blocked |= action.mask
+        if not action.flags & SA_NODEFER:
+            self.blocked |= signal_bit(signal.number)
         self.blocked &= MASK & ~UNBLOCKABLE
         if action.flags & SA_RESETHAND:
             self.actions[signal.number] = action._replace(handler=SIG_DFL)
 
     def leave_handler(self) -> None:
-        machine, registers = self._kernel.machine, self._kernel.machine.registers
-        fields = _UCONTEXT.unpack(machine.memory.read(registers[RSP], _UCONTEXT.size))
-        *_, floats, mask = fields
-        self._kernel.perform("fpu", _read_floats(machine.memory, floats))
-        fixed = registers[RFLAGS] & ~USER_FLAGS
-        for index, value in zip(_ORDER, fields[5:], strict=False):
-            registers[index] = value
-        registers[RFLAGS] = fixed | registers[RFLAGS] & USER_FLAGS
-        self.blocked = mask & ~UNBLOCKABLE
+        """What `rt_sigreturn` does."""
+        from harness.linux import signal_frames
 
-
-def _described(saved: bytes) -> bytes:
-    rest = saved[_DESCRIPTION_AT + len(_DESCRIPTION) :]
-    return saved[:_DESCRIPTION_AT] + _DESCRIPTION + rest + _END_MARK
-
-
-def _read_floats(memory: Memory, address: int) -> bytes:
-    """A frame that a program has built itself may have no state here, or only FXSAVE's."""
-    if not address:
-        return image.INITIAL
-    is_extended = memory.read(address + _DESCRIPTION_AT, len(_DESCRIPTION)) == _DESCRIPTION
-    return memory.read(address, image.SIZE if is_extended else image.LEGACY_SIZE)
+        self.blocked = signal_frames.pop(self._services) & ~UNBLOCKABLE

@@ -1,4 +1,4 @@
-"""The terminal, as a Linux tty presents it."""
+"""The terminal as a Linux program sees it: a tty, with its reads, writes and ioctls."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import struct
 
 from harness.console.base import SECOND, STDERR, STDIN, STDOUT
-from harness.linux.calls import Wait
+from harness.linux.calls import Wait, unsigned_int
 from harness.linux.discipline import (
     CAPACITY,
     ECHO,
@@ -17,184 +17,238 @@ from harness.linux.discipline import (
     ISIG,
     ISTRIP,
     IXON,
-    OPOST_ONLCR,
     TERMIOS,
     VMIN,
     VTIME,
     Discipline,
     Termios,
 )
-from harness.linux.files import O_NONBLOCK, POLLERR, POLLHUP, POLLIN, POLLOUT, S_IFCHR, File, Status
+from harness.linux.files import (
+    O_NONBLOCK,
+    POLLERR,
+    POLLHUP,
+    POLLIN,
+    POLLOUT,
+    S_IFCHR,
+    File,
+    Status,
+    device_number,
+)
 from harness.linux.numbers import Errno
 from harness.linux.services import Services
-from harness.linux.signals import SI_KERNEL, Signal, Signals
+from harness.linux.signals import Signal, Signals
 from harness.linux.start import PROCESS_ID
 
+# The requests of ioctl_tty(2).
 TCGETS, TCSETS, TCSETSW, TCSETSF = range(0x5401, 0x5405)
 TCSBRK, TCXONC, TCFLSH = 0x5409, 0x540A, 0x540B
 TIOCGPGRP, TIOCSPGRP, TIOCOUTQ, TIOCGWINSZ, TIOCSWINSZ = 0x540F, 0x5410, 0x5411, 0x5413, 0x5414
 TIOCGSID = 0x5429
 TCGETS2, TCSETS2, TCSETSW2, TCSETSF2 = 0x802C_542A, 0x402C_542B, 0x402C_542C, 0x402C_542D
-TCOFLUSH, TCIOFLUSH = 1, 2
-SPEEDS = struct.pack("<II", 38400, 38400)
-DECISECOND = SECOND // 10
+TCIFLUSH, TCOFLUSH, TCIOFLUSH = range(3)
+
+BAUD_RATES = struct.pack("<II", 38400, 38400)  # They follow the termios in a `struct termios2`.
+DECISECOND = SECOND // 10  # the unit of VTIME
+_PTS_MAJOR = 136
 
 
 class Tty(Discipline):
+    """The one terminal of the process. It feeds the console's keys to the line discipline."""
+
     def __init__(self, services: Services, signals: Signals) -> None:
         super().__init__()
-        self._services, self._signals = services, signals
+        self._services = services
+        self._signals = signals
         self.hung_up = False
-        self.size = (0, 0)
-        self.arrived = 0  # when the last key did
+        self.size = (0, 0)  # in columns and rows
+        self._last_key_time = 0
         screens = [stream for stream in (STDOUT, STDERR) if services.console.terminals[stream]]
-        self.stream = screens[0] if screens else STDIN  # where the echo goes
+        self.echo_stream = screens[0] if screens else STDIN
 
     @property
-    def listening(self) -> bool:
+    def accepts_keys(self) -> bool:
+        """Whether the guest has the keyboard, and there is room for more input."""
         console = self._services.console
-        there = console.keyboard_taken and console.terminals[STDIN] and not self.hung_up
-        return there and (self.available() + len(self.lines)) < CAPACITY
+        if not console.keyboard_taken or not console.terminals[STDIN] or self.hung_up:
+            return False
+        return self.available() + len(self.lines) < CAPACITY  # An empty line takes room too.
 
-    def measure(self) -> None:
+    def update_size(self) -> None:
         self.size = self._services.console.size()
         self._services.effects.append(("size", *self.size))
 
-    def receive(self) -> None:
+    def receive_keys(self) -> None:
+        """Take in whatever has been typed, and echo it."""
         console = self._services.console
-        if console.typed_ahead:  # The host has echoed it.
-            self._type(console.typed_ahead)
+        if console.typed_ahead:
+            self._take_all(console.typed_ahead)  # The host has echoed these already.
             console.typed_ahead = b""
-        if self.listening and (data := console.read(self.room())) is not None:
-            self.hung_up = not data
-            if echo := self._type(data):
-                with contextlib.suppress(OSError):
-                    self._services.output(self.stream, echo)
+        data = console.read(self.room()) if self.accepts_keys else None
+        if data is None:
+            return
+        self.hung_up = not data
+        if echo := self._take_all(data):
+            with contextlib.suppress(OSError):
+                self._services.output(self.echo_stream, echo)
 
-    def _type(self, data: bytes) -> bytes:
-        self.arrived = self._services.now()
-        flags, local = self.termios.input, self.termios.local
-        if not (flags & (ISTRIP | INLCR | IGNCR | ICRNL | IXON) or local & (ISIG | ICANON | ECHO)):
+    def _take_all(self, data: bytes) -> bytes:
+        """Pass typed bytes through the line discipline. Returns their echo."""
+        self._last_key_time = self._services.now()
+        is_raw = not (
+            self.termios.input & (ISTRIP | INLCR | IGNCR | ICRNL | IXON)
+            or self.termios.local & (ISIG | ICANON | ECHO)
+        )
+        if is_raw:
             self.typed += data
             return b""
         echoes = []
         for byte in data:
             echo, signal = self.take(byte)
-            self.shown(echo)
+            self.track_cursor(echo)
             echoes.append(echo)
             if signal:
-                self._signals.send(Signal.named(signal, SI_KERNEL, 0))
+                self._signals.send(Signal.from_kernel(signal))
         return b"".join(echoes)
 
-    def look(self) -> None:
+    def claim_keyboard(self) -> None:
+        """The guest wants input: take the keyboard from the host, and receive what is there."""
         if not self._services.console.keyboard_taken:
             self._services.console.take_keyboard()
-        self.receive()
+        self.receive_keys()
 
     def configure(self, termios: Termios) -> None:
         super().configure(termios)
         self._services.console.take_keyboard()
-        self._services.perform("newlines", termios.output & OPOST_ONLCR == OPOST_ONLCR)
+        self._services.perform("newlines", termios.translates_newlines)
 
-    def discard(self) -> None:
+    def discard_input(self) -> None:
         self.flush()
         self._services.console.typed_ahead = b""
 
     def readable(self) -> bool:
-        keys = self.termios.keys
+        """Whether `poll` reports input."""
         if self.termios.local & ICANON:
             return bool(self.lines)
-        return len(self.typed) >= (1 if keys[VTIME] else max(1, keys[VMIN]))
+        keys = self.termios.keys
+        needed = 1 if keys[VTIME] else max(1, keys[VMIN])
+        return len(self.typed) >= needed
 
-    def read(self, size: int, since: int) -> bytes | Wait:
+    def read(self, size: int, call_started: int) -> bytes | Wait:
         if self.termios.local & ICANON:
-            if not self.lines:
-                return b"" if self.hung_up else Wait(restartable=True)
-            line = self.lines.pop(0)
-            if len(line) > size:
-                self.lines.insert(0, line[size:])
-            return line[:size]
-        least, patience = self.termios.keys[VMIN], self.termios.keys[VTIME] * DECISECOND
-        if len(self.typed) < min(size, least or 1) and not self.hung_up:
-            if least and not (patience and self.typed):
-                return Wait(restartable=True)
-            deadline = (max(since, self.arrived) if least else since) + patience
-            if self._services.now() < deadline:
-                return Wait(deadline, restartable=True)
-        return self.pop(size)
+            return self._read_line(size)
+        return self._read_keys(size, call_started)
 
-    def pop(self, size: int) -> bytes:
+    def _read_line(self, size: int) -> bytes | Wait:
+        if not self.lines:
+            return b"" if self.hung_up else Wait(restartable=True)
+        line = self.lines.pop(0)
+        if len(line) > size:
+            self.lines.insert(0, line[size:])
+        return line[:size]
+
+    def _read_keys(self, size: int, call_started: int) -> bytes | Wait:
+        """Read without ICANON, by the rules for VMIN and VTIME in termios(3)."""
+        minimum, timeout = self.termios.keys[VMIN], self.termios.keys[VTIME] * DECISECOND
+        has_enough = len(self.typed) >= min(size, max(minimum, 1))
+        if has_enough or self.hung_up:
+            return self.pop_typed(size)
+        if minimum == 0:
+            deadline = call_started + timeout
+        elif timeout and self.typed:  # The timeout is between keys, so it needs a first key.
+            deadline = max(call_started, self._last_key_time) + timeout
+        else:
+            return Wait(restartable=True)
+        if self._services.now() < deadline:
+            return Wait(deadline, restartable=True)
+        return self.pop_typed(size)
+
+    def pop_typed(self, size: int) -> bytes:
         data = bytes(self.typed[:size])
         del self.typed[:size]
         return data
 
 
 class TtyFile(File):
-    unit = 2048
+    """An open file that refers to the terminal."""
+
+    copy_unit = 2048
 
     def __init__(self, services: Services, tty: Tty, stream: int) -> None:
-        self._services, self._tty, self._stream = services, tty, stream or tty.stream
+        self._services = services
+        self._tty = tty
+        self._output_stream = tty.echo_stream if stream == STDIN else stream
 
-    def read(self, size: int, since: int) -> bytes | Wait:
+    def read(self, size: int, call_started: int) -> bytes | Wait:
         tty = self._tty
         if not self._services.console.terminals[STDIN]:
             raise Errno("EIO", "the keyboard can be read only when it is standard input (EIO)")
-        tty.look()
+        tty.claim_keyboard()
         if self.flags & O_NONBLOCK and tty.typed and not tty.termios.local & ICANON:
-            return tty.pop(size)
-        return tty.read(size, since)
+            return tty.pop_typed(size)  # even if that is less than VMIN
+        return tty.read(size, call_started)
 
     def write(self, data: bytes) -> int | Wait:
         tty = self._tty
-        if tty.halted and not tty.hung_up:
+        if tty.output_stopped and not tty.hung_up:
             return Wait(restartable=True)
-        taken = self._services.output(self._stream, data, not self.flags & O_NONBLOCK)
+        may_block = not self.flags & O_NONBLOCK
+        written = self._services.output(self._output_stream, data, may_block)
         if tty.termios.local & ECHO:
-            tty.shown(data[:taken])
-        return taken or self.waits_for(POLLOUT)
+            tty.track_cursor(data[:written])
+        return written or self.wait_for(POLLOUT)
 
     def available(self) -> int:
-        self._tty.look()
+        self._tty.claim_keyboard()
         self._services.console.polled()
         return self._tty.available()
 
     def poll(self, wanted: int) -> int:
-        tty = self._tty
+        tty, console = self._tty, self._services.console
         if wanted & POLLIN:
-            tty.look()
+            tty.claim_keyboard()
         if tty.hung_up:
-            return wanted & (POLLIN | POLLOUT) | POLLERR | POLLHUP
-        room = wanted & POLLOUT and not tty.halted and self._services.console.writable(self._stream)
-        return (wanted & POLLIN if tty.readable() else 0) | (POLLOUT if room else 0)
+            return (wanted & (POLLIN | POLLOUT)) | POLLERR | POLLHUP
+        ready = 0
+        if wanted & POLLIN and tty.readable():
+            ready |= POLLIN
+        if wanted & POLLOUT and not tty.output_stopped and console.writable(self._output_stream):
+            ready |= POLLOUT
+        return ready
 
-    def waits_for(self, wanted: int) -> Wait:
-        writing = wanted & POLLOUT and not self._tty.halted
-        return Wait(writing=self._stream if writing else None, restartable=True)
+    def wait_for(self, wanted: int) -> Wait:
+        """The kernel always waits for keys, so only a wait for room has to be asked for."""
+        wants_room = wanted & POLLOUT and not self._tty.output_stopped
+        return Wait(writing=self._output_stream if wants_room else None, restartable=True)
 
     def status(self) -> Status:
-        return Status(S_IFCHR | 0o620, inode=3, device=24, special=136 << 8, block_size=1024)
+        number = device_number(_PTS_MAJOR, 0)
+        return Status(S_IFCHR | 0o620, inode=3, device=24, special_device=number, block_size=1024)
 
     def ioctl(self, request: int, argument: int) -> int:
         tty, memory = self._tty, self._services.memory
         if tty.hung_up:
             raise Errno("EIO")
-        if request in (TCGETS, TCGETS2):
-            speeds = SPEEDS if request == TCGETS2 else b""
-            memory.write(argument, TERMIOS.pack(*tty.termios) + speeds)
+        if request == TCGETS:
+            memory.write(argument, TERMIOS.pack(*tty.termios))
+        elif request == TCGETS2:
+            memory.write(argument, TERMIOS.pack(*tty.termios) + BAUD_RATES)
         elif request in (TCSETS, TCSETSW, TCSETSF, TCSETS2, TCSETSW2, TCSETSF2):
             tty.configure(Termios(*TERMIOS.unpack(memory.read(argument, TERMIOS.size))))
             if request in (TCSETSF, TCSETSF2):
-                tty.discard()
+                tty.discard_input()
         elif request == TCFLSH:
-            if argument & 0xFFFF_FFFF > TCIOFLUSH:
+            if unsigned_int(argument) in (TCIFLUSH, TCIOFLUSH):
+                tty.discard_input()
+            elif unsigned_int(argument) != TCOFLUSH:
                 raise Errno("EINVAL")
-            if argument & 0xFFFF_FFFF != TCOFLUSH:
-                tty.discard()
         elif request == TIOCGWINSZ:
-            tty.measure()
-            memory.write(argument, struct.pack("<HH4x", *reversed(tty.size)))
-        elif request in (TIOCGPGRP, TIOCGSID, TIOCOUTQ):
-            memory.write(argument, struct.pack("<I", 0 if request == TIOCOUTQ else PROCESS_ID))
-        elif request not in (TCSBRK, TCXONC, TIOCSPGRP, TIOCSWINSZ):
+            tty.update_size()
+            columns, rows = tty.size
+            memory.write(argument, struct.pack("<HH4x", rows, columns))
+        elif request in (TIOCGPGRP, TIOCGSID):
+            memory.write(argument, struct.pack("<I", PROCESS_ID))
+        elif request == TIOCOUTQ:
+            memory.write(argument, struct.pack("<I", 0))  # No output is ever left waiting.
+        elif request not in (TCSBRK, TCXONC, TIOCSPGRP, TIOCSWINSZ):  # These do nothing here.
             raise Errno("ENOTTY")
         return 0

@@ -32,3 +32,10 @@ def need(program):
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
     return path
+
+
+def sweep(cases, *, in_ci):
+    """Cases for `parametrize`. All but those `in_ci` run only in `make test-exhaustive`."""
+    assert all(case in cases for case in in_ci)
+    exhaustive = pytest.mark.exhaustive
+    return [case if case in in_ci else pytest.param(case, marks=exhaustive) for case in cases]

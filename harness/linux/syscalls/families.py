@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from harness.linux.calls import HANDLERS, Handler
+from harness.linux.calls import HANDLERS, Entry
 
-#: The commonest first: a program that only writes and exits never loads the rest.
+#: The most used come first, so a program that only writes and exits never loads the rest.
 FAMILIES = (
     "io",
     "process",
@@ -18,7 +18,8 @@ FAMILIES = (
 )
 
 
-def find(name: str) -> tuple[Handler, int] | None:
+def find(name: str) -> Entry | None:
+    """Import the families one by one, until one has a handler for this call."""
     for family in FAMILIES:
         if name in HANDLERS:
             break

@@ -1,80 +1,96 @@
-"""The heap, and mappings."""
+"""The heap, and mappings of memory and files."""
 
 from __future__ import annotations
 
-from harness.binary.elf import PAGE, READ
-from harness.linux.calls import also, syscall
+from harness.binary.elf import PAGE, READ, WRITE, page_down, page_up
+from harness.linux.calls import syscall, syscall_for, unsigned_int
 from harness.linux.disk import HostFile
-from harness.linux.files import O_ACCMODE, O_RDWR, O_WRONLY, positioned
+from harness.linux.files import O_ACCMODE, O_RDWR, O_WRONLY, at_offset
 from harness.linux.kernel import Kernel
 from harness.linux.numbers import Errno
-from harness.linux.start import page_up
 from harness.machine.memory import USER_END, ZERO_PAGE, Memory, OutOfMemory
 
-PROT_WRITE, PROT_ALL = 2, 7
-MAP_PRIVATE, MAP_TYPE, MAP_FIXED, MAP_ANONYMOUS, MAP_32BIT = 2, 3, 0x10, 0x20, 0x40
-MAP_FIXED_NOREPLACE = 0x10_0000
+PROT_WRITE = 2
+PROT_ACCESS_BITS = 7  # They have the same values as READ, WRITE and EXECUTE.
+PROT_INVALID_BITS = 0xFF_FFF0
+MAP_PRIVATE, MAP_TYPE = 2, 3
+MAP_FIXED, MAP_ANONYMOUS, MAP_32BIT, MAP_FIXED_NOREPLACE = 0x10, 0x20, 0x40, 0x10_0000
 MREMAP_MAYMOVE, MREMAP_FIXED = 1, 2
 MADV_DONTNEED = 4
-LOWEST, TOP, LOW_TOP = 0x1_0000, 0x7FFF_E000_0000, 1 << 31
+
+LOWEST_MAPPING = 0x1_0000
+#: The kernel places mappings downwards from here, or from the second if they need 32-bit addresses.
+MAPPINGS_TOP, LOW_MAPPINGS_TOP = 0x7FFF_E000_0000, 1 << 31
 MAX_REGIONS = 4096
-ANONYMOUS, FILE = "mapping", "mapped file"
+# The names of regions, which crash reports show.
+HEAP, ANONYMOUS, MAPPED_FILE = "heap", "mapping", "mapped file"
 
 
-def _access(protection: int) -> int:
-    """An x86 page that is there at all can be read."""
-    return protection & PROT_ALL and protection & PROT_ALL | READ
+def _access_for(protection: int) -> int:
+    """On x86, a page that can be written or executed can be read too."""
+    access = protection & PROT_ACCESS_BITS
+    return access | READ if access else 0
 
 
-def _span(address: int, size: int, too_far: str) -> tuple[int, int]:
+def _page_range(address: int, size: int, *, error_if_too_high: str) -> tuple[int, int]:
+    """The start and end of the pages that a call's address and size cover."""
     if address % PAGE:
         raise Errno("EINVAL")
     if address + size > USER_END:
-        raise Errno(too_far)
+        raise Errno(error_if_too_high)
     return address, page_up(address + size)
 
 
-def _require_mapped(memory: Memory, start: int, end: int, error: str) -> None:
-    inside = memory.overlapping(start, end)
-    if sum(min(end, each.end) - max(start, each.start) for each in inside) < end - start:
-        raise Errno(error)
+def _require_mapped(memory: Memory, start: int, end: int) -> None:
+    regions = memory.overlapping(start, end)
+    mapped = sum(min(end, region.end) - max(start, region.start) for region in regions)
+    if mapped < end - start:
+        raise Errno("ENOMEM")
 
 
-def _check_count(memory: Memory) -> None:
+def _require_room_for_region(memory: Memory) -> None:
     if len(memory.regions) >= MAX_REGIONS:
         raise Errno("ENOMEM", f"the program has reached the limit of {MAX_REGIONS} mappings")
 
 
-def _vacancy(memory: Memory, size: int, top: int) -> int:
-    for region in reversed(memory.regions):
+def _find_free_range(kernel: Kernel, size: int, *, low: bool = False) -> int:
+    """The highest address at which a new mapping fits."""
+    top = LOW_MAPPINGS_TOP if low or kernel.long_size == 4 else MAPPINGS_TOP
+    for region in reversed(kernel.memory.regions):
         if region.end <= top - size:
             break
         top = min(top, region.start)
-    if top - size < LOWEST:
+    if top - size < LOWEST_MAPPING:
         raise Errno("ENOMEM")
     return top - size
 
 
 @syscall
-def sys_brk(kernel: Kernel, wanted: int) -> int:
-    memory, old, new = kernel.memory, page_up(kernel.heap_end), page_up(wanted)
-    if not kernel.heap_start <= wanted < TOP or (new > old and memory.overlapping(old, new + PAGE)):
+def sys_brk(kernel: Kernel, wanted_end: int) -> int:
+    """Returns the heap's end, which is the old one if the call fails."""
+    memory = kernel.memory
+    if not kernel.heap_start <= wanted_end < MAPPINGS_TOP:
+        return kernel.heap_end
+    old, new = page_up(kernel.heap_end), page_up(wanted_end)
+    if new > old and memory.overlapping(old, new + PAGE):  # Linux keeps a page free above it.
         return kernel.heap_end
     try:
         if new > old:
-            memory.map(old, new, _access(PROT_WRITE), "heap")
+            memory.map(old, new, READ | WRITE, HEAP)
         elif new < old:
             memory.unmap(new, old)
-        kernel.heap_end = wanted
+        kernel.heap_end = wanted_end
     except OutOfMemory as error:
         kernel.note(f"{error}; see --memory")
     return kernel.heap_end
 
 
-def _mappable(kernel: Kernel, descriptor: int, protection: int, flags: int) -> HostFile | None:
+def _file_to_map(kernel: Kernel, descriptor: int, protection: int, flags: int) -> HostFile | None:
+    """The file of a call to `mmap`, or None for /dev/zero, which gives anonymous memory."""
     file = kernel.files[descriptor]
-    writes_back = flags & MAP_TYPE != MAP_PRIVATE and protection & PROT_WRITE
-    if file.flags & O_ACCMODE == O_WRONLY or (writes_back and file.flags & O_ACCMODE != O_RDWR):
+    access_mode = file.flags & O_ACCMODE
+    writes_to_file = flags & MAP_TYPE != MAP_PRIVATE and protection & PROT_WRITE
+    if access_mode == O_WRONLY or (writes_to_file and access_mode != O_RDWR):
         raise Errno("EACCES")
     if getattr(file, "name", "") == "zero":
         return None
@@ -83,38 +99,47 @@ def _mappable(kernel: Kernel, descriptor: int, protection: int, flags: int) -> H
     return file
 
 
+def _choose_address(kernel: Kernel, hint: int, size: int, flags: int) -> int:
+    memory, start = kernel.memory, page_down(hint)
+    if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE):
+        start, end = _page_range(hint, size, error_if_too_high="ENOMEM")
+        if start < LOWEST_MAPPING:
+            raise Errno("EPERM")
+        if flags & MAP_FIXED_NOREPLACE and memory.overlapping(start, end):
+            raise Errno("EEXIST")
+        return start
+    if LOWEST_MAPPING <= start <= USER_END - size and not memory.overlapping(start, start + size):
+        return start
+    return _find_free_range(kernel, size, low=bool(flags & MAP_32BIT))
+
+
 @syscall
 def sys_mmap(
     kernel: Kernel, hint: int, size: int, protection: int, flags: int, descriptor: int, offset: int
 ) -> int:
-    memory, size = kernel.memory, page_up(size)
+    memory, shared, size = kernel.memory, kernel.shared, page_up(size)
     if offset % PAGE:
         raise Errno("EINVAL")
-    file = None if flags & MAP_ANONYMOUS else _mappable(kernel, descriptor, protection, flags)
+    file = None if flags & MAP_ANONYMOUS else _file_to_map(kernel, descriptor, protection, flags)
     if not size or not flags & MAP_TYPE:
         raise Errno("EINVAL")
-    _check_count(memory)
-    start = kernel.loading.address_for(file, protection) or hint & -PAGE
-    if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE):
-        _span(hint, size, "ENOMEM")
-        if start < LOWEST:
-            raise Errno("EPERM")
-        if flags & MAP_FIXED_NOREPLACE and memory.overlapping(start, start + size):
-            raise Errno("EEXIST")
-    elif not LOWEST <= start <= USER_END - size or memory.overlapping(start, start + size):
-        start = _vacancy(memory, size, LOW_TOP if flags & MAP_32BIT or kernel.long == 4 else TOP)
-    kernel.shared.release(start, start + size)
+    _require_room_for_region(memory)
+    library_address = kernel.loading.address_for(file, protection)
+    start = _choose_address(kernel, library_address or hint, size, flags)
+    end, access = start + size, _access_for(protection)
+    shared.release(start, end)
     if file is None:
-        memory.map(start, start + size, _access(protection), ANONYMOUS)
+        memory.map(start, end, access, ANONYMOUS)
         return start
-    with positioned(file, offset):
-        memory.map(start, start + size, _access(protection) | READ, FILE)
-        data = file.read(size, 0)
+    shared.write_back(shared.pages_of(file, offset, size))
+    with at_offset(file, offset):
+        memory.map(start, end, access | READ, MAPPED_FILE)  # Only accessible pages can be filled.
+        data = file.read(size, call_started=0)
     assert isinstance(data, bytes)
     memory.store(start, data)
-    if flags & MAP_TYPE != MAP_PRIVATE and file.flags & O_ACCMODE == O_RDWR:
-        kernel.shared.add(start, file, offset, data)
-    memory.protect(start, start + size, _access(protection))
+    if flags & MAP_TYPE != MAP_PRIVATE:
+        shared.add(start, size, file, offset, data)
+    memory.protect(start, end, access)
     return start
 
 
@@ -122,9 +147,10 @@ def sys_mmap(
 def sys_munmap(kernel: Kernel, address: int, size: int) -> int:
     if not size:
         raise Errno("EINVAL")
-    start, end = _span(address, size, "EINVAL")
-    if (region := kernel.memory.region(start - 1)) and region.end > end:
-        _check_count(kernel.memory)
+    start, end = _page_range(address, size, error_if_too_high="EINVAL")
+    region_before = kernel.memory.region(start - 1)
+    if region_before and region_before.end > end:  # It will be split in two.
+        _require_room_for_region(kernel.memory)
     kernel.shared.release(start, end)
     kernel.memory.unmap(start, end)
     return 0
@@ -132,68 +158,90 @@ def sys_munmap(kernel: Kernel, address: int, size: int) -> int:
 
 @syscall
 def sys_mprotect(kernel: Kernel, address: int, size: int, protection: int) -> int:
-    start, end = _span(address, size, "ENOMEM")
-    if protection & 0xFF_FFF0:
+    start, end = _page_range(address, size, error_if_too_high="ENOMEM")
+    if protection & PROT_INVALID_BITS:
         raise Errno("EINVAL")
-    _require_mapped(kernel.memory, start, end, "ENOMEM")
-    _check_count(kernel.memory)
+    _require_mapped(kernel.memory, start, end)
+    _require_room_for_region(kernel.memory)
     if size:
-        kernel.memory.protect(start, end, _access(protection))
+        kernel.memory.protect(start, end, _access_for(protection))
     return 0
 
 
 @syscall
-def sys_mremap(kernel: Kernel, old: int, old_size: int, size: int, flags: int, target: int) -> int:
-    memory, old_size, size = kernel.memory, page_up(old_size), page_up(size)
-    if old % PAGE or not (size and old_size) or flags not in (0, 1, 3) or size > USER_END:
+def sys_mremap(
+    kernel: Kernel, start: int, old_size: int, new_size: int, flags: int, target: int
+) -> int:
+    memory, old_size, new_size = kernel.memory, page_up(old_size), page_up(new_size)
+    are_flags_valid = flags in (0, MREMAP_MAYMOVE, MREMAP_MAYMOVE | MREMAP_FIXED)
+    if start % PAGE or not are_flags_valid or not old_size or not 0 < new_size <= USER_END:
         raise Errno("EINVAL")
-    region, kept = memory.region(old), min(size, old_size)
-    if region is None or old + kept > region.end:
+    old_end, new_end, kept_size = start + old_size, start + new_size, min(old_size, new_size)
+    region = memory.region(start)
+    if region is None or start + kept_size > region.end:
         raise Errno("EFAULT")
-    if (size > old_size or flags & MREMAP_FIXED) and region.name == FILE:
+    if region.name == MAPPED_FILE and (new_size > old_size or flags & MREMAP_FIXED):
         raise Errno("ENOMEM", "a mapping of a file cannot be grown or moved (ENOMEM)")
+
     if flags & MREMAP_FIXED:
-        _span(target, size, "EINVAL")
-        if target < LOWEST or (target < old + old_size and old < target + size):
+        target, target_end = _page_range(target, new_size, error_if_too_high="EINVAL")
+        if target < LOWEST_MAPPING or (target < old_end and start < target_end):
             raise Errno("EINVAL")
-    elif size <= old_size:
-        if size < old_size:
-            sys_munmap(kernel, old + size, old_size - size)
-        return old
-    elif old + size <= USER_END and not memory.overlapping(old + old_size, old + size):
-        memory.map(old + old_size, old + size, region.access, region.name)
-        return old
+    elif new_size <= old_size:  # Shrink it where it is.
+        if new_size < old_size:
+            sys_munmap(kernel, new_end, old_size - new_size)
+        return start
+    elif new_end <= USER_END and not memory.overlapping(old_end, new_end):  # Grow it where it is.
+        memory.map(old_end, new_end, region.access, region.name)
+        return start
     elif flags & MREMAP_MAYMOVE:
-        target = _vacancy(memory, size, LOW_TOP if kernel.long == 4 else TOP)
+        target = _find_free_range(kernel, new_size)
     else:
         raise Errno("ENOMEM")
-    _check_count(memory)
-    kernel.shared.release(target, target + size)
-    memory.map(target, target + size, region.access, region.name)
-    for at in range(0, kept if region.access else 0, PAGE):
-        if (page := memory.read(old + at, PAGE)) != ZERO_PAGE:
-            memory.store(target + at, page)
-    sys_munmap(kernel, old, old_size)
+
+    _require_room_for_region(memory)
+    kernel.shared.release(target, target + new_size)
+    memory.map(target, target + new_size, region.access, region.name)
+    if region.access:
+        _copy_pages(memory, start, target, kept_size)
+    sys_munmap(kernel, start, old_size)
     return target
+
+
+def _copy_pages(memory: Memory, source: int, target: int, size: int) -> None:
+    """The target is newly mapped, so pages of zeros are skipped, and cost nothing in an event."""
+    for distance in range(0, size, PAGE):
+        page = memory.read(source + distance, PAGE)
+        if page != ZERO_PAGE:
+            memory.store(target + distance, page)
 
 
 @syscall
 def sys_madvise(kernel: Kernel, address: int, size: int, advice: int) -> int:
-    start, end = _span(address, size, "EINVAL")
-    _require_mapped(kernel.memory, start, end, "ENOMEM")
-    for first, last, access, name in kernel.memory.overlapping(start, end):
-        if size and advice & 0xFFFF_FFFF == MADV_DONTNEED and name in (ANONYMOUS, "heap"):
-            kernel.memory.map(max(first, start), min(last, end), access, name)
+    """Only MADV_DONTNEED has an effect that a program can see: it zeroes anonymous memory."""
+    memory = kernel.memory
+    start, end = _page_range(address, size, error_if_too_high="EINVAL")
+    _require_mapped(memory, start, end)
+    if size and unsigned_int(advice) == MADV_DONTNEED:
+        for region in memory.overlapping(start, end):
+            if region.name in (ANONYMOUS, HEAP):
+                memory.map(
+                    max(region.start, start), min(region.end, end), region.access, region.name
+                )
     return 0
 
 
 @syscall
 def sys_msync(kernel: Kernel, address: int, size: int) -> int:
-    _require_mapped(kernel.memory, *_span(address, size, "ENOMEM"), "ENOMEM")
-    kernel.shared.write_back(address, address + size)
+    start, end = _page_range(address, size, error_if_too_high="ENOMEM")
+    _require_mapped(kernel.memory, start, end)
+    kernel.shared.write_back(kernel.shared.between(start, end))
     return 0
 
 
-@also("munlock")
-def sys_mlock(kernel: Kernel, address: int, size: int) -> int:
-    return sys_msync(kernel, address & -PAGE, size + address % PAGE)
+@syscall_for("mlock", "munlock")
+def succeed_if_mapped(kernel: Kernel, address: int, size: int) -> int:
+    start = page_down(address)
+    start, end = _page_range(start, address + size - start, error_if_too_high="ENOMEM")
+    _require_mapped(kernel.memory, start, end)
+    return 0

@@ -1,4 +1,7 @@
-"""Opening, making, moving and removing names."""
+"""Opening, making, moving and removing files, folders and links.
+
+In a handler, a parameter whose name ends in `name` is the address of a string.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from harness.linux.calls import syscall
+from harness.linux.calls import signed_int, syscall
 from harness.linux.devices import open_device
-from harness.linux.disk import DiskFile, Folder, Named, kind_of, status_of
+from harness.linux.disk import DiskFile, Folder, NamedFile, file_type, guest_status
 from harness.linux.files import (
     O_ACCMODE,
     O_CLOEXEC,
@@ -32,226 +35,155 @@ from harness.linux.names import (
     AT_FDCWD,
     AT_REMOVEDIR,
     AT_SYMLINK_FOLLOW,
+    disk_path,
     locate,
-    on_disk,
     read_name,
 )
 from harness.linux.numbers import Errno
-from harness.linux.sandbox import (
-    CHANGE,
-    LOOK,
-    READ,
-    WINDOWS,
-    WRITE,
-    Refusal,
-    guest_name,
-    is_made_up,
-    within,
-)
+from harness.linux.sandbox import WINDOWS, Access, Refusal, guest_name, is_virtual, is_within
 from harness.linux.tty import TtyFile
-from harness.machine.registers import signed
 
 RENAME_NOREPLACE = 1
-_ONLY_AT_OPEN = O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC
+_PERMISSION_BITS = 0o777
+_KNOWN_FLAGS = O_TMPFILE | (O_TMPFILE - 1)  # It is the highest. Linux ignores the bits above it.
+_FLAGS_WITH_O_PATH = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC  # Linux ignores the others.
+_FLAGS_NOT_KEPT = O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC  # by the open file
+
+
+# The mode of a new file
+
+
+def _umask(kernel: Kernel) -> int:
+    files = kernel.files
+    return files.sandbox.host_umask if files.umask is None else files.umask
 
 
 @syscall
 def sys_umask(kernel: Kernel, mask: int) -> int:
-    files = kernel.files
-    previous, files.umask = files.umask, mask & 0o777
-    return files.sandbox.host_umask if previous is None else previous
+    previous = _umask(kernel)
+    kernel.files.umask = mask & _PERMISSION_BITS
+    return previous
 
 
-def _new_mode(kernel: Kernel, mode: int) -> int:
-    umask = kernel.files.umask
-    return mode & 0o777 & ~(kernel.files.sandbox.host_umask if umask is None else umask)
+def _after_umask(kernel: Kernel, mode: int) -> int:
+    return mode & _PERMISSION_BITS & ~_umask(kernel)
 
 
 def _undo_host_umask(kernel: Kernel, path: str, mode: int) -> None:
+    """The host has applied its own umask to a new file, which may be stricter than the guest's."""
     if mode & kernel.files.sandbox.host_umask:
         os.chmod(path, mode)
 
 
+# Opening
+
+
 def _open(kernel: Kernel, folder: int, name: str, flags: int, mode: int) -> File:
-    exclusive = flags & O_CREAT and flags & O_EXCL
-    writing = flags & (O_ACCMODE | O_TRUNC)
-    if not writing and (library := kernel.loading.open(name)):
+    must_be_new = flags & O_CREAT and flags & O_EXCL
+    writes = flags & (O_ACCMODE | O_TRUNC)
+    kept_flags = flags & ~_FLAGS_NOT_KEPT
+    if not writes and (library := kernel.loading.open(name)):
         return library
-    follow = not (flags & O_NOFOLLOW or exclusive)
-    path = locate(kernel, folder, name, WRITE if writing else READ, follow)
-    if is_made_up(path):
-        return open_device(kernel, path, flags & ~_ONLY_AT_OPEN)
-    kind = kind_of(path)
-    if kind and exclusive:
+    follow = not (flags & O_NOFOLLOW or must_be_new)
+    path = locate(kernel, folder, name, Access.WRITE if writes else Access.READ, follow=follow)
+    if is_virtual(path):
+        return open_device(kernel, path, kept_flags)
+
+    found_type = file_type(path)
+    if found_type is None:
+        if not flags & O_CREAT:
+            raise Errno("ENOENT")
+    elif must_be_new:
         raise Errno("EEXIST")
-    if kind and kind != S_IFDIR and flags & O_DIRECTORY:
+    elif flags & O_DIRECTORY and found_type != S_IFDIR:
         raise Errno("ENOTDIR")
-    if not (kind or flags & O_CREAT):
-        raise Errno("ENOENT")
     if flags & O_PATH:
-        return Named(path, flags & ~_ONLY_AT_OPEN & ~O_LARGEFILE)
-    if kind == S_IFDIR or name.endswith("/"):
-        if writing or flags & O_CREAT:
+        return NamedFile(path, kept_flags & ~O_LARGEFILE)
+    if found_type == S_IFDIR or name.endswith("/"):
+        if writes or flags & O_CREAT:
             raise Errno("EISDIR")
-        return Folder(path, flags & ~_ONLY_AT_OPEN)
-    if kind == S_IFLNK:
+        return Folder(path, kept_flags)
+    if found_type == S_IFLNK:
         raise Errno("ELOOP")
-    if kind not in (0, S_IFREG):
+    if found_type not in (None, S_IFREG):
         raise Refusal(f"the program may not open {name}: it is a FIFO, a socket or a device")
-    if not kind:
-        kernel.files.sandbox.check(path, CHANGE, name)
+
+    if found_type is None:
+        kernel.files.sandbox.check(path, Access.CREATE_OR_REMOVE, name)
         kernel.quota.add_name()
-    file = DiskFile(path, flags, _new_mode(kernel, mode), kernel.quota)
-    file.flags &= ~_ONLY_AT_OPEN
-    if not kind:
-        _undo_host_umask(kernel, path, _new_mode(kernel, mode))
+    mode = _after_umask(kernel, mode)
+    file = DiskFile(path, flags, mode, kernel.quota)
+    file.flags = kept_flags
+    if found_type is None:
+        _undo_host_umask(kernel, path, mode)
+    elif flags & O_TRUNC:
+        kernel.shared.reload(kernel.shared.pages_of(file))
     return file
 
 
 @syscall
-def sys_openat(kernel: Kernel, folder: int, address: int, flags: int, mode: int) -> int:
-    flags &= O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC if flags & O_PATH else 2 * O_TMPFILE - 1
+def sys_openat(kernel: Kernel, folder: int, name: int, flags: int, mode: int) -> int:
+    flags &= _FLAGS_WITH_O_PATH if flags & O_PATH else _KNOWN_FLAGS
     if flags & O_TMPFILE:
         raise Errno("EOPNOTSUPP")
     if flags & O_CREAT and flags & O_DIRECTORY:
         raise Errno("EINVAL")
-    name, descriptor = read_name(kernel, address), kernel.files.free()
-    file = _open(kernel, folder, name, flags | O_LARGEFILE, mode)
-    return kernel.files.install(descriptor, file, flags & O_CLOEXEC)
+    text = read_name(kernel, name)
+    descriptor = kernel.files.lowest_free()  # This must fail before any file is made.
+    file = _open(kernel, folder, text, flags | O_LARGEFILE, mode)
+    return kernel.files.install(descriptor, file, close_on_exec=bool(flags & O_CLOEXEC))
 
 
 @syscall
-def sys_open(kernel: Kernel, address: int, flags: int, mode: int) -> int:
-    return sys_openat(kernel, AT_FDCWD, address, flags, mode)
+def sys_open(kernel: Kernel, name: int, flags: int, mode: int) -> int:
+    return sys_openat(kernel, AT_FDCWD, name, flags, mode)
 
 
 @syscall
-def sys_creat(kernel: Kernel, address: int, mode: int) -> int:
-    return sys_open(kernel, address, O_WRONLY | O_CREAT | O_TRUNC, mode)
+def sys_creat(kernel: Kernel, name: int, mode: int) -> int:
+    return sys_open(kernel, name, O_WRONLY | O_CREAT | O_TRUNC, mode)
 
 
-def _vacant(kernel: Kernel, folder: int, address: int) -> str:
-    """The path for a name that is about to be made. As on Linux, EEXIST comes before EACCES."""
-    name = read_name(kernel, address).rstrip("/") or "/"
+# Making folders and links
+
+
+def _path_to_create(kernel: Kernel, folder: int, name_address: int) -> str:
+    """The path for a new folder or link. As on Linux, EEXIST takes precedence over EACCES."""
+    name = read_name(kernel, name_address).rstrip("/") or "/"
     try:
-        path = locate(kernel, folder, name, LOOK, follow=False)
+        path = locate(kernel, folder, name, Access.STAT, follow=False)
+        exists = not is_virtual(path) and file_type(path) is not None
     except Refusal:
-        path = ""
-    if path and not is_made_up(path) and kind_of(path):
+        exists = False
+    if exists:
         raise Errno("EEXIST")
-    path = on_disk(kernel, folder, address, CHANGE, follow=False)
+    path = disk_path(kernel, folder, name_address, Access.CREATE_OR_REMOVE, follow=False)
     kernel.quota.add_name()
     return path
 
 
-def _occupied(kernel: Kernel, folder: int, address: int, dot_error: str) -> str:
-    if read_name(kernel, address).rstrip("/").rpartition("/")[2] in (".", ".."):
-        raise Errno(dot_error)
-    return on_disk(kernel, folder, address, CHANGE, follow=False)
-
-
 @syscall
-def sys_mkdirat(kernel: Kernel, folder: int, address: int, mode: int) -> int:
-    path, mode = _vacant(kernel, folder, address), _new_mode(kernel, mode)
+def sys_mkdirat(kernel: Kernel, folder: int, name: int, mode: int) -> int:
+    path, mode = _path_to_create(kernel, folder, name), _after_umask(kernel, mode)
     os.mkdir(path, mode)
     _undo_host_umask(kernel, path, mode)
     return 0
 
 
 @syscall
-def sys_mkdir(kernel: Kernel, address: int, mode: int) -> int:
-    return sys_mkdirat(kernel, AT_FDCWD, address, mode)
-
-
-@contextmanager
-def _removing(kernel: Kernel, path: str) -> Iterator[None]:
-    """Wraps a call that removes or replaces whatever has this name."""
-    status = status_of(os.lstat(path)) if kind_of(path) else None
-    if WINDOWS and kind_of(path) == S_IFREG:  # Windows would keep a read-only file.
-        os.chmod(path, 0o666)
-    yield
-    if status:
-        files = [
-            *kernel.files.table.values(),
-            *(page.file for page in kernel.shared.pages.values()),
-        ]
-        inodes = {file.status().inode for file in set(files) if isinstance(file, DiskFile)}
-        kernel.quota.remove_name(status, is_open=status.inode in inodes)
-
-
-@syscall
-def sys_unlinkat(kernel: Kernel, folder: int, address: int, flags: int) -> int:
-    if signed(flags, 32) & ~AT_REMOVEDIR:
-        raise Errno("EINVAL")
-    wants_folder = bool(flags & AT_REMOVEDIR)
-    path = _occupied(kernel, folder, address, "EINVAL" if wants_folder else "EISDIR")
-    kind = kind_of(path)
-    if kind and wants_folder != (kind == S_IFDIR):
-        raise Errno("ENOTDIR" if wants_folder else "EISDIR")
-    with _removing(kernel, path):
-        (os.rmdir if wants_folder else os.unlink)(path)
-    return 0
-
-
-@syscall
-def sys_unlink(kernel: Kernel, address: int) -> int:
-    return sys_unlinkat(kernel, AT_FDCWD, address, 0)
-
-
-@syscall
-def sys_rmdir(kernel: Kernel, address: int) -> int:
-    return sys_unlinkat(kernel, AT_FDCWD, address, AT_REMOVEDIR)
-
-
-@syscall
-def sys_renameat2(
-    kernel: Kernel, old_folder: int, old_name: int, new_folder: int, new_name: int, flags: int
-) -> int:
-    if signed(flags, 32) & ~RENAME_NOREPLACE:
-        raise Errno("EINVAL")
-    old = _occupied(kernel, old_folder, old_name, "EBUSY")
-    new = _occupied(kernel, new_folder, new_name, "EBUSY")
-    kind, replaced = kind_of(old), kind_of(new)
-    if not kind:
-        raise Errno("ENOENT")
-    if replaced and flags & RENAME_NOREPLACE:
-        raise Errno("EEXIST")
-    if replaced and (kind == S_IFDIR) != (replaced == S_IFDIR):
-        raise Errno("ENOTDIR" if kind == S_IFDIR else "EISDIR")
-    if replaced and os.path.samestat(os.lstat(old), os.lstat(new)):
-        os.replace(old, new)  # It removes nothing, though it may change a name's letter case.
-        return 0
-    with _removing(kernel, new):
-        os.replace(old, new)
-
-    def moved(path: str) -> str:
-        return new + path[len(old) :] if within(path, old) else path
-
-    kernel.files.folder = moved(kernel.files.folder)
-    for file in kernel.files.table.values():
-        if isinstance(file, Named):
-            file.path = moved(file.path)
-    return 0
-
-
-@syscall
-def sys_renameat(kernel: Kernel, old_folder: int, old: int, new_folder: int, new: int) -> int:
-    return sys_renameat2(kernel, old_folder, old, new_folder, new, 0)
-
-
-@syscall
-def sys_rename(kernel: Kernel, old: int, new: int) -> int:
-    return sys_renameat(kernel, AT_FDCWD, old, AT_FDCWD, new)
+def sys_mkdir(kernel: Kernel, name: int, mode: int) -> int:
+    return sys_mkdirat(kernel, AT_FDCWD, name, mode)
 
 
 @syscall
 def sys_linkat(
     kernel: Kernel, old_folder: int, old_name: int, new_folder: int, new_name: int, flags: int
 ) -> int:
-    """The new name gives a way to write to the file, so the old one must allow that."""
-    old = on_disk(kernel, old_folder, old_name, WRITE, bool(flags & AT_SYMLINK_FOLLOW))
-    new = _vacant(kernel, new_folder, new_name)
-    if kind_of(old) == S_IFLNK:  # Some hosts would link what it points to.
+    """The new name is a way to write to the file, so the old name must be writable too."""
+    follow = bool(flags & AT_SYMLINK_FOLLOW)
+    old = disk_path(kernel, old_folder, old_name, Access.WRITE, follow=follow)
+    new = _path_to_create(kernel, new_folder, new_name)
+    if file_type(old) == S_IFLNK:  # Some hosts would make a hard link to the link's target.
         os.symlink(os.readlink(old), new)
     else:
         os.link(old, new)
@@ -259,73 +191,193 @@ def sys_linkat(
 
 
 @syscall
-def sys_link(kernel: Kernel, old: int, new: int) -> int:
-    return sys_linkat(kernel, AT_FDCWD, old, AT_FDCWD, new, 0)
+def sys_link(kernel: Kernel, old_name: int, new_name: int) -> int:
+    return sys_linkat(kernel, AT_FDCWD, old_name, AT_FDCWD, new_name, flags=0)
 
 
 @syscall
-def sys_symlinkat(kernel: Kernel, target: int, folder: int, address: int) -> int:
-    os.symlink(read_name(kernel, target), _vacant(kernel, folder, address))
+def sys_symlinkat(kernel: Kernel, target_name: int, folder: int, name: int) -> int:
+    os.symlink(read_name(kernel, target_name), _path_to_create(kernel, folder, name))
     return 0
 
 
 @syscall
-def sys_symlink(kernel: Kernel, target: int, address: int) -> int:
-    return sys_symlinkat(kernel, target, AT_FDCWD, address)
+def sys_symlink(kernel: Kernel, target_name: int, name: int) -> int:
+    return sys_symlinkat(kernel, target_name, AT_FDCWD, name)
 
 
-def _link_target(kernel: Kernel, path: str) -> str:
+# Removing and renaming
+
+
+def _path_to_remove(kernel: Kernel, folder: int, name_address: int, *, error_for_dots: str) -> str:
+    """The path for a name that is to be removed or replaced. It may not end in `.` or `..`."""
+    last_component = read_name(kernel, name_address).rstrip("/").rpartition("/")[2]
+    if last_component in (".", ".."):
+        raise Errno(error_for_dots)
+    return disk_path(kernel, folder, name_address, Access.CREATE_OR_REMOVE, follow=False)
+
+
+def _is_open(kernel: Kernel, inode: int) -> bool:
+    """Whether a descriptor or a shared mapping refers to a file."""
+    files = {*kernel.files.table.values(), *(page.file for page in kernel.shared.pages.values())}
+    return any(isinstance(file, DiskFile) and file.status().inode == inode for file in files)
+
+
+@contextmanager
+def _removing(kernel: Kernel, path: str) -> Iterator[None]:
+    """Wraps the host's call that removes or replaces a path, and gives its quota back."""
+    status = guest_status(os.lstat(path)) if file_type(path) else None
+    if WINDOWS and status and status.file_type == S_IFREG:
+        os.chmod(path, 0o666)  # Windows refuses to remove a read-only file.
+    yield
+    if status:
+        kernel.quota.remove_name(status, is_open=_is_open(kernel, status.inode))
+
+
+@syscall
+def sys_unlinkat(kernel: Kernel, folder: int, name: int, flags: int) -> int:
+    if signed_int(flags) & ~AT_REMOVEDIR:
+        raise Errno("EINVAL")
+    if flags & AT_REMOVEDIR:
+        path = _path_to_remove(kernel, folder, name, error_for_dots="EINVAL")
+        if file_type(path) not in (None, S_IFDIR):
+            raise Errno("ENOTDIR")
+        with _removing(kernel, path):
+            os.rmdir(path)
+    else:
+        path = _path_to_remove(kernel, folder, name, error_for_dots="EISDIR")
+        if file_type(path) == S_IFDIR:
+            raise Errno("EISDIR")
+        with _removing(kernel, path):
+            os.unlink(path)
+    return 0
+
+
+@syscall
+def sys_unlink(kernel: Kernel, name: int) -> int:
+    return sys_unlinkat(kernel, AT_FDCWD, name, flags=0)
+
+
+@syscall
+def sys_rmdir(kernel: Kernel, name: int) -> int:
+    return sys_unlinkat(kernel, AT_FDCWD, name, AT_REMOVEDIR)
+
+
+@syscall
+def sys_renameat2(
+    kernel: Kernel, old_folder: int, old_name: int, new_folder: int, new_name: int, flags: int
+) -> int:
+    if signed_int(flags) & ~RENAME_NOREPLACE:
+        raise Errno("EINVAL")
+    old = _path_to_remove(kernel, old_folder, old_name, error_for_dots="EBUSY")
+    new = _path_to_remove(kernel, new_folder, new_name, error_for_dots="EBUSY")
+    moved_type, replaced_type = file_type(old), file_type(new)
+    if moved_type is None:
+        raise Errno("ENOENT")
+    if replaced_type is not None:
+        if flags & RENAME_NOREPLACE:
+            raise Errno("EEXIST")
+        if moved_type == S_IFDIR and replaced_type != S_IFDIR:
+            raise Errno("ENOTDIR")
+        if moved_type != S_IFDIR and replaced_type == S_IFDIR:
+            raise Errno("EISDIR")
+        if os.path.samestat(os.lstat(old), os.lstat(new)):
+            os.replace(old, new)  # This removes nothing, though it may change a name's letter case.
+            return 0
+    with _removing(kernel, new):
+        os.replace(old, new)
+    _update_paths(kernel, old, new)
+    return 0
+
+
+def _update_paths(kernel: Kernel, old: str, new: str) -> None:
+    """After a rename, correct the paths of the current folder and of the open files."""
+
+    def moved(path: str) -> str:
+        return new + path[len(old) :] if is_within(path, old) else path
+
+    kernel.files.current_folder = moved(kernel.files.current_folder)
+    for file in kernel.files.table.values():
+        if isinstance(file, NamedFile):
+            file.path = moved(file.path)
+
+
+@syscall
+def sys_renameat(
+    kernel: Kernel, old_folder: int, old_name: int, new_folder: int, new_name: int
+) -> int:
+    return sys_renameat2(kernel, old_folder, old_name, new_folder, new_name, flags=0)
+
+
+@syscall
+def sys_rename(kernel: Kernel, old_name: int, new_name: int) -> int:
+    return sys_renameat(kernel, AT_FDCWD, old_name, AT_FDCWD, new_name)
+
+
+# Reading links
+
+
+def _virtual_link_target(kernel: Kernel, path: str) -> str:
     if path == "/proc/self/exe":
         return guest_name(os.path.abspath(kernel.image.path))
-    if is_made_up(path):
-        file = open_device(kernel, path, O_PATH)
-        if "/fd/" in path and isinstance(file, TtyFile | Named):
-            return guest_name(file.path) if isinstance(file, Named) else "/dev/pts/0"
-    elif (kind := kind_of(path)) == S_IFLNK:
-        target = os.readlink(path)
-        return target.removeprefix("\\\\?\\").replace(os.sep, "/") if WINDOWS else target
-    elif not kind:
-        raise Errno("ENOENT")
+    file = open_device(kernel, path, O_PATH)
+    if "/fd/" in path and isinstance(file, NamedFile):
+        return guest_name(file.path)
+    if "/fd/" in path and isinstance(file, TtyFile):
+        return "/dev/pts/0"
     raise Errno("EINVAL")
 
 
+def _disk_link_target(path: str) -> str:
+    found_type = file_type(path)
+    if found_type != S_IFLNK:
+        raise Errno("ENOENT" if found_type is None else "EINVAL")
+    target = os.readlink(path)
+    return target.removeprefix("\\\\?\\").replace(os.sep, "/") if WINDOWS else target
+
+
 @syscall
-def sys_readlinkat(kernel: Kernel, folder: int, address: int, buffer: int, size: int) -> int:
-    if signed(size, 32) <= 0:
+def sys_readlinkat(kernel: Kernel, folder: int, name: int, buffer: int, size: int) -> int:
+    size = signed_int(size)
+    if size <= 0:
         raise Errno("EINVAL")
-    path = locate(kernel, folder, read_name(kernel, address), LOOK, follow=False)
-    target = os.fsencode(_link_target(kernel, path))[: signed(size, 32)]
-    kernel.memory.write(buffer, target)
-    return len(target)
+    path = locate(kernel, folder, read_name(kernel, name), Access.STAT, follow=False)
+    target = _virtual_link_target(kernel, path) if is_virtual(path) else _disk_link_target(path)
+    data = os.fsencode(target)[:size]
+    kernel.memory.write(buffer, data)
+    return len(data)
 
 
 @syscall
-def sys_readlink(kernel: Kernel, address: int, buffer: int, size: int) -> int:
-    return sys_readlinkat(kernel, AT_FDCWD, address, buffer, size)
+def sys_readlink(kernel: Kernel, name: int, buffer: int, size: int) -> int:
+    return sys_readlinkat(kernel, AT_FDCWD, name, buffer, size)
+
+
+# The current folder
 
 
 @syscall
 def sys_getcwd(kernel: Kernel, buffer: int, size: int) -> int:
-    name = os.fsencode(guest_name(kernel.files.folder)) + b"\0"
-    if len(name) > size:
+    data = os.fsencode(guest_name(kernel.files.current_folder)) + b"\0"
+    if len(data) > size:
         raise Errno("ERANGE")
-    kernel.memory.write(buffer, name)
-    return len(name)
+    kernel.memory.write(buffer, data)
+    return len(data)
 
 
-def _enter(kernel: Kernel, path: str) -> int:
-    kind = kind_of(path)
-    if kind != S_IFDIR:
-        raise Errno("ENOTDIR" if kind else "ENOENT")
-    kernel.files.folder = path
+def _change_folder(kernel: Kernel, path: str) -> int:
+    found_type = file_type(path)
+    if found_type != S_IFDIR:
+        raise Errno("ENOENT" if found_type is None else "ENOTDIR")
+    kernel.files.current_folder = path
     return 0
 
 
 @syscall
-def sys_chdir(kernel: Kernel, address: int) -> int:
-    return _enter(kernel, on_disk(kernel, AT_FDCWD, address, LOOK))
+def sys_chdir(kernel: Kernel, name: int) -> int:
+    return _change_folder(kernel, disk_path(kernel, AT_FDCWD, name, Access.STAT))
 
 
 @syscall
 def sys_fchdir(kernel: Kernel, descriptor: int) -> int:
-    return _enter(kernel, locate(kernel, descriptor, ".", LOOK))
+    return _change_folder(kernel, locate(kernel, descriptor, ".", Access.STAT))

@@ -1,4 +1,7 @@
-"""Waiting for several descriptors at once."""
+"""Waiting for several descriptors at once: `poll` and `select`.
+
+A `duration` is a timeout in nanoseconds, or None for no timeout.
+"""
 
 from __future__ import annotations
 
@@ -6,20 +9,26 @@ import struct
 from collections.abc import Generator
 from contextlib import suppress
 
-from harness.linux.calls import Blocking, Interrupted, Wait, syscall
+from harness.linux.calls import Blocking, Interrupted, Wait, signed_int, syscall, unsigned_int
 from harness.linux.files import POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLPRI
 from harness.linux.kernel import Kernel
 from harness.linux.layouts import MICROSECOND, NANOSECOND, read_longs, read_time, write_time
 from harness.linux.numbers import Errno
 from harness.machine.memory import BadAddress
-from harness.machine.registers import signed
 
-POLLFD = struct.Struct("<ihh")
+POLLFD = struct.Struct("<ihh")  # the descriptor, the events wanted, and the events found
 POLLRDNORM, POLLWRNORM = 0x40, 0x100
-_SELECT_WANTS = (POLLIN, POLLOUT, POLLPRI)
-_SELECT_COUNTS = (POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI)
+MILLISECOND = 1000 * MICROSECOND
+_ALL_EVENTS = ~0
+_ALWAYS_REPORTED = POLLERR | POLLHUP | POLLNVAL
+#: For each of select's three sets: the event to ask for, and the events that count as ready.
+_SELECT_EVENTS = (
+    (POLLIN, POLLIN | POLLHUP | POLLERR),
+    (POLLOUT, POLLOUT | POLLERR),
+    (POLLPRI, POLLPRI),
+)
 
-Entries = list[tuple[int, int, int]]  # a descriptor, the events wanted, and those that count
+Watch = tuple[int, int, int]  # a descriptor, the events to ask for, and those that count as ready
 
 
 def _with_synonyms(events: int) -> int:
@@ -30,112 +39,132 @@ def _with_synonyms(events: int) -> int:
     return events
 
 
-def _await(kernel: Kernel, entries: Entries, span: int | None) -> Generator[Wait, None, list[int]]:
-    deadline, table = None if span is None else kernel.now() + span, kernel.files.table
+def _ready_events(kernel: Kernel, watch: Watch) -> int:
+    descriptor, wanted, counted = watch
+    if descriptor < 0:  # `poll` skips such an entry.
+        return 0
+    file = kernel.files.table.get(descriptor)
+    return POLLNVAL if file is None else file.poll(wanted) & counted
+
+
+def _wait_for_events(
+    kernel: Kernel, watches: list[Watch], duration: int | None
+) -> Generator[Wait, None, list[int]]:
+    """Wait until any descriptor is ready or the time is up. Returns the events of each."""
+    deadline = None if duration is None else kernel.now() + duration
     while True:
-        found = [
-            0 if fd < 0 else table[fd].poll(wanted) & counting if fd in table else POLLNVAL
-            for fd, wanted, counting in entries
-        ]
+        found = [_ready_events(kernel, watch) for watch in watches]
         if any(found) or (deadline is not None and kernel.now() >= deadline):
             break
-        waits = [table[fd].waits_for(wanted) for fd, wanted, _ in entries if fd >= 0]
+        waits = [kernel.files[fd].wait_for(wanted) for fd, wanted, _ in watches if fd >= 0]
         writing = next((wait.writing for wait in waits if wait.writing is not None), None)
-        yield Wait(deadline, any(wait.reading for wait in waits), writing)
-    if span == 0:
+        yield Wait(deadline, reading=any(wait.reading for wait in waits), writing=writing)
+    if duration == 0:
         kernel.console.polled()
     return found
 
 
-def _poll(kernel: Kernel, address: int, count: int, span: int | None) -> Blocking:
-    if count & 0xFFFF_FFFF > kernel.files.limit:
+def _poll(kernel: Kernel, array: int, count: int, duration: int | None) -> Blocking:
+    count = unsigned_int(count)
+    if count > kernel.files.limit:
         raise Errno("EINVAL")
-    rows = list(POLLFD.iter_unpack(kernel.memory.read(address, POLLFD.size * signed(count, 32))))
-    entries = [(fd, _with_synonyms(wanted), -1) for fd, wanted, _ in rows]
-    found, packed = (yield from _await(kernel, entries, span)), b""
-    for (fd, wanted, _), got in zip(rows, found, strict=True):
-        got = _with_synonyms(got)
-        packed += POLLFD.pack(fd, wanted, got & (wanted | POLLERR | POLLHUP | POLLNVAL))
-    kernel.memory.write(address, packed)
-    return sum(map(bool, found))
+    entries = list(POLLFD.iter_unpack(kernel.memory.read(array, POLLFD.size * count)))
+    watches = [(fd, _with_synonyms(wanted), _ALL_EVENTS) for fd, wanted, _ in entries]
+    found = yield from _wait_for_events(kernel, watches, duration)
+    results = b""
+    for (fd, wanted, _), events in zip(entries, found, strict=True):
+        results += POLLFD.pack(fd, wanted, _with_synonyms(events) & (wanted | _ALWAYS_REPORTED))
+    kernel.memory.write(array, results)
+    return len(found) - found.count(0)
 
 
-def _select(kernel: Kernel, count: int, sets: tuple[int, ...], span: int | None) -> Blocking:
-    count, memory = min(signed(count, 32), kernel.files.limit), kernel.memory
+def _select(kernel: Kernel, count: int, sets: tuple[int, ...], duration: int | None) -> Blocking:
+    """`sets` are the addresses of three bit sets, each of which may be 0."""
+    count, memory = min(signed_int(count), kernel.files.limit), kernel.memory
     if count < 0:
         raise Errno("EINVAL")
-    size = -(-count // (8 * kernel.long)) * kernel.long
-    asked = [int.from_bytes(memory.read(at, size), "little") if at else 0 for at in sets]
-    pairs = [
-        (kind, fd)
-        for kind, bits in enumerate(asked)
-        for fd in range(min(count, bits.bit_length()))
-        if bits >> fd & 1
-    ]
-    if any(fd not in kernel.files.table for _, fd in pairs):
-        raise Errno("EBADF")
-    entries = [(fd, _SELECT_WANTS[kind], _SELECT_COUNTS[kind]) for kind, fd in pairs]
-    found = yield from _await(kernel, entries, span)
-    ready = [pair for pair, got in zip(pairs, found, strict=True) if got]
-    for index, at in enumerate(sets):
-        if at:
-            bits = sum(1 << fd for kind, fd in ready if kind == index)
-            memory.write(at, bits.to_bytes(size, "little"))
+    bits_per_long = 8 * kernel.long_size
+    set_size = (count + bits_per_long - 1) // bits_per_long * kernel.long_size
+    members = []  # the index of a set, and a descriptor in it
+    for index, address in enumerate(sets):
+        bits = int.from_bytes(memory.read(address, set_size), "little") if address else 0
+        members += [(index, fd) for fd in range(min(count, bits.bit_length())) if bits & (1 << fd)]
+    for _, fd in members:
+        kernel.files.require_open(fd)
+    watches = [(fd, *_SELECT_EVENTS[index]) for index, fd in members]
+    found = yield from _wait_for_events(kernel, watches, duration)
+    ready = [member for member, events in zip(members, found, strict=True) if events]
+    for index, address in enumerate(sets):
+        if address:
+            bits = sum(1 << fd for set_index, fd in ready if set_index == index)
+            memory.write(address, bits.to_bytes(set_size, "little"))
     return len(ready)
 
 
-def _timed(kernel: Kernel, call: Blocking, timeout: int, unit: int, span: int | None) -> Blocking:
-    """Linux leaves the time that remains in the timeout, if it can."""
-    start = kernel.now()
+def _updating_timeout(
+    kernel: Kernel, call: Blocking, timeout_address: int, unit: int, duration: int | None
+) -> Blocking:
+    """Run a call, and then store in its timeout the time that was left, as Linux does."""
+    started = kernel.now()
 
-    def leave_remainder() -> None:
-        with suppress(BadAddress):
-            if span:
-                write_time(kernel, timeout, max(0, start + span - kernel.now()), unit)
+    def store_time_left() -> None:
+        if duration:
+            with suppress(BadAddress):  # The timeout may be in read-only memory.
+                write_time(kernel, timeout_address, max(0, started + duration - kernel.now()), unit)
 
     try:
         result = yield from call
     except Interrupted:
-        leave_remainder()
+        store_time_left()
         raise
-    leave_remainder()
+    store_time_left()
     return result
 
 
 @syscall
-def sys_poll(kernel: Kernel, address: int, count: int, milliseconds: int) -> Blocking:
-    milliseconds = signed(milliseconds, 32)
-    return _poll(kernel, address, count, None if milliseconds < 0 else milliseconds * 1_000_000)
+def sys_poll(kernel: Kernel, array: int, count: int, milliseconds: int) -> Blocking:
+    milliseconds = signed_int(milliseconds)
+    return _poll(kernel, array, count, None if milliseconds < 0 else milliseconds * MILLISECOND)
 
 
 @syscall
 def sys_ppoll(
-    kernel: Kernel, address: int, count: int, timeout: int, mask: int, size: int
+    kernel: Kernel, array: int, count: int, timeout: int, mask: int, mask_size: int
 ) -> Blocking:
-    span = read_time(kernel, timeout) if timeout else None
-    call = _timed(kernel, _poll(kernel, address, count, span), timeout, NANOSECOND, span)
-    return kernel.signals.masked(call, mask, size)
+    duration = read_time(kernel, timeout) if timeout else None
+    call = _poll(kernel, array, count, duration)
+    call = _updating_timeout(kernel, call, timeout, NANOSECOND, duration)
+    return kernel.signals.with_mask(call, mask, mask_size)
 
 
 @syscall
 def sys_select(
-    kernel: Kernel, count: int, reading: int, writing: int, odd: int, timeout: int
+    kernel: Kernel, count: int, read_set: int, write_set: int, except_set: int, timeout: int
 ) -> Blocking:
-    span = None
-    if timeout:  # Here alone, the fraction may exceed a second.
-        seconds, fraction = read_longs(kernel, timeout, 2)
-        if seconds < 0 or fraction < 0:
+    duration = None
+    if timeout:  # Unlike other calls, this one takes a million microseconds or more.
+        seconds, microseconds = read_longs(kernel, timeout, 2)
+        if seconds < 0 or microseconds < 0:
             raise Errno("EINVAL")
-        span = (seconds * 1_000_000 + fraction) * MICROSECOND
-    call = _select(kernel, count, (reading, writing, odd), span)
-    return _timed(kernel, call, timeout, MICROSECOND, span)
+        duration = (seconds * 1_000_000 + microseconds) * MICROSECOND
+    call = _select(kernel, count, (read_set, write_set, except_set), duration)
+    return _updating_timeout(kernel, call, timeout, MICROSECOND, duration)
 
 
 @syscall
 def sys_pselect6(
-    kernel: Kernel, count: int, reading: int, writing: int, odd: int, timeout: int, masking: int
+    kernel: Kernel,
+    count: int,
+    read_set: int,
+    write_set: int,
+    except_set: int,
+    timeout: int,
+    mask_and_size: int,
 ) -> Blocking:
-    span = read_time(kernel, timeout) if timeout else None
-    mask, size = read_longs(kernel, masking, 2, signed=False) if masking else (0, 0)
-    call = _select(kernel, count, (reading, writing, odd), span)
-    return kernel.signals.masked(_timed(kernel, call, timeout, NANOSECOND, span), mask, size)
+    duration = read_time(kernel, timeout) if timeout else None
+    mask = mask_size = 0
+    if mask_and_size:
+        mask, mask_size = read_longs(kernel, mask_and_size, 2, signed=False)
+    call = _select(kernel, count, (read_set, write_set, except_set), duration)
+    call = _updating_timeout(kernel, call, timeout, NANOSECOND, duration)
+    return kernel.signals.with_mask(call, mask, mask_size)

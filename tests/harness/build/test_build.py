@@ -16,7 +16,7 @@ from harness.build import cache, tools
 from harness.build.build import build
 from harness.build.options import build_options
 from harness.errors import BuildError, LimitReached
-from tests.support import need, need_native
+from tests.support import need, need_native, sweep
 from tests.support.building import EXITS, refusal, write
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -271,10 +271,11 @@ def test_other_wrong_files_are_named():
     assert "not a file" in refusal(Path("."))
 
 
-def test_a_damaged_object_gives_only_build_errors():
+@pytest.mark.parametrize("seed", sweep(range(5), in_ci=[1]))
+def test_a_damaged_object_gives_only_build_errors(seed):
     whole = assembled("extern x\ncall x\n").read_bytes()
-    chance = random.Random(1)
-    for _ in range(60):
+    chance = random.Random(seed)
+    for _ in range(20):
         damaged = bytearray(whole)
         for _ in range(6):
             damaged[chance.randrange(len(whole))] = chance.choice([0, 1, 0x7F, 0xFF])

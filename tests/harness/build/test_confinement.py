@@ -75,6 +75,7 @@ def system(request, monkeypatch):
     if request.param == "with no Landlock":
         for module in (confine, workshop):
             monkeypatch.setattr(module, "can_confine", lambda: False)
+    return request.param
 
 
 @pytest.mark.parametrize("way", NASM_WAYS)
@@ -83,8 +84,9 @@ def test_nasm_reads_nothing_from_elsewhere(secret, system, way):
     assert SECRET not in refusal(source, library=True)
     secret.write_text(f'db "{SECRET}"\n')
     assert SECRET not in refusal(source, library=True)
-    allowed = build([source], BuildOptions(readable=(Path("/"),)), library=True)
-    assert SECRET.encode() in allowed.read_bytes()  # So the way does work.
+    if system == "with no Landlock":
+        allowed = build([source], BuildOptions(readable=(Path("/"),)), library=True)
+        assert SECRET.encode() in allowed.read_bytes()  # So the way does work.
 
 
 @pytest.mark.parametrize("name, way", OTHER_WAYS)

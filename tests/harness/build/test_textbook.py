@@ -9,10 +9,19 @@ import harness
 from tests.support import need, textbook
 
 QUICK = ("floats.asm", "from_start.asm", "mixed")
-NAMES = [
-    pytest.param(name, marks=[] if name in QUICK else pytest.mark.system)
-    for name in textbook.names()
-]
+
+
+def case(name, compiler):
+    """CI builds one program of each kind with zig, and the others with gcc."""
+    if name in QUICK and compiler == "gcc":
+        return pytest.param(name, compiler)
+    in_ci = (compiler == "zig") == (name in textbook.ONE_OF_EACH_KIND)
+    return pytest.param(
+        name, compiler, marks=pytest.mark.system if in_ci else pytest.mark.exhaustive
+    )
+
+
+CASES = [case(name, compiler) for name in textbook.names() for compiler in ("gcc", "zig")]
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +48,10 @@ def native(tmp_path_factory):
 
 
 def test_there_are_thirty():
-    assert len(NAMES) >= 30 and set(textbook.ONE_OF_EACH_KIND) <= set(textbook.names())
+    assert len(textbook.names()) >= 30 and set(textbook.ONE_OF_EACH_KIND) <= set(textbook.names())
 
 
-@pytest.mark.parametrize("compiler", ["gcc", pytest.param("zig", marks=pytest.mark.system)])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("name", "compiler"), CASES)
 def test_it_prints_what_its_native_build_prints_and_passes_strict_mode(
     name, compiler, native, tmp_path, monkeypatch, capsys
 ):
@@ -51,7 +59,7 @@ def test_it_prints_what_its_native_build_prints_and_passes_strict_mode(
     monkeypatch.setenv("HARNESS_CC", compiler)
     monkeypatch.chdir(tmp_path)
     files, arguments, typed = textbook.example(name)
-    for strict in (False, True) if name in QUICK else (True,):
+    for strict in (False, True) if (name, compiler) == ("mixed", "gcc") else (True,):
         done = harness.run(files, arguments, stdin=typed, write=tmp_path, strict=strict)
         assert (done.status, done.stdout) == expected
     assert "warning" not in capsys.readouterr().err

@@ -9,7 +9,7 @@ import termios
 
 import pytest
 
-from tests.support import ROOT, need
+from tests.support import ROOT, need, sweep
 from tests.support.differential import ENVIRONMENT, HARNESS, PATIENCE, emulate, native_only
 from tests.support.pty import FRAME_ENDS, GAME, Terminal, Tmux
 
@@ -43,7 +43,7 @@ def test_keys_a_resize_and_quitting(game):
     game.assert_restored()
 
 
-@pytest.mark.parametrize("name", ["TERM", "HUP", "INT"])
+@pytest.mark.parametrize("name", sweep(["TERM", "HUP", "INT"], in_ci=["INT"]))
 def test_a_signal_ends_the_game_as_it_does_natively(name, game):
     with Terminal([GAME]) as native:
         native.until(lambda: FRAME_ENDS in native.output)

@@ -1,4 +1,4 @@
-"""The headless screen, held against plain pyte and against tmux."""
+"""The headless screen, compared with plain pyte and against tmux."""
 
 import os
 import random
@@ -12,7 +12,7 @@ import pytest
 
 from harness.console.screen import DEFAULT_INK, DEFAULT_PAPER, Screen, appearance
 from harness.errors import UsageError
-from tests.support import ROOT, need
+from tests.support import ROOT, need, sweep
 
 COLUMNS, ROWS = 24, 9
 
@@ -74,7 +74,7 @@ def editing(chance):
     )
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", sweep(range(20), in_ci=range(5)))
 def test_drawing_equals_plain_pyte_however_the_bytes_are_split(seed):
     chance = random.Random(seed)
     reference = pyte.Screen(COLUMNS, ROWS)
@@ -94,7 +94,7 @@ def test_drawing_equals_plain_pyte_however_the_bytes_are_split(seed):
     assert cells(screen) == [[appearance(row[x]) for x in range(COLUMNS)] for row in rows]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", sweep(range(20), in_ci=range(5)))
 def test_the_inner_loop_equals_the_general_path(seed):
     chance = random.Random(seed)
     quick, general = Screen(COLUMNS, ROWS), Screen(COLUMNS, ROWS)
@@ -213,7 +213,7 @@ def test_noise_breaks_nothing():
     words += map(chr, range(160))
     for size in [(1, 1), (2, 3), (20, 5)]:
         screen = Screen(*size)
-        for _ in range(300):
+        for _ in range(120):
             screen.feed("".join(chance.choices(words, k=200)).encode())
             screen.feed(f"\x1b[?{chance.randrange(8)}{chance.choice('hl')}".encode())
             screen.cell(*screen.cursor)

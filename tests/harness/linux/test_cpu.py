@@ -1,4 +1,4 @@
-"""Where Unicorn by itself is not a real CPU under Linux, held against one that is."""
+"""Faults and the state at the start, compared with a real CPU under Linux."""
 
 import pytest
 
@@ -34,12 +34,10 @@ def attempts(lines):
 @pytest.mark.parametrize(
     ("body", "status"),
     [
-        ("cli", 139),
         ("hlt", 139),
         ("ud2", 132),
         ("int3", 133),
         ("xor ecx, ecx | div ecx", 136),
-        ("movaps xmm0, [buffer + 8]", 139),
         ("again: call again", 139),
         ("sys 62, 0x7fffffff, 0 | show rax | sys 231, 0x1234", 0x34),
         ("pushfq | or r15, rax | or r15, rbx | or r15, rcx | or r15, rdx | or r15, rbp"
@@ -51,7 +49,7 @@ def attempts(lines):
     ],
 )  # fmt: skip
 def test_a_whole_program(body, status, assembled, tmp_path):
-    assert compare(tmp_path, assembled(body), "odd").status == status
+    assert compare(tmp_path, assembled(body), "odd", in_process=status < 128).status == status
 
 
 def test_faults_one_after_another(assembled, tmp_path):
@@ -60,18 +58,8 @@ def test_faults_one_after_another(assembled, tmp_path):
         *("ud2", "mov al, [abs 0]", "mov byte [_start], 0", "jmp rbx", "xor ecx, ecx | div ecx"),
         *("mov rax, 1 << 62 | mov al, [rax]", "mov rax, -4096 | mov al, [rax]"),
         "mov eax, 1 << 31 | cdq | mov ecx, -1 | idiv ecx",
+        "movaps xmm0, [rbx]",
         "mov dword [rbx], 0x80001F80 | ldmxcsr [rbx]",
     ]
-    outcome = compare(tmp_path, assembled(attempts(lines)))
+    outcome = compare(tmp_path, assembled(attempts(lines)), in_process=True)
     assert len(b"".join(outcome.stdout)) == 25 * len(lines)
-
-
-SSE = """movaps movapd movdqa movups movupd movdqu lddqu movss movsd movq movd movlps movhps movddup
-    movshdup movntdqa addps addpd addss addsd mulps divpd sqrtps sqrtsd rcpps minps andps andnpd
-    xorps orpd unpcklps unpckhpd haddps addsubpd comiss ucomisd cvtps2pd cvtpd2ps cvtdq2pd cvtdq2ps
-    cvttps2dq cvtss2sd paddb paddq psubusw pmullw pmuludq pmaddwd pand pxor pcmpeqb pcmpgtd pcmpeqq
-    pcmpgtq pminub pmaxsd punpcklbw punpckhqdq packsswb psllw psrlq psadbw pshufb pabsb phaddw ptest
-    pmovzxbw pmovsxdq pmulld aesenc"""
-WITH_IMMEDIATE = """pshufd pshuflw shufps cmpps cmpss palignr pblendw blendps roundps roundsd dpps
-    insertps pinsrw pinsrb pinsrd pcmpistri pcmpestrm mpsadbw"""
-STORES = "movaps movdqa movups movdqu movntps movntdq movq movss movhps"

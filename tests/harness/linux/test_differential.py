@@ -1,16 +1,16 @@
-"""Whole programs, held against the host's own Linux."""
+"""Whole programs, compared with the host's own Linux."""
 
 import gzip
 import random
 
 import pytest
 
-from tests.support import need
+from tests.support import need, sweep
 from tests.support.differential import compare, native_only
 
 pytestmark = native_only
 
-#: With the status that each must end in, lest both runs fail alike.
+#: With the status that each must end in, so that the two runs cannot both fail in the same way.
 FAMILIES = {"files": 0, "folders": 0, "devices": 141, "memory": 0, "signals": 134, "timers": 0}
 FAMILIES |= {"identity": 0, "legacy": 42}
 
@@ -27,7 +27,7 @@ def test_system_calls(family, compiled, tmp_path):
         ("gcc",),
         ("musl-gcc",),
         pytest.param(("gcc", "-static-pie", "-s"), marks=pytest.mark.system),
-        pytest.param(("gcc", "-static", "-fuse-ld=lld"), marks=pytest.mark.system),
+        pytest.param(("gcc", "-static", "-fuse-ld=lld"), marks=pytest.mark.exhaustive),
     ],
     ids=" ".join,
 )
@@ -62,11 +62,14 @@ APPLETS = [
         | date -u -d @1000000000 | realpath d/../text | cat missing | sleep 0.01""".split("|"),  # noqa: SIM905
     ),
 ]
+#: The others mostly compute, and make few system calls that these do not.
+WIDE_RANGING = "awk sed sh cat gunzip grep cp mv rm ln chmod touch ls dd stat realpath sleep"
+IN_CI = [command for command in APPLETS if command[0] in WIDE_RANGING.split()]
 
 
-@pytest.mark.parametrize("command", APPLETS, ids=lambda command: command[0])
+@pytest.mark.parametrize("command", sweep(APPLETS, in_ci=IN_CI), ids=lambda command: command[0])
 def test_busybox(command, tmp_path):
-    in_process = command[0] not in ("sh", "sort", "cat", "sleep")
+    in_process = command[0] not in ("sh", "sleep")
     given = {"stdin": TEXT, "files": FILES, "in_process": in_process}
     outcome = compare(tmp_path, need("busybox"), *command, **given)
     assert outcome.status != 127, "this busybox lacks the applet"

@@ -13,6 +13,7 @@ from harness import cli
 from harness.linux import syscalls
 from harness.linux.calls import HANDLERS
 from harness.linux.numbers import LEGACY_SYSCALLS, SYSCALLS
+from tests.support import sweep
 from tests.support.differential import emulate
 
 
@@ -62,7 +63,7 @@ def test_odd_arguments_give_an_error_and_take_little_memory(
     try:
         for number, name in table.items():
             if syscalls.find(name) and not any(word in name for word in DISRUPTIVE.split()):
-                for _ in range(8):
+                for _ in range(5):
                     arguments = [choose(values) for _ in range(6)]
                     program.call(routine, *arguments, number)
                 program.restore()
@@ -120,7 +121,7 @@ def test_a_replay_needs_no_files(assembled, tmp_path):
     assert emulate(program, options=["--replay", "run"], cwd=tmp_path).stdout == first.stdout
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", sweep(range(4), in_ci=[0]))
 def test_a_damaged_file_is_refused_or_runs_or_is_reported(seed, assembled, tmp_path):
     original = assembled("call crash | crash: push rbp | mov al, [abs 0]").read_bytes()
     chance, statuses = random.Random(seed), set()

@@ -3,7 +3,7 @@
 import pytest
 
 import harness
-from harness.linux.sandbox import CHANGE, READ, Refusal, Sandbox
+from harness.linux.sandbox import Access, Refusal, Sandbox
 from harness.linux.settings import Settings
 from tests.support.programs import source
 
@@ -61,7 +61,11 @@ def test_with_a_folder_of_its_own_the_current_one_is_closed(tmp_path, monkeypatc
 def test_a_game_may_save_only_its_own_kind_of_file_and_only_in_the_first_folder(tmp_path):
     (tmp_path / "below").mkdir()
     sandbox = Sandbox(str(tmp_path), Settings(own_pattern="*.voxel*"))
-    assert sandbox.resolve(str(tmp_path), "world2.voxel.tmp", CHANGE)
-    for name, want in (("notes.txt", CHANGE), ("below/a.voxel", CHANGE), ("../a.voxel", READ)):
+    assert sandbox.resolve(str(tmp_path), "world2.voxel.tmp", Access.CREATE_OR_REMOVE)
+    for name, want in (
+        ("notes.txt", Access.CREATE_OR_REMOVE),
+        ("below/a.voxel", Access.CREATE_OR_REMOVE),
+        ("../a.voxel", Access.READ),
+    ):
         with pytest.raises(Refusal):
             sandbox.resolve(str(tmp_path), name, want)

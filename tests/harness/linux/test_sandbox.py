@@ -5,7 +5,7 @@ import os
 import pytest
 
 import harness
-from harness.linux.sandbox import CHANGE, READ, Refusal, Sandbox
+from harness.linux.sandbox import Access, Refusal, Sandbox
 from harness.linux.settings import Settings
 from tests.support import need
 from tests.support.differential import emulate, files_in, native_only
@@ -105,8 +105,14 @@ def test_own_files_include_the_names_beside_them_and_beside_their_targets(work):
     (work / "link").symlink_to("../private/secret")
     sandbox = Sandbox(str(work), Settings(own_files=[work / "link"]))
     for name in ("link", "link.tmp", "../private/secret", "../private/secret.recovered"):
-        assert sandbox.resolve(str(work), name, CHANGE, follow=False) == os.path.abspath(name)
-    for name, want in (("given", CHANGE), ("../private/other", READ), ("../private", READ)):
+        assert sandbox.resolve(
+            str(work), name, Access.CREATE_OR_REMOVE, follow=False
+        ) == os.path.abspath(name)
+    for name, want in (
+        ("given", Access.CREATE_OR_REMOVE),
+        ("../private/other", Access.READ),
+        ("../private", Access.READ),
+    ):
         with pytest.raises(Refusal):
             sandbox.resolve(str(work), name, want)
 

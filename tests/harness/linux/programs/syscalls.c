@@ -131,7 +131,22 @@ static void recover(int number, siginfo_t *info, void *context) {
 }
 #define TRY(statement) if (!sigsetjmp(recovery, 1)) { statement; puts("survived " #statement); }
 
+/* A shared mapping and the file's own reads and writes must see each other at once. */
+static void shared_mappings(void) {
+    int file = open("shared", O_RDWR | O_CREAT, 0600), other = open("shared", O_RDONLY);
+    char *writable = mmap(0, 2 * PAGE, RW, MAP_SHARED, file, 0), seen[9] = "";
+    char *watching = mmap(0, PAGE, PROT_READ, MAP_SHARED, other, 0);
+    CALL(write, file, "written", 7L); puts(writable); puts(watching);
+    writable[0] = 'W'; CALL(read, other, seen, 7L); puts(seen);
+    writable[1] = 'R'; CALL(pwrite64, file, "N", 1L, 6L); puts(writable); puts(watching);
+    CALL(ftruncate, file, PAGE + 5); strcpy(writable + PAGE, "more");
+    puts(mmap(0, PAGE, PROT_READ, MAP_PRIVATE, other, PAGE));
+    CALL(ftruncate, file, 3L); puts(watching); writable[2] = 'Y';
+    close(file); close(other);
+}
+
 static void memory(void) {
+    shared_mappings();
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = recover, .sa_flags = SA_SIGINFO}, 0);
     volatile char *p = base = (char *)RAW(mmap, 0L, 8 * PAGE, RW, ANON, -1, 0L);
     CALL(mmap, 0L, 0L, RW, ANON, -1, 0L); CALL(mmap, 0L, PAGE, RW, MAP_ANONYMOUS, -1, 0L);
