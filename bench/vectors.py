@@ -8,8 +8,12 @@ from pathlib import Path
 
 from bench.common import HARNESS, PROGRAMS, Row, fastest
 
-#: Those of programs/avx2.c, and at most how many times QEMU's time each may take.
-KERNELS = {"sum": 2.5, "sad": 2.5, "blend": 2.5, "scan": 2.5, "chacha": 2.5}
+#: Those of programs/avx2.c. Each takes about a second under QEMU.
+KERNELS = (
+    *("sum", "sad", "blend", "scan", "chacha", "transpose"),
+    *("lookup", "xorshift", "median", "prefix", "gather"),
+)
+MOST_TIMES_QEMU = 2.5
 RUNS = 3
 
 
@@ -21,11 +25,11 @@ def measure() -> Iterator[Row]:
         options = ["-O2", "-march=haswell", "-static"]
         subprocess.run(["gcc", *options, "-o", program, PROGRAMS / "avx2.c"], check=True)
         qemu = shutil.which("qemu-x86_64")
-        for kernel, most in KERNELS.items():
+        for kernel in KERNELS:
             peer = [[qemu, "-cpu", "max", program, kernel]] if qemu else []
             ours, *others = fastest([[*HARNESS, "run", program, "--", kernel], *peer], RUNS)
             theirs = others[0] if others else None
-            target = theirs * most if theirs else None
+            target = theirs * MOST_TIMES_QEMU if theirs else None
             yield Row(f"AVX2, {kernel}: qemu-x86_64", ours, theirs, target, "s")
 
 

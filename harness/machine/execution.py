@@ -39,6 +39,7 @@ from harness.machine.rewrite import counting
 from harness.machine.rewrite.additions import (
     AFTER,
     BEFORE,
+    COMBINED,
     DURING,
     ENTERING,
     Additions,
@@ -61,6 +62,7 @@ _LAST_PART = 261  # the same, but the block there is longer than the count that 
 _CALL, _VECTOR = 1, 3  # where the two hooks note the cause of a stop
 _SAVED_R11 = counting.SAVED - private.START >> 3
 _ORIGIN = counting.ORIGIN - private.START >> 3
+_PAUSE_WAITING = private.PAUSE_WAITING - private.START >> 3
 _COUNT_HOME = counting.HOME - private.START >> 3
 
 
@@ -161,9 +163,11 @@ class Execution:
         is_exact, stop = limit < SLICE, _AGAIN
         end = self.count + (limit if is_exact else SLICE)
         while True:
+            is_traced = registers[RFLAGS] & TRAP_FLAG
+            if is_traced:
+                self.set_mode("in order")
             if translator.is_stale:
                 translator.start_afresh()
-            is_traced = registers[RFLAGS] & TRAP_FLAG
             if self.counting:
                 self._begin_count(end - self.count, stop == _LAST_PART)
             stop = self._go()
@@ -250,6 +254,9 @@ class Execution:
     # returns why the run stops, or 0 to go on.
 
     def _after_pause(self, place: Place) -> int:
+        if place.site.phase == COMBINED:  # That would take thousands of steps.
+            self.memory.private.words[_PAUSE_WAITING] = 1
+            return 0
         outcome = self._finishing or (_AGAIN if self._translator.is_stale else PAUSE)
         instruction = place.instructions[place.site.position]
         # `pushf` must not be run in steps, or it would store the trap flag.

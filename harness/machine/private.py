@@ -67,3 +67,5 @@ def constant(data: bytes) -> int:
 
 #: Bits 128 to 255 of ymm0 to ymm15, 16 bytes each.
 UPPER_HALVES = state(16 * 16)
+#: A quadword that is 1 while a pause waits for the end of some combined instructions.
+PAUSE_WAITING = scratch(8)

@@ -11,13 +11,15 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.machine import iced
-from harness.machine.faults import GENERAL_PROTECTION, MISALIGNED
+from harness.machine.faults import GENERAL_PROTECTION, MISALIGNED, GuestFault
 from harness.machine.isa import extensions
 from harness.machine.isa.history import just_run
-from harness.machine.operands import Immediate, MemoryOperand, Register
+from harness.machine.operands import Immediate, MemoryOperand, Register, register
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
+    from harness.machine.isa.interfaces import Processor, Replacement
+    from harness.machine.rewrite.additions import Handler
     from harness.machine.rewrite.code import Code
 
 #: SSE instructions need a 16-byte operand aligned, except these. Unicorn checks `cmpxchg16b`.
@@ -41,7 +43,22 @@ def boundary(instruction: Instruction) -> int:
     return needed if needed and instruction.memory else 0
 
 
-def may_fault(instruction: Instruction) -> bool:
+def checked(instruction: Instruction, inner: Replacement | None) -> Replacement | None:
+    """An instruction's replacement (`inner`, or None), after the check if it needs one."""
+    if not _may_fault(instruction):
+        return inner
+
+    def check_first(code: Code, instruction: Instruction) -> None:
+        _check(code, instruction)
+        if inner:
+            inner(code, instruction)
+        else:
+            code.original()
+
+    return check_first
+
+
+def _may_fault(instruction: Instruction) -> bool:
     """False if the instruction takes any address, or has a fixed address that is aligned."""
     needed, operand = boundary(instruction), instruction.memory
     if not (needed and operand):
@@ -49,24 +66,43 @@ def may_fault(instruction: Instruction) -> bool:
     return bool(operand.base or operand.scaled or operand.segment or operand.displacement % needed)
 
 
-def check(code: Code, instruction: Instruction) -> None:
-    """Write the code that faults if the operand is misaligned. It changes no flag."""
+def _check(code: Code, instruction: Instruction) -> None:
     needed, operand = boundary(instruction), instruction.memory
     assert operand is not None
-    if not operand.segment and _is_shown_aligned(operand, needed, just_run(code)):
-        return
+    if is_checked_at_run_time(code, operand, needed):
+        with code.borrow("general") as (name,):
+            python_if_misaligned(code, operand, needed, name, _raise_fault)
+
+
+def _raise_fault(machine: Processor, instruction: Instruction) -> None:
+    assert instruction.memory
+    raise GuestFault(GENERAL_PROTECTION, machine.address_of(instruction.memory), MISALIGNED)
+
+
+def is_checked_at_run_time(code: Code, operand: MemoryOperand, needed: int) -> bool:
+    """False if the block so far proves that the operand is a multiple of `needed`."""
+    if not operand.segment:
+        if not (operand.base or operand.scaled):
+            return operand.displacement % needed != 0
+        if _is_shown_aligned(operand, needed, just_run(code)):
+            return False
     code.wants_repeat = True  # If the block is a loop, later rounds may need no check.
-    low_bits = needed.bit_length() - 1
-    with code.borrow("rcx"):
-        code.load_address("rcx", operand)
-        code.emit(f"""
-            movzx ecx, cl                       ; `and` would change the flags, so the address's
-            rorx ecx, ecx, {24 + low_bits}      ; low bits go to the top of cl,
-            movzx ecx, cl                       ; and the rest is dropped
-            jrcxz .aligned
-        """)
-        code.fault(GENERAL_PROTECTION, MISALIGNED, at=operand)
-        code.emit(".aligned:")
+    return True
+
+
+def python_if_misaligned(
+    code: Code, operand: MemoryOperand, needed: int, spare: str, handler: Handler
+) -> None:
+    """Call the handler unless the operand's address is a multiple of `needed`. `spare` is a
+    borrowed general register. No flag changes."""
+    low_bits, byte = needed.bit_length() - 1, register(spare).resized(1)
+    code.load_address(spare, operand)
+    code.emit(f"""
+        movzx {spare}, {byte}                   ; `and` would change the flags, so the address's
+        rorx {spare}, {spare}, {56 + low_bits}  ; low bits go to the top of the byte,
+        movzx {spare}, {byte}                   ; and the rest is dropped
+    """)
+    code.python_unless_zero(spare, handler)
 
 
 def _is_shown_aligned(operand: MemoryOperand, needed: int, earlier: Sequence[Instruction]) -> bool:
@@ -78,7 +114,7 @@ def _is_shown_aligned(operand: MemoryOperand, needed: int, earlier: Sequence[Ins
     for instruction in earlier:
         for number, factor in factors:
             if number in instruction.written:
-                step = _constant_step(instruction)
+                step = constant_step(instruction)
                 if step is None:
                     is_alone = len(factors) == 1
                     return is_alone and offset % needed == 0 and _rounds_down(instruction, needed)
@@ -93,7 +129,7 @@ def _has_same_registers(first: MemoryOperand, second: MemoryOperand) -> bool:
     return first._replace(displacement=0, size=0) == second._replace(displacement=0, size=0)
 
 
-def _constant_step(instruction: Instruction) -> int | None:
+def constant_step(instruction: Instruction) -> int | None:
     """What an instruction adds to the register that it writes, if that is a constant."""
     match instruction.mnemonic, instruction.operands:
         case "add", (Register(size=4 | 8), Immediate(value)):

@@ -11,6 +11,11 @@ if TYPE_CHECKING:
 _MOST_INSTRUCTIONS = 64  # so that the time to write a long block does not grow with its square
 
 
+def is_loop(code: Code) -> bool:
+    """Whether the block may jump back to its own start."""
+    return code.instructions[-1].target == code.instructions[0].address
+
+
 def just_run(code: Code) -> tuple[Instruction, ...]:
     """The instructions that lead up to this one, the latest first. In the second round of a loop
     they include those of the first."""

@@ -9,7 +9,6 @@ from harness.machine.isa import alignment, floating, packed
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
     from harness.machine.isa.interfaces import Replacement
-    from harness.machine.rewrite.code import Code
 
 
 def choose(instruction: Instruction, modes: frozenset[str]) -> Replacement | None:
@@ -18,18 +17,7 @@ def choose(instruction: Instruction, modes: frozenset[str]) -> Replacement | Non
     if inner is None and instruction.mnemonic.startswith("v"):
         from harness.machine.isa import avx
 
-        inner = avx.split
-    elif inner is None:
-        inner = packed.replacement(instruction)
-    inner = floating.guarded(instruction, inner, modes)
-    if not alignment.may_fault(instruction):
-        return inner
-
-    def checked(code: Code, instruction: Instruction) -> None:
-        alignment.check(code, instruction)
-        if inner:
-            inner(code, instruction)
-        else:
-            code.original()
-
-    return checked
+        inner = floating.guarded(instruction, avx.split, modes)
+        return avx.in_series_or(alignment.checked(instruction, inner))
+    inner = floating.guarded(instruction, inner or packed.replacement(instruction), modes)
+    return alignment.checked(instruction, inner)

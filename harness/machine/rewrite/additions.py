@@ -21,7 +21,8 @@ Handler = Callable[[Any, Instruction], None]
 ENTERING = 0  # the block has not been counted yet
 BEFORE = 1  # nothing that the program can see has changed
 DURING = 2
-AFTER = 3
+COMBINED = 3  # it is being carried out together with later ones: see `Code.combine`
+AFTER = 4
 
 
 class Loan(NamedTuple):

@@ -13,13 +13,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.machine import private
 from harness.machine.faults import GuestFault
 from harness.machine.instruction import Instruction
 from harness.machine.operands import MemoryOperand, register
-from harness.machine.rewrite.additions import ENTERING, Handler, Loan, Site
+from harness.machine.rewrite.additions import COMBINED, DURING, ENTERING, Handler, Loan, Site
 from harness.machine.rewrite.assembler import Reference, assemble, resolve
 
 if TYPE_CHECKING:
@@ -54,6 +54,8 @@ class Code:
         self.instruction = instructions[0]
         self.is_repeat = False  # whether this is the second round of a block that loops
         self.wants_repeat = False  # set it to get a second round even if nothing is kept
+        self.may_combine = False  # whether nothing needs the state between its instructions
+        self.combined: range = range(0)  # the positions that `combine` has last written
         self._kept: dict[object, Loan] = {}
         self._labels: dict[str, int] = {}
         self._waiting: list[Reference] = []
@@ -260,6 +262,18 @@ class Code:
         load = f"movzx {name}, byte [{name} + {private.COUNTDOWN}]"
         self.python_if_faults(f"{load}\n{otherwise}", handler)
 
+    @contextmanager
+    def combine(self, count: int, spare: str) -> Iterator[None]:
+        """Write this instruction and the next ones, `count` in all, as one stretch in any order.
+        It needs `may_combine`, and nothing in the stretch may fault. `spare` is a
+        borrowed general register, which is changed at the end."""
+        self.combined = range(self.position, self.position + count)
+        self.mark(COMBINED)
+        yield
+        self.mark(DURING)
+        self.emit(f"mov {spare}, [{private.PAUSE_WAITING}]")
+        self.python_unless_zero(spare, _take_waiting_pause)
+
     def fault(self, vector: int, guard: str = "", at: MemoryOperand | None = None) -> None:
         """Make the instruction fault, with the address of an operand if one is given."""
         written, rewritten = self.instructions[self.position].memory, self.instruction.memory
@@ -270,6 +284,11 @@ class Code:
             raise GuestFault(vector, machine.address_of(at) if at else 0, guard)
 
         self.python(raise_fault)
+
+
+def _take_waiting_pause(machine: Any, _instruction: Instruction) -> None:
+    """Any call to Python lets an overdue pause happen, so there is nothing else to do."""
+    machine.private(private.PAUSE_WAITING, 8)[:] = bytes(8)
 
 
 def _move(name: str) -> str:

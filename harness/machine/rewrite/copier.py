@@ -83,6 +83,10 @@ class Copier:
         self._start, self._is_volatile = instructions[0].address, stability != FIXED
         self._loop: tuple[str, set[Loan]] | None = None  # the second round's label and loans
         self.code.loans = self._usual_loans = (COUNTER,) if additions.counted else ()
+        is_probed = any(each.address in additions.probed for each in instructions)
+        self.code.may_combine = not (
+            self._instruments or is_probed or "in order" in additions.modes
+        )
         self.code.mark(ENTERING, is_boundary=True)
         if self._is_volatile:
             self._write_check(block, has_changed=stability == CHANGED)
@@ -102,7 +106,10 @@ class Copier:
         code, instructions = self.code, self.code.instructions
         if self._additions.counted:
             code.emit(counting.count(len(instructions)))
+        code.combined = range(0)
         for position, instruction in enumerate(instructions):
+            if position in code.combined:
+                continue
             code.position, code.instruction = position, instruction
             code.mark(BEFORE, is_boundary=position > 0)
             if position == 0:

@@ -35,7 +35,7 @@ _FLAGS = {
     RflagsBits.SF: SF,
     RflagsBits.OF: OF,
 }
-_UNALIGNED_MOVE = re.compile(r"(VEX_V)?(MOVUP|MOVDQU|LDDQU)|VEX_V(MOVS[HL]DUP|EXTRACT.128)")
+_UNALIGNED_MOVE = re.compile(r"(VEX_V)?(MOVUP|MOVDQU|LDDQU)|VEX_VEXTRACT.128")
 _SHIFT = re.compile(r"(SH[LR]D?|SA[LR]|R[OC][LR])_RM(\d+)_")
 
 
@@ -73,9 +73,9 @@ def _without_partial_result(case, state):
         return state
     if instruction.op0_kind == OpKind.MEMORY:
         return state.with_memory(DATA + PAGE - 32, bytes(32))
-    at = 16 * RegisterExt.number(instruction.op0_register)
-    upper = state.upper[:at] + bytes(16) + state.upper[at + 16 :]
-    return state.with_fpu(XMM0 + at, bytes(16))._replace(upper=upper)
+    if case.form.startswith("VEX"):
+        return state
+    return state.with_fpu(XMM0 + 16 * RegisterExt.number(instruction.op0_register), bytes(8))
 
 
 def blur(case, outcome):

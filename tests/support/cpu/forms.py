@@ -14,6 +14,7 @@ from iced_x86 import (
     OpCodeOperandKind,
     OpKind,
     Register,
+    RegisterExt,
 )
 
 from harness.machine.isa.extensions import missing
@@ -230,6 +231,12 @@ def _with_idle_rex_bits(code, address):
     return result
 
 
+def _pointers(instruction):
+    """The registers of its memory operand. An added REX prefix could change them."""
+    terms = (instruction.memory_base, instruction.memory_index)
+    return [RegisterExt.full_register(term) for term in terms]
+
+
 def encode(rng, form, shape, address):
     """A random encoding, to lie at `address`. None if the form has none of this shape.
 
@@ -257,6 +264,7 @@ def encode(rng, form, shape, address):
             code = _with_idle_rex_bits(code, address)
         decoded = Decoder(64, code + INT3 * 4, ip=address).decode()
         invalid_on_purpose = decoded.is_invalid and shape in ("lock", "prefix", "same")
-        if invalid_on_purpose or (decoded.code == form.code and decoded.len == len(code)):
+        is_intact = (decoded.code, decoded.len) == (form.code, len(code))
+        if invalid_on_purpose or (is_intact and _pointers(decoded) == _pointers(instruction)):
             return Encoding(code, decoded, pointers, operand)
     return None

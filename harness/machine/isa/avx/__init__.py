@@ -5,6 +5,12 @@
     across.py     those that move data between the halves, or combine them
     elements.py   those that go element by element: variable shifts, gathers, masked moves
 
+Long stretches of simple integer arithmetic run in general registers instead:
+
+    series.py     finds them
+    columns.py    writes them
+    quadwords.py  the code for each instruction
+
 FMA and F16C are in `isa/floating`.
 """
 
@@ -13,13 +19,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from harness.machine.isa.avx import across, elements, within
+from harness.machine.isa.avx import across, columns, elements, within
 from harness.machine.isa.avx.halves import Halves
 from harness.machine.operands import MemoryOperand, register
 from harness.machine.registers import fits_32_bits
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
+    from harness.machine.isa.interfaces import Replacement
     from harness.machine.rewrite.code import Code
 
 #: By mnemonic, without its `v`. Any other is `within.same_in_each_half`.
@@ -29,6 +36,17 @@ _WRITERS: dict[str, Callable[..., None]] = {
     for mnemonics, writer in table.items()
     for mnemonic in mnemonics.split()
 }
+
+
+def in_series_or(alone: Replacement | None) -> Replacement:
+    """A replacement that writes a whole series if one begins here, and else just `alone`."""
+    assert alone
+
+    def write(code: Code, instruction: Instruction) -> None:
+        if not columns.write_series(code):
+            alone(code, instruction)
+
+    return write
 
 
 def split(code: Code, instruction: Instruction) -> None:

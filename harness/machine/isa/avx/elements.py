@@ -1,4 +1,5 @@
-"""VEX instructions in which each element goes its own way. None of this changes the flags."""
+"""VEX instructions that treat each element separately: variable shifts and permutes, masked moves
+and gathers."""
 
 from __future__ import annotations
 
@@ -12,6 +13,7 @@ from harness.machine.isa.avx.within import one_source, same_in_each_half
 from harness.machine.operands import Immediate, MemoryOperand, Operand, Register, register
 
 _TABLE = private.scratch(32)
+_UNSELECTED = private.scratch(8)  # what is accessed in place of an element that a mask leaves out
 _SUFFIXES = {1: "b", 4: "d", 8: "q"}
 
 
@@ -32,6 +34,9 @@ class _Element(NamedTuple):
     def position(self) -> int:
         """Its number within its half."""
         return self.number % (16 // self.size)
+
+    def within(self, vector: MemoryOperand) -> MemoryOperand:
+        return vector.part(self.number * self.size, self.size)
 
 
 def _elements(count: int, size: int) -> list[_Element]:
@@ -129,77 +134,95 @@ def _permute_in_halves(halves: Halves, target: Register, table: Operand, control
         same_in_each_half(halves, target, table, control)
 
 
+class _MaskedAccess:
+    """Reaches single elements in memory. For an element that the mask leaves out, it reaches
+    private memory instead, so nothing can fault. That is quicker in Unicorn than a jump."""
+
+    def __init__(self, halves: Halves, mask: Register, names: list[str]) -> None:
+        self._halves, self._mask = halves, mask
+        self.value, self.pointer, self._unselected = map(register, names)
+        halves.emit(f"mov {self._unselected}, {_UNSELECTED}")
+
+    def select(self, element: _Element, operand: MemoryOperand) -> str:
+        """The place of the element, which is at `operand` if it is selected. The sign flag then
+        says whether it is. The operand may use `value` as its index."""
+        self._halves.code.load_address(self.pointer.name, operand)
+        value = self.value.resized(element.size)
+        self._halves.emit(f"""
+            {_read(value, self._halves, self._mask, element)}
+            test {value}, {value}
+            cmovns {self.pointer}, {self._unselected}""")
+        return f"[{self.pointer}]"
+
+
 @contextmanager
-def _if_selected(halves: Halves, mask: Register, element: _Element) -> Iterator[None]:
-    """The code written inside runs only if the element's sign is set in the mask. The caller has
-    borrowed rcx, which is zero if the code is skipped."""
-    top_byte = _Element((element.number + 1) * element.size - 1, 1)
-    halves.emit(_read(register("rcx"), halves, mask, top_byte))
-    halves.emit("rorx ecx, ecx, 7\nmovzx ecx, cl\njrcxz .skip")
-    yield
-    halves.emit(".skip:")
+def _masked_access(halves: Halves, mask: Register) -> Iterator[_MaskedAccess]:
+    with halves.code.borrow("flags", "general", "general", "general") as (_, *names):
+        yield _MaskedAccess(halves, mask, names)
 
 
 def _move_masked(halves: Halves, target: Operand, mask: Register, source: Operand) -> None:
     """An element that the mask leaves out is not touched, so it cannot fault."""
     size = 4 if halves.mnemonic.endswith(("ps", "vd")) else 8
-    operand = target if isinstance(target, MemoryOperand) else source
-    assert isinstance(operand, MemoryOperand)
-    results = halves.temporaries(len(halves_of(mask))) if operand is source else []
-    with halves.code.borrow("rcx"), halves.code.borrow("general") as (pointer,):
-        halves.code.load_address(pointer, operand)
-        places = {
-            element: f"[{pointer} + {element.number * size}]"
-            for element in _elements(mask.size // size, size)
-        }
-        if isinstance(target, Register):
-            _load_masked(halves, results, mask, places)
-            halves.assign(target, *results)
-        else:
-            _store_masked(halves, source, mask, places)
+    elements = _elements(mask.size // size, size)
+    if isinstance(target, MemoryOperand):
+        _store_masked(halves, target, mask, source, elements)
+    else:
+        assert isinstance(target, Register) and isinstance(source, MemoryOperand)
+        _load_masked(halves, target, mask, source, elements)
 
 
 def _load_masked(
-    halves: Halves, results: list[str], mask: Register, places: dict[_Element, str]
+    halves: Halves,
+    target: Register,
+    mask: Register,
+    source: MemoryOperand,
+    elements: list[_Element],
 ) -> None:
-    for element, place in places.items():
-        value = register("rcx").resized(element.size)
-        with _if_selected(halves, mask, element):
-            halves.emit(f"mov {value}, {place}")
-        halves.emit(_insert(results[element.half], element, value))
+    results = halves.temporaries(len(halves_of(mask)))
+    halves.emit(f"mov qword [{_UNSELECTED}], 0")
+    with _masked_access(halves, mask) as access:
+        for element in elements:
+            value = access.value.resized(element.size)
+            place = access.select(element, element.within(source))
+            halves.emit(f"mov {value}, {place}\n{_insert(results[element.half], element, value)}")
+    halves.assign(target, *results)
 
 
 def _store_masked(
-    halves: Halves, source: Operand, mask: Register, places: dict[_Element, str]
+    halves: Halves, target: MemoryOperand, mask: Register, source: Operand, elements: list[_Element]
 ) -> None:
-    value = register("rcx").resized(next(iter(places)).size)
-    for element, place in places.items():  # Any fault comes before the first change.
-        with _if_selected(halves, mask, element):
+    with _masked_access(halves, mask) as access:
+        value = access.value.resized(elements[0].size)
+        for element in elements:  # Any fault comes before the first change.
+            place = access.select(element, element.within(target))
             halves.emit(f"mov {value}, {place}\nmov {place}, {value}")
-    for element, place in places.items():
-        with _if_selected(halves, mask, element):
+        for element in elements:
+            place = access.select(element, element.within(target))
             halves.emit(f"{_read(value, halves, source, element)}\nmov {place}, {value}")
 
 
 def _gather(halves: Halves, target: Register, source: MemoryOperand, mask: Register) -> None:
     """As on a real CPU, a fault leaves the earlier elements done and their mask clear."""
-    indices, size, code = source.scaled, source.size, halves.code
+    indices, size = source.scaled, source.size
     assert indices is not None
     index_size = 4 if halves.instruction.raw.is_vsib32 else 8
     count = min(target.size // size, indices.size // index_size)
-    rcx = register("rcx")
-    with code.borrow("rcx"), code.borrow("general") as (name,):
-        base, width = register(name), source.base.size if source.base else 8
-        halves.emit(f"mov {base}, {source.base.whole if source.base else 0}")
-        at = source._replace(base=base.resized(width), scaled=rcx.resized(width))
+    with _masked_access(halves, mask) as access:
+        index, old = access.value, access.pointer.resized(size)
+        value = access.value.resized(size)
+        operand = source._replace(scaled=index.resized(source.base.size if source.base else 8))
         for element in _elements(count, size):
-            with _if_selected(halves, mask, element):
-                halves.emit(_read(rcx, halves, indices, _Element(element.number, index_size)))
-                if index_size == 4:
-                    halves.emit("movsxd rcx, ecx")
-                halves.emit(f"mov {rcx.resized(size)}, {at}")
-                halves.emit(f"{_write(halves, target, element, rcx)}\nmov ecx, 0")
-            halves.emit(_write(halves, mask, element, rcx))
+            halves.emit(_read(index, halves, indices, _Element(element.number, index_size)))
+            if index_size == 4:
+                halves.emit(f"movsxd {index}, {index.resized(4)}")
+            halves.emit(f"""
+                mov {value}, {access.select(element, operand)}
+                {_read(old, halves, target, element)}
+                cmovns {value}, {old}
+                {_write(halves, target, element, value)}
+                mov {value}, 0
+                {_write(halves, mask, element, value)}""")
     for vector in (target, mask):
         if count * size == 8:
             halves.emit(f"movq {vector}, {vector}")

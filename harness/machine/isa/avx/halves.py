@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 
 from harness.machine import private
 from harness.machine.isa import floating, uppers
+from harness.machine.isa.history import is_loop
 from harness.machine.operands import VECTOR, MemoryOperand, Operand, Register
 from harness.machine.rewrite.additions import Loan
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 LOW, UPPER = 0, 1
 
 _XMM = tuple(f"xmm{number}" for number in range(15, -1, -1))
+_EACH_IN_PLACE = 0b11_10_01_00  # the immediate with which `pshufd` only copies
 _USUAL_TEMPORARIES, _MOST_TEMPORARIES = 2, 5
 _DISPLACED = private.scratch(16 * _MOST_TEMPORARIES)
 #: Keeping a half in a register costs four accesses, which this many uses of it repay.
@@ -86,14 +88,25 @@ class Halves:
         """Write one SSE instruction, repaired if Unicorn has it wrong."""
         floating.emit(self.code, mnemonic, target, source, immediate)
 
-    def move(self, target: str, source: str, through: int = 0) -> None:
-        """Copy a half. From memory to memory it goes through the temporary of that number."""
+    def move(self, target: str, source: str) -> None:
+        """Copy a half that is then likely to be computed with.
+
+        Unicorn's `movdqu` stores two quadwords, and most of its SSE operations load all 16 bytes
+        at once, which stalls the host's CPU. `pshufd` stores them at once, and so is quicker.
+        """
+        if target != source and is_register(target):
+            self.emit(f"pshufd {target}, {source}, {_EACH_IN_PLACE}")
+        else:
+            self.move_plainly(target, source)
+
+    def move_plainly(self, target: str, source: str) -> None:
+        """Copy a half. From memory to memory it goes through the first temporary."""
         if target == source:
             return
         if is_register(target) or is_register(source):
             self.emit(f"movdqu {target}, {source}")
         else:
-            copy = self.temporary(through)
+            copy = self.temporary()
             self.emit(f"movdqu {copy}, {source}\nmovdqu {target}, {copy}")
 
     def assign(self, target: Register, *sources: str) -> None:
@@ -132,6 +145,11 @@ class Halves:
                 break
             free = still_free
         return free[0]
+
+    def give_back_displaced(self) -> None:
+        while self._displacing:
+            _, loan = self._displacing.popitem()
+            self.code.give_back(loan)
 
     def finish(self) -> None:
         """Give back each displaced register, unless the next VEX instruction can inherit it."""
@@ -172,8 +190,7 @@ def _keep_busiest_halves(code: Code) -> None:
     uses = Counter(_ymm_operands(block))
     if not uses:
         return
-    is_loop = block[-1].target == block[0].address
     spare = len(set(_XMM).difference(*(instruction.uses for instruction in block)))
     for number, count in uses.most_common(max(0, spare - _USUAL_TEMPORARIES)):
-        if is_loop or count >= _USES_WORTH_KEEPING:
+        if is_loop(code) or count >= _USES_WORTH_KEEPING:
             code.keep(uppers.home(number))

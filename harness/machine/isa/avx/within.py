@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from harness.machine import iced, private
-from harness.machine.isa import strings, uppers
+from harness.machine.isa import alignment, strings, uppers
 from harness.machine.isa.avx.halves import LOW, Halves, halves_of, is_register
 from harness.machine.isa.packed import HORIZONTAL
 from harness.machine.operands import VECTOR, Immediate, MemoryOperand, Operand, Register
@@ -34,7 +34,9 @@ def same_in_each_half(halves: Halves, target: Operand, *sources: Operand) -> Non
 def one_source(
     halves: Halves, mnemonic: str, target: Register, source: Operand, immediates: list[int | None]
 ) -> None:
-    sources = halves.loaded(source) if target.size == 32 else halves.places(source)
+    # Unicorn's `movsldup` and `movshdup` change the register before they have read all 16 bytes.
+    is_loaded_first = target.size == 32 or mnemonic in ("movsldup", "movshdup")
+    sources = halves.loaded(source) if is_loaded_first else halves.places(source)
     for half, place in enumerate(halves.places(target)):
         result = place if is_register(place) else halves.temporary()
         halves.operate(mnemonic, result, sources[half], immediates[half])
@@ -87,9 +89,26 @@ def _clear_rest(halves: Halves, target: Operand) -> None:
 
 
 def _move(halves: Halves, target: Operand, source: Operand) -> None:
-    for half in halves_of(target):
-        halves.move(halves.place(target, half), halves.place(source, half))
+    sources = halves.places(source)
+    if isinstance(source, MemoryOperand) and not alignment.boundary(halves.instruction):
+        # The operand may run into a missing page, and then the target must stay as it is.
+        copies = halves.temporaries(len(sources))
+        for copy, place in zip(copies, sources, strict=True):
+            halves.move_plainly(copy, place)
+        sources = copies
+    move = halves.move if _is_computed_with(halves, target) else halves.move_plainly
+    for half, place in enumerate(sources):
+        move(halves.place(target, half), place)
     _clear_rest(halves, target)
+
+
+def _is_computed_with(halves: Halves, target: Operand) -> bool:
+    """Whether the block next uses a register for more than another move."""
+    if not isinstance(target, Register):
+        return False
+    later = halves.code.instructions[halves.code.position + 1 :]
+    user = next((each for each in later if target.whole in each.uses), None)
+    return user is not None and not user.mnemonic.startswith("vmov")
 
 
 def _compare(halves: Halves, first: Operand, second: Operand) -> None:
