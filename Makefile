@@ -73,10 +73,10 @@ test: all $(DEVELOPMENT)
 	$(PYTEST) -m 'not system and not exhaustive' $(if $(filter coverage,$(MAKECMDGOALS)),$(COVERAGE))
 
 test-systems: all $(DEVELOPMENT)
-	$(PYTEST) -m system --dist loadgroup
+	$(PYTEST) -m 'system and not exhaustive' --dist loadgroup
 
 test-exhaustive: all $(DEVELOPMENT)
-	$(PYTEST) -m exhaustive
+	$(PYTEST) -m exhaustive --dist loadgroup
 
 coverage: test
 

@@ -1,23 +1,22 @@
 """The wheel, in a Python for 64-bit Arm under QEMU: the CPU of most Macs, and another of Unicorn's
 code generators. `.ci/arm-tools build/arm` fetches that Python."""
 
-import importlib.metadata
 import shutil
 import sys
 
 import pytest
-from packaging.requirements import Requirement
 
 from tests.support import ROOT, need
 from tests.support.packaging import (
+    EXAMPLES,
     PLAY,
     PLAYING,
     cache_with_musl,
-    make_package,
+    install_for_host,
     make_sysroot,
     only_nasm,
     run,
-    same_zig,
+    shared_wheel,
     textbook_command,
     textbook_here,
 )
@@ -27,28 +26,17 @@ pytestmark = [pytest.mark.system, pytest.mark.xdist_group("arm")]
 SYSTEM = ROOT / "build/arm/root"
 
 
-def requirements_on_arm(site):
-    """pip goes by the markers of the host that it runs on, so we choose by Arm's."""
-    (package,) = importlib.metadata.distributions(path=[str(site)])
-    host = {"platform_machine": "aarch64", "extra": ""}
-    listed = [Requirement(line) for line in package.requires]
-    wanted = [each for each in listed if not each.marker or each.marker.evaluate(host)]
-    assert {"ziglang", "wasmtime"} <= {each.name for each in wanted}
-    return [same_zig(), *(f"{each.name}{each.specifier}" for each in wanted)]
-
-
 @pytest.fixture(scope="module")
 def arm(tmp_path_factory):
     """Runs Python there."""
     python = [need("qemu-aarch64"), "-L", SYSTEM, need(str(SYSTEM / "usr/bin/python3"))]
     version = run(*python, "-V").split()[1]
     folder = tmp_path_factory.mktemp("arm")
-    wheel, site = make_package("wheel", ROOT, folder / "wheel"), folder / "site"
-    platforms = [f"--platform=manylinux{each}_aarch64" for each in ("2014", "_2_28")]
-    foreign = [*platforms, "--python-version", version, "--only-binary", ":all:"]
-    pip = [sys.executable, "-m", "pip", "install", "--no-compile", *foreign, "--target", site]
-    run(*pip, "--no-deps", wheel)
-    run(*pip, *requirements_on_arm(site))
+    wheel, site = shared_wheel(tmp_path_factory), folder / "site"
+    pip_options = [f"--platform=manylinux{each}_aarch64" for each in ("2014", "_2_28")]
+    pip_options += ["--python-version", version]
+    installed = install_for_host(wheel, site, {"platform_machine": "aarch64"}, pip_options)
+    assert {"ziglang", "wasmtime"} <= installed
     # The kernel here cannot start an Arm program by itself, so zig goes through QEMU by a script.
     zig = site / "ziglang/zig"
     zig.rename(zig.with_name("zig-arm"))
@@ -81,10 +69,12 @@ def test_the_examples_pass(arm, tmp_path):
     assert " passed" in printed and "13/13" in printed
 
 
-def test_c_libc_and_gnu_syntax_need_only_nasm_beside_the_wheel(arm, tmp_path):
-    assert arm(*textbook_command(tmp_path), cwd=tmp_path) == textbook_here(tmp_path)
+@pytest.mark.parametrize("names", EXAMPLES)
+def test_c_libc_and_gnu_syntax_need_only_nasm_beside_the_wheel(arm, tmp_path, names):
+    assert arm(*textbook_command(tmp_path, names), cwd=tmp_path) == textbook_here(tmp_path, names)
 
 
+@pytest.mark.exhaustive
 def test_a_dynamic_program_runs_with_a_sysroot(arm, tmp_path):
     make_sysroot(tmp_path / "libraries", "/bin/echo")
     command = ["-m", "harness", "run", "/bin/echo", "--sysroot", "libraries", "--", "hello"]

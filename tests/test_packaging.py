@@ -17,6 +17,7 @@ from elftools.elf.elffile import ELFFile
 from harness.build.tools import find_linker, is_native
 from tests.support import ROOT, need
 from tests.support.packaging import (
+    EXAMPLES,
     PLAY,
     PLAYING,
     fresh_checkout,
@@ -107,10 +108,11 @@ def test_on_a_mac_make_links_with_zigs_lld_and_a_changed_include_rebuilds(tmp_pa
 
 
 @pytest.mark.system
-def test_with_ziglang_there_need_be_no_compiler_and_no_linker(tmp_path):
+@pytest.mark.parametrize("names", EXAMPLES)
+def test_with_ziglang_there_need_be_no_compiler_and_no_linker(tmp_path, names):
     environment = {"PATH": only_nasm(tmp_path / "bin"), "PYTHONPATH": str(ROOT)}
-    printed = run(sys.executable, *textbook_command(tmp_path), cwd=tmp_path, env=environment)
-    assert printed.endswith(textbook_here(tmp_path))  # It may say that it builds musl.
+    printed = run(sys.executable, *textbook_command(tmp_path, names), cwd=tmp_path, env=environment)
+    assert printed.endswith(textbook_here(tmp_path, names))  # It may say that it builds musl.
 
 
 @pytest.mark.system

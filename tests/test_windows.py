@@ -3,8 +3,10 @@
 `.ci/windows-tools build/windows` fetches the Windows programs.
 """
 
+import os
 import re
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -12,14 +14,15 @@ from PIL import Image
 
 from tests.support import ROOT, need
 from tests.support.packaging import (
+    EXAMPLES,
     PLAY,
     PLAYING,
     cache_with_musl,
     fresh_checkout,
-    make_package,
+    install_for_host,
     make_sysroot,
     run,
-    same_zig,
+    shared_wheel,
     textbook_command,
     textbook_here,
 )
@@ -28,9 +31,9 @@ pytestmark = [pytest.mark.system, pytest.mark.xdist_group("wine")]
 
 TOOLS = ROOT / "build/windows"
 
-# What pytest needs on Windows alone, and what builds from source. pip here goes by Linux's
-# environment markers, so it has to be told of these, and of ziglang.
-EXTRAS = ["colorama", "hatchling", "numpy<2"]  # NumPy is for examples/.
+MARKERS = {"sys_platform": "win32", "platform_machine": "AMD64"}
+# What pytest needs on Windows alone, what builds from source, and what examples/ uses.
+EXTRAS = ["colorama", "hatchling", "numpy<2"]
 
 COPIES = """\ufeff; Copy the input to the output, then exit with the status in an include.
 %include "état.inc"
@@ -74,30 +77,22 @@ class Windows:
         self.python = [need("wine"), folder / "venv/Scripts/python.exe"]
         self.folder = folder
 
-    def install(self):
-        wheels = self.folder / "wheels"
-        wheel = make_package("wheel", ROOT, wheels)
-        windows = ["--platform", "win_amd64", "--python-version", "3.11", "--only-binary", ":all:"]
-        run(
-            sys.executable,
-            "-m",
-            "pip",
-            "download",
-            *windows,
-            "-d",
-            wheels,
-            wheel,
-            *EXTRAS,
-            same_zig(),
-        )
-        run("wine", "winecfg", "-v", "win10", env=self.env)
-        run(
-            "wine", TOOLS / "python/python.exe", "-m", "venv", "venv", cwd=self.folder, env=self.env
-        )
-        # Wine would be slow to unpack zig's 20,000 files.
-        run("unzip", "-q", *wheels.glob("ziglang-*"), "-d", self.folder / "venv/Lib/site-packages")
-        offline = ["--isolated", "--no-index", "--find-links", "wheels", "--no-compile"]
-        self.run("-m", "pip", "install", *offline, f"wheels/{wheel.name}", *EXTRAS, cwd=self.folder)
+    def install(self, wheel):
+        (self.folder / "prefix").mkdir()
+        # Between commands, Wine's server would stop and have to start again.
+        subprocess.run(["wineserver", "--persistent"], env=os.environ | self.env, check=True)
+        self._start_services()
+        make_venv = [TOOLS / "python/python.exe", "-m", "venv", "--without-pip", "venv"]
+        run("wine", *make_venv, cwd=self.folder, env=self.env)
+        pip_options = ["--platform", "win_amd64", "--python-version", "3.11"]
+        site = self.folder / "venv/Lib/site-packages"
+        assert "ziglang" in install_for_host(wheel, site, MARKERS, pip_options, EXTRAS)
+
+    def _start_services(self):
+        """They last as long as the server, so they must not inherit a pipe that we read."""
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        command = ["wine", "winecfg", "-v", "win10"]
+        subprocess.run(command, env=os.environ | self.env, check=True, **quiet)
 
     def run(self, *arguments, **options):
         return run(*self.python, *arguments, env=self.env, **options)
@@ -113,9 +108,10 @@ def windows(tmp_path_factory):
     need(str(TOOLS / "python/python.exe"))
     machine = Windows(tmp_path_factory.mktemp("windows"))
     try:
-        machine.install()
+        machine.install(shared_wheel(tmp_path_factory))
         yield machine
     finally:
+        run("wineserver", "--kill", env=machine.env)
         run("wineserver", "--wait", env=machine.env)
         shutil.rmtree(machine.folder)
 
@@ -150,8 +146,10 @@ def test_a_source_file_runs_with_its_pipes_binary_clean(windows, tmp_path, copie
     assert windows.run("-c", script, copier, cwd=tmp_path) == "7 True b''\n"
 
 
-def test_c_libc_and_gnu_syntax_need_only_nasm_beside_the_wheel(windows, tmp_path):
-    assert windows.run(*textbook_command(tmp_path), cwd=tmp_path) == textbook_here(tmp_path)
+@pytest.mark.parametrize("names", EXAMPLES)
+def test_c_libc_and_gnu_syntax_need_only_nasm_beside_the_wheel(windows, tmp_path, names):
+    there = windows.run(*textbook_command(tmp_path, names), cwd=tmp_path)
+    assert there == textbook_here(tmp_path, names)
 
 
 def test_a_dynamic_program_runs_with_a_sysroot(windows, tmp_path):
@@ -256,7 +254,9 @@ def test_the_examples_pass_quietly(windows, tmp_path):
     assert "Windows fatal exception" not in printed
 
 
+@pytest.mark.exhaustive
 def test_pip_builds_the_games_from_source(windows, tmp_path):
+    windows.run("-m", "ensurepip")
     fresh_checkout(tmp_path / "source")
     offline = ["--isolated", "--no-index", "--no-build-isolation"]
     target = ["--no-deps", "--no-compile", "--target", "site", "./source"]

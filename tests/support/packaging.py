@@ -9,22 +9,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+from packaging.requirements import Requirement
+
 from harness.build import tools
 from harness.build.zig import ZigToolchain
 from tests.support import ROOT, textbook
 
 # A short run that ends on a view of the level, and a word that is then on the screen.
-PLAY = [
-    "-m",
-    "harness",
-    "run",
-    "--size",
-    "80x24",
-    "--keys",
-    "enter w*30 d*9 space",
-    "--frames",
-    "60",
-]
+PLAY = ["-m", "harness", "run", "--size", "80x24"]
+PLAY += ["--keys", "enter w*30 d*9 space", "--frames", "60"]
 PLAYING = "KILLS"
 
 
@@ -59,18 +53,8 @@ def fresh_checkout(folder):
 
 def make_package(target, source, folder, **options):
     """Build the `wheel` or the `sdist`, and return its path."""
-    run(
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "-t",
-        target,
-        "-d",
-        folder,
-        cwd=source,
-        **options,
-    )
+    command = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", folder]
+    run(*command, cwd=source, **options)
     return next(folder.iterdir())
 
 
@@ -93,20 +77,27 @@ for files, arguments in json.loads(sys.argv[1]):
 """
 
 
-def textbook_command(folder):
-    """Python's arguments to run one program of each kind. It must start in `folder`."""
+#: For `textbook_command`. Between them, the first two have NASM, GNU syntax, C, libc and AVX.
+EXAMPLES = [
+    pytest.param(("mixed", "avx_count"), id="two"),
+    pytest.param(textbook.ONE_OF_EACH_KIND, id="each kind", marks=pytest.mark.exhaustive),
+]
+
+
+def textbook_command(folder, names):
+    """Python's arguments to run these textbook programs. It must start in `folder`."""
     shutil.copytree(textbook.FOLDER, folder, dirs_exist_ok=True)
     (folder / "run.py").write_text(RUN_TEXTBOOK)
     listed = [
         ([file.relative_to(textbook.FOLDER).as_posix() for file in files], arguments)
-        for files, arguments, _ in map(textbook.example, textbook.ONE_OF_EACH_KIND)
+        for files, arguments, _ in map(textbook.example, names)
     ]
     return ["run.py", json.dumps(listed)]
 
 
-def textbook_here(folder):
+def textbook_here(folder, names):
     """What they print on this host, with its own compiler."""
-    command = textbook_command(folder)
+    command = textbook_command(folder, names)
     return run(sys.executable, *command, cwd=folder, env={"PYTHONPATH": str(ROOT)})
 
 
@@ -120,8 +111,46 @@ def cache_with_musl(folder):
     return {"HARNESS_CACHE": str(folder)}
 
 
-def same_zig():
-    return f"ziglang=={importlib.metadata.version('ziglang')}"
+def shared_wheel(tmp_path_factory):
+    """The wheel of this checkout, built once for all of a test run's workers."""
+    import fcntl
+
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    with open(folder / "wheel.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        built = next(folder.glob("wheel/*.whl"), None)
+        return built or make_package("wheel", ROOT, folder / "wheel")
+
+
+def install_for_host(wheel, site, markers, pip_options, extras=()):
+    """Install the wheel and what it requires on another kind of host. Returns their names.
+
+    pip goes by the environment markers of the host that it runs on, so we choose by `markers`.
+    """
+    options = ["--only-binary", ":all:", *pip_options]
+    install = [sys.executable, "-m", "pip", "install", *options, "--no-compile", "--target", site]
+    run(*install, "--no-deps", wheel)
+    (package,) = importlib.metadata.distributions(path=[str(site)])
+    listed = [Requirement(line) for line in package.requires]
+    host = markers | {"extra": ""}
+    wanted = {each.name: each for each in listed if not each.marker or each.marker.evaluate(host)}
+    plain = [f"{name}{each.specifier}" for name, each in wanted.items() if name != "ziglang"]
+    run(*install, *plain, *extras)
+    if "ziglang" in wanted:
+        _install_zig(site, options)
+    return set(wanted)
+
+
+def _install_zig(site, pip_options):
+    """The 20,000 files of its `lib` are the same everywhere, so those are linked to this host's."""
+    same_zig = f"ziglang=={importlib.metadata.version('ziglang')}"
+    run(sys.executable, "-m", "pip", "download", *pip_options, "-d", site, same_zig)
+    (wheel,) = site.glob("ziglang-*.whl")
+    run("unzip", "-q", wheel, "-x", "ziglang/lib/*", "-d", site)
+    wheel.unlink()
+    (site / "ziglang/lib").symlink_to(Path(tools.zig()).parent / "lib")
 
 
 def make_sysroot(folder, program):
