@@ -32,13 +32,15 @@ STACK_ALIGNMENT = 16  # of rsp, just before a `call`
 
 
 class BrokenRule(NamedTuple):
+    """What a routine did wrong."""
+
     error: type[errors.Error]
     what: str  # a sentence without its subject, which is the routine's name
     register: str
 
 
 class Convention(NamedTuple):
-    """General registers are given by their index in `Machine.registers`."""
+    """One ABI. General registers are given by their index in `Machine.registers`."""
 
     name: str  # as written in `abi=`
     arguments: tuple[int, ...]  # for integers and pointers, in order

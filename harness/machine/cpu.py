@@ -1,14 +1,14 @@
 """The CPU: a correct x86-64 with named registers, which runs until it needs the outside.
 
-It runs in one of two ways. Free, it is fastest, and pauses only now and then. Counted, it knows
-how many instructions it has run and can stop before any one; instruments need that.
+It runs in one of two ways. A *free* run is fastest, and pauses only now and then. A *counted* run
+knows how many instructions it has completed and can stop before any one; instruments need that.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.machine import engine as uc
 from harness.machine.execution import FAULT, HALT, PAUSE, SYSCALL, Execution
@@ -16,7 +16,7 @@ from harness.machine.instruction import Instruction
 from harness.machine.memory import DEFAULT_LIMIT, MemorySnapshot
 from harness.machine.operands import MemoryOperand
 from harness.machine.private_memory import Area
-from harness.machine.registers import NAMES, PARTS
+from harness.machine.registers import NAMES, PARTS, low_bits, split_name
 from harness.machine.rewrite.additions import Additions
 from harness.machine.rewrite.counting import SLICE
 
@@ -32,21 +32,29 @@ Probe = Callable[[int], None]
 
 _SEGMENT_BASES = {"fs_base": uc.REG_FS_BASE, "gs_base": uc.REG_GS_BASE}
 _FLOATING_WORDS = {"mxcsr": "mxcsr", "fctrl": "control", "fstat": "status", "ftag": "tags"}
-_IDLE_PROBE_CALLS = 200  # cost about as much as copying the blocks again without those probes
+#: So many calls for removed probes cost about as much as copying the blocks again without them.
+_MOST_IDLE_PROBE_CALLS = 200
 
 
 class Snapshot(NamedTuple):
-    context: bytes
+    """All of a machine's state."""
+
+    context: bytes  # Unicorn's CPU state
     registers: bytes
     state: bytes  # the registers that Unicorn lacks
     modes: frozenset[str]
     memory: MemorySnapshot
-    executed: int
+    executed: int  # `Machine.count`
 
 
 class Machine(Execution):
+    """One CPU with its memory. `execution.py` has `run`."""
+
     def __init__(self, memory_limit: int = DEFAULT_LIMIT) -> None:
-        super().__init__(memory_limit, Additions(frozenset(), False, (), frozenset(), _run_probes))
+        nothing_added = Additions(
+            modes=frozenset(), counted=False, instruments=(), probed=frozenset(), probe=_run_probes
+        )
+        super().__init__(memory_limit, nothing_added)
         self.floating.on_careful = lambda: self.set_mode("careful")
         self._probes: dict[int, list[Probe]] = {}
         self._idle_probe_calls = 0
@@ -57,19 +65,6 @@ class Machine(Execution):
         """Every block that has been about to run, by its address."""
         return self._translator.blocks
 
-    def _change_additions(self, **changes: Any) -> None:
-        translator = self._translator
-        additions = translator.additions._replace(**changes)
-        if additions != translator.additions:
-            translator.additions = additions
-            translator.make_stale()
-
-    def set_mode(self, mode: str) -> None:
-        """Change for good how some instructions are carried out. "careful" is for unusual
-        floating-point settings, and "released" for recordings of format 1."""
-        if mode not in self._translator.additions.modes:
-            self._change_additions(modes=self._translator.additions.modes | {mode})
-
     # Registers by name
 
     def get(self, name: str) -> int:
@@ -77,22 +72,22 @@ class Machine(Execution):
         to mm7, st0 to st7, mxcsr, or the x87's fctrl, fstat or ftag."""
         if name in PARTS:
             index, shift, bits = PARTS[name]
-            return self.registers[index] >> shift & (1 << bits) - 1
+            return (self.registers[index] >> shift) & low_bits(bits)
         if name in NAMES:
             return self.registers[NAMES.index(name)]
         if name in _SEGMENT_BASES:
             return self._engine.get(_SEGMENT_BASES[name])
         if name in _FLOATING_WORDS:
             return int(getattr(self.floating, _FLOATING_WORDS[name]))
-        stem = name.rstrip("0123456789")
-        return int(getattr(self.floating, stem)(int(name[len(stem) :])))
+        family, number = split_name(name)
+        return int(getattr(self.floating, family)(number))
 
     def set(self, name: str, value: int) -> None:
-        """The rest of the register, where this is a part of one, stays as it is."""
+        """Set any register that `get` knows. Setting a part, even eax, leaves the rest alone."""
         if name in PARTS:
             index, shift, bits = PARTS[name]
-            mask = (1 << bits) - 1 << shift
-            self.registers[index] = self.registers[index] & ~mask | value << shift & mask
+            rest = self.registers[index] & ~(low_bits(bits) << shift)
+            self.registers[index] = rest | ((value & low_bits(bits)) << shift)
         elif name in NAMES:
             self.registers[NAMES.index(name)] = value
         elif name in _SEGMENT_BASES:
@@ -100,10 +95,11 @@ class Machine(Execution):
         elif name in _FLOATING_WORDS:
             setattr(self.floating, _FLOATING_WORDS[name], value)
         else:
-            stem = name.rstrip("0123456789")
-            getattr(self.floating, f"set_{stem}")(int(name[len(stem) :]), value)
+            family, number = split_name(name)
+            getattr(self.floating, f"set_{family}")(number, value)
 
     def address_of(self, operand: MemoryOperand) -> int:
+        """Where a memory operand points now."""
         base = self.get(f"{operand.segment}_base") if operand.segment else 0
         return operand.address(self.registers, base)
 
@@ -119,7 +115,8 @@ class Machine(Execution):
             self._change_additions(probed=self._translator.additions.probed | {address})
 
     def remove_probe(self, address: int, probe: Probe) -> None:
-        """The copies go on calling Python there for a while, as the probe often comes back."""
+        """The copies go on calling Python at this address for a while, because a probe is often
+        added again soon, and copying is slow."""
         self._probes[address] = [other for other in self._probes[address] if other != probe]
         if not self._probes[address]:
             del self._probes[address]
@@ -130,7 +127,7 @@ class Machine(Execution):
             probe(address)
         if not probes:
             self._idle_probe_calls += 1
-            if self._idle_probe_calls > _IDLE_PROBE_CALLS:
+            if self._idle_probe_calls > _MOST_IDLE_PROBE_CALLS:
                 self._idle_probe_calls = 0
                 self._change_additions(probed=frozenset(self._probes))
 
@@ -142,6 +139,7 @@ class Machine(Execution):
         self._change_additions(counted=self.counting > 0)
 
     def attach(self, instrument: Instrument) -> None:
+        """Add an instrument's code to the blocks that run from now on."""
         if instrument.counted:
             self.count_instructions(True)
         self._change_additions(instruments=(*self._translator.additions.instruments, instrument))
@@ -161,7 +159,7 @@ class Machine(Execution):
             self.detach(instrument)
 
     def copy_again(self) -> None:
-        """For an instrument that would now write other code than it has written so far."""
+        """Drop all copies. An instrument calls this when the code that it adds has changed."""
         self._translator.make_stale()
 
     @contextmanager
@@ -175,9 +173,11 @@ class Machine(Execution):
             yield
 
     def allocate(self, size: int, saved: bool = False, key: str = "") -> Area:
-        """Zeroed memory for an instrument, for as long as the machine lasts. It costs nothing
-        until it is used. If it is `saved`, snapshots hold it. With the `key` of an earlier call, it
-        is that memory again, as it was left."""
+        """Zeroed memory for an instrument, which lasts as long as the machine.
+
+        A page costs nothing until it is used. Snapshots hold the memory if it is `saved`. A call
+        with the `key` of an earlier one returns the earlier memory, with its contents.
+        """
         assert not self._translator.is_translating, "Unicorn cannot take memory while it copies"
         if not key or key not in self._areas:
             self._areas[key] = self.memory.private.allocate(size, saved, self.memory.note_changed)
@@ -189,14 +189,19 @@ class Machine(Execution):
         return self.memory.private.share(memory)
 
     def snapshot(self) -> Snapshot:
-        context, state = self._engine.save(), self.memory.private.state.tobytes()
-        modes, memory = self._translator.additions.modes, self.memory.snapshot()
-        return Snapshot(context, self._bytes.tobytes(), state, modes, memory, self.count)
+        return Snapshot(
+            context=self._engine.save(),
+            registers=self._register_bytes.tobytes(),
+            state=self.memory.private.state.tobytes(),
+            modes=self._translator.additions.modes,
+            memory=self.memory.snapshot(),
+            executed=self.count,
+        )
 
     def restore(self, snapshot: Snapshot) -> None:
-        """The snapshot may be another machine's."""
+        """Go back to a snapshot, which may have been taken of another machine."""
         self._engine.restore(snapshot.context)
-        self._bytes[:] = snapshot.registers
+        self._register_bytes[:] = snapshot.registers
         self.memory.private.state[:] = snapshot.state
         for mode in snapshot.modes:
             self.set_mode(mode)

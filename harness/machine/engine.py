@@ -33,9 +33,10 @@ REG_FS_BASE, REG_GS_BASE = 250, 251
 REG_MXCSR, REG_FPCW, REG_FPSW, REG_FPTAG, REG_FP0, REG_XMM0 = 249, 246, 31, 247, 82, 122
 
 CODE_BUFFER_BYTES = 256 << 20
-_READY_ZERO = c_uint64.from_param(0)  # converted once, not at each call
+_CTL_WRITE, _CTL_COUNT_SHIFT = 1 << 30, 26  # a request says its direction and number of arguments
+_LARGEST_REGISTER = 32  # in bytes
 
-# Hooks take the engine first and the user's word last.
+# A hook's first argument is the engine, and its last is the `word` that was given to `hook`.
 FetchCallback = CFUNCTYPE(c_bool, c_size_t, c_int, c_uint64, c_int, c_int64, c_size_t)
 InterruptHook = CFUNCTYPE(None, c_size_t, c_uint32, c_size_t)
 SyscallHook = CFUNCTYPE(None, c_size_t, c_size_t)
@@ -50,7 +51,7 @@ class TranslatedBlock(ctypes.Structure):
 TranslationHook = CFUNCTYPE(None, c_size_t, ctypes.POINTER(TranslatedBlock), c_size_t, c_size_t)
 
 
-def _open_library() -> str:
+def _find_library() -> str:
     if sys.maxsize < 1 << 32:
         raise Error("the harness needs a 64-bit Python; on Windows, install the x64 one")
     package = PathFinder.find_spec("unicorn")
@@ -64,9 +65,12 @@ def _open_library() -> str:
     return os.path.join(os.path.dirname(package.origin), "lib", name)
 
 
-_path = _open_library()
-library = ctypes.PyDLL(_path)  # Short calls keep the interpreter lock.
-_emu_start = ctypes.CDLL(_path).uc_emu_start
+_path = _find_library()
+if sys.platform == "linux":
+    # ctypes alone would resolve all of the library's 8,000 functions now, which slows each start.
+    ctypes.pythonapi.dlopen(os.fsencode(_path), os.RTLD_LAZY)
+library = ctypes.PyDLL(_path)  # Short calls keep the interpreter lock,
+_emu_start = ctypes.CDLL(_path).uc_emu_start  # but a run releases it.
 library.uc_strerror.restype = ctypes.c_char_p
 library.uc_context_size.restype = c_size_t
 library.uc_mem_map_ptr.argtypes = (c_void_p, c_uint64, c_uint64, c_uint32, c_void_p)
@@ -87,11 +91,13 @@ class Engine:
         self.handle = c_void_p()
         check(library.uc_open(ARCH_X86, MODE_64, byref(self.handle)))
         weakref.finalize(self, library.uc_close, self.handle).atexit = False
+        # `from_param` converts an argument now, to spare that at each of many calls.
         self._ready_handle = c_void_p.from_param(self.handle.value)
-        self._kept: dict[object, object] = {}
+        self._kept: dict[object, object] = {}  # what Unicorn holds pointers to
         self.control(CTL_CPU_MODEL, c_int(CPU_X86_BROADWELL))
         self.control(CTL_TCG_BUFFER_SIZE, c_uint32(CODE_BUFFER_BYTES))
         self.control(CTL_USE_EXITS, c_int(1))  # and set none: a run has no end address
+        # A context in Python's own memory, for `save` and `restore`.
         context = c_void_p()
         check(library.uc_context_alloc(self.handle, byref(context)))
         size = library.uc_context_size(self.handle)
@@ -99,18 +105,21 @@ class Engine:
         library.uc_context_free(context)
 
     def control(self, request: int, *arguments: object) -> None:
-        check(library.uc_ctl(self.handle, request | len(arguments) << 26 | 1 << 30, *arguments))
+        """Call `uc_ctl` with one of the CTL_ requests."""
+        encoded = request | _CTL_WRITE | (len(arguments) << _CTL_COUNT_SHIFT)
+        check(library.uc_ctl(self.handle, encoded, *arguments))
 
     def starter(self, address: c_uint64) -> Callable[[], int]:
         """A function that runs from `address`, which is read at each call."""
-        no_limits = _READY_ZERO, _READY_ZERO, _READY_ZERO
-        return partial(_emu_start, self._ready_handle, address, *no_limits)
+        no_end = no_timeout = no_count = c_uint64.from_param(0)
+        return partial(_emu_start, self._ready_handle, address, no_end, no_timeout, no_count)
 
     def stop(self) -> None:
         library.uc_emu_stop(self.handle)
 
     def add_memory(self, address: int, memory: memoryview) -> None:
-        """As far as Unicorn knows it is not executable: see `rewrite/translation.py`."""
+        """Add physical memory. Unicorn is told that it is not executable: `rewrite/translation.py`
+        says why."""
         start = ctypes.c_char.from_buffer(memory)
         self._kept[("memory", address)] = start
         self.add_host_memory(address, len(memory), ctypes.addressof(start), PROT_READ | PROT_WRITE)
@@ -119,12 +128,14 @@ class Engine:
         check(library.uc_mem_map_ptr(self.handle, address, size, access, host))
 
     def get(self, register: int, size: int = 8) -> int:
-        value = ctypes.create_string_buffer(32)
+        value = ctypes.create_string_buffer(_LARGEST_REGISTER)
         check(library.uc_reg_read(self.handle, register, value))
         return int.from_bytes(value.raw[:size], "little")
 
     def set(self, register: int, value: int) -> None:
-        check(library.uc_reg_write(self.handle, register, value.to_bytes(32, "little")))
+        check(
+            library.uc_reg_write(self.handle, register, value.to_bytes(_LARGEST_REGISTER, "little"))
+        )
 
     def batch(
         self, registers: Sequence[int], values: memoryview, offset: int = 0, stride: int = 8
@@ -143,7 +154,7 @@ class Engine:
     def hook(
         self, kind: int, callback: Any, begin: int = 1, end: int = 0, word: int = 0, opcode: int = 0
     ) -> int:
-        """Hook `begin` to `end` inclusive; by default, everywhere."""
+        """Add a hook for the addresses from `begin` to `end` inclusive; by default, for all."""
         handle = c_size_t()
         pointer = ctypes.cast(callback, c_void_p)
         arguments = (byref(handle), kind, pointer, word, begin, end, c_int(opcode))

@@ -1,4 +1,9 @@
-"""Runs Unicorn until the program needs the outside, and hides from it that copies ran."""
+"""The run loop: runs Unicorn until the program needs something from outside the CPU.
+
+Unicorn also stops for reasons that are the machine's own: a copy calls Python, the count runs out,
+or code has changed. Those stops are handled here. For any other, the program's own registers are
+put back first, so that the caller never sees that a copy was running.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +12,7 @@ import sys
 from _thread import get_ident
 from ctypes import c_uint64
 from functools import partial
+from typing import Any
 
 from harness.machine import engine as uc
 from harness.machine import private, watchdog
@@ -22,6 +28,7 @@ from harness.machine.faults import (
     GuestFault,
     classify,
 )
+from harness.machine.instruction import Instruction
 from harness.machine.internals import Internals
 from harness.machine.isa.floating.state import RECORD, RECORD_BYTES, FloatingState
 from harness.machine.memory import BadAddress, Memory
@@ -56,18 +63,22 @@ FAULT = 257  # see `Machine.fault`
 PAUSE = 258  # its count ran out, or it had run for a while
 HALT = 259  # a probe or an instrument called `halt`
 
-_AGAIN = 260  # the run goes on from the program's rip, with new copies if they are stale
+# The caller of `run` never sees these two.
+_RESTART = 260  # go on from the program's rip, with new copies if they are stale
 _LAST_PART = 261  # the same, but the block there is longer than the count that is left
 
-_CALL, _VECTOR = 1, 3  # where the two hooks note the cause of a stop
-_SAVED_R11 = counting.SAVED - private.START >> 3
-_ORIGIN = counting.ORIGIN - private.START >> 3
-_PAUSE_WAITING = private.PAUSE_WAITING - private.START >> 3
-_COUNT_HOME = counting.HOME - private.START >> 3
+# Indices into `Execution._hook_arguments`.
+_SYSCALL_WORD, _INTERRUPT_VECTOR = 1, 3
+
+# Indices into `PrivateMemory.words`.
+_SAVED_R11 = private.word_index(counting.SAVED)
+_COUNT_ORIGIN = private.word_index(counting.ORIGIN)
+_PAUSE_WAITING = private.word_index(private.PAUSE_WAITING)
+_COUNT_HOME = private.word_index(counting.HOME)
 
 
 class Execution:
-    """The base of `Machine`."""
+    """The base class of `Machine`: its parts, and `run`."""
 
     def __init__(self, memory_limit: int, additions: Additions) -> None:
         self._engine = engine = uc.Engine()
@@ -75,22 +86,24 @@ class Execution:
         #: Indexed as in `registers.py`. Change them freely between runs.
         self.registers = memoryview(bytearray(8 * len(NAMES))).cast("Q")
         self.general = self.registers[:RFLAGS]
-        self._bytes = self.registers.cast("B")
+        self._register_bytes = self.registers.cast("B")
         numbers = (*uc.REG_GENERAL, uc.REG_RFLAGS, uc.REG_RIP)
         self._read_registers, _ = engine.batch(numbers, self.registers)
         _, self._write_registers = engine.batch(numbers[:RIP], self.registers)
-        self._start = engine.starter(c_uint64.from_buffer(self._bytes, 8 * RIP))
-        self.fault = Fault(0, 0)
+        self._start = engine.starter(c_uint64.from_buffer(self._register_bytes, 8 * RIP))
+
+        self.fault = Fault(0, 0)  # why the last run returned FAULT
         self.count = 0  # instructions completed in counted runs
-        self.position = 0  # in a handler: the count before its instruction
-        self.counting = 0  # how many have asked for counted runs
-        self.runs = 0
-        self._full = 0  # what r11 was at the start of this counted run
-        self._shortened_at = 0
-        self._is_halting = False
-        self._is_overdue = False  # whether a counted run should pause at its next call to Python
-        self._finishing = 0  # while an instruction is being finished: why the run then stops
-        self._error: BaseException | None = None
+        self.position = 0  # in a handler: the count before the handler's instruction
+        self.counting = 0  # how many callers have asked for counted runs
+        self.runs = 0  # calls of `run`, by which the watchdog tells one run from the next
+        self._countdown_start = 0  # what r11 was at the start of this counted run
+        self._count_at_shortening = 0
+        self._is_halt_requested = False
+        self._is_pause_requested = False
+        #: While a half-done instruction is finished in single steps: why the run will then stop.
+        self._pending_stop: int | None = None
+        self._error: BaseException | None = None  # for `run` to raise
 
         self._hook_stops()
         enter_user_mode(engine, memory.paging)
@@ -106,35 +119,60 @@ class Execution:
         self._translator = Translator(engine, memory, additions)
 
     def _hook_stops(self) -> None:
-        """Note the cause and stop, with no Python frame in which a signal could be raised."""
+        """Have Unicorn stop at `syscall` and at exceptions.
+
+        Each gets two hooks: one stores its arguments, and one is Unicorn's own function to stop.
+        Neither is written in Python, so Ctrl-C cannot be raised inside them.
+        """
         engine, stop = self._engine, uc.library.uc_emu_stop
-        self._cause = memoryview(bytearray(40)).cast("Q")
-        note = uc.SyscallHook(partial(struct.Struct("QQ").pack_into, self._cause, 0))
-        for callback in (note, stop):
+        # The two arguments of the syscall hook, then the three of the interrupt hook.
+        self._hook_arguments = arguments = memoryview(bytearray(5 * 8)).cast("Q")
+        store = uc.SyscallHook(partial(struct.Struct("QQ").pack_into, arguments, 0))
+        for callback in (store, stop):
             engine.hook(uc.HOOK_INSN, callback, word=SYSCALL, opcode=uc.INS_SYSCALL)
-        note = uc.InterruptHook(partial(struct.Struct("QQQ").pack_into, self._cause, 16))
-        for callback in (note, stop):
+        store = uc.InterruptHook(partial(struct.Struct("QQQ").pack_into, arguments, 2 * 8))
+        for callback in (store, stop):
             engine.hook(uc.HOOK_INTR, callback)
+
+    def _change_additions(self, **changes: Any) -> None:
+        """Change what is added to copies. The blocks are then copied again."""
+        translator = self._translator
+        additions = translator.additions._replace(**changes)
+        if additions != translator.additions:
+            translator.additions = additions
+            translator.make_stale()
+
+    def set_mode(self, mode: str) -> None:
+        """Permanently change how some instructions are carried out.
+
+        "careful" is for unusual floating-point settings, "released" for recordings of format 1,
+        and "in order" for a program that sets the trap flag, and so sees each instruction's result.
+        """
+        if mode not in self._translator.additions.modes:
+            self._change_additions(modes=self._translator.additions.modes | {mode})
 
     def halt(self) -> None:
         """From a probe or another handler: have `run` return HALT."""
-        self._is_halting = True
+        self._is_halt_requested = True
 
     def fail(self, error: BaseException) -> None:
-        """Stop, and have `run` raise this, which interrupted a translation."""
+        """From inside a hook: stop, and have `run` raise this error."""
         self._error = self._error or error
-        self._translator.make_stale()
+        self._translator.make_stale()  # The error may have interrupted a translation.
         self._engine.stop()
 
     def pause(self) -> None:
-        """From any thread: have `run` return PAUSE soon. A counted run ends soon enough by itself,
-        unless it keeps calling Python; and Unicorn forgets a stop that comes during such a call."""
-        self._is_overdue = True
+        """From any thread: have `run` return PAUSE soon.
+
+        A counted run ends soon enough by itself, unless it keeps calling Python. It then pauses at
+        the next call, and so does a free run: Unicorn forgets a stop that comes during a call.
+        """
+        self._is_pause_requested = True
         if not self.counting:
             self._engine.stop()
 
     def run(self, limit: int = SLICE) -> int:
-        """Run from rip, and return why it stopped.
+        """Run from rip, and return why it stopped: SYSCALL, FAULT, PAUSE or HALT.
 
         A counted run completes at most `limit` instructions. If that is less than SLICE, it
         completes exactly so many unless something else stops it.
@@ -145,12 +183,14 @@ class Execution:
         for instrument in instruments:
             limit = min(limit, instrument.slice)
             instrument.resumed()
-        thread, running = get_ident(), watchdog.running
-        self.runs, self._is_overdue, running[thread] = self.runs + 1, False, self
+        self.runs += 1
+        self._is_pause_requested = False
+        thread = get_ident()
+        watchdog.running[thread] = self
         try:
             stop = self._run(limit)
         finally:
-            running.pop(thread, None)
+            watchdog.running.pop(thread, None)
         for instrument in instruments:
             instrument.stopped(stop)
         if self._error:
@@ -159,9 +199,11 @@ class Execution:
         return stop
 
     def _run(self, limit: int) -> int:
+        """Start from the program's own state, as often as it takes to get a stop for the caller."""
         registers, translator = self.registers, self._translator
-        is_exact, stop = limit < SLICE, _AGAIN
-        end = self.count + (limit if is_exact else SLICE)
+        is_exact = limit < SLICE
+        final_count = self.count + (limit if is_exact else SLICE)
+        stop = _RESTART
         while True:
             is_traced = registers[RFLAGS] & TRAP_FLAG
             if is_traced:
@@ -169,191 +211,216 @@ class Execution:
             if translator.is_stale:
                 translator.start_afresh()
             if self.counting:
-                self._begin_count(end - self.count, stop == _LAST_PART)
-            stop = self._go()
-            if stop != SYSCALL or registers[RIP] >= private.START:
-                stop = self._resolve(stop, bool(is_traced))
-                if stop == PAUSE or self.count - self._shortened_at > SLICE:
-                    self._shortened_at = self.count
-                    translator.shorten_jumps()
-            if stop < _AGAIN:
+                self._begin_count(final_count - self.count, is_last_part=stop == _LAST_PART)
+            stop = self._run_unicorn()
+            if stop == SYSCALL and registers[RIP] < private.START:
+                return SYSCALL  # the usual case: a system call, and not from a copy
+            stop = self._handle_stops(stop, bool(is_traced))
+            if stop == PAUSE or self.count - self._count_at_shortening > SLICE:
+                self._count_at_shortening = self.count
+                translator.shorten_jumps()
+            if stop not in (_RESTART, _LAST_PART):
                 return stop
-            is_used_up = self.count >= end or (stop == _LAST_PART and not is_exact)
-            if self._error or (self.counting and is_used_up) or (self._is_overdue and not is_exact):
+            is_used_up = self.count >= final_count or (stop == _LAST_PART and not is_exact)
+            may_pause = self._is_pause_requested and not is_exact
+            if self._error or may_pause or (self.counting and is_used_up):
                 return PAUSE
 
-    def _go(self) -> int:
-        """Run Unicorn once."""
-        cause = self._cause
+    def _run_unicorn(self) -> int:
+        """Run until Unicorn stops. Returns SYSCALL, PAUSE or an exception's vector."""
+        arguments = self._hook_arguments
         self._write_registers()
-        cause[_CALL], cause[_VECTOR] = 0, PAUSE
+        arguments[_SYSCALL_WORD], arguments[_INTERRUPT_VECTOR] = 0, PAUSE
         status = self._start()
         self._read_registers()
-        stop: int = cause[_CALL] or cause[_VECTOR]  # In single steps, a `syscall` sets both.
-        if stop != SYSCALL:
-            self._translator.finish()
-            if status == uc.ERR_INSN_INVALID:
-                return INVALID_OPCODE
-            if stop in ESCALATING:
-                self._internals.forget_exception(stop)
-            elif not self._error:
-                uc.check(status)
+        if arguments[_SYSCALL_WORD]:  # In single steps, the interrupt hook has been called too.
+            return SYSCALL
+        self._translator.finish()
+        if status == uc.ERR_INSN_INVALID:
+            return INVALID_OPCODE
+        stop: int = arguments[_INTERRUPT_VECTOR]
+        if stop in ESCALATING:
+            self._internals.forget_exception(stop)
+        elif not self._error:
+            uc.check(status)
         return stop
 
     def _begin_count(self, limit: int, is_last_part: bool) -> None:
+        """Borrow r11 for the countdown: see `rewrite/counting.py`."""
         registers, words = self.registers, self.memory.private.words
         words[_SAVED_R11] = registers[R11]
-        registers[R11] = self._full = counting.EMPTY + limit
-        words[_ORIGIN] = -(self.count + self._full) & MASK
+        registers[R11] = self._countdown_start = counting.EMPTY + limit
+        words[_COUNT_ORIGIN] = -(self.count + self._countdown_start) & MASK
         if is_last_part:
             registers[RIP] = self._translator.need_copies().part(registers[RIP], limit)
 
-    def _resolve(self, stop: int, is_traced: bool) -> int:
-        """Deal with the stops that the copies cause, until there is one for the caller.
+    def _handle_stops(self, stop: int, is_traced: bool) -> int:
+        """Handle stops that copies cause and go on, until the program's own state is needed.
 
         `is_traced` says that the program itself has set the trap flag. Unicorn then stops after
         each instruction of a copy, and the first stop is only for the jump into it.
         """
         registers, translator = self.registers, self._translator
         is_first_step = is_traced
-        self._finishing = 0
+        self._pending_stop = None
         while True:
             rip, copies = registers[RIP], translator.copies
             if stop in (PAGE_FAULT, GENERAL_PROTECTION) and copies and rip in copies.alarms:
-                stop = SYSCALL
+                stop = SYSCALL  # Both are calls to Python.
                 rip = registers[RIP] = copies.alarms[rip]
             if stop == SYSCALL and copies and rip in copies.traps:
                 handler, place = copies.traps[rip]
-                outcome = self._call(handler, place)
+                outcome = self._call_handler(handler, place)
                 if outcome == FAULT or (outcome and place.site.phase <= BEFORE):
-                    self._leave(place)
-                    return self._end_steps(outcome)
-                self._finishing = outcome or self._finishing
-                if self._finishing or is_traced:
-                    stop = DEBUG  # The instruction may end right here.
+                    self._leave_copy(place)
+                    return self._end_single_steps(outcome)
+                self._pending_stop = outcome or self._pending_stop
+                if self._pending_stop or is_traced:
+                    stop = DEBUG  # as after a single step, since the instruction may end right here
                     continue
             elif stop == BREAKPOINT and rip - 1 in translator.detours:
                 registers[RIP] = self.memory.private.slot(translator.detours[rip - 1])
             else:
                 found = copies.place(rip) if copies else None
-                if stop == DEBUG and (is_traced or self._finishing or rip >= private.CODE):
-                    is_entering = is_first_step and rip >= private.CODE
-                    outcome = 0 if is_entering else self._after_step(found, is_traced)
+                if stop == DEBUG and is_first_step and rip >= private.CODE:
+                    outcome = None
+                elif stop == DEBUG and (is_traced or self._pending_stop or rip >= private.CODE):
+                    outcome = self._after_single_step(found, is_traced)
                 elif stop == PAUSE and found and not found.is_boundary and not self._error:
                     outcome = self._after_pause(found)
                 else:
-                    outcome = self._conclude(stop, found)
+                    outcome = self._after_other_stop(stop, found)
                 if outcome:
-                    return self._end_steps(outcome)
+                    return self._end_single_steps(outcome)
             is_first_step = False
-            if self._finishing:
+            if self._pending_stop:
                 registers[RFLAGS] |= TRAP_FLAG
-            stop = self._go()
+            stop = self._run_unicorn()
 
-    # To finish an instruction that is half done, Unicorn goes on in single steps. Each of these
-    # returns why the run stops, or 0 to go on.
+    # To finish an instruction that is half done, Unicorn goes on in single steps. The next two
+    # methods return why the run stops, or None to go on.
 
-    def _after_pause(self, place: Place) -> int:
-        if place.site.phase == COMBINED:  # That would take thousands of steps.
+    def _after_pause(self, place: Place) -> int | None:
+        """Unicorn has paused in the middle of an instruction's replacement."""
+        if place.site.phase == COMBINED:  # To finish these would take thousands of single steps.
             self.memory.private.words[_PAUSE_WAITING] = 1
-            return 0
-        outcome = self._finishing or (_AGAIN if self._translator.is_stale else PAUSE)
+            return None
+        outcome = self._pending_stop or (_RESTART if self._translator.is_stale else PAUSE)
         instruction = place.instructions[place.site.position]
-        # `pushf` must not be run in steps, or it would store the trap flag.
+        # `pushf` must not be run in single steps, or it would store the trap flag.
         can_begin_again = not self.counting or instruction.mnemonic.startswith("pushf")
         if place.site.phase <= BEFORE and can_begin_again:
-            self._leave(place)
+            self._leave_copy(place)
             return outcome
-        self._finishing = outcome
-        return 0
+        self._pending_stop = outcome
+        return None
 
-    def _after_step(self, place: Place | None, is_traced: bool) -> int:
+    def _after_single_step(self, place: Place | None, is_traced: bool) -> int | None:
         if place and not place.is_boundary:
             if is_traced and not self.registers[RFLAGS] & TRAP_FLAG:  # `popf` has cleared it.
-                self._finishing = FAULT
-            return 0
-        self._leave(place)
-        if is_traced and self._finishing in (0, FAULT):
-            return self._raise(DEBUG)
-        return self._finishing or _AGAIN  # With neither, `popf` has just set the trap flag.
+                self._pending_stop = FAULT
+            return None
+        self._leave_copy(place)
+        if is_traced and self._pending_stop in (None, FAULT):
+            return self._set_fault(DEBUG)
+        return self._pending_stop or _RESTART  # With no stop pending, `popf` has set the trap flag.
 
-    def _end_steps(self, stop: int) -> int:
-        if self._finishing:
+    def _end_single_steps(self, stop: int) -> int:
+        if self._pending_stop:
             self.registers[RFLAGS] &= ~TRAP_FLAG
         return stop
 
-    def _conclude(self, stop: int, place: Place | None) -> int:
+    def _after_other_stop(self, stop: int, place: Place | None) -> int:
+        """A system call, a pause between instructions, or an exception."""
         address = self._engine.get(uc.REG_CR2) if stop == PAGE_FAULT else 0
-        if place and place.site.phase == ENTERING and address in counting.USED_UP:
-            self.registers[R11] += len(place.instructions)
-            self._leave(place)
+        is_entering = place is not None and place.site.phase == ENTERING
+        if place and is_entering and address in counting.USED_UP:
+            self.registers[R11] += len(place.instructions)  # which the block has subtracted
+            self._leave_copy(place)
             return _LAST_PART
-        self._leave(place)
-        if place and place.site.phase == ENTERING and address == private.CODE_CHANGED:
+        self._leave_copy(place)
+        if is_entering and address == private.CODE_CHANGED:
             self._translator.copy_changed_block(self.registers[RIP])
-            return _AGAIN
+            return _RESTART
         if stop == PAGE_FAULT and self._translator.resolve_page_fault(address):
-            return _AGAIN
+            return _RESTART
         if stop == PAUSE and self._translator.is_stale:
-            return _AGAIN
-        return stop if stop >= SYSCALL else self._raise(stop, address)
+            return _RESTART
+        return stop if stop in (SYSCALL, PAUSE) else self._set_fault(stop, address)
 
-    def _raise(self, vector: int, address: int = 0, guard: str = "") -> int:
+    def _set_fault(self, vector: int, address: int = 0, guard: str = "") -> int:
         self.fault = classify(self.memory, self.registers, vector, address)._replace(guard=guard)
         return FAULT
 
-    def _leave(self, place: Place | None) -> None:
-        """Put the program's own state in the registers, and bring the count up to date."""
+    def _leave_copy(self, place: Place | None) -> None:
+        """Put the program's own state in the registers, and bring the count up to date.
+
+        With no place, the CPU is between two blocks.
+        """
         registers, words = self.registers, self.memory.private.words
         if place is None:
             if copies := self._translator.copies:
                 registers[RIP] = copies.landings.get(registers[RIP], registers[RIP])
             if self.counting:
-                self.count += self._full - registers[R11]
+                self.count += self._countdown_start - registers[R11]
                 registers[R11] = words[_SAVED_R11]
             return
-        instructions, (position, phase, loans, _), _ = place
-        self._lender.undo(loans)
-        registers[RIP] = instructions[position].address
+        instructions, site = place.instructions, place.site
+        self._lender.undo(site.loans)
+        registers[RIP] = instructions[site.position].address
         if self.counting:
-            self.count += self._full - words[_COUNT_HOME]
-            self.count -= 0 if phase == ENTERING else len(instructions) - position
-        if phase != ENTERING:
-            for instrument in self._translator.additions.instruments:
-                if instrument.wants(instructions):
-                    instrument.interrupted(instructions, position)
+            self.count += self._countdown_start - words[_COUNT_HOME]
+        if site.phase == ENTERING:
+            return
+        if self.counting:  # The whole block was counted when it was entered.
+            self.count -= len(instructions) - site.position
+        for instrument in self._translator.additions.instruments:
+            if instrument.wants(instructions):
+                instrument.interrupted(instructions, site.position)
 
-    def _call(self, handler: Handler, place: Place) -> int:
-        """Run a copy's call to Python. Returns why the copy should not just go on, or 0."""
-        instructions, (position, phase, loans, _), _ = place
-        registers, memory, instruction = self.registers, self.memory, instructions[position]
-        resume, count, journal = registers[RIP], self.count, memory.journal
-        held = self._lender.undo(loans)
-        registers[RIP] = instruction.end if phase == AFTER else instruction.address
+    def _call_handler(self, handler: Handler, place: Place) -> int | None:
+        """Run a copy's call to Python, with the program's own state showing.
+
+        Returns why the run must stop, or None if the copy can go on.
+        """
+        registers, memory = self.registers, self.memory
+        instructions, site = place.instructions, place.site
+        instruction = instructions[site.position]
+        rip_in_copy, count = registers[RIP], self.count
+        journal, write_listeners = memory.journal, memory.write_listeners
+
+        held = self._lender.undo(site.loans)
+        registers[RIP] = instruction.end if site.phase == AFTER else instruction.address
         if self.counting:
-            begun = self._full - memory.private.words[_COUNT_HOME]
-            self.position = count + begun - len(instructions) + position
-            self.count = self.position + (phase == AFTER)
-        listeners = memory.write_listeners
-        if phase == DURING:  # What it writes is the instruction's doing, and not the kernel's.
+            at_end_of_block = count + self._countdown_start - memory.private.words[_COUNT_HOME]
+            self.position = at_end_of_block - len(instructions) + site.position
+            self.count = self.position + 1 if site.phase == AFTER else self.position
+        if site.phase == DURING:  # What the handler writes is the instruction's doing: no event.
             memory.journal, memory.write_listeners = None, []
-        self._is_halting, outcome = False, 0
+
+        self._is_halt_requested = False
+        outcome = self._catch_faults(handler, instruction)
+
+        memory.journal, memory.write_listeners = journal, write_listeners
+        self._lender.redo(site.loans, held)
+        registers[RIP], self.count = rip_in_copy, count
+        if outcome or self._is_halt_requested:
+            return outcome or HALT
+        if self._is_pause_requested and site.phase != BEFORE:
+            return PAUSE
+        return _RESTART if self._translator.is_stale else None
+
+    def _catch_faults(self, handler: Handler, instruction: Instruction) -> int | None:
+        """Call the handler. Returns FAULT or HALT if it raised an exception."""
         try:
             handler(self, instruction)
         except GuestFault as fault:
-            outcome = self._raise(fault.vector, fault.address, fault.guard)
+            return self._set_fault(fault.vector, fault.address, fault.guard)
         except BadAddress as bad:
             if is_canonical(bad.address):
-                outcome = self._raise(PAGE_FAULT, bad.address)
-            else:
-                outcome = self._raise(GENERAL_PROTECTION)
+                return self._set_fault(PAGE_FAULT, bad.address)
+            return self._set_fault(GENERAL_PROTECTION)
         except BaseException as error:
-            self._error, outcome = error, HALT
-        memory.journal, memory.write_listeners = journal, listeners
-        self._lender.redo(loans, held)
-        registers[RIP], self.count = resume, count
-        if outcome or self._is_halting:
-            return outcome or HALT
-        if self._is_overdue and phase != BEFORE:
-            return PAUSE
-        return _AGAIN if self._translator.is_stale else 0
+            self._error = error
+            return HALT
+        return None

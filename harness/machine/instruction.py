@@ -1,4 +1,4 @@
-"""One decoded instruction, with typed operands, and the straight runs of them called blocks."""
+"""One decoded instruction, with typed operands."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 else:
 
     class cached_property:
-        """As that of functools, but without the lock that makes it slow in Python 3.11."""
+        """Like functools.cached_property, without the lock that slows it in Python 3.11."""
 
         def __init__(self, compute):
             self._compute, self.__doc__ = compute, compute.__doc__
@@ -54,7 +54,7 @@ class MemoryAccess(NamedTuple):
 
 
 class Instruction:
-    """`raw` is iced's own object, for whatever is not offered here."""
+    """An instruction at an address. `raw` is iced's object, for whatever is not offered here."""
 
     def __init__(self, raw: Any, code: bytes) -> None:
         self.raw = raw
@@ -64,7 +64,7 @@ class Instruction:
         self.end = self.address + self.size
 
     def encoded_again(self, raw: Any) -> Instruction:
-        """What stands for this instruction in a copy: other bytes, at the same place."""
+        """A changed version of this instruction for a copy. It keeps its address and its size."""
         encoder = iced.Encoder(64)
         encoder.encode(raw, self.target or self.address)  # A copy has its own jump distances.
         other = Instruction(raw, bytes(encoder.take_buffer()))
@@ -95,13 +95,15 @@ class Instruction:
         kinds = [iced.names("OpKind")[self.raw.op_kind(n)] for n in range(self.raw.op_count)]
         if self.mnemonic[0] == "f" and kinds == ["REGISTER", "REGISTER"]:  # iced leaves out st0
             return f"{self.mnemonic} {self.operands[0]}, {self.operands[1]}"
-        is_extended = any("TO" in kind or kind == "IMMEDIATE64" for kind in kinds)  # as 8TO32 is
-        return str(_formatter(is_extended).format(self.raw)).replace("[rel ", "[")
+        # An immediate that the CPU extends by its sign, such as IMMEDIATE8TO32, is shown as signed.
+        is_signed = any("TO" in kind or kind == "IMMEDIATE64" for kind in kinds)
+        return str(_formatter(signed_immediates=is_signed).format(self.raw)).replace("[rel ", "[")
 
     # Where it goes
 
     @cached_property
     def flow(self) -> str:
+        """NEXT, JUMP, BRANCH, CALL, RETURN or TRAP."""
         raw = self.raw
         flow = _FLOWS[raw.flow_control]
         if flow == CALL and not (raw.is_call_near or raw.is_call_near_indirect):
@@ -112,8 +114,8 @@ class Instruction:
     def target(self) -> int | None:
         """Where a direct jump or call goes."""
         raw = self.raw
-        direct = raw.op_count and raw.op0_kind == iced.OpKind.NEAR_BRANCH64
-        return int(raw.near_branch_target) if direct else None
+        is_direct = raw.op_count > 0 and raw.op0_kind == iced.OpKind.NEAR_BRANCH64
+        return int(raw.near_branch_target) if is_direct else None
 
     @property
     def is_branch(self) -> bool:
@@ -126,6 +128,7 @@ class Instruction:
 
     @cached_property
     def repeats(self) -> bool:
+        """Whether it is a string instruction with a `rep` prefix of any kind."""
         raw = self.raw
         return bool(raw.is_string_instruction and (raw.has_rep_prefix or raw.has_repne_prefix))
 
@@ -148,7 +151,7 @@ class Instruction:
         segment = iced.Register.NONE if kind.startswith("MEMORY_ES") else raw.memory_segment
         if kind != "MEMORY":  # of a string instruction, such as MEMORY_SEG_RSI
             pointer = getattr(iced.Register, kind[-3:].lstrip("_"))
-            return _memory(segment, pointer, 0, 1, 0, raw.memory_size)
+            return _memory(segment, pointer, index=0, scale=1, displacement=0, size=raw.memory_size)
         base = 0 if raw.is_ip_rel_memory_operand else raw.memory_base
         scale, displacement = raw.memory_index_scale, raw.memory_displacement
         return _memory(segment, base, raw.memory_index, scale, displacement, raw.memory_size)
@@ -161,7 +164,7 @@ class Instruction:
 
     @cached_property
     def memory(self) -> MemoryOperand | None:
-        """Its first memory operand, as written. The stack of a push or a call is none."""
+        """Its first explicit memory operand. The stack that a push or a call uses is not one."""
         return next((each for each in self.operands if isinstance(each, MemoryOperand)), None)
 
     @cached_property
@@ -219,18 +222,19 @@ class Instruction:
 
     @property
     def flags_read(self) -> int:
-        """As bits of rflags."""
+        """The flags that it reads, as bits of rflags."""
         return _rflags(self.raw.rflags_read)
 
     @property
     def flags_written(self) -> int:
-        """As bits of rflags, with those that it leaves undefined."""
+        """The flags that it changes or leaves undefined, as bits of rflags."""
         return _rflags(self.raw.rflags_modified)
 
 
 def _memory(
     segment: int, base: int, index: int, scale: int, displacement: int, size: Any
 ) -> MemoryOperand:
+    """An operand from iced's numbers, in which 0 means no register."""
     segment_name = from_iced(segment).name
     return MemoryOperand(
         from_iced(base) if base else None,
@@ -250,7 +254,8 @@ def _reads_and_writes(access: int) -> tuple[bool, bool]:
 
 @cache
 def _rflags(bits: int) -> int:
-    return sum(FLAGS[name] for position, name in enumerate(_FLAG_ORDER) if bits >> position & 1)
+    """The bits of rflags for a set of iced's RflagsBits."""
+    return sum(FLAGS[name] for position, name in enumerate(_FLAG_ORDER) if bits & (1 << position))
 
 
 @cache
@@ -271,7 +276,7 @@ def _formatter(signed_immediates: bool) -> Any:
 
 
 def decode_all(address: int, code: bytes) -> Iterator[Instruction]:
-    """Up to the end of the bytes, or the first that are no instruction."""
+    """The instructions in these bytes, up to the first that is invalid."""
     for raw in iced.Decoder(64, code, ip=address):
         if raw.is_invalid:
             return

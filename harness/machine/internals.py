@@ -1,7 +1,7 @@
-"""The private fields of Unicorn 2.1.4 that the machine needs, and no interface offers.
+"""The private fields of Unicorn 2.1.4 that the machine needs, and its API does not offer.
 
-Each is found by values that must stand around it, never by a fixed offset, so that another
-build is refused instead of corrupted.
+Each field is found by the known values around it, never by a fixed offset, so that another build
+of Unicorn is refused instead of corrupted.
 """
 
 from __future__ import annotations
@@ -16,10 +16,12 @@ from harness.machine.engine import ALLOW_FETCH, HOOK_MEM_FETCH_PROT, Engine
 _SEARCHED_BYTES = 4096  # struct uc_struct is over twice as long
 _PAGE_FIELDS = struct.pack("<II", 4096, 4095)  # target_page_size, target_page_align
 _NO_EXIT_REQUEST, _INIT_DONE = 50, 51  # from target_page_size
+_NO_EXCEPTION = -1
 _HOOK_BYTES = 56  # of struct hook, up to its last field
 
 
 def _find(memory: bytes, mark: bytes) -> int:
+    """The offset of a mark that must occur exactly once."""
     if memory.count(mark) != 1:
         raise Error("this build of Unicorn is not laid out as 2.1.4: pip install unicorn==2.1.4")
     return memory.index(mark)
@@ -30,6 +32,8 @@ def _address(function: Any) -> int:
 
 
 class Internals:
+    """The private fields of one engine."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         start = engine.handle.value or 0
@@ -39,19 +43,22 @@ class Internals:
         # By default Unicorn polls for a stop after each load and store. That is slow, and a stop
         # taken there makes the instruction run twice. With this set, it polls between blocks.
         ctypes.c_bool.from_address(start + pages + _NO_EXIT_REQUEST).value = True
-        self._clean = engine.save()
-        self._exception: int | None = None
+        self._clean = engine.save()  # a context with no exception in progress
+        self._exception_index: int | None = None  # of the field `old_exception`, in 32-bit words
 
     def forget_exception(self, vector: int) -> None:
         """Clear the exception in progress, or the next one would be a double fault."""
         context = bytearray(self._engine.save())
         words = memoryview(context).cast("i")
-        if self._exception is None:
+        if (
+            self._exception_index is None
+        ):  # It is the last word that went from "none" to the vector.
             clean = memoryview(self._clean).cast("i")
-            changed = (i for i, was in enumerate(clean) if was == -1 and words[i] == vector)
-            self._exception = max(changed, default=None)
-        if self._exception is not None:
-            words[self._exception] = -1
+            candidates = (index for index, word in enumerate(clean) if word == _NO_EXCEPTION)
+            changed = (index for index in candidates if words[index] == vector)
+            self._exception_index = max(changed, default=None)
+        if self._exception_index is not None:
+            words[self._exception_index] = _NO_EXCEPTION
             self._engine.restore(bytes(context))
 
 
@@ -66,10 +73,12 @@ class FetchHook:
         self._engine, self._python = engine, _address(callback)
         self._handle = engine.hook(HOOK_MEM_FETCH_PROT, callback, start, end - 1, number)
         fields = ctypes.string_at(self._handle, _HOOK_BYTES)
+        # The hook's first address, its last address and its callback lie side by side.
         bounds = _find(fields, struct.pack("<QQQ", start, end - 1, self._python))
         self._callback = ctypes.c_size_t.from_address(self._handle + bounds + 16)
 
     def silence(self) -> None:
+        """Allow each fetch without calling Python, until `listen`."""
         self._callback.value = _ALLOW_FETCH
 
     def listen(self) -> None:

@@ -11,9 +11,13 @@ from harness.machine.registers import MASK, PARTS
 GENERAL, VECTOR, MMX, X87, OTHER = "general", "vector", "mmx", "x87", "other"
 SIZE_WORDS = {1: "byte", 2: "word", 4: "dword", 8: "qword", 10: "tword", 16: "oword", 32: "yword"}
 
+#: The kind and size of each family of numbered registers.
 _NUMBERED = {"xmm": (VECTOR, 16), "ymm": (VECTOR, 32), "zmm": (VECTOR, 64)}
 _NUMBERED |= {"mm": (MMX, 8), "st": (X87, 10)}
-_GENERAL_NAMES = {(n, bits // 8): name for name, (n, shift, bits) in PARTS.items() if not shift}
+#: By a general register's index and a size: the name of its low part.
+_GENERAL_NAMES = {
+    (index, bits // 8): name for name, (index, shift, bits) in PARTS.items() if shift == 0
+}
 
 
 class Register(NamedTuple):
@@ -43,7 +47,7 @@ class MemoryOperand(NamedTuple):
     base: Register | None = None
     scaled: Register | None = None  # the index register
     scale: int = 1
-    displacement: int = 0  # signed; the address itself, where the instruction has it from rip
+    displacement: int = 0  # signed; for an operand relative to rip, the absolute address
     segment: str = ""  # "fs" or "gs"; the others have no effect
     size: int = 0  # of the access, in bytes
 
@@ -64,6 +68,7 @@ class MemoryOperand(NamedTuple):
         return not (self.base or self.scaled or self.segment)
 
     def part(self, offset: int, size: int) -> MemoryOperand:
+        """The operand for some of its bytes."""
         return self._replace(displacement=self.displacement + offset, size=size)
 
     def address(self, registers: Any, segment_base: int = 0) -> int:
@@ -72,8 +77,9 @@ class MemoryOperand(NamedTuple):
         for term, factor in ((self.base, 1), (self.scaled, self.scale)):
             if term and term.kind == GENERAL:
                 address += registers[term.number] % (1 << 8 * term.size) * factor
-                mask = 0xFFFF_FFFF if term.size == 4 else mask
-        return (address & mask) + segment_base & MASK
+                if term.size == 4:  # as in [eax], where the sum wraps at 32 bits
+                    mask = 0xFFFF_FFFF
+        return ((address & mask) + segment_base) & MASK
 
 
 class Immediate(NamedTuple):
@@ -91,6 +97,7 @@ Operand = Register | MemoryOperand | Immediate
 
 @cache
 def register(name: str) -> Register:
+    """The register of this name, as NASM spells it."""
     if name in PARTS:
         number, _, bits = PARTS[name]
         return Register(name, GENERAL, number, bits // 8)
@@ -98,17 +105,21 @@ def register(name: str) -> Register:
     if stem in _NUMBERED and stem != name:
         kind, size = _NUMBERED[stem]
         return Register(name, kind, int(name[len(stem) :]), size)
-    return Register(name, OTHER, 0, 2 if name.endswith("s") else 8)
+    is_segment = name.endswith("s")
+    return Register(name, OTHER, 0, 2 if is_segment else 8)
 
 
 @cache
 def from_iced(number: int) -> Register:
     name = iced.names("Register")[number].lower()
-    return register(name[:-1] + "b" if name[0] == "r" and name[-1] == "l" else name)
+    if name.startswith("r") and name.endswith("l"):  # iced's r8l is NASM's r8b.
+        name = name.removesuffix("l") + "b"
+    return register(name)
 
 
 @cache
 def to_iced(name: str) -> Any:
-    """iced's number for a register, or None if that is no register's name."""
-    spelled = name[:-1] + "l" if name in PARTS and name[-1] == "b" else name
-    return getattr(iced.Register, spelled.upper(), None)
+    """iced's number for a register, or None if no register has that name."""
+    if name in PARTS and name.endswith("b"):
+        name = name.removesuffix("b") + "l"
+    return getattr(iced.Register, name.upper(), None)

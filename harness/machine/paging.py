@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.machine.engine import CTL_TLB_FLUSH, PROT_READ, Engine
+from harness.machine.private import round_up
 
 CHUNK_SHIFT = 21  # what one page table covers
 CHUNK = 1 << CHUNK_SHIFT
@@ -20,36 +21,42 @@ PRESENT, WRITABLE, USER, ACCESSED, DIRTY, NO_EXECUTE = 1, 2, 4, 0x20, 0x40, 1 <<
 ADDRESS_BITS = 0x000F_FFFF_FFFF_F000
 FIRST_SLAB = 16 * CHUNK
 
-_IS_DIRTY = bytes(bool(byte & DIRTY) for byte in range(256))
+_ENTRIES = 512  # in each table
+_LEVEL_SHIFTS = (39, 30, 21)  # the bits of an address that index the tables above the last
+_LARGEST_SLAB = 256 * CHUNK
+#: For `bytes.translate`: 1 for each low byte of an entry that has the dirty bit.
+_IS_DIRTY = (bytes(DIRTY) + b"\1" * DIRTY) * 2
 
 
 class Chunk(NamedTuple):
-    """2 MiB of addresses, which lie in one piece in physical memory too."""
+    """2 MiB of virtual addresses, which are contiguous in physical memory too."""
 
     data: memoryview
     physical: int
-    table: memoryview  # 512 entries
-    flags: memoryview  # the low byte of each
+    table: memoryview  # its page table
+    flags: memoryview  # the low byte of each entry of that
 
 
 class Paging:
+    """Gives the guest memory a chunk at a time, cut from larger *slabs* of the host's memory."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._top = 0
-        self._slab = memoryview(b"")  # what is left of the last one
+        self._top = 0  # the first physical address that is not in use
+        self._slab = memoryview(b"")  # what is left of the last slab
         self._slab_start = self._slab_bytes = 0
         self._spare_start, self._spare_tables = 0, memoryview(b"")
         self._tables: dict[int, memoryview] = {}
         self.chunks: dict[int, Chunk] = {}
-        self.virtual: dict[int, int] = {}  # physical chunk number: its virtual address
+        self.virtual: dict[int, int] = {}  # the address of each chunk, by its physical number
         self.root = self._new_table()
 
     def _allocate(self, size: int = CHUNK) -> tuple[int, memoryview]:
-        """Physical memory: its address, and its bytes."""
+        """A chunk or more of physical memory: its address, and its bytes."""
         if size > CHUNK:
             return self._add_slab(zeros(size))
-        if not self._slab:  # Unicorn slows down with each mapping, so slabs double.
-            doubled = min(max(self._slab_bytes, FIRST_SLAB), 256 * CHUNK)
+        if not self._slab:  # Unicorn slows down with each mapping, so each slab doubles the total.
+            doubled = min(max(self._slab_bytes, FIRST_SLAB), _LARGEST_SLAB)
             self._slab_bytes += doubled
             self._slab_start, self._slab = self._add_slab(zeros(doubled))
         data, self._slab = self._slab[:CHUNK], self._slab[CHUNK:]
@@ -70,13 +77,15 @@ class Paging:
         return physical
 
     def chunk(self, address: int) -> Chunk:
+        """The chunk that holds an address, which is made if there is none yet."""
         if address >> CHUNK_SHIFT not in self.chunks:
             self._add_chunk(address, *self._allocate())
         return self.chunks[address >> CHUNK_SHIFT]
 
     def contiguous(self, address: int, size: int, given: memoryview | None = None) -> memoryview:
-        """Make the chunks from this multiple of CHUNK on, in one piece of the host's memory."""
-        whole = size + CHUNK - 1 & -CHUNK
+        """Make chunks from this multiple of CHUNK on, all in one piece of the host's memory: the
+        piece that is `given`, or a new one. Returns that piece."""
+        whole = round_up(size, CHUNK)
         physical, data = self._add_slab(given) if given else self._allocate(whole)
         for offset in range(0, size, CHUNK):
             self._add_chunk(address + offset, physical + offset, data[offset : offset + CHUNK])
@@ -84,8 +93,8 @@ class Paging:
 
     def _add_chunk(self, address: int, physical: int, data: memoryview) -> None:
         table = self._tables[self.root]
-        for shift in (39, 30, 21):
-            index = address >> shift & 511
+        for shift in _LEVEL_SHIFTS:
+            index = (address >> shift) % _ENTRIES
             if not table[index]:
                 table[index] = self._new_table() | PRESENT | WRITABLE | USER | ACCESSED
             table = self._tables[table[index] & ADDRESS_BITS]
@@ -103,7 +112,7 @@ class Paging:
         self.flush()
 
     def add_pages(self, start: int, end: int, access: int, user: bool = True) -> None:
-        """The same for pages that were not there. That needs no flush, so a hook may do it."""
+        """Like `set_access`, for missing pages. It needs no flush, so a hook may call it."""
         bits = _entry_bits(access) | (USER if user else 0)
         for address, offset, size in pieces(start, end):
             chunk, first, count = self.chunk(address), offset // PAGE, size // PAGE
@@ -119,7 +128,7 @@ class Paging:
 
     def add_repeated_page(self, pages: range) -> None:
         """Writable pages within one chunk that all show the same memory."""
-        chunk, offset = self.chunk(pages.start), pages.start & CHUNK - 1
+        chunk, offset = self.chunk(pages.start), pages.start % CHUNK
         entry = chunk.physical + offset | _entry_bits(WRITE) | USER | DIRTY
         chunk.table[offset // PAGE : offset // PAGE + len(pages)] = array("Q", [entry] * len(pages))
 
@@ -127,12 +136,14 @@ class Paging:
         """Let the guest read 4 KiB of the host's memory."""
         self._engine.add_host_memory(self._top, PAGE, host, PROT_READ)
         entry = self._top | _entry_bits(READ) | USER
-        self.chunk(address).table[(address & CHUNK - 1) // PAGE] = entry
+        self.chunk(address).table[address % CHUNK // PAGE] = entry
         self._top += CHUNK
 
     def _existing(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
-        spanned = range(start >> CHUNK_SHIFT, end + CHUNK - 1 >> CHUNK_SHIFT)
-        for number in spanned if len(spanned) < len(self.chunks) else list(self.chunks):
+        """Like `pieces`, but only those that lie in existing chunks. The range may be huge."""
+        spanned = range(start // CHUNK, round_up(end, CHUNK) // CHUNK)
+        candidates = spanned if len(spanned) < len(self.chunks) else list(self.chunks)
+        for number in candidates:
             if number in self.chunks and number in spanned:
                 yield from pieces(max(start, number * CHUNK), min(end, (number + 1) * CHUNK))
 
@@ -152,6 +163,7 @@ class Paging:
         return pages
 
     def flush(self) -> None:
+        """Make Unicorn read the page tables again."""
         self._engine.control(CTL_TLB_FLUSH)
 
 
@@ -165,10 +177,15 @@ def _entry_bits(access: int) -> int:
     return PRESENT | ACCESSED | writable | (0 if access & EXECUTE else NO_EXECUTE)
 
 
+def pages_of(address: int, size: int) -> range:
+    """The pages that these bytes lie on."""
+    return range(address - address % PAGE, address + max(size, 1), PAGE)
+
+
 def pieces(start: int, end: int) -> Iterator[tuple[int, int, int]]:
     """Cut a range at the chunks' edges: (address, offset in its chunk, size)."""
     while start < end:
-        offset = start & CHUNK - 1
+        offset = start % CHUNK
         size = min(end - start, CHUNK - offset)
         yield start, offset, size
         start += size

@@ -15,8 +15,8 @@ from harness.binary.elf import PAGE
 _MIB = 1 << 20
 START = 0xFFFF_FFFF_A5A0_0000
 
-# The first 2 MiB. Unicorn finds a page by the low bits of its number, and is slow where two busy
-# pages have the same ones. So these keep away from the round addresses that programs have.
+# The first 2 MiB. Unicorn's TLB is indexed by the low bits of a page's number, and is slow where
+# two busy pages share an index. So these pages avoid the round addresses that programs use.
 COUNTDOWN = START + 8 * PAGE  # see rewrite/counting.py
 STATE = START + 0x173 * PAGE  # registers that Unicorn lacks; a snapshot holds them
 STATE_SIZE = 1024
@@ -35,24 +35,36 @@ CODE_END = CODE + 32 * _MIB
 AREAS = CODE_END + 2 * _MIB  # what instruments allocate
 AREAS_END = 0xFFFF_FFFF_F000_0000
 
-_next = {STATE: STATE, SCRATCH: SCRATCH}
-constant_pool = bytearray()
+_first_free = {STATE: STATE, SCRATCH: SCRATCH}
+constant_pool = bytearray()  # what each machine has at CONSTANTS
+
+
+def round_up(value: int, multiple: int) -> int:
+    return value + -value % multiple
+
+
+def word_index(address: int) -> int:
+    """Where a quadword of state or scratch is in `PrivateMemory.words`."""
+    return (address - START) // 8
 
 
 def _reserve(start: int, end: int, size: int) -> int:
-    address = _next[start]
-    _next[start] += size + 15 & -16
-    assert _next[start] <= end
+    address = _first_free[start]
+    _first_free[start] += round_up(size, 16)
+    assert _first_free[start] <= end
     return address
 
 
 def state(size: int) -> int:
-    """The address of bytes that begin as zeros and belong to the CPU's state. Call it once."""
+    """The address of bytes that begin as zeros and belong to the CPU's state.
+
+    Each call reserves new bytes for the life of the process, so call it when a module is imported.
+    """
     return _reserve(STATE, STATE + STATE_SIZE, size)
 
 
 def scratch(size: int) -> int:
-    """The address of bytes for a copy to work in. Call it once."""
+    """The address of bytes for a copy to work in. Like `state`, call it once."""
     return _reserve(SCRATCH, SCRATCH_END, size)
 
 

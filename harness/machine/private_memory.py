@@ -8,12 +8,16 @@ from typing import NamedTuple
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.errors import Error
 from harness.machine import private
-from harness.machine.paging import CHUNK, Paging, zeros
+from harness.machine.paging import CHUNK, Paging, pages_of, zeros
+from harness.machine.private import round_up
 
 __all__ = ["Area", "PrivateMemory", "zeros"]
 
-_CODE_STEP = 64 * PAGE
-_PAGES_APART = 13
+_CODE_STEP = 64 * PAGE  # how much more of the copies' memory is mapped at a time
+
+# Each area begins at a different page of its chunk, so that their first pages, which are the
+# busiest, do not share an index in Unicorn's TLB.
+_FIRST_PAGE, _PAGES_APART, _TLB_ENTRIES = 0x85, 13, 256
 
 
 class Area(NamedTuple):
@@ -25,31 +29,33 @@ class Area(NamedTuple):
 
     def touch(self, offset: int, size: int) -> None:
         """Tell snapshots that Python has written here."""
-        self.changed(range(self.address + offset & -PAGE, self.address + offset + size, PAGE))
+        self.changed(pages_of(self.address + offset, size))
 
 
 class PrivateMemory:
+    """The memory that copies use and the program does not know of."""
+
     def __init__(self, paging: Paging) -> None:
         self._paging = paging
         paging.add_pages(private.STATE, private.SCRATCH_END, READ | WRITE)
         paging.add_pages(private.ALARM + 1 - PAGE, private.ALARM + 1, READ | WRITE)
-        self._first = paging.chunk(private.START).data
+        self._first_chunk = paging.chunk(private.START).data
         #: State and scratch as quadwords, from `private.START` on.
-        self.words = self._first.cast("Q")
+        self.words = self._first_chunk.cast("Q")
         self.state = self.view(private.STATE, private.STATE_SIZE)
         #: Where the copies lie.
         self.code = paging.contiguous(private.CODE, private.CODE_END - private.CODE)
         self._code_end = private.CODE
-        self._constants = 0
-        self._next_area, self._first_page = private.AREAS, 0x85
+        self._constants = 0  # how many bytes of the pool have been copied in
+        self._next_area, self._first_page = private.AREAS, _FIRST_PAGE
         self.saved: list[range] = []  # the areas that snapshots hold
 
     def view(self, address: int, size: int) -> memoryview:
-        """State, scratch or constants."""
-        return self._first[address - private.START : address - private.START + size]
+        """Bytes of the state, the scratch memory or the constants."""
+        return self._first_chunk[address - private.START : address - private.START + size]
 
     def word(self, address: int) -> int:
-        return self.words[address - private.START >> 3]
+        return self.words[(address - private.START) // 8]
 
     def slot(self, address: int) -> int:
         """The quadword at an address among the copies."""
@@ -58,22 +64,24 @@ class PrivateMemory:
     def map_code(self, end: int) -> None:
         """Make the copies executable up to here."""
         if end > self._code_end:
-            start, self._code_end = self._code_end, end + _CODE_STEP - 1 & -_CODE_STEP
+            start, self._code_end = self._code_end, round_up(end, _CODE_STEP)
             self._paging.add_pages(start, self._code_end, READ | EXECUTE)
 
     def update_constants(self) -> None:
+        """Copy in the constants that have been made since the last call."""
         known, pool = self._constants, private.constant_pool
         if known < len(pool):
             self._constants = size = len(pool)
             self.view(private.CONSTANTS + known, size - known)[:] = pool[known:size]
-            end = private.CONSTANTS + size + PAGE - 1 & -PAGE
+            end = private.CONSTANTS + round_up(size, PAGE)
             self._paging.add_pages(private.CONSTANTS, end, READ)
 
     def _place(self, size: int) -> int:
+        """Reserve addresses for an area, from the start of a chunk."""
         address = self._next_area
         if address + size >= private.AREAS_END:
             raise Error("the checks on this program need more memory than the harness has for them")
-        self._next_area += size + CHUNK & -CHUNK  # with a gap, at which an overrun faults
+        self._next_area += round_up(size + 1, CHUNK)  # with a gap, at which an overrun faults
         return address
 
     def share(self, memory: memoryview) -> int:
@@ -83,9 +91,8 @@ class PrivateMemory:
         return address
 
     def allocate(self, size: int, saved: bool, changed: Callable[[range], None]) -> Area:
-        size = size + PAGE - 1 & -PAGE
-        # Each begins at another page of its chunk: see `private.py`.
-        self._first_page = (self._first_page + _PAGES_APART) % 256
+        size = round_up(size, PAGE)
+        self._first_page = (self._first_page + _PAGES_APART) % _TLB_ENTRIES
         offset = self._first_page * PAGE
         address = self._place(offset + size) + offset
         data = self._paging.contiguous(address - offset, offset + size)[offset:]

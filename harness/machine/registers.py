@@ -1,6 +1,6 @@
 """Where each register stands in `Machine.registers`, and what its parts are called."""
 
-# The order is the CPU's own encoding.
+# The general registers are in the order in which instructions encode them.
 NAMES = (
     *("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"),
     *(f"r{number}" for number in range(8, 16)),
@@ -24,25 +24,38 @@ USER_CODE, USER_DATA = 0x33, 0x2B  # what Linux gives a process in cs and ss
 
 def _parts() -> dict[str, tuple[int, int, int]]:
     parts = {}
-    for index, name in enumerate(NAMES[:16]):
-        stem = name[1:]
+    for index, name in enumerate(NAMES[:RFLAGS]):
+        stem = name[1:]  # "ax" of "rax"
         if index < R8:
             narrow = [f"e{stem}", stem, f"{stem.removesuffix('x')}l"]
         else:
             narrow = [f"{name}d", f"{name}w", f"{name}b"]
         for part, bits in zip([name, *narrow], (64, 32, 16, 8), strict=True):
             parts[part] = (index, 0, bits)
-        if index < RSP:
+        if index < RSP:  # ah, ch, dh and bh
             parts[f"{stem[0]}h"] = (index, 8, 8)
     return parts
 
 
-PARTS = _parts()  # name: (index, shift, bits)
+#: Each general register and each part of one: its index, its lowest bit, and how many bits it has.
+PARTS = _parts()
+
+
+def split_name(name: str) -> tuple[str, int]:
+    """The family and number of a register: ("xmm", 12) for xmm12."""
+    family = name.rstrip("0123456789")
+    return family, int(name[len(family) :])
+
+
+def low_bits(count: int) -> int:
+    """A mask of so many bits."""
+    return (1 << count) - 1
 
 
 def signed(value: int, bits: int = 64) -> int:
+    """The low bits of a value, read as two's complement."""
     value &= (1 << bits) - 1
-    return value - (value >> (bits - 1) << bits)
+    return value - (1 << bits) if value >> (bits - 1) else value
 
 
 def fits_32_bits(address: int) -> bool:

@@ -1,7 +1,8 @@
-"""Two things that a run needs from the interpreter around it.
+"""Keeps a run interruptible, by Ctrl-C or by a time limit.
 
 A loop with no system call never comes back to Python, so a thread pauses any run that lasts.
-And ctypes cannot raise through C: it reports an exception in a hook, Ctrl-C included, as
+
+ctypes cannot raise an exception through C. It reports one in a hook, Ctrl-C included, as
 "unraisable". Those are caught here, to be raised once the run has stopped.
 """
 
@@ -13,10 +14,12 @@ import sys
 import time
 from typing import Any, Protocol
 
-PERIOD = 0.04
+PERIOD = 0.04  # seconds between the thread's looks
 
 
 class Running(Protocol):
+    """What the watchdog needs of a machine."""
+
     runs: int
 
     def pause(self) -> None: ...
@@ -36,6 +39,7 @@ def _watch() -> None:
 
 
 def _pause_lasting(seen: set[tuple[int, int]]) -> set[tuple[int, int]]:
+    """Pause the runs that were `seen` at the last look too. Returns those that are running now."""
     now = {(id(machine), machine.runs): machine for machine in list(running.values())}
     for run in seen & now.keys():
         now[run].pause()
@@ -60,6 +64,7 @@ def install() -> None:
 
 
 def _forget_thread() -> None:
+    """A forked child has no watchdog thread, so its first run must start one."""
     global _watching
     _watching = False
     if sys.unraisablehook is catch_unraisable:

@@ -55,7 +55,3 @@ class WritableCode:
             self._paging.change_bit(self.executable, NO_EXECUTE, is_set=True)
         self.executable, self.spans = set(), {}
         self.volatile, self.being_translated = set(), set()
-
-
-def pages_of(address: int, size: int) -> range:
-    return range(address & -PAGE, address + max(size, 1), PAGE)

@@ -17,19 +17,23 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from harness.machine.portable.runtime import Import, Instance
+from harness.machine.registers import signed
 
 FOLDER = Path(__file__).parent
 _RESULT = struct.Struct("<4I")
+#: Converts the 64 bits of a function's result, by the result's type.
 _NUMBERS: dict[str, Callable[[int], object]] = {
     "none": lambda bits: None,
     "bool": lambda bits: bool(bits & 0xFFFF_FFFF),
     "u32": lambda bits: bits & 0xFFFF_FFFF,
-    "i32": lambda bits: (bits + (1 << 31) & 0xFFFF_FFFF) - (1 << 31),
+    "i32": lambda bits: signed(bits, 32),
     "u64": int,
 }
 
 
 class _Call(NamedTuple):
+    """How to call one of the module's functions: an entry of `members.json`."""
+
     function: str
     result: str  # a key of _NUMBERS, "text", "bytes", "numbers", "objects", or a class's name
     in_memory: bool  # The first argument then says where the result goes.
@@ -37,6 +41,8 @@ class _Call(NamedTuple):
 
 
 class _Module:
+    """The running module, and the conversion of values on their way in and out."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._listed: list[tuple[str, int]] = []  # the class and address of each object in a list
@@ -48,6 +54,8 @@ class _Module:
         self._result = self._function("__wbindgen_malloc")(_RESULT.size, 8) & 0xFFFF_FFFF
 
     def _import(self, name: str) -> Import:
+        """Our stand-in for one of the JavaScript functions that the module imports."""
+
         def note_error(address: int, size: int) -> int:
             self._error = self._instance.read(address, size).decode()
             return 0
@@ -80,7 +88,7 @@ class _Module:
         return invoke
 
     def bind_getter(self, call: _Call) -> Callable[[_Object], Any]:
-        """The same but quicker, since most calls only read a number from an object."""
+        """Like `bind` but quicker, since most calls only read a number from an object."""
         if call.in_memory or call.result not in _NUMBERS:
             return self.bind(call)
         lock, function, convert = self._lock, self._function, _NUMBERS[call.result]
@@ -92,6 +100,7 @@ class _Module:
         return get
 
     def _passed(self, argument: Any) -> tuple[int, ...]:
+        """The numbers that stand for an argument."""
         if isinstance(argument, int):
             return (argument,)
         if isinstance(argument, _Object):
@@ -120,6 +129,7 @@ class _Module:
         return make_class(call.result).at(bits & 0xFFFF_FFFF)
 
     def _take(self, kind: str, address: int, count: int) -> object:
+        """Read a result from the module's memory, and free it there."""
         unit = 4 if kind == "numbers" else 1
         data = self._instance.read(address, count * unit)
         self._function("__wbindgen_free")(address, len(data), unit)
@@ -129,6 +139,8 @@ class _Module:
 
 
 class _Object:
+    """The base of iced's classes: a value in the module's memory."""
+
     address = 0
     _new: Any
     _free: str
@@ -214,6 +226,7 @@ _module = _Module()
 
 @cache
 def make_class(name: str) -> type[_Object]:
+    """One of iced's classes, such as `Decoder`."""
     calls = {member: _Call(*call) for member, call in _members()[name].items()}
     body: dict[str, object] = {"_free": calls.pop("free").function, "_dropped": _module.dropped}
     if new := calls.pop("new", None):

@@ -27,23 +27,10 @@ from harness.machine.operands import (
 )
 from harness.machine.registers import MASK, signed
 
+#: In the order of their encoding.
 CONDITIONS = (
-    "o",
-    "no",
-    "b",
-    "ae",
-    "e",
-    "ne",
-    "be",
-    "a",
-    "s",
-    "ns",
-    "p",
-    "np",
-    "l",
-    "ge",
-    "le",
-    "g",
+    *("o", "no", "b", "ae", "e", "ne", "be", "a"),
+    *("s", "ns", "p", "np", "l", "ge", "le", "g"),
 )
 _OTHER_SPELLINGS = {"z": "e", "nz": "ne", "c": "b", "nc": "ae", "na": "be", "nb": "ae", "nl": "ge"}
 _CONDITIONAL = re.compile(r"(j|set|cmov)(.+)")
@@ -61,6 +48,7 @@ _IMMEDIATES = {
     "IMM32SEX64": ("IMMEDIATE32TO64", range(-(1 << 31), 1 << 31)),
     "IMM64": ("IMMEDIATE64", range(-(1 << 63), 1 << 63)),
 }
+#: All the numbers from one of these up to the next fit the same kinds of immediate.
 _IMMEDIATE_EDGES = (-(1 << 31), -0x8000, -0x80, 0x80, 0x100, 0x1_0000, 1 << 31, 1 << 32)
 
 
@@ -73,6 +61,8 @@ class Reference(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """Assembled text."""
+
     code: bytes
     labels: dict[str, int]
     unresolved: list[Reference]  # to labels that the text does not define
@@ -81,6 +71,7 @@ class Piece(NamedTuple):
 
 @lru_cache(maxsize=1 << 14)
 def assemble(text: str) -> Piece:
+    """Assemble lines of text. Raises ValueError for one that cannot be encoded."""
     code, labels, references = bytearray(), {}, []
     for line in text.splitlines():
         line = line.partition(";")[0].strip()
@@ -107,6 +98,7 @@ def assemble(text: str) -> Piece:
 
 
 def resolve(code: bytearray, reference: Reference, target: int) -> None:
+    """Make a jump in `code` go to the offset `target`."""
     end, size, _ = reference
     code[end - size : end] = (target - end).to_bytes(size, "little", signed=True)
 
@@ -122,6 +114,7 @@ def jump_opcode(mnemonic: str) -> tuple[bytes, int]:
 
 
 def _respelled(mnemonic: str) -> str:
+    """iced's spelling of a mnemonic: `je` for `jz`."""
     match = _CONDITIONAL.fullmatch(mnemonic)
     return match[1] + _OTHER_SPELLINGS.get(match[2], match[2]) if match else mnemonic
 
@@ -179,6 +172,7 @@ def encode(mnemonic: str, *operands: Operand) -> bytes:
 
 
 def set_memory(raw: Any, operand: MemoryOperand) -> None:
+    """Set the memory operand of one of iced's instructions."""
     base, scaled, scale, displacement, segment, _ = operand
     term = base or scaled
     is_narrow = term is not None and term.size == 4
@@ -187,14 +181,17 @@ def set_memory(raw: Any, operand: MemoryOperand) -> None:
     raw.memory_index_scale = scale
     raw.memory_displacement = displacement & (0xFFFF_FFFF if is_narrow else MASK)
     raw.segment_prefix = to_iced(segment) if segment else 0
-    # 1 lets iced choose the shortest. An absolute address takes 32 bits, extended by its sign.
-    raw.memory_displ_size = (1 if displacement else 0) if base else 4 if is_narrow else 8
+    if base:
+        raw.memory_displ_size = 1 if displacement else 0  # With 1, iced chooses the shortest.
+    else:  # iced wants the size of an address. It encodes 32 bits in either case.
+        raw.memory_displ_size = 4 if is_narrow else 8
 
 
 def _shape(operand: Operand) -> Register | tuple[str, int]:
     """All of an operand that the choice of a form depends on."""
     if isinstance(operand, Register):
-        is_special = operand.kind != "vector" and operand.number <= 2  # as `cl` is to a shift
+        # Some forms take only one register, as shifts take cl. It is always one of the first three.
+        is_special = operand.kind != "vector" and operand.number <= 2
         return operand if is_special else (_register_class(operand), 0)
     if isinstance(operand, MemoryOperand):
         return "MEM", operand.size
@@ -221,7 +218,8 @@ def _forms(mnemonic: str) -> list[Any]:
     stem, names, forms = _respelled(mnemonic).upper(), _form_names(), []
     number = getattr(iced.Mnemonic, stem, None)
     for prefix in (stem, f"VEX_{stem}"):
-        for name in names[bisect_left(names, prefix) : bisect_left(names, prefix + "~")]:
+        first, stop = bisect_left(names, prefix), bisect_left(names, prefix + "~")
+        for name in names[first:stop]:  # those that begin with the prefix
             form = iced.OpCodeInfo(getattr(iced.Code, name))
             if form.mnemonic == number and form.mode64:
                 forms.append(form)
@@ -230,6 +228,7 @@ def _forms(mnemonic: str) -> list[Any]:
 
 @cache
 def _choose_form(mnemonic: str, shapes: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+    """iced's Code for an instruction with operands of these shapes, and the OpKind of each."""
     fitting = []
     for form in _forms(mnemonic):
         if form.op_count == len(shapes):
@@ -243,7 +242,8 @@ def _choose_form(mnemonic: str, shapes: tuple[Any, ...]) -> tuple[Any, list[Any]
     if ("MEM", 0) in shapes and len({size for _, size, _ in fitting}) > 1:
         raise ValueError("the memory operand needs a size")
     # Of `push 1` and its like, take the form that is usual in 64-bit code.
-    form, _, kinds = min(fitting, key=lambda fit: fit[0].operand_size == 16)
+    usual = [(form, size, kinds) for form, size, kinds in fitting if form.operand_size != 16]
+    form, _, kinds = (usual or fitting)[0]
     return form.code, [getattr(iced.OpKind, kind) for kind in kinds]
 
 

@@ -1,12 +1,11 @@
 """Finds the block at an address, and whether Unicorn may run it as it is.
 
 Every instruction is decoded here before Unicorn sees it, so Unicorn gets only those that it is
-known to carry out rightly.
+known to execute correctly.
 """
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,6 +20,7 @@ from harness.machine.faults import (
 )
 from harness.machine.instruction import MAX_LENGTH, Instruction
 from harness.machine.operands import MemoryOperand
+from harness.machine.rewrite.prefixes import has_odd_prefixes
 
 if TYPE_CHECKING:
     from harness.machine.memory import Memory
@@ -33,20 +33,7 @@ MOST_INSTRUCTIONS = 512
 MOST_BYTES = 4096 - 32
 _MOST_REMEMBERED = 100_000
 
-#: Prefixes that Unicorn does not take as a CPU does: REX.R on an MMX register, a REX that is not
-#: last, two that choose between SSE instructions, a segment that is overridden again, and a 16-bit
-#: jump, call or return.
-_ODD_PREFIXES = re.compile(
-    rb"[\x26\x2e\x36\x3e\x64\x65\x67]*[\x44-\x47\x4c-\x4f]\x0f[\x38\x3a]"
-    rb"|[\x26\x2e\x36\x3e\x64-\x67\xf0\xf2\xf3]*(?:"
-    rb"[\x40-\x4f][\x26\x2e\x36\x3e\x40-\x4f\x64-\x67\xf0\xf2\xf3]"
-    rb"|[\xf2\xf3][\x26\x2e\x36\x3e\x64\x65\x67\xf0]*[\x66\xf2\xf3]"
-    rb"|\x66[\x26\x2e\x36\x3e\x64-\x67\xf0]*[\xf2\xf3]"
-    rb"|[\x64\x65][\x66\x67\xf0\xf2\xf3]*[\x26\x2e\x36\x3e]"
-    rb"|\x66[\x26\x2e\x36\x3e\x40-\x4f\x64-\x67]*(?:[\x70-\x7f\xc2\xc3\xe0-\xe3\xe8\xe9\xeb]"
-    rb"|\x0f[\x80-\x8f]|\xff[\x10-\x17\x20-\x27\x50-\x57\x60-\x67\x90-\x97\xa0-\xa7\xd0-\xe7]))"
-)
-_POPF = 0x9D
+_POPF = 0x9D  # its opcode
 _OPEN_GATES = (BREAKPOINT, OVERFLOW, LEGACY_SYSCALL)  # what Linux lets `int` reach
 
 
@@ -56,7 +43,7 @@ class Block(NamedTuple):
     code: bytes
     instructions: tuple[Instruction, ...]
     replacements: dict[Instruction, Replacement]
-    needs_copy: bool
+    needs_copy: bool  # whether Unicorn would get it wrong
 
 
 #: Shared by all machines, since tests load the same program again and again.
@@ -64,6 +51,7 @@ _known: dict[tuple[int, frozenset[str]], Block] = {}
 
 
 def find_block(memory: Memory, address: int, modes: frozenset[str]) -> Block:
+    """The block that begins at an address, as the bytes there are now."""
     block = _known.get((address, modes))
     if block is None or memory.fetch(address, len(block.code)) != block.code:
         block, is_whole = _decode(address, memory.fetch(address, MOST_BYTES + MAX_LENGTH), modes)
@@ -85,6 +73,7 @@ def _decode(address: int, code: bytes, modes: frozenset[str]) -> tuple[Block, bo
         instruction = Instruction(raw, code[size : size + raw.len])
         if raw.is_invalid:
             is_whole = decoder.last_error != iced.DecoderError.NO_MORE_BYTES
+            # An instruction that is cut off is left for a block of its own.
             if is_whole or not instructions:
                 replacements[instruction] = _fault_for(raw, is_whole, address + len(code))
                 instructions.append(instruction)
@@ -92,19 +81,19 @@ def _decode(address: int, code: bytes, modes: frozenset[str]) -> tuple[Block, bo
             needs_copy = True
             break
         size += raw.len
-        if _ODD_PREFIXES.match(instruction.code):
+        if has_odd_prefixes(instruction):
             instruction, needs_copy = instruction.encoded_again(raw), True
         instructions.append(instruction)
         if replacement := isa.replacement(instruction, modes):
             replacements[instruction] = replacement
-        if raw.flow_control:
+        if raw.flow_control:  # It does not simply go on to the next.
             if instruction.mnemonic == "int" and raw.immediate8 not in _OPEN_GATES:
                 replacements[instruction] = lambda code, _: code.fault(GENERAL_PROTECTION)
             elif instruction.mnemonic == "ret" and raw.op_count:
                 replacements.pop(instruction, None)
-                needs_copy = True  # Unicorn takes its operand for signed.
+                needs_copy = True  # Unicorn treats the operand of `ret` as signed.
             elif instruction.mnemonic in ("loope", "loopne"):
-                needs_copy = True  # It loses flags that were set in the same block.
+                needs_copy = True  # Unicorn loses flags that were set in the same block.
             break
         if raw.is_string_instruction and instruction.repeats:
             break
@@ -116,7 +105,7 @@ def _decode(address: int, code: bytes, modes: frozenset[str]) -> tuple[Block, bo
 
 
 def _fault_for(raw: Any, is_whole: bool, end_of_code: int) -> Replacement:
-    """What a CPU does at bytes that are no instruction."""
+    """The replacement for bytes that are not an instruction: the fault that a CPU raises."""
     if not is_whole:
         return lambda code, _: code.fault(PAGE_FAULT, at=MemoryOperand(displacement=end_of_code))
     vector = GENERAL_PROTECTION if raw.len == MAX_LENGTH else INVALID_OPCODE

@@ -23,16 +23,18 @@ from harness.machine.rewrite.additions import (
 from harness.machine.rewrite.assembler import CONDITIONS, set_memory
 from harness.machine.rewrite.blocks import Block
 from harness.machine.rewrite.code import TARGET, Code
+from harness.machine.rewrite.jumps import JUMP, low_half
 
 # A block's stability: see `volatile.py`.
 FIXED = "fixed"  # a write to it would fault
 VOLATILE = "volatile"
 CHANGED = "changed"  # volatile, and it has changed since it was first copied
 
-_JUMP = b"\xe9\0\0\0\0"
+_JUMP = JUMP + bytes(4)  # Its distance is filled in when the copy is placed.
+_PUSH_DWORD = b"\x68"
 _JUMP_TO_NEXT = b"\xeb\0"  # ends one of Unicorn's blocks
 _MOST_REMEMBERED = 20_000
-_FLAG_FOR_REPEAT = ("cmps", "scas")
+_REPEATED_BY_ZERO_FLAG = ("cmps", "scas")
 
 
 def copy_of(block: Block, additions: Additions, most: int, stability: str) -> Copier:
@@ -63,7 +65,7 @@ _written: dict[object, Copier] = {}
 
 
 class Copier:
-    """After construction, `code` and the attributes below it describe the copy."""
+    """Writes one copy, as it is constructed. The public attributes describe the result."""
 
     def __init__(
         self,
@@ -74,9 +76,10 @@ class Copier:
     ) -> None:
         self.code = Code(instructions, additions.modes)
         self.exits: list[tuple[int, int]] = []  # the offset past a 32-bit jump, and its target
-        self.ends_with_jump = False  # whether its last exit is its end
-        self.ends_with_branch = False  # or a conditional jump, with one bit for its sense
-        self.runs_into: int | None = None  # otherwise, the address that its end stands for
+        self.ends_with_jump = False  # whether its last instruction is the `jmp` of an exit
+        self.ends_with_branch = False  # whether its last instruction is the `jcc` of an exit
+        #: If the CPU can run off its end: the program's address at which to go on.
+        self.runs_into: int | None = None
         self.returns: list[tuple[int, int]] = []  # the offset past `push [slot]`, and the value
         self._replacements, self._additions = block.replacements, additions
         self._instruments = additions.instruments
@@ -117,15 +120,12 @@ class Copier:
                     instrument.enter(code)
             if instruction.address in self._additions.probed:
                 code.python(self._additions.probe)
-            if (
-                instruction.repeats
-                and self._additions.counted
-                and instruction not in self._replacements
-            ):
+            is_replaced = instruction in self._replacements
+            if instruction.repeats and self._additions.counted and not is_replaced:
                 self._write_round(instruction)
                 return
             self._before(instruction)
-            flow = NEXT if instruction in self._replacements else instruction.flow
+            flow = NEXT if is_replaced else instruction.flow
             if flow in (NEXT, TRAP):
                 self._write_plain(instruction, flow)
             elif flow == BRANCH:
@@ -159,6 +159,7 @@ class Copier:
             instrument.after(self.code, instruction)
 
     def _write_plain(self, instruction: Instruction, flow: str) -> None:
+        """An instruction that does not jump."""
         code = self.code
         if flow == TRAP:
             self._leave()
@@ -196,15 +197,14 @@ class Copier:
         code, raw = self.code, instruction.raw.copy()
         raw.has_rep_prefix = raw.has_repne_prefix = False
         is_narrow = register("ecx") in instruction.registers_read
-        code.emit(
-            f"{'jecxz' if is_narrow else 'jrcxz'} .none\njmp .round\n.none: jmp .done\n.round:"
-        )
+        counter = "ecx" if is_narrow else "rcx"
+        code.emit(f"j{counter}z .none\njmp .round\n.none: jmp .done\n.round:")
         self._before(instruction)
         code.bytes += instruction.encoded_again(raw).code
         code.mark(AFTER)
-        code.emit(f"lea {'ecx' if is_narrow else 'rcx'}, [rcx - 1]")
+        code.emit(f"lea {counter}, [rcx - 1]")
         self._after(instruction)
-        if instruction.mnemonic.startswith(_FLAG_FOR_REPEAT):
+        if instruction.mnemonic.startswith(_REPEATED_BY_ZERO_FLAG):
             code.emit("je .done" if instruction.raw.has_repne_prefix else "jne .done")
         self._leave()
         self._jump(instruction.address)
@@ -215,18 +215,22 @@ class Copier:
     # Ways out
 
     def _leave(self) -> None:
-        self.code.mark(AFTER if self.code.instruction.flow != TRAP else self.code.phase)
+        """Add what must come before any jump out of the copy."""
+        self.code.mark(self.code.phase if self.code.instruction.flow == TRAP else AFTER)
         for instrument in self._instruments:
             instrument.leave(self.code)
         self._settle_loans()
 
     def _settle_loans(self, keep: bool = False) -> None:
+        """Put the registers as the next block expects them. With `keep`, those from `Code.keep`
+        stay on loan."""
         if not keep:
             self.code.release()
         if self._usual_loans and COUNTER not in self.code.loans:
             self.code.take(COUNTER)
 
     def _jump(self, target: int, opcode: bytes = _JUMP) -> None:
+        """Add an exit: a jump to one of the program's addresses."""
         self.code.bytes += opcode
         self.exits.append((len(self.code.bytes), target))
         self.code.entries.add(len(self.code.bytes))
@@ -236,43 +240,62 @@ class Copier:
         self.ends_with_jump = True
 
     def _write_branch(self, instruction: Instruction) -> None:
+        """A conditional jump."""
         code, target = self.code, instruction.target or 0
-        is_own_loop = target == self._start and not (self._instruments or self._is_volatile)
+        is_jcc = instruction.raw.is_jcc_short_or_near  # and not `loop` or `jrcxz`
         self._settle_loans(keep=True)
-        is_worth_it = code.wants_repeat or code.loans != self._usual_loans
-        if is_own_loop and is_worth_it and instruction.raw.is_jcc_short_or_near:
-            if self._loop is None:
-                self._write_second_round(instruction)
-                return
-            label, loans = self._loop
-            if loans == set(code.loans):
-                code.emit(f"{instruction.mnemonic} {label}")
-                self._leave()
-                self._end_at(instruction.end)
-                return
+        if is_jcc and target == self._start and self._write_loop(instruction):
+            return
         self._settle_loans()
-        jump = _conditional_jump(instruction)
-        code.mark(BEFORE if instruction.raw.is_jcc_short_or_near else DURING)
-        trial = Code(code.instructions, code.modes)
-        trial.loans, trial.position, trial.instruction = code.loans, code.position, instruction
-        self._write_way_out(trial, instruction, taken=True)
-        if trial.bytes:
-            code.bytes += jump[: -len(_JUMP)] if len(jump) > 6 else b""
-            code.emit(f"{instruction.mnemonic if len(jump) == 6 else 'jmp'} .taken_branch")
+        code.mark(BEFORE if is_jcc else DURING)
+        if self._adds_code_if_taken(instruction):
+            if is_jcc:
+                code.emit(f"{instruction.mnemonic} .taken_branch")
+            else:
+                code.bytes += _conditional_jump(instruction).removesuffix(_JUMP)
+                code.emit("jmp .taken_branch")
             self._write_way_out(code, instruction, taken=False)
             self._jump(instruction.end)
             code.emit(".taken_branch:")
             self._write_way_out(code, instruction, taken=True)
             self._end_at(target)
             return
-        self._jump(target, jump)
+        self._jump(target, _conditional_jump(instruction))
         size = len(code.bytes)
         self._write_way_out(code, instruction, taken=False)
         if len(code.bytes) > size:
             self._end_at(instruction.end)
         else:  # The jump has ended one of Unicorn's blocks, so a landing can follow at once.
             self.runs_into = instruction.end
-            self.ends_with_branch = bool(instruction.raw.is_jcc_short_or_near)
+            self.ends_with_branch = bool(is_jcc)
+
+    def _write_loop(self, instruction: Instruction) -> bool:
+        """End a block that jumps to its own start, so that it keeps its borrowed registers from
+        round to round. Returns False, having added nothing, if that cannot or need not be."""
+        code = self.code
+        is_worth_it = code.wants_repeat or code.loans != self._usual_loans
+        if self._instruments or self._is_volatile or not is_worth_it:
+            return False
+        if self._loop is None:
+            self._write_second_round(instruction)
+            return True
+        label, loans = self._loop
+        if loans != set(code.loans):
+            return False
+        code.emit(f"{instruction.mnemonic} {label}")
+        self._leave()
+        self._end_at(instruction.end)
+        return True
+
+    def _adds_code_if_taken(self, instruction: Instruction) -> bool:
+        """Whether an instrument adds code on the way to this conditional jump's target."""
+        if not self._instruments:
+            return False
+        code = self.code
+        trial = Code(code.instructions, code.modes)
+        trial.loans, trial.position, trial.instruction = code.loans, code.position, instruction
+        self._write_way_out(trial, instruction, taken=True)
+        return bool(trial.bytes)
 
     def _write_way_out(self, code: Code, instruction: Instruction, taken: bool) -> None:
         code.mark(AFTER)
@@ -296,20 +319,16 @@ class Copier:
 
     def _write_transfer(self, instruction: Instruction) -> None:
         """A `jmp`, `call` or `ret`."""
-        code, raw, target = self.code, instruction.raw, instruction.target
-        is_near = raw.is_jmp_near_indirect or instruction.mnemonic == "ret"
-        is_simple = is_near and not (self._instruments or raw.is_ip_rel_memory_operand)
-        is_simple = is_simple and not (instruction.flow == RETURN and raw.op_count)
-        is_far = instruction.flow != CALL and target is None and not is_near  # such as `iretq`
-        if is_far or (is_simple and counting.REGISTER not in instruction.uses):
+        code, target = self.code, instruction.target
+        if self._runs_as_it_is(instruction):
             self._settle_loans()
             code.original()
             return
         code.mark(DURING)
         if instruction.flow == RETURN:
             code.emit(f"pop qword [{TARGET}]")
-            for extra in instruction.operands:
-                code.emit(f"lea rsp, [rsp + {extra}]")
+            if instruction.operands:
+                code.emit(f"lea rsp, [rsp + {instruction.operands[0]}]")
         elif target is None:
             self._load_target(instruction)
         if instruction.flow == CALL:
@@ -321,7 +340,20 @@ class Copier:
         else:
             self._end_at(target)
 
+    def _runs_as_it_is(self, instruction: Instruction) -> bool:
+        """Whether a jump or return can stand in the copy unchanged."""
+        if instruction.flow == CALL or instruction.target is not None:
+            return False
+        raw = instruction.raw
+        if not (raw.is_jmp_near_indirect or instruction.mnemonic == "ret"):
+            return True  # It is far, as `iretq` is, and we cannot do it in its place.
+        pops_arguments = instruction.flow == RETURN and raw.op_count > 0
+        uses_counter = counting.REGISTER in instruction.uses
+        is_relative = raw.is_ip_rel_memory_operand
+        return not (self._instruments or pops_arguments or uses_counter or is_relative)
+
     def _load_target(self, instruction: Instruction) -> None:
+        """Put where an indirect jump or call goes in TARGET."""
         code, operand = self.code, instruction.memory
         if operand is None:
             code.emit(f"mov [{TARGET}], {instruction.operands[0]}")
@@ -334,9 +366,9 @@ class Copier:
 
     def _push(self, address: int) -> None:
         if fits_32_bits(address):
-            self.code.bytes += b"\x68" + address.to_bytes(8, "little")[:4]
+            self.code.bytes += _PUSH_DWORD + low_half(address)
         else:
-            self.code.emit(f"push qword [{private.CODE}]")
+            self.code.emit(f"push qword [{private.CODE}]")  # This becomes a slot's address.
             self.returns.append((len(self.code.bytes), address))
 
 
@@ -353,5 +385,6 @@ def _conditional_jump(instruction: Instruction) -> bytes:
     """Code that ends with a 32-bit displacement, by which it jumps if the instruction would."""
     if instruction.raw.is_jcc_short_or_near:
         return bytes((0x0F, 0x80 + CONDITIONS.index(instruction.mnemonic[1:]), 0, 0, 0, 0))
-    # `loop` and `jrcxz` reach only 127 bytes: to a long jump, which otherwise is skipped.
+    # `loop` and `jrcxz` reach only 127 bytes, so this is `loop .taken`, `jmp short .past`,
+    # `.taken: jmp target`, `.past:`.
     return _JUMP_TO_NEXT + instruction.code[:-1] + b"\x02\xeb\x05" + _JUMP

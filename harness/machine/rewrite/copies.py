@@ -31,11 +31,14 @@ from harness.machine.rewrite.copier import CHANGED, FIXED, VOLATILE, Copier, cop
 from harness.machine.rewrite.jumps import JUMP, JUMP_SIZE, distance, jump_through, low_half
 
 CELL = 8  # the size of a landing, and of a slot
+_OPPOSITE_CONDITION = 1  # the bit of a conditional jump's opcode that negates it
 _RETURN = re.compile(r"(?<![\w.])ret\b")
 _NEARLY_FULL = private.CODE_END - (4 << 20)
 
 
 class Copy(NamedTuple):
+    """A copy in its place."""
+
     start: int
     size: int
     instructions: tuple[Instruction, ...]  # none, for a routine that copies call
@@ -44,6 +47,8 @@ class Copy(NamedTuple):
 
 
 class Copies:
+    """Makes and places copies, and finds what an address in one means to the program."""
+
     def __init__(self, memory: Memory, additions: Additions) -> None:
         self._memory, self.additions = memory, additions
         self._area = memory.private.code
@@ -53,17 +58,18 @@ class Copies:
         self.traps: dict[int, tuple[Handler, Place]] = {}
         #: For each access that calls Python by faulting, the address just past it.
         self.alarms: dict[int, int] = {}
-        self._unfilled: set[int] = set()
+        self._unfilled: set[int] = set()  # the landings that Unicorn has not come to yet
         self._jumps_to: dict[int, int] = {}  # for a landing, the address past the jump to it
         self._shortcuts: list[tuple[int, int]] = []  # such a jump, and where its landing leads
         self._entries: dict[int, int] = {}  # the copy of each block
         self._slots: dict[int, int] = {}  # for each block, where the address of its copy is kept
         self._versions: dict[tuple[int, bytes, int], int] = {}  # copies that no jump leads to
         self._changed: set[int] = set()  # the volatile blocks whose bytes have changed
-        self._routines: dict[str, int] = {}
+        self._routines: dict[str, int] = {}  # the address of each text that `Code.call` was given
         self._copies: list[Copy] = []
-        self._starts: list[int] = []
-        self._top = self._floor = self._page_end = private.CODE  # the free space lies between
+        self._starts: list[int] = []  # of `_copies`, which are in the order of their addresses
+        # The present page is free from `_top` up to `_floor`.
+        self._top = self._floor = self._page_end = private.CODE
 
     @property
     def is_nearly_full(self) -> bool:
@@ -114,16 +120,16 @@ class Copies:
         return self._place(copier, block.instructions[0].address, landing)
 
     def fill(self, landing: int) -> Block | None:
-        """If this is a landing that is still empty, make it lead on."""
+        """If this is an empty landing, put a copy or a jump there. Returns the block that it
+        stands for, if that had to be decoded."""
         if landing not in self._unfilled:
             return None
         self._unfilled.remove(landing)
         address, block, memory = self.landings[landing], None, self._memory
-        if address not in self._entries and memory.reach(address, 1, EXECUTE):
+        if address not in self._entries and memory.allows(address, EXECUTE):
             block = find_block(memory, address, self.additions.modes)
-            is_wanted = memory.will_run(address, len(block.code)) or self.additions.wants_copy(
-                block
-            )
+            is_volatile = memory.will_run(address, len(block.code))
+            is_wanted = is_volatile or self.additions.wants_copy(block)
             if is_wanted and self._copy(block, landing) == landing:
                 del self.landings[landing]
                 return block
@@ -146,44 +152,54 @@ class Copies:
     # Placing
 
     def _place(self, copier: Copier, entry_for: int | None = None, landing: int = 0) -> int:
+        """Put a copy in memory, on `landing` if it fits there. Returns its address.
+
+        `entry_for` is the address of the block, if jumps to that block are to lead to this copy.
+        """
         code = copier.code
         text = code.bytes.copy()
-        routines = [(end, self._routine(text)) for end, text in code.calls]
+        routines = [(end, self._routine(source)) for end, source in code.calls]
         cells = len(copier.exits) + len(copier.returns)
-        size = len(text) + CELL
-        fits_on_landing = (
-            self._top == landing + CELL and landing + size <= self._floor - CELL * cells
-        )
-        start = landing if fits_on_landing else self._make_room(size, cells)
+        size = len(text) + CELL  # with room for a landing at its end
+        is_landing_last = self._top == landing + CELL
+        if is_landing_last and landing + size <= self._floor - CELL * cells:
+            start = landing
+        else:
+            start = self._make_room(size, cells)
         if entry_for is not None:
             self._entries[entry_for] = start
-        for end, routine in routines:
-            text[end - 9 : end - 5] = low_half(start + end)
-            text[end - 4 : end] = distance(start + end, routine)
+        for end, routine in routines:  # `mov qword [LINK], return address`, then `jmp routine`
+            _fill_in(text, end - JUMP_SIZE, low_half(start + end))
+            _fill_in(text, end, distance(start + end, routine))
         for end, address in copier.returns:
-            text[end - 4 : end] = low_half(self._slot(address, has_room=True))
+            _fill_in(text, end, low_half(self._slot(address, has_room=True)))
+        self._link_exits(copier, text, start)
+        self._add(start, code, text)
+        return start
+
+    def _link_exits(self, copier: Copier, text: bytearray, start: int) -> None:
+        """Point each jump out of a copy at its target's copy, or at a new landing."""
         end_of_copy = start + len(text)
         exits, runs_into = copier.exits, copier.runs_into
         if copier.ends_with_branch and runs_into in self._entries:
             # Falling through to a copy elsewhere would take a second jump, so swap the two ways.
-            text[-5] ^= 1
-            exits, runs_into = [*exits[:-1], (len(text), runs_into)], exits[-1][1]
+            text[-JUMP_SIZE] ^= _OPPOSITE_CONDITION
+            *others, (_, taken) = exits
+            exits, runs_into = [*others, (len(text), runs_into)], taken
         for end, target in exits:
-            is_last = end == len(text) and copier.ends_with_jump
             destination = self._entries.get(target)
             if destination is None:
-                self._floor -= 0 if is_last else CELL
-                destination = end_of_copy if is_last else self._floor
+                if end == len(text) and copier.ends_with_jump:
+                    destination = end_of_copy  # so that the target's copy can follow this one
+                else:
+                    self._floor -= CELL
+                    destination = self._floor
                 self._add_landing(destination, target)
                 self._jumps_to[destination] = start + end
-            text[end - 4 : end] = distance(start + end, destination)
-        self._top = end_of_copy
+            _fill_in(text, end, distance(start + end, destination))
         if runs_into is not None:
             self._add_landing(end_of_copy, runs_into)
-        if end_of_copy in self._unfilled:
-            self._top += CELL
-        self._add(start, code, text)
-        return start
+        self._top = end_of_copy + CELL if end_of_copy in self._unfilled else end_of_copy
 
     def _add(self, start: int, code: Code, text: bytearray) -> None:
         self._write(start, text)
@@ -201,15 +217,17 @@ class Copies:
 
     def _routine(self, text: str) -> int:
         if text not in self._routines:
-            code, _, _, entries = assemble(_RETURN.sub(f"jmp qword [{LINK}]", text))
+            piece = assemble(_RETURN.sub(f"jmp qword [{LINK}]", text))
+            code = piece.code
             self._routines[text] = start = self._make_room(len(code), 0)
             self._top = start + len(code)
             self._write(start, code)
             self._starts.append(start)
-            self._copies.append(Copy(start, len(code), (), {}, set(entries)))
+            self._copies.append(Copy(start, len(code), (), {}, set(piece.entries)))
         return self._routines[text]
 
     def _slot(self, value: int, has_room: bool = False) -> int:
+        """The address of a new slot that holds this value."""
         if not has_room:
             self._make_room(0, 1)
         self._floor -= CELL
@@ -217,11 +235,11 @@ class Copies:
         return self._floor
 
     def _make_room(self, size: int, cells: int) -> int:
-        """Where code of this size can begin."""
+        """Where code of this size can begin, with room for so many cells on its last page."""
         needed = size + CELL * cells
         if self._top + needed > self._floor:
             self._top = self._page_end
-            self._floor = self._page_end = self._top + needed + PAGE - 1 & -PAGE
+            self._floor = self._page_end = private.round_up(self._top + needed, PAGE)
             self._memory.private.map_code(self._page_end)
         return self._top
 
@@ -231,11 +249,12 @@ class Copies:
     # From a copy back to the program
 
     def place(self, rip: int) -> Place | None:
-        """None at a landing, or outside the copies: there the program's state is as it seems."""
+        """What this address means to the program. None at a landing or outside the copies, where
+        the CPU is between two blocks."""
         if not private.CODE <= rip < self._page_end or rip in self.landings:
             return None
         copy = self._copies[bisect_right(self._starts, rip) - 1]
-        if not copy.instructions:
+        if not copy.instructions:  # a routine, which is in the middle of its caller's instruction
             caller = self.place(self._memory.private.word(LINK))
             return caller and Place(caller.instructions, caller.site._replace(phase=DURING), False)
         offset = max(offset for offset in copy.sites if offset <= rip - copy.start)
@@ -243,15 +262,24 @@ class Copies:
         return Place(copy.instructions, site, site.is_boundary and offset == rip - copy.start)
 
     def holds_instruction_at(self, address: int) -> bool:
-        """False where only a stray jump can lead: into an instruction, a slot or free space."""
+        """False inside an instruction, a slot or free space, where only a stray jump can lead."""
         if address in self.landings or address in self.traps:
             return True
         index = bisect_right(self._starts, address) - 1
         if index < 0:
             return False
-        start, size, _, sites, entries = self._copies[index]
-        offset = address - start
-        if offset < size and offset and offset not in sites and offset not in entries:
-            code = bytes(self._area[start - private.CODE :][:size])
-            entries.update(each.address for each in decode_all(0, code))
-        return offset < size and (not offset or offset in sites or offset in entries)
+        copy = self._copies[index]
+        offset = address - copy.start
+        if offset >= copy.size:
+            return False
+        if offset == 0 or offset in copy.sites:
+            return True
+        if offset not in copy.entries:
+            code = bytes(self._area[copy.start - private.CODE :][: copy.size])
+            copy.entries.update(each.address for each in decode_all(0, code))
+        return offset in copy.entries
+
+
+def _fill_in(text: bytearray, end: int, field: bytes) -> None:
+    """Set the last bytes of the instruction that ends at this offset."""
+    text[end - len(field) : end] = field

@@ -16,6 +16,8 @@ _OVERFLOW = FLAGS["of"]
 
 
 class Lender:
+    """Moves values between the registers and the slots of their loans."""
+
     def __init__(self, registers: memoryview, floating: FloatingState, memory: PrivateMemory):
         self._registers, self._floating, self._memory = registers, floating, memory
 
@@ -30,6 +32,7 @@ class Lender:
         return held
 
     def redo(self, loans: Sequence[Loan], held: list[int]) -> None:
+        """Take the registers back for the copy, keeping any changes that Python has made."""
         for (name, slot, home), value in zip(loans, reversed(held), strict=True):
             self._store(name, slot, self._get(name))
             self._set(name, self._load(name, home) if home else value)
@@ -37,16 +40,18 @@ class Lender:
     def _get(self, name: str) -> int:
         if name == "flags":  # as `lahf` and `seto al` leave them in ax
             rflags = self._registers[RFLAGS]
-            return (rflags & 0xFF) << 8 | bool(rflags & _OVERFLOW)
-        if name[0] == "x":
+            overflow = 1 if rflags & _OVERFLOW else 0
+            return ((rflags & 0xFF) << 8) | overflow
+        if name.startswith("xmm"):
             return self._floating.xmm(int(name[3:]))
         return self._registers[NAMES.index(name)]
 
     def _set(self, name: str, value: int) -> None:
         if name == "flags":
-            flags = (value >> 8 & 0xFF | (_OVERFLOW if value & 1 else 0)) & ARITHMETIC_FLAGS
-            self._registers[RFLAGS] = self._registers[RFLAGS] & ~ARITHMETIC_FLAGS | flags
-        elif name[0] == "x":
+            overflow = _OVERFLOW if value & 1 else 0
+            flags = (((value >> 8) & 0xFF) | overflow) & ARITHMETIC_FLAGS
+            self._registers[RFLAGS] = (self._registers[RFLAGS] & ~ARITHMETIC_FLAGS) | flags
+        elif name.startswith("xmm"):
             self._floating.set_xmm(int(name[3:]), value)
         else:
             self._registers[NAMES.index(name)] = value
@@ -59,4 +64,4 @@ class Lender:
 
 
 def _size(name: str) -> int:
-    return 16 if name[0] == "x" else 8
+    return 16 if name.startswith("xmm") else 8

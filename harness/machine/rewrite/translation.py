@@ -1,4 +1,4 @@
-"""Gets at each block just before Unicorn translates it, and leads Unicorn to its copy.
+"""Inspects each block just before Unicorn translates it, and diverts Unicorn to its copy.
 
 Unicorn is told that no memory is executable, so it asks a hook before it reads any code. If the
 block needs a copy, the hook puts a jump to that over the block's first bytes. Once Unicorn has
@@ -17,7 +17,7 @@ from harness.machine import private
 from harness.machine.instruction import Instruction
 from harness.machine.internals import FetchHook
 from harness.machine.memory import Memory
-from harness.machine.paging import CHUNK, CHUNK_SHIFT, pieces
+from harness.machine.paging import CHUNK, pieces
 from harness.machine.rewrite.additions import Additions
 from harness.machine.rewrite.blocks import Block, find_block
 from harness.machine.rewrite.jumps import JUMP_THROUGH_SIZE, jump_through
@@ -28,12 +28,14 @@ if TYPE_CHECKING:
 _INT3, _UD2 = b"\xcc", b"\x0f\x0b"
 
 # On Windows, Unicorn crashes when its buffer of translated code is full. So the buffer is emptied
-# when it might be getting near that, by these generous sizes.
+# before that can happen, going by these generous estimates of what a translation takes.
 _BYTES_FOR_BLOCK, _BYTES_FOR_INSTRUCTION = 512, 256
 _MOST_BYTES = uc.CODE_BUFFER_BYTES * 3 // 4
 
 
 class Translator:
+    """The hooks on one engine's translation, and the copies that they lead to."""
+
     def __init__(self, engine: uc.Engine, memory: Memory, additions: Additions) -> None:
         self._engine, self._memory = engine, memory
         self.additions = additions  # After a change, call `make_stale`.
@@ -45,9 +47,9 @@ class Translator:
         #: Blocks with no room for a jump get an `int3`. This gives the slot of each one's copy.
         self.detours: dict[int, int] = {}
         self._hooks: dict[tuple[int, int], FetchHook] = {}  # by range of physical addresses
-        self._by_number: list[FetchHook] = []
-        self._silenced: FetchHook | None = None
-        self._covered: tuple[int, bytes] | None = None  # the bytes under a jump
+        self._by_number: list[FetchHook] = []  # Unicorn passes a hook its index here.
+        self._silenced: FetchHook | None = None  # the hook of the block that is being translated
+        self._covered: tuple[int, bytes] | None = None  # the address and bytes under its jump
         self._translated_bytes = 0
         self._callback = uc.FetchCallback(self._on_fetch)
         engine.hook(uc.HOOK_EDGE_GENERATED, uc.TranslationHook(self._on_translated))
@@ -66,7 +68,8 @@ class Translator:
         self.is_stale = False
 
     def shorten_jumps(self) -> None:
-        """Between runs. It costs new translations, so a short run goes without."""
+        """Between runs: make jumps skip their landings. Unicorn must then translate them again,
+        so this pays only in a long run."""
         for address in self.copies.take_shortcuts() if self.copies else ():
             self._drop_translation(address)
 
@@ -80,7 +83,7 @@ class Translator:
 
     def resolve_page_fault(self, address: int) -> bool:
         """Deal with a fault that `writable_code.py` caused. Returns False for any other."""
-        page, writable_code = address & -PAGE, self._memory.writable_code
+        page, writable_code = address - address % PAGE, self._memory.writable_code
         if writable_code.note_write([page]):
             self.make_stale()
             return True
@@ -92,7 +95,7 @@ class Translator:
         return False
 
     def _hook_executable_memory(self) -> None:
-        """Only that, since Unicorn takes a slow path for every store to hooked memory."""
+        """Hook no other memory, since Unicorn takes a slow path for each store to hooked memory."""
         copies = self._memory.paging.chunk(private.CODE).physical
         wanted = {(copies, copies + private.CODE_END - private.CODE)}
         fixed = [range(region.start, region.end) for region in self._memory.fixed_code]
@@ -112,6 +115,7 @@ class Translator:
         return self._silenced is not None
 
     def need_copies(self) -> Copies:
+        """The copies. Their module is imported only now, as many programs need none."""
         if self.copies is None:
             from harness.machine.rewrite.copies import Copies
 
@@ -124,19 +128,24 @@ class Translator:
         if self._silenced is None:  # This is the block's first byte.
             self._silenced = self._by_number[number]
             self._silenced.silence()
-            address = self._memory.paging.virtual[physical >> CHUNK_SHIFT] | physical & CHUNK - 1
-            block = self._in_copies(address) if address >= private.CODE else self._original(address)
+            address = self._memory.paging.virtual[physical // CHUNK] + physical % CHUNK
+            if address >= private.CODE:
+                block = self._on_copy(address)
+            else:
+                block = self._on_original(address)
             if block:
                 self.blocks[block.instructions[0].address] = block.instructions
         return True
 
-    def _in_copies(self, address: int) -> Block | None:
+    def _on_copy(self, address: int) -> Block | None:
+        """Unicorn has come to a copy or a landing. Returns the block, if one was decoded now."""
         if self.copies is None or not self.copies.holds_instruction_at(address):
-            self._cover(address, _UD2)
+            self._cover(address, _UD2)  # a stray jump of the program's
             return None
         return self.copies.fill(address)
 
-    def _original(self, address: int) -> Block:
+    def _on_original(self, address: int) -> Block:
+        """Unicorn has come to the program's own code."""
         memory = self._memory
         block = find_block(memory, address, self.additions.modes)
         if memory.will_run(address, len(block.code)) or self.additions.wants_copy(block):
@@ -149,6 +158,7 @@ class Translator:
         return block
 
     def _cover(self, address: int, code: bytes) -> None:
+        """Put other code at an address, until `finish`."""
         self._covered = address, self._memory.raw_read(address, len(code))
         self._memory.raw_write(address, code)
 

@@ -32,11 +32,13 @@ def note_addresses(code: Code, instruction: Instruction, wanted: list[MemoryAcce
 
 
 def noted_address(instruction: Instruction, access: MemoryAccess) -> int:
-    """Where `note_addresses` keeps it."""
+    """The private quadword in which `note_addresses` keeps the address of this access."""
     return _ADDRESSES + 8 * instruction.accesses.index(access)
 
 
 class Watch(Instrument):
+    """A watchpoint on reads, writes or both."""
+
     def __init__(self, watched: range, reads: bool, writes: bool, callback: AccessCallback) -> None:
         self._watched, self._reads, self._writes = watched, reads, writes
         self._callback = callback
@@ -48,7 +50,7 @@ class Watch(Instrument):
         operand = access.operand
         if not ((access.reads and self._reads) or (access.writes and self._writes)):
             return False
-        if operand.base or operand.scaled or operand.segment:
+        if not operand.is_fixed:
             return True
         return self._overlaps(operand.displacement & MASK, operand.size)
 
@@ -60,8 +62,8 @@ class Watch(Instrument):
 
     def after(self, code: Code, instruction: Instruction) -> None:
         for access in self._suspects(instruction):
-            # The distance from the lowest address that hits, cut down to a power of two that
-            # covers them all, is 0 for a hit and for a few near misses. No flag changes.
+            # An access overlaps the range only from `lowest` on. Its distance from there, shifted
+            # right by `bits`, is 0 for each hit and for a few near misses. No flag changes.
             lowest = self._watched.start - access.operand.size + 1
             bits = (self._watched.stop - lowest - 1).bit_length()
             with code.borrow("rcx", "rax"):

@@ -28,7 +28,8 @@ def machine_with(code):
 
 
 def test_the_numbers_are_unicorns():
-    own = {name: value for name, value in vars(engine).items() if isinstance(value, int)}
+    public = {name: value for name, value in vars(engine).items() if not name.startswith("_")}
+    own = {name: value for name, value in public.items() if isinstance(value, int)}
     del own["CODE_BUFFER_BYTES"]
     own["CTL_UC_USE_EXITS"] = own.pop("CTL_USE_EXITS")
     assert own.pop("CPU_X86_BROADWELL") == x86_const.UC_CPU_X86_BROADWELL
