@@ -84,6 +84,8 @@ class Block(ABC):
         shift = self.origin - self.start
         if self.writable is None:
             low, high = shift + self.low, shift + self.high
+            if image.startswith(self.image[:low]) and image.endswith(self.image[high:]):
+                return None  # This is the usual case, so it is found without building `expected`.
             expected: bytes | bytearray = self.image[:low] + image[low:high] + self.image[high:]
         else:
             expected = bytearray(self.image)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 from harness.binary.elf import PAGE, READ, WRITE
 from harness.errors import UsageError
-from harness.machine.memory import Memory
+from harness.machine.memory import Memory, Region
 from harness.observe.variables import Array, Struct
 from harness.testing.addresses import BUFFERS_START
 from harness.testing.blocks import (
@@ -36,6 +37,39 @@ SLOT_SPACING = (1 << 32) + 17 * PAGE  # not a power of two: those collide in the
 REGION_NAME = "buffer"
 
 
+class OnePageSlots:
+    """For the fast path: writes a block that fits in one page straight into the guest's memory."""
+
+    def __init__(self, memory: Memory, junk: Junk) -> None:
+        self._memory, self._junk = memory, junk
+        # For the address of each slot's page that is known to be mapped: a live view of the
+        # page, and its junk. That knowledge holds for as long as `memory.regions` is this list.
+        self._pages: dict[int, tuple[memoryview, bytes]] = {}
+        self._regions = memory.regions
+
+    def try_store(self, block: PlainBlock, slot: int) -> bool:
+        """Place and store the block. Returns False if it is too large, or the page not mapped."""
+        memory, fence_bytes = self._memory, PAGE - block.high
+        if fence_bytes < FENCE_BYTES:
+            return False
+        if memory.regions is not self._regions:
+            self._pages.clear()
+            self._regions = memory.regions
+        end = BUFFERS_START + slot * SLOT_SPACING
+        start = end - PAGE
+        if start not in self._pages:
+            if memory.region(start) != Region(start, end, READ | WRITE, REGION_NAME):
+                return False
+            self._pages[start] = memory.view(start, PAGE), self._junk.at(start, PAGE)
+        view, junk = self._pages[start]
+        block.start, block.origin, block.end = start, start + fence_bytes, end
+        view[:] = block.image = junk[:fence_bytes] + block.data
+        memory.note_changed(range(start, end, PAGE))
+        if memory.journal is not None:
+            memory.journal.append(("store", start, block.image))
+        return True
+
+
 class Buffers:
     """The blocks of guest memory that hold one call's buffers."""
 
@@ -57,7 +91,7 @@ class Buffers:
         _, pointer = self._given[id(value)]
         return pointer
 
-    def place_plain(self, value: Any, name: str) -> int:
+    def place_plain(self, value: Any, name: str, pages: OnePageSlots) -> int:
         """The fast path's `add` and `place` in one step, for the types of `PlainBlock`.
 
         Returns the address of the copy. Do not use it with `add`, or more than SLOTS times.
@@ -67,9 +101,11 @@ class Buffers:
         block = PlainBlock(value, name)
         self.blocks.append(block)
         self._given[id(value)] = value, Pointer(block)
-        self._place_in_slot(block, len(self.blocks))
-        block.image = self._junk.at(block.start, block.origin - block.start) + block.data
-        self._memory.store(block.start, block.image)
+        slot = len(self.blocks)
+        if not pages.try_store(block, slot):
+            self._place_in_slot(block, slot)
+            block.image = self._junk.at(block.start, block.origin - block.start) + block.data
+            self._memory.store(block.start, block.image)
         return block.origin
 
     def _pointer_to(self, value: Any, name: str) -> Pointer:
@@ -98,7 +134,8 @@ class Buffers:
 
     def _item(self, item: Any, name: str) -> Pointer | int:
         """The pointer or address for one item of a list."""
-        if isinstance(item, int | float):
+        # A NumPy scalar is a buffer too, but nobody means a pointer to it.
+        if isinstance(item, Number):
             raise UsageError(
                 "a list of numbers cannot be an argument, as their size is unknown: "
                 'give array.array("q", [1, 2]) or a NumPy array'

@@ -32,7 +32,7 @@ from harness.running.run import Limits
 from harness.testing import c_library, checks
 from harness.testing.addresses import FLUSH, RETURN_PAGE, RETURNED, THREAD_BLOCK
 from harness.testing.arguments import Arguments
-from harness.testing.buffers import SLOTS, Buffers
+from harness.testing.buffers import SLOTS, Buffers, OnePageSlots
 from harness.testing.call import Answer, Call
 from harness.testing.call_run import ALL_INSTRUCTIONS, CallRun, limits_of
 from harness.testing.capture import MAX_ENDLESS_WAITS, CapturedPipes
@@ -55,9 +55,10 @@ MAX_JOURNAL = 20_000
 FLUSH_SECONDS = 5
 SYSCALL_BYTES = 2
 
-# The types of argument that the fast path takes.
+# The types of argument that the fast path takes, beside int.
 _FAST_BUFFERS = frozenset((str, bytes, bytearray, array))
-_FAST_TYPES = _FAST_BUFFERS | {int, i32, u32, float, f32}
+_FAST_NUMBERS = frozenset((i32, u32, float, f32))
+_ARGUMENT_NAMES = [f"argument {number}" for number in range(1, SLOTS + 1)]
 
 
 class Caller:
@@ -86,6 +87,7 @@ class Caller:
         self.heap = Heap(memory, self.junk)
         self.routines = Routines(image, memory)
         self._no_buffers = Buffers(memory, self.junk)
+        self._one_page_slots = OnePageSlots(memory, self.junk)
         self.fences = Fences(self.heap, self._no_buffers)
 
         self.last_call: Call | None = None
@@ -155,8 +157,8 @@ class Caller:
     ) -> Result | None:
         """Do the work of `begin`, `run_to_return` and `finish` in the least time.
 
-        This is for a routine that has been called before, with `fast_options`, and with arguments
-        of the _FAST_TYPES that all go in registers. For any other call it returns None.
+        This is for a routine that has been called before, with `fast_options`, and with simple
+        arguments that all go in registers. For any other call it returns None.
         """
         entry, options, machine = self._entries.get(routine), self.fast_options, self.machine
         if entry is None or options is None or not self._is_ready:
@@ -203,17 +205,21 @@ class Caller:
         self, entry: int, arguments: Sequence[Any], buffers: Buffers
     ) -> Placement | None:
         """Copy the buffers in and set the registers. Returns None if the fast path cannot."""
-        kinds = set(map(type, arguments))
-        if len(arguments) > SLOTS or not kinds <= _FAST_TYPES:
+        if len(arguments) > SLOTS:
             return None
-        if kinds.isdisjoint(_FAST_BUFFERS):
-            return self.frame.build_for_numbers(entry, arguments)
-        values = list(arguments)
+        values, all_are_ints = list(arguments), True
         for index, value in enumerate(arguments):
-            if type(value) in _FAST_BUFFERS:
-                values[index] = buffers.place_plain(value, f"argument {index + 1}")
-        if self.frame.build_for_ints(entry, values):
-            return ONLY_WHOLE_REGISTERS
+            kind = type(value)
+            if kind in _FAST_BUFFERS:
+                values[index] = buffers.place_plain(
+                    value, _ARGUMENT_NAMES[index], self._one_page_slots
+                )
+            elif kind in _FAST_NUMBERS:
+                all_are_ints = False
+            elif kind is not int:
+                return None
+        if all_are_ints:
+            return ONLY_WHOLE_REGISTERS if self.frame.build_for_ints(entry, values) else None
         return self.frame.build_for_numbers(entry, values)
 
     # Any call, in three parts: `begin`, then `run_to_return` or `run_in_stages`, then `finish`

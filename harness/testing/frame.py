@@ -112,9 +112,9 @@ class Frame:
     ) -> bool:
         """Returns False unless each argument is a plain int for a whole general register."""
         registers = self._registers
-        self._register_bytes[:] = self._junk_bytes
         if len(values) > len(_ARGUMENT_REGISTERS):
             return False
+        self._register_bytes[:] = self._junk_bytes
         for index, value in zip(_ARGUMENT_REGISTERS, values):  # noqa: B905
             if type(value) is not int or not _LOWEST_INT64 <= value <= MASK:
                 return False

@@ -93,6 +93,8 @@ def test_numpy_arrays_and_scalars(program):
     assert target.tolist() == [1.5, 2, 3]
     assert program.call("nothing", np.float32(0.5)).f32 == 0.5
     assert program.call("peek", np.array([7], np.uint8), np.False_).rax == 7
+    with pytest.raises(harness.UsageError, match="a list of numbers"):
+        program.call("first", list(values))
     with pytest.raises(harness.UsageError, match="Python objects"):
         program.call("first", np.array([None]))
 
