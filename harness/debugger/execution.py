@@ -408,7 +408,8 @@ class Execution:
             return stop._replace(text=str(report)) if report else stop
         if stop.signal == SIGNALS["TRAP"]:
             return Stop(Reason.BREAKPOINT, text="Stopped by int3.")
-        past = self.run.freeze()
-        in_library = self.image.is_library(self.rip)  # Elsewhere it may have lost its way.
-        culprit = None if in_library else Scene(past).culprit
-        return stop._replace(text=str(crash.explain(past)), culprit=culprit)
+        scene = Scene(self.run.freeze())
+        # Inside the library, the stack's frames already lead to the user's call.
+        is_in_library_call = self.image.is_library(self.rip) and not scene.ran_off_end
+        culprit = None if is_in_library_call else scene.culprit
+        return stop._replace(text=str(crash.explain(scene)), culprit=culprit)

@@ -1,4 +1,4 @@
-"""Crashes in which the instruction itself is the trouble, or its arithmetic."""
+"""Diagnoses of an instruction that may not run, or whose arithmetic has failed."""
 
 from __future__ import annotations
 
@@ -25,38 +25,45 @@ _EXCEPTIONS = (
     "an underflow",
     "an inexact result",
 )
-_MXCSR_MASKS_AT, _X87_STACK_FAULT = 7, 0x40
+_MXCSR_MASKS_AT = 7  # The masks are in the same order as the flags, from this bit on.
+_X87_STACK_FAULT = 0x40  # in the status word
+_X87_INVALID_MASKED = 1  # in the control word
 
 
 def refused(scene: Scene) -> Cause:
+    """A breakpoint, or an instruction that is invalid, privileged or given a misaligned address."""
     fault, instruction = scene.fault, scene.instruction
     if fault.vector == faults.DEBUG and scene.registers[RFLAGS] & TRAP_FLAG:
-        return "the trap flag is set, as by a popf of something that was not the flags."
+        return "the trap flag is set. Did a popf load something other than saved flags?"
     if fault.vector in (faults.BREAKPOINT, faults.DEBUG):
         region = scene.memory.region(scene.culprit)
         if region and region.name == "callbacks":
             return "it called a Python callback of an earlier call. Keep one with program.callback."
         return "it reached a breakpoint instruction, with no debugger to stop in."
     if instruction is None:
-        invalid = fault.vector == faults.INVALID_OPCODE
-        return "these bytes are no instruction: is it data in the code's way?" if invalid else None
+        if fault.vector == faults.INVALID_OPCODE:
+            return "these bytes are not an instruction. Did it run into data?"
+        return None
     if instruction.mnemonic == "sysenter":
         return "a 64-bit program makes a system call with `syscall`, not `sysenter`."
     if fault.guard == faults.MISALIGNED:
         return _misaligned(scene, instruction)
     if fault.vector == faults.INVALID_OPCODE:
         return _invalid(scene, instruction)
-    return _forbidden(scene, instruction) if fault.vector != faults.PAGE_FAULT else None
+    if fault.vector == faults.PAGE_FAULT:
+        return None
+    return _forbidden(scene, instruction)
 
 
 def _misaligned(scene: Scene, instruction: Instruction) -> str:
     address, needed = scene.fault.address, boundary(instruction) or 16
     move = "movdqu" if "dq" in instruction.mnemonic else "movups"
-    advice = f"load it with {'v' if instruction.encoding == 'VEX' else ''}{move}"
+    if instruction.encoding == "VEX":
+        move = f"v{move}"
     if scene.near_buffer(address):
-        advice = f"Pass harness.buffer(data, align={needed}), or {advice}"
+        advice = f"Pass harness.buffer(data, align={needed}), or load it with {move}"
     else:
-        advice = f"Align the data or the stack, or {advice}"
+        advice = f"Align the data or the stack, or load it with {move}"
     return (
         f"{instruction.mnemonic} needs an address that is a multiple of {needed}, and "
         f"{scene.image.symbols.name(address)} is {address % needed} past one. {advice}."
@@ -88,15 +95,14 @@ def _forbidden(scene: Scene, instruction: Instruction) -> str | None:
         case "ldmxcsr" | "vldmxcsr", _ if scene.fault.vector == faults.GENERAL_PROTECTION:
             return "ldmxcsr takes only 16 bits, and the upper half of its dword is not zero."
         case "mov", (Register(name), _) if name in _SEGMENTS:
-            return (
-                "that is no segment of this process; on Linux, leave the segment registers alone."
-            )
+            return "this process has no such segment. On Linux, leave the segment registers alone."
     if instruction.raw.is_privileged:
         return f"only the kernel may use `{Wording(scene.image).disassembly(instruction)}`."
     return None
 
 
 def division(scene: Scene) -> Cause:
+    """SIGFPE from `div` or `idiv`: the divisor is 0, or the quotient does not fit."""
     instruction = scene.instruction
     if scene.fault.vector != faults.DIVIDE or instruction is None:
         return None
@@ -120,16 +126,17 @@ def division(scene: Scene) -> Cause:
 
 def _quotient_too_large(scene: Scene, mnemonic: str, divisor: str, bits: int) -> str:
     high, low, extend = _DIVIDENDS[bits]
-    upper, is_signed = scene.registers[RDX] & (1 << bits) - 1, mnemonic == "idiv"
-    if is_signed and signed(upper, bits) == signed(scene.registers[RAX], bits) >> bits:
+    upper, is_signed = scene.machine.get(high), mnemonic == "idiv"
+    sign_of_lower = -1 if signed(scene.registers[RAX], bits) < 0 else 0
+    if is_signed and signed(upper, bits) == sign_of_lower:  # The dividend was extended rightly.
         return f"the quotient does not fit in {low}: the most negative number divided by -1."
     start = f"the quotient does not fit in {low}. {mnemonic} divides {high}:{low},"
     if divisor == high:
         return f"{start} so {high} cannot also be the divisor."
-    if setter := scene.setter(RDX):
-        earlier = setter.instruction
+    if writer := scene.last_write_to(RDX):
+        earlier = writer.instruction
         if earlier.mnemonic == extend and not is_signed:
-            return f"{start} and `{extend}` made that a negative number. For those, use idiv."
+            return f"{start} and `{extend}` made that negative. For signed numbers, use idiv."
         if earlier.mnemonic in ("mul", "imul") and len(earlier.operands) == 1:
             return f"{start} and the product in them is too large.{scene.where_set(RDX)}"
     holds = f"a stale {upper:#x}" if upper else "0"
@@ -152,9 +159,10 @@ def floating_point(scene: Scene) -> Cause:
         return None
     status, control = machine.get("fstat"), machine.get("fctrl")
     raised = _exceptions(status & ~control)
-    if status & _X87_STACK_FAULT and not control & 1:
+    if status & _X87_STACK_FAULT and not control & _X87_INVALID_MASKED:
         raised = "a load onto a full register stack, or the use of an empty register"
-    culprit = scene.image.place(machine.floating.last_instruction[1])
+    _, address, _ = machine.floating.last_instruction
+    culprit = scene.image.place(address)
     return (
         f"the x87 instruction at {culprit} raised a floating-point exception, which shows only at "
         f"the next one: {raised}. The control word is {control:#x}, which does not mask that."
@@ -163,9 +171,10 @@ def floating_point(scene: Scene) -> Cause:
 
 
 def _exceptions(flags: int) -> str:
-    return " and ".join(name for bit, name in enumerate(_EXCEPTIONS) if flags >> bit & 1)
+    return " and ".join(name for bit, name in enumerate(_EXCEPTIONS) if flags & (1 << bit))
 
 
 def _unmasked_at(scene: Scene, mnemonics: tuple[str, ...]) -> str:
+    """A sentence on where one of these instructions last loaded the control register, or ""."""
     step = next((s for s in reversed(scene.steps) if s.instruction.mnemonic in mnemonics), None)
     return f" It was set at {scene.image.place(step.address)}." if step else ""

@@ -1,4 +1,4 @@
-"""Why a program crashed, in plain words. The classic mistakes are known by name."""
+"""Chooses the diagnosis for a crash, from those that know the classic mistakes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from harness import errors
 from harness.explain import bad_addresses, bad_instructions, bad_jumps
 from harness.explain.scene import Cause, Scene
 
-#: Each looks for one kind of mistake. The first to find its own has the last word.
+#: Each looks for one kind of mistake. They are tried in order, and the first answer is used.
 _EXPLAINERS = (
     bad_addresses.undefined_extern,
     bad_jumps.left_the_code,

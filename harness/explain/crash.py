@@ -1,96 +1,127 @@
-"""The crash report."""
+"""Puts a crash report together: the cause, the source line, a backtrace, registers and steps."""
 
 from __future__ import annotations
+
+from collections import defaultdict
 
 from harness.binary.elf import Image
 from harness.errors import BufferOverrun, Crash, Error
 from harness.explain import library
 from harness.explain.backtrace import backtrace, describe, is_return_stub
 from harness.explain.causes import diagnose
-from harness.explain.scene import Describe, Scene
+from harness.explain.numbers import vector_reading
+from harness.explain.scene import Scene
 from harness.explain.wording import Wording
 from harness.linux.traps import signal_for
 from harness.machine.cpu import Machine
+from harness.machine.instruction import Instruction
 from harness.machine.operands import VECTOR, Register
 from harness.machine.registers import RSP
 from harness.observe.handlers import signal_name
-from harness.running.history import Past
 
 SHOWN_STEPS = 10
 
 
-def explain(
-    past: Past, subject: str = "", sequel: str = "", describe: Describe | None = None
-) -> Error:
-    """`subject` is the routine that was called, if this was not a whole run."""
-    scene = Scene(past, describe)
+def explain(scene: Scene, subject: str = "", sequel: str = "") -> Error:
+    """The error for a fault.
+
+    `subject` names what crashed, if not the whole program. `sequel` is added after the cause.
+    """
     kind, cause = diagnose(scene)
-    if call := library.users_call(scene):
+    call = library.users_call(scene)
+    if call:
+        # For an overrun of a test's buffer, the plain diagnosis says more than the arguments do.
         mistake = None if kind is BufferOverrun else library.mistake(scene, call)
         mistake = mistake or library.heap_damage(scene, call)
         cause = mistake or f"inside {library.this_call(scene, call)}, {cause}"
-    elif scene.image.is_library(scene.culprit) and not scene.called:
+    elif scene.image.is_library(scene.culprit) and not _is_explained_without_a_call(scene):
         cause = (
             f"in the C library, outside any call of yours, {cause} If main had returned, did it "
             "leave rsp, rbx, rbp and r12-r15 as it found them? Strict mode checks that."
         )
     signal = signal_name(signal_for(scene.machine).number)
-    return kind(
-        _report(f"{subject or past.image.name} crashed ({signal}): {cause}{sequel}", scene, call)
-    )
+    title = f"{subject or scene.image.name} crashed ({signal}): {cause}{sequel}"
+    return kind(_report(title, scene, call))
 
 
-def explain_abort(past: Past, subject: str = "") -> Error:
-    scene = Scene(past)
+def _is_explained_without_a_call(scene: Scene) -> bool:
+    """Python called the library itself, or the library called a `main` that is not code."""
+    jumped_into_data = scene.fault.fetching and scene.image.section_at(scene.rip) is not None
+    return scene.called_from_python or jumped_into_data
+
+
+def explain_abort(scene: Scene, subject: str = "") -> Error:
+    """The error for a program that has sent itself SIGABRT."""
     call = library.users_call(scene)
     cause = library.heap_damage(scene, call) if call else None
     cause = cause or "it aborted itself, as a failed assert or a check in libc does."
-    return Crash(_report(f"{subject or past.image.name} crashed (SIGABRT): {cause}", scene, call))
+    title = f"{subject or scene.image.name} crashed (SIGABRT): {cause}"
+    return Crash(_report(title, scene, call))
 
 
 def _report(title: str, scene: Scene, call: library.LibraryCall | None) -> str:
-    """In a library, the place, the registers and the instructions are those of the user's call."""
+    """For a crash inside a library `call`, the report shows the state at that call."""
     image, wording = scene.image, Wording(scene.image)
-    shown = [step for step in scene.steps if not (call and image.is_library(step.address))]
-    steps = [line for step in shown[-SHOWN_STEPS:] for line in wording.step(step).split("\n")]
-    if scene.instruction:
-        steps.append(f"{wording.head(scene.instruction)} <- here")
-    heading, registers = "Registers", scene.registers
-    if call and call.step:
-        heading, registers = f"Registers at the call to {call.name}", list(call.step.before)
-    sections = {
-        "Backtrace": describe(image, scene.memory, scene.culprit, scene.calls),
-        heading: wording.registers(registers),
-        "Vector registers": [] if call else _vector_registers(scene),
-        "Last instructions": steps,
-    }
     place = call.site if call else scene.culprit
-    parts = [title, "", *source(image, place)]
-    if not image.lines.at(place):  # The nearest line of the user's says more.
-        sites = (each.site for each in scene.calls if image.lines.at(each.site))
-        parts += source(image, site, "called from") if (site := next(sites, None)) else []
-    for heading, lines in sections.items():
-        parts += ["", heading, *(f"  {line}" for line in lines)] if lines else []
-    return "\n".join(parts)
+    lines = [title, "", *source(image, place)]
+    if not image.lines.at(place):  # Show the nearest caller that has source, too.
+        site = next((each.site for each in scene.calls if image.lines.at(each.site)), None)
+        if site:
+            lines += source(image, site, "called from")
+
+    def add_section(heading: str, content: list[str]) -> None:
+        if content:
+            lines.extend(["", heading, *(f"  {line}" for line in content)])
+
+    add_section("Backtrace", describe(image, scene.memory, scene.culprit, scene.calls))
+    if call and call.step:
+        registers = wording.registers(list(call.step.before))
+        add_section(f"Registers at the call to {call.name}", registers)
+    else:
+        add_section("Registers", wording.registers(scene.registers))
+    if not call:
+        add_section("Vector registers", _vector_registers(scene))
+
+    steps = scene.steps
+    if call:
+        steps = [step for step in steps if not image.is_library(step.address)]
+    last = [line for step in steps[-SHOWN_STEPS:] for line in wording.step(step).split("\n")]
+    if scene.instruction:
+        last.append(f"{wording.head(scene.instruction)} <- here")
+    add_section("Last instructions", last)
+    return "\n".join(lines)
 
 
 def _vector_registers(scene: Scene) -> list[str]:
-    """Those that the last few instructions used, at their widest, with the highest bytes first."""
+    """A line for each vector register that the last few instructions have used.
+
+    It is shown in the lanes that the latest of them implies, or else in hex, high bytes first.
+    """
     instructions = [step.instruction for step in scene.steps[-SHOWN_STEPS:]]
-    instructions += [scene.instruction] if scene.instruction else []
-    sizes: dict[int, int] = {}
+    if scene.instruction:
+        instructions.append(scene.instruction)
+    sizes: dict[int, int] = {}  # by register number: the widest use
+    users: dict[int, list[Instruction]] = defaultdict(list)
     for instruction in instructions:
-        for operand in instruction.operands:
+        for position, operand in enumerate(instruction.operands):
             if isinstance(operand, Register) and operand.kind == VECTOR and operand.number < 16:
                 sizes[operand.number] = max(operand.size, sizes.get(operand.number, 0))
+                # A conversion's name gives the lanes of its result only.
+                if position == 0 or "cvt" not in instruction.mnemonic:
+                    users[operand.number].append(instruction)
     lines = []
     for number, size in sorted(sizes.items()):
         name, size = (f"xmm{number}", 16) if size == 16 else (f"ymm{number}", 32)
-        lines.append(f"{name:>5} {scene.machine.get(name).to_bytes(size, 'big').hex(' ', 8)}")
+        bits = scene.machine.get(name)
+        readings = (vector_reading(each, name) for each in reversed(users[number]))
+        reading = next(filter(None, readings), None)
+        text = reading(bits) if reading else bits.to_bytes(size, "big").hex(" ", 8)
+        lines.append(f"{name:>5} {text}")
     return lines
 
 
 def source(image: Image, address: int, relation: str = "at") -> list[str]:
+    """The lines of a message that give an address's place, and its source text if there is any."""
     line = image.lines.at(address)
     text = [f"    {line.text}"] if line and line.text else []
     return [f"  {relation} {image.place(address)}", *text]

@@ -1,4 +1,4 @@
-"""The report for a run that has ended badly. It is quick to import, as every run asks for one."""
+"""The report for a run that has crashed. Every run calls this, so it imports little at first."""
 
 from __future__ import annotations
 
@@ -7,17 +7,18 @@ from harness.running.run import Run
 
 
 def crash_report(run: Run, subject: str = "") -> Error | None:
-    """The crash report of a run that has ended, if it crashed. `subject` is what to call it."""
+    """The error for a run that has ended, if it crashed. `subject` is its name in the report."""
     crashed = run.crashed()
     if crashed is None:
         return None
     from harness.explain import crash
+    from harness.explain.scene import Scene
 
+    scene = Scene(crashed.past)
     if crashed.aborted:
-        return crash.explain_abort(crashed.past, subject)
-    if crashed.handler_status is None:
-        return crash.explain(crashed.past, subject)
-    sequel = (
-        f" A handler caught the signal, and later it exited with status {crashed.handler_status}."
-    )
-    return crash.explain(crashed.past, subject, sequel=sequel)
+        return crash.explain_abort(scene, subject)
+    sequel = ""
+    if crashed.handler_status is not None:
+        status = crashed.handler_status
+        sequel = f" A handler caught the signal, and later it exited with status {status}."
+    return crash.explain(scene, subject, sequel)

@@ -1,4 +1,4 @@
-"""What the format of a printf or a scanf asks of the arguments after it."""
+"""Parses the format of a printf or a scanf, to learn what kind each further argument must be."""
 
 from __future__ import annotations
 
@@ -13,28 +13,42 @@ FORMAT_POSITION = {
     "snprintf": 2,
 }
 
-_PRINTED = re.compile(r"%[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(hh|ll|[hljztLq])?(.)", re.DOTALL)
-_SCANNED = re.compile(r"%(\*?)\d*m?(?:hh|ll|[hljztLq])?(\[\^?\]?[^\]]*\]|.)", re.DOTALL)
+_LENGTH = r"(?P<length>hh|ll|[hljztLq])?"
+_PRINTF_CONVERSION = re.compile(
+    rf"%[-+ #0']*(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?{_LENGTH}(?P<letter>.)", re.DOTALL
+)
+_SCANF_CONVERSION = re.compile(  # Its "letter" may be a set of characters, such as [^,].
+    rf"%(?P<discard>\*?)\d*m?{_LENGTH}(?P<letter>\[\^?\]?[^\]]*\]|.)", re.DOTALL
+)
 
+# The kinds of argument. TEXT is a pointer that is read, and TARGET is one that is written.
 INTEGER, REAL, LONG_DOUBLE, TEXT, TARGET = "integer", "real", "long double", "text", "target"
+_PRINTF_KINDS = {
+    **dict.fromkeys("diouxXcp", INTEGER),
+    **dict.fromkeys("aAeEfFgG", REAL),
+    "s": TEXT,
+    "n": TARGET,
+}
 
 
 class Conversion(NamedTuple):
     text: str  # such as "%5d"
-    takes: str  # TEXT is a pointer that it reads, and TARGET is one that it writes
+    takes: str  # the kind of its argument
 
 
 def conversions(function: str, format: str) -> Iterator[Conversion]:
-    """One for each argument that the format uses, in order."""
+    """Yield a conversion for each argument that the format uses, in order."""
     if function.endswith("scanf"):
-        for found in _SCANNED.finditer(format):
-            if not found[1] and found[2] != "%":
-                yield Conversion(found[0], TARGET)
+        for match in _SCANF_CONVERSION.finditer(format):
+            if not match["discard"] and match["letter"] != "%":
+                yield Conversion(match[0], TARGET)
         return
-    for found in _PRINTED.finditer(format):
-        width, precision, length, letter = found.groups()
-        yield from (Conversion(found[0], INTEGER) for part in (width, precision) if part == "*")
-        if letter in "aAeEfFgG":
-            yield Conversion(found[0], LONG_DOUBLE if length == "L" else REAL)
-        elif letter in "diouxXcpsn":
-            yield Conversion(found[0], {"s": TEXT, "n": TARGET}.get(letter, INTEGER))
+    for match in _PRINTF_CONVERSION.finditer(format):
+        for part in ("width", "precision"):
+            if match[part] == "*":
+                yield Conversion(match[0], INTEGER)
+        kind = _PRINTF_KINDS.get(match["letter"])
+        if kind == REAL and match["length"] == "L":
+            kind = LONG_DOUBLE
+        if kind:
+            yield Conversion(match[0], kind)

@@ -20,11 +20,12 @@ NEAR = 256  # bytes: a fault this close to an argument is taken to have come fro
 MAX_FORMAT = 4096
 _HEAP_ROUTINES = ("malloc", "calloc", "realloc", "free")
 _STREAMS = ("stdin", "stdout", "stderr")
-_ALIASES = ("__isoc99_", "__isoc23_", "_IO_", "__libc_", "__")
+#: glibc has several names for a routine, such as __isoc99_scanf for scanf.
+_ALIAS_PREFIXES = ("__isoc99_", "__isoc23_", "_IO_", "__libc_", "__")
 
 
 class LibraryCall(NamedTuple):
-    """The user's call or jump into the library, from which the library has not come back."""
+    """The user's call or jump into the library, from which the library has not returned."""
 
     site: int
     name: str
@@ -42,23 +43,24 @@ class Argument(NamedTuple):
 
 
 def users_call(scene: Scene) -> LibraryCall | None:
+    """If the crash is in the library, the user's call that led there."""
     image = scene.image
     if not image.is_library(scene.culprit):
         return None
-    steps = [step for step in scene.steps if not image.is_library(step.address)]
-    last = steps[-1] if steps else None
-    calls = (
-        c
-        for c in scene.calls
-        if not image.is_library(c.site) and not is_return_stub(scene.memory, c.site)
+    last = next(
+        (step for step in reversed(scene.steps) if not image.is_library(step.address)), None
     )
-    call = next(calls, None)
-    if last and last.instruction.flow in (CALL, JUMP):  # Otherwise a callback has just returned.
-        registers, instruction = list(last.before), last.instruction
-        registers[RSP] -= 8 if instruction.flow == CALL else 0
-        entry = instruction.target or _indirect_target(last)
-        return LibraryCall(last.address, _name(scene, entry), registers, last)
-    return LibraryCall(call.site, _name(scene, call.entry), None, None) if call else None
+    if last and last.instruction.flow in (CALL, JUMP):
+        registers = list(last.before)
+        if last.instruction.flow == CALL:
+            registers[RSP] -= 8
+        entry = last.instruction.target or _indirect_target(last)
+        return LibraryCall(last.address, _library_name(scene, entry), registers, last)
+    # The call was long ago, or a callback has returned since. Its registers are not known.
+    for call in scene.calls:
+        if not image.is_library(call.site) and not is_return_stub(scene.memory, call.site):
+            return LibraryCall(call.site, _library_name(scene, call.entry), None, None)
+    return None
 
 
 def _indirect_target(step: Step) -> int | None:
@@ -68,32 +70,34 @@ def _indirect_target(step: Step) -> int | None:
     return next((access.value for access in step.accesses if not access.writes), None)
 
 
-def _name(scene: Scene, entry: int | None) -> str:
+def _library_name(scene: Scene, entry: int | None) -> str:
     name = scene.image.library_name(entry) if entry else None
-    for prefix in _ALIASES:
-        name = name and name.removeprefix(prefix)
-    return name or "the C library"
+    if not name:
+        return "the C library"
+    for prefix in _ALIAS_PREFIXES:
+        name = name.removeprefix(prefix)
+    return name
 
 
 def this_call(scene: Scene, call: LibraryCall) -> str:
+    """The words for a call, such as "this call to printf (line 12)"."""
     line = scene.image.lines.at(call.site)
     return f"this call to {call.name}" + (f" (line {line.number})" if line else "")
 
 
 def mistake(scene: Scene, call: LibraryCall) -> str | None:
     """What was wrong with the call, if that can be told."""
-    if call.registers is None:
+    registers = call.registers
+    if registers is None:
         return None
-    past = (call.registers[RSP] + 8) % STACK_ALIGNMENT
-    if past and scene.fault.guard == faults.MISALIGNED:
+    misalignment = (registers[RSP] + 8) % STACK_ALIGNMENT
+    if misalignment and scene.fault.guard == faults.MISALIGNED:
         return (
-            f"rsp is not 16-byte aligned at {this_call(scene, call)}: it is {past} past a multiple "
-            "of 16. A routine begins 8 past one, so it needs an odd number of pushes, or "
+            f"rsp is not 16-byte aligned at {this_call(scene, call)}: it is {misalignment} past a "
+            "multiple of 16. A routine begins 8 past one, so it needs an odd number of pushes, or "
             "`sub rsp, 8`, before it calls."
         )
-    return _format_mistake(scene, call, call.registers) or _bad_argument(
-        scene, call, call.registers
-    )
+    return _format_mistake(scene, call, registers) or _bad_argument(scene, call, registers)
 
 
 def heap_damage(scene: Scene, call: LibraryCall) -> str | None:
@@ -107,23 +111,29 @@ def heap_damage(scene: Scene, call: LibraryCall) -> str | None:
 
 
 def _format_mistake(scene: Scene, call: LibraryCall, registers: Sequence[int]) -> str | None:
+    """For printf or scanf: a bad pointer as the format, or as one of the arguments that it
+    names.
+    """
     if call.name not in formats.FORMAT_POSITION:
         return None
     arguments = _Arguments(scene, registers)
-    *_, format = (arguments.integer() for _ in range(formats.FORMAT_POSITION[call.name] + 1))
+    for _ in range(formats.FORMAT_POSITION[call.name]):
+        arguments.integer()  # Skip those before the format.
+    format = arguments.integer()
     if not scene.memory.reach(format.value, 1):
         what = f"the format of {this_call(scene, call)} is not a string"
-        return f"{what}: {_bad_pointer(scene, call, format)}"
+        return f"{what}: {_describe_bad_pointer(scene, call, format)}"
     text = scene.memory.peek(format.value, MAX_FORMAT).partition(b"\0")[0].decode(errors="replace")
     for conversion, argument in arguments.taken_by(formats.conversions(call.name, text)):
         shown = printable(conversion.text)
         if conversion.takes == formats.TARGET and not scene.memory.reach(argument.value, 1, WRITE):
             what = f"{this_call(scene, call)} needs an address at which to store {shown}"
-            return f"{what}, but {_bad_pointer(scene, call, argument)}"
-        is_bad = not scene.memory.reach(argument.value, 1) and argument.value  # NULL prints (null).
+            return f"{what}, but {_describe_bad_pointer(scene, call, argument)}"
+        # A null pointer is allowed: it prints as "(null)".
+        is_bad = argument.value != 0 and not scene.memory.reach(argument.value, 1)
         if conversion.takes == formats.TEXT and is_bad:
             what = f"{this_call(scene, call)} needs the address of a string for {shown}"
-            return f"{what}, but {_bad_pointer(scene, call, argument)}"
+            return f"{what}, but {_describe_bad_pointer(scene, call, argument)}"
     return None
 
 
@@ -132,43 +142,50 @@ class _Arguments:
 
     def __init__(self, scene: Scene, registers: Sequence[int]) -> None:
         self._memory, self._registers = scene.memory, registers
-        self._cursor, self._slot = ArgumentCursor(SYSTEM_V), registers[RSP] + 8
+        self._cursor, self._next_on_stack = ArgumentCursor(SYSTEM_V), registers[RSP] + 8
 
     def integer(self) -> Argument:
+        """Take the next integer or pointer."""
         if (register := self._cursor.next_integer()) is not None:
             return Argument(self._registers[register], register)
-        self._slot += 8
-        return Argument(int.from_bytes(self._memory.peek(self._slot - 8, 8), "little"), None)
+        value = int.from_bytes(self._memory.peek(self._next_on_stack, 8), "little")
+        self._next_on_stack += 8
+        return Argument(value, register=None)
 
     def taken_by(
         self, conversions: Iterator[formats.Conversion]
     ) -> Iterator[tuple[formats.Conversion, Argument]]:
-        """Those in general registers or on the stack, but for floating-point numbers."""
+        """Yield each conversion with its argument. Floating-point ones are skipped."""
         for conversion in conversions:
             if conversion.takes == formats.LONG_DOUBLE:
-                self._slot = (self._slot + 15 & -16) + 16
+                padding = -self._next_on_stack % 16  # It is always on the stack, and aligned.
+                self._next_on_stack += padding + 16
             elif conversion.takes != formats.REAL:
                 yield conversion, self.integer()
             elif self._cursor.next_vector() is None:
-                self._slot += 8
+                self._next_on_stack += 8
 
 
 def _bad_argument(scene: Scene, call: LibraryCall, registers: Sequence[int]) -> str | None:
-    """An argument that is no usable pointer, and is close to where the library faulted."""
-    symbols, address = scene.image.symbols, scene.bad_address
+    """An argument that is not a usable pointer, and is close to the address that faulted."""
+    address = scene.bad_address
+    may_take_a_stream = call.name.startswith(("f", "get", "put"))
+    # If the faulting address can be read, it must have been a write that failed.
+    needed_access = WRITE if address is not None and scene.memory.reach(address, 1) else READ
     for number, register in enumerate(SYSTEM_V.arguments, 1):
         value = registers[register]
         start = f"{this_call(scene, call)} has a bad pointer as argument {number}"
-        if (name := symbols.label(value)) in _STREAMS and call.name.startswith(("f", "get", "put")):
+        name = scene.image.symbols.label(value)
+        if name in _STREAMS and may_take_a_stream:
             return f"{start}: {name} is a variable that holds the stream, so load [{name}]."
-        near = address is not None and abs(address - value) < NEAR
-        access = WRITE if address is not None and scene.memory.reach(address, 1) else READ
-        if near and not scene.memory.reach(value, 1, access):
-            return f"{start}: {_bad_pointer(scene, call, Argument(value, register))}"
+        is_near = address is not None and abs(address - value) < NEAR
+        if is_near and not scene.memory.reach(value, 1, needed_access):
+            return f"{start}: {_describe_bad_pointer(scene, call, Argument(value, register))}"
     return None
 
 
-def _bad_pointer(scene: Scene, call: LibraryCall, argument: Argument) -> str:
+def _describe_bad_pointer(scene: Scene, call: LibraryCall, argument: Argument) -> str:
+    """What the argument holds, and where it got that value."""
     value, register = argument
     if scene.memory.reach(value, 1):
         what = f"{argument.where} points to {scene.image.symbols.name(value)}, which is read-only."
@@ -176,12 +193,12 @@ def _bad_pointer(scene: Scene, call: LibraryCall, argument: Argument) -> str:
         what = f"{argument.where} is 0, a null pointer."
     else:
         shown = signed(value) if abs(signed(value)) < 0x10000 else hex(value)
-        what = f"{argument.where} is {shown}, which is no address."
+        what = f"{argument.where} is {shown}, which is not an address."
     if register is None or call.step is None:
         return what
     origin = scene.where_set(register, call.step)
-    setter = scene.setter(register, call.step)
-    loads = [access.address for access in setter.accesses if not access.writes] if setter else []
+    writer = scene.last_write_to(register, call.step)
+    loads = [access.address for access in writer.accesses if not access.writes] if writer else []
     if loads and scene.image.symbols.around(loads[0]) and not scene.image.is_compiled(call.site):
         name = scene.image.symbols.label(loads[0])
         origin += f" That loads the value of {name}; for its address, use lea."

@@ -1,6 +1,7 @@
-"""The replay of what led to a moment, and the questions that it answers.
+"""Replays the run up to a crash, to answer questions about what happened before it.
 
-The nearer to that moment, the closer it looks: each question has its reach, in instructions.
+A replay that watches more closely is slower. So each kind of question reaches back only so many
+instructions.
 """
 
 from __future__ import annotations
@@ -29,25 +30,26 @@ from harness.running.timeline import Timeline
 if TYPE_CHECKING:
     from harness.running.history import Past
 
-STEPS, CALLS, WRITES = 2000, 200_000, 1_000_000
-_KNOWN = -1  # as the site of a call that was made before the replay could see it
+# How far back the replay looks for each of these, in instructions.
+STEPS_REACH, CALLS_REACH, WRITES_REACH = 2000, 200_000, 1_000_000
+#: Stands for the site of a call that the replay did not see as a `call` instruction.
+_UNSEEN_SITE = -1
 
 
 class _Calls(CallStack):
-    """The true calls, on top of those that the stack showed when it began to follow them."""
+    """Follows the calls of a replay, starting from those that a backtrace finds on the stack."""
 
     def __init__(self, process: Process) -> None:
         super().__init__(process)
-        self._older: dict[int, Call] = {}  # by slot
-        self._stopped_at = rip = self.machine.registers[RIP]
-        for call in reversed(
-            backtrace(self.image, self.machine.memory, rip, self.machine.registers[RSP])
-        ):
-            self._push_known(call)
+        self._unseen: dict[int, Call] = {}  # by the address of their return address
+        rip, rsp = self.machine.registers[RIP], self.machine.registers[RSP]
+        self._stopped_at = rip
+        for call in reversed(backtrace(self.image, self.machine.memory, rip, rsp)):
+            self._push_unseen(call)
 
-    def _push_known(self, call: Call) -> None:
-        self._older[call.slot] = call
-        self.push(Edge(_KNOWN, call.entry or 0, DIVERTED), call.slot)
+    def _push_unseen(self, call: Call) -> None:
+        self._unseen[call.slot] = call
+        self.push(Edge(_UNSEEN_SITE, call.entry or 0, DIVERTED), call.slot)
 
     def stopped(self, cause: int) -> None:
         super().stopped(cause)
@@ -57,13 +59,15 @@ class _Calls(CallStack):
         super().on_event(event)
         site, registers = self._stopped_at, self.machine.registers
         if event and event.stop == SYSCALL and is_return_stub(self.machine.memory, site):
+            # Python has begun a new call.
             self.unwind()
-            self._push_known(Call(site, registers[RIP], registers[RSP], seen=True))
+            self._push_unseen(Call(site, registers[RIP], registers[RSP], seen=True))
 
     def calls(self) -> Iterator[Call]:
+        """The calls that have not returned, the innermost first."""
         for (site, entry, kind), slot in self.frames():
-            if site == _KNOWN:
-                yield self._older[slot]
+            if site == _UNSEEN_SITE:
+                yield self._unseen[slot]
             elif kind == CALL:
                 yield Call(site, entry, slot, seen=True)
             elif kind == DIVERTED and (saved := handlers.interrupted(self.machine.memory, slot)):
@@ -71,7 +75,7 @@ class _Calls(CallStack):
 
 
 class Lookback:
-    """Between questions, `process` stands at the moment."""
+    """A spare process that replays the past. Between questions, it stands at the crash."""
 
     def __init__(self, past: Past) -> None:
         self._past = past
@@ -80,28 +84,31 @@ class Lookback:
         self._machine.restore(past.start)
         self._timeline = Timeline(self.process, 10 * SLICE, list(past.events))
         self._end = self._timeline.now
-        self.steps: list[Step] = []  # the last that it completed
+        self.steps: list[Step] = []  # the last instructions that were completed
         try:
-            self._run(None)
+            self._run(until=None)
             self._end = self._timeline.now
-            self.steps = self._last_steps(STEPS, library=True)
-        except RecordingError:  # Python code changed the machine behind the events' back.
-            self._arrive()
+            self.steps = self._last_steps(STEPS_REACH, library=True)
+        except RecordingError:  # Python changed the machine in a way that no event records.
+            self._return_to_crash()
 
-    def _arrive(self) -> None:
+    def _return_to_crash(self) -> None:
         self._machine.restore(self._past.end)
         self._machine.fault = self._past.fault
 
     @contextmanager
-    def _from(self, reach: int) -> Iterator[None]:
+    def _replaying_last(self, reach: int) -> Iterator[None]:
+        """Go back `reach` instructions for this `with` block, and return to the crash after it."""
         self._timeline.seek(max(self._timeline.start, self._end - reach))
         try:
             yield
         finally:
-            self._arrive()
+            self._return_to_crash()
 
     def _run(self, until: int | None) -> None:
-        """Without `until`, to the stop that no event answers, which is the moment."""
+        """Run to a count of instructions. With None, run to the crash: the stop that has no
+        event.
+        """
         timeline = self._timeline
         while until is None or timeline.now < until:
             stop = timeline.execute(SLICE if until is None else until - timeline.now)
@@ -111,26 +118,31 @@ class Lookback:
 
     def users_steps(self) -> list[Step]:
         """The last steps outside the C library, from further back than `steps` reaches."""
-        for reach in (10 * STEPS, CALLS, WRITES) if self.steps else ():
+        if not self.steps:
+            return []
+        for reach in (10 * STEPS_REACH, CALLS_REACH, WRITES_REACH):
             if steps := self._last_steps(reach, library=False):
                 return steps
         return []
 
     def _last_steps(self, reach: int, library: bool) -> list[Step]:
-        with self._from(reach):
+        with self._replaying_last(reach):
             stepper = Stepper(self.process, library)
             stepper.attach()
             try:
                 self._run(self._end)
             finally:
                 stepper.close()
-            return list(deque(stepper.take(), maxlen=STEPS))
+            return list(deque(stepper.take(), maxlen=STEPS_REACH))
 
     def calls(self, back: int) -> list[Call] | None:
-        """Those that had not returned, so many instructions before the moment, innermost first."""
+        """The calls that had not returned `back` instructions before the crash, innermost first.
+
+        Returns None if the past cannot be replayed.
+        """
         if not self.steps:
             return None
-        with self._from(CALLS):
+        with self._replaying_last(CALLS_REACH):
             stack = _Calls(self.process)
             self.process.event_listeners.append(stack.on_event)
             with self._machine.instrumented(stack):
@@ -139,8 +151,12 @@ class Lookback:
             return list(islice(stack.calls(), MAX_CALLS))
 
     def last_write(self, address: int, size: int) -> Step | None:
+        """The last instruction that wrote any of these bytes, if it is within reach."""
         writes = deque((step for step in self.steps if step.wrote(address, size)), maxlen=1)
         if self.steps and not writes:
-            with self._from(WRITES), watching(self.process, range(address, address + size), writes):
+            with (
+                self._replaying_last(WRITES_REACH),
+                watching(self.process, range(address, address + size), writes),
+            ):
                 self._run(self._end)
         return writes[-1] if writes else None

@@ -1,4 +1,5 @@
-"""Numbers as text: negative or floating-point where an instruction or a declaration says so."""
+"""Chooses how to show a value: as a negative or floating-point number, or in lanes, where the
+instruction or the variable's declaration shows that it is one."""
 
 from __future__ import annotations
 
@@ -10,104 +11,141 @@ from functools import partial
 
 from harness.machine import iced
 from harness.machine.instruction import Instruction
-from harness.machine.operands import GENERAL
+from harness.machine.operands import GENERAL, Register
 from harness.machine.registers import signed
 
-#: Gives a value's text, or None if it is best shown in the ordinary way.
+#: One way to read a value's bits. It returns the text, or None if the ordinary way is better.
 Reading = Callable[[int], str | None]
 
 SMALL = 0x10000  # Numbers nearer to 0 than this are shown in decimal.
+X87_BYTES = 10
 
+# Mnemonics whose results are signed integers; are bits or unsigned integers; are floating-point
+# numbers (moves, logic and shuffles tell nothing); and are vectors of integers.
 _SIGNED = re.compile(r"neg|imul|idiv|sar|movsx|cbw|cwd|cdq|cqo|v?cvtt?s[sd]2si|fi[a-z]+")
 _BITWISE = re.compile(r"and|or|xor|not|test|sh[lr]|r[co][lr]|bs|bt|movzx|mul|div|crc|p(dep|ext)")
-_FLOAT_RESULT = re.compile(r"v?(?!p|mov[auhln]|andn?p|orp|xorp|cmp|shuf|unpck).*([sp])([sd])")
-_INTEGER_LANES = re.compile(r"v?p(?:add|sub|hadd|hsub|mull|min|max|abs|sign|sra)[su]*([wdq])")
+_FLOAT_RESULT = re.compile(
+    r"v?(?!p|mov[auhln]|andn?p|orp|xorp|cmp|shuf|unpck).*(?P<shape>[sp])(?P<precision>[sd])"
+)
+_INTEGER_LANES = re.compile(
+    r"v?p(?:add|sub|hadd|hsub|mull|min|max|abs|sign|sra)[su]*(?P<lane>[wdq])"
+)
+_LANE_BYTES = {"w": 2, "d": 4, "q": 8}
+_HIGH_BYTES = ("ah", "bh", "ch", "dh")
+
 _LARGEST_SINGLE = 3.4028234e38
-_FLOAT_FORMATS = {4: "f", 8: "d"}
+_X87_BIAS, _X87_INFINITE_EXPONENT = 16383, 0x7FFF
+_LARGEST_DOUBLE_EXPONENT = 1022
 
 
 def real(size: int, bits: int) -> str | None:
-    """A floating-point number of 4, 8 or 10 bytes."""
-    if size == 10:
-        sign, exponent, digits = bits >> 79 & 1, bits >> 64 & 0x7FFF, bits & (1 << 64) - 1
-        if exponent == 0x7FFF:
-            return "nan" if digits != 1 << 63 else "-inf" if sign else "inf"
-        if exponent and abs(exponent - 16383) > 1022:  # beyond a double
-            return None
-        return repr(math.ldexp(digits, exponent - 16383 - 63) * (1 - 2 * sign))
-    data = (bits % (1 << 8 * size)).to_bytes(size, "little")
-    (number,) = struct.unpack(f"<{_FLOAT_FORMATS[size]}", data)
-    if size == 4 and abs(number) < _LARGEST_SINGLE:  # the fewest digits that give these bits
-        roundings = (float(f"{number:.{digits}g}") for digits in range(1, 10))
-        fitting = (each for each in roundings if abs(each) <= _LARGEST_SINGLE)
-        number = next((each for each in fitting if struct.pack("<f", each) == data), number)
-    return repr(number)
+    """The text of a floating-point number of 4, 8 or 10 bytes. None if no double can hold it."""
+    if size == X87_BYTES:
+        return _extended(bits)
+    data = (bits % (1 << (8 * size))).to_bytes(size, "little")
+    if size == 4:
+        return repr(_shortest_single(data))
+    return repr(struct.unpack("<d", data)[0])
 
 
-def negative(size: int, lowest: int, bits: int) -> str | None:
+def _extended(bits: int) -> str | None:
+    """The x87's format: a sign bit, 15 bits of exponent, and 64 bits of significand."""
+    sign_and_exponent, significand = divmod(bits % (1 << 80), 1 << 64)
+    is_negative, exponent = divmod(sign_and_exponent, 1 << 15)
+    if exponent == _X87_INFINITE_EXPONENT:
+        if significand != 1 << 63:
+            return "nan"
+        return "-inf" if is_negative else "inf"
+    if exponent and abs(exponent - _X87_BIAS) > _LARGEST_DOUBLE_EXPONENT:
+        return None
+    magnitude = math.ldexp(significand, exponent - _X87_BIAS - 63)
+    return repr(-magnitude if is_negative else magnitude)
+
+
+def _shortest_single(data: bytes) -> float:
+    """The number with the fewest digits that has these bits: 0.1, and not 0.10000000149."""
+    number: float = struct.unpack("<f", data)[0]
+    if abs(number) < _LARGEST_SINGLE:
+        for digits in range(1, 10):
+            rounded = float(f"{number:.{digits}g}")
+            if abs(rounded) <= _LARGEST_SINGLE and struct.pack("<f", rounded) == data:
+                return rounded
+    return number
+
+
+def _negative(bits: int, *, size: int, above: int) -> str | None:
+    """The text of a signed integer, if it is negative but greater than `above`."""
     value = signed(bits, 8 * size)
-    return str(value) if lowest < value < 0 else None
+    return str(value) if above < value < 0 else None
 
 
-def lanes(total: int, size: int, is_real: bool, bits: int) -> str:
-    """The lowest lane first."""
-    parts = [bits >> 8 * offset & (1 << 8 * size) - 1 for offset in range(0, total, size)]
-    texts = [real(size, part) if is_real else str(signed(part, 8 * size)) for part in parts]
+def _lanes(bits: int, *, size: int, lane: int, is_real: bool) -> str:
+    """A vector of `size` bytes as a list of its lanes, the lowest first."""
+    parts = [(bits >> (8 * offset)) % (1 << (8 * lane)) for offset in range(0, size, lane)]
+    texts = [real(lane, part) if is_real else signed(part, 8 * lane) for part in parts]
     return f"[{', '.join(map(str, texts))}]"
 
 
 def _integer_reading(instruction: Instruction, size: int) -> Reading | None:
     if _SIGNED.match(instruction.mnemonic):
-        return partial(negative, size, -(1 << 64))
+        return partial(_negative, size=size, above=-(1 << 64))
     if size == 4 and not _BITWISE.match(instruction.mnemonic):
-        return partial(negative, size, -SMALL)
+        return partial(_negative, size=size, above=-SMALL)
     return None
 
 
 def general_reading(instruction: Instruction, whole: str) -> tuple[str, Reading] | None:
-    """The part of a general register that an instruction computes, if that may be negative."""
-    named = [each for each in instruction.operands[:1] if getattr(each, "kind", "") == GENERAL]
-    for part in (*named, *instruction.registers_read, *instruction.registers_written):
-        if getattr(part, "whole", "") == whole and not str(part).endswith("h"):
+    """If an instruction may leave a negative number in a part of the general register `whole`:
+    that part's name, and the reading."""
+    destinations = [
+        operand
+        for operand in instruction.operands[:1]
+        if isinstance(operand, Register) and operand.kind == GENERAL
+    ]
+    for part in (*destinations, *instruction.registers_read, *instruction.registers_written):
+        if part.whole == whole and part.name not in _HIGH_BYTES:
             reading = _integer_reading(instruction, part.size)
-            return (str(part), reading) if reading else None
+            return (part.name, reading) if reading else None
     return None
 
 
 def vector_reading(instruction: Instruction, name: str) -> Reading | None:
-    total, mnemonic = 32 if name[0] == "y" else 16, instruction.mnemonic
+    """The reading for st0, or for the xmm or ymm register that an instruction has written."""
     if name == "st0":
-        return partial(real, 10)
-    if match := _FLOAT_RESULT.fullmatch(mnemonic):
-        size = 4 if match[2] == "s" else 8
-        return partial(real, size) if match[1] == "s" else partial(lanes, total, size, True)
-    if match := _INTEGER_LANES.fullmatch(mnemonic):
-        return partial(lanes, total, {"w": 2, "d": 4, "q": 8}[match[1]], False)
+        return partial(real, X87_BYTES)
+    size = 32 if name.startswith("ymm") else 16
+    if match := _FLOAT_RESULT.fullmatch(instruction.mnemonic):
+        lane = 4 if match["precision"] == "s" else 8
+        if match["shape"] == "s":  # scalar
+            return partial(real, lane)
+        return partial(_lanes, size=size, lane=lane, is_real=True)
+    if match := _INTEGER_LANES.fullmatch(instruction.mnemonic):
+        return partial(_lanes, size=size, lane=_LANE_BYTES[match["lane"]], is_real=False)
     return None
 
 
 def memory_reading(instruction: Instruction, size: int) -> Reading | None:
+    """The reading for an access of `size` bytes, going by the instruction."""
     if instruction.memory is None or instruction.memory.size != size:
         return None
     kind = iced.names("MemorySize")[instruction.raw.memory_size]
     if kind in ("FLOAT32", "FLOAT64", "FLOAT80"):
         return partial(real, size)
     if kind.endswith(("_FLOAT32", "_FLOAT64")) and _FLOAT_RESULT.fullmatch(instruction.mnemonic):
-        return partial(lanes, size, int(kind[-2:]) // 8, True)
+        lane = 4 if kind.endswith("32") else 8
+        return partial(_lanes, size=size, lane=lane, is_real=True)
     return _integer_reading(instruction, size) if size <= 8 else None
 
 
 def declared_reading(element: int, is_real: bool, size: int) -> Reading | None:
-    """For an access to a variable with elements of this size. As in `program[name]`, integers are
-    signed unless they are bytes."""
-    if size == element:
-        return (
-            partial(real, size)
-            if is_real
-            else partial(negative, size, -SMALL)
-            if size > 1
-            else None
-        )
+    """The reading for an access of `size` bytes to a variable whose elements have `element` bytes.
+
+    As in `program[name]`, integers are signed unless they are bytes.
+    """
+    if size == element and is_real:
+        return partial(real, size)
+    if size == element and size > 1:
+        return partial(_negative, size=size, above=-SMALL)
     if element > 1 and size >= 16:
-        return partial(lanes, size, element, is_real)
+        return partial(_lanes, size=size, lane=element, is_real=is_real)
     return None

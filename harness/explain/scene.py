@@ -1,155 +1,217 @@
-"""A process at the moment of its crash, and what can be learned of the way there."""
+"""A process at the moment of its crash, and the facts about how it got there."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import takewhile
+from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE
 from harness.errors import Error
 from harness.explain.backtrace import Call, backtrace, is_return_stub
 from harness.explain.lookback import Lookback
 from harness.machine.faults import PAGE_FAULT
-from harness.machine.instruction import decode
-from harness.machine.registers import NAMES, RIP, RSP, signed
+from harness.machine.instruction import CALL, RETURN, decode
+from harness.machine.registers import NAMES, RIP, RSP, is_canonical
 from harness.observe.routines import Routines
 from harness.observe.steps import Step
 from harness.running.history import Past
 
-#: Words for an address that lies near a buffer of a checked call, or None for any other.
-Describe = Callable[[int], str | None]
-#: An explanation: its words, with the kind of error if that is not `Crash`. None if there is none.
+#: A diagnosis: a sentence or two, with the type of error if that is not `Crash`. None means that
+#: the crash is not of the kind that was looked for.
 Cause = tuple[type[Error], str] | str | None
+
+_SYSTEM_CALLS = ("syscall", "int")
+
+
+class CheckedCall(NamedTuple):
+    """What is known only when the crash is in a call from Python."""
+
+    #: Describes an address near one of the call's buffers, and gives None for any other.
+    describe_address: Callable[[int], str | None]
+    junk: Sequence[int]  # that the harness puts in each general register
 
 
 class Scene:
-    def __init__(self, past: Past, describe: Describe | None = None) -> None:
-        self._describe = describe
-        self.lookback = lookback = Lookback(past)
-        self.image, self.machine = past.image, lookback.process.machine
-        self.memory, self.fault = self.machine.memory, past.fault
+    """The state at a crash, the last instructions before it, and the instruction to blame."""
+
+    def __init__(self, past: Past, checked_call: CheckedCall | None = None) -> None:
+        self._checked_call = checked_call
+        self.lookback = Lookback(past)
+        self.image, self.fault = past.image, past.fault
+        self.machine = self.lookback.process.machine
+        self.memory = self.machine.memory
         self.routines = Routines(self.image, self.memory)
         self.registers: list[int] = self.machine.registers.tolist()
         self.rip = self.registers[RIP]
-        self.steps = self._of_last_call(lookback.steps)
-        if self.steps and all(self.image.is_library(step.address) for step in self.steps):
-            self.steps[:0] = self._of_last_call(lookback.users_steps())
-        #: Whether Python called a routine, rather than the program starting.
-        self.called = any(
+        self.called_from_python = any(
             is_return_stub(self.memory, region.start) for region in self.memory.regions
         )
-        known = len(self.steps)
-        #: Where it went from code into data that lies among the code.
-        self.data = self._into_data()
-        #: Whether it went straight on past its last instruction.
-        self.ran_off = self.data is None and self._ran_off()
+
+        #: The last instructions that ran. If the program left its code, they end there.
+        self.steps = self._of_last_call(self.lookback.steps)
+        if self.steps and all(self.image.is_library(step.address) for step in self.steps):
+            self.steps = self._of_last_call(self.lookback.users_steps()) + self.steps
+        step_count = len(self.steps)
+        #: If it ran into data that lies among the code, the address of that data.
+        self.data_address = self._cut_steps_at_data()
+        #: Whether it went straight on past the last instruction of the user's code.
+        self.ran_off_end = self.data_address is None and self._cut_steps_at_end_of_code()
         #: Whether it is no longer running the program's code.
-        self.lost = self.fault.fetching or self.ran_off or self.data is not None
-        self.last = self.steps[-1] if self.steps else None
-        #: The instruction that faulted, unless the one to blame is an earlier one.
-        self.instruction = (
-            None if self.lost or self.fault.completed else decode(self.memory, self.rip)
-        )
-        self._blamed = self.last if self.lost or self.fault.completed else None
-        # How many instructions before the fault the culprit began.
-        self._back = known - len(self.steps) + (1 if self._blamed else 0)
+        self.is_lost = self.fault.fetching or self.ran_off_end or self.data_address is not None
+        self.last_step = self.steps[-1] if self.steps else None
+
+        is_earlier_one_to_blame = self.is_lost or self.fault.completed
+        #: The instruction that faulted, unless an earlier one is to blame.
+        self.instruction = None if is_earlier_one_to_blame else decode(self.memory, self.rip)
+        self._blamed_step = self.last_step if is_earlier_one_to_blame else None
+        self._steps_since_culprit = step_count - len(self.steps) + (1 if self._blamed_step else 0)
         #: The address of the instruction that a report points to.
-        self.culprit = self._blamed.address if self._blamed else self.data or self.rip
-        if self.ran_off and not self._blamed:
-            self.culprit = self._code_end(self.rip) - 1
+        self.culprit = self._find_culprit()
+
+    def _find_culprit(self) -> int:
+        if self._blamed_step:
+            return self._blamed_step.address
+        if self.ran_off_end:
+            return self._end_of_code_before(self.rip) - 1
+        return self.data_address or self.rip
 
     def _of_last_call(self, steps: list[Step]) -> list[Step]:
-        """Of a series of calls from Python, only the last counts."""
-        ends = [
-            index for index, step in enumerate(steps) if is_return_stub(self.memory, step.address)
-        ]
-        return steps[ends[-1] + 1 :] if ends else steps[:]
+        """Leave out the steps of any earlier calls from Python."""
+        for index in reversed(range(len(steps))):
+            if is_return_stub(self.memory, steps[index].address):
+                return steps[index + 1 :]
+        return steps[:]
+
+    # Whether it has left its code
 
     def _is_code(self, address: int) -> bool:
         if not self.image.sections:
-            return any(0 <= address - s.address < s.size for s in self.image.segments)
+            return any(0 <= address - each.address < each.size for each in self.image.segments)
         section = self.image.section_at(address)
         return bool(section and section.executable)
 
-    def _labels_data(self, address: int) -> bool:
+    def _is_data_label(self, address: int) -> bool:
         """NASM gives a size to the label of a `db`, and none to that of an instruction."""
         symbols = self.image.symbols
         name = symbols.label(address)
         symbol = symbols[name] if symbols.is_unique_label(name) else None
         return bool(symbol and symbol.code and symbol.size and not symbol.declared)
 
-    def _into_data(self) -> int | None:
-        """If no line of code has run since it reached a `db`, drop the steps after that."""
-        addresses, line_at = [step.address for step in self.steps] + [self.rip], self.image.lines.at
+    def _cut_steps_at_data(self) -> int | None:
+        """If the last source line to run was a `db`, drop its steps and return its address."""
+        addresses = [*(step.address for step in self.steps), self.rip]
         in_code = [index for index, address in enumerate(addresses) if self._is_code(address)]
-        last_line = line_at(addresses[in_code[-1]]) if in_code else None
+        if not in_code or not self.image.lines.spans:
+            return None
+        line_at = self.image.lines.at
+        last_line = line_at(addresses[in_code[-1]])
         on_last_line = takewhile(lambda i: line_at(addresses[i]) == last_line, reversed(in_code))
-        first = min((i for i in on_last_line if self._labels_data(addresses[i])), default=None)
-        if first is None or not self.image.lines.spans:
+        first = min((i for i in on_last_line if self._is_data_label(addresses[i])), default=None)
+        if first is None:
             return None
         self.steps = self.steps[:first]
         return addresses[first]
 
-    def _ran_off(self) -> bool:
-        """If it went straight on past its last instruction, drop the steps after that."""
-        following = [step.address for step in self.steps[1:]] + [self.rip]
-        for index, (step, address) in enumerate(zip(self.steps, following, strict=False)):
-            straight = address == step.instruction.end
-            if straight and self._is_code(step.address) and not self._is_code(address):
-                self.steps = self.steps[: index + 1]
+    def _cut_steps_at_end_of_code(self) -> bool:
+        """If it ran past its last instruction, drop the steps after that and return True."""
+        destinations = [*(step.address for step in self.steps[1:]), self.rip]
+        if self.fault.completed:  # The last step was a trap, such as `int3`, and went nowhere.
+            destinations.pop()
+        calls: dict[int, int] = {}  # by its return address, the index of each call
+        for index, (step, destination) in enumerate(zip(self.steps, destinations, strict=False)):
+            instruction = step.instruction
+            if instruction.flow == CALL:
+                calls[instruction.end] = index
+            # The step of the instruction that ends at the destination, if it went on from there.
+            if instruction.flow == RETURN:
+                previous = calls.get(destination)
+            else:
+                previous = index if destination == instruction.end else None
+            if previous is not None and self._ends_code(self.steps[previous]):
+                self.steps = self.steps[: previous + 1]
                 return True
+
+        # It may have been running through zeros after the code for longer than steps are kept.
         region = self.memory.region(self.rip - 1)
         in_padding = region and region.name == "program" and region.access & EXECUTE
         if in_padding and self.steps and not any(self._is_code(s.address) for s in self.steps):
-            self.steps = []  # It has been running through the zeros for longer than is kept.
-            return self._code_end(self.rip) > 0
+            self.steps = []
+            return self._end_of_code_before(self.rip) > 0
         return False
 
-    def _code_end(self, address: int) -> int:
-        ends = (s.address + s.size for s in self.image.sections if s.executable)
+    def _ends_code(self, step: Step) -> bool:
+        """Whether this instruction is the last of a section, or of the user's assembly."""
+        image, following = self.image, step.instruction.end
+        if not self._is_code(step.address):
+            return False
+        if not self._is_code(following):
+            return True
+        if step.instruction.target == following and image.library_name(following):
+            return False  # It calls a library routine that happens to come next.
+        # What follows may be the linker's padding, or the C library. Neither has source lines.
+        is_users = image.lines.at(step.address) and not image.is_library(step.address)
+        is_followed = image.lines.at(following) and not image.is_library(following)
+        return bool(is_users and not is_followed and not image.is_compiled(step.address))
+
+    def _end_of_code_before(self, address: int) -> int:
+        ends = (each.address + each.size for each in self.image.sections if each.executable)
         return max((end for end in ends if end <= address), default=0)
+
+    # Questions for a diagnosis
 
     @cached_property
     def calls(self) -> list[Call]:
         """The calls that had not returned at the culprit, the innermost first."""
-        calls = self.lookback.calls(self._back)
+        calls = self.lookback.calls(self._steps_since_culprit)
         if calls is None:
-            rsp = (self._blamed.before if self._blamed else self.registers)[RSP]
-            return backtrace(self.image, self.memory, self.culprit, rsp)
+            registers = self._blamed_step.before if self._blamed_step else self.registers
+            return backtrace(self.image, self.memory, self.culprit, registers[RSP])
         return calls
 
     @cached_property
     def bad_address(self) -> int | None:
-        """The address that the faulting instruction could not use, if that was its trouble."""
+        """The address that the faulting instruction could not access, if that was its trouble."""
         if self.fault.vector == PAGE_FAULT:
             return self.fault.address
         instruction = decode(self.memory, self.rip)
         if instruction is None:
             return None
         tried = [self.machine.address_of(access.operand) for access in instruction.accesses]
-        return next((each for each in tried if signed(each, 48) != signed(each)), None)
+        return next((address for address in tried if not is_canonical(address)), None)
 
     def near_buffer(self, address: int) -> str | None:
-        return self._describe(address) if self._describe else None
+        """Describe an address that is near a buffer of a checked call. Otherwise None."""
+        return self._checked_call.describe_address(address) if self._checked_call else None
 
-    def name(self, address: int) -> str:
+    def holds_junk(self, register: int) -> bool:
+        """Whether a general register still has the junk that a checked call put in it."""
+        if self._checked_call is None or register == RSP:
+            return False
+        return self.registers[register] == self._checked_call.junk[register]
+
+    def routine_name(self, address: int) -> str:
         symbol = self.image.symbols.around(address)
         return symbol.name if symbol else f"the code at {address:#x}"
 
-    def setter(self, register: int, before: Step | None = None) -> Step | None:
-        """The last instruction that wrote a register, even if that did not change its value."""
-        end = next((i for i, step in enumerate(self.steps) if step is before), None)
+    def last_write_to(self, register: int, before: Step | None = None) -> Step | None:
+        """The last step that wrote a general register, even if that did not change its value."""
+        end = next((index for index, step in enumerate(self.steps) if step is before), None)
         for step in reversed(self.steps[:end]):
+            if NAMES[register] in step.changes:
+                return step
+            # A system call and a use of the stack count only if they changed the register.
             instruction = step.instruction
-            named = instruction.mnemonic not in ("syscall", "int") and register != RSP
-            if NAMES[register] in step.changes or (named and register in instruction.written):
+            is_implicit = instruction.mnemonic in _SYSTEM_CALLS or register == RSP
+            if register in instruction.written and not is_implicit:
                 return step
         return None
 
-    def where_set(self, register: int, before: Step | None = None) -> str:
-        step = self.setter(register, before)
+    def where_set(self, register: int, before: Step | None = None, subject: str = "It") -> str:
+        """A sentence, with a space before it, on where a register was last written; or ""."""
+        step = self.last_write_to(register, before)
         if step is None:
             return ""
-        by = " by the system call" if step.instruction.mnemonic in ("syscall", "int") else ""
-        return f" It was set{by} at {self.image.place(step.address)}."
+        by = " by the system call" if step.instruction.mnemonic in _SYSTEM_CALLS else ""
+        return f" {subject} was set{by} at {self.image.place(step.address)}."

@@ -363,9 +363,7 @@ class Caller:
             elif self.machine.fault.vector == BREAKPOINT and registers[RIP] - 1 in self.routines:
                 self._run_python_routine(call, registers[RIP] - 1, interrupts)
             else:
-                from harness.explain.crash import explain
-
-                raise explain(run.freeze(), run.name, describe=self.fences.describe)
+                raise self._crash_report()
             if self.kernel.finished:
                 raise self._unexpected_exit(call)
             yield
@@ -390,6 +388,13 @@ class Caller:
             self._strict.observer.repaint()
         self._log_event(FAULT, check)
         self.run.check_limits()
+
+    def _crash_report(self) -> errors.Error:
+        from harness.explain.crash import explain
+        from harness.explain.scene import CheckedCall, Scene
+
+        scene = Scene(self.run.freeze(), CheckedCall(self.fences.describe, self.frame.junk))
+        return explain(scene, self.run.name)
 
     def _unexpected_exit(self, call: Call) -> errors.Error:
         from harness.explain.endings import crash_report

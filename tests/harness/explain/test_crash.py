@@ -1,5 +1,6 @@
 """Each classic slip: its cause, its line (marked !), and the real kernel's signal."""
 
+import struct
 import subprocess
 
 import pytest
@@ -44,7 +45,7 @@ SLIPS = {
     "dos": ("int 0x21 ; !", "DOS"),
     "hlt": ("hlt ; !", "only the kernel"),
     "in": ("in al, 0x60 ; !", "only the kernel"),
-    "int3": ("int3 ; !\nnop", "breakpoint"),
+    "int3": ("int3 ; !", "breakpoint"),
     "ud2": ("ud2 ; !", "ud2"),
     "jmp for call": ("jmp f\nf: nop\nret ; !", "f ends with ret, but nothing called it"),
     "exit of the other kind": ("mov eax, 60\nint 0x80 ; !", "for `int 0x80`, exit is 1"),
@@ -54,7 +55,7 @@ SLIPS = {
     ),
     "smashed long ago": (
         f"call f\n{EXIT}f: mov [rsp], rax\nmov ecx, 500_000\n.l: loop .l\nret ; !",
-        "no return address. That word of the stack was written at f ",
+        "not a return address. That word of the stack was written at f ",
     ),
     "ret 8": (f"call g\n{EXIT}g: call f\nret ; !\nf: ret 8", "did `ret 8` at f "),
     "rbp": (
@@ -131,6 +132,33 @@ def test_a_report_shows_the_vector_registers_in_use(tmp_path):
         ["xmm1", "0000000000000000", "0000000000000005"],
         ["ymm3", "1f1e1d1c1b1a1918", "1716151413121110", "0f0e0d0c0b0a0908", "0706050403020100"],
     ]
+
+
+def test_vector_registers_are_shown_in_the_lanes_that_were_used(tmp_path):
+    program = harness.load(source(tmp_path, "f: addps xmm0, xmm0\nmovaps xmm0, xmm0\nud2"))
+    with pytest.raises(harness.Crash) as caught:
+        program.call("f", xmm0=struct.pack("<4f", 1, 2, 3, 0.25))
+    assert section(str(caught.value), "Vector registers") == ["   xmm0 [2.0, 4.0, 6.0, 0.5]"]
+
+
+def test_the_registers_of_a_bad_address_are_told_apart(tmp_path):
+    code = "f: mov eax, edx\nmov al, [rdi + rax]\nret"
+    program = harness.load(source(tmp_path, code))
+    with pytest.raises(harness.Crash, match=r"rdi is 0x\w+: junk, since the call") as caught:
+        program.call("f", rdx=0)
+    assert "rax is" not in str(caught.value)
+    with pytest.raises(harness.Crash, match=r"rdi is 0x5\. rax is 0x3\. rax was set at f "):
+        program.call("f", 5, rdx=3)
+
+
+@pytest.mark.parametrize("last", ["inc eax", "call leaf"])
+def test_a_missing_ret_before_the_linkers_padding_or_other_code(tmp_path, last):
+    path = source(tmp_path, f"leaf: ret\nf: nop\nagain: {last} ; !")
+    source(tmp_path, "int3", "padding.asm")  # With no line numbers, it is not the user's code.
+    subprocess.run([need("nasm"), "-felf64", "padding.asm"], cwd=tmp_path, check=True)
+    with pytest.raises(harness.Crash, match="Is a `ret` missing at the end of f") as caught:
+        harness.load(path, tmp_path / "padding.o").call("f")
+    assert marked_line(path) in str(caught.value).splitlines()[2]
 
 
 def test_a_loop_that_reads_down_from_a_buffer(tmp_path):

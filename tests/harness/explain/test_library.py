@@ -17,7 +17,7 @@ MISTAKES = {
     "string": (
         "lea rdi, [mixed]\nmov esi, 1\nmov edx, 42\nmov eax, 1",
         "printf",
-        "needs the address of a string for %s, but rdx is 42, which is no address. It was set at",
+        "the address of a string for %s, but rdx is 42, which is not an address. It was set at",
     ),
     "late_string": (
         "lea rdi, [late]\nmov esi, 42\nmov rax, __?float64?__(1e300)\nmovq xmm0, rax\nmov eax, 1",
@@ -27,7 +27,7 @@ MISTAKES = {
     "value": (
         "lea rdi, [number]\nmov esi, [count]\nxor eax, eax",
         "scanf",
-        "at which to store %d, but rsi is 7, which is no address.* loads the value of count",
+        "at which to store %d, but rsi is 7, which is not an address.* loads the value of count",
     ),
     "read_only": (
         "lea rdi, [number]\nlea rsi, [text]\nxor eax, eax",
