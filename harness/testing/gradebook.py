@@ -12,6 +12,7 @@ from harness.binary.elf import printable
 
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"  # pytest's own words
 _POINTS = {PASSED: 1, FAILED: 0}  # A skipped test leaves its cell empty.
+_LEAST_FAILURE_WIDTH = 40  # With less room beside the names, a failure gets a line of its own.
 
 #: Names that a spreadsheet would change, by taking them for a formula, a number or a date.
 _NOT_TEXT = re.compile(
@@ -71,19 +72,25 @@ class Gradebook:
         """Yield each line of the table, and whether its submission has failed a test."""
         rows = list(self._rows())
         name_width = max([len("submission"), *(len(printable(row.name)) for row in rows)])
-        yield f"{'submission':<{name_width}}  {'passed':>7}  first failure", False
+        heading = f"{'submission':<{name_width}}  {'passed':>7}  "
+        is_narrow = width - len(heading) < _LEAST_FAILURE_WIDTH
+        yield heading.rstrip() if is_narrow else f"{heading}first failure", False
         for name, grades, passed, total in rows:
             failures = (
                 f"{test}: {grade.message}"
                 for test, grade in grades.items()
                 if grade.outcome == FAILED
             )
-            first_failure = next(failures, "").partition("\n")[0]
+            first_failure = printable(next(failures, "").partition("\n")[0])
             score = f"{passed}/{total}"
-            line = printable(f"{name:<{name_width}}  {score:>7}  {first_failure}".rstrip())
-            if len(line) > width:
-                line = f"{line[: width - 3]}..."
-            yield line, passed < total
+            line = f"{printable(name):<{name_width}}  {score:>7}"
+            if not first_failure:
+                yield line, passed < total
+            elif is_narrow:
+                yield line, True
+                yield _shortened(f"    {first_failure}", width), True
+            else:
+                yield _shortened(f"{line}  {first_failure}", width), True
 
     def write_csv(self, path: Path) -> None:
         tests = self.tests
@@ -109,6 +116,10 @@ class Gradebook:
                 lines += ["", f"--- {tests[0]}{others} ---", *message.split("\n")]
             text = "".join(printable(line.expandtabs()) + "\n" for line in lines)
             (folder / f"{name}.txt").write_text(text, "utf-8", "backslashreplace")
+
+
+def _shortened(line: str, width: int) -> str:
+    return line if len(line) <= width else f"{line[: width - 3]}..."
 
 
 def _as_text(name: str) -> str:

@@ -15,6 +15,7 @@ import pytest
 from harness.errors import Error
 from harness.testing.gradebook import FAILED, Grade, Gradebook
 from harness.testing.submissions import Submissions
+from harness.testing.uploads import is_students
 
 FIXTURE = "_asm_folder"  # A test that depends on this fixture runs once for each submission.
 SLOW_TEST = 0.2  # seconds; a quicker test cannot have filled much memory
@@ -52,11 +53,10 @@ class ClassRun:
         """Never import a student's test_x.py or conftest.py. None leaves the choice to pytest."""
         root = self._submissions.root
         if root in (collection_path.parent, collection_path.parent.resolve()):
-            # A folder here is a submission, even if it is a link. A file here is the teacher's.
-            is_students = collection_path.is_dir()
+            ignored = is_students(collection_path)  # even if it is a link to elsewhere
         else:
-            is_students = root in collection_path.resolve().parent.parents
-        return True if is_students else None
+            ignored = root in collection_path.resolve().parent.parents
+        return True if ignored else None
 
     @pytest.hookimpl(tryfirst=True)  # so that the submission comes first in each test's id
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:

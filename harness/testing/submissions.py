@@ -9,16 +9,17 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import stat
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple, TypeVar
 
 from harness.errors import BuildError, Error, UsageError
+from harness.testing.uploads import copy_file, copy_uploads, files_under, find_uploads
 
-MAX_FILES, MAX_BYTES, MAX_DEPTH = 2000, 64 << 20, 32  # of one submission
 SHOWN_FILES = 8
+#: What a browser or a course site adds to the name of a second copy: `sum (1).asm`, `sum-1.asm`.
+_COPY_NUMBER = re.compile(r"( ?\(\d+\)|-\d+)+$")
 
 Name = str | os.PathLike[str]
 Built = TypeVar("Built")
@@ -31,43 +32,16 @@ class _Copy(NamedTuple):
     contents: list[tuple[str, int, int]]  # `_contents` of the folder, when it was made
 
 
-def _is_clutter(name: str) -> bool:
-    """Whether this is a name that version control, Python or macOS leaves in folders."""
-    return name.startswith(".") or name in ("__MACOSX", "__pycache__")
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    with os.scandir(folder) as entries:
-        return sorted((e for e in entries if not _is_clutter(e.name)), key=lambda e: e.name)
-
-
-def _files(folder: Path, depth: int = 0) -> Iterator[tuple[Path, os.stat_result]]:
-    """The ordinary files under a folder: no links, pipes or devices."""
-    if depth > MAX_DEPTH:
-        raise BuildError(f"the submission has folders more than {MAX_DEPTH} deep")
-    for entry in _entries(folder):
-        status = entry.stat(follow_symlinks=False)
-        if stat.S_ISREG(status.st_mode):
-            yield Path(entry.path), status
-        elif stat.S_ISDIR(status.st_mode) and not getattr(status, "st_reparse_tag", 0):
-            yield from _files(Path(entry.path), depth + 1)
-
-
 def _contents(folder: Path) -> list[tuple[str, int, int]]:
     """Each file's name, size and time of change: enough to notice that a test has altered one."""
     return [
         (str(path), status.st_size, max(status.st_ctime_ns, status.st_mtime_ns))
-        for path, status in _files(folder)
+        for path, status in files_under(folder)
     ]
 
 
-def _copy_file(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target)
-
-
 class Submissions:
-    """The subfolders of `root`, one for each student, and their temporary copies."""
+    """The submissions in `root`, one for each student, and their temporary copies."""
 
     BUILD_SECONDS = 20
     #: The default limits of a submission. They are low, since explaining a crash takes several
@@ -76,7 +50,8 @@ class Submissions:
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self.names = [entry.name for entry in _entries(self.root) if entry.is_dir()]
+        self._uploads = find_uploads(self.root)
+        self.names = list(self._uploads)
         self._temporary = Path(tempfile.mkdtemp(prefix="harness-class-")).resolve()
         self._copies: dict[tuple[str, Path, tuple[str, ...]], _Copy] = {}
         self._failed_builds: dict[str, Error] = {}
@@ -97,31 +72,13 @@ class Submissions:
             shutil.rmtree(folder)
             folder.mkdir()
             try:
-                self._copy_submission(self.root / name, folder)
+                copy_uploads(self._uploads[name], folder)
                 for provided in provides:
                     _provide(teacher, provided, folder)
             except OSError as error:
                 raise BuildError(f"cannot copy {error.filename}: {error.strerror}") from None
             copy = self._copies[key] = _Copy(folder, _contents(folder))
         return copy.folder
-
-    @staticmethod
-    def _copy_submission(source: Path, folder: Path) -> None:
-        files, size = [], 0
-        for path, status in _files(source):
-            files.append(path)
-            size += status.st_size
-            if len(files) > MAX_FILES or size > MAX_BYTES:
-                limits = f"{MAX_FILES:,} files or {MAX_BYTES >> 20} MiB"
-                raise BuildError(f"the submission has more than {limits}")
-        for path in files:
-            _copy_file(path, folder / path.relative_to(source))
-        # An unpacked archive often has everything in one folder. Offer that at the top as well.
-        common = Path(os.path.commonpath([path.parent for path in files])) if files else source
-        if common != source:
-            for path in files:
-                if not (target := folder / path.relative_to(common)).exists():
-                    _copy_file(path, target)
 
     def locate(self, names: Sequence[Name]) -> tuple[list[Name], Path | None]:
         """Find a program's files, even if the student has changed their letter case or folder.
@@ -170,21 +127,29 @@ def _provide(teacher: Path, name: Name, folder: Path) -> None:
     if source.is_dir():
         shutil.copytree(source, target, dirs_exist_ok=True, copy_function=shutil.copyfile)
     else:
-        _copy_file(source, target)
+        copy_file(source, target)
 
 
 def _find(home: Path, wanted: Path) -> Path:
-    """The file in another letter case, or the only one of that name in a subfolder."""
-    files = [path for path, _ in _files(home)]
-    same_path = [path for path in files if str(path).casefold() == str(wanted).casefold()]
-    same_name = [path for path in files if path.name.casefold() == wanted.name.casefold()]
-    found = same_path or same_name
+    """The one file that comes closest: in another letter case, another folder, or numbered."""
+    files = [path for path, _ in files_under(home)]
+    name = wanted.name.casefold()
+    same_name = [path for path in files if path.name.casefold() == name]
+    numbered = [path for path in files if _without_copy_number(path).casefold() == name]
+    candidates = same_name or numbered
+    folder = str(wanted.parent).casefold()
+    found = [path for path in candidates if str(path.parent).casefold() == folder] or candidates
     if len(found) == 1:
         return found[0]
-    names = [path.relative_to(home).as_posix() for path in files]
+    names = [path.relative_to(home).as_posix() for path in found or files]
     listing = ", ".join(names[:SHOWN_FILES])
     if len(names) > SHOWN_FILES:
         listing += ", ..."
-    raise BuildError(
-        f"{wanted.relative_to(home).as_posix()} is missing; the folder has {listing or 'nothing'}"
-    )
+    shown = wanted.relative_to(home).as_posix()
+    if found:
+        raise BuildError(f"more than one file could be {shown}: {listing}")
+    raise BuildError(f"{shown} is missing; the folder has {listing or 'nothing'}")
+
+
+def _without_copy_number(path: Path) -> str:
+    return _COPY_NUMBER.sub("", path.stem) + path.suffix

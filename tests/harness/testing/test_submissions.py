@@ -1,14 +1,18 @@
 """`pytest --asm-submissions`: the same tests on each of a class's folders."""
 
 import csv
+import io
 import os
+import zipfile
 from types import SimpleNamespace
 
 import pytest
 
-from harness.testing.gradebook import _as_text
+from harness.errors import BuildError
+from harness.testing.gradebook import FAILED, Grade, Gradebook, _as_text
 from harness.testing.plugin_submissions import ClassRun
-from harness.testing.submissions import MAX_FILES, Submissions
+from harness.testing.submissions import Submissions
+from harness.testing.uploads import MAX_BYTES, MAX_FILES
 from tests.harness.testing.test_plugin import run_pytest
 from tests.support.programs import source
 
@@ -127,6 +131,114 @@ def test_a_copy_that_a_test_has_changed_is_made_afresh(tmp_path):
     assert [path.read_text() for path in folder.iterdir()] == ["the teacher's"]
     submissions.close()
     assert not folder.exists()
+
+
+def zipped(members):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, contents in members.items():
+            archive.writestr(name, contents)
+    return data.getvalue()
+
+
+@pytest.fixture
+def hand_in(tmp_path):
+    """Writes a class's files, and gives the text of each student's sum.asm, or the error."""
+
+    def graded_file(submissions, name):
+        try:
+            (path,), _ = submissions.locate([submissions.folder(name, tmp_path, []) / "sum.asm"])
+        except BuildError as error:
+            return str(error)
+        assert path.suffix.lower() == ".asm"
+        return path.read_text()
+
+    def write(files):
+        for name, contents in files.items():
+            path = tmp_path / "class" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        submissions = Submissions(tmp_path / "class")
+        try:
+            return {name: graded_file(submissions, name) for name in submissions.names}
+        finally:
+            submissions.close()
+
+    return write
+
+
+def test_exports_that_have_no_folder_for_each_student(hand_in):
+    files = {
+        "first_1001_50001_sum.asm": "a",
+        "first_1001_50002_notes.txt": "",
+        "second_LATE_1002_50003_sum-1.asm": "b",
+        "third_1003_50004_lab.zip": zipped({"lab/sum.asm": "c"}),
+        "Lab 3_s42_attempt_2026-03-01-10-15-00_sum.asm": "d",
+        "Lab 3_s42_attempt_2026-03-01-10-15-00.txt": "the site's receipt",
+        "fifth.zip": zipped({"sum.asm": "e"}),
+        "index.html": "",
+        "test_sum.py": "",
+    }
+    assert hand_in(files) == {
+        "first_1001": "a",
+        "second_LATE_1002": "b",
+        "third_1003": "c",
+        "Lab 3_s42": "d",
+        "fifth": "e",
+    }
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Sum (1).asm": "right"},
+        {"lab/sum(2).asm": "right"},
+        {"sum.asm.txt": "right"},
+        {"sum.asm": "right", "sum (1).asm": "", "sum.asm.txt": "", "old.zip": "damaged"},
+        {"src/sum.asm": "right", "sum-1.asm": "", "old.zip": zipped({"sum.asm": ""})},
+        {"Lab.ZIP": zipped({"lab\\sum.asm": "right", "__MACOSX/sum.asm": ""}), "report.pdf": ""},
+        {"lab.zip": zipped({"./sum.asm": "right"})},
+    ],
+    ids=lambda files: " ".join(files),
+)
+def test_the_file_is_found_as_students_save_it(hand_in, files):
+    assert hand_in({f"a/{name}": contents for name, contents in files.items()}) == {"a": "right"}
+
+
+def test_a_file_is_not_guessed(hand_in):
+    files = {
+        "two/sum (1).asm": "",
+        "two/sum (2).asm": "",
+        "other/sum2.asm": "",
+        "damaged/lab.zip": "no archive",
+        "outside/lab.zip": zipped({"../sum.asm": ""}),
+        "large/lab.zip": zipped({"sum.asm": bytes(MAX_BYTES + 1)}),
+    }
+    assert hand_in(files) == {
+        "two": "more than one file could be sum.asm: sum (1).asm, sum (2).asm",
+        "other": "sum.asm is missing; the folder has sum2.asm",
+        "damaged": "cannot unpack lab.zip: File is not a zip file",
+        "outside": "sum.asm is missing; the folder has nothing",
+        "large": "the submission has more than 2,000 files or 64 MiB",
+    }
+
+
+def test_a_students_loose_python_file_is_not_collected(tmp_path):
+    submissions = Submissions(tmp_path)
+    run = ClassRun(SimpleNamespace(option=SimpleNamespace(tbstyle="no")), submissions, print)
+    assert run.pytest_ignore_collect(tmp_path / "first_1001_50001_my_test.py")
+    assert run.pytest_ignore_collect(tmp_path / "test_sum.py") is None
+    submissions.close()
+
+
+def test_a_long_name_leaves_room_for_the_failure():
+    name = "A Student With A Long Name_48201_assignsubmission_file_"
+    book = Gradebook([name])
+    book.add(name, "test_sum", 0, Grade(FAILED, "sum.asm is missing"))
+    assert [line for line, _ in book.table(80)][1:] == [
+        f"{name}      0/1",
+        "    test_sum: sum.asm is missing",
+    ]
 
 
 def test_a_test_whose_worker_died_still_counts(tmp_path):
