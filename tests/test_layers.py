@@ -19,7 +19,16 @@ LAYERS = [
 
 
 #: What only `machine/` may import: all that knows Unicorn, or how iced is loaded.
-INSIDE_THE_MACHINE = ("boot", "engine", "execution", "internals", "paging", "portable", "watchdog")
+INSIDE_THE_MACHINE = (
+    "boot",
+    "engine",
+    "execution",
+    "internals",
+    "paging",
+    "portable",
+    "tlb",
+    "watchdog",
+)
 
 
 class Import(NamedTuple):

@@ -11,20 +11,49 @@ import struct
 from typing import Any
 
 from harness.errors import Error
-from harness.machine.engine import ALLOW_FETCH, HOOK_MEM_FETCH_PROT, Engine
+from harness.machine.engine import ALLOW_FETCH, HOOK_MEM_FETCH_PROT, REG_GENERAL, Engine
 
 _SEARCHED_BYTES = 4096  # struct uc_struct is over twice as long
 _PAGE_FIELDS = struct.pack("<II", 4096, 4095)  # target_page_size, target_page_align
 _NO_EXIT_REQUEST, _INIT_DONE = 50, 51  # from target_page_size
 _NO_EXCEPTION = -1
+_MARK = 0x5EED_0F_F10A7_BA5E  # a value that nothing holds by chance
+_FROM_CPU_TO_STATE = range(0x8000, 0x1_0000)  # a cache of 32 KiB lies between the two
 _HOOK_BYTES = 56  # of struct hook, up to its last field
+
+
+def require_layout(is_as_expected: object) -> None:
+    if not is_as_expected:
+        raise Error("this build of Unicorn is not laid out as 2.1.4: pip install unicorn==2.1.4")
 
 
 def _find(memory: bytes, mark: bytes) -> int:
     """The offset of a mark that must occur exactly once."""
-    if memory.count(mark) != 1:
-        raise Error("this build of Unicorn is not laid out as 2.1.4: pip install unicorn==2.1.4")
+    require_layout(memory.count(mark) == 1)
     return memory.index(mark)
+
+
+def _quadwords(address: int, count: int) -> tuple[int, ...]:
+    return struct.unpack(f"<{count}Q", ctypes.string_at(address, 8 * count))
+
+
+def find_cpu_state(engine: Engine) -> int:
+    """The address of `CPUX86State`, which begins with rax."""
+    # The pointer to the CPU follows a long table of functions, whose last three x86 leaves out.
+    # So the pattern is: many words that are set, three zeros, the pointer, more words that are set.
+    words = _quadwords(engine.handle.value or 0, 80)
+    before_pointer = b"\1" * 30 + b"\0" * 3
+    start = bytes(map(bool, words)).find(before_pointer + b"\1" * 5)
+    require_layout(start >= 0)
+    cpu = words[start + len(before_pointer)]
+
+    rax = engine.get(REG_GENERAL[0])
+    engine.set(REG_GENERAL[0], _MARK)
+    nearby = (word for word in _quadwords(cpu, 128) if word - cpu in _FROM_CPU_TO_STATE)
+    state = next((word for word in nearby if _quadwords(word, 1) == (_MARK,)), 0)
+    engine.set(REG_GENERAL[0], rax)
+    require_layout(state)
+    return state
 
 
 def _address(function: Any) -> int:

@@ -12,8 +12,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
-from harness.machine.engine import CTL_TLB_FLUSH, PROT_READ, Engine
+from harness.machine.engine import PROT_READ, Engine
 from harness.machine.private import round_up
+from harness.machine.tlb import Tlb
 
 CHUNK_SHIFT = 21  # what one page table covers
 CHUNK = 1 << CHUNK_SHIFT
@@ -42,6 +43,7 @@ class Paging:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self.tlb = Tlb(engine)
         self._top = 0  # the first physical address that is not in use
         self._slab = memoryview(b"")  # what is left of the last slab
         self._slab_start = self._slab_bytes = 0
@@ -109,7 +111,7 @@ class Paging:
             for address, offset, size in self._existing(start, end):
                 first, count = offset // PAGE, size // PAGE
                 self.chunk(address).table[first : first + count] = array("Q", bytes(8 * count))
-        self.flush()
+        self.tlb.flush()
 
     def add_pages(self, start: int, end: int, access: int, user: bool = True) -> None:
         """Like `set_access`, for missing pages. It needs no flush, so a hook may call it."""
@@ -124,7 +126,7 @@ class Paging:
         for page in pages:
             table, index = self.chunk(page).table, page % CHUNK // PAGE
             table[index] = table[index] | bit if is_set else table[index] & ~bit
-        self.flush()
+        self.tlb.flush()
 
     def add_repeated_page(self, pages: range) -> None:
         """Writable pages within one chunk that all show the same memory."""
@@ -159,12 +161,8 @@ class Paging:
                 pages.append(address + index * PAGE)
                 index = dirty.find(1, index + 1)
         if pages:
-            self.flush()
+            self.tlb.flush()
         return pages
-
-    def flush(self) -> None:
-        """Make Unicorn read the page tables again."""
-        self._engine.control(CTL_TLB_FLUSH)
 
 
 def zeros(size: int) -> memoryview:

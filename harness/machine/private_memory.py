@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.errors import Error
-from harness.machine import private
+from harness.machine import private, tlb
 from harness.machine.paging import CHUNK, Paging, pages_of, zeros
 from harness.machine.private import round_up
 
@@ -17,7 +17,7 @@ _CODE_STEP = 64 * PAGE  # how much more of the copies' memory is mapped at a tim
 
 # Each area begins at a different page of its chunk, so that their first pages, which are the
 # busiest, do not share an index in Unicorn's TLB.
-_FIRST_PAGE, _PAGES_APART, _TLB_ENTRIES = 0x85, 13, 256
+_FIRST_PAGE, _PAGES_APART = 0x85, 13
 
 
 class Area(NamedTuple):
@@ -92,7 +92,7 @@ class PrivateMemory:
 
     def allocate(self, size: int, saved: bool, changed: Callable[[range], None]) -> Area:
         size = round_up(size, PAGE)
-        self._first_page = (self._first_page + _PAGES_APART) % _TLB_ENTRIES
+        self._first_page = (self._first_page + _PAGES_APART) % tlb.ENTRIES
         offset = self._first_page * PAGE
         address = self._place(offset + size) + offset
         data = self._paging.contiguous(address - offset, offset + size)[offset:]

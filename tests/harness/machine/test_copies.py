@@ -314,3 +314,19 @@ def test_the_trap_flag_stops_after_each_of_the_programs_instructions(tmp_path, c
     native = subprocess.run([open_image(path).path], capture_output=True).stdout
     assert native[:4] != bytes(4)
     assert harness.run(path, instructions=10**6 if counted else None).stdout == native
+
+
+def test_the_tlb_grows_for_a_loop_over_many_pages_and_never_gets_small():
+    text = f".again: add ecx, {PAGE}\nand ecx, {1024 * PAGE - 1}\nmov al, [rbx + rcx]\njmp .again"
+    machine = machine_with(text, counted=True)
+    machine.memory.map(DATA, DATA + 1024 * PAGE, READ, "array")
+    words, tlb = machine.memory.paging.tlb._words, machine.memory.paging.tlb
+    for _ in range(4):
+        machine.run(5000)
+        tlb.grow_if_full()
+    assert words[tlb._mask] == (2048 - 1) * 32
+    for _ in range(3):
+        words[tlb._most_used - 1] = 0  # Its time stamp: Unicorn now sees a long idle spell.
+        machine.run(1)
+        tlb.flush()
+    assert words[tlb._mask] == (256 - 1) * 32
