@@ -13,7 +13,7 @@ from harness.machine.engine import CTL_TLB_FLUSH, Engine
 from harness.machine.internals import find_cpu_state, require_layout
 
 ENTRIES = 256  # at first, and at least
-_ENTRY_BYTES = 32
+_ENTRY_BYTES = 64
 _FULL = 0.7  # Unicorn doubles a TLB that has been fuller than this.
 _KEEPS_SIZE = 100  # With so many entries in use, Unicorn chooses a size of ENTRIES.
 

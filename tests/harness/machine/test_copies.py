@@ -324,9 +324,9 @@ def test_the_tlb_grows_for_a_loop_over_many_pages_and_never_gets_small():
     for _ in range(4):
         machine.run(5000)
         tlb.grow_if_full()
-    assert words[tlb._mask] == (2048 - 1) * 32
+    assert words[tlb._mask] == (2048 - 1) * 64
     for _ in range(3):
         words[tlb._most_used - 1] = 0  # Its time stamp: Unicorn now sees a long idle spell.
         machine.run(1)
         tlb.flush()
-    assert words[tlb._mask] == (256 - 1) * 32
+    assert words[tlb._mask] == (256 - 1) * 64
