@@ -3,7 +3,7 @@
 # make emulate       play it through the harness
 # make test          run the tests; PYTESTFLAGS adds options
 # make test-systems  run the slow ones, most of which install or boot whole systems
-# make test-exhaustive  run every form of every instruction against the real CPU, and long fuzzes
+# make test-exhaustive  run the slowest: every instruction against the real CPU, long fuzzes, sweeps
 # make coverage      measure how much of the assembly the tests reach
 # make bench         measure speed and size
 # make lint          check the Python's style and types
@@ -80,7 +80,13 @@ test-exhaustive: all $(DEVELOPMENT)
 
 coverage: test
 
-bench: all $(DEVELOPMENT)
+# Qiling, which the harness is timed against, has an environment of its own.
+build/qiling/made: | $(DEVELOPMENT)
+	$(PYTHON) -m venv --clear --without-pip $(@D)
+	$(PYTHON) -m pip --python $(@D)/bin/python install --quiet qiling==1.4.6 setuptools
+	@touch $@
+
+bench: all $(DEVELOPMENT) $(if $(QILING_PYTHON),,build/qiling/made)
 	$(PYTHON) -m bench
 
 lint: $(DEVELOPMENT)

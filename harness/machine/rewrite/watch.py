@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 from harness.machine import private
 from harness.machine.instruction import Instruction, MemoryAccess
 from harness.machine.registers import MASK, signed
 from harness.machine.rewrite.code import Code
 from harness.machine.rewrite.instrument import Instrument
-
-if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
 
 #: Gets the instruction, whether it wrote, and the address and size of its access.
 AccessCallback = Callable[[Instruction, bool, int, int], None]
@@ -73,7 +70,7 @@ class Watch(Instrument):
                 code.python(partial(self._check, access))
                 code.emit(".far:")
 
-    def _check(self, access: MemoryAccess, machine: Machine, instruction: Instruction) -> None:
+    def _check(self, access: MemoryAccess, machine: Any, instruction: Instruction) -> None:
         address = machine.memory.private.word(noted_address(instruction, access))
         if self._overlaps(address, access.operand.size):
             self._callback(instruction, access.writes, address, access.operand.size)
