@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from random import Random
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import harness
 from harness.errors import Error
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 MAX_DIFFERENCES = 8  # that a mismatch lists
 SEQUENCES = (list, tuple, bytes, bytearray)
+
+Case = TypeVar("Case")
 
 
 class Mismatch(Error):
@@ -51,6 +53,13 @@ class Trial:
     def rounds(self, usual: int) -> range:
         """For a loop over random cases, which `--effort` makes longer or shorter."""
         return range(max(1, round(usual * self._effort)))
+
+    def share_of(self, cases: Iterable[Case]) -> list[Case]:
+        """All of a fixed set of cases or, with an `--effort` under 1, that share of them."""
+        every = list(cases)
+        if self._effort >= 1:
+            return every
+        return self.random.sample(every, len(self.rounds(len(every))))
 
     def expect(self, actual: Any, expected: Any, /, **inputs: Any) -> None:
         """Count a case. The values may be nested mappings, named tuples, lists or bytes."""

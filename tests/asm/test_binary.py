@@ -1,5 +1,6 @@
 """What the built programs are made of, read from the files themselves."""
 
+import functools
 import re
 import subprocess
 
@@ -10,6 +11,7 @@ from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from tests.support import ROOT, need
+from tests.support.pty import symbols
 
 PROGRAMS = ["baremetal", "voxel"]
 SPECIAL_REGISTER = re.compile(r"(st|fp|mm|xmm|ymm|zmm|k)\(?\d")
@@ -25,10 +27,10 @@ def instructions(code, address=0):
     return found
 
 
+@functools.cache
 def code_of(elf):
-    for section in elf.iter_sections():
-        if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR:
-            yield from instructions(section.data(), section["sh_addr"])
+    sections = [s for s in elf.iter_sections() if s["sh_flags"] & SH_FLAGS.SHF_EXECINSTR]
+    return [each for s in sections for each in instructions(s.data(), s["sh_addr"])]
 
 
 def is_special(instruction):
@@ -41,7 +43,7 @@ def is_special(instruction):
     )
 
 
-@pytest.fixture(params=PROGRAMS)
+@pytest.fixture(params=PROGRAMS, scope="module")
 def elf(request):
     with open(ROOT / request.param, "rb") as file:
         yield ELFFile(file)
@@ -49,8 +51,7 @@ def elf(request):
 
 def test_it_is_static_with_no_writable_code(elf):
     assert (elf["e_type"], elf["e_machine"]) == ("ET_EXEC", "EM_X86_64")
-    (start,) = elf.get_section_by_name(".symtab").get_symbol_by_name("_start")
-    assert elf["e_entry"] == start["st_value"]
+    assert elf["e_entry"] == symbols(elf.stream.name)["_start"][0]
     for segment in elf.iter_segments():
         assert segment["p_type"] not in ("PT_INTERP", "PT_DYNAMIC")
         assert not (segment["p_flags"] & P_FLAGS.PF_W and segment["p_flags"] & P_FLAGS.PF_X)

@@ -1,5 +1,7 @@
 """Levels for tests, and ways to put one into the raycaster."""
 
+import functools
+
 import harness
 from tests.support import ROOT
 
@@ -15,6 +17,21 @@ A room
 #...E.#
 #######
 """
+
+
+@functools.cache
+def _loaded(game, strict):
+    return harness.load(game, strict=strict)
+
+
+def shared_program(game="baremetal", *, strict=False):
+    """The game as if just loaded. All tests share one copy, so its code is translated only once.
+
+    Each call resets that copy, so a test can use only one at a time.
+    """
+    program = _loaded(game, strict)
+    program.restore()
+    return program
 
 
 def walled(*rows):
@@ -78,10 +95,13 @@ def status(game):
 
 
 class World:
-    """The rules alone, at the start of a level. By default, calls are in strict mode."""
+    """The rules alone, at the start of a level. By default, calls are in strict mode.
+
+    Making a new one resets the last: see `shared_program`.
+    """
 
     def __init__(self, *rows, difficulty=0, strict=True):
-        self.program = harness.load("baremetal", strict=strict)
+        self.program = shared_program(strict=strict)
         self.program["difficulty"] = difficulty
         assert parse(self.program, walled(*rows)) is None
         self.program["own_level_flag"] = 1

@@ -18,18 +18,18 @@ KEYS = {
     "key_shotgun": "2",
 }
 MOST_TICKS = 3 * 60 * 60
-RETURN_ZERO = bytes.fromhex("31c0 c3")  # xor eax, eax; ret
+PRESS, RELEASE = 1, 3
 
 
 def event(key, action):
-    """A press (1) or a release (3) in the kitty keyboard protocol."""
+    """A PRESS or a RELEASE in the kitty keyboard protocol."""
     if key in ARROWS:
         return b"\x1b[1;1:%d%s" % (action, ARROWS[key])
     return b"\x1b[%d;1:%du" % (ord(key), action)
 
 
 def tap(key):
-    return event(key, 1) + event(key, 3)
+    return event(key, PRESS) + event(key, RELEASE)
 
 
 def keys_that_win(path):
@@ -46,13 +46,8 @@ def keys_that_win(path):
     return script, world
 
 
-def start_level(number, frames_drawn=True, size=(40, 12), **settings):
-    """Choose a built-in level on the start screen. The next step is its first tick.
-
-    Without frames the game runs as it does on a terminal that is too slow to take any.
-    """
-    game = harness.start("baremetal", size=size, **settings)
-    if not frames_drawn:
-        game.write(game.address("platform_ready"), RETURN_ZERO)
+def start_level(number, *arguments, **settings):
+    """Choose a built-in level on the start screen. The next step is its first tick."""
+    game = harness.start("baremetal", arguments, **settings)
     game.step(game.press(f"wait {number + 1} enter"))
     return game

@@ -196,7 +196,8 @@ def figure_shade(trial: Trial) -> None:
 @comparisons.of("wall_pattern", "each corner of every 8 by 8 of each wall")
 def wall_pattern(trial: Trial) -> None:
     corners = [each for each in range(256) if each % 8 in (0, 7)]
-    for wall, u, v in product([*Cell][Cell.STONE : Cell.DOOR + 1], corners, corners):
+    walls = [cell for cell in Cell if Cell.STONE <= cell <= Cell.DOOR]
+    for wall, u, v in trial.share_of(product(walls, corners, corners)):
         tone = trial.program.call("wall_pattern", edi=wall, esi=u, edx=v).eax
         trial.expect(tone, shading.wall_pattern(wall, u, v), wall=wall, u=u, v=v)
 

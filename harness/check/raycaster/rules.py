@@ -82,11 +82,11 @@ def scale_evenly(trial: Trial) -> None:
 @comparisons.of("step_towards", "all 360 angles, each length in use")
 def step_towards(trial: Trial) -> None:
     trial.program.call("init_trig")
-    for angle in range(360):
-        for length in (rules.WALK_SPEED, *rules.DOOR_PROBES):
-            step = trial.program.call("step_towards", edi=angle, esi=length).signed
-            expected = bodies.step_towards(angle, length)
-            trial.expect((step.rdx, step.rcx), expected, angle=angle, length=length)
+    lengths = (rules.WALK_SPEED, *rules.DOOR_PROBES)
+    for angle, length in trial.share_of(product(range(360), lengths)):
+        step = trial.program.call("step_towards", edi=angle, esi=length).signed
+        expected = bodies.step_towards(angle, length)
+        trial.expect((step.rdx, step.rcx), expected, angle=angle, length=length)
 
 
 def _ways(trial: Trial) -> Iterator[tuple[int, int]]:

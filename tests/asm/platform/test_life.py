@@ -209,11 +209,11 @@ PIECES = [
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.system) for seed in (2, 3))]
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(2, 12))]
 )
 def test_a_soak_of_bytes_resizes_and_signals_in_strict_mode(seed):
     chance = random.Random(seed)
-    depth = ["true", "256", "16", "none"][seed]
+    depth = ["true", "256", "16", "none"][seed % 4]
     with harness.start(args=["--colors", depth], size=(30, 10), strict=True) as game:
         for _ in range(30):
             noise = chance.randbytes(chance.choice([0, 0, 0, 40])).translate(None, b"qQ\x03\x1c")

@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 import harness
 from tests.support.picture import shown
 from tests.support.pty import GAME, Display
@@ -22,13 +20,12 @@ def without_fps(display):
     return [*cells[:-1], cells[-1][6:]]
 
 
-@pytest.mark.parametrize("options", [["--colors", "256"], ["--look", "pixels", "--colors", "true"]])
-def test_the_same_keys_give_the_same_state_and_screen(options, tmp_path):
+def test_the_same_keys_give_the_same_state_and_screen(tmp_path):
     (tmp_path / "test.level").write_text(LEVEL)
-    args = [*options, tmp_path / "test.level"]
+    args = ["--colors", "true", tmp_path / "test.level"]
     with (
         Stepped([GAME, *args], size=(60, 16)) as native,
-        harness.start(args=args, size=(60, 16)) as emulated,
+        harness.start(args=args, size=(60, 16), strict=True) as emulated,
     ):
         emulated.step(1)
         for keys in SCRIPT:

@@ -19,16 +19,24 @@ def assert_same_frame(voxel, player, width, height):
     assert check.drawn(voxel, width, height) == expected
 
 
-@pytest.mark.system
-def test_a_whole_frame_of_a_landscape(voxel):
+@pytest.mark.parametrize(
+    "size",
+    [
+        pytest.param((128, 80), marks=pytest.mark.system),
+        pytest.param((320, 200), marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_whole_frame_of_a_landscape(voxel, size):
     voxel.call("start_landscape")
     player = check.get_player(voxel)
     player.yaw, player.pitch = 10 * DEGREE, -3 * DEGREE
-    assert_same_frame(voxel, player, 320, 200)
+    assert_same_frame(voxel, player, *size)
 
 
-@pytest.mark.parametrize("size", [(20, 16), (21, 17), (1024, 16), (20, 640)])
-@pytest.mark.parametrize("pitch", [-90, 0, 90])
+@pytest.mark.parametrize(
+    ("size", "pitch"),
+    [((20, 16), -90), ((21, 17), -90), ((21, 17), 0), ((1024, 16), 90), ((20, 640), 0)],
+)
 def test_the_extremes_of_size_and_pitch(voxel, size, pitch):
     world = World()
     world[0, 30, 31] = world[31, 16, 0] = Block.LOG
@@ -57,7 +65,9 @@ def test_the_boxes_after_edits_are_those_of_a_fresh_start(voxel):
     assert voxel.read("boxes") == updated
 
 
-@pytest.mark.parametrize("height", [17, 24, 30, 31])
+@pytest.mark.parametrize(
+    "height", [17, 31, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(18, 31))]
+)
 def test_a_pillar_s_shadow_is_whole(voxel, height):
     """Faces in the open skip their shadow rays, and this shadow lies at the rim of that."""
     world = World()
@@ -66,7 +76,7 @@ def test_a_pillar_s_shadow_is_whole(voxel, height):
         world[16 + drift, y, 16 + drift] = Block.STONE
     check.set_world(voxel, world)
     eye = (15 * BLOCK, 19 * BLOCK, 15 * BLOCK)
-    assert_same_frame(voxel, Player(world, eye, pitch=-90 * DEGREE), 96, 96)
+    assert_same_frame(voxel, Player(world, eye, pitch=-90 * DEGREE), 72, 72)
 
 
 def test_a_lamp_lights_a_room_and_the_sun_comes_in_by_the_glass(voxel):

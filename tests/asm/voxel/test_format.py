@@ -109,7 +109,7 @@ def mutations(random, count):
         yield data if random.random() < 0.9 else data[: random.randrange(len(data))]
 
 
-@pytest.mark.parametrize("count", [40, pytest.param(300, marks=pytest.mark.system)])
+@pytest.mark.parametrize("count", [40, pytest.param(1000, marks=pytest.mark.exhaustive)])
 def test_the_reader_is_fuzzed_in_strict_mode(voxel, count):
     verdicts = set()
     for data in mutations(Random(count), count):

@@ -9,7 +9,7 @@ import harness
 from harness.check.voxel import get_player
 from harness.model.voxel import picture
 from harness.model.voxel.heading import DEGREE
-from harness.model.voxel.player import BLOCK
+from harness.model.voxel.player import BLOCK, Player
 from harness.model.voxel.state import read_art
 from harness.model.voxel.world import Block, World
 from tests.support.pty import VOXEL, Terminal, native
@@ -17,17 +17,29 @@ from tests.support.worlds import BLANK_DISK, decode, on_disk
 
 LOOK_DOWN = "hold-down wait*25 release-down"
 ESC = "esc wait*10"
+FOCUS_LOST = b"\x1b[O"
 
 
 def play(game, keys):
     game.step(game.press(keys) + 2)
 
 
-@pytest.fixture
-def game():
-    with harness.start("voxel", size=(60, 20), env={"COLORTERM": "truecolor"}) as session:
+@pytest.fixture(scope="module")
+def _session():
+    env = {"COLORTERM": "truecolor"}
+    with harness.start("voxel", size=(60, 20), env=env, strict=True) as session:
         play(session, "enter")
         yield session
+
+
+@pytest.fixture
+def game(_session):
+    """The game on a fresh lawn, in strict mode. The tests share one run, as starting is slow."""
+    _session.resize(60, 20)
+    _session.send(FOCUS_LOST)  # which releases every key
+    play(_session, f"1 {ESC} y")
+    assert get_player(_session).eye == Player.eye
+    return _session
 
 
 def count(game, block):
@@ -74,8 +86,8 @@ def test_walking_aslant_is_no_faster_and_ends_in_the_corner(game):
     play(game, "hold-s hold-d wait*58")
     after = get_player(game).eye
     assert math.dist(before, after) == pytest.approx(3 * BLOCK, rel=0.05)
-    game.write(game.address("render_frame"), b"\xc3")
-    game.step(600)
+    game.struct("game", "Game").update({"flying": 1})  # twice as fast
+    game.step(200)
     x, _, z = get_player(game).eye
     assert 31 * BLOCK < x == z < 32 * BLOCK
 
@@ -205,7 +217,6 @@ def test_the_mouse_looks_chooses_places_and_removes(game):
     ids=["repeated", "held", "mouse", "short", "taps"],
 )
 def test_a_held_key_digs_gently(game, keys, removed):
-    game.write(game.address("render_frame"), b"\xc3")
     game.struct("game", "Game").update({"pitch": -90 * DEGREE, "flying": 1})
     play(game, keys)
     assert count(game, Block.AIR) == len(World().blocks) // 2 + removed
@@ -222,13 +233,12 @@ def test_the_native_program_in_a_real_terminal():
 
 
 @pytest.mark.parametrize(
-    "blank", [b"", pytest.param(BLANK_DISK, marks=pytest.mark.system)], ids=["file", "disk"]
+    ("blank", "colours"), [(b"", "16"), (BLANK_DISK, "256")], ids=["file", "disk"]
 )
-def test_a_game_in_strict_mode(tmp_path, blank):
+def test_a_game_from_the_splash_to_the_saved_world(tmp_path, blank, colours):
     world = tmp_path / "world"
     world.write_bytes(blank)
-    colours = "--colors=256" if blank else "--colors=true"
-    with harness.start("voxel", [colours, str(world)], size=(40, 16), strict=True) as game:
+    with harness.start("voxel", ["--colors", colours, world], size=(40, 16), strict=True) as game:
         play(game, "g mouse@9,3 mouse@9,7 9 q 0 right-click ctrl-s w space e u y mouse@0,15")
         play(game, f"f c h x {ESC} n ctrl-c y wait*10")
         assert game.status == 0

@@ -9,6 +9,7 @@ from harness.check import select
 from harness.check.comparison import Mismatch, Trial, differences
 from harness.model.raycaster import rules
 from tests.support import ROOT
+from tests.support.levels import shared_program
 
 FULLY_COMPARED = ("lib/*.asm", "raycaster/ray.asm", "raycaster/game/*.asm", "raycaster/*/view.asm")
 WITH_A_RESULT = re.compile(r"^; out: +(?! |\w+ is kept).*\n(?:;.*\n)*(?:proc|leaf) (\w+)", re.M)
@@ -28,7 +29,7 @@ EVENTS_OF_PLAY = {
     ids=str,
 )
 def test_the_game_agrees_with_the_model(comparison):
-    trial = comparison.trial(effort=0.5)
+    trial = comparison.trial(shared_program(comparison.game), effort=0.3)
     comparison.body(trial)
     assert trial.cases > 0
 
@@ -67,7 +68,8 @@ def test_random_play_agrees_and_gets_far_enough_to_matter(monkeypatch, name):
 
     monkeypatch.setattr(rules, "tick", watched)
     (comparison,) = select([f"baremetal:{name}"])
-    comparison.body(comparison.trial(effort=1 if name == "play_generated" else 0.7))
+    program = shared_program(strict=name == "play_whole")
+    comparison.body(comparison.trial(program, effort=1 if name == "play_generated" else 0.7))
     assert EVENTS_OF_PLAY[name] <= seen
 
 

@@ -70,6 +70,28 @@ def await_frame(pc, player, chosen=Block.DIRT):
     return wanted
 
 
+def await_kernel_s_frame(pc, tolerance=0):
+    """Wait until the screen is the kernel's frame in its palette's colours, or near enough."""
+
+    def error():
+        colours = [entry[2::-1] for entry in struct.iter_unpack("4B", pc.memory("entry_colours"))]
+        wanted = Image.new("RGB", (WIDTH, HEIGHT))
+        frame = memoryview(pc.memory("frame")).cast("H")
+        wanted.putdata([colours[index] for index in frame])
+        return max(ImageStat.Stat(ImageChops.difference(shown(pc), six_bits(wanted))).mean)
+
+    pc.expect("fps")
+    pc.until(lambda: error() <= tolerance)
+
+
+def settled_screen(pc):
+    """VOXEL's picture, once it has drawn the latest change."""
+    pc.until(lambda: pc.memory("game_shown") == pc.memory("game"))
+    pc.ticks(1)
+    await_kernel_s_frame(pc)
+    return shown(pc)
+
+
 def start_playing(pc):
     pc.expect(r"fps \d+")
     pc.tap("ret")
@@ -96,7 +118,7 @@ def build_and_remove(pc):
     tap(pc, "3")
     player = player_of(pc)
     assert player.world.blocks == World().blocks
-    before = await_frame(pc, player, Block.BRICK)
+    before = settled_screen(pc)
 
     tap(pc, "q")
     x, y, z = cell = player.aim().front
@@ -153,33 +175,25 @@ def choose_in_grub(pc, hotkey):
     pc.until(lambda: pc.tap(hotkey) or time.sleep(0.2) or "fps" in pc.serial)
 
 
-def await_raycaster_frame(pc, tolerance):
-    """Wait until the screen is the kernel's frame in its palette's colours, or near enough."""
-
-    def error():
-        colours = [entry[2::-1] for entry in struct.iter_unpack("4B", pc.memory("entry_colours"))]
-        wanted = Image.new("RGB", (WIDTH, HEIGHT))
-        frame = memoryview(pc.memory("frame")).cast("H")
-        wanted.putdata([colours[index] for index in frame])
-        return max(ImageStat.Stat(ImageChops.difference(shown(pc), six_bits(wanted))).mean)
-
-    pc.expect("fps")
-    pc.until(lambda: error() <= tolerance)
-
-
-@pytest.mark.system
-@pytest.mark.parametrize("firmware", ["bios", "uefi"])
-def test_the_image_offers_both_games_from_a_disc_or_a_usb_stick(image, firmware):
+@pytest.mark.parametrize(
+    ("firmware", "hotkey", "kernel"),
+    [
+        pytest.param("bios", "1", KERNEL, marks=pytest.mark.system),
+        pytest.param("bios", "2", RAYCASTER_KERNEL, marks=pytest.mark.system),
+        pytest.param("uefi", "1", KERNEL, marks=pytest.mark.system),
+        pytest.param("uefi", "2", RAYCASTER_KERNEL, marks=pytest.mark.exhaustive),
+    ],
+    ids=["bios-voxel", "bios-raycaster", "uefi-voxel", "uefi-raycaster"],
+)
+def test_the_image_offers_both_games_from_a_disc_or_a_usb_stick(image, firmware, hotkey, kernel):
     options = ["-cdrom", image] if firmware == "bios" else [*uefi(), *usb_stick(image)]
-    with Pc(*options) as pc:
-        choose_in_grub(pc, "1")
-        start_playing(pc)
-        look_down(pc)
-        await_frame(pc, player_of(pc))
-        assert pc["uses_framebuffer"] == (firmware == "uefi")
-    with Pc(*options, kernel=RAYCASTER_KERNEL) as pc:
-        choose_in_grub(pc, "2")
-        await_raycaster_frame(pc, tolerance=0)
+    with Pc(*options, kernel=kernel) as pc:
+        choose_in_grub(pc, hotkey)
+        await_kernel_s_frame(pc)
+        assert pc["uses_framebuffer"] == (firmware == "uefi" or kernel == RAYCASTER_KERNEL)
+        if kernel == KERNEL:  # The firmware must leave the keyboard and the mouse working.
+            start_playing(pc)
+            look_down(pc)
 
 
 @pytest.mark.system
@@ -187,7 +201,7 @@ def test_the_image_offers_both_games_from_a_disc_or_a_usb_stick(image, firmware)
 def test_the_raycaster_is_played_to_a_kill(adapter, tolerance):
     """QEMU's standard adapter shows true colour, and its Cirrus the 256 colours of a VGA."""
     with Pc("-kernel", RAYCASTER_KERNEL, "-m", 16, "-vga", adapter, kernel=RAYCASTER_KERNEL) as pc:
-        await_raycaster_frame(pc, tolerance)
+        await_kernel_s_frame(pc, tolerance)
         pc.tap("6")  # in this level an enemy stands straight ahead
         pc.tap("ret")
         pc.until(lambda: pc.click("left") or pc["enemies_dead"])

@@ -4,14 +4,14 @@ from collections import Counter
 
 import pytest
 
-import harness
-from harness.model.raycaster import level_file
-from tests.support.levels import BUILT_IN, centre, drawn
-from tests.support.player import keys_that_win, start_level, tap
+from harness.model.raycaster import level_file, rules
+from harness.model.raycaster.world import World
+from tests.support.levels import BUILT_IN, centre, drawn, shared_program
+from tests.support.player import PRESS, event, keys_that_win, start_level, tap
 
 
 def test_the_first_level_is_the_crossroads():
-    program = harness.load("baremetal", strict=True)
+    program = shared_program(strict=True)
     program.call("init_game")
     cells = program["world_map"]
     start = [program[f"player_{part}"] for part in ("x", "y", "angle", "health")]
@@ -31,7 +31,7 @@ def test_the_first_level_is_the_crossroads():
 
 
 def test_the_levels_are_the_files_and_follow_one_another_round():
-    program = harness.load("baremetal")
+    program = shared_program()
     program.call("init_game")
     for path in [*BUILT_IN, BUILT_IN[0]]:
         name, _, *rows = path.read_text().splitlines()
@@ -50,38 +50,61 @@ def test_each_level_brings_in_something_new():
     assert news == ["!*+EIKO", "$()?HJ", "/A[]", "C", "L", "Z"]
 
 
-def win(number, **settings):
-    """Play a level with the keys that win it in the model. Both must end alike."""
+def win(number, size, *arguments):
+    """Play a level in strict mode, with the keys that win it in the model. Both must end alike."""
     script, world = keys_that_win(BUILT_IN[number])
-    with start_level(number, **settings) as game:
+    with start_level(number, *arguments, size=size, strict=True) as game:
+        frames_before = game["frames_counted"]
         for keys in script:
             game.send(keys)
             game.step(1)
         assert (game["victory_flag"], game["game_over_flag"], game["difficulty"]) == (1, 0, 0)
         assert game["tick_count"] == world.tick_count
         assert game["player_health"] == world.player.health
+        assert game["frames_counted"] - frames_before == len(script)  # none was dropped
         game.send(tap("\r"))
         game.step(2)
         assert (game["level_number"], game["victory_flag"]) == ((number + 1) % len(BUILT_IN), 0)
 
 
+#: For each level, a terminal to play it on. The smallest with a minimap is 34x11.
+TERMINALS = [
+    ((34, 11), "--look=pixels", "--colors=true"),
+    ((34, 11), "--look=blocks", "--colors=256"),
+    ((20, 8), "--look=pixels", "--colors=16"),
+    ((20, 8), "--look=blocks", "--colors=none"),
+    ((20, 8), "--look=blocks", "--colors=16"),
+    ((20, 8), "--look=pixels", "--colors=256"),
+]
+
+
 @pytest.mark.parametrize("number", range(len(BUILT_IN)))
 def test_a_level_is_won_with_the_keyboard(number):
-    win(number, frames_drawn=False, strict=True)
+    win(number, *TERMINALS[number])
 
 
 @pytest.mark.exhaustive
+@pytest.mark.parametrize("look", ["pixels", "blocks"])
 @pytest.mark.parametrize("number", range(len(BUILT_IN)))
-def test_a_level_is_won_in_strict_mode_with_every_frame_drawn(number):
-    win(number, strict=True, timeout=3600)
+def test_a_level_is_won_on_a_large_terminal(number, look):
+    win(number, (120, 36), "--look", look)
 
 
-@pytest.mark.parametrize("number", range(1, len(BUILT_IN)))
-def test_standing_still_and_firing_loses(number):
-    with start_level(number, frames_drawn=False) as game:
-        game.press("hold-space")
-        for _ in range(30):
-            game.step(60)
-            if game["game_over_flag"]:
-                break
-        assert game["game_over_flag"]
+def ticks_to_lose_standing_still(number):
+    """In the model, with the trigger held. None if the player still lives after half a minute."""
+    world = World(level_file.parse(BUILT_IN[number].read_bytes()))
+    while not world.over and world.tick_count < 30 * 60:
+        rules.tick(world, rules.Controls(key_shoot=1))
+    return world.tick_count if world.lost else None
+
+
+def test_standing_still_and_firing_loses_every_level_but_the_first():
+    ticks = {number: ticks_to_lose_standing_still(number) for number in range(1, len(BUILT_IN))}
+    assert all(ticks.values())
+
+    quickest = min(ticks, key=ticks.get)
+    with start_level(quickest, size=(20, 8), strict=True) as game:
+        game.send(event(" ", PRESS))
+        game.step(ticks[quickest] + 1)
+        assert (game["game_over_flag"], game["tick_count"]) == (1, ticks[quickest])
+        assert "GAME OVER" in game.screen.text

@@ -6,6 +6,7 @@ import struct
 import pytest
 
 import harness
+from tests.support.levels import shared_program
 
 RET = b"\xc3"
 SIDE = 32
@@ -127,7 +128,7 @@ def look(request):
 @pytest.fixture
 def program():
     """The game's routines, with the first level in place."""
-    loaded = harness.load("baremetal")
+    loaded = shared_program()
     loaded.call("game_arguments", 0, 0)
     loaded.call("init_game")
     return loaded

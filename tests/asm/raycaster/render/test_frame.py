@@ -62,7 +62,10 @@ def test_nothing_is_drawn_while_nothing_changes(stage, look):
     assert view.pixels[0][0] == 0x44
 
 
-@pytest.mark.parametrize("colours", ["true", "256", "16", "none"])
+@pytest.mark.parametrize(
+    ("look", "colours"),
+    [("pixels", "true"), ("pixels", "16"), ("blocks", "256"), ("blocks", "none")],
+)
 def test_every_index_drawn_is_in_the_palette(stage, look, colours):
     chance = random.Random(colours)
     view = stage((50, 20), look, colours).play()

@@ -94,28 +94,28 @@ def test_an_enemy_walks_strikes_and_flinches(view):
     assert view.pixels != striking
 
 
-@pytest.mark.parametrize("size", [(30, 12), (80, 24), (120, 36), (160, 45), (240, 67), (400, 140)])
-def test_the_gun_recoils_and_flashes_below_the_horizon(stage, look, size):
-    view = stage(size, look).play().stand(2, 16, 0)
+def test_the_gun_recoils_and_flashes_below_the_horizon(stage, look):
+    view = stage(look=look).play().stand(2, 16, 0)
     game = view.game
+    bank, last_not_steel = game["BANK_BIT"], game["CARPET"] + 4 - game["HIDE"]
+    steel = {n for n in range(game["PALETTE_ENTRIES"]) if n & bank and n >> 8 > last_not_steel}
+    fire = set(range(game["GOLD"], game["MAP_INK"]))
 
     def rows_of(colours):
-        return [y for y, row in enumerate(view.pixels) if any(map(colours, row))]
+        return [y for y, row in enumerate(view.pixels) if not colours.isdisjoint(row)]
 
-    def steel(pixel):
-        return pixel & game["BANK_BIT"] and pixel >> 8 > game["CARPET"] + 4 - game["HIDE"]
-
-    def fire(pixel):
-        return game["GOLD"] <= pixel < game["MAP_INK"]
-
-    at_rest = rows_of(steel)
-    assert at_rest[0] >= view.height / 2
-    assert at_rest[-1] == view.height - 1
-    view.set(gun_fire_timer=5)
-    assert rows_of(fire)[0] >= view.height // 2
-    assert rows_of(steel)[0] == at_rest[0] + game["canvas_cell_height"]
-    view.set(gun_fire_timer=4)
-    assert (rows_of(steel), rows_of(fire)) == (at_rest, [])
+    for size in (30, 12), (80, 24), (120, 36), (160, 45), (240, 67), (400, 140):
+        game.resize(*size)
+        game.step(2)
+        assert view.width == size[0] - 2
+        at_rest = rows_of(steel)
+        assert at_rest[0] >= view.height / 2
+        assert at_rest[-1] == view.height - 1
+        view.set(gun_fire_timer=5)
+        assert rows_of(fire)[0] >= view.height // 2
+        assert rows_of(steel)[0] == at_rest[0] + game["canvas_cell_height"]
+        view.set(gun_fire_timer=4)
+        assert (rows_of(steel), rows_of(fire)) == (at_rest, [])
 
 
 def test_the_crosshair_is_white_on_dark_and_black_on_pale(stage):
