@@ -14,10 +14,11 @@
 ;   key_carry           edi = key. Call it when another key is pressed, which ends this
 ;                       one's auto-repeat. If it was repeating, it stays held a while longer.
 ;   key_let_go          edi = key. Stop inferring that it is held.
+;   key_release         edi = key. Treat it as released, even if it is known to be down.
 ;   keys_release_all    Treat every key as released.
 ;   platform_keep_interrupt     dword: if set, Ctrl-C is a key like any other
 public platform_read_keys, key_events, key_event_count, key_is_held, key_down_ticks
-public key_streak, key_carry, key_let_go, keys_release_all, platform_keep_interrupt
+public key_streak, key_carry, key_let_go, key_release, keys_release_all, platform_keep_interrupt
 
 struc KeyEvent
     .key:       resb 1              ; the physical key: lower-case ASCII, or KEY_*

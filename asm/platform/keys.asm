@@ -128,6 +128,13 @@ proc key_typed
 .done:
 endproc
 
+; Treat one key as released, even if it is known to be down.
+; in:   edi = key
+proc key_release
+    call    find_key
+    mov     dword [rsi + Key.held_until], 0
+endproc
+
 ; Treat every key as released. It is used when releases may have been lost.
 leaf keys_release_all
     mov     edi, key_states

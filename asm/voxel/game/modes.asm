@@ -67,13 +67,24 @@ proc game_init, rbx
     mov     [game + Game.mode], al
 endproc
 
-; Pass a key to the routine for the current mode.
+; Pass a key to the routine for the current mode. A key that leads back to play has then done its
+; work, and is not treated as held. Other keys that are down stay so.
 ; in:   edi = a key that was pressed
-leaf game_key
-    movzx   eax, byte [game + Game.mode]
-    mov     eax, [key_takers + rax * 4]
-    jmp     rax
-endproc after_jump
+proc game_key, rbx, rbp
+    alias   key, rbx
+    alias   mode_before, rbp
+    mov     key.d, edi
+    movzx   mode_before.d, byte [game + Game.mode]
+    mov     eax, [key_takers + mode_before * 4]
+    call    rax
+    cmp     mode_before.d, MODE_PLAY
+    je      .done
+    cmp     byte [game + Game.mode], MODE_PLAY
+    jne     .done
+    mov     edi, key.d
+    call    key_release
+.done:
+endproc
 
 ; On the splash, Enter or a click starts in the world that it offers first, and G on the island that
 ; it shows.
@@ -105,11 +116,10 @@ proc splash_key
     tail_call close_panel
 endproc after_jump
 
-; Go back to play. The key that did it is not then taken as held.
+; Go back to play.
 leaf close_panel
     mov     byte [game + Game.mode], MODE_PLAY
-    tail_call keys_release_all
-endproc after_jump
+endproc
 
 ; Run a key's command in play. A digit chooses a block.
 ; in:   edi = a key that was pressed

@@ -60,6 +60,19 @@ def test_the_splash_lists_the_keys_until_enter():
         assert game.read("world") == World().blocks
 
 
+@pytest.mark.parametrize("keys", ["enter hold-w", "hold-w enter", "enter wait h hold-x hold-w"])
+def test_a_key_that_is_held_as_play_begins_counts(keys):
+    with harness.start("voxel", size=(20, 8)) as game:
+        play(game, f"{keys} wait*10")
+        assert get_player(game).eye[2] < Player.eye[2] - BLOCK / 3
+
+
+def test_the_key_that_closes_a_panel_is_not_then_held(game):
+    play(game, f"{LOOK_DOWN} h hold-click wait*60 h hold-w wait*5")
+    assert game.read("world") == World().blocks
+    assert get_player(game).eye == Player.eye
+
+
 def test_the_terminal_shows_the_model_s_frame(game):
     play(game, f"{LOOK_DOWN} 3 q")
     assert "3 brick" in game.screen.lines[0]
