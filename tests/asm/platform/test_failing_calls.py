@@ -3,9 +3,7 @@
 import pytest
 
 import harness
-from harness.linux.calls import HANDLERS
 from harness.linux.numbers import Errno
-from harness.linux.syscalls import find
 from tests.support.picture import intended, shown
 from tests.support.pty import Display
 
@@ -17,21 +15,6 @@ TCSETS = 0x5402
 def game():
     with harness.start(size=SIZE) as game:
         yield game
-
-
-@pytest.fixture
-def meddle(monkeypatch):
-    """Put a function in front of a call. It may raise, or return other arguments."""
-
-    def install(call, function):
-        handler, count = find(call)
-
-        def meddling(kernel, *arguments):
-            return handler(kernel, *(function(*arguments) or arguments))
-
-        monkeypatch.setitem(HANDLERS, call, (meddling, count))
-
-    return install
 
 
 def failing(*errors, when=lambda *_: True):

@@ -56,10 +56,8 @@ def release(key):
 
 
 @pytest.fixture
-def game():
-    with harness.start() as game:
-        game.step(1)
-        yield game
+def game(raycaster):
+    return raycaster()
 
 
 @pytest.fixture

@@ -11,10 +11,8 @@ ESCAPE = "esc wait*8"
 
 
 @pytest.fixture
-def game():
-    with harness.start("baremetal") as game:
-        game.step(1)
-        yield game
+def game(raycaster):
+    return raycaster()
 
 
 def level_line(game):

@@ -5,7 +5,6 @@ import stat
 import pytest
 
 import harness
-from harness.linux.calls import HANDLERS
 from harness.linux.numbers import Errno
 from tests.support.levels import ROOM, drawn, status, type_keys
 
@@ -33,16 +32,15 @@ def test_a_save_keeps_the_mode_and_other_temporary_files(edit, path):
     ("error", "said"),
     [(None, "Saved."), ("EINVAL", "Saved."), ("EIO", "Not saved: input/output error")],
 )
-def test_the_folder_is_synced_after_the_rename(edit, path, monkeypatch, error, said):
+def test_the_folder_is_synced_after_the_rename(edit, path, meddle, error, said):
     seen = []
 
-    def fsync(kernel, descriptor):
+    def fsync(descriptor):
         seen.append(names(path))
         if error and len(seen) == 2:
             raise Errno(error)
-        return 0
 
-    monkeypatch.setitem(HANDLERS, "fsync", (fsync, 1))
+    meddle("fsync", fsync)
     game = edit(f"{CHANGE} s", read=[path.parent])
     assert seen == [["room.level", "room.level.tmp"], ["room.level"]]
     assert status(game) == said
@@ -107,15 +105,13 @@ def test_a_file_changed_by_another_program_takes_a_second_save(edit, path):
         ("rename", "EBUSY", "system error 16"),
     ],
 )
-def test_a_failed_save_leaves_the_old_file(edit, path, monkeypatch, call, error, reason):
-    def fail_but_for_the_terminal(kernel, first, *rest):
+def test_a_failed_save_leaves_the_old_file(edit, path, meddle, call, error, reason):
+    def fail_but_for_the_terminal(first, *rest):
         if first > 2:
             raise Errno(error)
-        return handler(kernel, first, *rest)
 
     game = edit(CHANGE)
-    handler, count = HANDLERS[call]
-    monkeypatch.setitem(HANDLERS, call, (fail_but_for_the_terminal, count))
+    meddle(call, fail_but_for_the_terminal)
     type_keys(game, "q s")
     assert (status(game), game.status) == (f"Not saved: {reason}", None)
     assert "unsaved" in game.screen.text

@@ -109,12 +109,14 @@ class Stage:
 
 
 @pytest.fixture
-def stage():
+def stage(raycaster):
     with contextlib.ExitStack() as stack:
 
         def start(size=(80, 24), look="blocks", colours="true", strict=False, arguments=()):
             arguments = ["--look", look, "--colors", colours, *arguments]
-            game = harness.start("baremetal", arguments, size=size, strict=strict)
+            if not strict:
+                return Stage(raycaster(*arguments, size=size))
+            game = harness.start("baremetal", arguments, size=size, strict=True)
             return Stage(stack.enter_context(game))
 
         yield start
