@@ -1,4 +1,7 @@
-"""`python -m bench [PART ...]` prints the tables of docs/performance.md."""
+"""`python -m bench [PART ...]` measures the figures of docs/performance.md.
+
+It exits with 1 if a target is missed.
+"""
 
 import argparse
 import compileall
@@ -7,6 +10,7 @@ from importlib import import_module
 
 from bench.common import ROOT, Row
 
+#: Each part is a module with a function `measure`. These are its title and what it is compared with.
 PARTS = {
     "raycaster": ("The raycaster", "The original"),
     "voxel": ("The voxel world", "MineAssemble"),
@@ -27,10 +31,12 @@ def number(value: float | None) -> str:
 
 
 def cells(row: Row, scaling: bool) -> tuple[list[str], bool]:
+    """The row's cells in its table, and whether it meets its target."""
     more_is_better = row.unit == "fps" or row.unit.endswith("/s")
-    met = row.target is None or (
-        row.ours >= row.target if more_is_better else row.ours <= row.target
-    )
+    if row.target is None:
+        met = True
+    else:
+        met = row.ours >= row.target if more_is_better else row.ours <= row.target
     ratio = ""
     if row.baseline and row.ours:
         times = row.ours / row.baseline if more_is_better or scaling else row.baseline / row.ours

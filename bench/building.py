@@ -11,6 +11,7 @@ from bench.common import HARNESS, ROOT, Row, cost, fastest
 TEXTBOOK = ROOT / "tests/harness/build/textbook"
 PLAIN = "global _start\n_start: mov eax, 60\nxor edi, edi\nsyscall\n"
 RUNS = 9
+MOST_PLAIN_STARTS = 2.5  # the target for a program that uses the C library
 
 
 def measure() -> Iterator[Row]:
@@ -24,13 +25,8 @@ def measure() -> Iterator[Row]:
         }
         commands = [[*HARNESS, "run", *files] for files in programs.values()]
         start, printf, _ = fastest(commands, RUNS)
-        yield Row(
-            "`harness run` of a cached `printf` program",
-            1e3 * printf,
-            1e3 * start,
-            2500 * start,
-            "ms",
-        )
+        label = "`harness run` of a cached `printf` program"
+        yield Row(label, 1e3 * printf, 1e3 * start, MOST_PLAIN_STARTS * 1e3 * start, "ms")
         # A new definition makes each a new build.
         defines = (f"-DRUN_{os.getpid()}_{number}" for number in itertools.count())
         for label, command in zip(programs, commands, strict=True):

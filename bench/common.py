@@ -13,6 +13,8 @@ HARNESS = (sys.executable, "-m", "harness")
 
 
 class Row(NamedTuple):
+    """One measured figure."""
+
     label: str
     ours: float
     baseline: float | None
@@ -26,14 +28,14 @@ class Cost(NamedTuple):
 
 
 def cost(command: Sequence[object]) -> Cost:
-    """Of a whole process. It must succeed."""
+    """What a whole process takes. It must succeed."""
     metered = [sys.executable, "-S", str(ROOT / "bench" / "meter.py"), *map(str, command)]
     figures = subprocess.check_output(metered, stdin=subprocess.DEVNULL, cwd=ROOT)
     return Cost(*map(float, figures.split()))
 
 
 def fastest(commands: Sequence[Sequence[object]], runs: int) -> list[float]:
-    """The least seconds of each. They take turns, since a machine's speed drifts."""
+    """The best time of each command. They take turns, since a machine's speed drifts."""
     rounds = [[cost(command).seconds for command in commands] for _ in range(runs)]
     return [min(times) for times in zip(*rounds, strict=True)]
 

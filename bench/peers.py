@@ -38,7 +38,7 @@ RUNS, CALLS = 5, 50_000
 def measure() -> Iterator[Row]:
     qiling = [QILING_PYTHON, "-c", QILING] if QILING_PYTHON.exists() else None
     if not qiling:
-        print("Qiling is not installed; see docs/performance.md", file=sys.stderr)
+        print("Qiling is left out: `make bench` installs it", file=sys.stderr)
     qemu = shutil.which("qemu-x86_64")
     known = {"Qiling": qiling, "qemu-x86_64": [qemu] if qemu else None, "native": []}
     peers = {peer: command for peer, command in known.items() if command is not None}
