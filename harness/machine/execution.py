@@ -361,6 +361,8 @@ class Execution:
         if place is None:
             if copies := self._translator.copies:
                 registers[RIP] = copies.landings.get(registers[RIP], registers[RIP])
+            if registers[RIP] in self._translator.tripwires.laid:
+                registers[RIP] = self._translator.tripwires.trip(registers[RIP])
             if self.counting:
                 self.count += self._countdown_start - registers[R11]
                 registers[R11] = words[_SAVED_R11]

@@ -1,11 +1,13 @@
 """Which lines and branches of the assembly have run.
 
-A block that still has something to show runs as a copy, which sets a mark on each way out. All
-machines of the process share the marks, so a block that is fully covered runs as it is.
+A block that has never run gets a copy, which sets marks. All machines of the process share the
+marks, so a block that is fully covered runs as it is. So does one whose conditional jump has gone
+only one way, with a tripwire on the other.
 """
 
 from __future__ import annotations
 
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,40 +16,56 @@ from harness.linux.process import Process
 from harness.machine.instruction import Instruction
 from harness.machine.private_memory import zeros
 from harness.machine.rewrite.instrument import Instrument
+from harness.machine.rewrite.tripwires import AwaitedWay
 
 if TYPE_CHECKING:
     from harness.machine.rewrite.code import Code
 
-TAKEN, NOT_TAKEN = 1, 2
 MOST_MARKS = 4 << 20
-_SECONDS_FOR_MARK = 0.0005  # several times what it costs to copy a block again
 _INT3 = b"\xcc"
+# A machine drops the marks that are set from its copies at most this often: in seconds for each
+# mark that it awaits. The time doubles from the first value, which is less than it takes to copy a
+# block, up to the second, which is many times that.
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.00002, 0.002
 
 
-class Way(NamedTuple):
-    """One way through a block."""
+class Ran(NamedTuple):
+    """These addresses have been reached."""
 
     start: int
     end: int
-    jump: int = 0  # the address of its conditional jump, if that is measured
-    direction: int = 0  # TAKEN or NOT_TAKEN
+
+
+class Went(NamedTuple):
+    """A conditional jump has gone this way."""
+
+    jump: int
+    is_taken: bool
+    # A tuple of another length is never equal to a `Ran`.
+    is_branch: bool = True
+
+
+Fact = Ran | Went
 
 
 class Coverage:
+    """What has run, in every program that was measured."""
+
     def __init__(self, branches: bool) -> None:
         self.branches = branches
-        self.marks = zeros(MOST_MARKS)
-        self.programs: dict[Image, dict[Way, int]] = {}  # with the number of each way's mark
+        self.marks = zeros(MOST_MARKS)  # a byte for each fact: 1 once it is true
+        self.programs: dict[Image, dict[Fact, int]] = {}  # with the number of each fact's mark
         self._used = 0
 
-    def mark_for(self, image: Image, way: Way) -> int:
-        ways = self.programs[image]
-        if way not in ways:
-            ways[way], self._used = self._used, self._used + 1
-        return ways[way]
+    def mark_for(self, image: Image, fact: Fact) -> int:
+        numbers = self.programs[image]
+        if fact not in numbers:
+            numbers[fact] = self._used
+            self._used += 1
+        return numbers[fact]
 
-    def ways_taken(self, image: Image) -> list[Way]:
-        return [way for way, mark in self.programs[image].items() if self.marks[mark]]
+    def true_facts(self, image: Image) -> list[Fact]:
+        return [fact for fact, mark in self.programs[image].items() if self.marks[mark]]
 
 
 #: While set, every program that is loaded or started is measured.
@@ -61,58 +79,67 @@ def attach(process: Process) -> None:
 
 
 class _Meter(Instrument):
+    """Sets the marks in one machine."""
+
     counted = False
 
     def __init__(self, coverage: Coverage, process: Process) -> None:
-        self._coverage, self._image = coverage, process.image
-        self._address, self._copy_again = (
-            process.machine.share(coverage.marks),
-            process.machine.copy_again,
-        )
-        self._awaited: set[int] = set()  # the marks that this machine's copies set
-        self._checked_at = perf_counter()
+        self._coverage, self._image, self._marks = coverage, process.image, coverage.marks
+        self._address = process.machine.share(coverage.marks)
+        self._copy_again = process.machine.copy_again
+        self._awaited: set[int] = set()  # the marks that this machine's copies and tripwires set
+        self._checked_at, self._wait = perf_counter(), _SHORTEST_WAIT
 
-    def _ways(self, instructions: tuple[Instruction, ...]) -> list[Way]:
-        start, last = instructions[0].address, instructions[-1]
+    def _mark_for(self, fact: Fact) -> int:
+        return self._coverage.mark_for(self._image, fact)
+
+    def _unseen(self, instructions: tuple[Instruction, ...]) -> list[Fact]:
+        """What this block can show, and has not yet."""
+        last = instructions[-1]
+        facts: list[Fact] = [Ran(instructions[0].address, last.end)]
         if self._coverage.branches and last.is_branch:
-            return [Way(start, last.end, last.address, way) for way in (TAKEN, NOT_TAKEN)]
-        return [Way(start, last.end)]
+            facts += [Went(last.address, is_taken=True), Went(last.address, is_taken=False)]
+        return [fact for fact in facts if not self._marks[self._mark_for(fact)]]
 
     def wants(self, instructions: tuple[Instruction, ...]) -> bool:
-        first, image, coverage = instructions[0], self._image, self._coverage
+        first, image = instructions[0], self._image
         is_replaced = first.code == _INT3  # by a Python function
         if is_replaced or image.is_library(first.address) or not image.section_at(first.address):
             return False
-        ways = self._ways(instructions)
-        return not all(coverage.marks[coverage.mark_for(image, way)] for way in ways)
+        return bool(self._unseen(instructions))
 
-    def _mark(self, code: Code, way: Way) -> None:
-        mark = self._coverage.mark_for(self._image, way)
-        if not self._coverage.marks[mark]:
+    def awaited_way(self, instructions: tuple[Instruction, ...]) -> AwaitedWay | None:
+        match self._unseen(instructions):
+            case [Went() as way]:
+                mark = self._mark_for(way)
+                self._awaited.add(mark)
+                return AwaitedWay(way.is_taken, partial(self._marks.__setitem__, mark, 1))
+        return None
+
+    def _write_mark(self, code: Code, fact: Fact) -> None:
+        mark = self._mark_for(fact)
+        if not self._marks[mark]:
             code.emit(f"mov byte [{self._address + mark}], 1")
             self._awaited.add(mark)
-
-    def resumed(self) -> None:
-        """Now and then, have the blocks copied again without the marks that are set."""
-        if self._awaited and perf_counter() > self._checked_at + _SECONDS_FOR_MARK * len(
-            self._awaited
-        ):
-            self._checked_at = perf_counter()
-            if any(self._coverage.marks[mark] for mark in self._awaited):
-                self._awaited.clear()
-                self._copy_again()
 
     def before(self, code: Code, instruction: Instruction) -> None:
         # The last instruction has been reached, even if it faults or never comes back.
         if instruction is code.instructions[-1]:
-            ways = self._ways(code.instructions)
-            if len(ways) == 1:
-                self._mark(code, ways[0])
+            self._write_mark(code, Ran(code.instructions[0].address, instruction.end))
 
     def branch(self, code: Code, instruction: Instruction, taken: bool) -> None:
         if self._coverage.branches:
-            self._mark(code, self._ways(code.instructions)[0 if taken else 1])
+            self._write_mark(code, Went(instruction.address, taken))
 
     def interrupted(self, instructions: tuple[Instruction, ...], completed: int) -> None:
-        way = Way(instructions[0].address, instructions[completed].end)
-        self._coverage.marks[self._coverage.mark_for(self._image, way)] = 1
+        reached = Ran(instructions[0].address, instructions[completed].end)
+        self._marks[self._mark_for(reached)] = 1
+
+    def resumed(self) -> None:
+        """Now and then, have the blocks translated again without the marks that are set."""
+        if self._awaited and perf_counter() > self._checked_at + self._wait * len(self._awaited):
+            self._checked_at = perf_counter()
+            if any(self._marks[mark] for mark in self._awaited):
+                self._awaited.clear()
+                self._wait = min(2 * self._wait, _LONGEST_WAIT)
+                self._copy_again()

@@ -10,9 +10,10 @@ from harness.binary.declarations import is_data
 from harness.binary.elf import Image
 from harness.binary.lines import Span, shown
 from harness.machine.instruction import Instruction, decode_all
-from harness.observe.coverage import NOT_TAKEN, TAKEN, Coverage
+from harness.observe.coverage import Coverage, Ran
 
 RAN = 1
+TAKEN, NOT_TAKEN = 1, 2
 #: For each file, for each line: RAN or 0, then TAKEN | NOT_TAKEN for each of its branches.
 #: A line that a macro or `%rep` repeats counts once.
 Files = dict[str, dict[int, list[int]]]
@@ -23,9 +24,12 @@ def collect(coverage: Coverage) -> Files:
     for image in coverage.programs:
         ran: set[int] = set()
         directions: dict[int, int] = {}  # of each conditional jump
-        for start, end, jump, direction in coverage.ways_taken(image):
-            ran.update(range(start, end))
-            directions[jump] = directions.get(jump, 0) | direction
+        for fact in coverage.true_facts(image):
+            if isinstance(fact, Ran):
+                ran.update(range(fact.start, fact.end))
+            else:
+                direction = TAKEN if fact.is_taken else NOT_TAKEN
+                directions[fact.jump] = directions.get(fact.jump, 0) | direction
         for span in image.lines.spans:
             if _is_code(image, span):
                 found = _measure(image, span, directions, ran, coverage.branches)

@@ -201,7 +201,10 @@ def _vector_written(instruction: Instruction) -> str:
     if instruction.mnemonic.startswith("f"):
         return "st0"
     first = instruction.operands[0] if instruction.operands else None
-    return first.name if isinstance(first, Register) and first.kind in (VECTOR, X87) else ""
+    if not isinstance(first, Register) or first.kind not in (VECTOR, X87):
+        return ""
+    is_avx512 = first.number > 15 or first.size > 32  # The CPU will refuse the instruction.
+    return "" if is_avx512 else first.name
 
 
 def _instruction_format(instruction: Instruction, number: int) -> _Format:

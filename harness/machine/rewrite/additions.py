@@ -11,6 +11,7 @@ from harness.machine.rewrite import counting
 if TYPE_CHECKING:
     from harness.machine.rewrite.blocks import Block
     from harness.machine.rewrite.instrument import Instrument
+    from harness.machine.rewrite.tripwires import AwaitedWay
 
 #: Python that a copy calls, with the `Machine` and the instruction. The machine shows the
 #: program's own registers, and changes to them last. The handler may raise `GuestFault` or
@@ -61,8 +62,19 @@ class Additions(NamedTuple):
     probe: Handler
 
     def wants_copy(self, block: Block) -> bool:
-        if self.counted or block.needs_copy:
+        if self._needs_copy(block):
             return True
-        if any(instrument.wants(block.instructions) for instrument in self.instruments):
+        return any(instrument.wants(block.instructions) for instrument in self.instruments)
+
+    def awaited_way(self, block: Block) -> AwaitedWay | None:
+        """If the copy is wanted for nothing but to see the block's jump go one way."""
+        if self._needs_copy(block):
+            return None
+        wanting = [each for each in self.instruments if each.wants(block.instructions)]
+        return wanting[0].awaited_way(block.instructions) if len(wanting) == 1 else None
+
+    def _needs_copy(self, block: Block) -> bool:
+        """Whatever the instruments want."""
+        if self.counted or block.needs_copy:
             return True
         return bool(self.probed) and any(each.address in self.probed for each in block.instructions)

@@ -128,8 +128,10 @@ class Copies:
         address, block, memory = self.landings[landing], None, self._memory
         if address not in self._entries and memory.allows(address, EXECUTE):
             block = find_block(memory, address, self.additions.modes)
-            is_volatile = memory.will_run(address, len(block.code))
-            is_wanted = is_volatile or self.additions.wants_copy(block)
+            is_volatile, additions = memory.will_run(address, len(block.code)), self.additions
+            is_wanted = is_volatile or (
+                additions.wants_copy(block) and not additions.awaited_way(block)
+            )
             if is_wanted and self._copy(block, landing) == landing:
                 del self.landings[landing]
                 return block

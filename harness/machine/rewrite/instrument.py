@@ -10,6 +10,7 @@ from harness.machine.rewrite.counting import SLICE
 
 if TYPE_CHECKING:
     from harness.machine.rewrite.code import Code
+    from harness.machine.rewrite.tripwires import AwaitedWay
 
 
 class Instrument:
@@ -33,6 +34,11 @@ class Instrument:
 
     def wants(self, instructions: tuple[Instruction, ...]) -> bool:
         return True
+
+    def awaited_way(self, instructions: tuple[Instruction, ...]) -> AwaitedWay | None:
+        """If all that it `wants` of this block is to hear when the last jump goes one way. The
+        block may then get a tripwire in place of a copy."""
+        return None
 
     def enter(self, code: Code) -> None:
         """At the start of the block `code.instructions`."""

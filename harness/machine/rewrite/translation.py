@@ -20,7 +20,8 @@ from harness.machine.memory import Memory
 from harness.machine.paging import CHUNK, pieces
 from harness.machine.rewrite.additions import Additions
 from harness.machine.rewrite.blocks import Block, find_block
-from harness.machine.rewrite.jumps import JUMP_THROUGH_SIZE, jump_through
+from harness.machine.rewrite.jumps import JUMP, JUMP_SIZE, JUMP_THROUGH_SIZE, distance, jump_through
+from harness.machine.rewrite.tripwires import Tripwires
 
 if TYPE_CHECKING:
     from harness.machine.rewrite.copies import Copies
@@ -46,6 +47,7 @@ class Translator:
         self.blocks: dict[int, tuple[Instruction, ...]] = {}
         #: Blocks with no room for a jump get an `int3`. This gives the slot of each one's copy.
         self.detours: dict[int, int] = {}
+        self.tripwires = Tripwires(memory)
         self._hooks: dict[tuple[int, int], FetchHook] = {}  # by range of physical addresses
         self._by_number: list[FetchHook] = []  # Unicorn passes a hook its index here.
         self._silenced: FetchHook | None = None  # the hook of the block that is being translated
@@ -63,6 +65,7 @@ class Translator:
         self.finish()
         self.copies, self._translated_bytes = None, 0
         self.detours.clear()
+        self.tripwires.laid.clear()
         self._hook_executable_memory()
         self._engine.control(uc.CTL_TB_FLUSH)
         self.is_stale = False
@@ -129,12 +132,19 @@ class Translator:
             self._silenced = self._by_number[number]
             self._silenced.silence()
             address = self._memory.paging.virtual[physical // CHUNK] + physical % CHUNK
+            if address in self.tripwires.laid:
+                destination = self.tripwires.trip(address)
+                self._cover(address, JUMP + distance(address + JUMP_SIZE, destination))
+                return True
             if address >= private.CODE:
                 block = self._on_copy(address)
             else:
                 block = self._on_original(address)
             if block:
                 self.blocks[block.instructions[0].address] = block.instructions
+                if self.additions.instruments and self.tripwires.is_in_the_way_of(block):
+                    self.is_stale = True
+                    self._engine.stop()
         return True
 
     def _on_copy(self, address: int) -> Block | None:
@@ -148,7 +158,8 @@ class Translator:
         """Unicorn has come to the program's own code."""
         memory = self._memory
         block = find_block(memory, address, self.additions.modes)
-        if memory.will_run(address, len(block.code)) or self.additions.wants_copy(block):
+        is_volatile = memory.will_run(address, len(block.code))
+        if is_volatile or (self.additions.wants_copy(block) and not self._lay_tripwire(block)):
             slot = self.need_copies().slot_for(address, block)
             if memory.reach(address, JUMP_THROUGH_SIZE, EXECUTE) == JUMP_THROUGH_SIZE:
                 self._cover(address, jump_through(slot))
@@ -156,6 +167,14 @@ class Translator:
                 self.detours[address] = slot
                 self._cover(address, _INT3)
         return block
+
+    def _lay_tripwire(self, block: Block) -> bool:
+        """In place of a copy, if that will do."""
+        way, jump = self.additions.awaited_way(block), block.instructions[-1]
+        bent_jump = self.tripwires.lay(jump, way) if way else None
+        if bent_jump:
+            self._cover(jump.address, bent_jump)
+        return bent_jump is not None
 
     def _cover(self, address: int, code: bytes) -> None:
         """Put other code at an address, until `finish`."""
