@@ -2,17 +2,14 @@
 
 The copies push a frame at each call, and pop it at the `ret` that uses the same stack slot. A jump
 to the start of another routine is a tail call: it gets a frame too, which ends with its caller's.
-Python runs only for the unusual, such as a `longjmp`. None of the added code changes a flag.
-
-A frame is two words: minus the address of its return address (0 for a tail call), and the
-address of a tally. A tally is three: the calls, their cost, and the address of a word to clear at
-the return. Each edge of the call graph has two tallies. The second is for calls made while the
-routine is already running, so that a recursion can be counted once.
+Python runs only for the unusual, such as a `longjmp`. call_stack_code.py has the added code, and
+says what a frame, a tally and a state are.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.binary.elf import Image
@@ -21,13 +18,24 @@ from harness.linux.events import Event
 from harness.linux.process import Process
 from harness.machine.cpu import SLICE, Machine
 from harness.machine.instruction import CALL, JUMP, RETURN, Instruction
-from harness.machine.operands import Immediate
 from harness.machine.registers import MASK, RIP, RSP
-from harness.machine.rewrite import counting
-from harness.machine.rewrite.additions import COUNTER
 from harness.machine.rewrite.code import TARGET, Code
 from harness.machine.rewrite.instrument import Instrument
+from harness.machine.rewrite.templates import Templates
 from harness.observe import handlers
+from harness.observe.call_stack_code import (
+    BOTTOM,
+    CACHE_ENTRIES,
+    CALLS,
+    COST,
+    ENTRY_BYTES,
+    FRAME_BYTES,
+    GROWTH,
+    STATE,
+    TAIL_CALL,
+    TALLY_BYTES,
+    CallStackCode,
+)
 from harness.running.observer import Observer
 
 if TYPE_CHECKING:
@@ -35,15 +43,15 @@ if TYPE_CHECKING:
 
 DIVERTED = "diverted"  # as the kind of a call: a signal's handler, or a call from Python
 
-_FRAME, _TALLY = 16, 32  # bytes
 _MOST_FRAMES = 1_500_000
 _MOST_WORDS = 2 << 20  # of tallies
-_CACHE_ENTRIES = 1 << 16  # for indirect jumps and calls: minus a key, and the edge's tallies
-_NO_EDGE = 0
-_FAR_ABOVE = 1 << 62
+_SLOW_RETURNS_FOR_BLOCK = 3  # take Python about as long as it takes to copy one block again
+_SPREAD = 40503  # an odd number, which scatters the places of indirect jumps over the cache
 
 
 class Edge(NamedTuple):
+    """A way into a routine."""
+
     site: int  # the address of the call or the jump; 0 if DIVERTED
     entry: int
     kind: str  # CALL, JUMP or DIVERTED
@@ -55,35 +63,52 @@ class Frame(NamedTuple):
 
 
 class Cost(NamedTuple):
+    """The totals for one edge."""
+
     calls: int
     instructions: int
     outermost: int  # the instructions of those calls that were no recursion
 
 
-class CallStack(Instrument, Observer):
-    """If a `listener` is set, Python does all the work, and calls it with each frame that begins
-    (None), returns (True) or is abandoned (False)."""
+class Change(Enum):
+    """What has happened to a frame."""
 
-    listener: Callable[[Frame, bool | None], None] | None = None
+    BEGUN = auto()
+    RETURNED = auto()
+    ABANDONED = auto()  # as by `longjmp`
+
+
+class CallStack(Instrument, Observer):
+    """The calls that have not returned, and the cost of those that have."""
+
+    #: If this is set, Python does all the work, and calls it at each change.
+    listener: Callable[[Frame, Change], None] | None = None
 
     def __init__(self, process: Process) -> None:
         self.process, self.image, self.machine = process, process.image, process.machine
-        allocate = self.machine.allocate
-        self._stack: Area = allocate(_FRAME * (_MOST_FRAMES + SLICE + 2), key="frames")
-        self._data: Area = allocate(8 * _MOST_WORDS + 16 * _CACHE_ENTRIES, key="tallies")
+        allocate, cache_bytes = self.machine.allocate, ENTRY_BYTES * CACHE_ENTRIES
+        self._stack: Area = allocate(FRAME_BYTES * (_MOST_FRAMES + SLICE + 2), key="frames")
+        self._data: Area = allocate(8 * _MOST_WORDS + cache_bytes, key="tallies")
         self._frames, self._words = self._stack.data.cast("Q"), self._data.data.cast("Q")
         self._cache = self._data.address + 8 * _MOST_WORDS
+        self._data.data[8 * _MOST_WORDS :] = bytes(cache_bytes)
         self._used = 0
-        self._top, self._nowhere = self._reserve(1), self._reserve(1)
+        self._top, self._unread = self._reserve(1), self._reserve(1)
+        self._write(self._top, self._stack.address)
+        self._frames[0] = -BOTTOM & MASK
+        #: For an indirect jump that is no tail call: tallies that nothing reads.
+        self._no_edge = self._new_tallies(self._unread, growth=0)
         self._tallies: dict[Edge, int] = {}
         self._edges: dict[int, Edge] = {}  # by the address of either tally
-        self._states: dict[int, int] = {}  # for each routine: a word that is _TALLY while it runs
+        self._states: dict[int, int] = {}  # the address of each routine's state
         self._indirect: dict[int, int] = {}  # a number for each indirect jump or call
+        #: The routines that tail calls go to, and other returns that have ended a tail call.
+        self._ending_tail_calls: set[int] = set()
+        self._slow_returns = 0  # that Python has ended tail calls for, since the last copying
         #: For an edge from a library back into the program, the library routine that was called.
         self.called_back_by: dict[Edge, int] = {}
-        self._data.data[8 * _MOST_WORDS :] = bytes(16 * _CACHE_ENTRIES)
-        self._write(self._top, self._stack.address)
-        self._frames[0] = -_FAR_ABOVE & MASK  # The frame at the bottom matches no `ret`.
+        self._code = CallStackCode(self._top, self._cache, self._transfer, self._return)
+        self._templates = Templates()
 
     def attach(self) -> None:
         self.machine.attach(self)
@@ -94,52 +119,71 @@ class CallStack(Instrument, Observer):
     # The tallies
 
     def _read(self, address: int) -> int:
-        return self._words[address - self._data.address >> 3]
+        return self._words[(address - self._data.address) // 8]
 
     def _write(self, address: int, value: int) -> None:
-        self._words[address - self._data.address >> 3] = value & MASK
+        self._words[(address - self._data.address) // 8] = value & MASK
+
+    def _add(self, address: int, amount: int) -> None:
+        self._write(address, self._read(address) + amount)
 
     def _reserve(self, words: int) -> int:
-        address, self._used = self._data.address + 8 * self._used, self._used + words
-        if self._used > _MOST_WORDS:
+        """The address of so many words, which are zero."""
+        start, end = self._used, self._used + words
+        if end > _MOST_WORDS:
             raise Error("the program makes too many different calls to follow them")
-        for offset in range(words):
-            self._write(address + 8 * offset, 0)
-        return address
+        self._data.data[8 * start : 8 * end] = bytes(8 * words)
+        self._used = end
+        return self._data.address + 8 * start
+
+    def _new_tallies(self, state: int, growth: int) -> int:
+        first = self._reserve(2 * TALLY_BYTES // 8)
+        self._write(first + STATE, state)
+        self._write(first + GROWTH, growth)
+        self._write(first + TALLY_BYTES + STATE, self._unread)
+        return first
 
     def _tally(self, edge: Edge) -> int:
+        """The address of an edge's first tally."""
         if edge not in self._tallies:
             if edge.entry not in self._states:
                 self._states[edge.entry] = self._reserve(1)
-            self._tallies[edge] = first = self._reserve(2 * _TALLY // 8)
-            for tally, cleared in (
-                (first, self._states[edge.entry]),
-                (first + _TALLY, self._nowhere),
-            ):
-                self._edges[tally] = edge
-                self._write(tally + 16, cleared)
+            first = self._new_tallies(self._states[edge.entry], growth=FRAME_BYTES)
+            self._tallies[edge] = first
+            self._edges[first] = self._edges[first + TALLY_BYTES] = edge
+            if edge.kind == JUMP:
+                self._ending_tail_calls.add(edge.entry)
         return self._tallies[edge]
 
     def costs(self) -> Iterator[tuple[Edge, Cost]]:
         """Right only when no frame is left: see `unwind`."""
         for edge, first in self._tallies.items():
-            calls = self._read(first) + self._read(first + _TALLY)
-            outermost = self._read(first + 8)
+            calls, outermost = self._read(first + CALLS), self._read(first + COST)
+            instructions = outermost
+            if edge.kind != JUMP:  # A jump to a routine that is running is a loop, and no call.
+                calls += self._read(first + TALLY_BYTES + CALLS)
+                instructions += self._read(first + TALLY_BYTES + COST)
             if calls:
-                yield edge, Cost(calls, outermost + self._read(first + _TALLY + 8), outermost)
+                yield edge, Cost(calls, instructions, outermost)
 
     # The stack, from Python
 
     @property
     def depth(self) -> int:
-        return (self._read(self._top) - self._stack.address) // _FRAME
+        return (self._read(self._top) - self._stack.address) // FRAME_BYTES
+
+    def _slot_at(self, level: int) -> int:
+        return -self._frames[2 * level] & MASK
+
+    def _tally_at(self, level: int) -> int:
+        return self._frames[2 * level + 1]
 
     def frame(self, level: int) -> Frame:
         """1 is the outermost, and `depth` the innermost."""
-        edge = self._edges[self._frames[2 * level + 1]]
-        while not self._frames[2 * level]:  # A tail call shares its caller's slot.
+        edge = self._edges[self._tally_at(level)]
+        while self._slot_at(level) == TAIL_CALL:  # It shares its caller's slot.
             level -= 1
-        return Frame(edge, -self._frames[2 * level] & MASK)
+        return Frame(edge, self._slot_at(level))
 
     def frames(self) -> Iterator[Frame]:
         """The innermost first."""
@@ -151,28 +195,28 @@ class CallStack(Instrument, Observer):
         if edge.kind == JUMP and self._read(state):
             return
         tally += self._read(state)
-        self._write(state, _TALLY)
-        self._write(tally, self._read(tally) + 1)
-        self._write(tally + 8, self._read(tally + 8) - self.machine.count)
-        self._write(self._top, self._read(self._top) + _FRAME)
+        self._write(state, TALLY_BYTES)
+        self._add(tally + CALLS, 1)
+        self._add(tally + COST, -self.machine.count)
+        self._add(self._top, FRAME_BYTES)
         level = self.depth
-        self._frames[2 * level] = 0 if edge.kind == JUMP else -slot & MASK
+        self._frames[2 * level] = -(TAIL_CALL if edge.kind == JUMP else slot) & MASK
         self._frames[2 * level + 1] = tally
         if self.listener:
-            self.listener(Frame(edge, slot), None)
+            self.listener(Frame(edge, slot), Change.BEGUN)
 
-    def _pop(self, has_returned: bool) -> None:
-        frame, tally = self.frame(self.depth), self._frames[2 * self.depth + 1]
-        self._write(tally + 8, self._read(tally + 8) + self.machine.count)
-        self._write(self._read(tally + 16), 0)
-        self._write(self._top, self._read(self._top) - _FRAME)
+    def _pop(self, change: Change) -> None:
+        frame, tally = self.frame(self.depth), self._tally_at(self.depth)
+        self._add(tally + COST, self.machine.count)
+        self._write(self._read(tally + STATE), 0)
+        self._add(self._top, -FRAME_BYTES)
         if self.listener:
-            self.listener(frame, has_returned)
+            self.listener(frame, change)
 
     def unwind(self) -> None:
         """End every call now."""
         while self.depth:
-            self._pop(has_returned=False)
+            self._pop(Change.ABANDONED)
 
     def on_event(self, event: Event | None) -> None:
         registers = self.machine.registers
@@ -180,17 +224,28 @@ class CallStack(Instrument, Observer):
             self.push(Edge(0, registers[RIP], DIVERTED), registers[RSP])
 
     def stopped(self, cause: int) -> None:
-        if self.depth > _MOST_FRAMES:  # It uses `call` as a jump.
+        if self.depth > _MOST_FRAMES:  # The program uses `call` as a jump.
             self.unwind()
 
-    def _return(self, machine: Machine, instruction: Instruction) -> None:
-        slot = machine.registers[RSP] - popped_by(instruction)
+    def _return(self, machine: Machine, ret: Instruction) -> None:
+        if self.depth and self._slot_at(self.depth) == TAIL_CALL and not self.listener:
+            self._note_slow_return(ret)
+        slot = machine.registers[RSP] - popped_by(ret)
         if any(frame.slot == slot for frame in self.frames()):
             while self.frame(self.depth).slot != slot:
-                self._pop(has_returned=False)
+                self._pop(Change.ABANDONED)
             while self.depth > 1 and self.frame(self.depth).edge.kind == JUMP:
-                self._pop(has_returned=True)
-            self._pop(has_returned=True)
+                self._pop(Change.RETURNED)
+            self._pop(Change.RETURNED)
+
+    def _note_slow_return(self, ret: Instruction) -> None:
+        """This `ret` was copied before it was known to end tail calls. Once such returns have cost
+        as much as new copies would, make those."""
+        self._ending_tail_calls.add(ret.address)
+        self._slow_returns += 1
+        if self._slow_returns > _SLOW_RETURNS_FOR_BLOCK * len(self.machine.blocks):
+            self._slow_returns = 0
+            self.machine.copy_again()
 
     def _transfer(self, machine: Machine, instruction: Instruction) -> None:
         """A call, or a jump that is indirect or a tail call."""
@@ -199,13 +254,13 @@ class CallStack(Instrument, Observer):
         target = machine.memory.private.word(TARGET) if target is None else target
         if is_indirect and instruction.flow == JUMP:  # It may be a `longjmp`.
             while self.depth and self.frame(self.depth).slot < rsp:
-                self._pop(has_returned=False)
+                self._pop(Change.ABANDONED)
         edge = self._edge(instruction, target)
         if is_indirect:
             self._remember(instruction, target, edge)
         if edge:
-            top = self.frame(self.depth).slot if self.depth else 0
-            self.push(edge, rsp if edge.kind == CALL else top)
+            callers_slot = self.frame(self.depth).slot if self.depth else 0
+            self.push(edge, rsp if edge.kind == CALL else callers_slot)
 
     def _edge(self, instruction: Instruction, target: int) -> Edge | None:
         if instruction.flow == CALL:
@@ -215,19 +270,22 @@ class CallStack(Instrument, Observer):
         return None
 
     def _remember(self, instruction: Instruction, target: int, edge: Edge | None) -> None:
-        key = target + self._key_offset(instruction) & MASK
-        entry = self._cache + 16 * (key % _CACHE_ENTRIES)
+        """Put an indirect jump or call in the cache, so that the added code can repeat it."""
+        key = (target + self._key_offset(instruction)) & MASK
+        entry = self._cache + ENTRY_BYTES * (key % CACHE_ENTRIES)
         self._write(entry, -key)
-        self._write(entry + 8, self._tally(edge) if edge else _NO_EDGE)
+        self._write(entry + 8, self._tally(edge) if edge else self._no_edge)
         is_library = self.image.is_library
         if edge and is_library(edge.site) and not is_library(target):
-            entries = (each.edge for each in self.frames() if not is_library(each.edge.site))
-            if (caller := next(entries, None)) and is_library(caller.entry):
+            users_calls = (each.edge for each in self.frames() if not is_library(each.edge.site))
+            caller = next(users_calls, None)
+            if caller and is_library(caller.entry):
                 self.called_back_by.setdefault(edge, caller.entry)
 
     def _key_offset(self, instruction: Instruction) -> int:
+        """Its top bits, which no target has, make each instruction's keys its own."""
         number = self._indirect.setdefault(instruction.address, len(self._indirect) + 1)
-        return (number << 47 | number * 40503 % _CACHE_ENTRIES) & MASK
+        return ((number << 47) + number * _SPREAD % CACHE_ENTRIES) & MASK
 
     # The same, in the guest
 
@@ -242,152 +300,35 @@ class CallStack(Instrument, Observer):
             self._write_transfer(code, instruction)
 
     def _write_transfer(self, code: Code, instruction: Instruction) -> None:
-        target = instruction.target
+        target, is_call = instruction.target, instruction.flow == CALL
         edge = None if target is None else self._edge(instruction, target)
         if target is not None and edge is None:
             return
         if self.listener:
             code.python(self._transfer)
-            return
-        with code.borrow("rax", "rcx", "rdx"):
-            if edge:
-                code.emit(f"mov rax, {self._tally(edge)}\nmov rdx, {self._states[edge.entry]}")
-            else:
-                self._write_look_up(code, instruction)
-            self._emit(code, _PUSH_CALL if instruction.flow == CALL else _PUSH_JUMP)
-            self._emit(code, _FINISH_PUSH)
+        elif edge:
+            numbers = self._tally(edge), self._states[edge.entry]
+            self._templates.paste(code, self._code.write_direct, is_call, narrow=numbers)
+        else:
+            offset = self._key_offset(instruction)
+            self._templates.paste(code, self._code.write_indirect, is_call, wide=[offset])
 
-    def _write_look_up(self, code: Code, instruction: Instruction) -> None:
-        """Leave the edge's first tally in rax, and the address of its routine's state in rdx."""
-        if instruction.flow == JUMP:
-            self._emit(code, _UNLESS_FRAME_IS_ABANDONED)
-        self._emit(code, _LOOK_UP, offset=self._key_offset(instruction))
-        code.python(self._transfer)
-        self._emit(code, _FOUND)
-
-    def _write_return(self, code: Code, instruction: Instruction) -> None:
+    def _write_return(self, code: Code, ret: Instruction) -> None:
         if self.listener:
             code.python(self._return)
             return
-        with code.borrow("rax", "rcx", "rdx"):
-            again = code.label()
-            self._emit(code, _MATCH, popped=popped_by(instruction))
-            code.python(self._return)
-            self._emit(code, f"jmp .returned\n.tail_call:{_POP}")
-            self._emit(code, f"jmp {again}\n.own:{_POP}.returned:")
-
-    def _emit(self, code: Code, text: str, **values: int) -> None:
-        places = {
-            "top": self._top,
-            "cache": self._cache,
-            "target": TARGET,
-            "origin": counting.ORIGIN,
-        }
-        sizes = {"frame": _FRAME, "tally": _TALLY}
-        code.emit(text.format(add_count=_add_count(code), **places, **sizes, **values))
-
-
-def _add_count(code: Code) -> str:
-    """Code that adds the count's register to rcx. It may change rdx."""
-    if COUNTER in code.loans:
-        return f"lea rcx, [rcx + {counting.REGISTER}]"
-    return f"mov rdx, [{counting.HOME}]\nlea rcx, [rcx + rdx]"
+        routine = self.image.symbols.around(ret.address)
+        known = self._ending_tail_calls
+        ends_tail_calls = ret.address in known or (routine is not None and routine.address in known)
+        self._templates.paste(code, self._code.write_return, popped_by(ret), ends_tail_calls)
 
 
 def popped_by(ret: Instruction) -> int:
     """The bytes that a `ret` takes off the stack."""
-    return 8 + sum(each.value for each in ret.operands if isinstance(each, Immediate))
+    return int(ret.raw.stack_pointer_increment)
 
 
 def _is_tail_call(image: Image, site: int, target: int) -> bool:
     symbol = image.symbols.around(target)
     begins = symbol is not None and symbol.declared and symbol.address == target
     return begins and image.symbols.around(site) != symbol
-
-
-# In these, rax holds the address of a tally, and rdx that of its routine's state, then of a frame.
-
-_PUSH_CALL = """
-    mov rcx, [rdx]
-    mov qword [rdx], {tally}
-    lea rax, [rax + rcx]
-    lea rcx, [rsp - 1]
-    not rcx
-"""
-_PUSH_JUMP = """
-    mov rcx, [rdx]
-    jrcxz .not_running
-    jmp .finished
-.not_running:
-    mov qword [rdx], {tally}
-"""
-_FINISH_PUSH = """
-    mov rdx, [{top}]
-    lea rdx, [rdx + {frame}]
-    mov [{top}], rdx
-    mov [rdx], rcx
-    mov [rdx + 8], rax
-    mov rcx, [rax]
-    lea rcx, [rcx + 1]
-    mov [rax], rcx
-    mov rcx, [{origin}]
-    {add_count}                 ; minus the count of instructions so far
-    mov rdx, [rax + 8]
-    lea rcx, [rcx + rdx]
-    mov [rax + 8], rcx
-.finished:
-"""
-_UNLESS_FRAME_IS_ABANDONED = """
-    mov rdx, [{top}]
-    mov rcx, [rdx]
-    jrcxz .alive
-    lea rcx, [rsp + rcx - 1]
-    bswap rcx
-    movzx ecx, cl               ; 0 if rsp is above the frame's slot
-    jrcxz .unknown
-.alive:
-"""
-_LOOK_UP = """
-    mov rdx, [{target}]
-    mov rax, {offset}
-    lea rdx, [rdx + rax]        ; the key
-    movzx eax, dx
-    lea eax, [rax + rax]
-    mov rcx, [rax*8 + {cache}]
-    lea rcx, [rcx + rdx]
-    jrcxz .found
-.unknown:
-"""
-_FOUND = """
-    jmp .finished
-.found:
-    mov rcx, [rax*8 + {cache} + 8]
-    jrcxz .no_edge
-    mov rax, rcx
-    mov rdx, [rax + 16]
-    jmp .push
-.no_edge:
-    jmp .finished
-.push:
-"""
-_MATCH = """
-    mov rdx, [{top}]
-    mov rax, [rdx]
-    lea rcx, [rsp + rax - {popped}]
-    jrcxz .own
-    mov rcx, rax
-    jrcxz .tail_call
-"""
-_POP = """
-    mov rax, [rdx + 8]
-    lea rdx, [rdx - {frame}]
-    mov [{top}], rdx
-    mov rcx, [{origin}]
-    {add_count}
-    not rcx
-    mov rdx, [rax + 8]
-    lea rcx, [rcx + rdx + 1]
-    mov [rax + 8], rcx
-    mov rax, [rax + 16]
-    mov qword [rax], 0
-"""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.errors import Error
 from harness.machine.registers import NAMES, RAX, RIP, RSP
-from harness.observe.calls import DIVERTED, CallStack, Edge, Frame
+from harness.observe.calls import DIVERTED, CallStack, Change, Edge, Frame
 from harness.observe.routines import Routines
 from harness.observe.trace import routine_named
 from harness.running.observer import Stop
@@ -25,11 +25,13 @@ class Call(NamedTuple):
     returns: bool
     depth: int
     entry: int
-    frame: int
+    frame: int  # of the run, in sixtieths of a second
     values: dict[str, int]  # its arguments; or rax, unless it was abandoned, as by longjmp
 
 
 class _Tree:
+    """Follows the calls of one run. With a `root`, the program runs free until it gets there."""
+
     def __init__(self, run: Run, root: int | None, library: bool) -> None:
         self._run, self._machine, self._root = run, run.machine, root
         self._hides_library = not library and run.image.uses_libc
@@ -41,17 +43,19 @@ class _Tree:
         self._shown: list[bool] = []  # for each frame
         self._depth = 0  # of those that are shown
 
-    def _on_frame(self, frame: Frame, has_returned: bool | None) -> None:
+    def _on_frame(self, frame: Frame, change: Change) -> None:
         entry, registers = frame.edge.entry, self._machine.registers
-        if has_returned is None:
+        if change is Change.BEGUN:
             self._shown.append(self._shows(frame.edge))
             if self._shown[-1]:
                 used = self._routines.arguments(entry)
-                self._add(False, entry, {NAMES[index]: registers[index] for index in used})
+                arguments = {NAMES[index]: registers[index] for index in used}
+                self._add(entry, arguments, returns=False)
                 self._depth += 1
         elif self._shown.pop():
             self._depth -= 1
-            self._add(True, entry, {"rax": registers[RAX]} if has_returned else {})
+            result = {"rax": registers[RAX]} if change is Change.RETURNED else {}
+            self._add(entry, result, returns=True)
 
     def _shows(self, edge: Edge) -> bool:
         if self._root is not None and not self._depth:
@@ -59,7 +63,7 @@ class _Tree:
         is_library = self._run.image.is_library
         return not (self._hides_library and is_library(edge.site) and is_library(edge.entry))
 
-    def _add(self, returns: bool, entry: int, values: dict[str, int]) -> None:
+    def _add(self, entry: int, values: dict[str, int], returns: bool) -> None:
         self._calls.append(Call(returns, self._depth, entry, self._run.process.frame, values))
 
     def _on_root(self, _address: int) -> None:
@@ -84,7 +88,8 @@ class _Tree:
                     self._attachment = run.attach(self._stack)
                     entry, slot = machine.registers[RIP], machine.registers[RSP]
                     self._stack.push(Edge(0, entry, DIVERTED), slot)
-                shown_at = machine.count if self._calls else shown_at
+                if self._calls:
+                    shown_at = machine.count
                 yield from self._calls
                 self._calls.clear()
                 if root is not None and not self._depth and machine.count - shown_at > LINGER:

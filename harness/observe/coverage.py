@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 
 MOST_MARKS = 4 << 20
 _INT3 = b"\xcc"
-# A machine drops the marks that are set from its copies at most this often: in seconds for each
-# mark that it awaits. The time doubles from the first value, which is less than it takes to copy a
-# block, up to the second, which is many times that.
-_SHORTEST_WAIT, _LONGEST_WAIT = 0.00002, 0.002
+# To drop the marks that are set from a machine's code, all its blocks must be translated again. So
+# the guest must first have run for some seconds for each block. That starts at about the cost of
+# translating one, and doubles each time up to many times that.
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.00005, 0.002
 
 
 class Ran(NamedTuple):
@@ -88,7 +88,8 @@ class _Meter(Instrument):
         self._address = process.machine.share(coverage.marks)
         self._copy_again = process.machine.copy_again
         self._awaited: set[int] = set()  # the marks that this machine's copies and tripwires set
-        self._checked_at, self._wait = perf_counter(), _SHORTEST_WAIT
+        self._blocks = process.machine.blocks
+        self._wait, self._seconds_run, self._resumed_at = _SHORTEST_WAIT, 0.0, 0.0
 
     def _mark_for(self, fact: Fact) -> int:
         return self._coverage.mark_for(self._image, fact)
@@ -137,9 +138,13 @@ class _Meter(Instrument):
 
     def resumed(self) -> None:
         """Now and then, have the blocks translated again without the marks that are set."""
-        if self._awaited and perf_counter() > self._checked_at + self._wait * len(self._awaited):
-            self._checked_at = perf_counter()
+        if self._seconds_run > self._wait * len(self._blocks):
+            self._seconds_run = 0
             if any(self._marks[mark] for mark in self._awaited):
                 self._awaited.clear()
                 self._wait = min(2 * self._wait, _LONGEST_WAIT)
                 self._copy_again()
+        self._resumed_at = perf_counter()
+
+    def stopped(self, cause: int) -> None:
+        self._seconds_run += perf_counter() - self._resumed_at

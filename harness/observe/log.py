@@ -6,8 +6,10 @@ The log grows downwards, as a stack does: `push` is the cheapest way to store a 
 
 from __future__ import annotations
 
+import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness.machine import private
@@ -16,6 +18,7 @@ from harness.machine.instruction import TRAP, Instruction, MemoryAccess
 from harness.machine.operands import SIZE_WORDS, VECTOR, X87, Register
 from harness.machine.registers import NAMES, RFLAGS
 from harness.machine.rewrite.instrument import Instrument
+from harness.machine.rewrite.templates import NARROW, Templates
 from harness.machine.rewrite.watch import note_addresses, noted_address
 
 if TYPE_CHECKING:
@@ -48,21 +51,28 @@ class Layout(NamedTuple):
 
 
 class _Field(NamedTuple):
+    """One value in a record."""
+
     name: str
     words: int
-    push: str  # with SPARE for a borrowed register, and PROGRAM_RSP for the program's rsp
+    push: str  # code, with SPARE for a borrowed register
+
+
+_NUMBER = _Field("number", 1, f"push {NARROW[0]}")
 
 
 class _Format(NamedTuple):
+    """How one instruction's records are written and read."""
+
     layout: Layout
     size: int
     unpack: Callable[[bytes, int], tuple[Any, ...]]
-    early: list[_Field]  # pushed before the instruction
-    late: list[_Field]
+    early: tuple[_Field, ...]  # pushed before the instruction
+    late: tuple[_Field, ...]
 
 
 class Log(Instrument):
-    """Blocks for which `is_hidden` is true are left out."""
+    """Writes the log. Blocks for which `is_hidden` is true are left out."""
 
     slice = BATCH
 
@@ -73,6 +83,7 @@ class Log(Instrument):
         self._top = machine.private(_TOP, 8).cast("Q")
         self._top[0] = self._end
         self._formats: list[_Format] = []
+        self._templates = Templates()
         self._numbers: dict[tuple[int, bytes, bool], int] = {}
 
     def wants(self, instructions: tuple[Instruction, ...]) -> bool:
@@ -115,53 +126,61 @@ class Log(Instrument):
     # Writing
 
     def _number(self, instruction: Instruction, is_resumption: bool = False) -> int:
+        """The index of an instruction's format, with which each of its records begins."""
         key = instruction.address, instruction.code, is_resumption
         if key not in self._numbers:
-            self._numbers[key] = number = len(self._formats)
+            self._numbers[key] = len(self._formats)
             make = _resumption_format if is_resumption else _instruction_format
-            self._formats.append(make(instruction, number))
+            self._formats.append(make(instruction))
         return self._numbers[key]
 
     def enter(self, code: Code) -> None:
         if self._is_hidden:  # Hidden code may have run since the last record.
-            form = self._formats[self._number(code.instructions[0], is_resumption=True)]
-            self._push(code, form.early, 0, commit=True)
+            number = self._number(code.instructions[0], is_resumption=True)
+            fields = self._formats[number].early
+            self._templates.paste(code, _push_last_fields, fields, 0, narrow=[number])
 
     def before(self, code: Code, instruction: Instruction) -> None:
         if instruction.flow != TRAP:
             note_addresses(code, instruction, _logged_accesses(instruction))
-        self._push(code, self._formats[self._number(instruction)].early, 0, commit=False)
+        number = self._number(instruction)
+        self._templates.paste(code, _push_fields, self._formats[number].early, narrow=[number])
 
     def after(self, code: Code, instruction: Instruction) -> None:
         form = self._formats[self._number(instruction)]
-        self._push(code, form.late, sum(8 * field.words for field in form.early), commit=True)
+        early_bytes = sum(8 * field.words for field in form.early)
+        self._templates.paste(code, _push_last_fields, form.late, early_bytes)
         if form.layout.vector == "st0":
             code.python(self._note_st0)
 
     def branch(self, code: Code, instruction: Instruction, taken: bool) -> None:
         self.after(code, instruction)
 
-    def _push(self, code: Code, fields: list[_Field], skip: int, commit: bool) -> None:
-        text = "\n".join(field.push for field in fields)
-        with code.borrow("rsp", *(["general"] if "SPARE" in text else [])) as names:
-            text = text.replace("SPARE", names[-1]).replace("PROGRAM_RSP", str(code.saved("rsp")))
-            if any(loan.register == "r11" for loan in code.loans):
-                text = text.replace("push r11", f"push qword [{code.saved('r11')}]")
-            code.emit(f"mov rsp, [{_TOP}]\nlea rsp, [rsp - {skip}]")
-            code.emit(text)
-            if commit:
-                code.emit(f"mov [{_TOP}], rsp")
-
     def _note_st0(self, machine: Machine, _instruction: Instruction) -> None:
         floating, offset = machine.floating, self._top[0] - self._area.address
-        value = floating.st(0).to_bytes(16, "little")
-        self._area.data[offset : offset + 16] = (
-            EMPTY_X87 if floating.is_empty(floating.top) else value
-        )
+        is_empty = floating.is_empty(floating.top)
+        value = EMPTY_X87 if is_empty else floating.st(0).to_bytes(16, "little")
+        self._area.data[offset : offset + 16] = value
+
+
+def _push_fields(code: Code, fields: Sequence[_Field], skip: int = 0, end: str = "") -> None:
+    """Write these fields of a record, after the `skip` bytes of it that are written already."""
+    text = "\n".join(field.push for field in fields)
+    with code.borrow("rsp", *(["r15"] if "SPARE" in text else [])):
+        for loan in code.loans:  # The program's values of those that are on loan are in memory.
+            text = re.sub(rf"push {loan.register}\b", f"push qword [{loan.slot}]", text)
+        code.emit(f"mov rsp, [{_TOP}]\nlea rsp, [rsp - {skip}]")
+        code.emit(text.replace("SPARE", "r15"))
+        code.emit(end)
+
+
+def _push_last_fields(code: Code, fields: Sequence[_Field], skip: int) -> None:
+    """The same, and the record then counts as written."""
+    _push_fields(code, fields, skip, end=f"mov [{_TOP}], rsp")
 
 
 def _push_register(name: str) -> str:
-    return {"rsp": "push qword [PROGRAM_RSP]", "rflags": "pushfq"}.get(name, f"push {name}")
+    return "pushfq" if name == "rflags" else f"push {name}"
 
 
 def _push_value(key: str, size: int, noted: int) -> _Field:
@@ -194,7 +213,9 @@ def _push_vector(vector: str) -> _Field:
 def _logged_accesses(instruction: Instruction) -> list[MemoryAccess]:
     mnemonic = instruction.mnemonic
     by_register = mnemonic in _BIT_TESTS and isinstance(instruction.operands[1], Register)
-    return [] if by_register or mnemonic.startswith(_PARTIAL) else list(instruction.accesses)
+    if by_register or mnemonic.startswith(_PARTIAL):
+        return []
+    return [access for access in instruction.accesses if access.reads or access.writes]
 
 
 def _vector_written(instruction: Instruction) -> str:
@@ -207,18 +228,20 @@ def _vector_written(instruction: Instruction) -> str:
     return "" if is_avx512 else first.name
 
 
-def _instruction_format(instruction: Instruction, number: int) -> _Format:
-    early = [_Field("number", 1, f"push {number}"), _Field("rsp", 1, _push_register("rsp"))]
+def _instruction_format(instruction: Instruction) -> _Format:
+    early = [_NUMBER, _Field("rsp", 1, _push_register("rsp"))]
     if instruction.flow == TRAP:  # Only the kernel knows what comes of it.
         return _format(Layout(instruction, (), "", ()), early, [])
     names = [NAMES[index] for index in sorted(instruction.written)]
-    names += ["rflags"] if instruction.flags_written else []
+    if instruction.flags_written:
+        names.append("rflags")
     early += [_Field(f"old_{name}", 1, _push_register(name)) for name in names]
     late = [_Field(f"new_{name}", 1, _push_register(name)) for name in names]
     accesses: list[tuple[bool, int]] = []
     for access in _logged_accesses(instruction):
         noted, size = noted_address(instruction, access), access.operand.size
-        for writes in [False] * access.reads + [True] * access.writes:
+        is_both = access.reads and access.writes
+        for writes in (False, True) if is_both else (access.writes,):
             late.append(_Field(f"address{len(accesses)}", 1, f"push qword [{noted}]"))
             # Memory is read afterwards if that gives the same, so that only the instruction faults.
             fields = early if access.writes and not writes else late
@@ -229,17 +252,22 @@ def _instruction_format(instruction: Instruction, number: int) -> _Format:
     return _format(Layout(instruction, tuple(names), vector, tuple(accesses)), early, late)
 
 
-def _resumption_format(instruction: Instruction, number: int) -> _Format:
+def _resumption_format(instruction: Instruction) -> _Format:
     names = NAMES[: RFLAGS + 1]
     fields = [_Field(f"new_{name}", 1, _push_register(name)) for name in names]
     layout = Layout(instruction, names, "", (), is_resumption=True)
-    return _format(layout, [_Field("number", 1, f"push {number}"), *fields], [])
+    return _format(layout, [_NUMBER, *fields], [])
 
 
 def _format(layout: Layout, early: list[_Field], late: list[_Field]) -> _Format:
-    in_memory = (early + late)[::-1]
-    shape = struct.Struct(
-        "<" + "".join("Q" if each.words == 1 else f"{8 * each.words}s" for each in in_memory)
-    )
-    layout = layout._replace(fields=tuple(field.name for field in in_memory))
-    return _Format(layout, shape.size, shape.unpack_from, early, late)
+    fields, shape = _shape((*early, *late))
+    layout = layout._replace(fields=fields)
+    return _Format(layout, shape.size, shape.unpack_from, tuple(early), tuple(late))
+
+
+@cache
+def _shape(pushed: tuple[_Field, ...]) -> tuple[tuple[str, ...], struct.Struct]:
+    """The names of these fields as they lie in memory, and how to read them."""
+    in_memory = pushed[::-1]
+    codes = ("Q" if field.words == 1 else f"{8 * field.words}s" for field in in_memory)
+    return tuple(field.name for field in in_memory), struct.Struct("<" + "".join(codes))

@@ -12,9 +12,11 @@ from harness.errors import Error
 from harness.linux.events import Event
 from harness.linux.process import Process
 from harness.machine.instruction import Instruction
-from harness.machine.registers import ARITHMETIC_FLAGS
+from harness.machine.operands import GENERAL, Register
+from harness.machine.registers import RSP
 from harness.machine.rewrite.code import Code
 from harness.machine.rewrite.instrument import Instrument
+from harness.machine.rewrite.templates import NARROW, Templates
 from harness.observe.calls import CallStack, Cost, Edge
 from harness.running.observer import Observer
 
@@ -26,10 +28,20 @@ Block = tuple[Instruction, ...]
 
 
 class Routine(NamedTuple):
+    """A row of a profile. The counts are of instructions."""
+
     name: str
     own: int
-    inclusive: int
+    inclusive: int  # with all that it calls
     calls: int
+
+
+class _Opening(NamedTuple):
+    """An instruction that cannot fault, and that overwrites all the flags or a whole register.
+    Just before it, its block can be counted without saving anything."""
+
+    position: int
+    register: str | None  # None for the flags
 
 
 class BlockCounter(Instrument):
@@ -40,14 +52,14 @@ class BlockCounter(Instrument):
         self._numbers: dict[tuple[int, int], int] = {}  # by each block's start and length
         self._blocks: list[Block] = []
         self._corrections: Counter[int] = Counter()
-        self._where: int | None = None  # in the block that is being copied
+        self._templates = Templates()
+        self._opening: _Opening | None = None  # in the block that is being copied
 
     def _counter(self, block: Block) -> int:
+        """The address of a block's counter. Code that has changed may be another block."""
         key = block[0].address, len(block)
         known = self._numbers.get(key)
-        if known is None or any(
-            a.size != b.size for a, b in zip(self._blocks[known], block, strict=True)
-        ):
+        if known is None or _sizes(self._blocks[known]) != _sizes(block):
             if len(self._blocks) == MOST_BLOCKS:
                 raise Error(f"the program has more than {MOST_BLOCKS:,} blocks of code")
             self._numbers[key] = len(self._blocks)
@@ -55,19 +67,20 @@ class BlockCounter(Instrument):
         return self._area.address + 8 * self._numbers[key]
 
     def enter(self, code: Code) -> None:
-        self._where = _where_flags_are_free(code.instructions)
-        if self._where is None:
+        self._opening = _find_opening(code.instructions)
+        if self._opening is None:
             counter = self._counter(code.instructions)
-            with code.borrow("rax"):
-                code.emit(f"mov rax, [{counter}]\nlea rax, [rax + 1]\nmov [{counter}], rax")
+            self._templates.paste(code, _count_in_borrowed_register, narrow=[counter])
 
     def before(self, code: Code, instruction: Instruction) -> None:
-        if code.position == self._where:
-            code.emit(f"add qword [{self._counter(code.instructions)}], 1")
+        if self._opening and code.position == self._opening.position:
+            counter = self._counter(code.instructions)
+            self._templates.paste(code, _count, self._opening.register, narrow=[counter])
 
     def interrupted(self, instructions: Block, completed: int) -> None:
-        where = _where_flags_are_free(instructions)
-        if where is None or where < completed:
+        opening = _find_opening(instructions)
+        was_counted = opening is None or opening.position < completed
+        if was_counted:
             self._corrections.subtract(each.address for each in instructions[completed:])
         else:
             self._corrections.update(each.address for each in instructions[:completed])
@@ -78,21 +91,51 @@ class BlockCounter(Instrument):
         for block, runs in zip(self._blocks, self._area.data.cast("Q"), strict=False):
             for instruction in block:
                 counts[instruction.address] += runs
-        return +counts
+        return +counts  # without the zeros
 
 
-def _where_flags_are_free(block: Block) -> int | None:
-    """The position of an instruction that sets all flags and cannot fault. Just before it, the
-    block can be counted with one `add`."""
+def _sizes(block: Block) -> list[int]:
+    return [instruction.size for instruction in block]
+
+
+def _find_opening(block: Block) -> _Opening | None:
     for position, instruction in enumerate(block):
-        sets_all = instruction.flags_written & ARITHMETIC_FLAGS == ARITHMETIC_FLAGS
-        if sets_all and instruction.mnemonic in _SET_ALL_FLAGS and not instruction.memory:
-            return position
+        mnemonic = instruction.mnemonic
+        if mnemonic in _SET_ALL_FLAGS and not instruction.memory:
+            return _Opening(position, None)
+        if mnemonic == "lea" or (mnemonic == "mov" and not instruction.memory):
+            target, source = instruction.operands
+            if isinstance(source, Register) and source.kind != GENERAL:
+                continue  # To read a control register faults.
+            if not isinstance(target, Register) or target.kind != GENERAL or target.size < 4:
+                continue
+            if target.number != RSP and target.number not in instruction.read:
+                return _Opening(position, target.whole)
     return None
 
 
+def _count(code: Code, register: str | None) -> None:
+    """Add 1 to the counter, changing only this register, or if there is none, only the flags."""
+    counter = NARROW[0]
+    if register is None:
+        code.emit(f"add qword [{counter}], 1")
+    else:
+        code.emit(f"""
+            mov     {register}, [{counter}]
+            lea     {register}, [{register} + 1]
+            mov     [{counter}], {register}
+        """)
+
+
+def _count_in_borrowed_register(code: Code) -> None:
+    with code.borrow("rax"):
+        _count(code, "rax")
+
+
 class Profiler(Observer):
-    """As in valgrind, each round of a `rep` counts, and so does the test that ends it.
+    """Profiles a run while it is attached.
+
+    As in valgrind, each round of a `rep` counts, and so does the test that ends it.
 
     Without `library`, a call into the C library is one routine, with all that it calls there.
     """
@@ -136,19 +179,21 @@ class Profiler(Observer):
         self._frame, self._counted = self.process.frame, self._machine.count
 
     def owner(self, address: int) -> int:
+        """The entry of the routine that an instruction is counted for."""
         return self._starts[bisect_right(self._starts, address) - 1]
 
     def _is_hidden(self, address: int) -> bool:
         return self._hides_library and self.image.is_library(address)
 
     def routines(self) -> list[Routine]:
+        """The busiest first."""
         own: Counter[int] = Counter()
         for address, count in self._addresses.items():
             if not self._is_hidden(address):
                 own[self.owner(address)] += count
         calls: Counter[int] = Counter()
         inclusive: Counter[int] = Counter()
-        beneath: Counter[int] = Counter()
+        beneath: Counter[int] = Counter()  # the cost of the calls that each routine makes
         for edge, cost in self._costs.items():
             if self._is_hidden(edge.entry):
                 if self._is_hidden(edge.site):
@@ -159,18 +204,15 @@ class Profiler(Observer):
             calls[edge.entry] += cost.calls
             inclusive[edge.entry] += cost.outermost
             beneath[self.owner(edge.site)] += cost.instructions
-        # One that was already running when the profile began has no call to go by.
-        rows = [
-            Routine(
-                self.image.library_name(entry) or self.image.symbols.label(entry),
-                count,
-                max(count, inclusive[entry]) if calls[entry] else count + beneath[entry],
-                calls[entry],
-            )
-            for entry, count in own.items()
-        ]
+        rows = []
+        for entry, count in own.items():
+            name = self.image.library_name(entry) or self.image.symbols.label(entry)
+            # One that was already running when the profile began has no call to go by.
+            total = max(count, inclusive[entry]) if calls[entry] else count + beneath[entry]
+            rows.append(Routine(name, count, total, calls[entry]))
         rest = self.executed - own.total()
-        rows += [Routine(LIBRARY_ITSELF, rest, rest, 0)] if rest > 0 else []
+        if rest > 0:
+            rows.append(Routine(LIBRARY_ITSELF, rest, rest, 0))
         return sorted(rows, key=lambda row: -row.own)
 
     def lines(self) -> list[tuple[Line, int]]:

@@ -17,7 +17,7 @@ from harness.machine.operands import VECTOR, MemoryOperand, Register
 from harness.machine.registers import RAX, RBP, RSP
 from harness.machine.rewrite.additions import Handler
 from harness.machine.rewrite.code import Code
-from harness.observe.strict import stack
+from harness.observe.strict import spares, stack
 from harness.observe.strict.accesses import Accesses
 from harness.observe.strict.context import Context
 from harness.observe.strict.pointers import (
@@ -59,7 +59,7 @@ class AccessCode:
         """`on_own_stack` is called when rsp is first found outside the main stack."""
         self._on_own_stack = on_own_stack
         self._context, self._pointers, self._accesses = context, pointers, accesses
-        self._shadow, self._spares = context.shadow, context.spares
+        self._shadow = context.shadow
         #: Whether the block that is being copied has tested that rsp is in the main stack.
         self.rsp_is_tested = False
 
@@ -137,7 +137,7 @@ class AccessCode:
         elif not 0 < operand.size <= WIDEST:
             code.python(judge)
         elif variable:
-            total, work = self._spares.borrow(code, 2)
+            total, work = spares.borrow(code, 2)
             code.emit(f"lea {total}, {operand._replace(size=0)}")
             code.emit(f"mov {work}, {-variable.address}\nlea {total}, [{total} + {work}]")
             code.emit(f"mov {work}, {~(variable.end - variable.address)}")
@@ -151,7 +151,7 @@ class AccessCode:
     ) -> None:
         """For an access that may be to any memory."""
         size, has_variables = access.operand.size, bool(self._pointers.variables)
-        total, work, third = self._spares.borrow(code, 3)
+        total, work, third = spares.borrow(code, 3)
         address = access.operand._replace(size=0)
         has_tag = bool(pointers) and has_variables
         if access.writes or has_tag:
@@ -202,7 +202,7 @@ class AccessCode:
                 if access.writes:
                     self._write_mark(code, operand)
             elif operand.base or operand.scaled:
-                total, work, third = self._spares.borrow(code, 3)
+                total, work, third = spares.borrow(code, 3)
                 shadow = ShadowAt("", third.qword)
                 code.emit(self._shadow.look_up(str(operand._replace(size=0)), third, work))
                 code.emit(f"mov {total.dword}, 0")
@@ -223,7 +223,7 @@ class AccessCode:
             shadow, value, _ = self._write_stack_look_up(code, operand)
             code.emit(_marking(shadow, operand.size, value))
         elif (operand.base or operand.scaled) and 0 < operand.size <= WIDEST:
-            found, work = self._spares.borrow(code, 2)
+            found, work = spares.borrow(code, 2)
             address = str(operand._replace(size=0))
             code.emit(self._shadow.look_up(address, found, work, library=True))
             code.emit(_marking(ShadowAt("", found.qword), operand.size, work))
@@ -245,7 +245,7 @@ class AccessCode:
         self, code: Code, operand: MemoryOperand
     ) -> tuple[ShadowAt, Spare, Spare]:
         """Returns the operand's shadow and two registers. Using the shadow changes the second."""
-        total, work = self._spares.borrow(code, 2)
+        total, work = spares.borrow(code, 2)
         if not self.rsp_is_tested:
             code.emit(stack.negative_unless_on_main_stack(total, work))
             code.python_if_negative(total.qword, self._on_own_stack)

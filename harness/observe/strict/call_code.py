@@ -7,15 +7,16 @@ call_routines.py, which in turn may ask Python.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from harness.linux.start import STACK_BOTTOM
 from harness.machine.conventions import STACK_ALIGNMENT
 from harness.machine.instruction import Instruction
 from harness.machine.registers import NAMES, RAX
 from harness.machine.rewrite.code import TARGET, Code
+from harness.machine.rewrite.templates import WIDE, Templates
 from harness.observe.calls import popped_by
-from harness.observe.strict import heap_code
+from harness.observe.strict import heap_code, spares
 from harness.observe.strict.call_routines import call_routine, return_routine
 from harness.observe.strict.calls import GENERAL_REGISTERS, Calls
 from harness.observe.strict.context import Author, Context
@@ -41,6 +42,7 @@ _CALLER_FLAGS = {
     Author.COMPILER: FROM_USER,
     Author.LIBRARY: 0,
 }
+_SITE, _ENTRY = WIDE  # They stand for the numbers that differ from place to place.
 _UNLESS_ON_MAIN_STACK = f"""
     mov     rax, {-STACK_BOTTOM}
     add     rax, rsp
@@ -49,59 +51,62 @@ _UNLESS_ON_MAIN_STACK = f"""
 
 
 class CallCode:
-    """`released` is always the number of bytes below rsp that the block has just given up."""
+    """Writes the code at calls and returns. `released` is always the number of bytes below rsp
+    that the block has just given up."""
 
     def __init__(self, context: Context, calls: Calls) -> None:
         self._context, self._calls = context, calls
-        self._cells, self._frames = context.cells, context.frames
-        self._leaving_allocator = heap_code.leaving_allocator(context)
-        self._texts: dict[object, str] = {}
-
-    def _text(self, make: Callable[..., str], *arguments: object) -> str:
-        """The result of `make(context, *arguments)`, which is worked out only once."""
-        context = self._context
-        key = make, arguments, context.convention.name, context.holds_convention
-        if key not in self._texts:
-            self._texts[key] = make(context, *arguments)
-        return self._texts[key]
+        #: Clear them when the convention changes.
+        self.templates = Templates()
 
     def write_call(
         self, code: Code, call: Instruction, author: Author, flags: int, released: int
     ) -> None:
         """After the push. `flags` are for the frame."""
-        context, is_assembly = self._context, author is Author.ASSEMBLY
         site = call.address | (flags | _CALLER_FLAGS[author]) << FLAGS_SHIFT
-        target = f"[{TARGET}]" if call.target is None else call.target
-        site_and_target = f"mov rax, {site}\nmov rdx, {target}"
-        context.spares.borrow_exactly(code, "rax", "rcx", "rdx")
+        is_assembly, is_direct = author is Author.ASSEMBLY, call.target is not None
+        numbers = site, call.target or 0
+        self.templates.paste(code, self._call, is_assembly, is_direct, released, wide=numbers)
+
+    def _call(self, code: Code, is_assembly: bool, is_direct: bool, released: int) -> None:
+        context = self._context
+        load_entry = f"mov rdx, {_ENTRY}" if is_direct else f"mov rdx, [{TARGET}]"
+        spares.borrow_exactly(code, "rax", "rcx", "rdx")
         with code.borrow_flags():
             if is_assembly:
-                code.emit(f"mov rdx, {target}")
-            code.emit(self._text(_test_call, is_assembly, released))
-            code.emit(site_and_target)
-            code.call(self._text(call_routine, is_assembly))
+                code.emit(load_entry)
+            code.emit(_test_call(context, is_assembly, released))
+            code.emit(f"mov rax, {_SITE}\n{load_entry}")
+            code.call(call_routine(context, is_assembly))
             code.emit("test ecx, ecx\njz .done")
             code.python(context.handler(self._calls.judge_call))
-            code.emit("jmp .done\n.usual:")
-            code.emit(site_and_target)
-            code.emit(self._text(_usual_call, released))
+            code.emit(f"jmp .done\n.usual:\nmov rax, {_SITE}\n{load_entry}")
+            code.emit(_usual_call(context, released))
+        spares.release(code)
 
     def write_return(self, code: Code, ret: Instruction, author: Author, released: int) -> None:
         """After the pop."""
-        context, is_assembly, popped = self._context, author is Author.ASSEMBLY, popped_by(ret)
-        context.spares.borrow_exactly(code, "rax", "rcx", "rdx")
+        kept = self._kept_around(ret) if author is Author.ASSEMBLY else None
+        self.templates.paste(code, self._return, author, popped_by(ret), kept, released)
+
+    def _return(
+        self, code: Code, author: Author, popped: int, kept: tuple[int, ...] | None, released: int
+    ) -> None:
+        context, is_assembly = self._context, author is Author.ASSEMBLY
+        spares.borrow_exactly(code, "rax", "rcx", "rdx")
         with code.borrow_flags():
-            own, kept = _own_values(code), self._kept_around(ret) if is_assembly else None
-            code.emit(self._text(_test_return, is_assembly, popped, own, kept, released))
-            code.call(self._text(return_routine, is_assembly, popped, own))
-            code.emit(f"test ecx, ecx\njz .done\nmov [{self._cells.first}], rcx")
+            own = _own_values(code)
+            code.emit(_test_return(context, is_assembly, popped, own, kept, released))
+            code.call(return_routine(context, is_assembly, popped, own))
+            code.emit(f"test ecx, ecx\njz .done\nmov [{context.cells.first}], rcx")
             if author is Author.LIBRARY:
                 with code.borrow("rsi", "rdi"):
                     code.emit(f"mov rsi, {own[RAX]}")
-                    code.call(self._leaving_allocator)
+                    code.call(heap_code.leaving_allocator(context))
                 code.emit("test ecx, ecx\njz .done")
             code.python(context.handler(self._calls.judge_return))
-            code.emit(self._text(_usual_return, popped, released))
+            code.emit(_usual_return(context, popped, released))
+        spares.release(code)
 
     def _kept_by(self, entry: int) -> tuple[int, ...]:
         """The registers that the routine at this address has promised not to change."""
@@ -124,7 +129,7 @@ class CallCode:
         code.release()
         with code.borrow("rax", "rcx", "rdx"), code.borrow_flags():
             code.emit(f"mov rax, {entry}")
-            code.emit(self._text(_save_promised, kept, _own_values(code)))
+            code.emit(_save_promised(self._context, kept, _own_values(code)))
 
 
 def _test_call(context: Context, is_assembly: bool, released: int) -> str:

@@ -18,7 +18,6 @@ from harness.machine.rewrite.additions import Handler
 from harness.observe.strict.cells import Cells
 from harness.observe.strict.frames import FROM_USER, Frame, Frames
 from harness.observe.strict.shadow import Shadow
-from harness.observe.strict.spares import Spares
 from harness.running.run import Run
 
 SHOWN_CALLERS = 8
@@ -40,7 +39,6 @@ class Context:
         self.cells = Cells(run.machine)
         self.frames = Frames(run.machine, self.cells)
         self.shadow = Shadow(run.machine)
-        self.spares = Spares()
         #: The checks, by their classes.
         self.parts: dict[type, object] = {}
         _contexts[run.machine] = weakref.ref(self)

@@ -6,10 +6,10 @@ the flags, rax, rcx, rdx, rsi and rdi.
 
 from __future__ import annotations
 
+from harness.observe.strict import spares
 from harness.observe.strict.context import Context
 from harness.observe.strict.frames import FLAGS, FRAME_BYTES, FROM_USER, REGISTERS, SITE, WATCHED
 from harness.observe.strict.shadow import EIGHT_ONES, GUARDED, NOTES, PAGE_BYTES, READABLE, WIDEST
-from harness.observe.strict.spares import spare
 
 ALIGNMENT, GAP = 16, 4
 LIVE, FREED = 1, 2
@@ -31,7 +31,7 @@ _ENDINGS = """
 
 def _look_up(context: Context) -> str:
     """Puts in rdi the shadow of the address in rsi."""
-    return context.shadow.look_up("[rsi]", spare("rdi"), spare("rcx"))
+    return context.shadow.look_up("[rsi]", spares.named("rdi"), spares.named("rcx"))
 
 
 def _outermost(context: Context) -> str:

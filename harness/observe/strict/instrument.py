@@ -11,7 +11,7 @@ from harness.machine.operands import MemoryOperand, Register, register
 from harness.machine.registers import RBP, RSP
 from harness.machine.rewrite.code import Code
 from harness.machine.rewrite.instrument import Instrument
-from harness.observe.strict import stack
+from harness.observe.strict import spares, stack
 from harness.observe.strict.access_code import AccessCode
 from harness.observe.strict.accesses import Accesses, Fences, Finding
 from harness.observe.strict.call_code import CallCode
@@ -40,7 +40,6 @@ class Checks(Instrument):
         self.fences: Fences | None = None
         for part in (self, self.calls, self.heap, self.library, self.accesses):
             context.parts[type(part)] = part
-        self._spares = context.spares
         self._call_code = CallCode(context, self.calls)
         on_own_stack = context.handler(self._on_own_stack)
         self._access_code = AccessCode(context, self.pointers, self.accesses, on_own_stack)
@@ -53,6 +52,7 @@ class Checks(Instrument):
     def hold_to(self, convention: Convention, at_own_calls: bool) -> None:
         """Choose the rules. Blocks that are already copied must then be copied again."""
         self.context.convention, self.context.holds_convention = convention, at_own_calls
+        self._call_code.templates.clear()
         self._update_key()
 
     def _update_key(self) -> None:
@@ -67,7 +67,6 @@ class Checks(Instrument):
         start = code.instructions[0].address
         self._author = self.context.author(start)
         is_assembly = self._author is Author.ASSEMBLY
-        self._spares.begin_block()
         self._access_code.rsp_is_tested = False
         self._releases = stack.plan_releases(code.instructions, is_assembly)
         if is_assembly:
@@ -89,7 +88,7 @@ class Checks(Instrument):
             self._before_assembly(code, instruction)
         # After any other kind of instruction, the copy may end without a call of `after`.
         if instruction.flow not in (NEXT, CALL) and instruction.mnemonic != "ret":
-            self._spares.release(code)
+            spares.release(code)
 
     def _before_assembly(self, code: Code, instruction: Instruction) -> None:
         if self._stale:
@@ -124,9 +123,9 @@ class Checks(Instrument):
             self._write_forgetting(code, everything=is_longjmp)
             code.emit(stack.set_dirty(self.context))
         if code.position + 1 < len(code.instructions):
-            self._spares.make_way_for(code, code.instructions[code.position + 1])
+            spares.make_way_for(code, code.instructions[code.position + 1])
         else:
-            self._spares.release(code)
+            spares.release(code)
 
     def _write_effects(self, code: Code, instruction: Instruction) -> None:
         self.pointers.write_rules(code, instruction, self._tags[code.position].rules)

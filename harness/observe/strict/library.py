@@ -18,7 +18,7 @@ from harness.machine.registers import NAMES, RAX, RBP, RSP
 from harness.machine.rewrite.additions import Handler
 from harness.machine.rewrite.code import Code
 from harness.observe.strace import Request
-from harness.observe.strict import routines
+from harness.observe.strict import routines, spares
 from harness.observe.strict.cells import STALE_XMM0
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.frames import FLAGS_SHIFT, NO_RDX, NO_XMM
@@ -100,7 +100,7 @@ class Library:
 
     def write_stale_checks(self, code: Code, marks: list[int]) -> None:
         for mark in marks:
-            (value,) = self._context.spares.borrow(code, 1)
+            (value,) = spares.borrow(code, 1)
             code.emit(f"movzx {value.dword}, byte [{self._cells.stale + mark}]")
             code.python_unless_zero(value.qword, self._context.handler(self._report_stale, mark))
 
@@ -160,7 +160,7 @@ class Library:
     def _write_variadic_check(self, code: Code, call: Instruction, name: str) -> None:
         """Python reads the format only once for each place, format, al and set of stale marks."""
         cells, form = self._cells, NAMES[SYSTEM_V.arguments[routines.FORMAT_POSITIONS[name]]]
-        self._context.spares.release(code)  # The arguments must be in their registers.
+        spares.release(code)  # The arguments must be in their registers.
         with code.borrow("flags", "rcx", "r10"):
             code.emit(f"mov r10, {call.address}")
             code.emit(f"""
@@ -209,7 +209,7 @@ def write_alignment_check(
     context: Context, code: Code, operand: MemoryOperand, boundary: int, handler: Handler
 ) -> None:
     """Call the handler unless the operand's address is a multiple of 16 or of 32."""
-    (bits,) = context.spares.borrow(code, 1)
+    (bits,) = spares.borrow(code, 1)
     code.emit(f"""
         lea     {bits}, {operand._replace(size=0)}
         lea     {bits.dword}, [{bits}*8]        ; Shift the bits that matter to the top of a byte.

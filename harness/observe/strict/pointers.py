@@ -22,6 +22,7 @@ from harness.machine.instruction import BRANCH, NEXT, Instruction, decode_all
 from harness.machine.operands import GENERAL, Immediate, MemoryOperand, Register
 from harness.machine.registers import MASK, RDI, RSI, RSP, signed
 from harness.machine.rewrite.code import Code
+from harness.observe.strict import spares
 from harness.observe.strict.cells import Words
 from harness.observe.strict.context import Context
 
@@ -194,8 +195,8 @@ class Pointers:
                 continue
             sources = [self._cells.tag(register) for register in rule.sources]
             needs_two = len(sources) > 1 and rule.kind != "choose"
-            spares = self._context.spares.borrow(code, 2 if needs_two else 1)
-            tag, other = spares[0], spares[-1]
+            borrowed = spares.borrow(code, 2 if needs_two else 1)
+            tag, other = borrowed[0], borrowed[-1]
             lines = [f"mov {tag.dword}, [{sources[0]}]"]
             if needs_two:
                 lines.append(f"mov {other.dword}, [{sources[1]}]")
@@ -227,7 +228,7 @@ class Pointers:
     def write_adoption(self, code: Code, register: int, operand: MemoryOperand) -> None:
         """If the register has no tag, give it that of the variable which the operand is in."""
         cell = self._cells.tag(register)
-        is_rax_spare = "rax" in self._context.spares
+        is_rax_spare = "rax" in spares.held(code)
         with code.borrow(*([] if is_rax_spare else ["rax"])), code.borrow_flags():
             code.emit(f"cmp dword [{cell}], 0\njne .tagged")
             with code.borrow("rcx", "rsi", "rdi"):

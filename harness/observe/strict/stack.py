@@ -21,6 +21,7 @@ from harness.machine.operands import Immediate, MemoryOperand, Register
 from harness.machine.registers import RSP, signed
 from harness.machine.rewrite.blocks import MOST_INSTRUCTIONS
 from harness.machine.rewrite.code import Code
+from harness.observe.strict import spares
 from harness.observe.strict.context import Context
 from harness.observe.strict.shadow import STACK_MARGIN
 from harness.observe.strict.spares import Spare
@@ -61,6 +62,8 @@ def rsp_step(instruction: Instruction) -> int | None:
     """What an instruction adds to rsp, or None if that is not a constant."""
     if RSP not in instruction.written:
         return 0
+    if instruction.mnemonic in ("push", "pushf", "pushfq", "popf", "popfq", "call", "ret"):
+        return int(instruction.raw.stack_pointer_increment)
     match instruction.mnemonic, instruction.operands:
         case "add", (Register("rsp"), Immediate(value)):
             return signed(value)
@@ -70,7 +73,7 @@ def rsp_step(instruction: Instruction) -> int | None:
             return source.displacement
         case "pop", (Register() as target,) if target.number == RSP:
             return None
-        case "push" | "pushf" | "pushfq" | "pop" | "popf" | "popfq" | "call" | "ret", _:
+        case "pop", _:
             return int(instruction.raw.stack_pointer_increment)
     return None
 
@@ -89,7 +92,7 @@ def write_note(context: Context, code: Code, operand: MemoryOperand, is_assembly
     otherwise 0. That byte chooses where the address is stored, so no flag and no jump is needed.
     """
     cells = context.cells
-    address, distance = context.spares.borrow(code, 2)
+    address, distance = spares.borrow(code, 2)
     code.emit(f"""
         lea     {address}, {operand._replace(size=0)}
         mov     {distance}, [{cells.lowest}]
