@@ -254,6 +254,16 @@ class Code:
         `private.ALARM_RANGE`. No register and no flag changes."""
         self.python_if_faults(f"mov byte [{name} + {private.ALARM}], 0", handler)
 
+    @contextmanager
+    def python_instead_unless_zero(self, name: str, handler: Handler) -> Iterator[None]:
+        """As `python_unless_zero`, but after the handler, the code of the `with` block is skipped.
+        That code must give back whatever it borrows."""
+        start, site = len(self.bytes), Site(self.position, self.phase, self.loans)
+        self.emit(f"mov byte [{name} + {private.ALARM}], 0")
+        yield
+        self.alarms[start] = len(self.bytes)
+        self.traps[len(self.bytes)] = handler, site
+
     def python_if_negative(self, name: str, handler: Handler, otherwise: str = "") -> None:
         """Call the handler if this 64-bit register is negative, and else run `otherwise`. Its
         value must lie between -2**62 and 4,095, and is lost. No flag changes.
