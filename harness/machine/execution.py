@@ -43,18 +43,10 @@ from harness.machine.registers import (
     is_canonical,
 )
 from harness.machine.rewrite import counting
-from harness.machine.rewrite.additions import (
-    AFTER,
-    BEFORE,
-    COMBINED,
-    DURING,
-    ENTERING,
-    Additions,
-    Handler,
-    Place,
-)
+from harness.machine.rewrite.additions import Additions
 from harness.machine.rewrite.counting import SLICE
 from harness.machine.rewrite.loans import Lender
+from harness.machine.rewrite.sites import AFTER, BEFORE, COMBINED, DURING, ENTERING, Handler, Place
 from harness.machine.rewrite.translation import Translator
 
 # Why a run stopped. Inside this module, a smaller number is an exception's vector.
@@ -219,6 +211,7 @@ class Execution:
             if stop == PAUSE or self.count - self._count_at_shortening > SLICE:
                 self._count_at_shortening = self.count
                 translator.shorten_jumps()
+                self.memory.paging.tlb.grow_if_full()
             if stop not in (_RESTART, _LAST_PART):
                 return stop
             is_used_up = self.count >= final_count or (stop == _LAST_PART and not is_exact)

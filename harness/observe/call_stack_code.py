@@ -13,8 +13,8 @@ None of this code changes a flag. It may change rax, rcx and rdx.
 from __future__ import annotations
 
 from harness.machine.rewrite import counting
-from harness.machine.rewrite.additions import COUNTER, Handler
 from harness.machine.rewrite.code import TARGET, Code
+from harness.machine.rewrite.sites import COUNTER, Handler
 from harness.machine.rewrite.templates import NARROW, WIDE
 
 FRAME_BYTES, TALLY_BYTES = 16, 32

@@ -19,8 +19,8 @@ from harness.machine.operands import Immediate, MemoryOperand, Register, registe
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
     from harness.machine.isa.interfaces import Processor, Replacement
-    from harness.machine.rewrite.additions import Handler
     from harness.machine.rewrite.code import Code
+    from harness.machine.rewrite.sites import Handler
 
 #: SSE instructions need a 16-byte operand aligned, except these. Unicorn checks `cmpxchg16b`.
 _UNALIGNED_SSE = ("movup", "movdqu", "lddqu", "maskmovdqu", "pcmpestr", "pcmpistr", "cmpxchg16b")

@@ -13,17 +13,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.machine import private
 from harness.machine.faults import GuestFault
 from harness.machine.instruction import Instruction
 from harness.machine.operands import MemoryOperand, register
-from harness.machine.rewrite.additions import COMBINED, DURING, ENTERING, Handler, Loan, Site
 from harness.machine.rewrite.assembler import Reference, assemble, resolve
-
-if TYPE_CHECKING:
-    from harness.machine.cpu import Machine
+from harness.machine.rewrite.sites import COMBINED, DURING, ENTERING, Handler, Loan, Site
 
 LINK = private.scratch(8)  # where the running routine returns to
 TARGET = private.scratch(8)  # where the current `ret`, or indirect jump or call, goes
@@ -290,7 +287,7 @@ class Code:
         if at and written and rewritten and at.base == rewritten.base != written.base:
             at = written.part(at.displacement, at.size)  # The handler sees no borrowed register.
 
-        def raise_fault(machine: Machine, _instruction: Instruction) -> None:
+        def raise_fault(machine: Any, _instruction: Instruction) -> None:
             raise GuestFault(vector, machine.address_of(at) if at else 0, guard)
 
         self.python(raise_fault)

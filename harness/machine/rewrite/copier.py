@@ -11,19 +11,12 @@ from harness.machine.instruction import BRANCH, CALL, NEXT, RETURN, TRAP, Instru
 from harness.machine.operands import register
 from harness.machine.registers import fits_32_bits
 from harness.machine.rewrite import counting, volatile
-from harness.machine.rewrite.additions import (
-    AFTER,
-    BEFORE,
-    COUNTER,
-    DURING,
-    ENTERING,
-    Additions,
-    Loan,
-)
+from harness.machine.rewrite.additions import Additions
 from harness.machine.rewrite.assembler import CONDITIONS, set_memory
 from harness.machine.rewrite.blocks import Block
 from harness.machine.rewrite.code import TARGET, Code
 from harness.machine.rewrite.jumps import JUMP, low_half
+from harness.machine.rewrite.sites import AFTER, BEFORE, COUNTER, DURING, ENTERING, Loan
 
 # A block's stability: see `volatile.py`.
 FIXED = "fixed"  # a write to it would fault

@@ -17,18 +17,13 @@ from harness.binary.elf import EXECUTE, PAGE
 from harness.machine import private
 from harness.machine.instruction import Instruction, decode_all
 from harness.machine.memory import Memory
-from harness.machine.rewrite.additions import (
-    DURING,
-    Additions,
-    Handler,
-    Place,
-    Site,
-)
+from harness.machine.rewrite.additions import Additions
 from harness.machine.rewrite.assembler import assemble
 from harness.machine.rewrite.blocks import MOST_INSTRUCTIONS, Block, find_block
 from harness.machine.rewrite.code import LINK, Code
 from harness.machine.rewrite.copier import CHANGED, FIXED, VOLATILE, Copier, copy_of
 from harness.machine.rewrite.jumps import JUMP, JUMP_SIZE, distance, jump_through, low_half
+from harness.machine.rewrite.sites import DURING, Handler, Place, Site
 
 CELL = 8  # the size of a landing, and of a slot
 _OPPOSITE_CONDITION = 1  # the bit of a conditional jump's opcode that negates it

@@ -10,7 +10,7 @@ from harness.machine.registers import ARITHMETIC_FLAGS, FLAGS, NAMES, RFLAGS
 
 if TYPE_CHECKING:
     from harness.machine.isa.floating.state import FloatingState
-    from harness.machine.rewrite.additions import Loan
+    from harness.machine.rewrite.sites import Loan
 
 _OVERFLOW = FLAGS["of"]
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from harness.machine.registers import MASK
-from harness.machine.rewrite.additions import Site
 from harness.machine.rewrite.code import Code
+from harness.machine.rewrite.sites import Site
 
 #: Stand-ins for numbers that the CPU extends from 32 bits, such as addresses of private memory.
 NARROW = (-0x6B3D_59A1, -0x6B3D_59A2)

@@ -15,8 +15,8 @@ from harness.machine.conventions import SYSTEM_V
 from harness.machine.instruction import CALL, RETURN, Instruction, MemoryAccess
 from harness.machine.operands import VECTOR, MemoryOperand, Register
 from harness.machine.registers import RAX, RBP, RSP
-from harness.machine.rewrite.additions import Handler
 from harness.machine.rewrite.code import Code
+from harness.machine.rewrite.sites import Handler
 from harness.observe.strict import spares, stack
 from harness.observe.strict.accesses import Accesses
 from harness.observe.strict.context import Context

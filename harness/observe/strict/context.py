@@ -14,7 +14,7 @@ from harness.machine.conventions import SYSTEM_V
 from harness.machine.cpu import Machine
 from harness.machine.instruction import Instruction
 from harness.machine.registers import RSP
-from harness.machine.rewrite.additions import Handler
+from harness.machine.rewrite.sites import Handler
 from harness.observe.strict.cells import Cells
 from harness.observe.strict.frames import FROM_USER, Frame, Frames
 from harness.observe.strict.shadow import Shadow

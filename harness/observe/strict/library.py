@@ -15,8 +15,8 @@ from harness.machine.cpu import Machine
 from harness.machine.instruction import CALL, JUMP, Instruction, decode
 from harness.machine.operands import GENERAL, VECTOR, Immediate, MemoryOperand, Register, register
 from harness.machine.registers import NAMES, RAX, RBP, RSP
-from harness.machine.rewrite.additions import Handler
 from harness.machine.rewrite.code import Code
+from harness.machine.rewrite.sites import Handler
 from harness.observe.strace import Request
 from harness.observe.strict import routines, spares
 from harness.observe.strict.cells import STALE_XMM0

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from harness.machine import private
 from harness.machine.instruction import Instruction
 from harness.machine.operands import register
-from harness.machine.rewrite.additions import Loan
 from harness.machine.rewrite.code import Code
+from harness.machine.rewrite.sites import Loan
 
 #: The first three are those that the code at a call or return needs. r11 holds the count.
 _CANDIDATES = ("rcx", "rdx", "rax", "rsi", "rdi", "r8", "r9", "r10", "r15", "r14", "r13", "r12")

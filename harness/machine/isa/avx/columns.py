@@ -21,7 +21,7 @@ from harness.machine.isa.history import is_loop
 from harness.machine.operands import Immediate, MemoryOperand, Operand, Register, register
 from harness.machine.registers import fits_32_bits
 from harness.machine.rewrite import counting
-from harness.machine.rewrite.additions import BEFORE
+from harness.machine.rewrite.sites import BEFORE
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction

@@ -17,7 +17,7 @@ from harness.machine import private
 from harness.machine.isa import floating, uppers
 from harness.machine.isa.history import is_loop
 from harness.machine.operands import VECTOR, MemoryOperand, Operand, Register
-from harness.machine.rewrite.additions import Loan
+from harness.machine.rewrite.sites import Loan
 
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction

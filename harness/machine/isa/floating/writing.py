@@ -16,8 +16,8 @@ from harness.machine.isa.floating.words import ALL_MASKED
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
     from harness.machine.isa.interfaces import Processor, Replacement
-    from harness.machine.rewrite.additions import Handler
     from harness.machine.rewrite.code import Code
+    from harness.machine.rewrite.sites import Handler
 
 
 @cache
