@@ -20,4 +20,5 @@ def choose(instruction: Instruction, modes: frozenset[str]) -> Replacement | Non
         inner = floating.guarded(instruction, avx.split, modes)
         return avx.in_series_or(alignment.checked(instruction, inner))
     inner = floating.guarded(instruction, inner or packed.replacement(instruction), modes)
-    return alignment.checked(instruction, inner)
+    inner = alignment.checked(instruction, inner)
+    return floating.after_pending_exception(instruction, inner, modes)

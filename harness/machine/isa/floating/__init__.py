@@ -27,6 +27,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from harness.machine.operands import MMX, Register
+
 if TYPE_CHECKING:
     from harness.machine.instruction import Instruction
     from harness.machine.isa.interfaces import Replacement
@@ -84,8 +86,27 @@ def guarded(
         from harness.machine.isa.floating import careful
 
         inner = careful.watched(instruction, inner)
-    if instruction.mnemonic == "emms" or "_MM" in instruction.form:
+    if _is_mmx(instruction):
         from harness.machine.isa.floating import mmx
 
-        inner = mmx.shared_with_x87(instruction, inner, modes)
+        inner = mmx.shared_with_x87(inner, modes)
     return inner
+
+
+def after_pending_exception(
+    instruction: Instruction, inner: Replacement | None, modes: frozenset[str]
+) -> Replacement | None:
+    """An MMX instruction raises a pending x87 exception before any fault of its own."""
+    if not (inner and "careful" in modes and _is_mmx(instruction)):
+        return inner
+
+    def waiting_first(code: Code, instruction: Instruction) -> None:
+        code.emit("wait")
+        inner(code, instruction)
+
+    return waiting_first
+
+
+def _is_mmx(instruction: Instruction) -> bool:
+    kinds = (each.kind for each in instruction.operands if isinstance(each, Register))
+    return instruction.mnemonic == "emms" or MMX in kinds

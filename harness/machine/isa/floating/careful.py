@@ -42,10 +42,8 @@ def watched(instruction: Instruction, inner: Replacement | None) -> Replacement 
             code.emit(f"""
                 movzx ecx, byte [{at.sse + window.FLAGS}]
                 movzx ecx, byte [rcx + {at.redo_table}]
-                jrcxz .stands
             """)
-            code.python(_redo)
-            code.emit(".stands:")
+            code.python_unless_zero("rcx", _redo)
 
     return attempt
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from harness.machine import private
 from harness.machine.isa.floating import image, record, window
-from harness.machine.isa.floating.state import RECORD
+from harness.machine.isa.floating.state import NOTE, RECORD
 from harness.machine.isa.floating.words import (
     ALL_MASKED,
     C1,
@@ -23,6 +23,7 @@ from harness.machine.isa.floating.words import (
 )
 from harness.machine.isa.floating.writing import (
     fields,
+    is_c1_deferred,
     load_environment,
     or_python,
     python_unless_rcx_is_zero,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 _COPY = private.scratch(32)
 _ENVIRONMENT_SIZE = 28
+_RESERVED_IN_MXCSR = 0xFFFF_0000
 #: The bits of a control word other than its rounding, precision and infinity controls.
 _FIXED_CONTROL_BITS = 0xFFFF & ~CONTROL_BITS | EXCEPTIONS
 
@@ -65,21 +67,23 @@ def _operand(instruction: Instruction) -> MemoryOperand:
 
 
 @cache
-def _either() -> int:
-    """A table of a | b, for a byte of MXCSR and Unicorn's flags."""
+def _or_table() -> int:
+    """The address of a table that has a | b at 256 * b + a. Here a is the low byte of MXCSR, and
+    b is Unicorn's flags. Each row is worked out as one long integer, which is quick."""
     row, ones = int.from_bytes(bytes(range(256))), int.from_bytes(b"\1" * 256)
     return private.constant(b"".join((row | b * ones).to_bytes(256) for b in range(EXCEPTIONS + 1)))
 
 
 def _store_mxcsr(code: Code, instruction: Instruction) -> None:
-    """A table joins the two sets of flags, since `or` would change rflags."""
+    """MXCSR is the value that was last loaded, with the flags that Unicorn has gathered since.
+    A table joins the two, since `or` would change rflags."""
     at = fields()
     with code.borrow("general", "general") as (value, flags):
         code.emit(f"""
             movzx {value}, byte [{at.mxcsr}]
             movzx {flags}, byte [{at.sse + window.FLAGS}]
             rorx {flags}, {flags}, 56
-            movzx {flags}, byte [{value} + {flags} + {_either()}]
+            movzx {flags}, byte [{value} + {flags} + {_or_table()}]
             movzx {value}, byte [{at.mxcsr + 1}]
             rorx {value}, {value}, 56
             lea {value}, [{value} + {flags}]
@@ -88,7 +92,9 @@ def _store_mxcsr(code: Code, instruction: Instruction) -> None:
 
 
 def _load_mxcsr(code: Code, instruction: Instruction) -> None:
-    at, kept_bits = fields(), 0xFFFF_0000 | MODE_BITS
+    """The guest does it if both the old and the new settings are the usual ones, and no flag has
+    to be cleared."""
+    at, kept_bits = fields(), _RESERVED_IN_MXCSR | MODE_BITS
     with or_python(code, _exactly, "rax", "rcx"):
         code.emit(f"""
             mov eax, {_operand(instruction)}
@@ -122,42 +128,37 @@ def _load_control(code: Code, instruction: Instruction) -> None:
                 fldcw [{_COPY}]
             """)
         return
-    is_odd = private.constant(bytes(byte > CONTROL_BITS >> 8 for byte in range(256)))
+    # For each high byte of a control word: whether it has reserved bits set.
+    has_reserved = private.constant(bytes(byte > CONTROL_BITS >> 8 for byte in range(256)))
     with code.borrow("rcx", "general") as (_, high):
         code.emit(f"""
             movzx ecx, {_operand(instruction)}
             mov [{_COPY}], ecx
             movzx {high}, byte [{_COPY + 1}]
-            movzx {high}, byte [{high} + {is_odd}]
-            movzx ecx, cl
+            movzx {high}, byte [{high} + {has_reserved}]
             lea ecx, [rcx - {ALL_MASKED}]
+            movzx ecx, cl
             lea rcx, [rcx + {high}]
         """)
-        python_unless_rcx_is_zero(code, _exactly)
-        code.emit(f"fldcw [{_COPY}]\n.carried_out:")
-
-
-@cache
-def _is_c1_deferred() -> str:
-    """Code that leaves zero in rcx unless Python has yet to work out C1. No flag changes."""
-    table = bytes(record.note_in(byte) >= record.FIRST_DEFERRED for byte in range(256))
-    return f"movzx ecx, byte [{RECORD + 7}]\nmovzx ecx, byte [rcx + {private.constant(table)}]"
+        with python_unless_rcx_is_zero(code, _exactly):
+            code.emit(f"fldcw [{_COPY}]")
 
 
 @cache
 def _status_word() -> str:
-    """Code that then puts the true status word in ax. It uses rcx, and no flag changes. A table
-    gives all but the flags, from the record's last byte and the high byte of Unicorn's word."""
+    """Code that puts the true status word in ax, if C1 is not deferred. It uses rcx, and no flag
+    changes. A table gives all but the exception flags. Its index is the record's note byte, and
+    below that the high byte of Unicorn's status word."""
     table = array("H")
-    for note in map(record.note_in, range(record.FIRST_DEFERRED << record.NOTE_AT % 8)):
+    for note in map(record.note_in, range(record.FIRST_DEFERRED << record.NOTE_SHIFT)):
         for status in range(0, 0x1_0000, 0x100):
             if note != record.C1_IN_STATUS:
-                status = status & ~C1 | C1 * (note == record.C1_SET)
+                status = status | C1 if note == record.C1_SET else status & ~C1
             table.append(status | PENDING if status & PENDING else status)
     return f"""
         fnstsw ax
         movzx ecx, ah
-        mov ch, [{RECORD + 7}]
+        mov ch, [{NOTE}]
         mov ax, [rcx*2 + {private.constant(table.tobytes())}]
         movzx ecx, byte [{fields().x87 + window.FLAGS}]
         lea ax, [rax + rcx]
@@ -166,20 +167,20 @@ def _status_word() -> str:
 
 def _store_status(code: Code, instruction: Instruction) -> None:
     with code.borrow("rcx"):
-        code.emit(_is_c1_deferred())
-        python_unless_rcx_is_zero(code, _exactly)
-        if instruction.memory:
-            with code.borrow("rax", "general") as (_, spare):
-                word = register(spare).resized(2)
-                code.emit(f"{_status_word()}\nmov {word}, ax")
-                _reload_address(code, instruction)
-                code.emit(f"mov {instruction.memory}, {word}")
-        else:
-            code.emit(_status_word())
-        code.emit(".carried_out:")
+        code.emit(is_c1_deferred())
+        with python_unless_rcx_is_zero(code, _exactly):
+            if instruction.memory:
+                with code.borrow("rax", "general") as (_, spare):
+                    word = register(spare).resized(2)
+                    code.emit(f"{_status_word()}\nmov {word}, ax")
+                    _reload_address(code, instruction)
+                    code.emit(f"mov {instruction.memory}, {word}")
+            else:
+                code.emit(_status_word())
 
 
 def _reload_address(code: Code, instruction: Instruction) -> None:
+    """Give rax and rcx the program's values again, if the operand's address needs them."""
     for name in instruction.uses & {"rax", "rcx"}:
         code.emit(f"mov {name}, [{code.saved(name)}]")
 
@@ -188,24 +189,25 @@ def _clear_flags(code: Code, _instruction: Instruction) -> None:
     """`fnclex` has nothing to do if no flag is set."""
     with code.borrow("rcx"):
         code.emit(f"movzx ecx, byte [{fields().x87 + window.FLAGS}]")
-        python_unless_rcx_is_zero(code, _exactly)
-        code.emit(".carried_out:")
+        code.python_unless_zero("rcx", _exactly)
 
 
 def _initialize(code: Code, _instruction: Instruction) -> None:
     with code.borrow("rcx"):
         code.emit(f"movzx ecx, byte [{fields().x87 + window.FLAGS}]")
-        python_unless_rcx_is_zero(code, _exactly)
-        code.emit(f"fninit\nmov qword [{RECORD}], 0\n.carried_out:")
+        with python_unless_rcx_is_zero(code, _exactly):
+            code.emit(f"fninit\nmov qword [{RECORD}], 0")
 
 
 def _store_environment(code: Code, instruction: Instruction) -> None:
+    """Take what Unicorn's `fnstenv` stores, and correct its status word, its reserved bits, and
+    the last instruction's address and opcode."""
     operand = _operand(instruction)
     with or_python(code, _exactly, "rax", "rcx", "vector", "vector"):
         first, last = (loan.register for loan in code.loans[-2:])
         require_usual_x87(code)
         code.emit(f"""
-            {_is_c1_deferred()}
+            {is_c1_deferred()}
             test ecx, ecx
             jnz .python
             {_status_word()}
@@ -230,6 +232,7 @@ def _store_environment(code: Code, instruction: Instruction) -> None:
 
 
 def _load_environment(code: Code, instruction: Instruction) -> None:
+    """The guest does it if all exceptions are masked and the exception flags do not change."""
     operand = _operand(instruction)
     with or_python(code, _exactly, "rax", "rcx", "vector"):
         spare = code.loans[-1].register

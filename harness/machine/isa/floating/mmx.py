@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from harness.machine import private
 from harness.machine.isa.floating.window import X87_STRIDE
-from harness.machine.isa.floating.writing import fields, run_inner
+from harness.machine.isa.floating.writing import fields, is_c1_deferred, run_inner
 from harness.machine.isa.history import just_run
 from harness.machine.operands import MMX, Register
 
@@ -22,20 +22,14 @@ if TYPE_CHECKING:
 _REGISTER = private.scratch(16)
 
 
-def shared_with_x87(
-    instruction: Instruction, inner: Replacement | None, modes: frozenset[str]
-) -> Replacement | None:
+def shared_with_x87(inner: Replacement | None, modes: frozenset[str]) -> Replacement:
     """An MMX instruction's replacement (`inner`, or None), with its effects on the x87 added."""
-    operands = instruction.operands
-    if operands and not any(isinstance(each, Register) and each.kind == MMX for each in operands):
-        return inner
 
     def surrounded(code: Code, instruction: Instruction) -> None:
         if "mmx" not in modes:
             code.python(lambda machine, _instruction: machine.set_mode("mmx"))
-        if "careful" in modes:
-            code.emit("wait")  # raises a pending x87 exception
         if not _has_entered_mmx(code):
+            _settle_c1(code)
             if instruction.memory:
                 _touch_operand(code, instruction)
             code.emit("movq mm0, mm0")  # Unicorn leaves this step out for some instructions.
@@ -45,6 +39,13 @@ def shared_with_x87(
                 _set_exponent(code, written.number)
 
     return surrounded
+
+
+def _settle_c1(code: Code) -> None:
+    """If C1 is still to be worked out, do that now, before MMX changes the registers."""
+    with code.borrow("rcx"):
+        code.emit(is_c1_deferred())
+        code.python_unless_zero("rcx", lambda machine, _instruction: machine.floating.settle_c1())
 
 
 def _since_x87(code: Code) -> list[Instruction]:

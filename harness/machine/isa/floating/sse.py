@@ -284,22 +284,21 @@ def _reciprocal(code: Code, name: str, suffix: str, target: str, source: str) ->
         if name == "rsqrt":
             code.emit(f"orps {odd}, {value}")
         code.emit(f"movmskps eax, {odd}\n{_inexact_is_clear()}\nlea ecx, [rcx + rax]")
-        python_unless_rcx_is_zero(code, partial(_reciprocals, of_root=name == "rsqrt"))
-        # A zero or a denormal is taken as 1, and its result is then made an infinity.
-        code.emit(f"""
-            movaps {odd}, {dwords(_ONE)}
-            andps {odd}, {zeros}
-            orps {value}, {odd}
-            {name}{suffix} {value}, {value}
-            movdqu {odd}, [{lanes.FIRST}]
-            andps {odd}, {dwords(_SIGN)}
-            orps {odd}, {dwords(_INFINITY)}
-            andps {odd}, {zeros}
-            orps {value}, {odd}
-            movdqu [{lanes.FIRST}], {value}
-            .carried_out:
-            movdqu {value}, [{lanes.FIRST}]
-        """)
+        with python_unless_rcx_is_zero(code, partial(_reciprocals, of_root=name == "rsqrt")):
+            # A zero or a denormal is taken as 1, and its result is then made an infinity.
+            code.emit(f"""
+                movaps {odd}, {dwords(_ONE)}
+                andps {odd}, {zeros}
+                orps {value}, {odd}
+                {name}{suffix} {value}, {value}
+                movdqu {odd}, [{lanes.FIRST}]
+                andps {odd}, {dwords(_SIGN)}
+                orps {odd}, {dwords(_INFINITY)}
+                andps {odd}, {zeros}
+                orps {value}, {odd}
+                movdqu [{lanes.FIRST}], {value}
+            """)
+        code.emit(f"movdqu {value}, [{lanes.FIRST}]")
         _merge(code, suffix, target, value)
 
 

@@ -39,6 +39,7 @@ from harness.machine.isa.floating.words import (
 
 RECORD_BYTES = 32
 RECORD = private.state(RECORD_BYTES)  # see record.py
+NOTE = RECORD + record.NOTE_BYTE
 
 # Unicorn's tags are FULL and EMPTY. A replacement leaves an x87 instruction to Unicorn only if
 # the tags are as it expects, so one more tag keeps Unicorn from the values that it mishandles.

@@ -12,7 +12,7 @@ from math import factorial
 
 from harness.machine import private
 from harness.machine.isa.floating import record, wide, window
-from harness.machine.isa.floating.arithmetic import EXTENDED, ONE
+from harness.machine.isa.floating.arithmetic import EXTENDED, FINITE, ONE, Value
 from harness.machine.isa.floating.functions import CONSTANTS, RIGHT_ANGLE
 from harness.machine.isa.floating.wide import RESULT, SECOND_RESULT, Routine
 from harness.machine.isa.floating.words import C2, INEXACT
@@ -20,35 +20,40 @@ from harness.machine.isa.floating.writing import (
     fields,
 )
 
-# What a function finds out at its start and needs at its end.
+# Variables, for what a function finds out at its start and needs at its end.
 _QUADRANT, _WHOLE_PART, _X_SIGN, _Y_SIGN, _SWAPPED, _REDUCED = (
     private.scratch(8) for _ in range(6)
 )
-_A, _B, _C, _D = (private.scratch(wide.SIZE) for _ in range(4))
+_A, _B, _C, _D = (private.scratch(wide.SIZE) for _ in range(4))  # wide numbers
 _DISCARDED = private.scratch(4)
 _TOP, _BIAS = EXTENDED.top_exponent, EXTENDED.bias
 _WORD = (1 << 64) - 1
 _TERMS = 36  # more than any series needs
 
 
-def _deliver(routine: Routine, pops: int, *earlier: str) -> None:
-    """Round the number, and put it in place of some registers, above any `earlier` loads."""
+def _deliver(routine: Routine, pops: int, earlier: str = "") -> None:
+    """Round the number, pop some registers, and push it, after the code `earlier` if there is any.
+
+    The guest cannot set the inexact flag directly. If the flag is clear, storing about 4/3 as a
+    single raises it.
+    """
     routine.store_extended(RESULT)
-    third = private.constant(EXTENDED.pack(False, _BIAS, _WORD // 3 * 2).to_bytes(10, "little"))
+    inexact = private.constant(EXTENDED.pack(False, _BIAS, _WORD // 3 * 2).to_bytes(10, "little"))
     routine.emit("fstp st0\n" * pops)
     routine.emit(f"""
         test byte [{fields().x87 + window.FLAGS}], {INEXACT}
         jnz ..raised
-        fld tword [{third}]
+        fld tword [{inexact}]
         fstp dword [{_DISCARDED}]
         ..raised:
     """)
-    routine.emit("\n".join((*earlier, f"fld tword [{RESULT}]")))
+    routine.emit(f"{earlier}\nfld tword [{RESULT}]")
     routine.emit(f"lea ecx, [rdi + {record.C1_CLEAR}]")
 
 
 def _odd_series(routine: Routine, largest: str, alternating: bool) -> None:
-    """x + x**3/3 + x**5/5 + ..., which is artanh(x), or with alternating signs arctan(x)."""
+    """x + x**3/3 + x**5/5 + ..., which is artanh(x), or with alternating signs arctan(x).
+    `largest` is the most that the magnitude of x can be, as a decimal."""
     routine.store(_D)
     routine.multiply(_D)
     routine.emit(f"mov r9d, {int(alternating)}")
@@ -57,8 +62,8 @@ def _odd_series(routine: Routine, largest: str, alternating: bool) -> None:
 
 
 def _reduce_angle(routine: Routine) -> None:
-    """Leave in A the angle less a number of right angles, which is in QUADRANT, and in B minus
-    its square."""
+    """Take the nearest number of right angles away from st0. That number goes to _QUADRANT, the
+    rest to _A, and minus the square of the rest to _B."""
     inverse = (1 << 65 + 64) // RIGHT_ANGLE
     routine.load_register(0)
     routine.emit(f"""
@@ -108,7 +113,7 @@ def _reduce_angle(routine: Routine) -> None:
 
 
 def _sine(routine: Routine, turn: int) -> None:
-    """The sine of the reduced angle and so many more right angles. With 1, it is the cosine."""
+    """The sine of the angle plus `turn` right angles: 0 gives its sine, and 1 its cosine."""
     largest = Fraction("0.7855") ** 2
     routine.load(_B)
     routine.emit(f"test byte [{_QUADRANT}], 1\nj{'z' if turn else 'nz'} .cosine_{turn}")
@@ -126,45 +131,42 @@ def _sine(routine: Routine, turn: int) -> None:
     """)
 
 
-def _unless_zero(routine: Routine) -> None:
-    """For a function that maps zero to itself: return at once if st0 is zero."""
+def _test_for_zero(routine: Routine) -> None:
+    """Set ZF if st0 is zero."""
     st0 = routine.locate(0)
-    routine.emit(f"""
-        movzx eax, word [{st0} + 8]
-        and eax, {_TOP}
-        or rax, [{st0}]
-        mov ecx, {record.C1_CLEAR}
-        jz .return
-    """)
+    routine.emit(f"movzx eax, word [{st0} + 8]\nand eax, {_TOP}\nor rax, [{st0}]")
 
 
 def _trigonometric(name: str, routine: Routine) -> None:
+    """`name` is "sin", "cos", "sincos" or "tan"."""
     _reduce_angle(routine)
-    earlier: tuple[str, ...] = ()
+    earlier = ""
     if name == "sincos":
         _sine(routine, 0)
         routine.store_extended(SECOND_RESULT)
-        earlier = (f"fld tword [{SECOND_RESULT}]",)
+        earlier = f"fld tword [{SECOND_RESULT}]"
     _sine(routine, 0 if name == "sin" else 1)
     if name == "tan":
         routine.store(_C)
         _sine(routine, 0)
         routine.divide(_C)
-    _deliver(routine, 1, *earlier)
+    _deliver(routine, pops=1, earlier=earlier)
     if name == "tan":
         routine.emit("fld1")
     routine.set_condition(C2, "0")
 
 
 def _power_minus_one(routine: Routine) -> None:
-    _unless_zero(routine)  # as it is for each whole power
+    """2 ** x - 1, as the series for exp(x * ln 2) - 1."""
+    _test_for_zero(routine)  # C libraries pass zero for each whole power.
+    routine.emit(f"mov ecx, {record.C1_CLEAR}\njz .return")
     routine.load_register(0)
     routine.emit("test r8, r8\njg .give_up")
     routine.multiply(wide.constant(CONSTANTS["ln2"]))
     routine.store(_A)
     routine.series([Fraction(1, factorial(n + 1)) for n in range(_TERMS)], Fraction("0.694"))
     routine.multiply(_A)
-    _deliver(routine, 1)
+    _deliver(routine, pops=1)
 
 
 def _logarithm_of_one_plus(routine: Routine) -> None:
@@ -182,10 +184,11 @@ def _times_st1(routine: Routine) -> None:
     routine.store(_A)
     routine.load_register(1)
     routine.multiply(_A)
-    _deliver(routine, 2)
+    _deliver(routine, pops=2)
 
 
 def _times_logarithm(routine: Routine) -> None:
+    """st1 * log2(st0). st0 is split into a power of two and a factor from 0.707 to 1.414."""
     routine.load_register(0)
     routine.emit(f"""
         test r9d, r9d
@@ -222,6 +225,11 @@ def _times_logarithm(routine: Routine) -> None:
 
 
 def _times_logarithm_of_one_plus(routine: Routine) -> None:
+    """st1 * log2(1 + st0). If st0 is zero, as it is for `logl(1)`, that is st1 * st0."""
+    _test_for_zero(routine)
+    routine.emit("jnz .not_zero")
+    routine.load_register(1)  # only to give up unless it is a normal number
+    routine.emit(f"fmulp st1, st0\nmov ecx, {record.C1_CLEAR}\njmp .return\n.not_zero:")
     routine.load_register(0)
     routine.emit(f"""
         cmp r8, -1
@@ -234,6 +242,13 @@ def _times_logarithm_of_one_plus(routine: Routine) -> None:
     """)
     _logarithm_of_one_plus(routine)
     _times_st1(routine)
+
+
+def _multiples_of_quarter_pi() -> int:
+    """The address of a table of the wide numbers n * pi / 4, for n from 0 to 4."""
+    pi = CONSTANTS["pi"]
+    multiples = (Value(FINITE, False, n * pi.significand, pi.exponent - 2) for n in range(5))
+    return wide.constant(*multiples)
 
 
 def _arctangent(routine: Routine) -> None:
@@ -255,27 +270,33 @@ def _arctangent(routine: Routine) -> None:
         ..x_is_larger:
     """)
     routine.store(_B)
-    routine.load(_A)
-    routine.divide(_B)
     routine.emit(f"""
-        mov dword [{_REDUCED}], 0
-        mov rax, {int(0.8284 * (1 << 64))}      ; 0.4142, if the exponent is -1
-        cmp rsi, rax
-        mov rax, r8
-        sbb rax, -1
-        jl .is_small
-        mov dword [{_REDUCED}], 1
+        mov rax, {int(0.4142 * (1 << 64))}      ; rdx: 0.4142 times the larger
+        mul rsi
+        mov rcx, r8
     """)
     routine.load(_A)
+    routine.emit(f"""
+        sub rcx, r8                             ; rax: the smaller, with the larger's exponent
+        mov eax, 63
+        cmp rcx, rax
+        cmova ecx, eax
+        shrx rax, rsi, rcx
+        cmp rax, rdx
+        setae [{_REDUCED}]
+        jb .divide
+    """)
     routine.add(_B)
     routine.store(_C)
     routine.load(_A)
     routine.add(_B, negated=True)
-    routine.divide(_C)
-    routine.emit(".is_small:")
+    for field in (wide.HIGH, wide.LOW, wide.EXPONENT):
+        routine.emit(f"mov rax, [{_C + field}]\nmov [{_B + field}], rax")
+    routine.emit(".divide:")
+    routine.divide(_B)
     _odd_series(routine, "0.4143", alternating=True)
     routine.emit(f"""
-        mov ebx, [{_REDUCED}]                   ; the multiple of pi/4
+        movzx ebx, byte [{_REDUCED}]            ; the multiple of pi/4
         cmp byte [{_SWAPPED}], 0
         je ..not_swapped
         xor r9d, 1
@@ -291,15 +312,13 @@ def _arctangent(routine: Routine) -> None:
         test ebx, ebx
         jz .have_angle
     """)
-    pi = CONSTANTS["pi"]
-    for eighths in range(1, 5):
-        angle = pi._replace(significand=eighths * pi.significand, exponent=pi.exponent - 2)
-        routine.emit(f"cmp ebx, {eighths}\nmov rax, {wide.constant(angle)}\ncmove r10, rax")
+    routine.emit(f"imul ebx, ebx, {wide.SIZE}")
     for field in (wide.HIGH, wide.LOW, wide.EXPONENT):
-        routine.emit(f"mov rax, [r10 + {field}]\nmov [{_A + field}], rax")
+        routine.emit(f"mov rax, [rbx + {_multiples_of_quarter_pi() + field}]")
+        routine.emit(f"mov [{_A + field}], rax")
     routine.add(_A)
     routine.emit(f".have_angle:\nmov r9, [{_Y_SIGN}]")
-    _deliver(routine, 2)
+    _deliver(routine, pops=2)
 
 
 WRITERS: dict[str, Callable[[Routine], None]] = {

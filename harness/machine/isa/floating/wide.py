@@ -32,16 +32,20 @@ RESULT, SECOND_RESULT = private.scratch(16), private.scratch(16)  # 80 bits each
 _ENVIRONMENT = private.scratch(32)
 _EXTENDED_BIAS = EXTENDED.bias - 1  # for a significand below 1
 _WORD = (1 << 64) - 1
-#: A term of a series needs only 64 bits if it is as small as the first of these.
+#: A term of a series needs only 64 bits if it is _SMALL, and is left out if it is _NEGLIGIBLE.
 _SMALL, _NEGLIGIBLE = Fraction(1, 1 << 14), Fraction(1, 1 << 78)
 
 
-def constant(value: Value) -> int:
-    """The address of a number that the guest can read."""
+def constant(*values: Value) -> int:
+    """The address at which the guest can read these numbers, one after another."""
+    return private.constant(b"".join(map(_packed, values)))
+
+
+def _packed(value: Value) -> bytes:
     length = value.significand.bit_length()
     significand = value.significand << 128 >> length
     words = (significand >> 64, significand & _WORD, value.exponent + length, value.negative)
-    return private.constant(struct.pack("<QQqQ", *words))
+    return struct.pack("<QQqQ", *words)
 
 
 class Routine:
@@ -68,10 +72,12 @@ class Routine:
         return f"rcx + {fields().registers}"
 
     def load_register(self, place: int) -> None:
+        """Take st(place), or give up unless it is a normal number."""
         self.load_extended(self.locate(place))
 
     def set_condition(self, changed: int, value: str) -> None:
-        """Change some condition codes, if they are not as wanted. Only `fldenv` can do that."""
+        """Give the condition codes in the mask `changed` the bits of the operand `value`. Only
+        `fldenv` can do that, and it is slow, so it is skipped if they are right already."""
         self.emit(f"""
             movzx eax, word [{fields().status}]
             xor eax, {value}
@@ -102,7 +108,7 @@ class Routine:
         """)
 
     def load_extended(self, address: str) -> None:
-        """Take an 80-bit number, which must be a normal one."""
+        """Take an 80-bit number, or give up unless it is a normal one."""
         self.emit(f"""
             mov rsi, [{address}]
             movzx r8d, word [{address} + 8]

@@ -14,8 +14,8 @@ import ctypes
 import struct
 from typing import NamedTuple
 
-from harness.errors import Error
 from harness.machine import engine as uc
+from harness.machine.internals import find_cpu_state, require_layout
 
 SIZE = 4096
 X87_STRIDE, XMM_STRIDE = 16, 64  # from one register to the next
@@ -25,7 +25,6 @@ ROUNDING, FLAGS, PRECISION, FLUSH_RESULTS, FLUSH_OPERANDS = 1, 2, 3, 4, 5
 # FLAGS has x86's six exception flags, and above them two that say a denormal was flushed to zero.
 
 _MARK = 0x5EED_0F_F10A7_BA5E
-_FROM_CPU_TO_STATE = range(0x8000, 0x1_0000)  # a cache of 32 KiB lies between the two
 
 
 class Layout(NamedTuple):
@@ -53,7 +52,7 @@ _found: tuple[int, Layout] | None = None
 def open_window(engine: uc.Engine) -> tuple[int, Layout]:
     """The window's host address, and its layout."""
     global _found
-    state = _find_cpu_state(engine)
+    state = find_cpu_state(engine)
     if _found is None:
         context = engine.save()
         _found = _find_fields(engine, state)
@@ -66,34 +65,6 @@ def layout() -> Layout:
     """The window's layout, which is the same for every engine. One must have been opened."""
     assert _found is not None
     return _found[1]
-
-
-def _require(condition: object) -> None:
-    if not condition:
-        raise Error("this build of Unicorn is not laid out as 2.1.4: pip install unicorn==2.1.4")
-
-
-def _words(address: int, count: int) -> tuple[int, ...]:
-    return struct.unpack(f"<{count}Q", ctypes.string_at(address, 8 * count))
-
-
-def _find_cpu_state(engine: uc.Engine) -> int:
-    """The address of `CPUX86State`, which begins with rax."""
-    # The pointer to the CPU follows a long table of functions, whose last three x86 leaves out.
-    # So the pattern is: many words that are set, three zeros, the pointer, more words that are set.
-    words = _words(engine.handle.value or 0, 80)
-    before_pointer = b"\1" * 30 + b"\0" * 3
-    start = bytes(map(bool, words)).find(before_pointer + b"\1" * 5)
-    _require(start >= 0)
-    cpu = words[start + len(before_pointer)]
-
-    rax = engine.get(uc.REG_GENERAL[0])
-    engine.set(uc.REG_GENERAL[0], _MARK)
-    nearby = (word for word in _words(cpu, 128) if word - cpu in _FROM_CPU_TO_STATE)
-    state = next((word for word in nearby if _words(word, 1) == (_MARK,)), 0)
-    engine.set(uc.REG_GENERAL[0], rax)
-    _require(state)
-    return state
 
 
 def _find_fields(engine: uc.Engine, state: int) -> tuple[int, Layout]:
@@ -110,17 +81,17 @@ def _find_fields(engine: uc.Engine, state: int) -> tuple[int, Layout]:
 
     # The top, the status word, the control word and the tags, as they were just set.
     head = struct.pack("<IHH8B", 5, 0x4100, round_up_to_53_bits, 1, 1, 0, 0, 0, 1, 1, 0)
-    _require(memory.count(head) == 1)
+    require_layout(memory.count(head) == 1)
     start = memory.index(head)
     window = memory[start : start + SIZE]
     st_first, st_last, xmm_first, xmm_last = (
         window.find(struct.pack("<Q", _MARK + number)) for number in range(len(marked))
     )
-    _require(st_last - st_first == 7 * X87_STRIDE and xmm_last - xmm_first == 15 * XMM_STRIDE)
+    require_layout(st_last - st_first == 7 * X87_STRIDE and xmm_last - xmm_first == 15 * XMM_STRIDE)
     # Each float_status is known by its rounding mode, and the x87's also by its precision.
     x87 = window.find(bytes([0, 2, 0, 64, 0, 0, 0, 0]), st_last + X87_STRIDE, xmm_first)
     sse = window.find(bytes([0, 1, 0, 0, 0, 0, 0, 0]) + struct.pack("<I", round_down), x87)
-    _require(len(window) == SIZE and 0 < x87 < sse < xmm_first)
+    require_layout(len(window) == SIZE and 0 < x87 < sse < xmm_first)
     return start, Layout(
         top=0,
         status=4,

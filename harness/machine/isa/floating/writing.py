@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.machine import private
-from harness.machine.isa.floating import window
-from harness.machine.isa.floating.state import UNUSUAL
+from harness.machine.isa.floating import record, window
+from harness.machine.isa.floating.state import NOTE, UNUSUAL
 from harness.machine.isa.floating.words import ALL_MASKED
 
 if TYPE_CHECKING:
@@ -43,12 +43,20 @@ def x87_offset(place: int) -> str:
     """
 
 
+@cache
+def is_c1_deferred() -> str:
+    """Code that leaves zero in rcx unless Python has yet to work out C1. No flag changes."""
+    table = bytes(record.note_in(byte) >= record.FIRST_DEFERRED for byte in range(256))
+    return f"movzx ecx, byte [{NOTE}]\nmovzx ecx, byte [rcx + {private.constant(table)}]"
+
+
 def store_environment(address: int) -> str:
     """Unicorn's own `fnstenv`, as bytes, since the assembler cannot tell its two sizes apart."""
     return _with_address("0xD9, 0x34", address)
 
 
 def load_environment(address: int) -> str:
+    """Unicorn's own `fldenv`."""
     return _with_address("0xD9, 0x24", address)
 
 
@@ -57,6 +65,7 @@ def _with_address(opcode: str, address: int) -> str:
 
 
 def run_inner(code: Code, instruction: Instruction, inner: Replacement | None) -> None:
+    """Write an instruction's replacement, or the instruction itself if it has none."""
     if inner:
         inner(code, instruction)
     else:
@@ -88,12 +97,10 @@ def require_usual_x87(code: Code) -> None:
         """)
 
 
-def python_unless_rcx_is_zero(code: Code, handler: Handler) -> None:
-    """The same choice without the flags, which cost more to borrow than most instructions take.
-    Follow it with the quick path, and that with the label `.carried_out`."""
-    code.emit("jrcxz .quick")
-    code.python(handler)
-    code.emit("jmp .carried_out\n.quick:")
+def python_unless_rcx_is_zero(code: Code, handler: Handler) -> AbstractContextManager[None]:
+    """As `or_python`, but without the flags, which cost more to borrow than most instructions take.
+    The `with` block is the quick path. rcx must be borrowed, and its value fit in 16 bits."""
+    return code.python_instead_unless_zero("rcx", handler)
 
 
 # These handlers import the exact model only when it is needed, which for most programs is never.

@@ -8,13 +8,14 @@ Python. The checks change no flag, and those that the block has made needless ar
 from __future__ import annotations
 
 import re
+from contextlib import ExitStack
 from functools import cache
 from typing import TYPE_CHECKING
 
 from harness.machine import private
 from harness.machine.isa.floating import record, window
 from harness.machine.isa.floating.arithmetic import EXTENDED
-from harness.machine.isa.floating.state import EMPTY, FULL, RECORD
+from harness.machine.isa.floating.state import EMPTY, FULL, NOTE, RECORD
 from harness.machine.isa.floating.words import ALL_MASKED
 from harness.machine.isa.floating.writing import (
     exact_x87,
@@ -36,6 +37,8 @@ _BASIC = re.compile(r"fi?(add|mul|subr?|divr?)(p?)")
 _BY_ROUTINE = re.compile(r"f(rndint|scale|xtract|prem1?|sin|cos|sincos|ptan|patan|2xm1|yl2x(p1)?)")
 _ROUNDING_STORE = re.compile(r"fi?stt?p?")
 _ROUNDED_CONSTANTS = ("fldpi", "fldl2e", "fldl2t", "fldlg2", "fldln2")
+#: Some common instructions that always write the record.
+_WRITES_RECORD = re.compile(r"f((add|mul|subr?|divr?|u?comi?|st)p?|ld[1z]?|xch|abs|chs|xam|sqrt)")
 #: These leave the tags alone, and take them as they are.
 _WITHOUT_EFFECT = ("fldcw", "fnstcw", "fnstsw", "fnclex", "fxam")
 #: The effect of these on the tags is more than a push or a pop, or is not certain.
@@ -51,45 +54,54 @@ def replacement(instruction: Instruction) -> Replacement:
 
 
 def _by_unicorn(code: Code, instruction: Instruction) -> None:
+    """Let Unicorn run the instruction if it passes the checks, and note it in the record."""
     checks = _value_checks(instruction) + _state_checks(code, instruction)
+    needs_record = _is_record_needed(code)
     note, overwritten = _note_on_c1(instruction)
-    borrowed: tuple[str, ...] = ("rcx", "rax") if len(checks) > 1 else ("rcx",)
-    if not checks and overwritten is None:
-        borrowed = ()
+    saves_old_value = needs_record and overwritten is not None
+    borrowed = ["rcx"] if checks or saves_old_value else []
     loaded = instruction.memory if instruction.mnemonic == "fld" else None
     if loaded and "careful" in code.modes:
         code.emit("wait")  # A pending exception comes before a fault of the check's own load.
-    with code.borrow(*borrowed):
+    with code.borrow(*borrowed), ExitStack() as quick_path:
         if loaded and loaded.size == 10:
             _touch(code, instruction)
-        if checks:
-            _sum_in_rcx(code, checks)
-            python_unless_rcx_is_zero(code, exact_x87)
-        if overwritten is not None:
+        for check in checks:
+            code.emit(check)
+            quick_path.enter_context(python_unless_rcx_is_zero(code, exact_x87))
+        if needs_record and overwritten is not None:
             _save_old_value(code, overwritten)
-        for name in instruction.uses.intersection(borrowed):
-            code.emit(f"mov {name}, [{code.saved(name)}]")
+        if borrowed and "rcx" in instruction.uses:
+            code.emit(f"mov rcx, [{code.saved('rcx')}]")
         if instruction.flags_written:
             code.emit("cmp eax, eax")  # Unicorn's `fcomi` does not clear OF, SF and AF.
         if instruction.memory and _ROUNDING_STORE.fullmatch(instruction.mnemonic):
             _fault_before_rounding(code, instruction.memory)
         code.original()
-        _write_record(code, note)
-        code.emit(".carried_out:")
+        if needs_record:
+            _write_record(code, note)
+
+
+def _is_record_needed(code: Code) -> bool:
+    """False if the very next instruction writes the record anew, and cannot fault before it has."""
+    later = code.instructions[code.position + 1 : code.position + 2]
+    if not (later and code.may_combine) or "careful" in code.modes:
+        return True
+    return bool(later[0].memory) or not _WRITES_RECORD.fullmatch(later[0].mnemonic)
 
 
 def _by_routine(code: Code, instruction: Instruction) -> None:
+    """Call a guest routine. It leaves in ecx the note on C1, or -1 to have Python do the work."""
     from harness.machine.isa.floating import x87_routines
 
     with or_python(code, exact_x87, *x87_routines.registers(instruction.mnemonic)):
         require_usual_x87(code)
-        if checks := _state_checks(code, instruction):
-            _sum_in_rcx(code, checks)
-            code.emit("test rcx, rcx\njnz .python")
+        for check in _state_checks(code, instruction):
+            code.emit(f"{check}\ntest ecx, ecx\njnz .python")
         code.call(x87_routines.text(instruction.mnemonic))
         code.emit("test ecx, ecx\njs .python")
         _write_record(code, 0)
-        code.emit(f"shl ecx, {record.NOTE_AT % 8}\nor [{RECORD + 7}], cl")
+        code.emit(f"shl ecx, {record.NOTE_SHIFT}\nor [{NOTE}], cl")
 
 
 def _touch(code: Code, instruction: Instruction) -> None:
@@ -144,25 +156,20 @@ def _save_old_value(code: Code, place: int) -> None:
         """)
 
 
-# Checks. Each is code that uses only rcx, and leaves zero there if Unicorn may go ahead.
-
-
-def _sum_in_rcx(code: Code, checks: list[str]) -> None:
-    code.emit(checks[0])
-    for index, check in enumerate(checks[1:]):
-        code.emit("lea rax, [rax + rcx]" if index else "mov rax, rcx")
-        code.emit(check)
-    if len(checks) > 1:
-        code.emit("lea rcx, [rax + rcx]")
+# Checks. Each is code that uses only rcx, and leaves zero there if Unicorn may go ahead, and
+# otherwise some other value of at most 16 bits.
 
 
 def _state_checks(code: Code, instruction: Instruction) -> list[str]:
+    """The checks on the tags and, in the careful mode, on the exception masks."""
     wanted = [(place, FULL) for place in sorted(_places_used(instruction))]
     if _stack_change(instruction) < 0 and instruction.mnemonic != "fdecstp":
         wanted.append((7, EMPTY))
     checks = [_has_empty_register()] if "mmx" in code.modes else []
     if "careful" in code.modes:
-        masks = f"movzx ecx, byte [{fields().control}]\nlea ecx, [rcx - {ALL_MASKED}]"
+        masks = (
+            f"movzx ecx, byte [{fields().control}]\nlea ecx, [rcx - {ALL_MASKED}]\nmovzx ecx, cl"
+        )
         return [*checks, masks, *(_tag_is(*each) for each in wanted)]
     unknown = [(place, tag) for place, tag in wanted if _known_tag(code, place) != tag]
     code.wants_repeat |= bool(unknown)  # If the block is a loop, later rounds may know more.
@@ -170,7 +177,8 @@ def _state_checks(code: Code, instruction: Instruction) -> list[str]:
 
 
 def _has_empty_register() -> str:
-    """FULL is zero, so the eight tags less one are negative only if all registers are full."""
+    """The check that some register is empty. If none is, MMX may have filled them. FULL is zero,
+    so the eight tags as one number, less one, are negative only then."""
     return f"""
         mov rcx, [{fields().tags}]
         lea rcx, [rcx - 1]
@@ -181,6 +189,7 @@ def _has_empty_register() -> str:
 
 
 def _places_used(instruction: Instruction) -> set[int]:
+    """The places on the stack that must hold a value: 0 for st0, and so on."""
     named = (each.name for each in instruction.operands if isinstance(each, Register))
     return {int(name[2:]) for name in instruction.uses.union(named) if name.startswith("st")}
 
@@ -192,13 +201,14 @@ def _stack_change(instruction: Instruction) -> int:
 
 @cache
 def _tag_is(place: int, tag: int) -> str:
+    """The check that st(place) has this tag."""
     at = fields()
     return f"""
         mov ecx, [{at.top}]
         lea ecx, [rcx*8 + {8 * place}]
         shrx rcx, [{at.tags}], rcx
-        movzx ecx, cl
         lea ecx, [rcx - {tag}]
+        movzx ecx, cl
     """
 
 
@@ -223,7 +233,8 @@ def _known_tag(code: Code, place: int) -> int | None:
 
 
 def _value_checks(instruction: Instruction) -> list[str]:
-    """One that reads the memory operand comes first, while rax and rcx are the program's."""
+    """The check on an operand that Unicorn may mishandle, if there is one. It must come before
+    the other checks, while rcx is still the program's."""
     mnemonic, operand, at = instruction.mnemonic, instruction.memory, fields()
     if mnemonic == "fld" and operand:
         if operand.size == 10:
@@ -235,12 +246,15 @@ def _value_checks(instruction: Instruction) -> list[str]:
         sign = f"movsx ecx, byte [rcx + {at.registers + 9}]"
         return [f"{x87_offset(0)}\n{sign}\nbswap ecx\nmovzx ecx, cl"]
     if operand and (mnemonic == "fisttp" or (mnemonic.startswith("fist") and operand.size == 2)):
-        return [_is_below(8 * operand.size - (1 if mnemonic == "fisttp" else 2))]
+        # Unicorn is wrong about values that do not fit. Rounding up can add one more bit.
+        magnitude_bits = 8 * operand.size - 1
+        return [_is_below(magnitude_bits if mnemonic == "fisttp" else magnitude_bits - 1)]
     return []
 
 
 def _is_not_signaling(operand: str, size: int) -> str:
-    """Doubled and less one, a signaling NaN begins with ones up to a zero in its quiet bit."""
+    """The check that a single or a double is no signaling NaN. With its sign shifted out and one
+    subtracted, such a NaN alone begins with an exponent of all ones and then a zero."""
     register, bits = ("ecx", 9) if size == 4 else ("rcx", 12)
     return f"""
         mov {register}, {operand}
@@ -257,6 +271,7 @@ def _is_not_signaling(operand: str, size: int) -> str:
 
 
 def _is_normal_or_zero(operand: MemoryOperand) -> str:
+    """The check that an 80-bit operand is a normal number, zero or a denormal."""
     return f"""
         mov ecx, {operand.part(6, 4)}
         rorx ecx, ecx, 15
@@ -267,12 +282,12 @@ def _is_normal_or_zero(operand: MemoryOperand) -> str:
 
 @cache
 def _odd_encodings() -> int:
-    """A table, by exponent and integer bit, of what is not a normal number, zero or a denormal."""
+    """The address of a table, by exponent and integer bit, that has 1 where that check fails."""
     return private.constant(b"\0\1" + b"\1\0" * (EXTENDED.top_exponent - 1) + b"\1\1")
 
 
 def _is_below(power: int) -> str:
-    """Whether the magnitude of st0 is below this power of two."""
+    """The check that the magnitude of st0 is below 2 ** power."""
     return f"""
         {x87_offset(0)}
         movzx ecx, word [rcx + {fields().registers + 8}]

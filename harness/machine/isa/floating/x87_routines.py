@@ -14,7 +14,7 @@ from harness.machine import private
 from harness.machine.isa.floating import record, transcendental, wide, window
 from harness.machine.isa.floating.arithmetic import EXTENDED
 from harness.machine.isa.floating.wide import RESULT, SECOND_RESULT, Routine
-from harness.machine.isa.floating.words import C0, C1, C2, C3, CONDITION, NEAREST
+from harness.machine.isa.floating.words import C2, CONDITION, NEAREST, quotient_codes
 from harness.machine.isa.floating.writing import (
     fields,
 )
@@ -23,12 +23,13 @@ _TOP, _BIAS = EXTENDED.top_exponent, EXTENDED.bias
 
 
 def registers(mnemonic: str) -> tuple[str, ...]:
-    """Those that the routine changes."""
+    """The general registers that an instruction's routine changes."""
     return ("rax", "rcx", "rdx", "rsi") if mnemonic in _SIMPLE else wide.REGISTERS
 
 
 @cache
 def text(mnemonic: str) -> str:
+    """The assembly of an instruction's routine."""
     routine = Routine()
     if mnemonic in transcendental.WRITERS:
         routine.emit(f"cmp byte [{fields().x87 + window.ROUNDING}], {NEAREST}\njne .give_up")
@@ -52,6 +53,33 @@ def _round_to_whole(routine: Routine) -> None:
     """)
 
 
+def _read_st0(routine: Routine) -> None:
+    """rsi becomes the significand of st0, edx its sign and exponent, and ecx its exponent."""
+    st0 = routine.locate(0)
+    routine.emit(f"""
+        mov rsi, [{st0}]
+        movzx edx, word [{st0} + 8]
+        mov ecx, edx
+        and ecx, {_TOP}
+    """)
+
+
+def _require_normal_exponent(routine: Routine, exponent: str) -> None:
+    """Give up unless this sum is the exponent of a normal number. ecx becomes the sum less 1."""
+    routine.emit(f"lea ecx, [{exponent} - 1]\ncmp ecx, {_TOP - 1}\njae .give_up")
+
+
+def _replace_st0(routine: Routine, earlier: str = "") -> None:
+    """Pop st0, run the code `earlier`, and push the number that rsi and edx hold."""
+    routine.emit(f"""
+        mov [{RESULT}], rsi
+        mov [{RESULT + 8}], edx
+        fstp st0
+        {earlier}
+        fld tword [{RESULT}]
+    """)
+
+
 def _scale(routine: Routine) -> None:
     st1 = routine.locate(1)
     routine.emit(f"""
@@ -71,61 +99,35 @@ def _scale(routine: Routine) -> None:
         xor eax, edx
         sub eax, edx
     """)
-    st0 = routine.locate(0)
+    _read_st0(routine)
     routine.emit(f"""
-        mov rsi, [{st0}]
-        movzx edx, word [{st0} + 8]
+        or rcx, rsi
+        jz .scaled                              ; Zero stays as it is.
         mov ecx, edx
         and ecx, {_TOP}
-        jnz ..not_small
-        test rsi, rsi
-        jnz .give_up
-        jmp ..scaled
-        ..not_small:
-        cmp ecx, {_TOP}
-        je .give_up
-        lea ecx, [rcx + rax - 1]
-        cmp ecx, {_TOP - 1}
-        jae .give_up
-        add edx, eax
-        mov [{RESULT}], rsi
-        mov [{RESULT + 8}], edx
-        fstp st0
-        fld tword [{RESULT}]
-        ..scaled:
-        mov ecx, {record.C1_CLEAR}
     """)
+    _require_normal_exponent(routine, "rcx")
+    _require_normal_exponent(routine, "rcx + rax + 1")
+    routine.emit("add edx, eax")
+    _replace_st0(routine)
+    routine.emit(f".scaled: mov ecx, {record.C1_CLEAR}")
 
 
 def _extract(routine: Routine) -> None:
-    st0 = routine.locate(0)
-    routine.emit(f"""
-        mov rsi, [{st0}]
-        movzx edx, word [{st0} + 8]
-        mov eax, edx
-        and eax, {_TOP}
-        lea ecx, [rax - 1]
-        cmp ecx, {_TOP - 1}
-        jae .give_up
-        sub eax, {_BIAS}
-        sub edx, eax
-        mov [{SECOND_RESULT}], eax
-        mov [{RESULT}], rsi
-        mov [{RESULT + 8}], edx
-        fstp st0
-        fild dword [{SECOND_RESULT}]
-        fld tword [{RESULT}]
-        mov ecx, {record.C1_CLEAR}
-    """)
+    _read_st0(routine)
+    routine.emit(f"lea eax, [rcx - {_BIAS}]")
+    _require_normal_exponent(routine, "rcx")
+    routine.emit(f"sub edx, eax\nmov [{SECOND_RESULT}], eax")
+    _replace_st0(routine, earlier=f"fild dword [{SECOND_RESULT}]")
+    routine.emit(f"mov ecx, {record.C1_CLEAR}")
 
 
-def _remainder(to_nearest: bool, routine: Routine) -> None:
-    """As `functions.remainder`. ebx gathers the quotient, and r10d the condition codes."""
+def _remainder(routine: Routine, to_nearest: bool) -> None:
+    """As `functions.remainder`. rbx is the divisor, and r10d ends as the condition codes."""
     routine.load_register(1)
     routine.emit("mov rbx, rsi\nmov r10, r8")
     routine.load_register(0)
-    codes = [C0 * (q >> 2 & 1) | C3 * (q >> 1 & 1) | C1 * (q & 1) for q in range(8)]
-    table = private.constant(bytes(code >> 8 for code in codes))
+    table = private.constant(bytes(quotient_codes(quotient) >> 8 for quotient in range(8)))
     routine.emit(f"""
         mov rcx, r8
         sub rcx, r10                            ; the gap between the exponents
@@ -172,6 +174,7 @@ def _remainder(to_nearest: bool, routine: Routine) -> None:
     routine.emit(f"mov ecx, {record.C1_IN_STATUS}")
 
 
+#: For `fprem1`: a remainder of more than half the divisor becomes a negative one.
 _NEARER_REMAINDER = """
     sub rbx, rsi
     bt eax, 0
@@ -182,7 +185,7 @@ _NEARER_REMAINDER = """
     xor r9d, 1
     inc eax
 """
-#: A dividend of more than half the divisor.
+#: The same for a dividend that is smaller than the divisor.
 _NEARER_THAN_DIVIDEND = """
     cmp rcx, -1
     jne ..complete
@@ -198,6 +201,6 @@ _NEARER_THAN_DIVIDEND = """
 _Writer = Callable[[Routine], None]
 _SIMPLE: dict[str, _Writer] = {"frndint": _round_to_whole, "fscale": _scale, "fxtract": _extract}
 _REMAINDERS: dict[str, _Writer] = {
-    "fprem": partial(_remainder, False),
-    "fprem1": partial(_remainder, True),
+    "fprem": partial(_remainder, to_nearest=False),
+    "fprem1": partial(_remainder, to_nearest=True),
 }

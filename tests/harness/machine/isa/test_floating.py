@@ -85,6 +85,11 @@ def test_c1_says_whether_an_inexact_result_was_rounded_up(divisor, c1):
     assert machine.registers[RAX] == 7 << 11 | INEXACT | c1
 
 
+def test_c1_outlasts_an_mmx_instruction_that_overwrites_the_result():
+    machine = run("fld1 | fdiv qword [rbx] | pxor mm7, mm7 | emms | fnstsw ax", doubles(3))
+    assert machine.registers[RAX] == INEXACT | C1
+
+
 def test_a_ninth_push_is_a_stack_fault():
     state = run(" | ".join(["fld1"] * 9)).floating
     assert state.st(0) == INDEFINITE and state.status & 0x2FF == C1 | STACK_FAULT | INVALID
@@ -153,6 +158,7 @@ def test_a_snapshot_holds_the_flags_and_modes_for_another_machine():
         "fld qword [rbx] | frndint | fnstsw ax | fxam | fnstsw ax | fstp st0",
         "fld qword [rbx] | fsincos | fpatan | fld1 | fprem | fxtract | fscale | fcompp | fstp st0",
         "fld1 | fld qword [rbx] | fyl2x | f2xm1 | fptan | fcompp",
+        "fld1 | fldz | fyl2xp1 | fstp st0",
         "movq mm0, [rbx] | paddw mm0, mm0 | emms",
     ],
 )
