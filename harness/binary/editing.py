@@ -1,4 +1,4 @@
-"""The section and symbol tables of an ELF file, read and changed at the level of bytes."""
+"""Reads and changes the section and symbol tables of any ELF file, object files included."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ import struct
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from harness.binary.elf import HEADER, SECTION_HEADER
-from harness.binary.tables import SHT_SYMTAB, SYMBOL
+from harness.binary.loadable import SECTION_HEADER, SHT_SYMTAB, FileHeader
+from harness.binary.tables import SHT_PROGBITS, SYMBOL, split_info
 
-SHT_PROGBITS, SHT_STRTAB = 1, 3
-_TABLE_OFFSET_AT, _TABLE_COUNT_AT = 0x28, 0x3C  # e_shoff and e_shnum, in the file's header
+_E_SHOFF, _E_SHNUM = 0x28, 0x3C  # the offsets of these fields in the file's header
+_ST_VALUE = 8  # the offset of this field in a symbol
 
 
 class SectionHeader(NamedTuple):
-    name: int
+    """An entry of the section table, as it is in the file."""
+
+    name: int  # an offset into the table of section names
     kind: int
     flags: int = 0
     address: int = 0
@@ -27,22 +29,26 @@ class SectionHeader(NamedTuple):
 
 
 class RawSymbol(NamedTuple):
+    """An entry of the symbol table, and where in the file it is."""
+
     name: str
     binding: int
     kind: int
     section: int
     value: int
     size: int
-    position: int  # of its entry, in the file
+    position: int
 
 
 class ElfFile:
-    """A damaged file raises ValueError, IndexError or struct.error."""
+    """A copy of a file's bytes. A damaged file raises ValueError, IndexError or struct.error."""
 
     def __init__(self, data: bytes) -> None:
         self._data = bytearray(data)
-        *_, table, _, _, _, _, _, count, self._names = HEADER.unpack_from(data)
-        if table and not count:
+        header = FileHeader(data)
+        table, count = header.section_headers_offset, header.section_count
+        self._names_index = header.section_names_index
+        if table and not count:  # The true count is then elsewhere, as it does not fit 16 bits.
             raise ValueError("it has too many sections")
         self.sections = [
             SectionHeader(*SECTION_HEADER.unpack_from(data, table + index * SECTION_HEADER.size))
@@ -56,15 +62,15 @@ class ElfFile:
         return bytes(self._data[section.offset : section.offset + section.size])
 
     def section_names(self) -> list[str]:
-        names = self.contents(self._names)
+        names = self.contents(self._names_index)
         return [_string(names, section.name) for section in self.sections]
 
-    def symbols(self, table_kind: int = SHT_SYMTAB) -> Iterator[RawSymbol]:
+    def symbols(self) -> Iterator[RawSymbol]:
         for index, table in enumerate(self.sections):
-            if table.kind == table_kind:
+            if table.kind == SHT_SYMTAB:
                 names, position = self.contents(table.link), table.offset
                 for name, info, _, section, value, size in SYMBOL.iter_unpack(self.contents(index)):
-                    binding, kind = divmod(info, 16)
+                    binding, kind = split_info(info)
                     text = _string(names, name)
                     yield RawSymbol(text, binding, kind, section, value, size, position)
                     position += SYMBOL.size
@@ -77,27 +83,30 @@ class ElfFile:
                 struct.pack_into("<I", self._data, symbol.position, offset)
 
     def set_value(self, symbol: RawSymbol, value: int) -> None:
-        struct.pack_into("<Q", self._data, symbol.position + 8, value)
+        struct.pack_into("<Q", self._data, symbol.position + _ST_VALUE, value)
 
     def add_section(self, name: str, contents: bytes) -> None:
         """Add a section that is not loaded, so that the program runs as it did."""
-        self.sections.append(SectionHeader(self._add_string(self._names, name), SHT_PROGBITS))
+        self.sections.append(SectionHeader(self._add_string(self._names_index, name), SHT_PROGBITS))
         self._replace(len(self.sections) - 1, contents)
 
     def _add_string(self, index: int, text: str) -> int:
+        """Add a string to a string table, and return its offset there."""
         old = self.contents(index)
         self._replace(index, old + text.encode() + b"\0")
         return len(old)
 
     def _replace(self, index: int, contents: bytes) -> None:
+        """Give a section new contents. They go at the file's end, so that nothing else moves."""
         placed = self.sections[index]._replace(offset=len(self._data), size=len(contents))
         self.sections[index] = placed
         self._data += contents
 
     def to_bytes(self) -> bytes:
+        """The changed file, with a new section table at its end."""
         data = self._data + bytes(-len(self._data) % 8)
-        struct.pack_into("<Q", data, _TABLE_OFFSET_AT, len(data))
-        struct.pack_into("<H", data, _TABLE_COUNT_AT, len(self.sections))
+        struct.pack_into("<Q", data, _E_SHOFF, len(data))
+        struct.pack_into("<H", data, _E_SHNUM, len(self.sections))
         return bytes(data) + b"".join(SECTION_HEADER.pack(*each) for each in self.sections)
 
 

@@ -11,21 +11,24 @@ import zlib
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-SECTION = ".debug_harness"  # `strip` removes it by this name
+SECTION = ".debug_harness"  # `strip` removes any section whose name begins with .debug
 VERSION = 1
-MOST_BYTES = 256 << 20
+MAX_BYTES = 256 << 20  # once decompressed
 NUMBER_SIZES = (1, 2, 4, 8)
 
 
 class Shape(NamedTuple):
-    size: int
-    element: int  # 1 also for whatever is not made of like numbers
-    real: bool = False  # floating point
+    """How to read a variable: as an array of numbers of one size."""
+
+    size: int  # of the whole, in bytes
+    element: int  # the size of each number; 1 for text, and for a mix of sizes
+    real: bool = False  # whether the numbers are floating point
 
     @classmethod
     def of(cls, size: int, units: Collection[int], real: bool) -> Shape:
         """The shape of data that was declared with elements of these sizes."""
-        element = min(units) if len(units) == 1 and min(units) in NUMBER_SIZES else 1
+        is_uniform = len(units) == 1 and min(units) in NUMBER_SIZES
+        element = min(units) if is_uniform else 1
         return cls(size - size % element, element, real and element >= 4)
 
 
@@ -42,17 +45,21 @@ class Code(NamedTuple):
 
 
 class Facts(NamedTuple):
+    """All that a build records. An extent is a start address, and the address after the end."""
+
     #: The source files that the build read.
     sources: list[str]
-    #: The folders and files that it might read. No text from elsewhere may be shown.
+    #: The folders and files that it was allowed to read. No text from elsewhere may be shown.
     readable: list[str]
-    #: The start and end of each part that came from the user's files, and not from a library.
+    #: The extent of each part that came from the user's files, and not from a library.
     own_ranges: list[tuple[int, int]]
-    #: Those of them that a C compiler made, and those whose lines only DWARF has.
+    #: Those of the user's parts that a C compiler made.
     compiled_ranges: list[tuple[int, int]]
+    #: Those of the user's parts whose lines are not in `code`, and have to be read from DWARF.
     dwarf_ranges: list[tuple[int, int]]
     #: The names that the user's files take from the C library.
     imports: list[str]
+    #: The files that `code` refers to.
     files: list[str]
     code: list[Code]
     #: By a label's name and address. A size of 0 means that the label only marks a place.
@@ -71,15 +78,16 @@ def encode(facts: Facts) -> bytes:
 
 
 def decode(section: bytes) -> Facts | None:
+    """None if the section is damaged, or of another version."""
     try:
-        fields = json.loads(zlib.decompressobj().decompress(section, MOST_BYTES))
+        fields = json.loads(zlib.decompressobj().decompress(section, MAX_BYTES))
         return _checked(fields) if fields["version"] == VERSION else None
     except (zlib.error, ValueError, TypeError, LookupError, OverflowError, RecursionError):
         return None
 
 
 def _checked(fields: dict[str, Any]) -> Facts:
-    """The file may be a stranger's, so each value is made to have its type."""
+    """The file may be a stranger's, so each value is converted to the type that it should have."""
 
     def names(key: str) -> list[str]:
         return [str(name) for name in fields[key]]
@@ -99,7 +107,9 @@ def _checked(fields: dict[str, Any]) -> Facts:
         imports=names("imports"),
         files=names("files"),
         code=[Code(*map(int, row)) for row in fields["code"]],
-        shapes={(str(name), int(at)): shape(*rest) for name, at, *rest in fields["shapes"]},
+        shapes={
+            (str(name), int(address)): shape(*rest) for name, address, *rest in fields["shapes"]
+        },
         fields={name: shape(*rest) for name, rest in dict(fields["fields"]).items()},
         meanings=dict(pairs("meanings")),
     )

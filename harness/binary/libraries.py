@@ -1,7 +1,7 @@
 """Finds the shared libraries of a dynamically linked program, and gives each its address.
 
-The guest's own loader then does the linking, and the kernel sees to it that each library lands at
-that address. So its symbols are known before the program starts, and in a replay.
+The program's dynamic loader still does the linking, but the kernel maps each library at the address
+chosen here. So the libraries' symbols are known before the program starts, and in a replay.
 """
 
 from __future__ import annotations
@@ -12,117 +12,139 @@ import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness.binary.elf import HIGHEST_ADDRESS, PIE_BASE, Image, printable
+from harness.binary.elf import Image
+from harness.binary.loadable import (
+    E_MACHINE,
+    EI_CLASS,
+    ELF_MAGIC,
+    ELFCLASS64,
+    EM_X86_64,
+    HIGHEST_ADDRESS,
+    PIE_BASE,
+    LoadableFile,
+)
+from harness.binary.tables import whole_entries
+from harness.binary.text import printable
 from harness.errors import LoadError
 
 SYSTEM_FOLDERS = (
     *("/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64"),
     *("/lib", "/usr/lib", "/usr/local/lib", "/usr/local/lib64"),
 )
-#: A program names its own libraries, so it may name only those under these, or under the folders
-#: that it could read anyway.
+#: A stranger's program could name any file as a library, and so read it. Therefore a library must
+#: lie under one of these, or under a folder that the program may read anyway.
 SYSTEM_ROOTS = ("/lib", "/lib64", "/usr", "/nix/store")
-ALIGNMENT = 2 << 20  # the largest that linkers ask for
-MOST_LIBRARIES, MOST_LINKS = 256, 40
+ALIGNMENT = 2 << 20  # of a library's address; the largest that linkers ask for
+MAX_LIBRARIES = 256
+MAX_LINKS = 40
 
 DT_NEEDED, DT_STRTAB, DT_RPATH, DT_RUNPATH = 1, 5, 15, 29
-_ENTRY = struct.Struct("<qQ")
+_DYNAMIC_ENTRY = struct.Struct("<qQ")  # a tag and a value
+
+Name = str | os.PathLike[str]
 
 
-def load_libraries(image: Image, sysroot: Path | None, readable: Sequence[Path] = ()) -> None:
+def load_libraries(image: Image, sysroot: Name | None, readable: Sequence[Name] = ()) -> None:
     """Fill `image.libraries`, with the loader first. With no `sysroot` they are the host's."""
     assert image.interpreter is not None
-    finder = _Finder(image, sysroot, readable)
+    finder = _Finder(image, Path(sysroot) if sysroot else None, [Path(each) for each in readable])
     loader_name = posixpath.basename(image.interpreter)
-    libraries = [finder.open([image.interpreter, loader_name], image, PIE_BASE)]
-    known = {loader_name}
-    if "musl" in loader_name:  # Its loader is its C library too.
-        known |= {"libc.so", "libc.musl-x86_64.so.1"}
-    users = [image]
-    for user in users:  # The list grows, in the order in which the loader goes through it.
-        for needed in _strings(user, DT_NEEDED):
-            name = posixpath.basename(needed)
-            if name not in known:
-                known.add(name)
-                base = libraries[-1].extent[1] + ALIGNMENT & -ALIGNMENT
-                if len(libraries) == MOST_LIBRARIES or base > HIGHEST_ADDRESS:
-                    raise LoadError(f"cannot run {image.name}: it needs too many libraries")
-                libraries.append(finder.open([needed, name], user, base))
-                users.append(libraries[-1])
+    libraries = [finder.open(image.interpreter, needed_by=image, base=PIE_BASE)]
+    known_names = {loader_name}
+    if "musl" in loader_name:  # musl's loader is its C library too.
+        known_names |= {"libc.so", "libc.musl-x86_64.so.1"}
+    queue = [image]
+    for file in queue:  # The queue grows, so this goes breadth first, as the loader does.
+        for needed in _dynamic_strings(file, DT_NEEDED):
+            if posixpath.basename(needed) in known_names:
+                continue
+            known_names.add(posixpath.basename(needed))
+            _, previous_end = libraries[-1].extent
+            base = (previous_end // ALIGNMENT + 1) * ALIGNMENT
+            if len(libraries) == MAX_LIBRARIES or base > HIGHEST_ADDRESS:
+                raise LoadError(f"cannot run {image.name}: it needs too many libraries")
+            library = finder.open(needed, needed_by=file, base=base)
+            libraries.append(library)
+            queue.append(library)
     image.libraries = libraries
 
 
-def _strings(image: Image, *tags: int) -> list[str]:
+def _dynamic_strings(file: LoadableFile, *tags: int) -> list[str]:
     """The text of each entry of the dynamic section that has one of these tags."""
-    data = image.dynamic_section
-    entries = list(_ENTRY.iter_unpack(data[: len(data) - len(data) % _ENTRY.size]))
-    table = image.base + dict(entries).get(DT_STRTAB, 0)
-    for segment in image.segments:
-        if 0 <= table - segment.address < segment.file_size:
-            start = segment.offset + table - segment.address
-            return [image.text_at(start + value) for tag, value in entries if tag in tags]
+    entries = list(whole_entries(file.dynamic_section, _DYNAMIC_ENTRY))
+    table_address = file.base + next((value for tag, value in entries if tag == DT_STRTAB), 0)
+    for segment in file.segments:
+        if segment.address <= table_address < segment.address + segment.file_size:
+            table_offset = segment.offset + table_address - segment.address
+            return [file.text_at(table_offset + value) for tag, value in entries if tag in tags]
     return []
 
 
 class _Finder:
+    """Looks for one program's libraries, much as its loader would."""
+
     def __init__(self, program: Image, sysroot: Path | None, readable: Sequence[Path]) -> None:
         self._program = program
-        self._sysroot = sysroot and sysroot.resolve()
+        self._sysroot = sysroot.resolve() if sysroot else None
         roots = [sysroot] if sysroot else map(Path, SYSTEM_ROOTS)
         self._allowed = [path.resolve() for path in (*roots, *readable, program.path.parent)]
 
-    def open(self, names: Sequence[str], user: Image, base: int) -> Image:
-        """The first file that goes by one of these names, for the program or library `user`."""
-        name, refused = names[-1], None
-        for path in (path for each in names for path in self._candidates(each, user)):
+    def open(self, needed: str, *, needed_by: LoadableFile, base: int) -> Image:
+        """Find a library. If `needed` is a path that leads nowhere, search for its file name."""
+        name, forbidden = posixpath.basename(needed), None
+        for path in (*self._candidates(needed, needed_by), *self._candidates(name, needed_by)):
             if not os.path.isfile(path):
                 continue
             if not any(map(path.resolve().is_relative_to, self._allowed)):
-                refused = refused or path.resolve()
+                forbidden = forbidden or path.resolve()
             elif _is_for_x86_64(path):
                 return Image(path.resolve(), name, library_base=base)
-        if refused:
-            advice = f"which it may not read; to allow it, add --read {refused.parent}"
+        if forbidden:
+            advice = f"which it may not read; to allow it, add --read {forbidden.parent}"
         elif self._sysroot:
             advice = f"which is not in {self._sysroot}"
         else:
             advice = "which was not found; give --sysroot DIR, a folder with x86-64 Linux libraries"
         raise LoadError(printable(f"cannot run {self._program.name}: it needs {name}, {advice}"))
 
-    def _candidates(self, name: str, user: Image) -> Iterator[Path]:
+    def _candidates(self, name: str, needed_by: LoadableFile) -> Iterator[Path]:
+        """The paths to try: the run paths, the system's folders, and the top of the sysroot."""
         if "/" in name:
-            yield self._rooted(name) if name.startswith("/") else Path(name)
+            yield self._in_sysroot(name) if name.startswith("/") else Path(name)
             return
-        for image in (user, self._program):
-            for folder in ":".join(_strings(image, DT_RPATH, DT_RUNPATH)).split(":"):
+        for file in (needed_by, self._program):
+            run_path = ":".join(_dynamic_strings(file, DT_RPATH, DT_RUNPATH))
+            for folder in run_path.split(":"):
                 folder = folder.replace("${ORIGIN}", "$ORIGIN")
                 if folder.startswith("$ORIGIN"):
-                    yield image.path.parent / folder.removeprefix("$ORIGIN").lstrip("/") / name
+                    yield file.path.parent / folder.removeprefix("$ORIGIN").lstrip("/") / name
                 elif folder:
-                    yield from self._candidates(f"{folder}/{name}", user)
-        yield from (self._rooted(f"{folder}/{name}") for folder in SYSTEM_FOLDERS)
+                    yield from self._candidates(f"{folder}/{name}", needed_by)
+        yield from (self._in_sysroot(f"{folder}/{name}") for folder in SYSTEM_FOLDERS)
         if self._sysroot:
-            yield self._rooted(f"/{name}")
+            yield self._in_sysroot(f"/{name}")
 
-    def _rooted(self, name: str) -> Path:
-        """An absolute name, as seen from the sysroot. So is a link there to an absolute name."""
+    def _in_sysroot(self, name: str) -> Path:
+        """An absolute name with the sysroot as its root. Absolute links are followed likewise."""
         name = "/" + name.lstrip("/")  # On Windows, `//server` would be a network share.
         if self._sysroot is None:
             return Path(name)
         path = self._sysroot / name[1:]
-        for _ in range(MOST_LINKS):
+        for _ in range(MAX_LINKS):
             if not os.path.islink(path):
                 break
             target = os.readlink(path)
-            path = self._sysroot / target.lstrip("/") if target[0] == "/" else path.parent / target
+            folder = self._sysroot if target.startswith("/") else path.parent
+            path = folder / target.lstrip("/")
         return path
 
 
 def _is_for_x86_64(path: Path) -> bool:
-    """A loader passes over the 32-bit and foreign libraries that share a name."""
+    """A loader skips a library of the right name that is 32-bit, or for another CPU."""
     try:
         with path.open("rb") as file:
-            head = file.read(20)
+            head = file.read(E_MACHINE.stop)
     except OSError:
         return False
-    return head.startswith(b"\x7fELF\x02") and head[18:] == b"\x3e\0"
+    machine = int.from_bytes(head[E_MACHINE], "little")
+    return head.startswith(ELF_MAGIC) and machine == EM_X86_64 and head[EI_CLASS] == ELFCLASS64

@@ -1,4 +1,4 @@
-"""Source files and lines, from DWARF."""
+"""The source line of each address, from the build's facts or from DWARF, and its text."""
 
 from __future__ import annotations
 
@@ -6,17 +6,15 @@ import codecs
 import io
 import os
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from harness.binary.facts import Facts
-from harness.binary.ownership import Ranges
+from harness.binary.loadable import LoadableFile
+from harness.binary.ranges import Ranges
 from harness.binary.text import printable
-
-if TYPE_CHECKING:
-    from harness.binary.elf import Image
 
 DW_LNE_SET_ADDRESS = 2
 MAX_SOURCE_BYTES = 16 << 20
@@ -24,6 +22,8 @@ SOURCE_SUFFIXES = frozenset({".asm", ".nasm", ".inc", ".mac", ".s", ".c", ".h"})
 
 
 class Line(NamedTuple):
+    """A line of a source file, counted from 1."""
+
     path: Path
     number: int
 
@@ -32,7 +32,7 @@ class Line(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The line itself, or nothing where the source is not at hand."""
+        """The line's text, which is empty if the source cannot be read."""
         lines = source_lines(self.path)
         if not 0 < self.number <= len(lines):
             return ""
@@ -40,10 +40,12 @@ class Line(NamedTuple):
 
 
 class Span(NamedTuple):
+    """The addresses of the bytes that one line made."""
+
     start: int
     end: int
     line: Line
-    data: bool = False  # known to be data or padding, and not instructions
+    data: bool = False  # whether they are known to be data or padding, and not instructions
 
 
 class Lines:
@@ -52,107 +54,134 @@ class Lines:
     Code from a macro has the line that uses the macro, where the build recorded that.
     """
 
-    def __init__(self, image: Image) -> None:
-        self._image = image
+    def __init__(self, program: LoadableFile, is_library: Callable[[int], bool]) -> None:
+        self._program = program
         self.files: list[Path] = []
         self.spans: list[Span] = []
-        self._macros: list[Span] = []
+        self._macro_spans: list[Span] = []  # with the macro's own line
         try:
-            if image.facts:
-                self._add_recorded(image.facts)
-            if image.facts is None or image.facts.dwarf_ranges:
-                self._add_dwarf()
-        except Exception:  # pyelftools has no one error for damaged DWARF, which is not fatal.
+            if program.facts:
+                self._add_recorded(program.facts)
+            if program.facts is None or program.facts.dwarf_ranges:
+                self._add_dwarf(is_library)
+        except Exception:  # Damaged DWARF is not fatal, and pyelftools may raise anything for it.
             pass
         self.spans.sort()
-        self._macros.sort()
+        self._macro_spans.sort()
         self._starts = [span.start for span in self.spans]
+        self._macro_starts = [span.start for span in self._macro_spans]
 
     def _add_recorded(self, facts: Facts) -> None:
-        files = [self._source(name) for name in facts.files]
-        self.files += filter(None, files)
-        for start, size, file, number, macro_file, macro_line, data in facts.code:
-            if path := files[file]:
-                span = Span(start, start + size, Line(path, number), bool(data))
-                last = self.spans[-1] if self.spans else None
-                if last and (last.end, last.line, last.data) == (start, span.line, span.data):
-                    span = span._replace(start=self.spans.pop().start)
-                self.spans.append(span)
-            if macro_line and (path := files[macro_file]):
-                self._macros.append(Span(start, start + size, Line(path, macro_line)))
+        paths = [self._allowed_source(name) for name in facts.files]
+        self.files += filter(None, paths)
+        for code in facts.code:
+            start, end = code.start, code.start + code.size
+            if path := paths[code.file]:
+                self._append_or_extend(Span(start, end, Line(path, code.line), bool(code.data)))
+            if code.macro_line and (path := paths[code.macro_file]):
+                self._macro_spans.append(Span(start, end, Line(path, code.macro_line)))
 
-    def _add_dwarf(self) -> None:
-        image = self._image
-        wanted = Ranges(image.facts.dwarf_ranges) if image.facts else None
-        for span in self._read():
-            if not image.is_library(span.start) and (wanted is None or span.start in wanted):
+    def _append_or_extend(self, span: Span) -> None:
+        """The instructions that one use of a macro makes become one span."""
+        last = self.spans[-1] if self.spans else None
+        if last and last.end == span.start and (last.line, last.data) == (span.line, span.data):
+            self.spans[-1] = last._replace(end=span.end)
+        else:
+            self.spans.append(span)
+
+    def _add_dwarf(self, is_library: Callable[[int], bool]) -> None:
+        facts = self._program.facts
+        wanted = Ranges(facts.dwarf_ranges) if facts else None
+        for span in self._read_dwarf():
+            if not is_library(span.start) and (wanted is None or span.start in wanted):
                 self.spans.append(span)
 
-    def _source(self, name: str) -> Path | None:
-        """None for a file that the build might not read: `%line` can name any file at all."""
-        path, facts = find_source(self._image, name), self._image.facts
+    def _allowed_source(self, name: str) -> Path | None:
+        """A source's path, or None if the build was not allowed to read that file.
+
+        A `%line` directive can name any file at all, and its text must not be shown.
+        """
+        path, facts = find_source(self._program, name), self._program.facts
         if facts and facts.readable and os.path.exists(path):
             return path if any(map(path.is_relative_to, facts.readable)) else None
         return path
 
-    def _read(self) -> Iterator[Span]:
-        if not any(section.name == ".debug_line" for section in self._image.sections):
+    def _read_dwarf(self) -> Iterator[Span]:
+        if not any(section.name == ".debug_line" for section in self._program.sections):
             return
         from elftools.elf.elffile import ELFFile
 
-        elf: Any = ELFFile(io.BytesIO(self._image.data))
+        elf: Any = ELFFile(io.BytesIO(self._program.data))
         dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
         for unit in dwarf.iter_CUs():
-            program = dwarf.line_program_for_CU(unit)
-            if program is not None:
-                yield from self._spans(program)
+            line_table = dwarf.line_program_for_CU(unit)
+            if line_table is not None:
+                yield from self._dwarf_spans(line_table)
 
-    def _spans(self, program: Any) -> Iterator[Span]:
-        first = 0 if program["version"] >= 5 else 1
-        folders = [b""] * first + list(program["include_directory"])
-        files = {
-            index: self._source(os.fsdecode(os.path.join(folders[file.dir_index], file.name)))
-            for index, file in enumerate(program["file_entry"], first)
+    def _dwarf_files(self, line_table: Any) -> dict[int, Path | None]:
+        """The files of one line table, by their index."""
+        folders = list(line_table["include_directory"])
+        first_index = 0
+        if line_table["version"] < 5:  # Both lists count from 1, and folder 0 is the current one.
+            folders.insert(0, b"")
+            first_index = 1
+        return {
+            index: self._allowed_source(
+                os.fsdecode(os.path.join(folders[file.dir_index], file.name))
+            )
+            for index, file in enumerate(line_table["file_entry"], first_index)
         }
-        self.files += filter(None, files.values())
-        base, last = self._image.base, None
-        for entry in program.get_entries():
-            if entry.is_extended and entry.command == DW_LNE_SET_ADDRESS and last is None:
-                last = (entry.args[0], 1, 1)  # NASM writes no row for code on line 1.
-            if state := entry.state:
-                if last and state.address > last[0] and last[2] and (path := files[last[1]]):
-                    yield Span(base + last[0], base + state.address, Line(path, last[2]))
-                last = None if state.end_sequence else (state.address, state.file, state.line)
+
+    def _dwarf_spans(self, line_table: Any) -> Iterator[Span]:
+        """Each row of the table begins a span, which ends at the next row's address."""
+        paths, base = self._dwarf_files(line_table), self._program.base
+        self.files += filter(None, paths.values())
+        open_row = None  # its address, file and line
+        for entry in line_table.get_entries():
+            if open_row is None and entry.is_extended and entry.command == DW_LNE_SET_ADDRESS:
+                open_row = (entry.args[0], 1, 1)  # NASM writes no row for code on line 1.
+            row = entry.state
+            if not row:
+                continue
+            if open_row:
+                start, file, number = open_row
+                if row.address > start and number and (path := paths[file]):
+                    yield Span(base + start, base + row.address, Line(path, number))
+            open_row = None if row.end_sequence else (row.address, row.file, row.line)
 
     def at(self, address: int) -> Line | None:
-        index = bisect_right(self._starts, address) - 1
-        return self.spans[index].line if index >= 0 and address < self.spans[index].end else None
+        return _line_at(self.spans, self._starts, address)
 
     def macro_at(self, address: int) -> Line | None:
         """For code from a macro, the macro's own line. A macro marked `.nolist` has none."""
-        index = bisect_right(self._macros, address, key=lambda span: span.start) - 1
-        return (
-            self._macros[index].line if index >= 0 and address < self._macros[index].end else None
-        )
+        return _line_at(self._macro_spans, self._macro_starts, address)
 
 
-def find_source(image: Image, name: str) -> Path:
-    """NASM records names as it was given them: look beside the program, here, then above it."""
-    beside, *above = image.path.resolve().parents
+def _line_at(spans: list[Span], starts: list[int], address: int) -> Line | None:
+    index = bisect_right(starts, address) - 1
+    return spans[index].line if index >= 0 and address < spans[index].end else None
+
+
+def find_source(program: LoadableFile, name: str) -> Path:
+    """The file that a program's debug information means by a name, which may be relative.
+
+    It is looked for beside the program, in the current folder, and then above the program.
+    """
+    beside, *above = program.path.resolve().parents
     for folder in (beside, Path.cwd(), *above):
         if os.path.isfile(folder / name):
             return (folder / name).resolve()
     return Path(name)
 
 
-def listed_sources(image: Image) -> set[Path]:
-    """What the harness built it from. DWARF does not name a file that holds only data."""
-    return set(map(Path, image.facts.sources)) if image.facts else set()
+def listed_sources(program: LoadableFile) -> set[Path]:
+    """The sources that the harness built it from. Unlike DWARF, this has files of only data."""
+    return set(map(Path, program.facts.sources)) if program.facts else set()
 
 
 @lru_cache(maxsize=256)
 def source_lines(path: Path) -> list[str]:
-    """Only what is named like source is read: a program can name any file in its DWARF."""
+    """A file's lines. It must have a source's suffix, since DWARF can name any file at all."""
     if path.suffix.lower() not in SOURCE_SUFFIXES or not os.path.isfile(path):
         return []
     try:

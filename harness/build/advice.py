@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from harness.binary.elf import printable
+from harness.binary.text import printable
 from harness.errors import BuildError
 
 SHOWN_COLUMNS, SHOWN_MESSAGES = 160, 200

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness.binary.elf import printable
+from harness.binary.text import printable
 from harness.build import advice, disguises, gnu_notes
 from harness.build.limits import Result
 from harness.build.objects import Unit

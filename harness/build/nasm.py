@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.binary.editing import ElfFile
-from harness.binary.elf import printable
+from harness.binary.text import printable
 from harness.build import advice, listing, tools
 from harness.build.limits import Result
 from harness.build.listing import Row

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.binary.elf import printable
+from harness.binary.text import printable
 from harness.build import disguises
 from harness.build.workshop import Workshop
 from harness.errors import BuildError

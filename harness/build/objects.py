@@ -7,24 +7,26 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from harness.binary.editing import SHT_PROGBITS, SHT_STRTAB, ElfFile, SectionHeader
-from harness.binary.elf import (
+from harness.binary.editing import ElfFile, SectionHeader
+from harness.binary.loadable import (
     EM_X86_64,
     ET_REL,
     HEADER,
     OTHER_MACHINES,
     SECTION_HEADER,
-    printable,
+    SHT_SYMTAB,
 )
 from harness.binary.tables import (
     RELOCATION,
     SHN_UNDEF,
+    SHT_PROGBITS,
     SHT_RELA,
-    SHT_SYMTAB,
+    SHT_STRTAB,
     STT_FILE,
     STT_FUNC,
     SYMBOL,
 )
+from harness.binary.text import printable
 from harness.build.notes import Notes
 from harness.errors import BuildError
 

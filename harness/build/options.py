@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.errors import UsageError
 
 if TYPE_CHECKING:
     import argparse
+    from pathlib import Path
 
 Name = str | os.PathLike[str]
 Defines = str | Sequence[str] | Mapping[str, object]
@@ -20,18 +20,20 @@ _DEFINE = r"[A-Za-z_][\w.]*(=[^\0\r\n]*)?"
 
 
 class BuildOptions(NamedTuple):
+    """All that a user can choose about a build."""
+
     include: tuple[Path, ...] = ()  # folders that are searched for includes
     defines: tuple[str, ...] = ()  # NAME or NAME=VALUE
     cflags: tuple[str, ...] = ()  # for C files
     sysroot: Path | None = None  # holds the libraries of a dynamically linked executable
     #: More folders, or single files, that a source may include.
     readable: tuple[Path, ...] = ()
-    #: If set, a source may include only from `include`, `readable` and the sources' own folders,
-    #: and not from the current one.
+    #: For a stranger's sources. They may include only from `include`, `readable` and their own
+    #: folders, and not from the current one. Macros that could hide an include are refused.
     confined: bool = False
     #: The seconds that the tools may take together, or None for the default.
     timeout: float | None = None
-    #: One of `tools.linkers()`, in place of the first that works, for a program with no C library.
+    #: For a program with no C library: one of `tools.linkers()`, in place of the first that works.
     linker: str | None = None
 
 
@@ -57,15 +59,22 @@ def build_options(
 
 
 def _folder(name: Name, contents: str) -> Path:
+    from pathlib import Path  # Every run imports this module, and most give no folder.
+
     if not isinstance(name, str | os.PathLike) or not os.path.isdir(name):
         raise UsageError(f"cannot look for {contents} in {name}: it is not a folder")
     return Path(name)
 
 
+def _define(name: str, value: object) -> str:
+    if value is None:
+        return name
+    return f"{name}={int(value) if isinstance(value, bool) else value}"
+
+
 def _defines(defines: Defines) -> tuple[str, ...]:
     if isinstance(defines, Mapping):
-        values = {name: int(v) if isinstance(v, bool) else v for name, v in defines.items()}
-        defines = [name if value is None else f"{name}={value}" for name, value in values.items()]
+        defines = [_define(name, value) for name, value in defines.items()]
     listed = (defines,) if isinstance(defines, str) else tuple(defines)
     for define in listed:
         if not isinstance(define, str) or not re.fullmatch(_DEFINE, define):
@@ -85,13 +94,18 @@ def _words(flags: str) -> list[str]:
         raise UsageError(f"cannot read the C flags {flags!r}: {str(error).lower()}") from None
 
 
+def default_build_arguments() -> dict[str, object]:
+    """The value that each option of `add_build_arguments` has when it is not given."""
+    return {"include": [], "defines": [], "cflags": [], "sysroot": None}
+
+
 def add_build_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(**default_build_arguments())
     add = parser.add_argument_group("building").add_argument
     add(
         "-I",
         "--include",
         action="append",
-        default=[],
         metavar="DIR",
         help="look for includes here too",
     )
@@ -100,16 +114,14 @@ def add_build_arguments(parser: argparse.ArgumentParser) -> None:
         "--define",
         dest="defines",
         action="append",
-        default=[],
         metavar="NAME[=VALUE]",
         help="define a macro in every source",
     )
     add(
         "--cflags",
         action="append",
-        default=[],
         metavar="FLAGS",
-        help='for C files, as in --cflags="-O2 -std=c11"',
+        help='options for the C compiler, as in --cflags="-O2 -std=c11"',
     )
     add("--sysroot", metavar="DIR", help="take a dynamic executable's libraries from here")
 

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from harness.binary.elf import printable
 from harness.binary.lines import plain_text
+from harness.binary.text import printable
 from harness.build import cache
 from harness.build.confine import can_confine, confined, installation
 from harness.build.limits import Result, Tools

@@ -1,8 +1,11 @@
-"""The `harness` command. Each subcommand is a module with `add_arguments` and `main`."""
+"""The `harness` command.
+
+Each subcommand is a module with `add_arguments(parser)` and `main(options)`, and only the chosen
+one is imported.
+"""
 
 from __future__ import annotations
 
-import argparse
 import atexit
 import errno
 import gc
@@ -11,9 +14,10 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType, SimpleNamespace
 from typing import NoReturn
 
-from harness import __version__, errors
+from harness import errors
 
 COMMANDS = {
     "run": "run a program, on this terminal or headless",
@@ -21,81 +25,82 @@ COMMANDS = {
     "profile": "count instructions by routine, line and frame",
     "debug": "step through a program, forwards and backwards",
     "dap": "serve an editor's debugger, over the Debug Adapter Protocol",
-    "check": "hold the games' routines against the Python model",
+    "check": "compare the games' routines with their model in Python",
 }
 
-# The harness's own failures have the statuses of timeout(1), clear of most programs' own.
-LIMIT_STATUS, FAILURE_STATUS, LOAD_STATUS, USAGE_STATUS = 124, 125, 126, 2
-INTERRUPT_STATUS, PIPE_STATUS = 130, 141
+# The statuses for the harness's own failures are those of timeout(1), which few programs use.
+LIMIT_STATUS = 124
+FAILURE_STATUS = 125
+LOAD_STATUS = 126
+USAGE_STATUS = 2
+# What a shell reports after SIGINT and after SIGPIPE.
+INTERRUPT_STATUS = 130
+PIPE_STATUS = 141
 
-GARBAGE_THRESHOLD = 200_000  # Events and steps are made by the million, and form no cycles.
-
-
-class _Formatter(argparse.HelpFormatter):
-    """argparse makes one for each option, and its own imports shutil to learn the width."""
-
-    def __init__(self, prog: str) -> None:
-        try:
-            columns = int(os.environ.get("COLUMNS") or os.get_terminal_size().columns)
-        except (OSError, ValueError):
-            columns = 0
-        super().__init__(prog, width=(columns or 80) - 2)
+#: Allocations between two garbage collections. A run makes millions of events, with no cycles.
+GARBAGE_THRESHOLD = 200_000
 
 
-def _parse(arguments: list[str]) -> argparse.Namespace:
-    """Only the chosen command's module is imported."""
-    guest = arguments.index("--") if "--" in arguments else len(arguments)
-    if not arguments or arguments[0] not in COMMANDS:
-        parser = argparse.ArgumentParser(
-            prog="harness", description="Run, test and debug x86-64 Linux machine code on any OS."
-        )
-        parser.add_argument("--version", action="version", version=f"harness {__version__}")
-        commands = parser.add_subparsers(metavar="COMMAND", required=True)
-        for name, summary in COMMANDS.items():
-            commands.add_parser(name, help=summary)
-        if arguments and os.path.isfile(arguments[0]):
-            parser.error(f"a command comes first, as in: harness run {arguments[0]}")
-        parser.parse_args(["--help"] if arguments in ([], ["help"]) else arguments)
-    name = arguments[0]
-    command = import_module(f"harness.cli.{name}")
-    parser = argparse.ArgumentParser(
-        prog=f"harness {name}", description=COMMANDS[name], formatter_class=_Formatter
-    )
-    parser.set_defaults(main=command.main, arguments=arguments[guest + 1 :])
-    command.add_arguments(parser)
-    return parser.parse_intermixed_args(arguments[1:guest])
+def _parse(words: list[str]) -> tuple[ModuleType, object]:
+    """The module of the chosen command, and the options for its `main`."""
+    if not words or words[0] not in COMMANDS:
+        from harness.cli.parsing import exit_without_command
+
+        exit_without_command(COMMANDS, words)
+    name, *own_words = words
+    guest_words: list[str] = []
+    if "--" in own_words:
+        separator = own_words.index("--")
+        own_words, guest_words = own_words[:separator], own_words[separator + 1 :]
+    module = import_module(f"harness.cli.{name}")
+    if name == "run" and not any(word.startswith("-") for word in own_words):
+        # The commonest command line has no options, and argparse would add a tenth to its time.
+        defaults = module.default_options()
+        return module, SimpleNamespace(**defaults, program=own_words, arguments=guest_words)
+    from harness.cli.parsing import parse_options
+
+    options = parse_options(name, COMMANDS[name], module.add_arguments, own_words)
+    options.arguments = guest_words
+    return module, options
+
+
+def _status_for(error: errors.Error) -> int:
+    if isinstance(error, errors.LimitReached):
+        return LIMIT_STATUS
+    if isinstance(error, errors.LoadError):
+        return LOAD_STATUS
+    if isinstance(error, errors.UsageError):
+        return USAGE_STATUS
+    return FAILURE_STATUS
 
 
 def _is_closed_pipe(error: OSError) -> bool:
-    """Windows reports a write to a pipe that has no reader as EINVAL, with no file's name."""
+    """Windows reports a write to a pipe that has no reader as EINVAL, with no file name."""
     on_windows = os.name == "nt" and error.errno == errno.EINVAL and error.filename is None
     return isinstance(error, BrokenPipeError) or on_windows
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Carry out a command line, by default that of this process. Returns the exit status."""
     gc.set_threshold(GARBAGE_THRESHOLD)
-    options = _parse(list(sys.argv[1:] if arguments is None else arguments))
+    module, options = _parse(list(sys.argv[1:] if arguments is None else arguments))
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         if sys.stdout is None:
             raise errors.UsageError(f"standard output is closed; to drop it, use >{os.devnull}")
-        status: int = options.main(options)
+        status: int = module.main(options)
         sys.stdout.flush()
         return status
     except errors.Error as error:
         print(f"harness: {error}", file=sys.stderr)
-        statuses = {
-            errors.LimitReached: LIMIT_STATUS,
-            errors.LoadError: LOAD_STATUS,
-            errors.UsageError: USAGE_STATUS,
-        }
-        return next((n for kind, n in statuses.items() if isinstance(error, kind)), FAILURE_STATUS)
+        return _status_for(error)
     except KeyboardInterrupt:
         return INTERRUPT_STATUS
     except OSError as error:
-        if _is_closed_pipe(error):  # as under `| head`; Python would complain again on its way out
+        if _is_closed_pipe(error):  # as under `| head`
+            # Replace stdout, or Python would report the same error again as it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return PIPE_STATUS
         where = f"{error.filename}: " if error.filename else ""
@@ -104,10 +109,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def command() -> NoReturn:
-    """The whole process. It skips Python's clearing of every module, which takes some 8 ms."""
+    """The program's entry point. It skips Python's teardown of modules, which takes 8 ms."""
     status = main()
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
-        with suppress(AttributeError, OSError, ValueError):  # It may be closed.
+        with suppress(AttributeError, OSError, ValueError):  # The stream may be closed.
             stream.flush()
     os._exit(status)

@@ -1,4 +1,4 @@
-"""`harness check`."""
+"""`harness check`: compare the games' routines with their model in Python."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ from harness.errors import Error, LoadError
 
 MISMATCH_STATUS = 1
 MAX_EFFORT = 1000
-IN_FULL = 3  # failures; the rest are only named, since one fault often causes many
+FAILURES_SHOWN = 3  # The others are only named, since one bug often makes many comparisons fail.
 
 
 class Outcome(NamedTuple):
+    """How one comparison went."""
+
     comparison: Comparison
-    cases: int
+    cases: int  # that passed
     seconds: float
     failure: Error | None
 
@@ -39,9 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="a game, a routine or a pattern; default: all")
     add("--seed", type=int, default=0, metavar="N", help="choose other random cases; default: 0")
-    add("--effort", type=_effort, default=1, metavar="X", help="try X times as many of them")
-    add("--strict", action="store_true", help="make every call a strict one, which is slower")
-    add("--list", action="store_true", help="name the comparisons, and run none")
+    add("--effort", type=_effort, default=1, metavar="X", help="try X times as many cases")
+    add("--strict", action="store_true", help="run every call in strict mode, which is slower")
+    add("--list", action="store_true", help="list the comparisons, without running them")
 
 
 def main(options: argparse.Namespace) -> int:
@@ -62,7 +64,7 @@ def main(options: argparse.Namespace) -> int:
 
 
 def _with_progress(chosen: Sequence[Comparison]) -> Iterator[Comparison]:
-    """On a terminal, a bar stays below the rows that are printed."""
+    """Yield each comparison. On a terminal, show a progress bar below the printed rows."""
     if not sys.stdout.isatty():
         yield from chosen
         return
@@ -92,18 +94,29 @@ def _run(chosen: Sequence[Comparison], options: argparse.Namespace) -> Iterator[
         yield Outcome(comparison, trial.cases, perf_counter() - started, failure)
 
 
+def _command_to_repeat(comparison: Comparison, options: argparse.Namespace) -> str:
+    command = f"harness check {comparison}"
+    if options.seed:
+        command += f" --seed {options.seed}"
+    if options.strict:
+        command += " --strict"
+    if options.effort != 1:
+        command += f" --effort {options.effort}"
+    return command
+
+
 def _conclude(outcomes: list[Outcome], options: argparse.Namespace) -> int:
+    """Print the failures or the totals, and return the exit status."""
     failed = [outcome for outcome in outcomes if outcome.failure]
-    flags = f" --seed {options.seed}" * bool(options.seed) + " --strict" * options.strict
-    flags += f" --effort {options.effort}" * (options.effort != 1)
-    for comparison, cases, _, failure in failed[:IN_FULL]:
+    for comparison, cases, _, failure in failed[:FAILURES_SHOWN]:
         how = "" if isinstance(failure, Mismatch) else f"failed in case {cases + 1}: "
         print(f"\n{comparison} {how}{failure}")
-        print(f"To see it again: harness check {comparison}{flags}")
+        print(f"To see it again: {_command_to_repeat(comparison, options)}")
     if failed:
         names = ", ".join(str(outcome.comparison) for outcome in failed)
         print(f"\n{len(failed)} of {len(outcomes)} failed: {names}")
         return MISMATCH_STATUS
-    cases, seconds = sum(o.cases for o in outcomes), sum(o.seconds for o in outcomes)
+    cases = sum(outcome.cases for outcome in outcomes)
+    seconds = sum(outcome.seconds for outcome in outcomes)
     print(f"\nThe model agrees in all {cases:,} cases ({seconds:.1f} s, seed {options.seed}).")
     return 0

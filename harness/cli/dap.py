@@ -8,6 +8,7 @@ import sys
 from typing import NoReturn
 
 from harness.cli import debug, launch
+from harness.console.base import STDIN, STDOUT
 from harness.debugger.core import Launcher
 from harness.debugger.dap.connection import Connection
 from harness.debugger.dap.session import Session
@@ -15,6 +16,8 @@ from harness.errors import UsageError
 
 
 class _Parser(argparse.ArgumentParser):
+    """Raises its errors, so that they reach the editor and do not end the process."""
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
 
@@ -32,10 +35,10 @@ def launcher_for(words: list[str], arguments: list[str]) -> Launcher:
 
 
 def main(options: argparse.Namespace) -> int:
-    """The protocol gets streams of its own, so that no tool that is started can disturb it."""
-    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
+    """The protocol uses copies of stdin and stdout, where an assembler's output cannot reach it."""
+    with open(os.dup(STDIN), "rb") as requests, open(os.dup(STDOUT), "wb") as replies:
         with open(os.devnull, "rb") as nothing:
-            os.dup2(nothing.fileno(), 0)
-        os.dup2(sys.stderr.fileno(), 1)
+            os.dup2(nothing.fileno(), STDIN)
+        os.dup2(sys.stderr.fileno(), STDOUT)
         Session(Connection(requests, replies), launcher_for).serve()
     return 0

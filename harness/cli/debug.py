@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 1234
-MAX_INPUT = 256 << 20
+MAX_INPUT = 256 << 20  # bytes of redirected standard input
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="set a breakpoint at a line, FILE:LINE or label, and run to it",
     )
     add = parser.add_argument_group(
-        "GDB", "Either of these, or having no terminal, waits for GDB in place of the screen."
+        "GDB", "With either of these, or with no terminal, the harness waits for GDB to connect."
     ).add_argument
-    add("--gdb", action="store_true", help=f"listen on port {DEFAULT_PORT} of loopback")
+    add("--gdb", action="store_true", help=f"listen on {LOOPBACK}:{DEFAULT_PORT}")
     add("--port", type=int, help="listen on this port; 0 takes a free one")
 
 
@@ -56,7 +56,7 @@ def main(options: argparse.Namespace) -> int:
 
 
 def launcher(options: argparse.Namespace) -> Launcher:
-    """A headless run and a replay bring their own keys and clock."""
+    """How the debugger starts the run. A headless run or a replay does not use its terminal."""
     headless = any((options.size, options.keys is not None, options.frames, options.replay))
 
     def start(terminal: Console) -> AbstractContextManager[Run]:
@@ -101,7 +101,7 @@ def _serve_gdb(options: argparse.Namespace) -> int:
 
 
 def gdb_command(executable: Path, port: int, windows: bool) -> str:
-    """Quoted for the host's shell: cmd.exe does not know single quotes."""
+    """The command that connects GDB, quoted for the host's shell. cmd.exe has no single quotes."""
     path = executable.as_posix()
     quoted = f'"{path}"' if windows else shlex.quote(path)
     return f'gdb -q {quoted} -ex "target remote {LOOPBACK}:{port}"'
@@ -118,7 +118,10 @@ def _listen(port: int) -> socket.socket:
 
 
 def _accept(listener: socket.socket, console: Console) -> socket.socket | None:
-    """The console holds the signals for the guest, so a Ctrl-C has to be looked for."""
+    """Wait for GDB. Returns None if a signal such as Ctrl-C's comes first.
+
+    The console collects signals for the guest, so they raise no exception here.
+    """
     while not select.select([listener], [], [], 0.1)[0]:
         if set(console.signals) - {"WINCH", "CONT", "TSTP"}:
             return None

@@ -1,17 +1,15 @@
-"""The options that every command shares, and the run that they describe."""
+"""The options that the commands share, and setting up the run that they describe."""
 
 from __future__ import annotations
 
-import argparse
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.binary.elf import Image
-from harness.build.options import add_build_arguments, from_arguments
+from harness.build.options import add_build_arguments, default_build_arguments, from_arguments
 from harness.console import host_console
 from harness.console.base import Console
 from harness.errors import UsageError
@@ -23,32 +21,37 @@ from harness.programs import DEFAULT_SIZE, open_image, settings_for
 from harness.running.run import Limits, Run
 
 if TYPE_CHECKING:
+    import argparse
+
     from harness.running.recording import Recording
 
 FRAMES_AFTER_KEYS = 60
+MIB = 1 << 20
 
 
-def _size(text: str) -> tuple[int, int]:
-    columns, _, rows = text.lower().partition("x")
-    if not (columns.isdecimal() and rows.isdecimal()):
-        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMNSxROWS, such as 80x24")
-    return int(columns), int(rows)
-
-
-def positive(kind: type[float]) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        value = float(text)
-        if not 0 < value < float("inf") or kind(value) != value:
-            whole = "whole " * (kind is int)
-            raise argparse.ArgumentTypeError(f"{text!r} is not a {whole}number above 0")
-        return kind(value)
-
-    return number
+def default_options() -> dict[str, object]:
+    """The value that each option of `add_arguments` has when it is not given."""
+    return {
+        **default_build_arguments(),
+        **dict.fromkeys(("size", "keys", "frames", "cwd", "timeout", "instructions")),
+        **dict.fromkeys(("replay", "record")),
+        "read": [],
+        "write": [],
+        "env": [],
+        "memory": DEFAULT_LIMIT // MIB,
+        "disk": DEFAULT_DISK // MIB,
+        "strict": False,
+    }
 
 
 def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> None:
-    """A command that `rewinds` goes without the options that assume one pass."""
+    """A command that `rewinds` has no --timeout, --instructions or --record."""
+    from pathlib import Path
+
+    from harness.cli.values import positive_integer, positive_number, terminal_size
+
     parser.usage = "%(prog)s [PROGRAM ...] [options] [-- ARGUMENT ...]"
+    parser.set_defaults(**default_options())
     parser.add_argument(
         "program",
         nargs="*",
@@ -56,79 +59,76 @@ def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> Non
         help="baremetal (the default), voxel, an executable, or .asm .s .S .c .o and .a files",
     )
     add_build_arguments(parser)
+
     add = parser.add_argument_group(
-        "headless", "Any of these gives a terminal in memory, on a virtual clock."
+        "headless", "Any of these runs the program on a terminal in memory, with a virtual clock."
     ).add_argument
-    add("--size", type=_size, metavar="COLUMNSxROWS", help="default: 80x24")
-    add("--keys", metavar="SCRIPT", help='one key a frame, such as "enter w*30 wait*5 space"')
+    add("--size", type=terminal_size, metavar="COLUMNSxROWS", help="its size; default: 80x24")
+    add("--keys", metavar="SCRIPT", help='type one key a frame, as in "enter w*30 wait*5 space"')
     add(
         "--frames",
-        type=positive(int),
+        type=positive_integer,
         metavar="N",
-        help="of 1/60 s; default: the keys, and 60 more",
+        help="stop after N frames of 1/60 s; default: 60 frames after the last key",
     )
+
     add = parser.add_argument_group("what the program may do").add_argument
-    add("--read", action="append", default=[], metavar="DIR", help="read here, besides this folder")
-    add("--write", action="append", default=[], metavar="DIR", help="read and write here")
-    add("--env", action="append", default=[], metavar="NAME[=VALUE]", help="see this variable")
+    add("--read", action="append", metavar="DIR", help="let it read here, besides this folder")
+    add("--write", action="append", metavar="DIR", help="let it read and write here")
+    add("--env", action="append", metavar="NAME[=VALUE]", help="give it this environment variable")
+    add("--cwd", metavar="DIR", help="run it in this folder, in place of the current one")
     add(
         "--memory",
-        type=positive(int),
-        default=DEFAULT_LIMIT >> 20,
+        type=positive_integer,
         metavar="MIB",
-        help="default: %(default)s",
+        help="how much memory it may map; default: %(default)s",
     )
-    add("--cwd", metavar="DIR", help="run in this folder, in place of the current one")
     add(
         "--disk",
-        type=positive(int),
-        default=DEFAULT_DISK >> 20,
+        type=positive_integer,
         metavar="MIB",
         help="how much its files may grow; default: %(default)s",
     )
-    if rewinds:
-        parser.set_defaults(timeout=None, instructions=None, record=None)
-    else:
-        add("--timeout", type=positive(float), metavar="SECONDS", help="stop it after this long")
-        add("--instructions", type=positive(int), metavar="N", help="stop it after this many")
-    faults = parser.add_argument_group("finding faults")
-    add = faults.add_argument
-    add("--replay", type=Path, metavar="FILE", help="repeat a recorded run")
     if not rewinds:
-        add("--record", type=Path, metavar="FILE", help="save all that comes from outside")
-    add = faults.add_mutually_exclusive_group().add_argument
+        add("--timeout", type=positive_number, metavar="SECONDS", help="stop it after this long")
+        add("--instructions", type=positive_integer, metavar="N", help="stop it after this many")
+
+    bugs = parser.add_argument_group("finding bugs")
+    add = bugs.add_argument
+    if not rewinds:
+        add("--record", type=Path, metavar="FILE", help="save the run, so that it can be replayed")
+    add("--replay", type=Path, metavar="FILE", help="repeat a recorded run exactly")
+    add = bugs.add_mutually_exclusive_group().add_argument
     add("--strict", action="store_true", help="check every call and every access to memory")
     add(
         "--strict-memory",
         dest="strict",
         action="store_const",
         const="memory",
-        help="the same, for code with a calling convention of its own",
+        help="check only memory, for code with a calling convention of its own",
     )
 
 
-def _environment(wanted: list[str], headless: bool) -> dict[str, str]:
+def _environment(env_options: list[str], headless: bool) -> dict[str, str]:
     environment = dict(VIRTUAL_ENVIRONMENT) if headless else host_environment()
-    for item in wanted:
-        name, given, value = item.partition("=")
+    for item in env_options:
+        name, has_value, value = item.partition("=")
         if not name:
             raise UsageError(f"--env {item}: the variable has no name")
-        if not given and name not in os.environ:
+        if not has_value and name not in os.environ:
             raise UsageError(f"--env {name}: that variable is not set; give {name}=VALUE")
-        environment[name] = value if given else os.environ[name]
+        environment[name] = value if has_value else os.environ[name]
     return environment
 
 
-def _headless(
-    options: argparse.Namespace, recording: Recording | None
-) -> tuple[Console, int | None]:
+def _headless_console(options: argparse.Namespace) -> tuple[Console, int]:
+    """A terminal in memory, and how many frames its key script lasts."""
     from harness.console import keys
     from harness.console.virtual import ScriptConsole
 
     console = ScriptConsole(options.size or DEFAULT_SIZE, keep_output=False)
     console.script.extend(keys.parse(options.keys or ""))
-    default = None if recording else len(console.script) + FRAMES_AFTER_KEYS
-    return console, options.frames or default
+    return console, len(console.script)
 
 
 def _open_recording(options: argparse.Namespace, stack: ExitStack) -> Recording:
@@ -152,37 +152,38 @@ def launch(
 ) -> Iterator[Run]:
     """Set up the run. On leaving, the host's terminal is put back, whatever has happened.
 
-    A command that writes to the terminal during the run turns `progress` off. A `console`
-    takes the place of the one that the options would choose.
+    `headless` makes the run headless even if no option does. A command that writes to the terminal
+    during the run turns `progress` off. A `console` replaces the one that the options would choose.
     """
 
-    def opener(names: Sequence[str], linker: str | None = None) -> Image:
-        building = from_arguments(options)
-        building = building._replace(linker=linker) if linker else building
-        return open_image(names, building, readable=options.read + options.write)
+    def open_program(names: Sequence[str], linker: str | None = None) -> Image:
+        build_options = from_arguments(options)._replace(linker=linker)
+        return open_image(names, build_options, readable=options.read + options.write)
 
     with ExitStack() as stack:
         recording = _open_recording(options, stack) if options.replay else None
         if recording:
-            image = recording.open_program(options.program, opener)
+            image = recording.open_program(options.program, open_program)
             headless |= recording.headless
         else:
-            image = opener(options.program or ["baremetal"])
+            image = open_program(options.program or ["baremetal"])
         headless |= any(each is not None for each in (options.size, options.keys, options.frames))
-        environment = _environment(options.env, headless)
         settings = settings_for(
             image,
             options.arguments,
-            environment,
+            _environment(options.env, headless),
             options.read,
             options.write,
-            options.memory << 20,
+            options.memory * MIB,
             cwd=options.cwd,
-            disk=options.disk << 20,
+            disk=options.disk * MIB,
         )
         frames = options.frames
-        if console is None:
-            console, frames = _headless(options, recording) if headless else (host_console(), None)
+        if console is None and headless:
+            console, script_frames = _headless_console(options)
+            if frames is None and not recording:
+                frames = script_frames + FRAMES_AFTER_KEYS
+        console = console or host_console()
         stack.callback(console.close)
         process = Process(image, console, settings, recording.events() if recording else None)
         stack.callback(process.close)
@@ -205,7 +206,7 @@ def launch(
 
 
 def conclude(run: Run) -> int:
-    """Report a crash, if there was one, and give the program's status."""
+    """Report a crash, if there was one, and return the program's exit status."""
     sys.stdout.flush()
     if crash := crash_report(run):
         print(f"harness: {crash}", file=sys.stderr)

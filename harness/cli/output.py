@@ -1,4 +1,4 @@
-"""Where a trace or a profile goes."""
+"""What `harness trace` and `harness profile` share: where their report goes, and its colours."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import TextIO
 
 from harness.binary import BUILT_FROM
+from harness.binary.loadable import ELF_MAGIC
 from harness.cli import launch
+from harness.cli.values import frame_number
 from harness.console.base import STDERR, STDOUT
 from harness.errors import UsageError
 from harness.programs import BUNDLED
@@ -26,21 +28,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         type=lambda name: None if name == "-" else Path(name),
         metavar="FILE",
-        help="write here; otherwise to stdout, and the program's own stdout goes to stderr",
+        help="write the report here; default: stdout, with the program's output on stderr",
     )
     parser.add_argument(
-        "--from-frame", type=_frame, default=0, metavar="N", help="run at full speed until then"
+        "--from-frame",
+        type=frame_number,
+        default=0,
+        metavar="N",
+        help="start at this frame, and run at full speed until then",
     )
-
-
-def _frame(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a frame's number")
-    return int(text)
 
 
 def needs_own_screen(options: argparse.Namespace) -> bool:
-    """A game cannot share the terminal with the report, so it is run headless."""
+    """Whether to run headless: a game cannot share the terminal with the report."""
     names = options.program
     if options.replay and not names:
         from harness.running.recording import recorded_program
@@ -50,20 +50,26 @@ def needs_own_screen(options: argparse.Namespace) -> bool:
 
 
 def create(path: Path, options: argparse.Namespace) -> TextIO:
-    """Call it last, so that a mistake in the other options does not empty the file."""
-    taken = [Path(name) for name in (*options.program, options.replay, options.record) if name]
-    precious = path.suffix.lower() in BUILT_FROM or path.resolve() in map(Path.resolve, taken)
-    if not precious and path.is_file():
-        with path.open("rb") as old:
-            precious = old.read(len(MAGIC)).startswith((MAGIC, b"\x7fELF"))
-    if precious:
+    """Open a report's file. Do this last, so that a mistake in another option does not empty it."""
+    if _must_be_kept(path, options):
         raise UsageError(f"writing to {path} would overwrite a program or a recording")
     return path.open("w", encoding="utf-8")
 
 
+def _must_be_kept(path: Path, options: argparse.Namespace) -> bool:
+    inputs = [name for name in (*options.program, options.replay, options.record) if name]
+    is_input = any(path.resolve() == Path(name).resolve() for name in inputs)
+    if is_input or path.suffix.lower() in BUILT_FROM:
+        return True
+    if not path.is_file():
+        return False
+    with path.open("rb") as existing:
+        return existing.read(len(MAGIC)).startswith((MAGIC, ELF_MAGIC))
+
+
 @contextmanager
 def own_stdout(options: argparse.Namespace) -> Iterator[TextIO | None]:
-    """Without `-o`, stdout for the report alone: the program's goes to stderr."""
+    """Reserve stdout for the report, and send the program's to stderr. With `-o`, this is None."""
     if options.output:
         yield None
         return
@@ -77,6 +83,7 @@ def own_stdout(options: argparse.Namespace) -> Iterator[TextIO | None]:
 
 
 def skip_frames(run: Run, frame: int) -> None:
+    """Run up to a frame, before any observer is attached."""
     run.finish(until=lambda: run.process.frame >= frame)
     if frame and not run.running and not run.crashed():
         raise UsageError(f"--from-frame {frame}: the run ends at frame {run.process.frame}")
@@ -91,7 +98,7 @@ def wants_colour(stream: TextIO | None) -> bool:
 
 
 def _understands_escapes(terminal: TextIO) -> bool:
-    """A Windows console must be told to act on them. Its mode is put back when Python exits."""
+    """A Windows console must be told to obey escapes. Its mode is put back when Python exits."""
     if sys.platform != "win32":
         return True
     import atexit

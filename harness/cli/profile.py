@@ -1,4 +1,4 @@
-"""`harness profile`."""
+"""`harness profile`: count the instructions of a run by routine, line and frame."""
 
 from __future__ import annotations
 
@@ -8,21 +8,32 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness.cli import launch, output
+from harness.cli.values import positive_integer
 from harness.errors import UsageError
 from harness.observe.profile import Profiler
 
 VIEWS = ("routine", "line", "frame")
+DEFAULT_ROWS = 15
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_arguments(parser)
     parser.add_argument(
-        "--by", choices=VIEWS, help="all the rows of one table; default: the top of each"
+        "--by",
+        choices=VIEWS,
+        help=f"show only this table, with all its rows; default: {DEFAULT_ROWS} routines and lines",
     )
-    parser.add_argument("--top", type=launch.positive(int), metavar="N", help="rows in a table")
-    parser.add_argument("--library", action="store_true", help="also routines inside the C library")
     parser.add_argument(
-        "--callgrind", type=Path, metavar="FILE", help="also write this, for KCachegrind"
+        "--top", type=positive_integer, metavar="N", help="show only the first N rows of each table"
+    )
+    parser.add_argument(
+        "--library", action="store_true", help="list the routines inside the C library too"
+    )
+    parser.add_argument(
+        "--callgrind",
+        type=Path,
+        metavar="FILE",
+        help="also write the profile here, for KCachegrind",
     )
 
 
@@ -42,7 +53,7 @@ def main(options: argparse.Namespace) -> int:
                 profiler = Profiler(run.process, options.library)
                 with run.attach(profiler):
                     run.finish()
-        finally:  # A run that reached a limit is worth seeing too.
+        finally:  # The profile is printed even if the run has reached a limit.
             if profiler:
                 file.writelines(f"{line}\n" for line in _report(profiler, options))
                 if callgrind:
@@ -51,39 +62,49 @@ def main(options: argparse.Namespace) -> int:
 
 
 def _report(profiler: Profiler, options: argparse.Namespace) -> Iterator[str]:
-    total, top = profiler.executed, options.top or (None if options.by else 15)
-    frames = [profiler.frames[n] for n in range(min(profiler.frames), max(profiler.frames) + 1)]
-    while len(frames) > 1 and not frames[-1]:
-        frames.pop()
-    headless = not profiler.process.console.real_time
+    total = profiler.executed
+    row_count = options.top or (None if options.by else DEFAULT_ROWS)
+    first_frame = min(profiler.frames)
+    frame_counts = [profiler.frames[n] for n in range(first_frame, max(profiler.frames) + 1)]
+    while len(frame_counts) > 1 and frame_counts[-1] == 0:
+        frame_counts.pop()
     summary = f"{total:,} instructions"
-    if headless:
-        summary += (
-            f" in {len(frames):,} frames: mean {total // len(frames):,}, most {max(frames):,}"
-        )
+    if not profiler.process.console.real_time:
+        mean, most = total // len(frame_counts), max(frame_counts)
+        summary += f" in {len(frame_counts):,} frames: mean {mean:,}, most {most:,}"
     yield summary
 
-    def share(count: int) -> tuple[str, str]:
+    def count_and_share(count: int) -> tuple[str, str]:
         return f"{count:,}", f"{count / max(total, 1):.1%}"
 
     if options.by in (None, "routine"):
-        rows = [
-            (*share(r.own), *share(r.inclusive), f"{r.calls:,}", r.name)
-            for r in profiler.routines()
+        routine_rows = [
+            (
+                *count_and_share(each.own),
+                *count_and_share(each.inclusive),
+                f"{each.calls:,}",
+                each.name,
+            )
+            for each in profiler.routines()[:row_count]
         ]
-        yield from _table(("own", "", "inclusive", "", "calls", "routine"), rows[:top])
+        yield from _table(("own", "", "inclusive", "", "calls", "routine"), routine_rows)
     if options.by in (None, "line"):
-        lines = profiler.lines()[:top]
+        lines = profiler.lines()[:row_count]
         width = max((len(str(line)) for line, _ in lines), default=0)
-        cells = [(*share(count), f"{line!s:<{width}}  {line.text}") for line, count in lines]
-        yield from _table(("own", "", "line"), cells)
+        line_rows = [
+            (*count_and_share(count), f"{line!s:<{width}}  {line.text}") for line, count in lines
+        ]
+        yield from _table(("own", "", "line"), line_rows)
     if options.by == "frame":
-        numbered = enumerate(frames, min(profiler.frames))
-        yield from _table(("own", "", "frame"), [(*share(n), str(f)) for f, n in numbered][:top])
+        frame_rows = [
+            (*count_and_share(count), str(frame))
+            for frame, count in enumerate(frame_counts[:row_count], first_frame)
+        ]
+        yield from _table(("own", "", "frame"), frame_rows)
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """All columns but the last are set to the right."""
+    """A table's lines, after an empty one. All columns except the last are aligned to the right."""
     if rows:
         widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
         yield ""

@@ -1,9 +1,7 @@
-"""`harness run`."""
+"""`harness run`: run a program to its end."""
 
 from __future__ import annotations
 
-import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.cli import launch
@@ -12,21 +10,31 @@ from harness.errors import UsageError
 from harness.running.run import Run
 
 if TYPE_CHECKING:
+    import argparse
+    from pathlib import Path
+
     from harness.console.virtual import ScriptConsole
 
 
+def default_options() -> dict[str, object]:
+    """The value that each option has when it is not given."""
+    return {**launch.default_options(), "screenshot": None, "show": []}
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    from pathlib import Path
+
+    parser.set_defaults(**default_options())
     launch.add_arguments(parser)
     parser.add_argument(
         "--screenshot",
         type=Path,
         metavar="FILE",
-        help="run headless, and save the last screen as .png or all of them as .gif",
+        help="run headless, and save the last screen (.png) or an animation of the run (.gif)",
     )
     parser.add_argument(
         "--show",
         action="append",
-        default=[],
         metavar="NAME,...",
         help="print these variables when the run ends",
     )
@@ -53,13 +61,14 @@ def main(options: argparse.Namespace) -> int:
 
 
 def _run_headless(run: Run, picture: Path | None) -> None:
+    """Run, and print the last screen even if the run ends in an error."""
     from harness.console.virtual import ScriptConsole
 
     console = run.process.console
     assert isinstance(console, ScriptConsole)
     try:
         if picture and picture.suffix.lower() == ".gif":
-            _film(run, console, picture)
+            _record_animation(run, console, picture)
         else:
             run.finish()
             if picture:
@@ -70,14 +79,14 @@ def _run_headless(run: Run, picture: Path | None) -> None:
         print(console.screen.text)
 
 
-def _film(run: Run, console: ScriptConsole, path: Path) -> None:
+def _record_animation(run: Run, console: ScriptConsole, path: Path) -> None:
     from harness.console.picture import Animation
 
-    animation, shown = Animation(), 0
+    animation, last_frame = Animation(), 0
     for _ in run.stops():
         run.serve()
         frame = run.process.frame
-        if frame > shown or not run.running:
-            animation.add(console.screen, max(1, frame - shown) * FRAME / SECOND)
-            shown = frame
+        if frame > last_frame or not run.running:
+            animation.add(console.screen, max(1, frame - last_frame) * FRAME / SECOND)
+            last_frame = frame
     animation.save(path)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from harness.machine.memory import DEFAULT_LIMIT
@@ -15,20 +14,22 @@ _INHERITED = ("TERM", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "LANG", "LANG
 #: For a virtual terminal, so that a run does not depend on the terminal that starts it.
 VIRTUAL_ENVIRONMENT = {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
 
+Name = str | os.PathLike[str]
+
 
 class Settings(NamedTuple):
     """The arguments, environment, sandbox and limits of one process."""
 
     arguments: Sequence[str] = ()  # those after the program's name
     environment: Mapping[str, str] = VIRTUAL_ENVIRONMENT
-    readable: Sequence[Path] = ()  # folders, besides the current one
-    writable: Sequence[Path] = ()  # folders
+    readable: Sequence[Name] = ()  # folders, besides the current one
+    writable: Sequence[Name] = ()  # folders
     #: Files that it may write. For `a.level`, that includes `a.level.tmp` and the like beside it.
-    own_files: Sequence[Path] = ()
+    own_files: Sequence[Name] = ()
     memory: int = DEFAULT_LIMIT  # the bytes that it may map
     #: It may also write the files in its first folder whose names match this, such as `*.level*`.
     own_pattern: str | None = None
-    cwd: Path | None = None  # the guest's current folder, in place of the host's
+    cwd: Name | None = None  # the guest's current folder, in place of the host's
     disk: int = DEFAULT_DISK  # the bytes that it may add to the host's files
 
 

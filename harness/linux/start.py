@@ -8,7 +8,6 @@ import struct
 from harness.binary.elf import (
     EXECUTE,
     PAGE,
-    PROGRAM_HEADER,
     READ,
     WRITE,
     Image,
@@ -16,6 +15,7 @@ from harness.binary.elf import (
     page_down,
 )
 from harness.binary.elf import page_up as page_up
+from harness.binary.loadable import PROGRAM_HEADER
 from harness.errors import LoadError, UsageError
 from harness.linux.settings import Settings
 from harness.machine.cpu import Machine

@@ -28,7 +28,7 @@ def patch(tmp_path, monkeypatch):
 
     def apply(routine, code):
         start = harness.load("baremetal").read(routine, 32)
-        image = (programs.GAMES / "baremetal").read_bytes()
+        image = programs.open_image("baremetal").data
         assert image.count(start) == 1
         (tmp_path / "baremetal").write_bytes(image.replace(start, code + start[len(code) :]))
         monkeypatch.setattr(programs, "GAMES", tmp_path)

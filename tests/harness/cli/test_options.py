@@ -2,7 +2,8 @@ import pytest
 from PIL import Image
 
 import harness
-from harness.cli import main
+from harness import cli
+from harness.cli import main, parsing, run
 from harness.console import keys
 from tests.support import ROOT
 
@@ -26,7 +27,7 @@ def status_of(*arguments):
         ("run --keys wat", 2, "'wat' is not a key"),
         ("run --keys w*99999999", 2, "at most"),
         ("run --frames 1.5", 2, "not a whole number above 0"),
-        ("run --timeout 1,5", 2, "invalid number"),
+        ("run --timeout 1,5", 2, "not a number above 0"),
         ("run --screenshot a.jpg", 2, ".png or .gif"),
         ("run --screenshot missing/a.png", 2, "no folder missing"),
         ("run --frames 1 --write missing", 2, "not a folder"),
@@ -46,6 +47,13 @@ def test_an_error_names_its_cause(arguments, status, message, capsys, monkeypatc
     monkeypatch.chdir(ROOT)
     assert status_of(*arguments.split()) == status
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("words", [[], ["a.asm", "b.c"]])
+def test_a_run_with_no_options_gets_what_the_parser_would_give(words):
+    _, options = cli._parse(["run", *words, "--", "-x", "--"])
+    parsed = parsing.parse_options("run", "", run.add_arguments, words)
+    assert vars(options) == vars(parsed) | {"arguments": ["-x", "--"]}
 
 
 def test_a_closed_standard_output(capsys, monkeypatch):
