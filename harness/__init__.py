@@ -31,7 +31,7 @@ from harness.errors import (
     VariableOverrun,
 )
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 TYPE_CHECKING = False  # Type checkers treat this name as true, and importing `typing` is slow.
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The user's breakpoints. They are kept by line or by name, so that they outlast a rebuild."""
+"""The user's breakpoints. They are kept by line or by name, so that they survive a rebuild."""
 
 from __future__ import annotations
 
@@ -18,24 +18,28 @@ from harness.errors import Error, UsageError
 
 @dataclass(eq=False)
 class Breakpoint:
+    """A breakpoint as the user gave it, and the addresses that it has in the current build."""
+
     where: Line | str  # a line, or an expression for an address
     condition: str = ""
-    addresses: list[int] = field(default_factory=list)  # none if a rebuild has removed its code
-    test: Expression | None = None
+    addresses: list[int] = field(default_factory=list)  # empty if a rebuild removed its code
+    parsed_condition: Expression | None = None
 
     def __str__(self) -> str:
         return f"{self.where} if {self.condition}" if self.condition else str(self.where)
 
 
 class Breakpoints:
+    """The set of breakpoints."""
+
     def __init__(self, sources: Sources, inspector: Inspector) -> None:
         self._sources, self._inspector = sources, inspector
         self._all: list[Breakpoint] = []
-        #: Why a condition could not be worked out. The run stops there, as if it had held.
-        self.trouble = ""
+        #: Why a condition could not be evaluated. The run stops there, as if it were true.
+        self.condition_error = ""
 
     def __iter__(self) -> Iterator[Breakpoint]:
-        return iter(self._all[:])
+        return iter(self._all[:])  # a copy, so that the caller may remove some
 
     def add(self, where: Line | str, condition: str = "") -> Breakpoint:
         point = Breakpoint(where, condition.strip())
@@ -44,7 +48,10 @@ class Breakpoints:
         return point
 
     def add_typed(self, text: str, current: Path | None) -> Breakpoint:
-        """From text such as `12`, `sort.asm:12 if ecx == 3`, `swap` or `0x401000`."""
+        """Add one from text such as `12`, `sort.asm:12 if ecx == 3`, `swap` or `0x401000`.
+
+        `current` is the file that a bare line number refers to.
+        """
         where, _, condition = (part.strip() for part in f"{text} ".partition(" if "))
         return self.add(self._sources.parse_line(where, current) or where, condition)
 
@@ -55,7 +62,8 @@ class Breakpoints:
         return [point for point in self._all if any(each in point.addresses for each in addresses)]
 
     def _resolve(self, point: Breakpoint) -> None:
-        point.test = self._inspector.parse(point.condition) if point.condition else None
+        """Find a breakpoint's addresses, and parse its condition."""
+        point.parsed_condition = self._inspector.parse(point.condition) if point.condition else None
         if isinstance(point.where, Line):
             point.where = self._sources.with_code(point.where)
             point.addresses = self._sources.addresses(point.where)
@@ -65,8 +73,8 @@ class Breakpoints:
             raise UsageError(f"{point.where} is not code; to stop when it changes, watch it")
         point.addresses = [address]
 
-    def rebuilt(self, sources: Sources, inspector: Inspector) -> list[str]:
-        """Carry them over to a new build. Returns why some could not be."""
+    def move_to_new_build(self, sources: Sources, inspector: Inspector) -> list[str]:
+        """Carry the breakpoints over to a new build. Returns a message for each that is lost."""
         old, self._sources, self._inspector = self._sources, sources, inspector
         problems = []
         for point in self._all:
@@ -80,6 +88,7 @@ class Breakpoints:
         return problems
 
     def conditions(self) -> dict[int, Condition]:
+        """For each address that has breakpoints, a function that says whether to stop there."""
         points: dict[int, list[Breakpoint]] = defaultdict(list)
         for point in self._all:
             for address in point.addresses:
@@ -88,7 +97,8 @@ class Breakpoints:
 
     def _any_holds(self, points: list[Breakpoint]) -> bool:
         try:
-            return any(point.test is None or point.test().bits for point in points)
+            conditions = (point.parsed_condition for point in points)
+            return any(condition is None or condition().bits for condition in conditions)
         except Error as error:
-            self.trouble = f"The breakpoint's condition failed: {error}."
+            self.condition_error = f"The breakpoint's condition failed: {error}."
             return True

@@ -13,10 +13,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
-from harness.debugger.values import X87_BYTES, Value, computed
+from harness.debugger.values import Value, computed
 from harness.errors import UsageError
+from harness.explain.numbers import X87_BYTES
 from harness.machine.registers import MASK
 
+#: A parsed expression. Call it to get its value at the current moment.
 Expression = Callable[[], Value]
 
 MAX_LENGTH = 400
@@ -24,10 +26,16 @@ SIZES = {"byte": 1, "word": 2, "dword": 4, "qword": 8, "tword": X87_BYTES, "owor
 REAL_SIZES = {"float": 4, "double": 8}
 
 _TOKEN = re.compile(
-    r"""\s*(\d+\.\d*(?:e[-+]?\d+)?|\d\w*|[$%]?[A-Za-z_.?@][\w.?$@#]*"""
-    r"""|'(?:\\.|[^'])+'|"(?:\\.|[^"])*"|<<|>>|[<>=!]=|&&|\|\||\S)"""
+    r"""\s*(
+        \d+\.\d*(?:e[-+]?\d+)?                    # a floating-point number
+      | \d\w*                                     # an integer, in any base
+      | [$%]?[A-Za-z_.?@][\w.?$@#]*               # a name, perhaps with GDB's $ or AT&T's %
+      | '(?:\\.|[^'])+' | "(?:\\.|[^"])*"         # characters or text
+      | << | >> | [<>=!]= | && | \|\| | \S        # an operator, or any other character
+    )""",
+    re.VERBOSE,
 )
-_SUFFIX_BASES = {"h": 16, "b": 2, "o": 8, "q": 8}
+_SUFFIX_BASES = {"h": 16, "b": 2, "o": 8, "q": 8}  # as in NASM's 1fh
 
 
 def _divide(left: Any, right: Any) -> Any:
@@ -37,7 +45,8 @@ def _divide(left: Any, right: Any) -> Any:
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
-#: From the loosest to the tightest. Unlike in C, `rax & 1 == 0` means what it seems to.
+#: The binary operators, from the lowest precedence to the highest. Unlike in C, the bitwise ones
+#: come above the comparisons, so `rax & 1 == 0` means what it seems to.
 _LEVELS: list[dict[str, Callable[[Any, Any], Any]]] = [
     {"||": operator.or_},
     {"&&": operator.and_},
@@ -50,7 +59,8 @@ _LEVELS: list[dict[str, Callable[[Any, Any], Any]]] = [
     {"+": operator.add, "-": operator.sub},
     {"*": operator.mul, "/": _divide, "%": lambda left, right: left - right * _divide(left, right)},
 ]
-_BINARY = {sign: (level, do) for level, signs in enumerate(_LEVELS) for sign, do in signs.items()}
+_PRECEDENCE = {sign: level for level, operators in enumerate(_LEVELS) for sign in operators}
+_BINARY = {sign: function for operators in _LEVELS for sign, function in operators.items()}
 _UNARY: dict[str, Callable[[Any], Any]] = {
     "-": operator.neg,
     "~": operator.invert,
@@ -71,7 +81,10 @@ class Names(Protocol):
 
 
 def parse(text: str, names: Names, as_address: bool = False) -> Expression:
-    """An unknown name is an error now. With `as_address`, a label gives its address."""
+    """Parse an expression. An unknown name is an error now, and not when it is evaluated.
+
+    With `as_address`, a variable's name gives its address, and not its value.
+    """
     if len(text) > MAX_LENGTH:
         raise UsageError(f"an expression may have {MAX_LENGTH} characters at most")
     try:
@@ -82,12 +95,14 @@ def parse(text: str, names: Names, as_address: bool = False) -> Expression:
 
 
 class _Parser:
+    """A recursive-descent parser. Each method returns a function that evaluates what it parsed."""
+
     def __init__(self, text: str, names: Names, as_address: bool) -> None:
-        self._tokens: list[str] = _TOKEN.findall(text)[::-1]
+        self._tokens: list[str] = _TOKEN.findall(text)[::-1]  # the next one last
         self._names, self._as_address = names, as_address
 
     def whole(self) -> Expression:
-        expression = self._binary(0)
+        expression = self._binary()
         if self._next == "=":
             raise UsageError("to compare two values, write == and not =")
         if self._next:
@@ -108,17 +123,19 @@ class _Parser:
             raise UsageError(f"a {token} is missing")
         self._take()
 
-    def _binary(self, level: int) -> Expression:
+    def _binary(self, lowest: int = 0) -> Expression:
+        """Operands joined by operators whose precedence is at least `lowest`."""
         left = self._unary()
-        while self._next in _BINARY and _BINARY[self._next][0] >= level:
+        while self._next in _BINARY and _PRECEDENCE[self._next] >= lowest:
             sign = self._take()
-            left = partial(_combine, sign, left, self._binary(_BINARY[sign][0] + 1))
+            right = self._binary(_PRECEDENCE[sign] + 1)
+            left = partial(_combine, sign, left, right)
         return left
 
     def _unary(self) -> Expression:
         if self._next in _UNARY:
             sign, operand = self._take(), self._unary()
-            return lambda: _calculate(sign, _UNARY[sign], _single(operand()))
+            return lambda: _calculate(sign, _UNARY[sign], _scalar(operand()))
         if self._next == "&":
             self._take()
             return partial(_address_of, self._unary())
@@ -131,8 +148,9 @@ class _Parser:
         return expression
 
     def _enclosed(self, closing: str, as_address: bool) -> Expression:
+        """The expression after an opening bracket, and the closing one."""
         outer, self._as_address = self._as_address, as_address
-        inside = self._binary(0)
+        inside = self._binary()
         self._as_address = outer
         self._expect(closing)
         return inside
@@ -142,15 +160,16 @@ class _Parser:
         if token == "(":
             return self._enclosed(")", self._as_address)
         if token == "[":
-            return self._memory(0, real=False)
+            return self._memory(element=0, real=False)
         word = token.lower()
         if self._next == "[" and (word in SIZES or word in REAL_SIZES):
             self._take()
-            return self._memory((SIZES | REAL_SIZES)[word], word in (*REAL_SIZES, "tword"))
+            is_real = word in REAL_SIZES or word == "tword"
+            return self._memory(element=(SIZES | REAL_SIZES)[word], real=is_real)
         if self._next == "(" and self._names.is_struc(token):
             self._take()
             address = self._enclosed(")", as_address=True)
-            return lambda: self._names.struc_at(token, int(_single(address())) & MASK)
+            return lambda: self._names.struc_at(token, int(_scalar(address())) & MASK)
         if token[0].isdigit() or token[0] in "'\"":
             constant = _number(token) if token[0].isdigit() else _characters(token)
             return lambda: constant
@@ -159,17 +178,20 @@ class _Parser:
         return self._names.lookup(token.lstrip("$%"), self._as_address)
 
     def _memory(self, element: int, real: bool) -> Expression:
-        """After a `[`. `dword [rdi], 4` is four of them. With no size, memory says what it is."""
+        """A memory operand, after its `[`. `dword [rdi], 4` means four dwords.
+
+        An `element` of 0 means that no size was given, so the variable at that address decides.
+        """
         if self._next.lower() == "rel":
             self._take()
         address = self._enclosed("]", as_address=True)
         count: Expression = partial(computed, "", 1)
         if self._next == ",":
             self._take()
-            count = self._binary(0)
+            count = self._binary()
 
         def read() -> Value:
-            at, times = int(_single(address())) & MASK, int(_single(count()))
+            at, times = int(_scalar(address())) & MASK, int(_scalar(count()))
             return self._names.memory_at(at, times, element, real)
 
         return read
@@ -195,11 +217,12 @@ def _characters(token: str) -> Value:
     try:
         data = ast.literal_eval(token).encode()
     except (SyntaxError, ValueError):
-        raise UsageError(f"{token} is not text that can be read") from None
-    return Value(token, data, 1)
+        raise UsageError(f"{token} is not a valid string") from None
+    return Value(token, data, element=1)
 
 
-def _single(value: Value) -> int | float:
+def _scalar(value: Value) -> int | float:
+    """The value as one number. An array is an error."""
     if value.length == 1:
         return value.number
     if value.address is None and value.register is None and value.length <= 8:
@@ -218,22 +241,26 @@ def _calculate(sign: str, operation: Callable[..., Any], *numbers: int | float) 
 
 def _combine(sign: str, left: Expression, right: Expression) -> Value:
     first = left()
-    if sign in ("&&", "||"):
-        decided = bool(_single(first)) == (sign == "||")
-        return computed("", bool(_single(first if decided else right())))
+    # As in C, the right side of these two is evaluated only if the left does not decide.
+    if sign == "&&":
+        return computed("", bool(_scalar(first) and _scalar(right())))
+    if sign == "||":
+        return computed("", bool(_scalar(first) or _scalar(right())))
     second = right()
-    if sign in ("==", "!="):
-        return computed("", _equal(first, second) == (sign == "=="))
-    return _calculate(sign, _BINARY[sign][1], _single(first), _single(second))
+    if sign == "==":
+        return computed("", _equal(first, second))
+    if sign == "!=":
+        return computed("", not _equal(first, second))
+    return _calculate(sign, _BINARY[sign], _scalar(first), _scalar(second))
 
 
 def _equal(first: Value, second: Value) -> bool:
-    """`eax == -1` and `eax == 0xffffffff` are both true of the same bits."""
-    left, right = _single(first), _single(second)
+    """Compare at the width of the narrower side, so that `eax == -1` means `eax == 0xffffffff`."""
+    left, right = _scalar(first), _scalar(second)
     if isinstance(left, float) or isinstance(right, float):
         return left == right
     bits = 8 * min(len(first.data), len(second.data))
-    both_fit = all(-(1 << bits - 1) <= number < 1 << bits for number in (left, right))
+    both_fit = all(-(1 << (bits - 1)) <= number < (1 << bits) for number in (left, right))
     return (left - right) % (1 << bits) == 0 if both_fit else left == right
 
 
@@ -253,7 +280,7 @@ def member(struc: Expression, name: str) -> Value:
 
 
 def _element(array: Expression, index: Expression) -> Value:
-    value, number = array(), _single(index())
+    value, number = array(), _scalar(index())
     if value.address is None and value.length == 1:
         raise UsageError(f"{value.name} is not an array; for memory, write dword [{value.name}]")
     if not isinstance(number, int) or not -value.length <= number < value.length:

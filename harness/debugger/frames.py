@@ -1,84 +1,105 @@
-"""The call stack, and what each word of the stack is."""
+"""The stack frames of a stopped program, and the role of each word in them."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from harness.debugger.execution import Execution
-from harness.explain.backtrace import MAX_CALLS, Call, caller_of, is_return_stub
+from harness.explain.backtrace import (
+    MAX_CALLS,
+    Call,
+    caller_of,
+    callers_rsp,
+    is_return_stub,
+    quadwords,
+    within_the_stack,
+)
+from harness.machine.conventions import SYSTEM_V
 from harness.machine.instruction import CALL, RETURN, Instruction
 from harness.machine.operands import Register
-from harness.machine.registers import RSP
-from harness.observe import handlers
+from harness.machine.registers import NAMES
 from harness.observe.routines import Routines
 
-OUTERMOST_WORDS = 8
-LIBRARY_STACK_BYTES = 128 << 10
-_KEPT_BY_CALLEE = ("rbx", "rbp", "r12", "r13", "r14", "r15")
+OUTERMOST_WORDS = 8  # that are shown of a frame with no return address to mark its end
+LIBRARY_STACK_BYTES = 128 << 10  # that are searched for the user's call into the C library
+_CALLEE_SAVED = [NAMES[index] for index in SYSTEM_V.callee_saved]
 
 
 class Frame(NamedTuple):
+    """A routine that is running, or is waiting for a call to return."""
+
     name: str
     address: int  # rip in the innermost frame; in the others, the call that has not returned
-    call: Call | None  # the one that made it
+    call: Call | None  # the call that created this frame, if there is one
 
 
 class Stack:
+    """Works out the frames from the stack's contents and an analysis of the code."""
+
     def __init__(self, execution: Execution) -> None:
         self._execution = execution
         self._routines = Routines(execution.image, execution.memory)
         self._code: dict[int, list[Instruction]] = {}
 
     def frames(self, rip: int, has_returned: bool = False) -> list[Frame]:
-        """The innermost first. A call of the C library is one frame, and what it does to call
-        `main` is none."""
-        rsp, memory = self._execution.rsp, self._execution.memory
-        if has_returned:
-            return [Frame(self._name(rip), rip, None)]
-        done = self._execution.instruction(rip) if rip != self._execution.rip else None
-        if done and done.flow in (CALL, RETURN):  # It is to blame, and has moved rsp already.
-            rsp += 8 if done.flow == CALL else -8
-        if not memory.region(rsp):  # It has run off the stack's end.
-            rsp = next((region.start for region in memory.regions if region.start > rsp), rsp)
-        return self._from(rip, rsp)
+        """The frames, the innermost first.
 
-    def _from(self, rip: int, rsp: int) -> list[Frame]:
+        A call of the C library is one frame, and the library's code that calls `main` has none.
+        `has_returned` means that `rip` is the `ret` which ended the run, so the stack is gone.
+        """
+        if has_returned:
+            return [Frame(self._symbol_name(rip), rip, call=None)]
+        rsp = self._execution.rsp
+        # If `rip` is an instruction that has run already, undo its effect on rsp.
+        completed = self._execution.instruction(rip) if rip != self._execution.rip else None
+        if completed and completed.flow == CALL:
+            rsp += 8
+        elif completed and completed.flow == RETURN:
+            rsp -= 8
+        return self._frames_from(rip, within_the_stack(self._execution.memory, rsp))
+
+    def _frames_from(self, rip: int, rsp: int) -> list[Frame]:
         image, memory = self._execution.image, self._execution.memory
         frames: list[Frame] = []
         while len(frames) < MAX_CALLS:
-            if image.is_library(rip) and (rest := self._from_library(rip, rsp)):
+            if image.is_library(rip) and (rest := self._frames_from_library(rip, rsp)):
                 return frames + rest
-            call = (
-                None if rip == image.entry else caller_of(image, memory, self._routines, rip, rsp)
-            )
-            frames.append(Frame(self._name(self._entry(rip, call) or rip), rip, call))
+            call = None
+            if rip != image.entry:
+                call = caller_of(image, memory, self._routines, rip, rsp)
+            name = self._symbol_name(self._routine_entry(rip, call) or rip)
+            frames.append(Frame(name, rip, call))
             if call is None or self._is_outermost(frames[-1]):
                 break
-            saved = handlers.interrupted(memory, call.slot) if call.is_signal else None
-            rip, rsp = call.site, saved[RSP] if saved else call.slot + 8
+            rip, rsp = call.site, callers_rsp(memory, call)
         return frames
 
-    def _from_library(self, rip: int, rsp: int) -> list[Frame]:
-        """The user's call that led here is the first on the stack whose own callers add up.
-        Others are left over from calls that have returned."""
+    def _frames_from_library(self, rip: int, rsp: int) -> list[Frame]:
+        """The frames when `rip` is in the C library, whose own calls are too hard to follow.
+
+        The stack is searched for a return address into the user's code. Some of those are left
+        over from earlier calls, so the one taken is the first whose callers lead back to the start.
+        """
         image = self._execution.image
-        stack = memoryview(self._execution.memory.peek(rsp, LIBRARY_STACK_BYTES))
-        first: list[Frame] = []
-        for index, word in enumerate(stack[: len(stack) & -8].cast("Q")):
+        stack = quadwords(self._execution.memory.peek(rsp, LIBRARY_STACK_BYTES))
+        best_guess: list[Frame] = []
+        for index, word in enumerate(stack):
             if image.is_library(word - 1) or not image.lines.at(word - 1):
                 continue
-            call = self._routines.call_before(word)
-            if call and (call.target is None or image.is_library(call.target)):
-                name = image.library_name(call.target or 0) or self._name(rip)
-                made = Call(call.address, None, rsp + 8 * index)
-                frames = [Frame(name, rip, made), *self._from(made.site, made.slot + 8)]
+            instruction = self._routines.call_before(word)
+            if instruction and (instruction.target is None or image.is_library(instruction.target)):
+                name = image.library_name(instruction.target or 0) or self._symbol_name(rip)
+                call = Call(site=instruction.address, entry=None, slot=rsp + 8 * index)
+                frames = [Frame(name, rip, call), *self._frames_from(call.site, call.slot + 8)]
                 if self._is_outermost(frames[-1]) or len(frames) >= MAX_CALLS:
                     return frames
-                first = first or frames
-        return first
+                best_guess = best_guess or frames
+        return best_guess
 
-    def _entry(self, rip: int, call: Call | None) -> int | None:
-        """Where the routine began. The nearest label may be only that of a loop inside it."""
+    def _routine_entry(self, rip: int, call: Call | None) -> int | None:
+        """The start of the routine that holds `rip`. The nearest label may only be that of a
+        loop.
+        """
         image = self._execution.image
         symbol = image.symbols.around(rip)
         if symbol and symbol.declared:
@@ -90,14 +111,15 @@ class Stack:
         return symbol.address if symbol else None
 
     def code_of(self, frame: Frame) -> list[Instruction]:
-        """The instructions of its routine, by address."""
-        entry = self._entry(frame.address, frame.call) or frame.address
+        """The instructions of a frame's routine, in the order of their addresses."""
+        entry = self._routine_entry(frame.address, frame.call) or frame.address
         if entry not in self._code:
-            found = map(self._execution.instruction, sorted(self._routines.body(entry, False)))
-            self._code[entry] = [each for each in found if each]
+            addresses = sorted(self._routines.body(entry, tail_calls=False))
+            instructions = map(self._execution.instruction, addresses)
+            self._code[entry] = [each for each in instructions if each]
         return self._code[entry]
 
-    def _name(self, address: int) -> str:
+    def _symbol_name(self, address: int) -> str:
         symbol = self._execution.image.symbols.around(address)
         return symbol.name if symbol else hex(address)
 
@@ -109,27 +131,27 @@ class Stack:
         return from_start_up or is_return_stub(self._execution.memory, call.site)
 
     def words(self, frames: list[Frame]) -> list[range]:
-        """The addresses of each frame's words. Of the outermost, just the first few."""
+        """For each frame, the addresses of its words."""
         low, found = self._execution.rsp, []
         for frame in frames:
             high = frame.call.slot + 8 if frame.call else low + 8 * OUTERMOST_WORDS
             readable = self._execution.memory.reach(low, max(high - low, 0))
-            found.append(range(low, low + readable - 7, 8))
+            found.append(range(low, low + readable // 8 * 8, 8))
             low = high
         return found
 
     def call_before(self, address: int) -> int | None:
-        """The call instruction that returns to this address."""
+        """The address of the call instruction that returns to `address`, if there is one."""
         call = self._routines.call_before(address)
         return call.address if call else None
 
     def roles(self, frame: Frame) -> dict[int, str]:
-        """The addresses of a frame's return address and pushed registers, each with its role."""
+        """Words such as "return address" or "saved rbx", by the address that each describes."""
         call = frame.call
         if call is None:
             return {}
         roles = {call.slot: "signal frame" if call.is_signal else "return address"}
-        entry = self._entry(frame.address, call)
+        entry = self._routine_entry(frame.address, call)
         body = self._routines.body(entry) if entry else {}
         for address in sorted(each for each in body if each < frame.address):
             instruction, depth = self._execution.instruction(address), body[address].rsp
@@ -139,6 +161,6 @@ class Stack:
             roles = {slot: role for slot, role in roles.items() if slot >= call.slot - depth}
             if instruction.mnemonic == "push" and isinstance(instruction.operands[0], Register):
                 name = instruction.operands[0].name
-                verb = "saved" if name in _KEPT_BY_CALLEE else "pushed"
+                verb = "saved" if name in _CALLEE_SAVED else "pushed"
                 roles[call.slot - depth - 8] = f"{verb} {name}"
         return roles

@@ -10,27 +10,32 @@ REACH = 4096  # bytes, on either side
 
 
 def listing(execution: Execution, address: int) -> list[Instruction]:
-    """The instructions of the routine there, or of a part of a long one."""
+    """The instructions of the routine at an address; of a long routine, only the nearby ones."""
     symbol = execution.image.symbols.around(address)
     end = min(symbol.end, address + REACH) if symbol and symbol.code else address + REACH
-    is_first = symbol is not None and symbol.address == address
-    return [*([] if is_first else before(execution, address)), *run_of(execution, address, end)]
+    following = instructions_in(execution, address, end)
+    if symbol and symbol.address == address:
+        return following
+    return instructions_before(execution, address) + following
 
 
-def before(execution: Execution, address: int) -> list[Instruction]:
-    """Some that lead up to an address. Bytes decode rightly only from where one begins."""
+def instructions_before(execution: Execution, address: int) -> list[Instruction]:
+    """Some instructions that lead up to an address.
+
+    x86 cannot be decoded backwards, so this starts from a label or an instruction that has run.
+    """
     symbol = execution.image.symbols.around(address - 1)
     if symbol and symbol.code and symbol.address >= address - REACH:
         start = symbol.address
     else:
         ran = (each.address for each in execution.code_that_ran())
         start = min((each for each in ran if address - REACH <= each < address), default=address)
-    found = run_of(execution, start, address)
+    found = instructions_in(execution, start, address)
     return found if found and found[-1].end == address else []
 
 
-def run_of(execution: Execution, start: int, end: int) -> list[Instruction]:
-    """The instructions that begin in this range, up to the first bytes that are none."""
+def instructions_in(execution: Execution, start: int, end: int) -> list[Instruction]:
+    """The instructions that begin in this range, up to the first invalid one."""
     found = []
     while start < end and (instruction := execution.instruction(start)):
         found.append(instruction)

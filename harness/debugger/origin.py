@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from functools import partial
 
+from harness.debugger.conditions import condition_holds
 from harness.debugger.execution import Execution
-from harness.debugger.preview import condition_holds
 from harness.debugger.stops import Reason, Stop, Triggers, Watchpoint
 from harness.debugger.values import Value
 from harness.machine.instruction import Instruction
 from harness.machine.operands import X87, register
-from harness.machine.registers import FLAGS, PARTS
+from harness.machine.registers import FLAGS, PARTS, RAX
 
-RECENT = 48  # So many instructions are looked at one by one. Most values are no older.
+RECENT = 48  # This many of the last instructions are looked at first, as most values are that new.
+_SYSTEM_CALLS = ("syscall", "int")
 
 
 def go_to_last_write(execution: Execution, value: Value) -> Stop:
-    """Stop just before that instruction, or else at the start of the run."""
+    """Go back to just before the instruction that last wrote the value, or else to the start."""
     if value.address is not None:
         watched = Watchpoint(value.address, value.size, every_write=True)
-        stop = execution.backwards(Triggers({}, [watched]))
+        stop = execution.backwards(Triggers(watchpoints=[watched]))
     else:
         stop = _RegisterSearch(execution, value.register or "").go()
     found = stop.reason in (Reason.WATCHPOINT, Reason.BREAKPOINT)
@@ -27,14 +28,17 @@ def go_to_last_write(execution: Execution, value: Value) -> Stop:
 
 
 class _RegisterSearch:
-    """Only the instructions that may write the register get a probe, so the rest run fast."""
+    """The search for the last write to a register or a flag.
+
+    Only the instructions that may write it get a breakpoint, so the rest run at full speed.
+    """
 
     def __init__(self, execution: Execution, name: str) -> None:
         self._execution, self._name = execution, name
-        # An x87 register's name changes with each push and pop. Its place in the ring does not.
-        self._x87_place = self._ring_place(int(name[2:])) if name.startswith("st") else None
+        # An x87 register's name changes with each push and pop. Its physical number does not.
+        self._x87_physical = self._physical_number(int(name[2:])) if name.startswith("st") else None
 
-    def _ring_place(self, index: int) -> int:
+    def _physical_number(self, index: int) -> int:
         return (self._execution.x87_top + index) % 8
 
     def go(self) -> Stop:
@@ -44,32 +48,48 @@ class _RegisterSearch:
             execution.seek(moment)
             return Stop(Reason.BREAKPOINT)
         writers = filter(self._may_write, execution.code_that_ran())
-        return execution.backwards(Triggers({e.address: partial(self._writes, e) for e in writers}))
+        conditions = {each.address: partial(self._writes, each) for each in writers}
+        return execution.backwards(Triggers(conditions))
 
     def _may_write(self, instruction: Instruction) -> bool:
-        name, written = self._name, instruction.registers_written
+        """Whether the instruction can write the register, going by its decoding alone."""
+        name = self._name
+        if name == "rip":
+            return True
         if name in FLAGS or name == "rflags":
-            changed = instruction.flags_written & FLAGS.get(name, -1)
-            return bool(changed) and instruction.mnemonic not in ("syscall", "int")
+            flags = instruction.flags_written
+            is_written = flags & FLAGS[name] if name in FLAGS else flags
+            return bool(is_written) and instruction.mnemonic not in _SYSTEM_CALLS
         if name in PARTS:
-            index, shift, bits = PARTS[name]
-            if instruction.mnemonic in ("syscall", "int"):
-                return index in instruction.written if instruction.mnemonic != "int" else index == 0
-            parts = (PARTS[each.name] for each in written if each.name in PARTS)
-            return any(i == index and s < shift + bits and shift < s + b for i, s, b in parts)
-        if self._x87_place is not None:
+            return self._may_write_general(instruction)
+        if self._x87_physical is not None:
             return instruction.mnemonic.startswith("f")
-        same = any(each.whole == register(name).whole for each in written)
-        return name == "rip" or (same and instruction.mnemonic != "vzeroupper")
+        wholes = {each.whole for each in instruction.registers_written}
+        return register(name).whole in wholes and instruction.mnemonic != "vzeroupper"
+
+    def _may_write_general(self, instruction: Instruction) -> bool:
+        index, shift, bits = PARTS[self._name]
+        if instruction.mnemonic == "syscall":
+            return index in instruction.written
+        if instruction.mnemonic == "int":
+            return index == RAX
+        for written in instruction.registers_written:
+            if written.name in PARTS:
+                other_index, other_shift, other_bits = PARTS[written.name]
+                overlaps = other_shift < shift + bits and shift < other_shift + other_bits
+                if other_index == index and overlaps:
+                    return True
+        return False
 
     def _writes(self, instruction: Instruction | None) -> bool:
-        """Asked just before the instruction runs."""
+        """Whether the instruction, which is about to run, writes the register this time."""
         if instruction is None or not self._may_write(instruction):
             return False
-        if self._x87_place is not None:
+        if self._x87_physical is not None:
             indices = [each.number for each in instruction.registers_written if each.kind == X87]
             if instruction.raw.fpu_stack_increment_info().increment < 0:
                 indices.append(-1)  # It pushes.
-            return self._x87_place in map(self._ring_place, indices)
-        moves_nothing = condition_holds(instruction, self._execution.register) is False
-        return not (moves_nothing and instruction.mnemonic.startswith("cmov"))
+            return self._x87_physical in map(self._physical_number, indices)
+        if instruction.mnemonic.startswith("cmov"):
+            return condition_holds(instruction, self._execution.register)
+        return True

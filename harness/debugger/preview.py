@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from harness.debugger.conditions import FlagTest, parse_conditional
 from harness.debugger.execution import Execution
 from harness.debugger.inspector import Inspector
+from harness.debugger.lanes import is_scalar, lane_format
 from harness.debugger.values import Format, Value
 from harness.machine.instruction import CALL, JUMP, RETURN, Instruction
 from harness.machine.memory import BadAddress
@@ -23,96 +24,42 @@ from harness.machine.operands import (
 )
 from harness.machine.registers import FLAGS, NAMES, signed
 
-Flag = Callable[[str], int]
-
-
-class _Test(NamedTuple):
-    holds: Callable[[Flag], object]
-    flags: tuple[str, ...]
-    when_true: str  # how the operands of a `cmp` then stand to each other
-    when_false: str
-    kind: str = ""
-
-
-_TESTS = {
-    "e": _Test(lambda f: f("zf"), ("zf",), "=", "≠"),
-    "b": _Test(lambda f: f("cf"), ("cf",), "<", "≥", "unsigned"),
-    "be": _Test(lambda f: f("cf") or f("zf"), ("cf", "zf"), "≤", ">", "unsigned"),
-    "l": _Test(lambda f: f("sf") != f("of"), ("sf", "of"), "<", "≥", "signed"),
-    "le": _Test(lambda f: f("zf") or f("sf") != f("of"), ("zf", "sf", "of"), "≤", ">", "signed"),
-    "s": _Test(lambda f: f("sf"), ("sf",), "", ""),
-    "o": _Test(lambda f: f("of"), ("of",), "", ""),
-    "p": _Test(lambda f: f("pf"), ("pf",), "", ""),
-}
-_OPPOSITES = {
-    "ne": "e",
-    "ae": "b",
-    "a": "be",
-    "ge": "l",
-    "g": "le",
-    "ns": "s",
-    "no": "o",
-    "np": "p",
-}
-_CONDITIONAL = re.compile(rf"(j|set|cmov)({'|'.join([*_TESTS, *_OPPOSITES])})")
 _FLAG_MEANINGS = {  # when it is clear, and when it is set
     "zf": ("the result was not zero", "the result was zero"),
     "sf": ("the result was not negative", "the result was negative"),
     "cf": ("there was no carry", "there was a carry"),
     "of": ("there was no signed overflow", "there was a signed overflow"),
 }
-_VERDICTS = {"j": ("not taken", "taken"), "set": ("gives 0", "gives 1")}
-_VERDICTS |= {"cmov": ("does not move", "moves")}
-_COUNTERS = ("loop", "loope", "loopne", "jrcxz", "jecxz")
-_LANE_BYTES = {"b": 1, "w": 2, "d": 4, "q": 8}
+_VERDICTS = {
+    "j": {False: "not taken", True: "taken"},
+    "set": {False: "gives 0", True: "gives 1"},
+    "cmov": {False: "does not move", True: "moves"},
+}
+_CMP_SIZES = range(2, 13)  # the lengths in bytes that a `cmp` can have
+_RCX_JUMPS = ("loop", "loope", "loopne", "jrcxz", "jecxz")
 
 
 class Decision(NamedTuple):
+    """The way that a conditional instruction will go, and why."""
+
     holds: bool
     verdict: str  # such as "taken"
     reason: str
 
 
 class Preview(NamedTuple):
+    """What an instruction is about to do."""
+
     inputs: list[Value]  # the data first, and then the registers that give its address
     decision: Decision | None = None
     target: int | None = None  # of a jump, a call or a return
     written: int | None = None  # the address in its memory operand, if it writes there
-    system_call: str = ""
-
-
-def condition_holds(instruction: Instruction, flag: Flag) -> bool | None:
-    """None if it is not a jcc, setcc or cmovcc."""
-    match = _CONDITIONAL.fullmatch(instruction.mnemonic)
-    if match is None:
-        return None
-    return bool(_TESTS[_OPPOSITES.get(match[2], match[2])].holds(flag)) != (match[2] in _OPPOSITES)
-
-
-def lanes(instruction: Instruction, written: bool) -> Format | None:
-    """The lanes of a vector that it reads or writes. None for a move, which does not tell."""
-    name = instruction.mnemonic.removeprefix("v")
-    if name.startswith("cvt"):
-        kind = name.removeprefix("cvt").removeprefix("t").split("2")[written]
-        name = "pd" if kind == "dq" else f"cvt{kind}"
-    elif re.match(r"mov[aun]|movdq|p?(xor|and|or)|lddqu|(perm2|extract|insert)[if]", name):
-        return None
-    if name.startswith("p") and not name.startswith(("permp", "permilp")):
-        sizes = re.sub(r"^pmov[sz]x|^pack[su]s", "", name)
-        letter = sizes[-1] if written or len(sizes) != 2 else sizes[0]
-        return Format("auto", 4 if name == "pmaddwd" and written else _LANE_BYTES.get(letter, 1))
-    if name.endswith(("ps", "ss", "pd", "sd")):
-        return Format("float", 4 if name[-1] == "s" else 8)
-    return Format("auto", _LANE_BYTES[name[-1]]) if name in ("movd", "movq") else None
-
-
-def is_scalar(instruction: Instruction) -> bool:
-    """Whether it uses only the lowest lane."""
-    name = instruction.mnemonic.removeprefix("v")
-    return bool(re.search(r"s[sd]($|2)", name)) and not name.startswith(("p", "broadcast"))
+    system_call: str = ""  # as strace would show it
 
 
 class Previewer:
+    """Works out the preview of the instruction at rip."""
+
     def __init__(self, execution: Execution, inspector: Inspector) -> None:
         self._execution, self._inspector = execution, inspector
 
@@ -128,10 +75,13 @@ class Previewer:
             target = inputs[0].bits
         if instruction.flow == CALL and self._execution.image.is_library(target or 0):
             inputs = [self._inspector.register(name) for name in ("rdi", "rsi", "rdx", "rcx")]
-        operands = (access.operand for access in instruction.accesses if access.writes)
-        operand = next(operands, None) if instruction.memory and instruction.flow != CALL else None
-        written = self._execution.address_of(operand) if operand else None
-        return Preview(inputs, decision, target, written)
+        return Preview(inputs, decision, target, self._written_address(instruction))
+
+    def _written_address(self, instruction: Instruction) -> int | None:
+        if instruction.memory is None or instruction.flow == CALL:
+            return None
+        operand = next((access.operand for access in instruction.accesses if access.writes), None)
+        return self._execution.address_of(operand) if operand else None
 
     def _system_call(self, legacy: bool) -> Preview:
         from harness.observe import strace
@@ -144,6 +94,9 @@ class Previewer:
         return Preview(inputs, system_call=f"{request.name}({', '.join(arguments)})")
 
     def _inputs(self, instruction: Instruction) -> list[Value]:
+        """The values that the instruction reads: named registers, memory, other registers,
+        flags.
+        """
         read = instruction.registers_read
         named = [each for each in instruction.operands if isinstance(each, Register)]
         implicit = sorted(each for each in read if each not in named and each.name != "rsp")
@@ -163,14 +116,16 @@ class Previewer:
         if isinstance(operand, MemoryOperand):
             if not 0 < operand.size <= 32:
                 return None
-            value = self._inspector.memory_at(self._execution.address_of(operand), 1, operand.size)
+            value = self._inspector.memory_at(
+                self._execution.address_of(operand), element=operand.size
+            )
             is_vector = operand.size >= 16
         elif operand.kind in (GENERAL, X87, VECTOR) and operand.size <= 32:
             value, is_vector = self._inspector.register(operand.name), operand.kind == VECTOR
         else:
             return None
         if is_vector:
-            value = (lanes(instruction, written=False) or Format("auto", 4)).apply(value)
+            value = (lane_format(instruction, written=False) or Format("auto", 4)).apply(value)
         if is_vector and is_scalar(instruction):
             value = value.part(0)._replace(name=value.name)
         return value
@@ -178,21 +133,21 @@ class Previewer:
     # Conditions
 
     def _decision(self, instruction: Instruction) -> Decision | None:
-        register = self._execution.register
-        if instruction.mnemonic in _COUNTERS:
+        if instruction.mnemonic in _RCX_JUMPS:
             return self._counter_decision(instruction.mnemonic)
-        match = _CONDITIONAL.fullmatch(instruction.mnemonic)
-        if match is None:
+        conditional = parse_conditional(instruction)
+        if conditional is None:
             return None
-        test = _TESTS[_OPPOSITES.get(match[2], match[2])]
-        holds = bool(condition_holds(instruction, register))
-        flags = " ".join(f"{name.upper()}={register(name)}" for name in test.flags)
+        read_flag, test = self._execution.register, conditional.test
+        holds = conditional.holds(read_flag)
+        flags = " ".join(f"{name.upper()}={read_flag(name)}" for name in test.flags)
         reason = self._comparison(instruction, test)
         if not reason and len(test.flags) == 1 and test.flags[0] in _FLAG_MEANINGS:
-            reason = _FLAG_MEANINGS[test.flags[0]][register(test.flags[0])]
-        return Decision(
-            holds, _VERDICTS[match[1]][holds], f"{reason}: {flags}" if reason else flags
-        )
+            (flag,) = test.flags
+            when_clear, when_set = _FLAG_MEANINGS[flag]
+            reason = when_set if read_flag(flag) else when_clear
+        verdict = _VERDICTS[conditional.operation][holds]
+        return Decision(holds, verdict, f"{reason}: {flags}" if reason else flags)
 
     def _counter_decision(self, mnemonic: str) -> Decision:
         name = "ecx" if mnemonic == "jecxz" else "rcx"
@@ -202,35 +157,46 @@ class Previewer:
         else:
             holds, reason = count != 1, f"rcx becomes {count - 1}"
         if mnemonic in ("loope", "loopne"):
-            holds, reason = holds and zero == (mnemonic == "loope"), f"{reason} and ZF={zero}"
+            wanted_zero = 1 if mnemonic == "loope" else 0
+            holds = holds and zero == wanted_zero
+            reason += f" and ZF={zero}"
         return Decision(holds, _VERDICTS["j"][holds], reason)
 
-    def _comparison(self, instruction: Instruction, test: _Test) -> str:
-        """The operands of the `cmp` just before, if they account for the flags."""
-        candidates = (
-            self._execution.instruction(instruction.address - size) for size in range(2, 13)
-        )
-        found = [each for each in candidates if each and each.end == instruction.address]
-        lines = self._execution.image.lines
-        for compare in reversed(found):
-            begins = lines.at(compare.address) != lines.at(compare.address - 1) or not lines.spans
-            if compare.mnemonic == "cmp" and test.when_true and begins:
-                with suppress(BadAddress):
-                    left, right = (self._value(each, compare) for each in compare.operands)
-                    if left and right and self._accounts_for_flags(left, right):
-                        holds = test.holds(self._execution.register)
-                        sign = test.when_true if holds else test.when_false
-                        first, second = (self._operand(each, test) for each in (left, right))
-                        return f"{first} {sign} {second}" + (f", {test.kind}" if test.kind else "")
+    def _comparison(self, instruction: Instruction, test: FlagTest) -> str:
+        """Words such as "eax (1) < ecx (2), signed", if the flags come from a `cmp` just before."""
+        if not test.when_true:
+            return ""
+        for compare in self._compares_before(instruction):
+            with suppress(BadAddress):
+                left, right = (self._value(each, compare) for each in compare.operands)
+                if left and right and self._accounts_for_flags(left, right):
+                    is_true = test.is_true(self._execution.register)
+                    relation = test.when_true if is_true else test.when_false
+                    text = f"{self._operand(left, test)} {relation} {self._operand(right, test)}"
+                    return f"{text}, {test.signedness}" if test.signedness else text
         return ""
 
+    def _compares_before(self, instruction: Instruction) -> Iterator[Instruction]:
+        """Each way to read the bytes just before an instruction as a `cmp`, the longest first."""
+        lines = self._execution.image.lines
+        for size in reversed(_CMP_SIZES):
+            address = instruction.address - size
+            candidate = self._execution.instruction(address)
+            if candidate and candidate.mnemonic == "cmp" and candidate.end == instruction.address:
+                begins_a_line = lines.at(address) != lines.at(address - 1)
+                if begins_a_line or not lines.spans:
+                    yield candidate
+
     def _accounts_for_flags(self, left: Value, right: Value) -> bool:
+        """Whether comparing these two would give the flags as they are."""
         flag, bits = self._execution.register, 8 * left.element
         less = signed(left.bits, bits) < signed(right.bits, bits)
         expected = left.bits == right.bits, left.bits < right.bits, less
         return expected == (flag("zf"), flag("cf"), flag("sf") != flag("of"))
 
-    def _operand(self, value: Value, test: _Test) -> str:
+    def _operand(self, value: Value, test: FlagTest) -> str:
         formatter = self._inspector.formatter
-        text = formatter.address(value.bits) or formatter.text(value, Format(test.kind or "auto"))
+        text = formatter.address(value.bits) or formatter.text(
+            value, Format(test.signedness or "auto")
+        )
         return f"{value.name} ({text})" if value.name else text

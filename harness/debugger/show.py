@@ -10,9 +10,9 @@ from harness.running.run import Run
 
 
 def checked(image: Image, lists: Sequence[str]) -> list[str]:
-    """The names in lists such as `total,count`. An unknown one is an error before the run."""
+    """The names in lists such as `total,count`. Raises an error for one that is unknown."""
     names = [name for each in lists for name in each.replace(",", " ").split()]
-    for name in names:
+    for name in names:  # Each look-up raises an error if the name is unknown or ambiguous.
         if image.symbols.is_label(name):
             image.symbols[name]
         else:

@@ -1,4 +1,4 @@
-"""The program's source: which addresses a line has, and which place the user means."""
+"""The program's source files: the addresses of each line, and the line that the user means."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _FILE_AND_LINE = re.compile(r"(?:(.+):)?(\d{1,9})")
 
 
 class Sources:
-    """A file is read once, so that its text stays that of this build while it is being edited."""
+    """The source of one build. Each file is read once, so that later edits do not change it."""
 
     def __init__(self, image: Image) -> None:
         self._image = image
@@ -31,7 +31,7 @@ class Sources:
         return self._texts[path]
 
     def line_at(self, address: int) -> Line | None:
-        """None also where the line's file is not at hand, as in a library."""
+        """The source line of an address. None if it has none, or if the file is missing."""
         line = self._image.lines.at(address)
         return Line(line.path, line.number) if line and self.text(line.path) else None
 
@@ -41,13 +41,15 @@ class Sources:
 
     @cached_property
     def _starts(self) -> dict[Path, dict[int, list[int]]]:
+        """By file and line number, the addresses at which the line's code begins."""
         starts: dict[Path, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        previous = None
+        previous_end, previous_line = None, None
         for span in self._image.lines.spans:
-            place = span.line.path, span.line.number
-            if previous != (span.start, place):
+            line = span.line.path, span.line.number
+            continues_previous = span.start == previous_end and line == previous_line
+            if not continues_previous:
                 starts[span.line.path][span.line.number].append(span.start)
-            previous = span.end, place
+            previous_end, previous_line = span.end, line
         return starts
 
     @property
@@ -55,12 +57,12 @@ class Sources:
         return [path for path in self._starts if self.text(path)]
 
     def addresses(self, line: Line) -> list[int]:
-        """Where its code begins. A line that has been included twice has two such places."""
+        """Where a line's code begins. A line that has been included twice has two such places."""
         return self._starts.get(line.path, {}).get(line.number, [])
 
     def with_code(self, line: Line) -> Line:
         """This line, or else the next that has code."""
-        self.text(line.path)  # for `moved`, before the file is edited
+        self.text(line.path)  # Read it before it is edited, since `moved` will need it.
         numbers = sorted(self._starts.get(line.path, ()))
         index = bisect_left(numbers, line.number)
         if index == len(numbers):
@@ -77,15 +79,16 @@ class Sources:
         return found[0] if found else None
 
     def parse_line(self, text: str, current: Path | None) -> Line | None:
-        """The line that `12`, `sort.asm:12` or `sort.asm` means. None if the text is not such."""
+        """The line that `12`, `sort.asm:12` or `sort.asm` means, or None for any other text."""
         match = _FILE_AND_LINE.fullmatch(text)
         if match is None:
             path = self.file(text)
             return Line(path, 1) if path else None
-        path = self.file(match[1]) if match[1] else current
+        name, number = match.groups()
+        path = self.file(name) if name else current
         if path is None:
-            raise UsageError(f"the program has no source file {match[1] or 'here'}")
-        return Line(path, int(match[2]))
+            raise UsageError(f"the program has no source file {name or 'here'}")
+        return Line(path, int(number))
 
     def moved(self, line: Line, old: Sources) -> Line:
         """Where a line of an earlier build is, now that its file has been edited."""
@@ -93,5 +96,6 @@ class Sources:
         for _, old_start, old_end, start, end in matcher.get_opcodes():
             if old_start < line.number <= old_end:
                 number = start + line.number - old_start
-                return Line(line.path, min(number, max(end, start + 1)))
+                last = max(end, start + 1)  # If its lines were deleted, take the next one.
+                return Line(line.path, min(number, last))
         return line

@@ -1,4 +1,7 @@
-"""Steps by line and by call, either way. Code without source, such as the C library, is passed."""
+"""Steps by line and by call, in both directions.
+
+Code that has no source, such as the C library, is stepped over.
+"""
 
 from __future__ import annotations
 
@@ -14,29 +17,31 @@ from harness.machine.instruction import CALL, NEXT, RETURN
 
 
 class Stepping:
-    """Each step also stops for the user's breakpoints and watchpoints, which `triggers` gives."""
+    """The stepping commands. Each also stops for the user's breakpoints and watchpoints."""
 
     def __init__(
         self, execution: Execution, sources: Sources, stack: Stack, triggers: Callable[[], Triggers]
     ) -> None:
         self._execution, self._sources, self._stack = execution, sources, stack
         self._triggers = triggers
-        #: Set it when the triggers change during a run, which then takes them up after a pause.
-        self.is_stale = False
+        #: Set this when the triggers change during a run. The run pauses, and goes on with them.
+        self.has_new_triggers = False
 
     def run(self, backwards: bool, goals: Collection[int] = (), when: Condition = always) -> Stop:
-        """Run until a breakpoint, or until one of `goals` is reached while `when` holds."""
-        while (stop := self._run(backwards, goals, when)).reason is Reason.PAUSED:
-            if not self.is_stale:
-                break
-        return stop
+        """Run until a breakpoint, or until one of the addresses `goals` is reached while `when`
+        holds. Reaching a goal counts as a STEP."""
+        while True:
+            stop = self._run(backwards, goals, when)
+            if not (stop.reason is Reason.PAUSED and self.has_new_triggers):
+                return stop
 
     def _run(self, backwards: bool, goals: Collection[int], when: Condition) -> Stop:
-        self.is_stale = False
-        execution, (own, watchpoints) = self._execution, self._triggers()
-        addresses = dict(own)
+        self.has_new_triggers = False
+        execution = self._execution
+        breakpoints, watchpoints = self._triggers()
+        addresses = dict(breakpoints)
         for goal in goals:
-            addresses[goal] = _either(own[goal], when) if goal in own else when
+            addresses[goal] = _either(breakpoints[goal], when) if goal in breakpoints else when
         triggers = Triggers(addresses, watchpoints)
         stop = execution.backwards(triggers) if backwards else execution.forwards(triggers)
         if stop.reason is not Reason.BREAKPOINT:
@@ -45,12 +50,18 @@ class Stepping:
             execution.back_to_first_round()
         return stop if self.at_breakpoint() else Stop(Reason.STEP)
 
+    def _run_forwards_to(self, goals: Collection[int], when: Condition = always) -> Stop:
+        return self.run(backwards=False, goals=goals, when=when)
+
+    def _run_backwards_to(self, goals: Collection[int], when: Condition) -> Stop:
+        return self.run(backwards=True, goals=goals, when=when)
+
     def at_breakpoint(self) -> bool:
         condition = self._triggers().addresses.get(self._execution.rip)
         return condition is not None and condition()
 
-    def _rsp_from(self, lowest: int) -> Condition:
-        """Tells this call of a routine from the deeper ones of a recursion."""
+    def _rsp_at_least(self, lowest: int) -> Condition:
+        """A condition that tells this call of a routine from the deeper ones of a recursion."""
         return lambda: self._execution.rsp >= lowest
 
     def _has_source(self, address: int) -> bool:
@@ -65,36 +76,41 @@ class Stepping:
     # Forwards
 
     def instruction(self, over: bool) -> Stop:
+        """Step one instruction. All the rounds of a `rep` count as one."""
         execution = self._execution
         if execution.waiting:
-            return self._count(0)
+            return self._run_instructions(0)  # This only finishes the system call.
         instruction = execution.instruction()
         if instruction and (instruction.repeats or (over and instruction.flow == CALL)):
-            return self.run(False, [instruction.end], self._rsp_from(execution.rsp))
-        return self._count(1)
+            return self._run_forwards_to([instruction.end], self._rsp_at_least(execution.rsp))
+        return self._run_instructions(1)
 
-    def _count(self, steps: int) -> Stop:
-        self.is_stale = False
-        stop = self._execution.forwards(Triggers({}, self._triggers().watchpoints), steps)
-        return self._count(0) if stop.reason is Reason.PAUSED and self.is_stale else stop
+    def _run_instructions(self, count: int) -> Stop:
+        self.has_new_triggers = False
+        triggers = Triggers(watchpoints=self._triggers().watchpoints)
+        stop = self._execution.forwards(triggers, steps=count)
+        if stop.reason is Reason.PAUSED and self.has_new_triggers:
+            return self._run_instructions(0)
+        return stop
 
     def line(self, over: bool) -> Stop:
+        """Step to the start of the next line to run."""
         execution, sources = self._execution, self._sources
         if self._is_in_library_call():
-            return self._to_source(over)
+            return self._run_to_source(over)
         line = None if execution.waiting else sources.line_at(execution.rip)
         while True:
             stop = self.instruction(over)
             if line is None or stop.reason is not Reason.STEP:
                 return stop
             if not self._has_source(execution.rip):
-                return self._to_source(over)
+                return self._run_to_source(over)
             if sources.begins_line(execution.rip) or sources.line_at(execution.rip) != line:
                 return stop
             if self.at_breakpoint():
                 return Stop(Reason.BREAKPOINT)
 
-    def _to_source(self, over: bool) -> Stop:
+    def _run_to_source(self, over: bool) -> Stop:
         """Run until the library returns to the user's code, or calls it back."""
         execution = self._execution
         top = execution.memory.peek(execution.rsp, 8)  # the return address, at a routine's entry
@@ -103,10 +119,10 @@ class Stepping:
         goals = [int.from_bytes(top, "little"), *(call.end for call in calls if call)]
         if not over:
             goals += [symbol.address for symbol in execution.image.symbols.outer if symbol.code]
-        return self.run(False, [goal for goal in goals if self._has_source(goal)])
+        return self._run_forwards_to([goal for goal in goals if self._has_source(goal)])
 
     def out(self, backwards: bool, level: int = 0) -> Stop:
-        """Leave the routine of a frame: by its return, or backwards to its call."""
+        """Leave the frame at `level`: by its return, or backwards to its call."""
         execution = self._execution
         frames = self._stack.frames(execution.rip)
         frame = frames[min(level, len(frames) - 1)]
@@ -116,36 +132,40 @@ class Stepping:
             return self._back_to_call(frame.call)
         call = frame.call
         goal = call.site if call.is_signal else execution.memory.word(call.slot)
-        stop = self.run(False, [goal], self._rsp_from(call.slot + 8))
+        stop = self._run_forwards_to([goal], self._rsp_at_least(call.slot + 8))
         lost_source = self._has_source(frame.address) and not self._has_source(execution.rip)
-        return self._to_source(over=True) if stop.reason is Reason.STEP and lost_source else stop
+        return (
+            self._run_to_source(over=True) if stop.reason is Reason.STEP and lost_source else stop
+        )
 
     # Backwards
 
     def _back_to_call(self, call: Call) -> Stop:
         if not call.is_signal or call.entry is None:
-            return self.run(True, [call.site], self._rsp_from(call.slot + 8))
-        stop = self.run(True, [call.entry], self._rsp_from(call.slot))
+            return self._run_backwards_to([call.site], self._rsp_at_least(call.slot + 8))
+        # A signal has no call, so go to its handler's entry, and then one step further.
+        stop = self._run_backwards_to([call.entry], self._rsp_at_least(call.slot))
         return self._execution.step_back() if stop.reason is Reason.STEP else stop
 
     def instruction_back(self, over: bool) -> Stop:
-        execution, left = self._execution, self._execution.rip
+        execution = self._execution
+        came_from = execution.rip
         stop = execution.step_back(self._triggers())
         if stop.reason is not Reason.STEP:
             return stop
         execution.back_to_first_round()
         instruction = execution.instruction()
-        returned = over and instruction is not None and instruction.flow == RETURN
-        if returned and (site := self._stack.call_before(left)) is not None:
-            return self.run(True, [site], self._rsp_from(execution.rsp + 8))
+        is_at_ret = instruction is not None and instruction.flow == RETURN
+        if over and is_at_ret and (site := self._stack.call_before(came_from)) is not None:
+            return self._run_backwards_to([site], self._rsp_at_least(execution.rsp + 8))
         return stop
 
     def line_back(self, over: bool) -> Stop:
         execution, sources = self._execution, self._sources
         has_ended = not execution.run.running
-        to_source = self._has_source(execution.rip) or has_ended or self._is_in_library_call()
+        wants_source = self._has_source(execution.rip) or has_ended or self._is_in_library_call()
         stop = self.instruction_back(over)
-        if stop.reason is Reason.STEP and to_source and not self._has_source(execution.rip):
+        if stop.reason is Reason.STEP and wants_source and not self._has_source(execution.rip):
             stop = self.back_to_source(self._triggers())
         while stop.reason is Reason.STEP and self._has_source(execution.rip):
             if sources.begins_line(execution.rip):

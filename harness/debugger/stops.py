@@ -18,26 +18,29 @@ def never() -> bool:
 
 
 class Watchpoint(NamedTuple):
+    """A range of memory, and the kinds of access to it that stop the run."""
+
     start: int
     size: int
     reads: bool = False
     writes: bool = True
     name: str = ""
-    every_write: bool = False  # also one that stores what was there already
+    every_write: bool = False  # whether to stop even if the write changes nothing
 
     def overlaps(self, address: int, size: int) -> bool:
-        return -size < address - self.start < self.size
+        return address < self.start + self.size and self.start < address + size
 
 
 class Triggers(NamedTuple):
-    """Stop before the instruction at one of `addresses` if its condition holds, and at an access
-    to watched memory."""
+    """What stops a run: reaching one of `addresses` while its condition holds, or a watchpoint."""
 
     addresses: Mapping[int, Condition] = {}
     watchpoints: Sequence[Watchpoint] = ()
 
 
 class Reason(Enum):
+    """Why a run has stopped."""
+
     STEP = auto()
     BREAKPOINT = auto()  # or an `int3`
     WATCHPOINT = auto()
@@ -51,12 +54,16 @@ class Reason(Enum):
 
 
 class Change(NamedTuple):
+    """A write that a watchpoint has seen."""
+
     address: int
     old: bytes
     new: bytes
 
 
 class Stop(NamedTuple):
+    """Why a run has stopped, with the details that the user is told."""
+
     reason: Reason
     signal: int = 0
     watchpoint: Watchpoint | None = None

@@ -1,5 +1,8 @@
-"""The console of a program under the debugger. Its clock stands still while the program is
-stopped. What is written to it is shown from the transcript, and never reaches a real terminal."""
+"""The console of a program under the debugger.
+
+Its clock stands still while the program is stopped. What is written to it is dropped here: the
+debugger takes the output from the run's events, and shows it through the transcript.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +12,11 @@ from collections import deque
 
 from harness.console.base import SECOND, Console
 
-LONGEST_WAIT = 0.05  # seconds
+LONGEST_WAIT = 0.05  # seconds, so that the user can pause a program that is waiting
 
 
 class Terminal(Console):
-    """The program runs in one thread, and another may `type` and `resize`.
+    """A console that one thread runs the program on, while another may `type` and `resize`.
 
     With `given`, standard input is a pipe that holds those bytes, and not the keyboard.
     """
@@ -24,23 +27,23 @@ class Terminal(Console):
         super().__init__()
         self.terminals = (given is None, True, True)
         self.epoch = time.time_ns()
-        self._has_looked = False  # for a key or at the time, since the clock was started
+        self._has_waited = False  # or polled, since the clock was started
         self._size, self._given = size, given
-        self.position = 0  # in the given bytes
+        self.input_position = 0  # in the given bytes
         self._typed: deque[int] = deque()
         self._woken = threading.Event()
-        self._elapsed = 0
-        self._started: int | None = None
+        self._elapsed = 0  # nanoseconds, up to the last `stop_clock`
+        self._started: int | None = None  # the host's time at `start_clock`; None while stopped
 
     # For the debugger
 
     @property
     def wants_keys(self) -> bool:
         """Whether the program reads the keyboard, and is not just computing."""
-        return self.keyboard_taken and self._has_looked
+        return self.keyboard_taken and self._has_waited
 
     def start_clock(self) -> None:
-        self._started, self._has_looked = time.monotonic_ns(), False
+        self._started, self._has_waited = time.monotonic_ns(), False
 
     def stop_clock(self) -> None:
         self._elapsed, self._started = self.now(), None
@@ -68,23 +71,25 @@ class Terminal(Console):
 
     def read(self, limit: int) -> bytes | None:
         if self._given is None:
-            return bytes(self._typed.popleft() for _ in range(min(limit, len(self._typed)))) or None
-        data = self._given[self.position : self.position + limit]
-        self.position += len(data)
+            count = min(limit, len(self._typed))
+            return bytes(self._typed.popleft() for _ in range(count)) if count else None
+        data = self._given[self.input_position : self.input_position + limit]
+        self.input_position += len(data)
         return data
 
     def write(self, stream: int, data: bytes, block: bool = True) -> int:
         return len(data)
 
     def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
-        self._has_looked = True
+        self._has_waited = True
         self._woken.clear()
-        if not (self.signals or writing is not None or (reading and self.readable())):
+        is_ready = self.signals or writing is not None or (reading and self.readable())
+        if not is_ready:
             left = LONGEST_WAIT if deadline is None else (deadline - self.now()) / SECOND
             self._woken.wait(min(left, LONGEST_WAIT))
 
     def polled(self) -> None:
-        self._has_looked = True
+        self._has_waited = True
 
     def suspend(self) -> None:
         """There is no shell to return to, so the program goes on."""

@@ -11,30 +11,45 @@ from typing import NamedTuple
 from harness.binary.declarations import Shape
 from harness.binary.elf import Image
 from harness.binary.symbols import Symbol
-from harness.explain.numbers import real
+from harness.explain.numbers import X87_BYTES, real
 from harness.machine.memory import Memory
 from harness.machine.operands import register
 
 STYLES = ("auto", "hex", "signed", "unsigned", "text", "float", "binary")
-X87_BYTES = 10
 LARGEST_DECIMAL = 10**13  # Beyond this, a register more likely holds an address or bits.
-NEAR_RSP = 1 << 16
+LOWEST_ADDRESS = 1 << 16  # Linux maps nothing below this.
+NEAR_RSP = 1 << 16  # An address within this distance is named by its offset from rsp.
+SMALL_NEGATIVE_DWORDS = range(0xFFF0_0000, 1 << 32)
+POINTEE_BYTES = 64  # that are read to see whether a pointer leads to text
 SHOWN_ELEMENTS = 64
 SHOWN_CHARACTERS = 120
 
-_ESCAPES = {0: "\\0", 9: "\\t", 10: "\\n", 13: "\\r", 27: "\\e", 34: '\\"', 92: "\\\\"}
+_PRINTABLE = range(ord(" "), ord("~") + 1)
+_ESCAPES = {
+    "\0": r"\0",
+    "\t": r"\t",
+    "\n": r"\n",
+    "\r": r"\r",
+    "\x1b": r"\e",
+    '"': r"\"",
+    "\\": r"\\",
+}
+_X87_SIGN, _X87_BIAS, _X87_INFINITE_EXPONENT = 0x8000, 16383, 0x7FFF
+_X87_INFINITY, _X87_NAN = 1 << 63, 3 << 62  # their significands
 _TEXT = re.compile(rb"[\t\n\r\x1b -~][\0\t\n\r\x1b -~]*")
 _ZERO_ENDED_TEXT = re.compile(rb"[\t\n\r\x1b -~]{2,}(?=\0|\Z)")
 
 
 class Field(NamedTuple):
+    """One field of a struc."""
+
     name: str
     offset: int
     shape: Shape
 
 
 class Value(NamedTuple):
-    """Some bytes and their shape. A computed number has neither an address nor a register."""
+    """Some bytes, their shape, and where they are. A computed number has no address or register."""
 
     name: str
     data: bytes
@@ -52,6 +67,7 @@ class Value(NamedTuple):
 
     @property
     def length(self) -> int:
+        """The number of elements."""
         return len(self.data) // self.element
 
     @property
@@ -67,13 +83,18 @@ class Value(NamedTuple):
         return int.from_bytes(data, "little", signed=self.element > 1)
 
     def overlaps(self, other: Value) -> bool:
+        """Whether the two share memory, or are parts of one register."""
         if self.address is not None and other.address is not None:
-            return -other.size < other.address - self.address < self.size
-        names = self.register, other.register
-        return None not in names and len({register(str(name)).whole for name in names}) == 1
+            return (
+                self.address < other.address + other.size
+                and other.address < self.address + self.size
+            )
+        if self.register is None or other.register is None:
+            return False
+        return register(self.register).whole == register(other.register).whole
 
     def part(self, index: int) -> Value:
-        """One element. That of a vector keeps the name of its register."""
+        """One element of an array, or one lane of a vector."""
         start = index * self.element
         return self._replace(
             name=f"{self.name}[{index}]",
@@ -99,7 +120,9 @@ class Value(NamedTuple):
 
 
 class Format(NamedTuple):
-    style: str = "auto"
+    """How the user wants a value shown."""
+
+    style: str = "auto"  # one of STYLES
     lane: int = 0  # the bytes in each element; 0 leaves them as they were declared
 
     def apply(self, value: Value) -> Value:
@@ -116,29 +139,39 @@ AUTO = Format()
 
 
 def computed(name: str, number: int | float) -> Value:
+    """A value that is only a number, such as the result of an operator."""
     if isinstance(number, float):
         return Value(name, struct.pack("<d", number), 8, real=True)
     return Value(name, (number % (1 << 64)).to_bytes(8, "little"), 8)
 
 
 def from_float(number: float, size: int) -> bytes:
-    """Raises OverflowError if it does not fit."""
+    """A number in the format of 4, 8 or 10 bytes. Raises OverflowError if it does not fit."""
     if size != X87_BYTES:
         return struct.pack("<f" if size == 4 else "<d", number)
-    sign = 0x8000 if math.copysign(1, number) < 0 else 0
-    if not math.isfinite(number):
-        return struct.pack("<QH", 3 << 62 if math.isnan(number) else 1 << 63, sign | 0x7FFF)
-    fraction, exponent = math.frexp(abs(number))
-    return struct.pack("<QH", int(fraction * 2**64), sign | (exponent + 16382 if number else 0))
+    if math.isnan(number):
+        significand, exponent = _X87_NAN, _X87_INFINITE_EXPONENT
+    elif math.isinf(number):
+        significand, exponent = _X87_INFINITY, _X87_INFINITE_EXPONENT
+    elif number == 0:
+        significand, exponent = 0, 0
+    else:
+        fraction, power = math.frexp(abs(number))  # The fraction is from 0.5 up to 1.
+        significand, exponent = int(fraction * 2**64), power - 1 + _X87_BIAS
+    sign = _X87_SIGN if math.copysign(1, number) < 0 else 0
+    return struct.pack("<QH", significand, sign | exponent)
 
 
 def quoted(data: bytes) -> str:
-    """Bytes as text that no terminal acts on."""
-    characters = (
-        _ESCAPES.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\x{byte:02x}")
-        for byte in data[:SHOWN_CHARACTERS]
-    )
-    return '"' + "".join(characters) + ('"…' if len(data) > SHOWN_CHARACTERS else '"')
+    """Bytes as text in quotes, with escapes for all that a terminal might act on."""
+    text = "".join(map(_escaped, data[:SHOWN_CHARACTERS]))
+    return f'"{text}"…' if len(data) > SHOWN_CHARACTERS else f'"{text}"'
+
+
+def _escaped(byte: int) -> str:
+    if chr(byte) in _ESCAPES:
+        return _ESCAPES[chr(byte)]
+    return chr(byte) if byte in _PRINTABLE else f"\\x{byte:02x}"
 
 
 class Formatter:
@@ -150,11 +183,12 @@ class Formatter:
 
     def address(self, address: int) -> str | None:
         """`name+offset` or `rsp+offset`, if the address has such a name."""
-        if address < NEAR_RSP:
+        if address < LOWEST_ADDRESS:
             return None
-        for name, start, _, end, *_ in self._buffers:
-            if start <= address <= end:
-                return f"{name}+{address - start}" if address > start else name
+        for buffer in self._buffers:
+            if buffer.address <= address <= buffer.end:
+                offset = address - buffer.address
+                return f"{buffer.name}+{offset}" if offset else buffer.name
         if self._symbols.around(address):
             return self._symbols.label(address)
         if (last := self._symbols.around(address - 1)) and not last.code:  # just past its end
@@ -165,9 +199,11 @@ class Formatter:
         return None
 
     def place(self, address: int) -> str:
+        """An address by its name if it has one, and otherwise in hex."""
         return self.address(address) or hex(address)
 
     def is_text(self, value: Value, form: Format = AUTO) -> bool:
+        """Whether the value is to be shown as a string."""
         if form != AUTO:
             return form.style == "text"
         is_bytes = value.element == 1 and value.length > 1 and value.address is not None
@@ -176,10 +212,8 @@ class Formatter:
     def text(self, value: Value, form: Format = AUTO) -> str:
         """All of a value, on one line."""
         if value.fields:
-            members = value.members().items()
-            return (
-                "{" + "; ".join(f"{name}={self.text(each, form)}" for name, each in members) + "}"
-            )
+            fields = (f"{name}={self.text(each, form)}" for name, each in value.members().items())
+            return "{" + "; ".join(fields) + "}"
         if self.is_text(value, form):
             text = value.data.rstrip(b"\0")
             zeros = len(value.data) - len(text)
@@ -188,9 +222,10 @@ class Formatter:
             return quoted(text) + (", 0" if zeros == 1 else f", 0 ×{zeros}")
         value = form.apply(value)
         shown = range(min(value.length, SHOWN_ELEMENTS))
-        return ", ".join(self.element(value, index, form.style) for index in shown) + (
-            ", …" if value.length > SHOWN_ELEMENTS else ""
-        )
+        elements = [self.element(value, index, form.style) for index in shown]
+        if value.length > SHOWN_ELEMENTS:
+            elements.append("…")
+        return ", ".join(elements)
 
     def element(self, value: Value, index: int, style: str = "auto") -> str:
         part = value.part(index) if value.length > 1 else value
@@ -210,14 +245,16 @@ class Formatter:
         return self._integer(part, alone=value.length == 1)
 
     def _integer(self, value: Value, alone: bool) -> str:
-        bits, in_register = value.bits, alone and value.register is not None
+        """An integer in the "auto" style. `alone` means that it is not an element of an array."""
+        bits, is_quadword = value.bits, value.element == 8
+        is_general_register = alone and value.register is not None
         if value.register == "rsp":
             return hex(bits)
-        if (value.element == 8 or in_register) and (name := self.address(bits)):
+        if (is_quadword or is_general_register) and (name := self.address(bits)):
             return name
-        if value.element == 8 and bits >= NEAR_RSP and self._memory.region(bits):
+        if is_quadword and bits >= LOWEST_ADDRESS and self._memory.region(bits):
             return hex(bits)
-        if in_register and value.element == 8 and 0xFFF0_0000 <= bits <= 0xFFFF_FFFF:
+        if is_general_register and is_quadword and bits in SMALL_NEGATIVE_DWORDS:
             return f"{bits - (1 << 32)} (dword)"
         return str(value.number) if abs(value.number) < LARGEST_DECIMAL else hex(bits)
 
@@ -225,7 +262,7 @@ class Formatter:
         """What else a single integer may mean: a character, or the text that it points to."""
         if value.length != 1 or value.real or value.element > 8:
             return ""
-        if 32 <= value.bits < 127:
+        if value.bits in _PRINTABLE:
             return f"'{chr(value.bits)}'"
         text = value.element >= 4 and _ZERO_ENDED_TEXT.match(self._pointee(value.bits))
         return quoted(text[0]) if text else ""
@@ -234,4 +271,5 @@ class Formatter:
         symbol = self._symbols.around(address)
         if symbol and symbol.code:
             return b""
-        return self._memory.peek(address, min(symbol.end - address, 64) if symbol else 64)
+        size = min(symbol.end - address, POINTEE_BYTES) if symbol else POINTEE_BYTES
+        return self._memory.peek(address, size)

@@ -1,4 +1,4 @@
-"""Runs a command of the debugger in a thread, so that a front can go on listening to the user."""
+"""Runs the debugger's commands in a thread, so that a front end can go on listening to the user."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ Result = TypeVar("Result")
 
 
 class Worker:
+    """The thread that runs one command at a time."""
+
     def __init__(self, debugger: Debugger) -> None:
         self._debugger = debugger
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="debugger")

@@ -44,7 +44,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--asm-require-global", action="store_true", help="call only routines that are global")
     add("--asm-debug", action="store_true", help="open the debugger at a failed test's last call")
-    add("--asm-submissions", type=Path, metavar="DIR", help="test each subfolder of DIR in turn")
+    add("--asm-submissions", type=Path, metavar="DIR", help="test each submission in DIR")
     add("--asm-csv", type=Path, metavar="FILE", help="write the submissions' results as CSV")
     add("--asm-reports", type=Path, metavar="DIR", help="write a report for each submission")
     add(
@@ -130,7 +130,10 @@ def _start_grading(config: pytest.Config) -> Submissions:
     reports = option.asm_reports.resolve() if option.asm_reports else None
     submissions.names = [name for name in submissions.names if submissions.root / name != reports]
     if not submissions.names:
-        raise pytest.UsageError(f"{given}: it has no subfolders, and each submission must be one")
+        raise pytest.UsageError(
+            f"{given}: it holds no submissions. Each must be a subfolder, a .zip file, or files "
+            "named as Canvas or Blackboard exports them"
+        )
     _prepare_output("--asm-csv", option.asm_csv)
     _prepare_output("--asm-reports", option.asm_reports, is_folder=True)
     config.pluginmanager.register(ClassRun(config, submissions, unload=config.stash[_LOADED].clear))

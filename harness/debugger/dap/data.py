@@ -96,14 +96,14 @@ class Data:
         }
 
     def _elements(self, array: Value, part: slice) -> dict[str, Value]:
-        array = self._inspector.again(array)
+        array = self._inspector.read_again(array)
         return {f"[{index}]": array.part(index) for index in range(array.length)[part]}
 
     def _members(self, struc: Value, _part: slice) -> dict[str, Value]:
-        return self._inspector.again(struc).members()
+        return self._inspector.read_again(struc).members()
 
     def _readings(self, vector: Value, part: slice) -> dict[str, Value]:
-        vector = self._inspector.again(vector)
+        vector = self._inspector.read_again(vector)
         return {name: form.apply(vector) for name, form in [*_LANES.items()][part]}
 
     def _described(self, value: Value, arguments: Json, whole_vector: bool = False) -> Json:
@@ -156,7 +156,7 @@ class Data:
     def set_variable(self, arguments: Json) -> Json:
         target = self.value_named(arguments)
         self._debugger.edit(target, arguments["value"])
-        return self._described(self._inspector.again(target), arguments)
+        return self._described(self._inspector.read_again(target), arguments)
 
     def set_expression(self, arguments: Json) -> Json:
         return self.set_variable({"name": arguments["expression"], "value": arguments["value"]})
@@ -195,7 +195,7 @@ class Data:
         found: list[tuple[int, Instruction | None]] = []
         at = address
         while len(found) < -first:
-            earlier = listing.before(execution, at)
+            earlier = listing.instructions_before(execution, at)
             found[:0] = ((each.address, each) for each in earlier)
             if not earlier:
                 found.insert(0, (max(at - 1, 0), None))

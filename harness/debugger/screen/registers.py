@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from harness.debugger.inspector import GENERAL
-from harness.debugger.preview import is_scalar, lanes
+from harness.debugger.lanes import is_scalar, lane_format
 from harness.debugger.screen import theme
 from harness.debugger.screen.pane import Cell, Pane, Row, View, plain
 from harness.debugger.values import AUTO, Format, Value
@@ -79,7 +79,7 @@ class VectorPane(Pane):
         for instruction in [*reversed(after), *code[: len(code) - len(after)]]:
             for each in _vectors(instruction):
                 sizes[each.number] = max(each.size, sizes.get(each.number, 0))
-                if form := lanes(instruction, each in instruction.registers_written):
+                if form := lane_format(instruction, each in instruction.registers_written):
                     uses[each.number] = form, is_scalar(instruction)
         self._used = {
             f"{'y' if size > 16 else 'x'}mm{number}": uses.get(number, (Format("auto", 4), False))

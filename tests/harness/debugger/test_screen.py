@@ -179,12 +179,21 @@ def test_the_transcript_shows_any_moment(monkeypatch):
     transcript, chance = Transcript((20, 4)), random.Random(2)
     seen = [""]
     for moment in range(1, 60):
-        transcript.add(moment, f"é{moment}\r\n\x1b[".encode()[: chance.choice([1, 9])])
+        transcript.add_output(moment, f"é{moment}\r\n\x1b[".encode()[: chance.choice([1, 9])])
         seen.append(transcript.screen.text)
     for moment in [0, *chance.sample(range(len(seen)), 12), len(seen) - 1]:
         transcript.show(moment)
         assert transcript.screen.text == seen[moment]
     transcript.forget_after(5)
-    transcript.add(6, b"\x1b[2J\x1b[Hnew")
+    transcript.add_output(6, b"\x1b[2J\x1b[Hnew")
     transcript.show(100)
     assert transcript.screen.text == "new"
+
+
+def test_a_query_is_answered_however_it_is_split():
+    output = b"some text first\x1b[6nand more"
+    for size in (1, 3, 16, len(output)):
+        transcript = Transcript((40, 4))
+        pieces = (output[start : start + size] for start in range(0, len(output), size))
+        answers = [transcript.add_output(moment, piece) for moment, piece in enumerate(pieces)]
+        assert b"".join(answers) == b"\x1b[1;16R"

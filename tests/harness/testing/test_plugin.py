@@ -120,7 +120,7 @@ def test_the_marker_and_what_a_failure_shows(tmp_path):
         ("--asm-cov-omit=missing", "ERROR: --asm-cov-omit missing: "),
         ("--asm-cov-lcov=.", "ERROR: --asm-cov-lcov .: "),
         ("--asm-submissions=missing", "ERROR: --asm-submissions missing: "),
-        ("--asm-submissions=.", "it has no subfolders"),
+        ("--asm-submissions=.", "it holds no submissions"),
         ("--asm-csv=marks.csv", "need --asm-submissions"),
     ],
 )
