@@ -6,11 +6,12 @@ the function that writes a correct version into the copy of the block (see `mach
     extensions.py   what is offered and what is refused
     identity.py     CPUID and XGETBV
     integer.py      repairs of general-purpose instructions
-    alignment.py    faults for misaligned vector operands
+    segments.py     refuses the segments that the machine lacks
+    alignment.py    faults for misaligned vector operands; alignment_flag.py has those of AC
     packed.py       repairs of MMX and SSE integer instructions; strings.py and sha.py have more
     floating/       floating point
     avx/            AVX and AVX2, as pairs of SSE instructions; uppers.py finds the upper halves
-    vectors.py      chooses among the four above for a vector or floating-point instruction
+    vectors.py      chooses among those parts for a vector or floating-point instruction
     history.py      the instructions that have run earlier in the block
     interfaces.py   shared types
 
@@ -45,6 +46,16 @@ def replacement(instruction: Instruction, modes: frozenset[str]) -> Replacement 
 def refusal(instruction: Instruction) -> str:
     """What the CPU lacks to run this instruction, such as "AVX-512", or "" if it is offered."""
     return extensions.missing(instruction.raw.code)
+
+
+def reason_for_refusal(instruction: Instruction) -> str:
+    """What the CPU lacked, given that this instruction has been refused. Unlike `refusal`, this
+    covers the instructions that are refused only for some values."""
+    from harness.machine.isa import segments
+
+    return refusal(instruction) or (
+        segments.MISSING if segments.loads_selector(instruction) else ""
+    )
 
 
 def _chooser(example: Instruction) -> Chooser | None:

@@ -24,6 +24,8 @@ _ONCE_TRAPPED = ("pdep", "bzhi", "blsi")
 _LEGACY_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 _REX_WITH_R = (*range(0x44, 0x48), *range(0x4C, 0x50))
 _REX_PREFIXES = bytes(range(0x40, 0x50))
+_SEGMENT_LOADS = ("retf", "iretq", "lfs", "lgs")
+_SEGMENT_LOAD_OPCODES = (b"\x8e", b"\x0f\xa1", b"\x0f\xa9")  # `mov`, `pop fs` and `pop gs`
 _PREFETCH_GROUP = b"\x0f\x0d"
 _MOV_IMMEDIATE, _TEST_IMMEDIATE = (0xC6, 0xC7), (0xF6, 0xF7)  # the opcodes that have a ModRM byte
 
@@ -40,6 +42,8 @@ def chooser(example: Instruction) -> Chooser | None:
     # 0F 0D with a register is a `nop` to Intel, but invalid to AMD and to Unicorn.
     if mnemonic.upper() in extensions.HINTS and not opcode.startswith(_PREFETCH_GROUP):
         return lambda _instruction, _modes: _nothing
+    if mnemonic in _SEGMENT_LOADS or opcode.startswith(_SEGMENT_LOAD_OPCODES):
+        return _choose_for_segment_load
     if mnemonic == "mov" and opcode[0] not in _MOV_IMMEDIATE:
         return None
     if mnemonic == "test" and not _is_second_encoding_of_test(opcode):
@@ -55,6 +59,14 @@ def chooser(example: Instruction) -> Chooser | None:
         return repair if is_needed(instruction) else None
 
     return choose
+
+
+def _choose_for_segment_load(
+    instruction: Instruction, _modes: frozenset[str]
+) -> Replacement | None:
+    from harness.machine.isa import segments
+
+    return segments.load_unless_refused if segments.loads_selector(instruction) else None
 
 
 def _is_second_encoding_of_test(opcode: bytes) -> bool:
@@ -228,6 +240,12 @@ def _write_segment_base(code: Code, _instruction: Instruction) -> None:
     code.original()
 
 
+def _pop_flags(code: Code, instruction: Instruction) -> None:
+    from harness.machine.isa import alignment_flag
+
+    alignment_flag.pop_flags(code, instruction)
+
+
 def _cpuid(code: Code, _instruction: Instruction) -> None:
     from harness.machine.isa import identity
 
@@ -291,5 +309,6 @@ _REPAIRS: dict[str, tuple[Replacement, Callable[[Instruction], bool]]] = {
     "sahf": (_without_prefixes, _has_prefix),
     "wrfsbase": (_write_segment_base, _has_size(8)),
     "wrgsbase": (_write_segment_base, _has_size(8)),
+    "popfq": (_pop_flags, _always),
     "cpuid": (_cpuid, _always),
 }

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from harness.machine.memory import Memory
     from harness.machine.operands import MemoryOperand
     from harness.machine.rewrite.code import Code
+    from harness.machine.rewrite.instrument import Instrument
 
 #: A function that writes the code which stands for one instruction in the copy of its block.
 Replacement = Callable[["Code", "Instruction"], None]
@@ -28,4 +29,5 @@ class Processor(Protocol):
 
     def address_of(self, operand: MemoryOperand) -> int: ...
     def private(self, address: int, size: int) -> memoryview: ...
+    def attach(self, instrument: Instrument) -> None: ...
     def set_mode(self, mode: str) -> None: ...

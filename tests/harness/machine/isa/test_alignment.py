@@ -1,45 +1,72 @@
-"""Alignment checks are left out where a block proves them needless. The real CPU is the judge."""
+"""Faults for misaligned operands. The real CPU is the judge."""
 
 import random
-import signal
-import subprocess
 
 import pytest
+from iced_x86 import Decoder
 
-import harness
-from tests.support.differential import native_only
-from tests.support.programs import EXIT, source
+from harness.machine.registers import RBX, RCX, RDI, RSI, RSP
+from harness.machine.rewrite.assembler import assemble
+from tests.support.cpu import cases, compare, emulated, native, values
+from tests.support.cpu.state import CODE, CODE_LIMIT, DATA, INT3, Case
 
-ORDINARY = ["add {r}, 16", "sub {r}, 32", "add {r}, -128", "and {r}, -16", "nop", "jmp $+2"]
-RISKY = ["add {r}, 8", "inc {r}", "and {r}, -8", "lea {r}, [{r} + 4]", "xchg rsi, rdi", "lodsq"]
-PLACES = ["{r}", "{r} + 16", "{r} - 32", "{r} + rcx * 8", "rel area"]
+pytestmark = pytest.mark.skipif(not native.model(), reason="needs x86-64-v3 with SHA, on Linux")
+
+BREAKPOINT, GENERAL_PROTECTION, ALIGNMENT_CHECK = 3, 13, 17
+LODSQ, STOSD, REP_STOSD = "db 0x48, 0xAD", "db 0xAB", "db 0xF3, 0xAB"
+ORDINARY = ["add {r}, 16", "sub {r}, 32", "add {r}, -128", "and {r}, -16", "nop", "jmp .on\n.on:"]
+RISKY = ["add {r}, 8", "inc {r}", "and {r}, -8", "lea {r}, [{r} + 4]", "xchg rsi, rdi", LODSQ]
+PLACES = ["{r}", "{r} + 16", "{r} - 32", "{r} + rcx * 8", str(DATA)]
 
 
-@native_only
-@pytest.mark.system
-@pytest.mark.parametrize("seed", range(24))
-def test_a_random_block_faults_where_the_cpu_does(tmp_path, seed):
+def vectors_of_agreeing_runs(programs):
+    """Run programs, each a list of lines, on both CPUs. Returns the exception that ends each."""
+    pools, group = values.Pools(0), []
+    form, nop = cases.compared_forms("^PADDD_XMM")[0], Decoder(64, b"\x90").decode()
+    for number, lines in enumerate(programs):
+        state, _ = cases.random_state(random.Random(0), pools, form, CODE + CODE_LIMIT * number)
+        for register in (RBX, RSP, RSI, RDI):
+            state = state.with_register(register, DATA + 2048)
+        code = b"".join(assemble(line).code for line in lines) + INT3
+        group.append(Case(f"ALIGNMENT_{number}", code, nop, None, state.with_register(RCX, 2)))
+    outcomes = native.run(group)
+    for case, real, ours in zip(group, outcomes, emulated.run(group), strict=True):
+        assert not compare.difference(case, real, ours)
+    return [outcome.vector for outcome in outcomes]
+
+
+def random_block(seed):
     rng, lines = random.Random(seed), []
     for _ in range(10):
         place = rng.choice(PLACES) + (" + 8" if rng.random() < 0.02 else "")
         other = rng.choice(RISKY if rng.random() < 0.2 else ORDINARY)
-        lines += [
-            text.format(r=rng.choice(["rsi", "rdi"])) for text in (other, f"paddd xmm0, [{place}]")
-        ]
-        lines.append("inc ebx")
-    path = source(
-        tmp_path,
-        "global _start\nsection .data\nalign 16\narea: times 4096 db 0\n"
-        "action: dq caught, 0x04000000, caught, 0\nsection .text\n"
-        "caught: mov edi, ebx\nmov eax, 60\nsyscall\n"
-        f"_start: mov eax, 13\nmov edi, {signal.SIGSEGV:d}\nmov esi, action\nmov r10d, 8\nsyscall\n"
-        "mov ebx, 1\nmov ecx, 2\nmov esi, area + 2048\nmov edi, esi\n"
-        + "\n".join(lines)
-        + f"\n{EXIT}",
-    )
-    with harness.start(path) as session:
-        try:
-            session.step()
-        except harness.Crash as crash:
-            assert "multiple of 16" in str(crash)
-    assert session.status == subprocess.run([session.image.path]).returncode
+        for text in (other, f"paddd xmm0, [{place}]", "add ebx, 1"):
+            lines.append(text.format(r=rng.choice(["rsi", "rdi"])))
+    return lines
+
+
+def test_a_check_is_left_out_only_where_the_block_proves_it_needless():
+    vectors = vectors_of_agreeing_runs(map(random_block, range(100)))
+    assert set(vectors) == {BREAKPOINT, GENERAL_PROTECTION}
+
+
+def test_the_alignment_check_flag_makes_misaligned_data_fault():
+    set_flag, clear_flag = "push 0x40202\npopfq", "push 0x202\npopfq"
+    faulting = [
+        "mov eax, [rbx + 2]",
+        "add word [rbx + 1], 1",
+        "movsd xmm0, [rbx + 4]",
+        "vbroadcastss ymm0, [rbx + 1]",
+        "fninit\nfld tword [rbx + 4]",
+        "sub rsp, 4\npush rax",
+        "sub rsp, 4\nret",
+        f"inc rdi\n{STOSD}",
+    ]
+    passing = [
+        "mov eax, [rbx + 4]\nmov al, [rbx + 1]\npush rax",
+        "lea rax, [rbx + 1]\nprefetcht0 [rax]\nnop dword [rax]",
+        f"inc rdi\nxor ecx, ecx\n{REP_STOSD}",
+        f"{clear_flag}\nmov eax, [rbx + 1]",
+    ]
+    vectors = vectors_of_agreeing_runs([set_flag, text] for text in faulting + passing)
+    assert vectors == [ALIGNMENT_CHECK] * len(faulting) + [BREAKPOINT] * len(passing)

@@ -75,6 +75,23 @@ def test_a_refusal_names_the_extension(code, name):
     assert isa.refusal(next(decode_all(CODE, bytes.fromhex(code)))) == name
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "6a23 6a00 48cb",  # push 0x23, push 0, retfq: the usual way into 32-bit code
+        "6a2b 54 9c 6a23 6a00 48cf",  # the same by iretq
+        "b023 8ed8",  # mov ds, eax
+        "6a7b 0fa1",  # pop fs
+        "6a23 6a00 480fb50424",  # lgs rax, [rsp]
+    ],
+)
+def test_linuxs_other_segments_are_refused_by_name(code):
+    fault = run(code, rsp=DATA + 256).fault
+    last = list(decode_all(CODE, bytes.fromhex(code)))[-1]
+    assert fault == faults.Fault(faults.INVALID_OPCODE, last.address, 0, faults.UNSUPPORTED)
+    assert isa.reason_for_refusal(last) == "32-bit segments" and not isa.refusal(last)
+
+
 #: Leaf, register (eax, ebx, ecx, edx) and bit, from the manuals, by iced's name for the feature.
 FEATURE_BITS = {
     (1, 3): {"FPU": 0, "TSC": 4, "CX8": 8, "SEP": 11, "CMOV": 15, "CLFSH": 19, "MMX": 23,

@@ -122,12 +122,14 @@ def test_a_pause_in_the_middle_waits_for_the_end(monkeypatch, lengths):
     in_order = machine_for(code, mode="in order")
     assert finish(in_order) == SYSCALL
     on_translated, translations = translation.Translator._on_translated, []
+    pause = Machine.pause
+    monkeypatch.setattr(Machine, "pause", lambda _machine: None)  # The watchdog gets no say.
 
     def pausing(*arguments):
         on_translated(*arguments)
         translations.append(arguments)
         if len(translations) == 4:
-            machine.pause()
+            pause(machine)
 
     monkeypatch.setattr(translation.Translator, "_on_translated", pausing)
     machine = machine_for(code)
