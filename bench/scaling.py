@@ -162,7 +162,8 @@ def _python(job: Callable[[Path, int], None]) -> Callable[[Path, int], Command]:
 
 
 JOBS = [
-    Job("run: {} NASM routines that call printf", 5_000, _on_routines("run")),
+    # NASM's own time grows with the square of this size, and is the larger part past 3,000.
+    Job("run: {} NASM routines that call printf", 2_000, _on_routines("run")),
     Job("run: {} C functions", 2_000, _c_functions),
     Job("run: {} files", 200, _many_files),
     Job("run: {} AVX2 instructions with no jump", 10_000, _unrolled_avx2),
@@ -179,6 +180,7 @@ JOBS = [
     Job("trace: {} instructions of a recursion", 1_000_000, _long_trace),
     Job("debug: {} routines, to the end and back", 2_000, _python(scaling_jobs.debug_routines)),
     Job("Python: an AVX2 call on {} rows of 3,840", 2_000, _python(scaling_jobs.blend_frame)),
+    Job("Python: a strict call on one channel of {} rows", 500, _python(scaling_jobs.one_channel)),
     Job("Python: {} strict AVX2 calls", 3_000, _python(scaling_jobs.strict_calls)),
     Job("Python: a trace of a call on {} words", 10_000, _python(scaling_jobs.trace_call)),
     Job("Python: {} runs of a printf program", 50, _python(scaling_jobs.whole_runs)),

@@ -58,6 +58,17 @@ def blend_frame(folder: Path, rows: int) -> None:
     assert (dst == 50).all()
 
 
+def one_channel(folder: Path, rows: int) -> None:
+    """Strict mode must forbid writes to the gap after each item of the view."""
+    import numpy as np
+
+    source = folder / "first.asm"
+    source.write_text("first: mov byte [rdi], 1\nret\n")
+    image = np.zeros((rows, 640, 3), np.uint8)
+    harness.load(source, strict=True).call("first", image[:, :, 1])
+    assert image[0, 0, 1] == 1
+
+
 def strict_calls(folder: Path, count: int) -> None:
     """Of sizes that differ, as in a property test."""
     program = harness.load(EXAMPLES / "blend.asm", strict=True)
