@@ -10,7 +10,7 @@ from importlib import import_module
 
 from bench.common import ROOT, Row
 
-#: Each part is a module with a function `measure`. These are its title and what it is compared with.
+#: Each part is a module with a function `measure`. Here are its title and its baseline.
 PARTS = {
     "raycaster": ("The raycaster", "The original"),
     "voxel": ("The voxel world", "MineAssemble"),
