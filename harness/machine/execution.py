@@ -12,7 +12,7 @@ import sys
 from _thread import get_ident
 from ctypes import c_uint64
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from harness.machine import engine as uc
 from harness.machine import private, watchdog
@@ -33,6 +33,7 @@ from harness.machine.internals import Internals
 from harness.machine.isa.floating.state import RECORD, RECORD_BYTES, FloatingState
 from harness.machine.memory import BadAddress, Memory
 from harness.machine.registers import (
+    ALIGNMENT_FLAG,
     INITIAL_FLAGS,
     MASK,
     NAMES,
@@ -58,6 +59,8 @@ HALT = 259  # a probe or an instrument called `halt`
 # The caller of `run` never sees these two.
 _RESTART = 260  # go on from the program's rip, with new copies if they are stale
 _LAST_PART = 261  # the same, but the block there is longer than the count that is left
+
+_UNUSUAL_FLAGS = TRAP_FLAG | ALIGNMENT_FLAG
 
 # Indices into `Execution._hook_arguments`.
 _SYSCALL_WORD, _INTERRUPT_VECTOR = 1, 3
@@ -89,8 +92,9 @@ class Execution:
         self.position = 0  # in a handler: the count before the handler's instruction
         self.counting = 0  # how many callers have asked for counted runs
         self.runs = 0  # calls of `run`, by which the watchdog tells one run from the next
+        self.is_tuning_due = False  # set once the program has run for a while
         self._countdown_start = 0  # what r11 was at the start of this counted run
-        self._count_at_shortening = 0
+        self._count_at_tuning = 0
         self._is_halt_requested = False
         self._is_pause_requested = False
         #: While a half-done instruction is finished in single steps: why the run will then stop.
@@ -197,9 +201,11 @@ class Execution:
         final_count = self.count + (limit if is_exact else SLICE)
         stop = _RESTART
         while True:
-            is_traced = registers[RFLAGS] & TRAP_FLAG
-            if is_traced:
-                self.set_mode("in order")
+            unusual_flags = registers[RFLAGS] & _UNUSUAL_FLAGS
+            if unusual_flags:
+                self._prepare_for_flags(unusual_flags)
+            if self.is_tuning_due:
+                self._tune()
             if translator.is_stale:
                 translator.start_afresh()
             if self.counting:
@@ -207,17 +213,31 @@ class Execution:
             stop = self._run_unicorn()
             if stop == SYSCALL and registers[RIP] < private.START:
                 return SYSCALL  # the usual case: a system call, and not from a copy
-            stop = self._handle_stops(stop, bool(is_traced))
-            if stop == PAUSE or self.count - self._count_at_shortening > SLICE:
-                self._count_at_shortening = self.count
-                translator.shorten_jumps()
-                self.memory.paging.tlb.grow_if_full()
+            stop = self._handle_stops(stop, is_traced=bool(unusual_flags & TRAP_FLAG))
+            if self.count - self._count_at_tuning > SLICE:
+                self.is_tuning_due = True
             if stop not in (_RESTART, _LAST_PART):
                 return stop
             is_used_up = self.count >= final_count or (stop == _LAST_PART and not is_exact)
             may_pause = self._is_pause_requested and not is_exact
             if self._error or may_pause or (self.counting and is_used_up):
                 return PAUSE
+
+    def _prepare_for_flags(self, flags: int) -> None:
+        """The program is about to run with the trap flag or the alignment-check flag set."""
+        if flags & TRAP_FLAG:
+            self.set_mode("in order")
+        if flags & ALIGNMENT_FLAG:
+            from harness.machine.isa.alignment_flag import start_checking
+
+            start_checking(cast(Any, self))  # It is a `Machine`.
+
+    def _tune(self) -> None:
+        """Do what takes time now, and makes a long run faster."""
+        self.is_tuning_due, self._count_at_tuning = False, self.count
+        if not self._translator.is_stale:
+            self._translator.shorten_jumps()
+        self.memory.paging.tlb.grow_if_full()
 
     def _run_unicorn(self) -> int:
         """Run until Unicorn stops. Returns SYSCALL, PAUSE or an exception's vector."""

@@ -17,6 +17,7 @@ FLAGS = {"cf": 1, "pf": 4, "af": 0x10, "zf": 0x40, "sf": 0x80, "df": 0x400, "of"
 DIRECTION_FLAG = FLAGS["df"]
 ARITHMETIC_FLAGS = 0x8D5
 TRAP_FLAG = 0x100
+ALIGNMENT_FLAG = 0x40000
 USER_FLAGS = 0x240DD5  # what a program may change
 INITIAL_FLAGS = 0x202
 USER_CODE, USER_DATA = 0x33, 0x2B  # what Linux gives a process in cs and ss

@@ -21,6 +21,7 @@ class Running(Protocol):
     """What the watchdog needs of a machine."""
 
     runs: int
+    is_tuning_due: bool
 
     def pause(self) -> None: ...
     def fail(self, error: BaseException) -> None: ...
@@ -41,8 +42,10 @@ def _watch() -> None:
 def _pause_lasting(seen: set[tuple[int, int]]) -> set[tuple[int, int]]:
     """Pause the runs that were `seen` at the last look too. Returns those that are running now."""
     now = {(id(machine), machine.runs): machine for machine in list(running.values())}
-    for run in seen & now.keys():
-        now[run].pause()
+    for run, machine in now.items():
+        machine.is_tuning_due = True
+        if run in seen:
+            machine.pause()
     return set(now)
 
 

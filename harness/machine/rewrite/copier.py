@@ -80,9 +80,8 @@ class Copier:
         self._loop: tuple[str, set[Loan]] | None = None  # the second round's label and loans
         self.code.loans = self._usual_loans = (COUNTER,) if additions.counted else ()
         is_probed = any(each.address in additions.probed for each in instructions)
-        self.code.may_combine = not (
-            self._instruments or is_probed or "in order" in additions.modes
-        )
+        is_observed = self._instruments or is_probed or "in order" in additions.modes
+        self.code.may_combine = not is_observed and stability != CHANGED
         self.code.mark(ENTERING, is_boundary=True)
         if self._is_volatile:
             self._write_check(block, has_changed=stability == CHANGED)
