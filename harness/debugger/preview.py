@@ -11,6 +11,9 @@ from harness.debugger.execution import Execution
 from harness.debugger.inspector import Inspector
 from harness.debugger.lanes import is_scalar, lane_format
 from harness.debugger.values import Format, Value
+from harness.explain import formats
+from harness.explain.library import library_name
+from harness.machine.conventions import SYSTEM_V
 from harness.machine.instruction import CALL, JUMP, RETURN, Instruction
 from harness.machine.memory import BadAddress
 from harness.machine.operands import (
@@ -23,6 +26,8 @@ from harness.machine.operands import (
     Register,
 )
 from harness.machine.registers import FLAGS, NAMES, signed
+
+SHOWN_ARGUMENTS = 4  # of a library routine whose parameters are not known
 
 _FLAG_MEANINGS = {  # when it is clear, and when it is set
     "zf": ("the result was not zero", "the result was zero"),
@@ -74,7 +79,7 @@ class Previewer:
         if target is None and instruction.flow in (CALL, JUMP, RETURN) and inputs:
             target = inputs[0].bits
         if instruction.flow == CALL and self._execution.image.is_library(target or 0):
-            inputs = [self._inspector.register(name) for name in ("rdi", "rsi", "rdx", "rcx")]
+            inputs = self._library_arguments(target or 0)
         return Preview(inputs, decision, target, self._written_address(instruction))
 
     def _written_address(self, instruction: Instruction) -> int | None:
@@ -82,6 +87,23 @@ class Previewer:
             return None
         operand = next((access.operand for access in instruction.accesses if access.writes), None)
         return self._execution.address_of(operand) if operand else None
+
+    def _library_arguments(self, entry: int) -> list[Value]:
+        """The first few argument registers; for printf or scanf, those that the format uses."""
+        registers = [self._inspector.register(NAMES[index]) for index in SYSTEM_V.arguments]
+        name = library_name(self._execution.image, entry)
+        if name not in formats.FORMAT_POSITION:
+            return registers[:SHOWN_ARGUMENTS]
+        position = formats.FORMAT_POSITION[name]
+        text = formats.read(self._execution.memory, registers[position].bits)
+        kinds = [conversion.takes for conversion in formats.conversions(name, text)]
+        reals = kinds.count(formats.REAL)
+        integers = len(kinds) - reals - kinds.count(formats.LONG_DOUBLE)
+        doubles = []
+        for number in range(min(reals, SYSTEM_V.vector_arguments)):
+            vector = Format("float", 8).apply(self._inspector.register(f"xmm{number}"))
+            doubles.append(vector.part(0)._replace(name=vector.name))
+        return registers[: position + 1 + integers] + doubles
 
     def _system_call(self, legacy: bool) -> Preview:
         from harness.observe import strace

@@ -24,7 +24,7 @@ POINTEE_BYTES = 64  # that are read to see whether a pointer leads to text
 SHOWN_ELEMENTS = 64
 SHOWN_CHARACTERS = 120
 
-_PRINTABLE = range(ord(" "), ord("~") + 1)
+PRINTABLE = range(ord(" "), ord("~") + 1)
 _ESCAPES = {
     "\0": r"\0",
     "\t": r"\t",
@@ -171,7 +171,7 @@ def quoted(data: bytes) -> str:
 def _escaped(byte: int) -> str:
     if chr(byte) in _ESCAPES:
         return _ESCAPES[chr(byte)]
-    return chr(byte) if byte in _PRINTABLE else f"\\x{byte:02x}"
+    return chr(byte) if byte in PRINTABLE else f"\\x{byte:02x}"
 
 
 class Formatter:
@@ -262,7 +262,7 @@ class Formatter:
         """What else a single integer may mean: a character, or the text that it points to."""
         if value.length != 1 or value.real or value.element > 8:
             return ""
-        if value.bits in _PRINTABLE:
+        if value.bits in PRINTABLE:
             return f"'{chr(value.bits)}'"
         text = value.element >= 4 and _ZERO_ENDED_TEXT.match(self._pointee(value.bits))
         return quoted(text[0]) if text else ""

@@ -6,6 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from harness.machine.memory import Memory
+
+MAX_FORMAT = 4096  # bytes
+
 #: For each function with a format, which of its arguments that is, from 0.
 FORMAT_POSITION = {
     **dict.fromkeys(("printf", "scanf"), 0),
@@ -34,6 +38,11 @@ _PRINTF_KINDS = {
 class Conversion(NamedTuple):
     text: str  # such as "%5d"
     takes: str  # the kind of its argument
+
+
+def read(memory: Memory, address: int) -> str:
+    """The format at an address, or as much of it as can be read."""
+    return memory.peek(address, MAX_FORMAT).partition(b"\0")[0].decode(errors="replace")
 
 
 def conversions(function: str, format: str) -> Iterator[Conversion]:

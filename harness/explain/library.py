@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from harness.binary.elf import READ, WRITE, printable
+from harness.binary.elf import READ, WRITE, Image, printable
 from harness.explain import formats
 from harness.explain.backtrace import is_return_stub
 from harness.explain.scene import Scene
@@ -17,7 +17,6 @@ from harness.machine.registers import NAMES, RSP, signed
 from harness.observe.steps import Step
 
 NEAR = 256  # bytes: a fault this close to an argument is taken to have come from it
-MAX_FORMAT = 4096
 _HEAP_ROUTINES = ("malloc", "calloc", "realloc", "free")
 _STREAMS = ("stdin", "stdout", "stderr")
 #: glibc has several names for a routine, such as __isoc99_scanf for scanf.
@@ -55,11 +54,11 @@ def users_call(scene: Scene) -> LibraryCall | None:
         if last.instruction.flow == CALL:
             registers[RSP] -= 8
         entry = last.instruction.target or _indirect_target(last)
-        return LibraryCall(last.address, _library_name(scene, entry), registers, last)
+        return LibraryCall(last.address, library_name(image, entry), registers, last)
     # The call was long ago, or a callback has returned since. Its registers are not known.
     for call in scene.calls:
         if not image.is_library(call.site) and not is_return_stub(scene.memory, call.site):
-            return LibraryCall(call.site, _library_name(scene, call.entry), None, None)
+            return LibraryCall(call.site, library_name(image, call.entry), None, None)
     return None
 
 
@@ -70,8 +69,9 @@ def _indirect_target(step: Step) -> int | None:
     return next((access.value for access in step.accesses if not access.writes), None)
 
 
-def _library_name(scene: Scene, entry: int | None) -> str:
-    name = scene.image.library_name(entry) if entry else None
+def library_name(image: Image, entry: int | None) -> str:
+    """The name by which a user knows the library routine that begins here."""
+    name = image.library_name(entry) if entry else None
     if not name:
         return "the C library"
     for prefix in _ALIAS_PREFIXES:
@@ -123,7 +123,7 @@ def _format_mistake(scene: Scene, call: LibraryCall, registers: Sequence[int]) -
     if not scene.memory.reach(format.value, 1):
         what = f"the format of {this_call(scene, call)} is not a string"
         return f"{what}: {_describe_bad_pointer(scene, call, format)}"
-    text = scene.memory.peek(format.value, MAX_FORMAT).partition(b"\0")[0].decode(errors="replace")
+    text = formats.read(scene.memory, format.value)
     for conversion, argument in arguments.taken_by(formats.conversions(call.name, text)):
         shown = printable(conversion.text)
         if conversion.takes == formats.TARGET and not scene.memory.reach(argument.value, 1, WRITE):

@@ -1,4 +1,11 @@
-"""The front for a terminal: the debugger's own screen, built on Textual."""
+"""The debugger's front end for a terminal, built on Textual.
+
+app.py        takes keys and runs commands; commands.py says what each key does
+panes.py      holds all the panes; layout.py places them
+pane.py       what the panes share. They are in code.py, registers.py, stack.py, variables.py,
+              memory.py, terminal.py and lists.py.
+bars.py       the rows above and below the panes; messages.py has their text
+"""
 
 from __future__ import annotations
 
@@ -14,6 +21,7 @@ if TYPE_CHECKING:
     from harness.debugger.buffers import Buffer
     from harness.debugger.core import Launcher
 
+#: The terminal's device for each of standard input, output and error.
 _DEVICES = ("CONIN$", "CONOUT$", "CONOUT$") if os.name == "nt" else ("/dev/tty",) * 3
 
 
@@ -34,7 +42,7 @@ def open_screen(
         with closing(Debugger(launcher, size, given, buffers)) as debugger:
             for where in breakpoints:
                 debugger.breakpoints.add_typed(where, debugger.current_file())
-            for name in ("COLUMNS", "LINES"):  # Textual would believe them over the terminal.
+            for name in ("COLUMNS", "LINES"):  # Textual would prefer these to the real size.
                 os.environ.pop(name, None)
             app = DebuggerApp(debugger, message, run_at_once=bool(breakpoints))
             try:
@@ -46,7 +54,7 @@ def open_screen(
 
 @contextmanager
 def _own_terminal() -> Iterator[None]:
-    """Put the standard streams on the terminal, where a shell or pytest has redirected them."""
+    """Connect the standard streams to the terminal, if a shell or pytest has redirected them."""
     sys.stdout.flush()
     with ExitStack() as stack:
         for stream, device in enumerate(_DEVICES):

@@ -29,15 +29,20 @@ from harness.debugger.stops import Reason, Stop
 from harness.debugger.worker import Worker
 from harness.errors import Error
 
-PATIENCE = 0.1  # seconds, after which a command is shown as running
-FRAME_SECONDS = 1 / 30
-TYPED_AHEAD = 64
+QUICK_COMMAND = 0.1  # seconds; a command that takes longer is shown as running
+FRAME_SECONDS = 1 / 30  # between updates of the screen while the program runs
+MAX_TYPED_AHEAD = 64  # keys that are kept while the program runs
+NO_NOTICE: Span = "", Style()
+
+# The keys in the bottom row. As many of MORE_KEYS are shown as fit.
 RUN_KEYS: Keys = [("s", "step"), ("n", "next"), ("c", "continue"), ("S", "back")]
 MORE_KEYS: Keys = [("f", "finish"), ("C", "run back"), ("Tab", "panes"), ("z", "zoom")]
 LAST_KEYS: Keys = [("?", "keys"), ("q", "quit")]
 
 
 class DebuggerApp(App[None], inherit_bindings=False):
+    """The whole screen. A command runs in the worker's thread, and the rest in Textual's."""
+
     CSS = f"Screen {{ background: {theme.PAPER}; overflow: hidden; }}"
     ENABLE_COMMAND_PALETTE = ALLOW_SELECT = False
 
@@ -51,11 +56,11 @@ class DebuggerApp(App[None], inherit_bindings=False):
         self._message_bar = bars.Bar(theme.BAR)
         self._key_bar = bars.KeyBar(self.press)
         self._prompt: Prompt | None = None
-        self._notice = message, theme.BAD  # It lasts until the next key.
+        self._notice: Span = message, theme.BAD  # hides the stop's message until the next key
         self._report = message  # what `v` shows
         self._command: Future[Stop] | None = None
-        self._arrived = True  # at a stop that the panes have yet to scroll to
-        self._typed_ahead: deque[tuple[str, str | None]] = deque(maxlen=TYPED_AHEAD)
+        self._has_new_stop = True  # that the panes have not yet scrolled to
+        self._typed_ahead: deque[tuple[str, str | None]] = deque(maxlen=MAX_TYPED_AHEAD)
         self._run_at_once = run_at_once
         self._shown_version = -1
 
@@ -64,7 +69,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(FRAME_SECONDS, self._tick, pause=True)
-        if sys.platform != "win32":  # Put the terminal back, too, when told to end.
+        if sys.platform != "win32":  # Restore the terminal on SIGTERM too.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         self._update()
         if self._run_at_once:
@@ -83,16 +88,17 @@ class DebuggerApp(App[None], inherit_bindings=False):
         self._notice = text, Style()
 
     def start(self, command: Callable[[], Stop]) -> None:
+        """Run a command. If it is quick, the screen never shows it as running."""
         self._command = self.worker.start(command)
-        if wait([self._command], PATIENCE).done:
-            self._finish()
+        if wait([self._command], QUICK_COMMAND).done:
+            self._finish_command()
         else:
             self.view.busy = True
             self._ticker.resume()
             for pane in self.panes.named.values():
                 pane.fade()
 
-    def _finish(self) -> None:
+    def _finish_command(self) -> None:
         command, self._command = self._command, None
         assert command is not None
         panes, debugger = self.panes, self.debugger
@@ -101,17 +107,19 @@ class DebuggerApp(App[None], inherit_bindings=False):
         if panes.terminal.typing:
             panes.activate(panes.code)
         self.view.busy = panes.terminal.typing = False
-        self.view.level, self._arrived = debugger.shown_level, True
-        with self._reporting():
+        self.view.level = debugger.shown_level
+        self._has_new_stop = True
+        with self._showing_errors():
             self._report = command.result().text
         self.view.reparse()
 
     def _tick(self) -> None:
+        """Called for each frame while a command is running."""
         if self._command is None:
             return
         debugger, panes = self.debugger, self.panes
         if self._command.done():
-            self._finish()
+            self._finish_command()
             self._update()
             while self._typed_ahead and not self.view.busy:
                 self.press(*self._typed_ahead.popleft())
@@ -152,11 +160,12 @@ class DebuggerApp(App[None], inherit_bindings=False):
     def on_pane_clicked(self, click: Pane.Clicked) -> None:
         if self.view.busy:
             return
-        self._prompt, self._notice = None, ("", Style())
+        self._prompt, self._notice = None, NO_NOTICE
         self.panes.activate(click.pane)
-        with self._reporting():
+        with self._showing_errors():
             if click.in_title:
-                self.panes.zoomed ^= click.twice
+                if click.twice:
+                    self.panes.zoomed = not self.panes.zoomed
             elif click.pane is self.panes.code and click.column < self.panes.code.margin:
                 self._commands.toggle_breakpoint()
             elif click.twice or click.pane is self.panes.stack:
@@ -165,7 +174,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
 
     def _seek(self, moment: int) -> None:
         if not self.view.busy:
-            self._prompt, self._notice = None, ("", Style())
+            self._prompt, self._notice = None, NO_NOTICE
             self.start(partial(self.debugger.seek, moment))
             self._update()
 
@@ -180,15 +189,15 @@ class DebuggerApp(App[None], inherit_bindings=False):
             else:
                 self._typed_ahead.append((key, character))
             return
-        self._notice = "", Style()
-        with self._reporting():
+        self._notice = NO_NOTICE
+        with self._showing_errors():
             if self._prompt:
-                self._answer(self._prompt, key, character)
+                self._press_in_prompt(self._prompt, key, character)
             else:
-                self._act(key)
+                self._run_key(key)
         self._update()
 
-    def _answer(self, prompt: Prompt, key: str, character: str | None) -> None:
+    def _press_in_prompt(self, prompt: Prompt, key: str, character: str | None) -> None:
         if key not in ("enter", "escape", "ctrl+c"):
             prompt.press(key, character)
             return
@@ -196,7 +205,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
         if key == "enter" and prompt.text:
             prompt.answer(prompt.text)
 
-    def _act(self, key: str) -> None:
+    def _run_key(self, key: str) -> None:
         panes = self.panes
         if panes.active is panes.page:
             if not panes.page.move(key):
@@ -205,15 +214,17 @@ class DebuggerApp(App[None], inherit_bindings=False):
             self.exit()
         elif key == "ctrl+c":
             self.tell("The program is not running. q quits.")
-        elif key in ("?", "f1", "v"):
-            report = self._report or "There is no message."
-            panes.page.open(report if key == "v" else None)
+        elif key in ("?", "f1"):
+            panes.page.open_help()
+            panes.activate(panes.page)
+        elif key == "v":
+            panes.page.open_report(self._report or "There is no message.")
             panes.activate(panes.page)
         elif not panes.press(key):
             self._commands.press(key)
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _showing_errors(self) -> Iterator[None]:
         try:
             yield
         except Error as error:
@@ -222,40 +233,55 @@ class DebuggerApp(App[None], inherit_bindings=False):
     # Output
 
     def _update(self) -> None:
-        (width, height), panes = self.size, self.panes
-        playing = panes.zoomed and panes.active is panes.terminal
-        message = [] if playing or panes.active is panes.page else self._message(width, height)
-        top = 0 if playing else 1
-        self._title_bar.put(Region(0, 0, width, top))
-        self._message_bar.put(Region(0, height - 1 - len(message), width, len(message)))
+        """Place and draw everything."""
+        width, height = self.size
+        panes, is_running = self.panes, self.view.busy
+        program_fills_screen = panes.zoomed and panes.active is panes.terminal
+        has_message = not program_fills_screen and panes.active is not panes.page
+        message = self._message(width, height) if has_message else []
+        title_rows = 0 if program_fills_screen else 1
+        message_top = height - 1 - len(message)
+
+        self._title_bar.put(Region(0, 0, width, title_rows))
+        self._message_bar.put(Region(0, message_top, width, len(message)))
         self._key_bar.put(Region(0, height - 1, width, 1))
-        panes.area = Region(0, top, width, max(1, height - top - 1 - len(message)))
-        panes.update(self._arrived and not self.view.busy)
-        self._arrived = self._arrived and self.view.busy
-        if message and not self.view.busy:  # The selected value is only known now.
-            message = self._message(width, height, with_selection=True)
-        self._title_bar.update(self.debugger, self.view.busy)
+        panes.area = Region(0, title_rows, width, max(1, message_top - title_rows))
+        panes.update(has_new_stop=self._has_new_stop and not is_running)
+        if not is_running:
+            self._has_new_stop = False
+            if has_message:  # The selected value is known only now that the panes are drawn.
+                message = self._message(width, height, with_selection=True)
+
+        self._title_bar.update(self.debugger, is_running)
         self._message_bar.show(message)
+        self._update_key_bar(width)
+
+    def _update_key_bar(self, width: int) -> None:
+        panes = self.panes
         if self._prompt:
             self._key_bar.prompt(self._prompt.spans(width))
         elif self.view.busy:
-            self._key_bar.update([], [("Ctrl-C", "pause")])
+            self._key_bar.update(optional=[], required=[("Ctrl-C", "pause")])
         elif panes.active is panes.page:
-            self._key_bar.update(panes.page.keys, [])
+            self._key_bar.update(optional=panes.page.keys, required=[])
+        elif panes.active is panes.code:
+            self._key_bar.update([*RUN_KEYS, *panes.code.keys, *MORE_KEYS], required=LAST_KEYS)
         else:
-            own = panes.active.keys
-            first = [*RUN_KEYS, *own] if panes.active is panes.code else [*own, *RUN_KEYS]
-            self._key_bar.update([*first, *MORE_KEYS], LAST_KEYS)
+            self._key_bar.update([*panes.active.keys, *RUN_KEYS, *MORE_KEYS], required=LAST_KEYS)
 
     def _message(self, width: int, height: int, with_selection: bool = False) -> list[list[Span]]:
-        """What has happened, over what the next instruction will do."""
+        """The rows below the panes: what has happened, and then what the next instruction will
+        do.
+        """
         debugger, stop = self.debugger, self.debugger.stop
         if self.view.busy:
-            typing = "The program is waiting, and what you type goes to it."
-            return [[(f" {typing}", theme.NOTICE)] if self.panes.terminal.typing else [], []]
+            if not self.panes.terminal.typing:
+                return [[], []]
+            return [[(" The program is waiting, and what you type goes to it.", theme.NOTICE)], []]
         text, style = self._notice
         if not text:
-            text, style = stop.text, theme.BAD if stop.is_failure else theme.NOTICE
+            text = stop.text
+            style = theme.BAD if stop.is_failure else theme.NOTICE
             if stop.reason is Reason.BREAKPOINT and not text:
                 text = "Stopped at a breakpoint."
         rows = messages.paragraph(text, style, width, most=max(1, height // 6))

@@ -15,11 +15,16 @@ from harness.debugger.screen.pane import Keys, Placed
 from harness.debugger.screen.theme import Span
 from harness.debugger.stops import Reason
 
+#: Textual's names for the keys whose labels differ.
+_KEY_NAMES = {"Tab": "tab", "⏎": "enter", "Esc": "escape", "Del": "delete", "Ctrl-C": "ctrl+c"}
+
 
 class Bar(Placed):
-    def __init__(self, ground: Style | None = None) -> None:
+    """Some rows of text across the whole screen."""
+
+    def __init__(self, background: Style | None = None) -> None:
         super().__init__()
-        self._ground = ground
+        self._background = background
         self._lines: list[list[Span]] = []
 
     def show(self, lines: list[list[Span]]) -> None:
@@ -29,24 +34,26 @@ class Bar(Placed):
 
     def render_line(self, y: int) -> Strip:
         spans = self._lines[y] if y < len(self._lines) else []
-        return theme.strip(spans, self.size.width, self._ground)
+        return theme.strip(spans, self.size.width, self._background)
 
 
 class TitleBar(Bar):
-    """The program's state, and where it stands in its run. A click goes to that moment."""
+    """The program's state, and a timeline of its run. A click on that goes to the moment."""
 
     def __init__(self, seek: Callable[[int], None]) -> None:
         super().__init__(theme.BAR)
         self._seek = seek
-        self._track = self._moments = range(0)
+        self._track = range(0)  # the columns of the timeline
+        self._moments = range(0)  # that it covers
 
     def update(self, debugger: Debugger, running: bool) -> None:
         execution = debugger.execution
         now, last = execution.now - execution.start, execution.furthest - execution.start
         name = PurePath(debugger.image.name).name
         left = [_state(debugger, running), (f" {name}  ", theme.BRIGHT)]
-        count = f"  instruction {now:,}" + (f" of {last:,} " if now < last else " ")
-        right = [(count.rjust(len(f"  instruction {last:,} of {last:,} ")), theme.DIM)]
+        count = f"  instruction {now:,} of {last:,} " if now < last else f"  instruction {now:,} "
+        longest_count = f"  instruction {last:,} of {last:,} "  # Its width keeps the track still.
+        right = [(count.rjust(len(longest_count)), theme.DIM)]
         room = max(0, self.place.width - theme.width_of([*left, *right]))
         done = max(0, now * (room - 1) // last if last else 0)
         track = [("━" * done + "●", theme.KEY), ("─" * (room - done - 1), theme.FAINT)]
@@ -74,23 +81,25 @@ def _state(debugger: Debugger, running: bool) -> Span:
 
 
 class KeyBar(Bar):
-    """The keys that matter now. A click presses one."""
+    """The bottom row: the keys that apply now, or a prompt. A click on a key presses it."""
 
     def __init__(self, press: Callable[[str], None]) -> None:
         super().__init__()
         self._press = press
         self._buttons: dict[range, str] = {}
 
-    def update(self, keys: Keys, last: Keys) -> None:
-        """Those of `keys` that fit, and then all of `last`."""
-        room = self.place.width - sum(len(key) + len(text) + 3 for key, text in last)
+    def update(self, optional: Keys, required: Keys) -> None:
+        """Show those of `optional` that fit, and then all of `required`."""
+        room = self.place.width - sum(_button_width(key, text) for key, text in required)
         spans: list[Span] = []
         self._buttons = {}
-        for key, text in [*keys, *last]:
-            start, width = theme.width_of(spans), len(key) + len(text) + 3
-            if (key, text) in last or start + width <= room:
-                self._buttons[range(start, start + width)] = key
-                spans += [(" " * (1 + bool(start)) + key, theme.KEY), (f" {text}", theme.DIM)]
+        for key, text in [*optional, *required]:
+            start = theme.width_of(spans)
+            end = start + _button_width(key, text)
+            if (key, text) in required or end <= room:
+                self._buttons[range(start, end)] = key
+                gap = "  " if spans else " "
+                spans += [(gap + key, theme.KEY), (f" {text}", theme.DIM)]
         self.show([spans])
 
     def prompt(self, spans: list[Span]) -> None:
@@ -98,8 +107,11 @@ class KeyBar(Bar):
         self.show([spans])
 
     def on_click(self, event: events.Click) -> None:
-        names = {"Tab": "tab", "⏎": "enter", "Esc": "escape", "Del": "delete", "Ctrl-C": "ctrl+c"}
-        for place, key in self._buttons.items():
-            if event.x in place:
-                self._press(names.get(key, key))
+        for columns, key in self._buttons.items():
+            if event.x in columns:
+                self._press(_KEY_NAMES.get(key, key))
                 return
+
+
+def _button_width(key: str, text: str) -> int:
+    return len(f"  {key} {text}")

@@ -1,4 +1,4 @@
-"""The source, or the disassembly where there is none."""
+"""The pane of the source, or of the disassembly where there is no source."""
 
 from __future__ import annotations
 
@@ -14,11 +14,14 @@ from harness.debugger.screen.pane import Cell, Keys, Pane, Row, View
 from harness.debugger.screen.theme import Span
 from harness.machine.instruction import CALL, RETURN, Instruction
 
-NARROW = 64  # columns
-SIDEWAYS = 8
+NARROW = 64  # In fewer columns than this, lines are shown in a compact form.
+SCROLL_COLUMNS, MAX_SCROLL_COLUMNS = 8, 400  # move_sideways
+MARKER_COLUMNS = 3  # one for a breakpoint's dot, and two for the arrows
 
 
 class CodePane(Pane):
+    """Each row is a source line or an instruction."""
+
     keys: Keys = (
         ("b", "break"),
         ("o", "origin"),
@@ -29,13 +32,13 @@ class CodePane(Pane):
 
     def __init__(self, view: View, number: int) -> None:
         super().__init__(view, number)
-        self.disassembles = False  # even where there is source
+        self.disassembles = False  # whether the user wants disassembly even where there is source
         self.path: Path | None = None  # None while it shows instructions
         self._instructions: list[Instruction] = []
         self._language = "nasm"
-        self._shift = 0  # columns scrolled off to the left
-        self._current: int | None = None
-        self._jump: int | None = None  # the row to which the current one is about to jump
+        self._scrolled_columns = 0  # off to the left
+        self._current_row: int | None = None
+        self._jump_row: int | None = None  # where the current instruction is about to jump
 
     @property
     def title(self) -> str:  # type: ignore[override]
@@ -43,9 +46,8 @@ class CodePane(Pane):
 
     def heading(self) -> list[Span]:
         if self.path:
-            return [
-                (f" {self.path.name if self.columns < NARROW else shown(self.path)} ", theme.DIM)
-            ]
+            name = self.path.name if self.columns < NARROW else shown(self.path)
+            return [(f" {name} ", theme.DIM)]
         symbols = self.view.debugger.image.symbols
         symbol = symbols.around(self._instructions[0].address) if self._instructions else None
         return [(f" {symbol.name} ", theme.DIM)] if symbol else []
@@ -59,9 +61,11 @@ class CodePane(Pane):
 
     @property
     def margin(self) -> int:
-        return len(str(self.count())) + 3 if self.path else 4
+        """The columns on the left in which a click sets a breakpoint."""
+        digits = len(str(self.row_count())) if self.path else 1
+        return digits + MARKER_COLUMNS
 
-    def arrive(self) -> None:
+    def scroll_to_stop(self) -> None:
         self.go_to(self.view.debugger.frames[self.view.level].address)
 
     def go_to(self, where: Line | int) -> None:
@@ -73,13 +77,14 @@ class CodePane(Pane):
         elif line:
             self.path, self.cursor = line.path, line.number - 1
             self._language = syntax.language_of(line.path, debugger.sources.text(line.path))
-        self.reveal(self.cursor, margin=max(2, self.rows // 4))
+        self.reveal_row(self.cursor, margin=max(2, self.rows // 4))
         self.prepare()
 
     def find(self, text: str) -> bool:
         """Go to the next line that has this text."""
         lines = self.view.debugger.sources.text(self.path) if self.path else []
-        order = [*range(self.cursor + 1, len(lines)), *range(min(self.cursor + 1, len(lines)))]
+        rows = range(len(lines))
+        order = [*rows[self.cursor + 1 :], *rows[: self.cursor + 1]]  # It wraps round at the end.
         found = next((index for index in order if text.lower() in lines[index].lower()), None)
         if self.path and found is not None:
             self.go_to(Line(self.path, found + 1))
@@ -94,71 +99,84 @@ class CodePane(Pane):
 
     def prepare(self) -> None:
         debugger = self.view.debugger
-        self._current = self._row_of(debugger.frames[self.view.level].address)
+        self._current_row = self._row_of(debugger.frames[self.view.level].address)
+        self._jump_row = None
         preview, instruction = debugger.preview(), debugger.execution.instruction()
-        taken = preview.decision is None or preview.decision.holds
+        is_taken = preview.decision is None or preview.decision.holds
         is_jump = instruction is not None and instruction.flow not in (CALL, RETURN)
-        jumps = preview.target is not None and taken and is_jump and not self.view.level
-        self._jump = self._row_of(preview.target or 0) if jumps else None
+        if preview.target is not None and is_jump and is_taken and self.view.level == 0:
+            self._jump_row = self._row_of(preview.target)
 
-    def count(self) -> int:
+    def row_count(self) -> int:
         return len(self.view.debugger.sources.text(self.path) if self.path else self._instructions)
 
-    def sideways(self, step: int) -> None:
-        self._shift = max(0, min(self._shift + SIDEWAYS * step, 400))
+    def move_sideways(self, step: int) -> None:
+        columns = self._scrolled_columns + SCROLL_COLUMNS * step
+        self._scrolled_columns = max(0, min(columns, MAX_SCROLL_COLUMNS))
 
     def make_row(self, index: int) -> Row:
         debugger, narrow = self.view.debugger, self.columns < NARROW
         if self.path:
             addresses = debugger.sources.addresses(Line(self.path, index + 1))
-            place = f"{index + 1:>{self.margin - 3}}"
+            place = str(index + 1).rjust(self.margin - MARKER_COLUMNS)
             text = syntax.coloured(debugger.sources.text(self.path)[index], self._language, narrow)
         else:
             instruction = self._instructions[index]
             addresses = [instruction.address]
-            place = f"{instruction.address:x}"[-6 if narrow else 0 :]
+            place = f"{instruction.address:x}"
+            if narrow:
+                place = place[-6:]
             text = self._disassembled(instruction, narrow)
-        points = debugger.breakpoints.at(*addresses)
-        dot = " " if not points else "◐" if all(point.condition for point in points) else "●"
-        is_current = index == self._current
-        number = theme.BRIGHT if is_current else theme.DIM if addresses else theme.FAINT
-        spans = [(dot, theme.BAD), (place, number), self._marker(index), *self._shifted(text)]
-        return Row([Cell(spans)], self._ground() if is_current else None)
+        is_current = index == self._current_row
+        place_style = theme.DIM if addresses else theme.FAINT
+        spans = [
+            (self._breakpoint_dot(addresses), theme.BAD),
+            (place, theme.BRIGHT if is_current else place_style),
+            self._arrows(index),
+            *self._scrolled(text),
+        ]
+        return Row([Cell(spans)], self._current_background() if is_current else None)
+
+    def _breakpoint_dot(self, addresses: list[int]) -> str:
+        points = self.view.debugger.breakpoints.at(*addresses)
+        if not points:
+            return " "
+        return "◐" if all(point.condition for point in points) else "●"
 
     def _disassembled(self, instruction: Instruction, narrow: bool) -> list[Span]:
+        """An instruction's bytes if there is room, its text, and its label if it has one."""
         execution = self.view.debugger.execution
-        text = syntax.coloured(" " + listing.text_of(execution, instruction), "nasm")
+        spans = [] if narrow else [(f" {instruction.code[:8].hex(' '):<24}", theme.FAINT)]
+        spans += syntax.coloured(" " + listing.text_of(execution, instruction), "nasm")
         label = execution.image.symbols.label(instruction.address)
-        named = [] if "+" in label or label.startswith("0x") else [(f"  ; {label}", theme.COMMENT)]
-        code = [] if narrow else [(f" {instruction.code[:8].hex(' '):<24}", theme.FAINT)]
-        return [*code, *text, *named]
+        if "+" not in label and not label.startswith("0x"):
+            spans.append((f"  ; {label}", theme.COMMENT))
+        return spans
 
-    def _shifted(self, spans: list[Span]) -> list[Span]:
-        shifted, hidden = [], self._shift
+    def _scrolled(self, spans: list[Span]) -> list[Span]:
+        shifted, hidden = [], self._scrolled_columns
         for text, style in spans:
             shifted.append((text[hidden:], style))
             hidden = max(0, hidden - len(text))
         return shifted
 
-    def _marker(self, index: int) -> Span:
-        """The current line's arrow, and the path of a jump that will be taken."""
-        here, there = self._current, self._jump
-        arrow = "■" if self.view.debugger.ended else "▷" if self.view.level else "▶"
-        if here is None or there is None or here == there:
-            return (f" {arrow}" if index == here else "  "), theme.BRIGHT
-        first, last = sorted((here, there))
-        line = (
-            "╭"
-            if index == first
-            else "╰"
-            if index == last
-            else "│"
-            if first < index < last
-            else " "
-        )
-        return line + (arrow if index == here else "→" if index == there else " "), theme.GOOD
+    def _arrows(self, index: int) -> Span:
+        """Two columns: the path of a jump that will be taken, and the current line's arrow."""
+        source, target = self._current_row, self._jump_row
+        if index != source:
+            head = "→" if index == target else " "
+        elif self.view.debugger.ended:
+            head = "■"
+        else:
+            head = "▶" if self.view.level == 0 else "▷"
+        if source is None or target is None or source == target:
+            return f" {head if index == source else ' '}", theme.BRIGHT
+        top, bottom = sorted((source, target))
+        corners = {top: "╭", bottom: "╰"}
+        path = "│" if top < index < bottom else corners.get(index, " ")
+        return path + head, theme.GOOD
 
-    def _ground(self) -> Style:
+    def _current_background(self) -> Style:
         debugger = self.view.debugger
         if debugger.stop.is_failure:
             return theme.FAILED_LINE

@@ -15,13 +15,13 @@ from harness.debugger.stops import Stop, Watchpoint
 from harness.debugger.values import AUTO, STYLES, Format, Value
 from harness.errors import UsageError
 
-LANES = (1, 2, 4, 8)
+INTEGER_LANES, FLOAT_LANES = (1, 2, 4, 8), (4, 8)  # in bytes
 #: The function keys of most editors. With Shift they go backwards.
 FUNCTION_KEYS = {"f5": "c", "f9": "b", "f10": "n", "f11": "s", "f12": "f"}
 FUNCTION_KEYS |= {f"shift+{key}": letter.upper() for key, letter in FUNCTION_KEYS.items()}
 
 
-class Front(Protocol):
+class Screen(Protocol):
     """What a command can ask of the screen."""
 
     def start(self, command: Callable[[], Stop]) -> None: ...
@@ -32,8 +32,10 @@ class Front(Protocol):
 
 
 class Commands:
-    def __init__(self, panes: Panes, front: Front) -> None:
-        self._panes, self._front = panes, front
+    """Carries out the keys, other than those that only move between or within the panes."""
+
+    def __init__(self, panes: Panes, screen: Screen) -> None:
+        self._panes, self._screen = panes, screen
         self._view, self._debugger = panes.view, panes.view.debugger
         self._searched = ""
         self._actions: dict[str, Callable[[], None]] = {
@@ -45,14 +47,14 @@ class Commands:
                 self._with_value, "Stop when this is used:", partial(self._watch, reads=True)
             ),
             "e": partial(self._with_value, "Change what?", self._ask_new_value),
-            "p": lambda: self._ask("Show:", self._show, [each.name for each in self._inputs()]),
+            "p": self._ask_expression,
             "m": self._ask_memory,
-            "x": partial(self._reformat, lanes=False),
-            "l": partial(self._reformat, lanes=True),
+            "x": partial(self._reformat, _next_style),
+            "l": partial(self._reformat, _next_lane_size),
             "g": lambda: self._ask("Go to line, label or file:", self._go_to),
             "/": lambda: self._ask("Find:", self._find, [self._searched] if self._searched else []),
             "d": self._toggle_disassembly,
-            "r": lambda: front.start(self._debugger.restart),
+            "r": lambda: screen.start(self._debugger.restart),
             "enter": self.enter,
             "delete": self._remove,
             "backspace": self._remove,
@@ -63,29 +65,32 @@ class Commands:
         if key in self._actions:
             self._actions[key]()
         elif move := self._move(key.lower(), backwards=key.isupper()):
-            self._front.start(move)
+            self._screen.start(move)
 
     def _move(self, key: str, backwards: bool) -> Callable[[], Stop] | None:
+        """The command for a key that moves the run, or None for any other key."""
         debugger, code = self._debugger, self._panes.code
         if key in ("s", "n", "i"):
             by_line = key != "i" and not code.disassembles
-            return partial(debugger.step, key == "n", backwards, by_line)
+            return partial(debugger.step, over=key == "n", backwards=backwards, by_line=by_line)
         if key == "f":
-            level = self._view.level  # From inside a library call, it returns to that line.
-            return partial(
-                debugger.step_out, backwards, 0 if level == debugger.own_level else level
-            )
+            # Inside a library call, the frame on show is the user's. Finish only that call.
+            level = 0 if self._view.level == debugger.own_level else self._view.level
+            return partial(debugger.step_out, backwards, level)
         if key == "t" and code.where is not None:
             return partial(debugger.run_to, code.where, backwards)
-        return partial(debugger.resume, backwards) if key == "c" else None
+        if key == "c":
+            return partial(debugger.resume, backwards)
+        return None
 
     def _ask(
         self, question: str, answer: Callable[[str], None], offers: list[str] | None = None
     ) -> None:
+        """Prompt for text, with the program's names for Tab to complete."""
         symbols = self._debugger.image.symbols
         names = [*GENERAL, *(symbol.name for symbol in symbols.outer if not symbol.library)]
         names += [path.name for path in self._debugger.sources.files]
-        self._front.ask(Prompt(question, answer, offers or [], names))
+        self._screen.ask(Prompt(question, answer, offers or [], names))
 
     # Breakpoints
 
@@ -96,35 +101,35 @@ class Commands:
         if isinstance(where, Line):
             where = debugger.sources.with_code(where)
         addresses = debugger.sources.addresses(where) if isinstance(where, Line) else [where]
-        there = debugger.breakpoints.at(*addresses)
-        for point in there:
+        existing = debugger.breakpoints.at(*addresses)
+        for point in existing:
             debugger.breakpoints.remove(point)
-        if not there:
+        if not existing:
             debugger.breakpoints.add(where if isinstance(where, Line) else debugger.name_of(where))
 
     def _ask_breakpoint(self) -> None:
         self._ask("Break at LINE or LABEL, if CONDITION:", self._add_breakpoint)
 
     def _add_breakpoint(self, text: str) -> None:
-        """A condition alone is for the cursor's line."""
+        """A condition with no place, such as `if eax < 0`, is for the cursor's line."""
         code, breakpoints = self._panes.code, self._debugger.breakpoints
         if text.startswith("if ") and code.where is not None:
             where = code.where if isinstance(code.where, Line) else hex(code.where)
             point = breakpoints.add(where, text.removeprefix("if "))
         else:
             point = breakpoints.add_typed(text, code.path)
-        self._front.tell(f"Breakpoint at {point}.")
+        self._screen.tell(f"Breakpoint at {point}.")
 
     def _watch(self, value: Value, reads: bool = False) -> None:
-        watchpoints = self._debugger.watchpoints
-        same = [each for each in watchpoints if each[:3] == (value.address, value.size, reads)]
-        if same:
-            watchpoints.remove(same[0])
-            self._front.tell(f"{value.name} is no longer watched.")
-        else:
-            self._debugger.watch(value, reads)
-            when = "is used" if reads else "changes"
-            self._front.tell(f"c and C now stop when {value.name} {when}.")
+        """Set a watchpoint, or remove it if it is there already."""
+        for each in self._debugger.watchpoints:
+            if (each.start, each.size, each.reads) == (value.address, value.size, reads):
+                self._debugger.watchpoints.remove(each)
+                self._screen.tell(f"{value.name} is no longer watched.")
+                return
+        self._debugger.watch(value, reads=reads)
+        when = "is used" if reads else "changes"
+        self._screen.tell(f"c and C now stop when {value.name} {when}.")
 
     def _remove(self) -> None:
         panes = self._panes
@@ -136,6 +141,7 @@ class Commands:
     # Values
 
     def _inputs(self) -> list[Value]:
+        """The values that the next instruction reads."""
         return self._debugger.preview().inputs
 
     def _with_value(self, question: str, act: Callable[[Value], None]) -> None:
@@ -150,7 +156,7 @@ class Commands:
 
     def _origin(self, value: Value) -> None:
         self._panes.activate(self._panes.code)
-        self._front.start(partial(self._debugger.origin, value))
+        self._screen.start(partial(self._debugger.origin, value))
 
     def _ask_new_value(self, value: Value) -> None:
         def store(text: str) -> None:
@@ -158,9 +164,14 @@ class Commands:
             had_future = execution.now < execution.furthest
             self._debugger.edit(value, text)
             self._view.level = self._debugger.shown_level
-            self._front.tell("The run now goes on afresh from here." if had_future else "")
+            self._screen.tell(
+                "The history after this point has been discarded." if had_future else ""
+            )
 
         self._ask(f"{value.name} =", store)
+
+    def _ask_expression(self) -> None:
+        self._ask("Show:", self._show, offers=[value.name for value in self._inputs()])
 
     def _show(self, text: str) -> None:
         inspector, panes = self._debugger.inspector, self._panes
@@ -173,8 +184,10 @@ class Commands:
     def _ask_memory(self) -> None:
         cell, execution = self._panes.active.selected, self._debugger.execution
         offers = []
-        for value in [cell.value] if cell and cell.value else self._inputs():
-            if value.length == 1 and value.element >= 4 and execution.memory.region(value.bits):
+        values = [cell.value] if cell and cell.value else self._inputs()
+        for value in values:
+            may_be_pointer = value.length == 1 and value.element >= 4
+            if may_be_pointer and execution.memory.region(value.bits):
                 offers.append(value.register or self._debugger.name_of(value.bits))
             if value.address is not None:
                 offers.append(self._debugger.name_of(value.address))
@@ -184,28 +197,24 @@ class Commands:
         self._panes.memory.follow(text)
         self._panes.activate(self._panes.memory)
 
-    def _reformat(self, lanes: bool) -> None:
-        """Go on to the selected value's next format. With none selected, all turn to hex."""
+    def _reformat(self, change: Callable[[Format, Value], Format]) -> None:
+        """Change the selected value's format. With none selected, switch all to hex or back."""
         view, cell = self._view, self._panes.active.selected
         if cell is None or cell.value is None:
             view.default_format = Format("hex") if view.default_format == AUTO else AUTO
             return
-        style, lane = cell.form
-        if lanes:
-            sizes = (4, 8) if style == "float" else LANES
-            lane = next((size for size in sizes if size > cell.value.element), sizes[0])
-        else:
-            style = STYLES[(STYLES.index(style) + 1) % len(STYLES)]
-        view.formats[cell.key] = Format(style, lane)
-        self._front.tell(f"Shown as {style}" + (f", in lanes of {8 * lane} bits." if lane else "."))
+        form = view.formats[cell.key] = change(cell.form, cell.value)
+        lanes = f", in lanes of {8 * form.lane} bits" if form.lane else ""
+        self._screen.tell(f"Shown as {form.style}{lanes}.")
 
     # Looking around
 
     def enter(self) -> None:
+        """Do what Enter, or a double click, does in the active pane."""
         panes = self._panes
         if panes.active is panes.stack:
             self._view.level = panes.stack.level
-            panes.code.arrive()
+            panes.code.scroll_to_stop()
         elif panes.active is panes.variables:
             panes.variables.toggle_open()
         elif panes.active is panes.breakpoints:
@@ -236,5 +245,15 @@ class Commands:
     def _toggle_disassembly(self) -> None:
         code = self._panes.code
         code.disassembles = not code.disassembles
-        code.arrive()
+        code.scroll_to_stop()
         self._panes.activate(code)
+
+
+def _next_style(form: Format, _value: Value) -> Format:
+    index = (STYLES.index(form.style) + 1) % len(STYLES)
+    return form._replace(style=STYLES[index])
+
+
+def _next_lane_size(form: Format, value: Value) -> Format:
+    sizes = FLOAT_LANES if form.style == "float" else INTEGER_LANES
+    return form._replace(lane=next((size for size in sizes if size > value.element), sizes[0]))

@@ -1,8 +1,9 @@
-"""The list of breakpoints and watchpoints, and pages of text: a report, or the keys."""
+"""The pane of breakpoints and watchpoints, and the full-screen pages: a report, or the help."""
 
 from __future__ import annotations
 
 import textwrap
+from itertools import zip_longest
 
 from rich.style import Style
 
@@ -13,7 +14,7 @@ from harness.debugger.screen.theme import Span
 from harness.debugger.stops import Watchpoint
 
 HELP: dict[str, Keys] = {
-    "Run (a capital goes backwards)": [
+    "Run (upper case goes backwards)": [
         ("s S", "step, into calls"),
         ("n N", "next line, over calls"),
         ("i I", "one instruction"),
@@ -60,17 +61,20 @@ HELP: dict[str, Keys] = {
 
 
 def _wrapped(line: str, width: int) -> list[str]:
-    """A row of a table loses its alignment first, and then breaks between its cells."""
+    """Wrap a line of a report. An indented line is a row of a table, and breaks between cells."""
     if len(line) <= width:
         return [line]
     if not line.startswith(" "):
         return textwrap.wrap(line, width)
+    # The spaces inside a cell are hidden from textwrap as zero bytes.
     cells = (cell.strip().replace(" ", "\0") for cell in line.split("  ") if cell.strip())
     rows = textwrap.wrap("  ".join(cells), width, initial_indent="  ", subsequent_indent="    ")
     return [row.replace("\0", " ") for row in rows]
 
 
 class BreakpointPane(Pane):
+    """A row for each breakpoint, and then for each watchpoint."""
+
     title = "Breakpoints"
     keys: Keys = (("⏎", "go there"), ("Del", "remove"), ("B", "add"))
 
@@ -85,7 +89,7 @@ class BreakpointPane(Pane):
     def wanted_rows(self) -> int:
         return len(self._points)
 
-    def count(self) -> int:
+    def row_count(self) -> int:
         return max(1, len(self._points))
 
     def delete(self) -> None:
@@ -107,7 +111,7 @@ class BreakpointPane(Pane):
 
 
 class PagePane(Pane):
-    """It covers the other panes until it is closed."""
+    """A page of text, which covers the other panes until it is closed."""
 
     keys: Keys = (("Esc", "close"), ("↑↓", "scroll"))
 
@@ -116,19 +120,19 @@ class PagePane(Pane):
         self._report: str | None = None
         self._lines: list[list[Span]] = []
 
-    def open(self, report: str | None) -> None:
-        """With no report, the keys."""
-        self.title, self._report = "Keys" if report is None else "Report", report
+    def open_help(self) -> None:
+        self.title, self._report = "Keys", None
+        self.top = self.cursor = 0
+
+    def open_report(self, report: str) -> None:
+        self.title, self._report = "Report", report
         self.top = self.cursor = 0
 
     def prepare(self) -> None:
-        self.cursor = -1
         self._lines = self._help() if self._report is None else self._report_lines(self._report)
 
     def move(self, key: str) -> bool:
-        steps = {"up": -1, "down": 1, "pageup": -self.rows, "pagedown": self.rows}
-        self.top += steps.get(key, 0)
-        return key in steps
+        return self.scroll_for(key)
 
     def _report_lines(self, report: str) -> list[list[Span]]:
         lines: list[list[Span]] = []
@@ -147,13 +151,13 @@ class PagePane(Pane):
             lines.append([])
         if self.columns < 80:
             return lines
-        half, width = lines.index([(" Values", theme.LABEL)]), min(self.columns // 2 + 2, 50)
-        left, right = lines[:half] + [[]] * len(lines), lines[half:-1]
-        return [
-            [*theme.fitted(one, width), *other] for one, other in zip(left, right, strict=False)
-        ]
+        # There is room for two columns.
+        second_column = lines.index([(" Values", theme.LABEL)])
+        width = min(self.columns // 2 + 2, 50)
+        pairs = zip_longest(lines[: second_column - 1], lines[second_column:-1], fillvalue=[])
+        return [[*theme.fitted(left, width), *right] for left, right in pairs]
 
-    def count(self) -> int:
+    def row_count(self) -> int:
         return len(self._lines)
 
     def make_row(self, index: int) -> Row:

@@ -15,12 +15,14 @@ from harness.debugger.values import Format, Value
 from harness.machine.instruction import CALL, Instruction
 from harness.machine.operands import Register
 
-_COMMENT = re.compile(r"(?<!['\"`])[;#] .*")
+_COMMENT = re.compile(r"(?<!['\"`])[;#] .*")  # but not a ; or # just after a quote
 _MORE = [("  v", theme.KEY), (" more", theme.DIM)]
 
 
 def paragraph(text: str, style: Style, width: int, most: int) -> list[list[Span]]:
-    """The summary of a message, in so many lines at most. It says so if there is more."""
+    """The first paragraph of a message, wrapped to at most `most` rows. It says if there is
+    more.
+    """
     summary, _, rest = text.strip().partition("\n\n")
     room = max(width - 2, 10)
     lines = [part for line in summary.split("\n") for part in textwrap.wrap(line, room)]
@@ -32,9 +34,9 @@ def paragraph(text: str, style: Style, width: int, most: int) -> list[list[Span]
 
 
 def remark(debugger: Debugger) -> list[Span]:
-    """With no message to show: the current line's comment, for which a narrow pane has no room."""
+    """A row for when there is no message: the current line's comment, which a pane may cut off."""
     if debugger.execution.furthest == debugger.execution.start:
-        return [(" A small letter runs forwards, and its capital backwards.", theme.DIM)]
+        return [(" A lower-case key runs forwards, and its upper case backwards.", theme.DIM)]
     line = debugger.sources.line_at(debugger.address)
     comment = _COMMENT.search(line.text) if line and line.path.suffix != ".c" else None
     return [(f" {comment[0]}", theme.COMMENT)] if comment else []
@@ -71,7 +73,7 @@ def preview_line(debugger: Debugger, form: Format) -> list[Span]:
 
 
 def _name(debugger: Debugger, instruction: Instruction) -> str:
-    """All of its text if the source does not show that, as in a macro or in C."""
+    """The mnemonic; or the whole instruction where the source hides it, as a macro or C does."""
     line = debugger.sources.line_at(instruction.address)
     if line is None or instruction.mnemonic in line.text.lower().split():
         return instruction.mnemonic
@@ -79,7 +81,7 @@ def _name(debugger: Debugger, instruction: Instruction) -> str:
 
 
 def value_line(debugger: Debugger, value: Value) -> list[Span]:
-    """The selected value in each of its readings."""
+    """The selected value, in each way that it can be read."""
     formatter = debugger.inspector.formatter
     if value.length == 1 and not value.real:
         readings = [formatter.text(value, Format(style)) for style in ("hex", "signed", "unsigned")]

@@ -16,6 +16,8 @@ from harness.debugger.screen.variables import VariablePane
 
 
 class Panes:
+    """The set of panes. They share `area`, unless the active one is zoomed to fill it."""
+
     def __init__(self, view: View) -> None:
         self.view = view
         self.code, self.registers = CodePane(view, 1), RegisterPane(view, 2)
@@ -37,16 +39,21 @@ class Panes:
         self.active: Pane = self.code
         self.zoomed = False
         self.area = Region()
-        self._tab = "variables"
-        self._wants: dict[str, int] = {}
+        self._tab = "variables"  # the one of layout.TABS that was picked last
+        self._wants: dict[str, int] = {}  # each pane's `wanted_rows`
 
     def activate(self, pane: Pane) -> None:
-        self.active, self.zoomed = pane, self.zoomed and pane is self.active
-        tabs = (name for name in layout.TABS if self.named[name] is pane)
-        self._tab = next(tabs, self._tab)
+        if pane is not self.active:
+            self.active, self.zoomed = pane, False
+        if self._active_name in layout.TABS:
+            self._tab = self._active_name
+
+    @property
+    def _active_name(self) -> str:
+        return next(name for name, pane in self.named.items() if pane is self.active)
 
     def press(self, key: str) -> bool:
-        """Returns whether it is a key for moving between the panes, or in one."""
+        """Act on a key that moves between the panes, or within one. Returns False for any other."""
         numbered = {str(pane.number): pane for pane in self.named.values() if pane.number}
         if key in numbered:
             self.activate(numbered[key])
@@ -60,26 +67,25 @@ class Panes:
         elif key == "escape":
             if self.active is self.code:
                 self._tab = "variables"
-                self.code.arrive()
+                self.code.scroll_to_stop()
             self.active, self.zoomed = self.code, False
         else:
             return self.active.move(key)
         return True
 
-    def update(self, arrived: bool = False) -> None:
-        """While the program runs, all but its terminal stay as they were drawn."""
-        live = [self.terminal] if self.view.busy else self.named.values()
-        self._wants |= {
-            name: pane.wanted_rows() for name, pane in self.named.items() if pane in live
-        }
+    def update(self, has_new_stop: bool = False) -> None:
+        """Place the panes and draw them. While the program runs, only its terminal is drawn."""
+        live = {"terminal": self.terminal} if self.view.busy else self.named
+        for name, pane in live.items():
+            self._wants[name] = pane.wanted_rows()
         regions = layout.arrange(self.area, self._wants, self._tab)
-        name = next(name for name, pane in self.named.items() if pane is self.active)
-        if self.zoomed or name not in regions:
-            regions = {name: self.area}
+        if self.zoomed or self._active_name not in regions:
+            regions = {self._active_name: self.area}
         for name, pane in self.named.items():
-            resized = regions.get(name, Region()).size != pane.place.size
-            pane.put(regions.get(name, Region()))
+            region = regions.get(name, Region())
+            is_resized = region.size != pane.place.size
+            pane.put(region)
             pane.active = pane is self.active
-            pane.is_stale |= arrived
-            if pane in live and name in regions:
-                pane.update(resized)
+            pane.is_stale = pane.is_stale or has_new_stop
+            if name in live and name in regions:
+                pane.update(is_resized)

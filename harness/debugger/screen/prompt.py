@@ -1,4 +1,7 @@
-"""A question on the bottom row. Keys that were typed ahead reach it in their order."""
+"""A question on the bottom row, with a line editor for its answer.
+
+Textual's own input widget is not used, since keys that were typed ahead must reach this in order.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,11 @@ _LAST_WORD = re.compile(r"[\w.]*$")
 
 
 class Prompt:
-    """Enter alone takes the first of `offers`. Tab goes through them, or completes a name."""
+    """One question. `answer` is called with the text when the user presses Enter.
+
+    With nothing typed, Enter takes the first of `offers`, and Tab goes through the others.
+    Otherwise Tab completes one of `names`.
+    """
 
     def __init__(
         self,
@@ -25,12 +32,13 @@ class Prompt:
     ) -> None:
         self.question, self.answer = question, answer
         self._offers, self._names = list(offers), names
-        self._before = self._after = ""  # the cursor
+        self._before = self._after = ""  # the text on each side of the cursor
         self._choices: list[str] = []  # what Tab goes through
 
     @property
     def text(self) -> str:
-        return (self._before + self._after).strip() or "".join(self._offers[:1])
+        typed = (self._before + self._after).strip()
+        return typed or (self._offers[0] if self._offers else "")
 
     def press(self, key: str, character: str | None) -> None:
         before, after = self._before, self._after
@@ -52,24 +60,29 @@ class Prompt:
 
     def _complete(self) -> None:
         if not self._choices and not self._before:
-            self._choices = self._offers[1:] + self._offers[:1]
+            self._choices = _rotated(self._offers)  # The first offer is on show already.
         elif not self._choices:
             stem = _LAST_WORD.sub("", self._before)
             whole = (stem + name for name in self._names)
             self._choices = sorted(each for each in whole if each.startswith(self._before))
         if self._choices:
             self._before = self._choices[0]
-            self._choices = self._choices[1:] + self._choices[:1]
+            self._choices = _rotated(self._choices)
 
     def spans(self, width: int) -> list[Span]:
         question = [(f" {self.question} ", theme.KEY)]
         if not self._before and not self._after and self._offers:
-            others = [("   Tab", theme.KEY), (f" {', '.join(self._offers[1:])}", theme.DIM)]
-            return [
-                *question,
-                (self._offers[0], theme.SELECTED),
-                *(others if self._offers[1:] else []),
-            ]
-        before = self._before[-max(1, width - theme.width_of(question) - 2) :]
+            first, *others = self._offers
+            spans = [*question, (first, theme.SELECTED)]
+            if others:
+                spans += [("   Tab", theme.KEY), (f" {', '.join(others)}", theme.DIM)]
+            return spans
+        room = max(1, width - theme.width_of(question) - 2)
+        before = self._before[-room:]
         cursor = (self._after[:1] or " ", Style(reverse=True))
         return [*question, (before, theme.BRIGHT), cursor, (self._after[1:], theme.BRIGHT)]
+
+
+def _rotated(items: list[str]) -> list[str]:
+    """The list with its first item moved to the end."""
+    return items[1:] + items[:1]

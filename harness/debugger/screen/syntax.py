@@ -13,7 +13,9 @@ from rich.style import Style
 from harness.debugger.screen import theme
 from harness.debugger.screen.theme import Span
 
-#: The first that a token belongs to gives its style.
+LONGEST_LINE = 400  # characters that are shown
+
+#: A token gets the style of the first of these families that it belongs to.
 _STYLES = [
     (token.Comment.Preproc, theme.KEYWORD),
     (token.Comment, theme.COMMENT),
@@ -28,7 +30,7 @@ _STYLES = [
     (token.Token, Style()),
 ]
 _GNU_DIRECTIVE = re.compile(r"\s*\.(text|globl|global|section|intel_syntax)\b")
-_WORD = re.compile(r"\w\w")
+_TWO_WORD_CHARACTERS = re.compile(r"\w\w")
 _BLANKS = re.compile(r" {2,}")
 
 
@@ -51,23 +53,23 @@ def _lexer(language: str) -> Any:
 
 @lru_cache(maxsize=4096)
 def coloured(line: str, language: str, narrow: bool = False) -> list[Span]:
-    """One line. Where the pane is `narrow`, the blanks that align its columns are left out."""
+    """One line of source. For a `narrow` pane, the spaces that align its columns are left out."""
     spans: list[Span] = []
-    shrink = 2 if language == "c" else 4  # of the indentation
-    for kind, text in _lexer(language).get_tokens(line[:400].expandtabs(4)):
+    is_c = language == "c"
+    indent_divisor = 2 if is_c else 4
+    for kind, text in _lexer(language).get_tokens(line[:LONGEST_LINE].expandtabs(4)):
         style = next(style for family, style in _STYLES if kind in family)
-        if language == "c" and style is theme.POINTER:
+        if is_c and style is theme.POINTER:  # In C, most names are not addresses.
             style = Style()
         text = text.rstrip("\n")
         if narrow and kind not in token.String:
-            text = _BLANKS.sub(" " if spans else " " * max(2, len(text) // shrink), text)
-        if (
-            spans
-            and _WORD.fullmatch(spans[-1][0][-1:] + text[:1])
-            and language != "c"
-            and style is not theme.STRING
-        ):
-            spans[-1] = spans[-1][0] + text, theme.POINTER  # Pygments finds `byte` in `bytes`.
+            spaces = 1 if spans else max(2, len(text) // indent_divisor)
+            text = _BLANKS.sub(" " * spaces, text)
+        previous_text = spans[-1][0] if spans else ""
+        continues_word = _TWO_WORD_CHARACTERS.fullmatch(previous_text[-1:] + text[:1])
+        if continues_word and not is_c and style is not theme.STRING:
+            # Pygments splits a label such as `bytes` into the keyword `byte` and a rest.
+            spans[-1] = previous_text + text, theme.POINTER
         else:
             spans.append((text, style))
     return spans

@@ -1,4 +1,7 @@
-"""The pane of the program's own terminal. It shows cells, so no byte of the program's gets out."""
+"""The pane of the program's own terminal.
+
+It draws the cells of an emulated screen, so none of the program's bytes reach the real terminal.
+"""
 
 from __future__ import annotations
 
@@ -15,10 +18,14 @@ from textual.strip import Strip
 from harness.console import keys
 from harness.console.screen import DEFAULT_INK, DEFAULT_PAPER, Colour, Screen, appearance
 from harness.debugger.screen import theme
+from harness.debugger.screen.layout import ANY_ROWS
 from harness.debugger.screen.pane import Cell, Keys, Pane, Row, View, plain
 from harness.debugger.screen.theme import Span
 
+#: How much of a cell each glyph covers. Any other is taken to cover INK_OF_A_LETTER.
 _INK_SHARES = {" ": 0.0, "": 0.0, "░": 0.25, "▒": 0.5, "▓": 0.75, "█": 1.0, "▀": 0.5, "▄": 0.5}
+
+INK_OF_A_LETTER = 0.4
 
 
 def typed_bytes(event: events.Key) -> bytes:
@@ -41,20 +48,21 @@ def _style(look: tuple[object, ...]) -> Style:
     )
 
 
-def _harmless(text: str) -> str:
+def _without_controls(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def _spans(chars: list[Char]) -> list[Span]:
+    """Join adjacent characters that have the same attributes."""
     runs = groupby(chars, key=lambda char: char[1:])
     return [("".join(char.data for char in run), _style(look)) for look, run in runs]
 
 
 @lru_cache(maxsize=1 << 14)
 def _blend(char: Char) -> Colour:
-    """The colour of a cell, seen from afar."""
+    """The one colour that a cell seems to have from a distance."""
     glyph, ink, paper = appearance(char)
-    share = _INK_SHARES.get(glyph, 0.4)
+    share = _INK_SHARES.get(glyph, INK_OF_A_LETTER)
     red, green, blue = (round(a * share + b * (1 - share)) for a, b in zip(ink, paper, strict=True))
     return red, green, blue
 
@@ -70,15 +78,15 @@ class TerminalPane(Pane):
         self.typing = False  # whether keys go to the program
         self._most_rows = 0
         self._lines: list[list[Span]] = []
-        self._cache: dict[int, tuple[list[Char], Strip]] = {}
+        self._drawn_rows: dict[int, tuple[list[Char], Strip]] = {}
 
     def wanted_rows(self) -> int:
-        """It grows with the output, and does not shrink when the run goes back."""
+        """The pane grows with the output, and does not shrink when the run goes back."""
         transcript = self.view.debugger.transcript
         if not (transcript.has_output or self.typing):
             self._most_rows = 0
         elif transcript.screen.alternate or transcript.screen.scrollback:
-            self._most_rows = 1000
+            self._most_rows = ANY_ROWS
         else:
             self._most_rows = max(self._most_rows, transcript.screen.cursor.row + 1)
         return self._most_rows
@@ -95,28 +103,38 @@ class TerminalPane(Pane):
                 self._lines, self.top = [], 0
                 self.show([self._full_row(screen, y) for y in range(screen.rows)])
                 return
-            follows = self.is_stale or resized or self.view.busy
+            scrolls_to_end = self.is_stale or resized or self.view.busy
             self._lines = self._miniature(screen) if screen.alternate else self._text(screen)
-        if follows:
+        if scrolls_to_end:
             self.top = len(self._lines)
         super().update()
 
     @property
     def _indent(self) -> int:
-        """None where a line may need the whole width."""
-        return int(self.columns != self.view.debugger.transcript.screen.columns or self.rows < 8)
+        """The text is indented by one column, except in a tall pane that is just wide enough."""
+        is_full_size = (
+            self.columns == self.view.debugger.transcript.screen.columns and self.rows >= 8
+        )
+        return 0 if is_full_size else 1
 
     def _full_row(self, screen: Screen, y: int) -> Strip:
+        """One row of a full-screen program. A game draws often, so unchanged rows are reused."""
         chars = screen.characters(y)
-        if y not in self._cache or self._cache[y][0] != chars:
-            segments = [Segment(_harmless(text), style) for text, style in _spans(chars)]
-            self._cache[y] = chars, Strip(segments)
-        return self._cache[y][1]
+        old_chars, strip = self._drawn_rows.get(y, (None, None))
+        if strip is None or old_chars != chars:
+            strip = Strip(
+                [Segment(_without_controls(text), style) for text, style in _spans(chars)]
+            )
+            self._drawn_rows[y] = chars, strip
+        return strip
 
     def _text(self, screen: Screen) -> list[list[Span]]:
-        """Lines that are too long for the pane are wrapped."""
-        width, lines = max(self.columns - self._indent, 1), []
-        history = list(screen.scrollback)[-self.rows if self.view.busy else 0 :]
+        """The scrollback and then the screen, wrapped to the pane's width."""
+        width = max(self.columns - self._indent, 1)
+        lines: list[list[Span]] = []
+        history = list(screen.scrollback)
+        if self.view.busy:  # Nobody can scroll back now, so do only as much as can be seen.
+            history = history[-self.rows :]
         for text in history:
             lines += [[(text[x : x + width], Style())] for x in range(0, len(text) or 1, width)]
         rows = [screen.characters(y) for y in range(screen.rows)]
@@ -133,6 +151,7 @@ class TerminalPane(Pane):
         return lines
 
     def _miniature(self, screen: Screen) -> list[list[Span]]:
+        """A scaled-down picture of the screen, with two pixels to a cell."""
         scale = max(screen.columns / max(self.columns - 1, 1), screen.rows / self.rows)
         columns = [int(x * scale) for x in range(int(screen.columns / scale))]
         lines = []
@@ -144,11 +163,9 @@ class TerminalPane(Pane):
         return lines
 
     def move(self, key: str) -> bool:
-        steps = {"up": -1, "down": 1, "pageup": -self.rows, "pagedown": self.rows}
-        self.top += steps.get(key, 0)
-        return key in steps
+        return self.scroll_for(key)
 
-    def count(self) -> int:
+    def row_count(self) -> int:
         return len(self._lines)
 
     def make_row(self, index: int) -> Row:

@@ -14,10 +14,10 @@ from textual.strip import Strip
 
 from harness.binary.elf import printable
 
-Span = tuple[str, Style]
+Span = tuple[str, Style]  # a piece of text in one style
 
 PAPER = "#17181c"
-_BAR = "#282a31"
+_BAR = "#24262c"  # Dark enough to become black, and not grey, in a terminal with 16 colours.
 _AMBER, _BLUE, _GREEN, _RED, _VIOLET = "#ffc45e", "#6cb6ff", "#8ddb8c", "#ff7b7b", "#d2a8ff"
 
 PLAIN = Style(color="#d0d2d8", bgcolor=PAPER)
@@ -47,7 +47,7 @@ TITLE = Style(color="#b0b4bd", bold=True)
 
 
 def chip(text: str, like: Style) -> Span:
-    """A short word on a coloured ground."""
+    """A short word on a background that has the colour of `like`."""
     return f" {text} ", Style(color=like.color, bgcolor=PAPER, bold=True, reverse=True)
 
 
@@ -56,7 +56,7 @@ def width_of(spans: Iterable[Span]) -> int:
 
 
 def fitted(spans: Iterable[Span], width: int) -> list[Span]:
-    """Padded to this width, or cut to it with an ellipsis."""
+    """The spans padded to this width, or cut to it with an ellipsis."""
     spans = list(spans)
     spare = width - width_of(spans)
     if spare >= 0:
@@ -68,8 +68,8 @@ def fitted(spans: Iterable[Span], width: int) -> list[Span]:
     return [*kept, ("…", DIM)] if width > 0 else []
 
 
-def strip(spans: Iterable[Span], width: int, ground: Style | None = None) -> Strip:
-    """One row of the screen. All text passes here, so none of it is a control sequence."""
-    base = PLAIN + ground
+def strip(spans: Iterable[Span], width: int, background: Style | None = None) -> Strip:
+    """One row of the screen. All text passes through here, where control characters are defused."""
+    base = PLAIN + background
     safe = fitted(((printable(text), style) for text, style in spans), width)
     return Strip([Segment(text, base + style) for text, style in safe if text], width)

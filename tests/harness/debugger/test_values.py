@@ -148,6 +148,18 @@ def test_what_the_next_instruction_reads_and_asks_for():
         assert debugger.preview().system_call == r'write(1, "fib\t\0011\"\n", 8)'
 
 
+def test_a_call_with_a_format_reads_the_arguments_that_it_names():
+    with debugging(GREET, given=b"4\n") as debugger:
+        run_to(debugger, "call scanf")
+        assert [value.name for value in debugger.preview().inputs] == ["rdi", "rsi"]
+        run_to(debugger, "mulsd")
+        while line(debugger) != "call printf":
+            debugger.step()
+        inputs = debugger.preview().inputs
+        assert [value.name for value in inputs] == ["rdi", "rsi", "rdx", "xmm0"]
+        assert inputs[-1].number == 6.25
+
+
 def test_the_stack_has_its_frames_and_their_words_named():
     with debugging(WORKLOAD) as debugger:
         debugger.breakpoints.add("fib", "edi == 4")
