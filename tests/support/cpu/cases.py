@@ -154,11 +154,11 @@ def _with_gather_indices(rng, case):
 def _is_comparable(form, shape, encoding):
     """False where real CPUs disagree, and the harness does not follow AMD's."""
     instruction, code = encoding.instruction, encoding.code
+    if form.name == "CALL_RM64" and instruction.op0_register == Register.RSP:
+        return False  # It would push into its own code, which only the native runner allows.
     if shape == "prefix" and instruction.flow_control != FlowControl.NEXT:
         is_loop = form.name.startswith("LOOP")
         return not set(code[:2]) & ({0x66, 0xF2, 0xF3} if is_loop else {0x66})
-    if form.name == "CALL_RM64" and instruction.op0_register == Register.RSP:
-        return False  # It would push into its own code, which only the native runner allows.
     if shape == "lock":
         return "_CR" not in form.name
     if form.name.startswith("SHA") and encoding.operand:

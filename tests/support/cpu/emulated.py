@@ -36,11 +36,15 @@ def machine_with(pieces, access=READ | EXECUTE):
     return machine
 
 
+def _load_floating(machine, state):
+    machine.floating.load(state.fpu + image.MIDDLE + state.upper)
+
+
 def load(machine, state):
     machine.registers[:] = array("Q", state.registers)
     machine.set("fs_base", FS_BASE)
     machine.set("gs_base", GS_BASE)
-    machine.floating.load(state.fpu + image.MIDDLE + state.upper)
+    _load_floating(machine, state)
     machine.memory.view(DATA, PAGE)[:] = state.page
 
 
@@ -72,7 +76,7 @@ def run(cases, step=None):
     usual, careful, outcomes = new_machine(), new_machine(), []
     careful.set_mode("careful")
     for case in cases:
-        load(careful, case.state)
+        _load_floating(careful, case.state)
         machine = careful if careful.floating.careful else usual
         load(machine, case.state)
         before = machine.snapshot() if _LOADS_SEGMENT.match(case.form) else None

@@ -52,6 +52,8 @@ def _narrow(halves: Halves, target: Register, source: Operand) -> None:
 
 
 def _broadcast(size: int) -> Callable[[Halves, Register, Operand], None]:
+    """The writer that fills a register with copies of an element of `size` bytes."""
+
     def write(halves: Halves, target: Register, source: Operand) -> None:
         result, place = target.whole, halves.place(source)
         if size == 16:
@@ -92,6 +94,7 @@ def _insert_half(
 def _permute_halves(
     halves: Halves, target: Register, first: Register, second: Operand, control: Immediate
 ) -> None:
+    """Each half of the immediate chooses one of four halves, or zeros if its top bit is set."""
     choices = [*halves.places(first), *halves.loaded(second, 1)]
     low, upper = (
         _constant(bytes(16)) if selector & 8 else choices[selector & 3]
@@ -108,20 +111,23 @@ def _permute_qwords(halves: Halves, target: Register, source: Operand, control: 
     results = halves.temporaries(2)
     for index in range(4):
         half, is_high = divmod(control.value >> 2 * index & 3, 2)
-        _move_qword(halves, results[index // 2], index % 2, sources[half], is_high)
+        _move_qword(
+            halves, results[index // 2], sources[half], to_high=index % 2, from_high=is_high
+        )
     halves.assign(target, *results)
 
 
-def _move_qword(halves: Halves, target: str, to_high: int, source: str, from_high: int) -> None:
-    """Fill the low qword of a register first: that may overwrite the high one."""
+def _move_qword(halves: Halves, target: str, source: str, to_high: int, from_high: int) -> None:
+    """Move one qword. Filling a register's low qword may clear its high one, so do that first."""
     if not is_register(source):
         part = displaced(source, 8 * from_high)
         halves.emit(f"{'movhps' if to_high else 'movlps'} {target}, {part}")
     elif to_high and from_high:
         halves.emit(f"shufpd {target}, {source}, 2")
+    elif to_high:
+        halves.emit(f"movlhps {target}, {source}")
     else:
-        mnemonic = "movlhps" if to_high else "movhlps" if from_high else "movq"
-        halves.emit(f"{mnemonic} {target}, {source}")
+        halves.emit(f"{'movhlps' if from_high else 'movq'} {target}, {source}")
 
 
 def _gather_signs(halves: Halves, target: Register, source: Register) -> None:
@@ -148,8 +154,9 @@ _TESTED_BITS = {"ptest": b"\xff" * 8, "testps": b"\0\0\0\x80" * 2, "testpd": byt
 
 
 def _test_bits(halves: Halves, first: Register, second: Operand) -> None:
-    """ZF says that no bit of `second` lies inside `first`, and CF that none lies outside it.
-    Those bits are folded into one qword each, which `ptest` then tells apart."""
+    """ZF says that `first & second` is zero, and CF that `~first & second` is. The two are folded
+    by `por` into the low and the high qword of one register. A `ptest` of that against a mask for
+    the low qword then sets both flags."""
     if halves.mnemonic == "ptest" and first.size == 16:
         halves.emit(f"ptest {first}, {halves.place(second)}")
         return

@@ -19,7 +19,7 @@ from harness.machine.isa.avx.halves import Halves, displaced, is_register
 from harness.machine.isa.avx.series import Operation, Series, find_series
 from harness.machine.isa.history import is_loop
 from harness.machine.operands import Immediate, MemoryOperand, Operand, Register, register
-from harness.machine.registers import fits_32_bits
+from harness.machine.registers import NAMES, RFLAGS, fits_32_bits
 from harness.machine.rewrite import counting
 from harness.machine.rewrite.sites import BEFORE
 
@@ -29,22 +29,7 @@ if TYPE_CHECKING:
     from harness.machine.rewrite.code import Code
 
 _COLUMNS = 4
-_GENERAL = (
-    "rax",
-    "rcx",
-    "rdx",
-    "rbx",
-    "rbp",
-    "rsi",
-    "rdi",
-    "r8",
-    "r9",
-    "r10",
-    "r12",
-    "r13",
-    "r14",
-    "r15",
-)
+_GENERAL = [name for name in NAMES[:RFLAGS] if name not in ("rsp", counting.REGISTER)]
 _SAVED = private.scratch(8 * len(_GENERAL))
 _NEVER = 1 << 30  # as the position at which a value is next read
 
@@ -85,7 +70,8 @@ def _saving(code: Code, names: list[str]) -> tuple[str, str]:
     save, restore = [], []
     for index, name in enumerate(names):
         number, quadword = divmod(index, 2)
-        if stash := is_loop(code) and code.keep(("temporary", number)):
+        stash = code.keep(("temporary", number)) if is_loop(code) else None
+        if stash:
             save.append(f"pinsrq {stash}, {name}, {quadword}")
             restore.append(f"pextrq {name}, {stash}, {quadword}")
         else:
@@ -101,16 +87,15 @@ def _try_accesses(code: Code, series: Series, work: str) -> None:
             alignment.python_if_misaligned(code, operand, boundary, work, _run_in_order)
     value = register(work).resized(1)
     for operand, writes, _ in series.bytes_to_try():
-        if not fits_32_bits(operand.displacement):
+        if fits_32_bits(operand.displacement):
+            code.python_if_faults(f"mov {value}, {operand}", _run_in_order)
+            if writes:
+                code.python_if_faults(f"mov {operand}, {value}", _run_in_order)
+        else:  # `work` must hold the address, which leaves no register for the value.
+            mnemonic = "or" if writes else "cmp"
             with code.borrow("flags"):
                 code.emit(f"mov {work}, {operand.displacement}")
-                code.python_if_faults(
-                    f"{'or' if writes else 'cmp'} byte [{work}], 0", _run_in_order
-                )
-            continue
-        code.python_if_faults(f"mov {value}, {operand}", _run_in_order)
-        if writes:
-            code.python_if_faults(f"mov {operand}, {value}", _run_in_order)
+                code.python_if_faults(f"{mnemonic} byte [{work}], 0", _run_in_order)
 
 
 def _run_in_order(machine: Processor, _instruction: Instruction) -> None:
@@ -130,7 +115,7 @@ class _Column:
         self._places = [f"xmm{n}" if number < 2 else uppers.place(code, n) for n in range(16)]
         self._free = available[::-1]
         self._held: dict[int, str] = {}  # by the number of the vector register
-        self._changed: set[int] = set()
+        self._changed: set[int] = set()  # those whose held value is newer than their place's
         self._operations = series.operations
         self._position = 0
         for operation in series.operations:
@@ -195,9 +180,11 @@ class _Column:
         self._changed.add(vector)
 
     def _take_register(self) -> str:
-        """A free general register. A value that is no longer needed gives up its register before
-        another is borrowed. If all are in use, the value that is needed last gives way."""
-        if not (self._free and self._free[-1] in self.used) and self._held:
+        """A free general register. Each one that is used must be saved, so a value that is no longer
+        needed gives up its register before a new one is taken. If there is no new one, the value
+        that is needed last gives up its register."""
+        can_reuse = bool(self._free) and self._free[-1] in self.used
+        if self._held and not can_reuse:
             vector = max(self._held, key=self._next_read)
             if not self._free or self._next_read(vector) >= _NEVER:
                 self._put_back(vector)
@@ -216,6 +203,7 @@ class _Column:
         return _NEVER
 
     def _put_back(self, vector: int) -> None:
+        """Free a value's register, and store the value unless the series overwrites it unread."""
         value, place = self._held.pop(vector), self._places[vector]
         self._free.append(value)
         if vector in self._changed and self._next_read(vector) <= _NEVER:

@@ -23,6 +23,8 @@ def _repeated(value: int, size: int) -> str:
 
 
 class _Element(NamedTuple):
+    """One element of a vector."""
+
     number: int  # counted through both halves
     size: int
 
@@ -68,7 +70,8 @@ def _write(halves: Halves, vector: Register, element: _Element, source: Register
 
 
 def _shift_each(halves: Halves, target: Register, source: Register, counts: Operand) -> None:
-    """`shlx` and its like take the count modulo the size, so large counts are dealt with apart."""
+    """`shlx` and its like take the count modulo the size, which the vector shifts do not. So an
+    arithmetic shift's count is limited first, and a logical shift's result is cleared after."""
     mnemonic = {"psll": "shlx", "psrl": "shrx", "psra": "sarx"}[halves.mnemonic[:4]]
     suffix = halves.mnemonic[-1]
     size = 4 if suffix == "d" else 8
@@ -98,8 +101,9 @@ def _shift_each(halves: Halves, target: Register, source: Register, counts: Oper
 def _look_up(
     halves: Halves, target: Register, table: list[str], indices: list[str], size: int, mask: int
 ) -> None:
-    """Each element of the target is one of the table's: the index, masked, counts dwords. If the
-    mask cannot reach the table's upper half, each half of the target looks in its own."""
+    """Fill the target with elements of the table. Each index, after `and` with `mask`, is an offset
+    in dwords. If that cannot reach the table's upper half, each half of the target looks only in
+    the same half of the table."""
     result = halves.temporary()
     for half, place in enumerate(table):
         halves.move(f"[{_TABLE + 16 * half}]", place)

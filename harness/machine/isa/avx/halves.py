@@ -47,7 +47,7 @@ def displaced(place: str, offset: int) -> str:
 
 
 class Halves:
-    """What the replacement of one VEX instruction is written with."""
+    """Writes the code for one VEX instruction in terms of its operands' halves."""
 
     def __init__(self, code: Code) -> None:
         self.code = code
@@ -73,8 +73,8 @@ class Halves:
         return [self.place(operand, half) for half in halves_of(operand)]
 
     def loaded(self, operand: Operand, first_temporary: int = 0) -> list[str]:
-        """The places of an operand's halves, after which no use of them can fault: the program's
-        memory is first loaded into temporaries."""
+        """Places for an operand's halves that can be read without a fault. A memory operand is
+        loaded now, into the temporaries from `first_temporary` on."""
         if not isinstance(operand, MemoryOperand):
             return self.places(operand)
         copies = [self.temporary(first_temporary + half) for half in halves_of(operand)]
@@ -122,12 +122,13 @@ class Halves:
     # Temporaries
 
     def temporary(self, number: int = 0) -> str:
-        """An xmm register to work in. Ask for it on no conditional path."""
+        """An xmm register to work in. If the block uses all sixteen, one of them is *displaced*:
+        its value waits in memory. Do not first ask for a temporary in code that may be skipped."""
         if number in self._displacing:
             return self._displacing[number].register
         if spare := self.code.keep(("temporary", number)):
             return spare
-        loan = Loan(self._used_last(), _DISPLACED + 16 * number)
+        loan = Loan(self._register_needed_last(), _DISPLACED + 16 * number)
         self.code.take(loan)
         self._displacing[number] = loan
         return loan.register
@@ -135,7 +136,7 @@ class Halves:
     def temporaries(self, count: int) -> list[str]:
         return [self.temporary(number) for number in range(count)]
 
-    def _used_last(self) -> str:
+    def _register_needed_last(self) -> str:
         """The xmm register that the block can do without for longest."""
         lent = {loan.register for loan in self.code.loans} | _named_vectors(self.instruction)
         free = [name for name in _XMM if name not in lent]
@@ -161,7 +162,8 @@ class Halves:
             if later.raw.is_save_restore_instruction:
                 break
             between |= later.uses
-            if later.mnemonic.startswith("v") and not floating.replacement(later):
+            is_split_in_halves = later.mnemonic.startswith("v") and not floating.replacement(later)
+            if is_split_in_halves:
                 needed = between
                 break
         for number, loan in list(self._displacing.items()):
@@ -186,6 +188,7 @@ def _ymm_operands(instructions: tuple[Instruction, ...]) -> Iterator[int]:
 
 
 def _keep_busiest_halves(code: Code) -> None:
+    """Load the most used upper halves into the xmm registers that the block leaves free."""
     block = code.instructions
     uses = Counter(_ymm_operands(block))
     if not uses:

@@ -189,8 +189,11 @@ def _phase(access: Access) -> tuple[MemoryOperand, int]:
 
 
 def _are_apart(first: Access, second: Access) -> bool:
-    is_known = first.registers == second.registers
-    return is_known and (first.end <= second.start or second.end <= first.start)
+    """Whether two accesses share no byte, even if one page is mapped at two addresses."""
+    if first.registers != second.registers:
+        return False
+    distance = (second.start - first.start) % PAGE
+    return first.operand.size <= distance <= PAGE - second.operand.size
 
 
 def _address_registers(accesses: list[Access]) -> set[str]:

@@ -69,7 +69,8 @@ def _combine(
     immediate: int | None = None,
     may_fault: bool = False,
 ) -> None:
-    """target = first op second, for one half. The first temporary may be used."""
+    """target = first op second, for one half. The first temporary may be used. `may_fault` says
+    that `second` is the program's memory, so the target must not change before that is read."""
     if target == second and (mnemonic.startswith(_COMMUTATIVE) or mnemonic == "pand"):
         first, second = second, first
     if target == first:
@@ -112,7 +113,7 @@ def _is_computed_with(halves: Halves, target: Operand) -> bool:
 
 
 def _compare(halves: Halves, first: Operand, second: Operand) -> None:
-    """These write only the flags."""
+    """`comiss` and its like write only the flags."""
     halves.operate(halves.mnemonic, halves.place(first), halves.place(second))
 
 
@@ -123,7 +124,7 @@ def _compare_strings(halves: Halves, *_operands: Operand) -> None:
 
 
 def _store_masked_bytes(halves: Halves, *_operands: Operand) -> None:
-    """Its memory operand is implied, so the SSE instruction cannot be written as text."""
+    """`maskmovdqu` has an implied operand, so the SSE instruction cannot be written as text."""
     legacy = halves.instruction.raw.copy()
     legacy.code = iced.Code.MASKMOVDQU_RDI_XMM_XMM
     halves.code.bytes += halves.instruction.encoded_again(legacy).code
@@ -146,9 +147,11 @@ def _shift(halves: Halves, target: Register, source: Operand, count: Operand) ->
 def _blend_by_mask(
     halves: Halves, target: Register, first: Operand, second: Operand, mask: Operand
 ) -> None:
-    """The SSE instruction takes its mask in xmm0, whose own value steps aside meanwhile."""
+    """The SSE instruction takes its mask in xmm0, whose own value waits in `aside` meanwhile."""
     seconds = halves.loaded(second, 2)
-    result, aside = sorted(halves.temporaries(2), key=lambda name: name == "xmm0")
+    result, aside = halves.temporaries(2)
+    if result == "xmm0":
+        result, aside = aside, result
     for half in halves_of(target):
         halves.move(result, halves.place(first, half))
         halves.move(aside, "xmm0")

@@ -13,8 +13,15 @@ pytestmark = [native_only, pytest.mark.system]
 PROGRAMS = Path(__file__).parent / "programs"
 
 
-@pytest.mark.parametrize("linking", ["-static", "-static-pie"])
-@pytest.mark.parametrize("name", ["vectorized", "library"])
+@pytest.mark.parametrize(
+    ("name", "linking"),
+    [
+        ("vectorized", "-static-pie"),
+        ("library", "-static"),
+        pytest.param("vectorized", "-static", marks=pytest.mark.exhaustive),
+        pytest.param("library", "-static-pie", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_a_program_built_for_haswell(name, linking, tmp_path):
     program, source = tmp_path / name, PROGRAMS / f"{name}.c"
     options = ["-O3", "-march=haswell", linking]

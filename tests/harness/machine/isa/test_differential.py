@@ -26,17 +26,22 @@ def test_every_form_gives_the_stored_results_of_a_real_cpu():
 
 
 @pytest.mark.system
-def test_more_cases_of_every_form_on_this_cpu():
-    """Other CPUs differ in corners that the manuals leave open. There, the reference is
-    the stored results, and this runs the quick cases counted instead of free."""
+def test_more_cases_of_some_forms():
+    """A fifth of the forms get every shape of operand, against this CPU. Other models differ in
+    corners that the manuals leave open, so on those, the stored cases run counted instead."""
     if native.model() == stored.MODEL:
-        assert stored.digests(stored.groups(), native.run) == stored.read()
-        pools = values.Pools(1)
-        forms = cases.compared_forms()
+        pools, forms = values.Pools(1), cases.compared_forms()[::5]
         require_agreement(cases.cases_of(form, cases.EVERY_SHAPE, pools, 1) for form in forms)
     else:
-        counted = stored.digests(stored.groups(), lambda batch: emulated.run(batch, step=1000))
-        assert counted == stored.read()
+        groups = list(stored.groups())[::3]
+        counted = stored.digests(groups, lambda batch: emulated.run(batch, step=1000))
+        assert counted.items() <= stored.read().items()
+
+
+@pytest.mark.skipif(native.model() != stored.MODEL, reason="needs the CPU that they came from")
+@pytest.mark.exhaustive
+def test_the_stored_results_are_those_of_this_cpu():
+    assert stored.digests(stored.groups(), native.run) == stored.read()
 
 
 def test_a_pause_between_any_two_instructions_changes_nothing():

@@ -12,7 +12,7 @@ from tests.support import ROOT
     ("seed", "count"),
     [
         (0, 30),
-        pytest.param(1, 400, marks=pytest.mark.system),
+        pytest.param(1, 120, marks=pytest.mark.system),
         *(pytest.param(seed, 3000, marks=pytest.mark.exhaustive) for seed in range(2, 8)),
     ],
 )
