@@ -180,9 +180,9 @@ class _Column:
         self._changed.add(vector)
 
     def _take_register(self) -> str:
-        """A free general register. Each one that is used must be saved, so a value that is no longer
-        needed gives up its register before a new one is taken. If there is no new one, the value
-        that is needed last gives up its register."""
+        """A free general register. Each one that is used must be saved, so a value that is not
+        read again gives up its register before a new one is taken. If there is no new one, the
+        value that is read last gives up its register."""
         can_reuse = bool(self._free) and self._free[-1] in self.used
         if self._held and not can_reuse:
             vector = max(self._held, key=self._next_read)

@@ -8,6 +8,7 @@ A *place* is the NASM text for a half: a register such as `xmm3`, or memory in b
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
 LOW, UPPER = 0, 1
 
 _XMM = tuple(f"xmm{number}" for number in range(15, -1, -1))
+#: For these, Unicorn loads all 16 bytes of an operand at once. That stalls the host's CPU just
+#: after a `movdqu`, which Unicorn stores as two quadwords. A copy by `pshufd` is stored at once.
+_LOADS_16_BYTES = re.compile(
+    r"vp(add|sub|and|x?or|min|max|avg|mul[lh]|cmp..[bwd]$|s(ll|rl|ra)[wd]$)|v(andn?|x?or)p"
+)
 _EACH_IN_PLACE = 0b11_10_01_00  # the immediate with which `pshufd` only copies
 _USUAL_TEMPORARIES, _MOST_TEMPORARIES = 2, 5
 _DISPLACED = private.scratch(16 * _MOST_TEMPORARIES)
@@ -88,22 +94,14 @@ class Halves:
         """Write one SSE instruction, repaired if Unicorn has it wrong."""
         floating.emit(self.code, mnemonic, target, source, immediate)
 
-    def move(self, target: str, source: str) -> None:
-        """Copy a half that is then likely to be computed with.
-
-        Unicorn's `movdqu` stores two quadwords, and most of its SSE operations load all 16 bytes
-        at once, which stalls the host's CPU. `pshufd` stores them at once, and so is quicker.
-        """
-        if target != source and is_register(target):
-            self.emit(f"pshufd {target}, {source}, {_EACH_IN_PLACE}")
-        else:
-            self.move_plainly(target, source)
-
-    def move_plainly(self, target: str, source: str) -> None:
-        """Copy a half. From memory to memory it goes through the first temporary."""
+    def move(self, target: str, source: str, reader: Instruction | None = None) -> None:
+        """Copy a half. From memory to memory it goes through the first temporary. `reader` is the
+        instruction that will read the copy, if that is not the present one."""
         if target == source:
             return
-        if is_register(target) or is_register(source):
+        if is_register(target) and _LOADS_16_BYTES.match((reader or self.instruction).mnemonic):
+            self.emit(f"pshufd {target}, {source}, {_EACH_IN_PLACE}")
+        elif is_register(target) or is_register(source):
             self.emit(f"movdqu {target}, {source}")
         else:
             copy = self.temporary()

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from harness.machine import iced, private
+from harness.machine.instruction import Instruction
 from harness.machine.isa import alignment, strings, uppers
 from harness.machine.isa.avx.halves import LOW, Halves, halves_of, is_register
 from harness.machine.isa.packed import HORIZONTAL
 from harness.machine.operands import VECTOR, Immediate, MemoryOperand, Operand, Register
+from harness.machine.rewrite.code import Code
 
 #: How many bits of the immediate the low half takes, where the upper half has bits of its own.
 _BITS_FOR_LOW_HALF = {"blendps": 4, "blendpd": 2, "shufpd": 2, "mpsadbw": 3}
@@ -95,21 +97,17 @@ def _move(halves: Halves, target: Operand, source: Operand) -> None:
         # The operand may run into a missing page, and then the target must stay as it is.
         copies = halves.temporaries(len(sources))
         for copy, place in zip(copies, sources, strict=True):
-            halves.move_plainly(copy, place)
+            halves.move(copy, place)
         sources = copies
-    move = halves.move if _is_computed_with(halves, target) else halves.move_plainly
+    reader = _next_user(halves.code, target) if isinstance(target, Register) else None
     for half, place in enumerate(sources):
-        move(halves.place(target, half), place)
+        halves.move(halves.place(target, half), place, reader)
     _clear_rest(halves, target)
 
 
-def _is_computed_with(halves: Halves, target: Operand) -> bool:
-    """Whether the block next uses a register for more than another move."""
-    if not isinstance(target, Register):
-        return False
-    later = halves.code.instructions[halves.code.position + 1 :]
-    user = next((each for each in later if target.whole in each.uses), None)
-    return user is not None and not user.mnemonic.startswith("vmov")
+def _next_user(code: Code, target: Register) -> Instruction | None:
+    later = code.instructions[code.position + 1 :]
+    return next((each for each in later if target.whole in each.uses), None)
 
 
 def _compare(halves: Halves, first: Operand, second: Operand) -> None:

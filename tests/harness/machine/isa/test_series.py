@@ -18,12 +18,12 @@ from harness.machine.rewrite.assembler import assemble
 
 NEAR, FAR = 0x40_0000, 0x5555_0000_0000
 ROUND = """
-    vpaddd ymm0, ymm0, [rbx]
+    vpaddd ymm0, ymm0, [rbx + 32]
     vpxor ymm1, ymm1, ymm0
     vpslld ymm2, ymm1, 7
     vpsrld ymm1, ymm1, 25
     vpor ymm1, ymm1, ymm2
-    vmovdqa [rbx], ymm1
+    vmovdqa [rbx + 32], ymm1
 """
 
 
@@ -110,9 +110,22 @@ def test_the_trap_flag_stops_after_each_instruction():
 
 def test_a_probe_sees_the_instructions_before_it_done():
     machine, seen = machine_for(assemble(ROUND).code), []
-    first = int.from_bytes(machine.memory.read(machine.get("rbx"), 32), "little")
-    machine.add_probe(NEAR + 4, lambda _: seen.append((machine.get("ymm0"), machine.get("ymm1"))))
+    first = int.from_bytes(machine.memory.read(machine.get("rbx") + 32, 32), "little")
+    machine.add_probe(NEAR + 5, lambda _: seen.append((machine.get("ymm0"), machine.get("ymm1"))))
     assert finish(machine) == SYSCALL and seen == [(first, 0)]
+
+
+def test_an_immediate_in_a_series_may_be_patched_again_and_again():
+    code = assemble("vpaddd ymm0, ymm0, ymm1\n" * 5).code + bytes.fromhex("4883c001")  # add rax, 1
+    machine = machine_for(code)
+    machine.memory.protect(NEAR, NEAR + PAGE, READ | WRITE | EXECUTE)
+    machine.memory.store(NEAR + PAGE, assemble(f"mov [{NEAR + len(code) - 1}], dl\nsyscall").code)
+    for addend in range(1, 9):
+        for start in (NEAR + PAGE, NEAR):
+            machine.set("rdx", addend)
+            machine.set("rip", start)
+            assert finish(machine) == SYSCALL
+    assert machine.get("rax") == sum(range(1, 9))
 
 
 def test_a_pause_in_the_middle_waits_for_the_end(monkeypatch, lengths):
