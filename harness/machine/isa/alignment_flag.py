@@ -10,9 +10,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-from harness.machine.faults import GuestFault
+from harness.machine.faults import ALIGNMENT_CHECK, GuestFault
 from harness.machine.isa import alignment
-from harness.machine.registers import RCX, RFLAGS
+from harness.machine.registers import ALIGNMENT_FLAG, RCX, RFLAGS
 from harness.machine.rewrite.instrument import Instrument
 from harness.machine.rewrite.sites import BEFORE
 
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from harness.machine.operands import MemoryOperand
     from harness.machine.rewrite.code import Code
 
-ALIGNMENT_CHECK = 17  # the exception's vector
-_FLAG_BIT = 18
+_FLAG_BIT = ALIGNMENT_FLAG.bit_length() - 1
 #: What an address must be a multiple of, by the size of the access. The manuals leave it to each
 #: CPU whether whole vectors are checked. Here, as on Intel CPUs, they are not.
 _BOUNDARIES = {2: 2, 4: 4, 6: 4, 8: 8, 10: 8, 14: 2, 28: 4, 94: 2, 108: 4}
@@ -72,5 +71,5 @@ def _fault_if_flag_is_set(
     machine: Processor, instruction: Instruction, operand: MemoryOperand
 ) -> None:
     has_no_rounds = instruction.repeats and machine.registers[RCX] == 0
-    if machine.registers[RFLAGS] >> _FLAG_BIT & 1 and not has_no_rounds:
+    if machine.registers[RFLAGS] & ALIGNMENT_FLAG and not has_no_rounds:
         raise GuestFault(ALIGNMENT_CHECK, machine.address_of(operand))
