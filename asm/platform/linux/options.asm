@@ -24,7 +24,7 @@ string colorterm_name, "COLORTERM", 0
 string no_color_name, "NO_COLOR", 0
 string look_reason, "--look needs blocks or pixels"
 string depth_reason, "--colors needs true, 256, 16 or none"
-string version_text, " 1.0.0"
+string version_text, " 2.0.0"
 
 ; Look a word up in a list. The word ends at a zero byte or at '='.
 ; in:   rdi = word, rsi = list of words

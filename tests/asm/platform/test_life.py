@@ -37,7 +37,7 @@ def test_the_colour_depth(args, env, depth):
     [
         ("--help", 0, "usage: baremetal"),
         ("-h", 0, "usage: baremetal"),
-        ("--version", 0, "baremetal 1.0.0"),
+        ("--version", 0, "baremetal 2.0.0"),
         ("--look", 2, "baremetal: --look needs blocks or pixels\nusage: baremetal"),
         ("--look nice", 2, "baremetal: --look needs blocks or pixels\n"),
         ("--colors 25", 2, "baremetal: --colors needs true, 256, 16 or none\n"),

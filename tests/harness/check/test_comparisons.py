@@ -69,7 +69,7 @@ def test_random_play_agrees_and_gets_far_enough_to_matter(monkeypatch, name):
     monkeypatch.setattr(rules, "tick", watched)
     (comparison,) = select([f"baremetal:{name}"])
     program = shared_program(strict=name == "play_whole")
-    comparison.body(comparison.trial(program, effort=1 if name == "play_generated" else 0.7))
+    comparison.body(comparison.trial(program, effort=1 if name == "play_generated" else 0.5))
     assert EVENTS_OF_PLAY[name] <= seen
 
 

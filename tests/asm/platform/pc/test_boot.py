@@ -143,7 +143,8 @@ def build_and_remove(pc):
 
 @pytest.fixture
 def pc():
-    with Pc("-kernel", KERNEL, "-m", 4) as machine:
+    """Its clock skips ahead whenever it halts, so a test need not wait for real seconds."""
+    with Pc("-kernel", KERNEL, "-m", 4, "-icount", "shift=0,sleep=off") as machine:
         yield machine
 
 
