@@ -14,6 +14,7 @@ GREYS               equ XTERM_COLOURS - FIRST_GREY
 DARKEST_GREY        equ 8
 GREY_STEP           equ 10
 ALL_CHANNELS        equ 0x010101    ; a brightness times this is a grey 0xRRGGBB
+VGA_BITS            equ 0xFCFCFC    ; the six bits of each channel that a VGA shows
 
 ; A colour that a picture needs, and that palette_fit must find a palette entry for.
 struc Wanted

@@ -11,6 +11,8 @@ public utf8_decode, utf8_encode, printable_character, string_append_printable
 
 ASCII_DELETE        equ 0x7F        ; from this to LAST_CONTROL are control characters too
 LAST_CONTROL        equ 0x9F
+NO_BREAK_SPACE      equ 0xA0
+BYTE_ORDER_MARK     equ 0xFEFF
 
 ; fixed.asm and trig.asm
 public lut_mul, fp_div, abs_val, elapsed_ns

@@ -185,6 +185,7 @@ section .text
 
 ; Free the locals and pop the saved registers. It uses `lea`, since `add` would change the flags.
 %macro undo_prologue 0.nolist
+    %define %$returns
     %if %$frame
         lea rsp, [rsp + %$frame]
     %endif
@@ -211,13 +212,18 @@ section .text
 
 ; endproc                   End a routine with a `return`.
 ; endproc after_jump        End one whose last line already jumps: `return`, `tail_call` or `jmp`.
-; endproc never_returns     End one whose last line ends the program or repeats an endless loop.
+; endproc after_exit        End one that may return earlier, but whose last line ends the program.
+; endproc never_returns     End one that has no way back to its caller.
 %macro endproc 0-1.nolist
     %if %0 == 0
         return
+    %elifidn %1, never_returns
+        %ifdef %$returns
+            %error %$name has a return or a tail_call, so it cannot end with never_returns
+        %endif
     %elifnidn %1, after_jump
-        %ifnidn %1, never_returns
-            %error endproc takes after_jump or never_returns, not %1
+        %ifnidn %1, after_exit
+            %error endproc takes after_jump, after_exit or never_returns, not %1
         %endif
     %endif
     %[%$name].bytes equ $ - %$name

@@ -148,7 +148,9 @@ leaf disk_read_saved
     tail_call read_pair
 endproc after_jump
 
-; The same for the rescued changes.
+; Read the rescued changes.
+; in:   rsi = buffer, edx = its size
+; out:  eax = bytes read, or a failure
 leaf disk_read_rescued
     mov     edi, RESCUED_PAIR
     tail_call read_pair
@@ -202,7 +204,9 @@ leaf disk_save
     tail_call write_pair
 endproc after_jump
 
-; The same for rescued changes. Writing no bytes discards those that were rescued earlier.
+; Write rescued changes. Writing no bytes discards those that were rescued earlier.
+; in:   rsi = bytes, edx = their count
+; out:  eax = 0, or a failure
 leaf disk_rescue
     mov     edi, RESCUED_PAIR
     tail_call write_pair

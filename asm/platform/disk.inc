@@ -21,7 +21,6 @@ FIRST_SLOT          equ 8
 SLOT_SECTORS        equ 80
 SLOTS               equ 4
 MAX_CONTENTS        equ (SLOT_SECTORS - 1) * SECTOR_BYTES
-DISK_SECTORS        equ FIRST_SLOT + SLOTS * SLOT_SECTORS
 
 SAVED_PAIR          equ 0                   ; a pair is known by the number of its first slot
 RESCUED_PAIR        equ 2

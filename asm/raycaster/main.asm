@@ -59,7 +59,7 @@ proc game_main, rbx
     call    platform_sleep
     mov     ticks_due.d, eax
     jmp     .tick
-endproc after_jump
+endproc never_returns
 
 ; Go to a scene, or begin the same one anew.
 ; in:   edi = SCENE_*

@@ -37,9 +37,8 @@ leaf ray_trace, 40
     %define step_y      dword [rsp + 20]
     %define delta_x     qword [rsp + 24]    ; the distance from line to line
     %define delta_y     qword [rsp + 32]
-    alias side_x, r10                       ; the distance at which the next line is crossed
-    alias side_y, r11
-    alias cell, rdi
+    alias   side_x, r10                       ; the distance at which the next line is crossed
+    alias   side_y, r11
     mov     direction_x, edi
     mov     direction_y, esi
     mov     doors, edx
@@ -80,6 +79,7 @@ leaf ray_trace, 40
     shr     side_y.d, CELL_SHIFT
 
 .start:
+    alias   cell, rdi
     movzx   cell.d, byte [player_y + 1]
     shl     cell.d, MAP_SHIFT
     or      cell.b, [player_x + 1]

@@ -118,4 +118,4 @@ proc take_seed
     mov     edi, bad_seed_text
     xor     esi, esi
     call    platform_refuse
-endproc never_returns
+endproc after_exit

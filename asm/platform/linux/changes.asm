@@ -19,7 +19,9 @@ variable text_sent, MAX_CELLS * 8
 ; index those by `position`.
 %define brush       r8
 %define position    r9
+%define position.d  r9d
 %define run         r10
+%define run.d       r10d
 
 ; Forget what the terminal shows, so that the next frame is sent whole.
 proc forget_screen
@@ -48,6 +50,7 @@ endproc
 ; Set up the registers for a `rep` instruction that writes all of canvas_sent.
 ; out:  ecx = quadwords of the canvas in use, rdi = canvas_sent
 leaf measure_canvas
+    changes_only rcx, rdi
     mov     ecx, [canvas_stride]
     imul    ecx, [canvas_height]
     shr     ecx, 3
@@ -57,7 +60,7 @@ endproc
 ; Turn all that has changed into runs, and record it as sent.
 ; out:  eax = 0 if nothing has changed
 proc find_changes
-    mov     r10d, Run_size
+    mov     run.d, Run_size
     call    scan_text
     cmp     dword [palette_changed], 0
     je      .compare
@@ -140,7 +143,7 @@ proc change_text_cell
     shl     esi, ROW_SHIFT
     add     esi, edi
     mov     [runs + run + Run.start], esi
-    lea     r9d, [rsi + 1]
+    lea     position.d, [rsi + 1]
     inc     edi
     cmp     edi, [text_columns]
     je      .lost
@@ -152,7 +155,7 @@ proc change_text_cell
     cmp     eax, BOX_LEADS
     jb      .add
 .lost:
-    or      r9d, CURSOR_LOST
+    or      position.d, CURSOR_LOST
 .add:
     tail_call add_run
 
@@ -178,7 +181,7 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     mov     cells.d, screen_cells
     mov     row_end.d, [text_columns]
     mov     rows_left.d, [text_rows]
-    xor     r9d, r9d
+    xor     position.d, position.d
     jmp     .skip
 
 .other_index:
@@ -188,10 +191,10 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     mov     brush, [palette_brushes + index * 8]
     xor     [cells + position * 8], brush   ; 0 if it is the same, negative if it is COVERED
     jle     .same
-    mov     [runs + run + Run.start], r9d
+    mov     [runs + run + Run.start], position.d
 .extend:
     mov     [cells + position * 8], brush
-    inc     r9d
+    inc     position.d
     cmp     index.w, [pixels + position * 2]
     jne     .other_index
     xor     [cells + position * 8], brush
@@ -199,14 +202,14 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     call    add_run
 .same:                                      ; nothing to send: xor again to restore the cell
     xor     [cells + position * 8], brush
-    inc     r9d
+    inc     position.d
 
 .skip:                                      ; to the next pixel that has changed
     mov     rax, [pixels + position * 2]
     xor     rax, [sent + position * 2]
     jnz     .near
     lea     ecx, [row_end - 1]
-    sub     ecx, r9d
+    sub     ecx, position.d
     jl      .next_row
     shr     ecx, 2                          ; the groups of four after this one
     lea     rsi, [pixels + position * 2 + 8]
@@ -215,14 +218,14 @@ proc scan_shades, rbx, rbp, r12, r13, r14
     je      .next_row
     lea     position, [rsi - 8]
     sub     position, pixels
-    shr     r9d, 1
+    shr     position.d, 1
     mov     rax, [rsi - 8]
     xor     rax, [rdi - 8]
 .near:
     bsf     rax, rax                        ; which of the four pixels is the first to differ
     shr     eax, 4
-    add     r9d, eax
-    cmp     r9d, row_end.d
+    add     position.d, eax
+    cmp     position.d, row_end.d
     jb      .cell
 
 .next_row:
@@ -255,7 +258,7 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     lea     lower_sent, [upper_sent + rax]
     mov     cells.d, screen_cells
     mov     row_end.d, [text_columns]
-    xor     r9d, r9d
+    xor     position.d, position.d
     jmp     .skip
 
 .other_index:
@@ -280,10 +283,10 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
 .compare:
     xor     [cells + position * 8], brush
     jle     .same
-    mov     [runs + run + Run.start], r9d
+    mov     [runs + run + Run.start], position.d
 .extend:
     mov     [cells + position * 8], brush
-    inc     r9d
+    inc     position.d
     cmp     top.w, [upper + position * 2]
     jne     .other_index
     cmp     bottom.w, [lower + position * 2]
@@ -293,7 +296,7 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     call    add_run
 .same:                                      ; nothing to send: xor again to restore the cell
     xor     [cells + position * 8], brush
-    inc     r9d
+    inc     position.d
 
 .skip:
     mov     rax, [upper + position * 2]
@@ -302,15 +305,15 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     xor     rdx, [lower_sent + position * 2]
     or      rax, rdx
     jnz     .near
-    add     r9d, 4
-    cmp     r9d, row_end.d
+    add     position.d, 4
+    cmp     position.d, row_end.d
     jb      .skip
     jmp     .next_row
 .near:
     bsf     rax, rax
     shr     eax, 4
-    add     r9d, eax
-    cmp     r9d, row_end.d
+    add     position.d, eax
+    cmp     position.d, row_end.d
     jb      .cell
 
 .next_row:
@@ -323,7 +326,7 @@ proc scan_halves, rbx, rbp, r12, r13, r14, r15
     lea     lower, [lower + rax * 2]
     lea     upper_sent, [upper_sent + rax * 2]
     lea     lower_sent, [lower_sent + rax * 2]
-    mov     eax, r9d
+    mov     eax, position.d
     shr     eax, ROW_SHIFT
     cmp     eax, [text_rows]
     jb      .skip
@@ -334,12 +337,13 @@ endproc
 ; in:   edi = the position just past the row, r10 = the next free run
 ; out:  r9 = the next row's first position, rax = cell_pitch - ROW_STEP
 leaf end_row
+    changes_only rax, r9
     cmp     edi, [runs + run - Run_size + Run.end]
     jne     .next
     or      dword [runs + run - Run_size + Run.end], CURSOR_LOST
 .next:
-    lea     r9d, [rdi + ROW_STEP]
-    and     r9d, -ROW_STEP
+    lea     position.d, [rdi + ROW_STEP]
+    and     position.d, -ROW_STEP
     mov     eax, [cell_pitch]
     sub     rax, ROW_STEP
 endproc

@@ -23,7 +23,9 @@ leaf disk_read
     tail_call transfer
 endproc after_jump
 
-; Write sectors, with the same arguments. It returns once they are on the real disk.
+; Write sectors to the image. It returns once they are on the real disk.
+; in:   edi = first sector, esi = their count, rdx = buffer
+; out:  eax = 0, or a failure
 leaf disk_write
     mov     ecx, O_WRONLY | O_DSYNC
     mov     r9d, SYS_PWRITE

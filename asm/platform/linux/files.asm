@@ -26,7 +26,9 @@ leaf file_read_waiting
     tail_call open_and_read
 endproc after_jump
 
-; The same, but it does not block if the file is a pipe or a terminal.
+; Read a file without blocking, even if it is a pipe or a terminal.
+; in:   rdi = path, rsi = buffer, edx = its size
+; out:  rax = bytes read, or -errno
 leaf file_peek
     mov     ecx, O_RDONLY | O_NOCTTY | O_NONBLOCK
     tail_call open_and_read
@@ -72,6 +74,7 @@ endproc
 ; in:   rdi = path
 ; out:  rax = 0, or -errno
 leaf file_remove
+    changes_only rax, rcx, r11
     mov     eax, SYS_UNLINK
     syscall
 endproc

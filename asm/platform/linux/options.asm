@@ -8,7 +8,8 @@ variable environment, 8
 variable look_chosen, 4
 
 ; Lists of words end with an empty one. A word's place in its list is its value.
-string option_words, "--look", 0, "--colors", 0, "--no-mouse", 0, "--version", 0, "--help", 0, "-h", 0
+string option_words, "--look", 0, "--colors", 0, "--no-mouse", 0, \
+                     "--version", 0, "--help", 0, "-h", 0
 OPTION_LOOK         equ 0
 OPTION_NO_MOUSE     equ 2
 OPTION_VERSION      equ 3

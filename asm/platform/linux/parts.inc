@@ -34,7 +34,7 @@ public output_buffer, output_length, output_string, output_discard, output_flush
 public link_answers, link_reset, link_ask, link_backlog, link_answered, link_ready
 
 ; Files: files.asm, disk_image.asm
-public use_as_disk, file_read_waiting, file_peek, file_store, file_store_beside, file_name_beside, file_remove
-public file_contents, file_length, file_sibling
+public use_as_disk, file_read_waiting, file_peek, file_store, file_store_beside, file_name_beside
+public file_remove, file_contents, file_length, file_sibling
 
 %endif

@@ -56,13 +56,12 @@ proc platform_read_keys, rbx
 .hung_up:
     xor     edi, edi
     call    abandon
-endproc never_returns
+endproc after_exit
 
 ; Read the bytes that are waiting, without blocking, and act on each.
 ; out:  eax = bytes read, or -1 if the terminal has gone
 proc read_terminal, rbx, rbp
     alias   events, rbx
-    alias   done, rbx                       ; once they are no longer needed
     alias   count, rbp
     mov     edi, STDIN
     mov     esi, POLLIN
@@ -94,6 +93,7 @@ proc read_terminal, rbx, rbp
     return
 
 .got:
+    alias   done, rbx                       ; bytes handled so far
     mov     count.d, eax
     mov     eax, [key_clock]
     mov     [last_input_at], eax

@@ -37,6 +37,7 @@ endproc
 ; in:   eax = the terminal's cells, ecx = the least that the view needs, edx = the most that it uses
 ; out:  eax = cells to use, edx = cells to leave before them
 leaf fit_side
+    changes_only rax, rdx
     cmp     eax, ecx
     jae     .enough
     mov     dword [platform_cramped], 1

@@ -34,6 +34,7 @@ string cancel_sequence, 0x18, CSI, "?2026l"
 ; in:   edi = file descriptor, esi = request, rdx = its argument
 ; out:  rax = the result
 leaf ioctl
+    changes_only rax, rcx, r11
     mov     eax, SYS_IOCTL
     syscall
 endproc
@@ -73,7 +74,7 @@ proc check_terminal
 .dumb:
     mov     edi, dumb_terminal_text
     call    abandon
-endproc never_returns
+endproc after_exit
 
 ; Change the terminal's settings. In the background this stops the process until `fg`.
 ; in:   rdx = Termios *
@@ -126,7 +127,7 @@ proc init_terminal, Termios_size
     mov     dword [terminal_taken], 0
     xor     edi, edi
     call    abandon
-endproc never_returns
+endproc after_exit
 
 ; Undo init_terminal, if it was done. This ends in bounded time, whatever the terminal does.
 proc restore_terminal

@@ -78,7 +78,9 @@ proc disk_read
     mov     eax, STORAGE_BAD_DISK
 endproc
 
-; Write sectors, with the same arguments. It returns once the drive has flushed its cache.
+; Write sectors to the drive. It returns once the drive has flushed its cache.
+; in:   edi = first sector, esi = their count, 1 to 255; rdx = buffer
+; out:  eax = 0, or a failure
 proc disk_write
     alias   left, r8
     alias   buffer, r9

@@ -103,10 +103,10 @@ endproc never_returns
 
 bits 32
 
-; Ask CPUID, if the CPU has that instruction, whether it supports long mode. This is 32-bit code, so
-; it cannot use `changes_only`; it changes eax, ebx, ecx and edx.
+; Ask CPUID, if the CPU has that instruction, whether it supports long mode.
 ; out:  CF set if it does
 leaf has_long_mode
+    changes_only rax, rbx, rcx, rdx
     pushfd
     pushfd
     xor     dword [esp], EFLAGS_ID
@@ -158,7 +158,7 @@ leaf boot_refuse
 .stop:
     hlt
     jmp     .stop
-endproc after_jump
+endproc never_returns
 
 bits 64
 

@@ -63,7 +63,7 @@ proc platform_fail
 .stop:
     hlt
     jmp     .stop
-endproc after_jump
+endproc never_returns
 
 ; Write an ASCII message over as many rows as it needs, breaking it between words.
 ; in:   rdi = string, esi = its first row

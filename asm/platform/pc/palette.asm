@@ -4,7 +4,6 @@
 %include "colour.inc"
 
 WHITE               equ 0xFFFFFF
-VGA_BITS            equ 0xFCFCFC            ; the VGA has six bits for each channel
 HASH_BITS           equ 14                  ; room for twice PALETTE_ENTRIES, so a search ends soon
 DARKEST_WEIGHT      equ 12                  ; the eye sees an error better in a dark colour
 GREY_WEIGHT         equ 60                  ; and best of all in a grey, where it shows as a tint

@@ -14,7 +14,8 @@ proc editor_mouse, rbx, rbp
     alias   place, rbp
     mov     event.d, edi
     mov     place.d, esi
-    cmp     bh, KEY_RELEASED
+    shr     edi, 8 * KeyEvent.action
+    cmp     dil, KEY_RELEASED
     jne     .in_use
     tail_call end_stroke
 .in_use:

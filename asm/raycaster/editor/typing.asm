@@ -10,6 +10,7 @@ endtable
 ; Find the text that is being typed in this mode.
 ; out:  rdi = the text, rax = its length
 leaf typed_text
+    changes_only rax, rdi
     mov     edi, [editor_mode]
     mov     edi, [typed_fields + (rdi - MODE_TITLE) * 4]
     tail_call string_length

@@ -149,7 +149,7 @@ endproc after_jump
 
 ; Parse what was read into level_text.
 ; in:   eax = its length, or a failure of the storage
-; out:  as for level_load
+; out:  eax = 0, a failure or a message, with edx and ecx, as for level_load
 leaf level_take_text
     test    eax, eax
     js      .done

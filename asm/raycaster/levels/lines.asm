@@ -1,9 +1,6 @@
 ; Reading a level's text a line at a time.
 %include "raycaster/levels/level.inc"
 
-BYTE_ORDER_MARK     equ 0xFEFF
-NO_BREAK_SPACE      equ 0xA0
-
 ; The current line.
 variable line_number, 4                     ; from 1
 variable line_start, 8

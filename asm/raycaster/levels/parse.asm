@@ -1,8 +1,6 @@
 ; Parsing a level's text into its tiles and comments. check.asm then checks that they make sense.
 %include "raycaster/levels/level.inc"
 
-BYTE_ORDER_MARK     equ 0xFEFF
-NO_BREAK_SPACE      equ 0xA0
 TILE_ANY_START      equ TILE_COUNT          ; P or @, until turn_starts gives it a direction
 LEGEND_COLUMN       equ 16                  ; the width of a column in describe_unknown's list
 LEGEND_LINE         equ 4 * LEGEND_COLUMN
@@ -303,18 +301,19 @@ endproc
 ; out:  rax = the message
 proc describe_unknown
     keeps   r9
-    alias   entry_end, r8
-    alias   line_room, r10
-    mov     r8d, edi
+    alias   character, r8
+    mov     character.d, edi
     mov     edi, unknown_message
     mov     esi, unknown_prefix
     call    string_append
-    mov     eax, r8d
+    mov     eax, character.d
     call    printable_character
     call    utf8_encode
     mov     esi, unknown_suffix
     call    string_append
 
+    alias   entry_end, r8
+    alias   line_room, r10
     mov     esi, tile_names
 .line:
     mov     dword [rdi], `\n  `

@@ -70,6 +70,7 @@ endproc
 ; in:   edi = set of tiles, esi = which one to find, from 0, in reading order
 ; out:  eax = its cell, or NO_CELL; edx = how many there are in all
 leaf find_tile
+    changes_only rax, rcx, rdx, r8
     or      eax, NO_CELL
     xor     edx, edx
     xor     ecx, ecx

@@ -23,8 +23,8 @@ endproc
 ; Fill row_colours.
 ; in:   edi = 1 if the muzzle flash lights the floor, else 0
 proc backdrop_prepare, rbx, rbp
-    alias row, rbx
-    alias flash, rbp
+    alias   row, rbx
+    alias   flash, rbp
     mov     flash.d, edi
     mov     row.d, [view_height]
 .row:
@@ -42,7 +42,7 @@ endproc
 ; in:   edi = row, esi = 1 if the muzzle flash lights the floor, else 0
 ; out:  eax = palette index
 proc row_colour
-    alias drop, rcx                         ; half-pixels below the horizon
+    alias   drop, rcx                         ; half-pixels below the horizon
     lea     drop.d, [rdi * 2 + 1]
     sub     drop.d, [view_height]
     jg      .floor
@@ -88,8 +88,8 @@ endproc after_jump
 ; Paint the top of the view in the colours of its rows, with the stars.
 ; in:   edi = how many rows, at least to the horizon
 leaf backdrop_draw
-    alias rows, rdx
-    alias quadwords, r8
+    alias   rows, rdx
+    alias   quadwords, r8
     mov     rows.d, edi
     mov     quadwords.d, [view_width]
     shr     quadwords.d, 2
@@ -113,8 +113,8 @@ endproc after_jump
 ; Draw the stars, which move as the player turns. A full turn is six views wide, and has one star in
 ; each six columns. So there are as many stars as the view has columns.
 proc stars_draw
-    alias star, r8
-    alias column, r9                        ; the first of the star's six columns
+    alias   star, r8
+    alias   column, r9                        ; the first of the star's six columns
     cmp     dword [hurt_shade], 0
     jne     .done
     mov     eax, [player_angle]

@@ -22,9 +22,9 @@ endstruc
 ; in:   edi = lit colour, esi = shade
 ; out:  eax = ink, ecx = paper, both 0xRRGGBB; edx = code point
 proc shade_block, rbx, rbp, r12, Block_size
-    alias colour, rbx
-    alias shade, rbp
-    alias paper, r12
+    alias   colour, rbx
+    alias   shade, rbp
+    alias   paper, r12
     mov     colour.d, edi
     mov     shade.d, esi
     mov     rdx, rsp
@@ -91,8 +91,8 @@ endproc after_jump
 ; Everything else is one solid colour.
 ; in:   edi = lit colour, esi = shade, rdx = Block * to fill
 leaf block_choose
-    alias block, rdx
-    alias tier, r8
+    alias   block, rdx
+    alias   tier, r8
     mov     tier.d, esi
     and     tier.d, SHADE_LEVELS - 1
     shr     tier.d, 1

@@ -14,11 +14,11 @@ endtable
 ; in:   edi = column, esi = row, edx = code point, ecx = STYLE, r8d = count, none if below 1
 ; out:  eax = the column after them
 proc text_repeat, rbx, rbp, r12, r13, r14
-    alias column, rbx
-    alias row, rbp
-    alias glyph, r12
-    alias style, r13
-    alias count, r14
+    alias   column, rbx
+    alias   row, rbp
+    alias   glyph, r12
+    alias   style, r13
+    alias   count, r14
     mov     column.d, edi
     mov     row.d, esi
     mov     glyph.d, edx
@@ -45,12 +45,12 @@ endproc
 proc box_draw, rbx, rbp, r12, r13, r14, r15, 8
     %define left    dword [rsp]
     %define filled  dword [rsp + 4]
-    alias row, rbx
-    alias last_row, rbp
-    alias inside, r12
-    alias style, r13
-    alias glyphs, r14
-    alias blanks, r15
+    alias   row, rbx
+    alias   last_row, rbp
+    alias   inside, r12
+    alias   style, r13
+    alias   glyphs, r14
+    alias   blanks, r15
     mov     row.d, edi
     lea     last_row.d, [rdi + rdx - 1]
     lea     inside.d, [rsi - 2]
@@ -108,12 +108,12 @@ endproc after_jump
 ; in:   edi = column, esi = row, rdx = string of at most CLIPPED_BYTES, ecx = STYLE, r8d = cells
 ; out:  eax = the column after it
 proc text_put_clipped, rbx, rbp, r12, r13, r14, r15, CLIPPED_BYTES
-    alias column, rbx
-    alias row, rbp
-    alias style, r12
-    alias room, r13
-    alias rest, r14
-    alias after, r15
+    alias   column, rbx
+    alias   row, rbp
+    alias   style, r12
+    alias   room, r13
+    alias   rest, r14
+    alias   after, r15
     mov     column.d, edi
     mov     row.d, esi
     mov     style.d, ecx

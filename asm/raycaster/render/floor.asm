@@ -18,9 +18,9 @@ endstruc
 ; Paint the floor, from the bottom row up. Columns at the sides in which z_buffer shows a nearer
 ; wall are skipped.
 proc floor_draw, rbx, rbp, r12
-    alias row, rbx
-    alias left, rbp                         ; the outermost columns that see this far
-    alias right, r12
+    alias   row, rbx
+    alias   left, rbp                         ; the outermost columns that see this far
+    alias   right, r12
     mov     row.d, [view_height]
     xor     left.d, left.d
     mov     right.d, [view_width]
@@ -57,12 +57,12 @@ endproc
 proc floor_row_draw, rbx, rbp, r12, r13, 2 * Track_size
     %define x_track rsp
     %define y_track rsp + Track_size
-    alias pixel, rbx
-    alias pixels_left, rbp
-    alias level, r12
-    alias mask, r13                         ; clears CHECK_BIT far away, where checks would shimmer
-    alias distance, r8
-    alias column, r9
+    alias   pixel, rbx
+    alias   pixels_left, rbp
+    alias   level, r12
+    alias   mask, r13                         ; clears CHECK_BIT far away, where checks would shimmer
+    alias   distance, r8
+    alias   column, r9
     mov     distance.d, esi
     mov     column.d, edx
     mov     pixels_left.d, ecx

@@ -59,10 +59,10 @@ endproc
 ; in:   rdi = string of font_letters, nine at most; esi = top row of the screen
 ;       rdx = its colours: a byte for each of its rows, then the shadow's
 proc banner_draw, rbx, rbp, r12, r13
-    alias title, rbx
-    alias row, rbp
-    alias colours, r12
-    alias scale, r13
+    alias   title, rbx
+    alias   row, rbp
+    alias   colours, r12
+    alias   scale, r13
     mov     title, rdi
     mov     row.d, esi
     mov     colours, rdx
@@ -97,12 +97,12 @@ proc banner_layer, rbx, rbp, r12, r13, r14, r15, 32
     %define top         dword [rsp + 8]
     %define height      dword [rsp + 12]    ; of one of the font's pixels
     %define is_shadow   dword [rsp + 16]
-    alias title, rbx
-    alias left, rbp
-    alias scale, r12
-    alias letter, r13
-    alias font_y, r14
-    alias font_x, r15
+    alias   title, rbx
+    alias   left, rbp
+    alias   scale, r12
+    alias   letter, r13
+    alias   font_y, r14
+    alias   font_x, r15
     mov     title, rdi
     mov     colours, rdx
     mov     scale.d, ecx

@@ -134,7 +134,7 @@ endproc
 
 ; Draw the scene, the minimap and the status, as far as they are out of date.
 proc play_draw, rbx
-    alias stale, rbx
+    alias   stale, rbx
     imul    edi, [paused_flag], SCREEN_PAUSED
     imul    eax, [minimap_hidden], SCREEN_NO_MINIMAP
     lea     edi, [rdi + rax + SCREEN_PLAY]

@@ -15,10 +15,10 @@ PALE_GREEN          equ 0xA8        ; a colour with this much green is a pale on
 ; Draw the gun at the bottom centre.
 ; in:   edi = 1 to draw it firing, else 0; esi = 1 to draw it being reloaded, else 0
 proc gun_draw, rbx, rbp, r12, r13, Placement_size
-    alias firing, rbx
-    alias scale, rbp                        ; the size, Q8: 256 is the full size
-    alias gun_top, r12
-    alias gun_height, r13
+    alias   firing, rbx
+    alias   scale, rbp                        ; the size, Q8: 256 is the full size
+    alias   gun_top, r12
+    alias   gun_height, r13
     mov     firing.d, edi
     imul    gun_top.d, esi, RELOAD_DIP
     mov     edi, RAY_UNIT
@@ -82,9 +82,9 @@ endproc
 ; Put the crosshair in the middle, in a colour that shows on what lies there. In a terminal it
 ; is text, which is finer than a pixel.
 proc crosshair_draw, rbx, rbp, r12
-    alias x, rbx
-    alias y, rbp
-    alias ink, r12
+    alias   x, rbx
+    alias   y, rbp
+    alias   ink, r12
     mov     x.d, [view_width]
     mov     y.d, [view_rows]
     shr     x.d, 1
@@ -125,11 +125,11 @@ endproc after_jump
 ; Draw an arrowhead that points to where the last hit came from: up for ahead, down for behind. It
 ; is a V of square dots, drawn twice: first larger and in black for an outline, then in pink.
 proc hit_mark_draw, rbx, rbp, r12, r13, r14
-    alias right, rbx                        ; the direction, Q8
-    alias down, rbp
-    alias dot, r12                          ; which dot: from -arm to arm, with 0 at the tip
-    alias arm, r13
-    alias rim, r14                          ; 2 for the outline, then 0
+    alias   right, rbx                        ; the direction, Q8
+    alias   down, rbp
+    alias   dot, r12                          ; which dot: from -arm to arm, with 0 at the tip
+    alias   arm, r13
+    alias   rim, r14                          ; 2 for the outline, then 0
     mov     edi, [hurt_x]
     mov     esi, [hurt_y]
     call    camera_space

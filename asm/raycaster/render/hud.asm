@@ -1,7 +1,6 @@
 ; The border with the level's title, and the HUD: the bottom row of figures, such as the health.
 %include "raycaster/render/render.inc"
 
-BORDER_STYLE        equ STYLE(FRAME, PANEL)
 LABEL_STYLE         equ STYLE(GREY, PANEL)
 BAR_CELLS           equ 10
 MOST_FPS            equ 99
@@ -57,7 +56,7 @@ variable hud_shown, FIELDS * Shown_size
 ; Draw the border, and leave the bottom row blank.
 ; in:   edi = 1 to put the level's title in it, else 0
 proc border_draw, rbx
-    alias titled, rbx
+    alias   titled, rbx
     mov     titled.d, edi
     xor     edi, edi
     mov     esi, [text_columns]
@@ -111,8 +110,8 @@ endproc after_jump
 
 ; Bring the bottom row up to date, drawing only the fields that changed or moved.
 proc hud_draw, rbx, rbp, VALUES_BYTES
-    alias index, rbx
-    alias column, rbp
+    alias   index, rbx
+    alias   column, rbp
     mov     rdi, rsp
     call    hud_values
     xor     index.d, index.d
@@ -218,9 +217,9 @@ endproc
 ; in:   edi = FIELD_*, esi = value, edx = column
 ; out:  eax = the column after it
 proc value_draw, rbx, rbp, r12, 16
-    alias entry, rbx
-    alias value, rbp
-    alias column, r12
+    alias   entry, rbx
+    alias   value, rbp
+    alias   column, r12
     imul    entry.d, edi, Field_size
     mov     value.d, esi
     mov     column.d, edx
@@ -244,8 +243,8 @@ endproc
 ; Draw what follows the fields: GAME OVER, or a bar of health at the right if it fits.
 ; in:   edi = the column after the fields, esi = health
 proc hud_ending_draw, rbx, rbp
-    alias health, rbx
-    alias cells, rbp
+    alias   health, rbx
+    alias   cells, rbp
     cmp     qword [game_over_flag], 0
     je      .bar
     mov     edx, game_over_label

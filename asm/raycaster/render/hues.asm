@@ -72,7 +72,7 @@ endtable
 ;       lit, which may pass 255
 ; out:  eax = 0xRRGGBB
 leaf hue_choose
-    alias entry, r8
+    alias   entry, r8
     mov     edi, edi
     movzx   eax, byte [colour_families + rdi]
     imul    entry.d, eax, Family_size

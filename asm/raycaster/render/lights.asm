@@ -32,12 +32,12 @@ variable light_reach, 2 * MAP_SIDE * 8
 ;       the glow of all, and esi = of the red ones. A light's glow is its intensity times 1 -
 ;       distance^2 / radius^2, in Q8.
 leaf light_at, rbx, rbp
-    alias light, rbx
-    alias nearby, rbp
-    alias strongest, r8
-    alias colour, r9
-    alias glow, r10
-    alias red_glow, r11
+    alias   light, rbx
+    alias   nearby, rbp
+    alias   strongest, r8
+    alias   colour, r9
+    alias   glow, r10
+    alias   red_glow, r11
     xor     strongest.d, strongest.d
     xor     colour.d, colour.d
     xor     glow.d, glow.d
@@ -88,8 +88,8 @@ endproc
 
 ; Empty tile_cache, and fill light_reach. Call it when the lights, the map or the look change.
 leaf tiles_forget
-    alias number, r8
-    alias bit, r9
+    alias   number, r8
+    alias   bit, r9
     mov     edi, tile_cache
     mov     ecx, TILE_MAP_SIDE * TILE_MAP_SIDE * 2 / 8
     xor     eax, eax
@@ -125,8 +125,8 @@ endproc
 ; in:   edi = tile
 ; out:  eax = the entry
 proc tile_fill, rbx, rbp
-    alias tile, rbx
-    alias entry, rbp
+    alias   tile, rbx
+    alias   entry, rbp
     mov     tile.d, edi
     mov     eax, LIT(CARPET)
     cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
@@ -181,9 +181,9 @@ endproc
 ; in:   edi = tile
 ; out:  eax = LIT(colour)
 leaf tile_carpet
-    alias x, rdi
-    alias y, rsi
-    mov     y.d, edi
+    alias   x, rdi
+    alias   y, rsi
+    mov     y.d, x.d
     shr     y.d, TILE_MAP_SHIFT
     and     x.d, TILE_MAP_SIDE - 1
     mov     eax, x.d
@@ -228,7 +228,7 @@ endproc
 ; in:   edi = distance x1024, at least 1; ecx = SIDE_*; r8d, r9d = x and y, Q8
 ; out:  eax = shade
 leaf surface_shade
-    alias tile, r9
+    alias   tile, r9
     shr     r8d, TILE_SHIFT
     shr     tile.d, TILE_SHIFT
     shl     tile.d, TILE_MAP_SHIFT

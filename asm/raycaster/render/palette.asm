@@ -34,10 +34,10 @@ endtable
 ; in:   edi = lit colour, esi = shade, with its level as a brightness
 ; out:  eax = 0xRRGGBB
 leaf colour_lit
-    alias lit, r8
-    alias level, r9
-    alias total, r10
-    alias strongest, r11
+    alias   lit, r8
+    alias   level, r9
+    alias   total, r10
+    alias   strongest, r11
     mov     edi, edi
     mov     level.d, esi
     and     level.d, SHADE_LEVELS - 1
@@ -82,8 +82,8 @@ endproc after_jump
 
 ; Set every palette entry that the current look uses.
 proc palette_build, rbx, rbp
-    alias colour, rbx
-    alias shade, rbp
+    alias   colour, rbx
+    alias   shade, rbp
     call    palette_unlit
     xor     shade.d, shade.d
 .shade:
@@ -114,8 +114,8 @@ endproc
 
 ; Set the colours that take no light: those of text, and the sky with its stars.
 proc palette_unlit, rbx, rbp
-    alias index, rbx
-    alias sky, rbp
+    alias   index, rbx
+    alias   sky, rbp
     mov     index.d, FIRST_UNLIT
 .plain:
     mov     edi, index.d

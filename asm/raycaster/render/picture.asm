@@ -7,12 +7,12 @@
 ; out:  eax = 1 if any of it shows, else 0
 proc picture_draw, rbx, rbp, r12, r13, r14, r15, 8
     %define shows dword [rsp]
-    alias picture, rbx
-    alias placement, rbp
-    alias column, r12
-    alias right, r13
-    alias top, r14
-    alias bottom, r15
+    alias   picture, rbx
+    alias   placement, rbp
+    alias   column, r12
+    alias   right, r13
+    alias   top, r14
+    alias   bottom, r15
     mov     picture, rdi
     mov     placement, rsi
     mov     shows, 0
@@ -98,12 +98,12 @@ endstruc
 ; in:   rdi = Picture *, rsi = Placement *
 ;       edx = first column, ecx = the one after the last; r8d, r9d = the same for rows
 leaf picture_strip, rbx, rbp, r12, r13, Strip_size
-    alias picture, rbx
-    alias placement, rbp
-    alias row, r8
-    alias bottom, r9
-    alias left, r10
-    alias right, r11
+    alias   picture, rbx
+    alias   placement, rbp
+    alias   row, r8
+    alias   bottom, r9
+    alias   left, r10
+    alias   right, r11
     mov     picture, rdi
     mov     placement, rsi
     mov     left.d, edx
@@ -145,9 +145,9 @@ leaf picture_strip, rbx, rbp, r12, r13, Strip_size
     cmp     esi, ecx
     jbe     .edge
 
-    alias art_row, r11
-    alias runs, r12                         ; where that row begins
-    alias edge, r13
+    alias   art_row, r11
+    alias   runs, r12                         ; where that row begins
+    alias   edge, r13
     lea     runs, [picture + Picture.rows]
     xor     art_row.d, art_row.d
 .row:

@@ -114,6 +114,8 @@ FAINT_STAR          equ SKY_STEPS               ; added to a sky colour
 BRIGHT_STAR         equ 2 * SKY_STEPS
 SKY_HURT            equ 3 * SKY_STEPS
 
+BORDER_STYLE        equ STYLE(FRAME, PANEL)     ; of the border, and of boxes
+
 ; What the minimap shows in a cell. Where two share a character, the greater is shown.
 MARK_UNKNOWN        equ 0
 MARK_WALL           equ 1 + CELL_STONE          ; each CELL_* up to the exit is 1 + itself

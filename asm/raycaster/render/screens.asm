@@ -2,7 +2,6 @@
 %include "raycaster/render/render.inc"
 %include "raycaster/levels/level.inc"
 
-PANEL_STYLE         equ STYLE(FRAME, PANEL)
 NOTE_COLUMNS        equ 42
 NOTE_ROWS           equ 5
 PAUSE_COLUMNS       equ 20
@@ -32,8 +31,8 @@ endtable
 
 ; Draw a box with the keys over the paused scene.
 proc pause_screen_draw, rbx, rbp
-    alias top, rbx
-    alias line, rbp
+    alias   top, rbx
+    alias   line, rbp
     mov     top.d, [view_rows]
     shr     top.d, 1
     sub     top.d, PAUSE_LINES / 2
@@ -60,8 +59,8 @@ endproc
 
 ; Draw a red screen with darker drips running down it, the title and the keys.
 proc game_over_screen_draw, rbx, rbp
-    alias column, rbx
-    alias drip_width, rbp
+    alias   column, rbx
+    alias   drip_width, rbp
     xor     edi, edi
     xor     esi, esi
     mov     edx, [view_width]
@@ -87,7 +86,7 @@ proc game_over_screen_draw, rbx, rbp
     cmp     column.d, [view_width]
     jb      .drip
 
-    alias row, rbx
+    alias   row, rbx
     mov     edi, game_over_title
     mov     esi, 3
     mov     edx, black_letters
@@ -113,7 +112,7 @@ endproc after_jump
 
 ; Draw the time that the level took, the secrets found, and the key for going on.
 proc victory_screen_draw, rbx, 64
-    alias row, rbx
+    alias   row, rbx
     call    landscape_draw
     mov     edi, victory_title
     mov     esi, 2 * NOTE_ROWS
@@ -169,7 +168,7 @@ endproc after_jump
 ; in:   rdi = destination, with room for 32 bytes
 ; out:  rdi = past the text
 proc time_format, rbx
-    alias ticks, rbx
+    alias   ticks, rbx
     mov     esi, time_label
     call    string_append
     mov     rax, [tick_count]
@@ -193,7 +192,7 @@ endproc
 ; in:   edi = top row; esi, edx = width and height
 ; out:  eax = its left column
 leaf panel_draw
-    mov     ecx, PANEL_STYLE
+    mov     ecx, BORDER_STYLE
     mov     r8d, 1
     tail_call box_draw
 endproc after_jump
@@ -202,10 +201,10 @@ endproc after_jump
 ; in:   rdi = string, esi = rows that follow, rdx = colours, as for banner_draw
 ; out:  eax = the first of those rows
 proc heading_draw, rbx, rbp, r12, r13
-    alias title, rbx
-    alias following, rbp
-    alias colours, r12
-    alias rows, r13
+    alias   title, rbx
+    alias   following, rbp
+    alias   colours, r12
+    alias   rows, r13
     mov     title, rdi
     mov     following.d, esi
     mov     colours, rdx
@@ -236,8 +235,8 @@ endproc
 ; Draw a picture on each side of a panel, if there is room.
 ; in:   rdi = Picture *, esi = the panel's width
 proc figures_draw, rbx, rbp, Placement_size
-    alias picture, rbx
-    alias margin, rbp
+    alias   picture, rbx
+    alias   margin, rbp
     mov     picture, rdi
     movzx   eax, byte [picture + Picture.width]
     imul    eax, [art_rows]                 ; half the view tall, in square pixels

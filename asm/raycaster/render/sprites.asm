@@ -76,9 +76,9 @@ endproc
 ; insertion sort keeps a list at rsp, nearest first; each entry is a depth above INDEX_BITS of
 ; number.
 proc sprites_draw, rbx, rbp, r12, ORDER_BYTES
-    alias index, rbx
-    alias count, rbp                        ; of that list
-    alias sprite, r12
+    alias   index, rbx
+    alias   count, rbp                        ; of that list
+    alias   sprite, r12
     xor     count.d, count.d
     mov     index.d, MAX_SPRITES + MAX_MISSILES
     mov     sprite.d, missiles + MAX_MISSILES * Missile_size
@@ -164,10 +164,10 @@ endproc
 ; in:   rdi = Sprite *, in front of the camera; rsi = Placement * to fill, all but its shade
 ; out:  rax = the Picture * of its figure
 proc sprite_place, rbx, rbp, r12, r13
-    alias its_figure, rbx
-    alias placement, rbp
-    alias offset, r12
-    alias half_width, r13
+    alias   its_figure, rbx
+    alias   placement, rbp
+    alias   offset, r12
+    alias   half_width, r13
     mov     placement, rsi
     call    figure_of
     mov     its_figure, rax
@@ -217,8 +217,8 @@ endproc
 ; in:   rdi = Sprite *, in front of the camera
 ; out:  eax = 1 if any of it shows, else 0
 proc sprite_draw, rbx, rbp, Placement_size
-    alias sprite, rbx
-    alias picture, rbp
+    alias   sprite, rbx
+    alias   picture, rbp
     mov     sprite, rdi
     mov     rsi, rsp
     call    sprite_place
@@ -252,9 +252,9 @@ endproc
 ; in:   rdi = Sprite *, rsi = its Placement *, which may be changed; rdx = its usual Picture *
 ; out:  rdx = the Picture * to draw
 leaf enemy_pose
-    alias enemy, rdi
-    alias placement, rsi
-    alias breed, rcx
+    alias   enemy, rdi
+    alias   placement, rsi
+    alias   breed, rcx
     movzx   breed.d, byte [enemy + Sprite.kind]
     cmp     byte [enemy + Sprite.state], ENEMY_HURT
     jne     .unhurt

@@ -1,7 +1,6 @@
 ; The bottom border during play: a notice or the boss's health, the keys held, and the weapon.
 %include "raycaster/render/render.inc"
 
-BORDER_STYLE        equ STYLE(FRAME, PANEL)
 BOSS_BAR_CELLS      equ 20
 
 ; All that the status shows. It fits a quadword, so that one comparison finds any change.
@@ -197,6 +196,8 @@ proc notice_draw
 endproc
 
 ; Call text_put for the bottom border.
+; in:   edi = column, rdx = string, ecx = STYLE
+; out:  eax = the column after it
 leaf status_put
     mov     esi, [view_rows]
     inc     esi
@@ -204,6 +205,7 @@ leaf status_put
 endproc after_jump
 
 ; Call text_repeat for the bottom border.
+; in:   edi = column, edx = code point, ecx = STYLE, r8d = count
 leaf status_repeat
     mov     esi, [view_rows]
     inc     esi

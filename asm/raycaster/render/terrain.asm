@@ -16,12 +16,12 @@ endtable
 ; Fill terrain_marks with each cell that the player can reach, and the walls around those. A closed
 ; secret wall is shown as the wall that it looks like.
 proc terrain_survey
-    alias   cell, rsi
     mov     edi, known_steps
     mov     esi, KNOWN_CELLS
     xor     edx, edx
     or      ecx, -1
     call    spread
+    alias   cell, rsi
     mov     cell.d, MAP_CELLS - 1
 .cell:
     xor     eax, eax                        ; MARK_UNKNOWN

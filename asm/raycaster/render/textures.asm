@@ -117,9 +117,9 @@ endproc
 ; in:   edi = CELL_*, esi = u, edx = v
 ; out:  eax = tone
 proc pattern_tone, rbx, rbp, r12
-    alias type, rbx
-    alias u, rbp
-    alias v, r12
+    alias   type, rbx
+    alias   u, rbp
+    alias   v, r12
     mov     type.d, edi
     mov     u.d, esi
     mov     v.d, edx
@@ -146,7 +146,7 @@ endproc
 
 ; Build each texture that the map needs and that is not built yet, in the current look.
 proc textures_provide, rbx
-    alias cell, rbx
+    alias   cell, rbx
     mov     cell.d, MAP_CELLS - 1
 .cell:
     movzx   eax, byte [world_map + cell]
@@ -164,9 +164,9 @@ endproc
 ; Build one texture from its recipe, with all of its mipmaps.
 ; in:   edi = CELL_*, up to the exit
 proc texture_build, rbx, rbp, r12
-    alias type, rbx
-    alias texture, rbp
-    alias how, r12
+    alias   type, rbx
+    alias   texture, rbp
+    alias   how, r12
     mov     type.d, edi
     imul    texture.d, type.d, TEXTURE_BYTES
     add     texture.d, textures
@@ -205,11 +205,11 @@ endproc after_jump
 ; Fill a texture's largest mipmap from pattern_tone.
 ; in:   rdi = the first texel, esi = CELL_*, edx = the ramp's first colour
 proc texture_from_pattern, rbx, rbp, r12, r13, r14
-    alias texel, rbx
-    alias type, rbp
-    alias u, r12
-    alias v, r13
-    alias ramp, r14
+    alias   texel, rbx
+    alias   type, rbp
+    alias   u, r12
+    alias   v, r13
+    alias   ramp, r14
     mov     texel, rdi
     mov     type.d, esi
     mov     ramp.d, edx
@@ -234,9 +234,9 @@ endproc
 ; in:   rdi = the first texel, rsi = Picture * of tones, with no dots
 ;       dl = the ramp's first colour, dh = tones to lighten it by
 leaf texture_from_picture
-    alias picture, r8
-    alias row_start, r9
-    alias rows, r10
+    alias   picture, r8
+    alias   row_start, r9
+    alias   rows, r10
     mov     picture, rsi
     movzx   rows.d, byte [picture + Picture.height]
     movzx   eax, byte [picture + Picture.width]
@@ -277,7 +277,7 @@ endproc
 ; The means are kept on the stack in Q8, so that rounding errors do not build up.
 ; in:   rdi = texture
 leaf texture_reduce, MEANS_BYTES
-    alias texel, rcx
+    alias   texel, rcx
     mov     texel.d, TEXTURE_BYTES - 1
 .texel:
     movzx   eax, byte [rdi + texel]
@@ -331,7 +331,7 @@ endproc
 ; mipmap where the band is under two texels tall, give it the whole texel just above the middle.
 ; in:   rdi = the door's texture
 leaf texture_keep_lock
-    alias half, rdx                         ; half of a mipmap's height
+    alias   half, rdx                         ; half of a mipmap's height
     cmp     dword [canvas_look], CANVAS_SHADE_BLOCKS
     jne     .done
     mov     ecx, TEXTURE_COLUMNS - 1
@@ -354,8 +354,8 @@ endproc
 ; uses that one for all of them, which makes its spans wider.
 ; in:   rdi = texture
 leaf texture_find_twins
-    alias column, r8
-    alias texels, r9
+    alias   column, r8
+    alias   texels, r9
     lea     texels, [rdi + TEXTURE_COLUMN]
     mov     column.d, 1
 .differs:

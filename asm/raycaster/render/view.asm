@@ -25,7 +25,7 @@ variable z_buffer, MAX_COLUMNS * 4  ; each column's wall distance x1024
 
 ; Fit the view inside the border, and spread its columns over the camera plane.
 leaf view_init
-    alias width, rsi
+    alias   width, rsi
     mov     width.d, [text_columns]
     sub     width.d, BORDER_COLUMNS
     mov     [view_columns], width.d
@@ -142,9 +142,9 @@ endproc
 ; Fill a rectangle, clipped to the view.
 ; in:   edi, esi = left and top; edx, ecx = width and height; r8d = palette index
 leaf view_fill
-    alias right, rdx
-    alias bottom, r9
-    alias left, r10
+    alias   right, rdx
+    alias   bottom, r9
+    alias   left, r10
     add     right.d, edi
     lea     bottom.d, [rsi + rcx]
     xor     left.d, left.d

@@ -31,10 +31,10 @@ endtable
 ; Cast a ray for each column, and fill in its Column and z_buffer.
 proc walls_cast, rbx, rbp, 8
     %define direction(side) dword [rsp + (side) * 4]
-    alias column, rbx
-    alias distance, rbp
-    alias texture, r10                      ; its first column
-    alias is_secret, r11
+    alias   column, rbx
+    alias   distance, rbp
+    alias   texture, r10                      ; its first column
+    alias   is_secret, r11
     mov     column.d, [view_width]
     mov     qword [columns + column * Column_size], 0
     dec     column.d
@@ -85,7 +85,7 @@ endproc
 
 ; Draw the walls that walls_cast found.
 proc walls_draw, rbx
-    alias column, rbx
+    alias   column, rbx
     xor     column.d, column.d
 .span:
     mov     esi, column.d
@@ -119,11 +119,11 @@ endproc
 ; nothing else in the loops may change that flag.
 ; in:   esi = first column, edi = the one after the last
 leaf span_draw, rbx
-    alias first_texel, rbx
-    alias width, r8
-    alias top, r9
-    alias rows, r10
-    alias top_pixel, r11
+    alias   first_texel, rbx
+    alias   width, r8
+    alias   top, r9
+    alias   rows, r10
+    alias   top_pixel, r11
     mov     esi, esi
     mov     width.d, edi
     sub     width.d, esi
@@ -156,15 +156,15 @@ leaf span_draw, rbx
 .place:
     imul    top.d, [canvas_stride]
     add     top_pixel, top
-    alias step, r9
+    alias   step, r9
     mov     step, rax
     rol     step, 32
     rol     first_texel, 32
     sub     edi, step.d                     ; start a step back, since each row steps first
     add     first_texel, rdi
     movzx   eax, byte [columns + rsi * Column_size + Column.shade]
-    alias stride, rsi
-    alias texel, rdx
+    alias   stride, rsi
+    alias   texel, rdx
     mov     stride.d, [canvas_stride]
 
 .pass:

@@ -10,7 +10,6 @@ HIGHEST             equ 21
 WATER_LEVEL         equ LOWEST + 1          ; so ponds are one block deep
 SOIL_DEPTH          equ 3
 ROCK_LEVEL          equ 19                  ; from here up the stone lies bare
-SEED_SPREAD         equ 0x9E3779B1
 
 HILLS               equ 12
 ; Hills are centred below this z, so the start has a view.
@@ -35,7 +34,7 @@ endtable
 ; Replace the world with a landscape.
 ; in:   edi = seed; the same one gives the same landscape
 proc landscape_generate, rbx
-    imul    edi, SEED_SPREAD
+    imul    edi, GOLDEN_RATIO               ; so that neighbouring seeds are unalike
     mov     [random_state], edi
     mov     edi, heights
     mov     ecx, COLUMNS

@@ -317,7 +317,7 @@ proc ask_to_quit
     mov     rdi, rax
     mov     esi, 1
     call    platform_fail
-endproc never_returns
+endproc after_exit
 
 ; Handle the answer to the question on quitting. Y saves and quits, and N quits without saving. If
 ; there is nowhere to save, the question is "quit?", and Y just quits.

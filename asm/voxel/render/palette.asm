@@ -14,7 +14,6 @@ CLEAR_WEIGHT        equ 3                   ; a colour without haze matters this
 BACKDROP_WEIGHT     equ 24
 GLASS_COLOUR        equ 0xC4E4F8
 GLASS_SHARE         equ 56                  ; how much glass tints, out of MIX_ALL
-VGA_BITS            equ 0xFCFCFC
 
 ; The colours that a ramp's shades are mixed from.
 struc Ramp

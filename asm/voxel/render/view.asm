@@ -38,7 +38,7 @@ struc Row
     .aimed:         resd 1                  ; aimed_cell, in this octant
     .stretch:       resd 1                  ; the row's part of its directions' length
     .ray_y:         resd 1
-    .colours:       resd 1                  ; these two are kept over a call
+    .colours:       resd 1                  ; these two are saved here across a call
     .key:           resd 1
     .stop:          resd 1                  ; the column that ends the loop, or 0 to tint for glass
 endstruc

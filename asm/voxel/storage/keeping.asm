@@ -83,7 +83,7 @@ proc world_open, rbx
 .refuse:
     mov     edi, eax
     call    refuse_file
-endproc never_returns
+endproc after_exit
 
 ; End the program with the file's name and what is wrong with it.
 ; in:   edi = a string, or a failure of storage

@@ -111,6 +111,7 @@ leaf ray_cast
 endproc after_jump
 
 ; The same for a ray of light, which passes through glass.
+; out:  eax and edx, as for ray_cast
 leaf light_cast
     mov     edx, BLOCK_GLASS
     tail_call cast_through

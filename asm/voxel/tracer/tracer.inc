@@ -49,7 +49,7 @@ endstruc
 KEY_AXES            equ 4
 KEY_BITS            equ 21
 
-; ray_trace runs for every pixel, so it takes a ray in these registers and changes none of them.
+; ray_trace runs for every pixel, so it takes its ray in these registers rather than in memory.
 %macro ray_registers 0.nolist
     alias   origin, rbp                     ; Origin *
     alias   ray_x, r8                       ; the direction, mirrored

@@ -141,16 +141,10 @@ def build_and_remove(pc):
     pc.until(lambda: below_labels(shown(pc)) == below_labels(before))
 
 
-@pytest.fixture
-def pc():
-    """Its clock skips ahead whenever it halts, so a test need not wait for real seconds."""
-    with Pc("-kernel", KERNEL, "-m", 4, "-icount", "shift=0,sleep=off") as machine:
-        yield machine
-
-
 @pytest.mark.system
-def test_a_block_is_placed_with_its_shadow_and_removed(pc):
-    build_and_remove(pc)
+def test_a_block_is_placed_with_its_shadow_and_removed():
+    with Pc("-kernel", KERNEL, "-m", 4) as pc:
+        build_and_remove(pc)
 
 
 @pytest.fixture(scope="module")
@@ -206,6 +200,13 @@ def test_the_raycaster_is_played_to_a_kill(adapter, tolerance):
         pc.tap("6")  # in this level an enemy stands straight ahead
         pc.tap("ret")
         pc.until(lambda: pc.click("left") or pc["enemies_dead"])
+
+
+@pytest.fixture
+def pc():
+    """Its clock skips ahead whenever it halts, so a test need not wait for real seconds."""
+    with Pc("-kernel", KERNEL, "-m", 4, "-icount", "shift=0,sleep=off") as machine:
+        yield machine
 
 
 def test_keys_the_clock_and_the_count_of_frames(pc):
