@@ -1,4 +1,4 @@
-"""The games' routines, held against the model."""
+"""`harness check`: comparisons of the games' machine code with the model in `harness.model`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from importlib import import_module
 from harness.check.comparison import Comparison
 from harness.errors import UsageError
 
-# Each has a list named `comparisons`.
+#: The modules of this package that have a list named `comparisons`.
 MODULES = (
     "raycaster.numbers",
     "raycaster.rules",

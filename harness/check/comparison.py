@@ -1,8 +1,9 @@
-"""A comparison of one routine with the model, and how a mismatch is told."""
+"""The frame of a comparison between one routine and the model, and the report of a mismatch."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from random import Random
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -12,7 +13,7 @@ from harness.errors import Error
 if TYPE_CHECKING:
     from harness.testing.program import Program
 
-MAX_DIFFERENCES = 8  # that a mismatch lists
+MAX_DIFFERENCES = 8  # the most that one report lists
 SEQUENCES = (list, tuple, bytes, bytearray)
 
 Case = TypeVar("Case")
@@ -23,7 +24,7 @@ class Mismatch(Error):
 
 
 def differences(actual: Any, expected: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """Each innermost part that differs, with its name: `sprites[3].x`."""
+    """The name and both values of each innermost part that differs, such as `sprites[3].x`."""
     if actual == expected:
         return
     if hasattr(expected, "_asdict") and isinstance(actual, tuple) and len(actual) == len(expected):
@@ -62,15 +63,15 @@ class Trial:
         return self.random.sample(every, len(self.rounds(len(every))))
 
     def expect(self, actual: Any, expected: Any, /, **inputs: Any) -> None:
-        """Count a case. The values may be nested mappings, named tuples, lists or bytes."""
+        """Count a case, and raise `Mismatch` if the game's value is not the model's.
+
+        The values may be nested mappings, named tuples, lists or bytes. `inputs` are only for
+        the report.
+        """
         __tracebackhide__ = True
         self.cases += 1
-        found = [
-            f"  {name} is {ours}; the model has {theirs}"
-            for _, (name, ours, theirs) in zip(
-                range(MAX_DIFFERENCES), differences(actual, expected), strict=False
-            )
-        ]
+        first_few = islice(differences(actual, expected), MAX_DIFFERENCES)
+        found = [f"  {name} is {ours}; the model has {theirs}" for name, ours, theirs in first_few]
         if not found:
             return
         given = inputs | self.setting
@@ -91,16 +92,18 @@ Body = Callable[[Trial], None]
 
 
 class Comparison(NamedTuple):
+    """A named function that tries a routine on many cases."""
+
     game: str
     name: str  # the routine, or "play"
-    cases: str  # what they are, in a few words
+    cases: str  # a few words on what the cases are
     body: Body
 
     def __str__(self) -> str:
         return f"{self.game}:{self.name}"
 
     def trial(self, program: Program | None = None, seed: int = 0, effort: float = 1) -> Trial:
-        """Its cases depend on the seed and the effort, and not on what else is run."""
+        """Prepare a run. Its cases depend on the seed and the effort, not on what else is run."""
         program = program or harness.load(self.game, seed=seed)
         return Trial(program, Random(f"{seed} {self}"), effort)
 
@@ -113,6 +116,8 @@ class Comparisons(list[Comparison]):
         self._game = game
 
     def of(self, name: str, cases: str) -> Callable[[Body], Body]:
+        """A decorator that adds its function, as the comparison of the routine `name`."""
+
         def add(body: Body) -> Body:
             self.append(Comparison(self._game, name, cases, body))
             return body

@@ -1,6 +1,7 @@
-"""VOXEL's routines held against the model: rays, shadows, frames, collision and block edits."""
+"""Comparisons of VOXEL with its model: rays, shadows, frames, collision and block edits."""
 
 import itertools
+import math
 import struct
 from collections.abc import Iterator
 from random import Random
@@ -37,7 +38,7 @@ def get_player(program: Program) -> Player:
 
 def drawn(program: Program, width: int, height: int) -> picture.Frame:
     """Have the program draw a frame of play on a canvas of this size."""
-    stride = -(-width // 4) * 8
+    stride = math.ceil(width / 4) * 8  # two bytes to a pixel, padded to whole quadwords
     program["canvas_width"], program["canvas_height"] = width, height
     program["canvas_stride"] = stride
     program.struct("game", "Game").mode = program["MODE_PLAY"]
@@ -60,7 +61,7 @@ def make_scene(program: Program, random: Random, scene: str) -> World:
 
 
 def somewhere(random: Random, world: World) -> Player:
-    """A player in a free place; often on the grid's planes and facing along them."""
+    """A player at a random free place, often exactly on the grid's planes and facing along them."""
     while True:
         grain, turn = random.choice([(1, 1), (1, 1), (BLOCK // 2, 45 * DEGREE)])
         x, y, z = (random.randrange(0, SIZE * BLOCK, grain) for _ in range(3))
@@ -123,7 +124,8 @@ def _vector(random: Random, choices: range, scale: int = 1) -> Vector:
 
 @comparisons.of("surface_light", "shadows, dark corners and lamplight, texel by texel")
 def shadows(trial: Trial) -> None:
-    program, down = trial.program, (1, -UNIT, 1)  # so only y is mirrored, and u and v are not
+    program = trial.program
+    down = (1, -UNIT, 1)  # The game mirrors only y for this ray, so u and v are the model's.
     for world in scenes(trial):
         art, glow = read_art(program.read), light.lamplight(world)
         program.call("surfaces_refresh")

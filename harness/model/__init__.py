@@ -1,1 +1,4 @@
-"""The two games in plain Python, to hold the assembly against. Nothing here knows the emulator."""
+"""A reference implementation of both games in plain Python, to compare the assembly with.
+
+It is written from the documented rules, and imports nothing from the emulator.
+"""

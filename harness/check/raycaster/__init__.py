@@ -1,1 +1,1 @@
-"""BAREMETAL's comparisons."""
+"""The comparisons of the raycaster with its model."""

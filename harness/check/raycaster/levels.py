@@ -1,4 +1,4 @@
-"""Text, and the routines of asm/raycaster/levels."""
+"""Comparisons of the routines for UTF-8, and of those that read, write and check levels."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from harness.model.raycaster.level import CELLS, TILES, Comment, Fault, Level
 
 comparisons = Comparisons("baremetal")
 
-EDGES = (0x80, 0xA0, 0x100, 0x800, 0xD800, 0xE000, 0x10000, 0x110000)  # of kinds of code point
-SLIPS = (
+#: The code points at which the length in UTF-8, or the kind of character, changes.
+EDGES = (0x80, 0xA0, 0x100, 0x800, 0xD800, 0xE000, 0x10000, 0x110000)
+#: What may be inserted into a level's file by mistake.
+TYPING_ERRORS = (
     *(each.encode() for each in (*TILES, *"\n\r\t\0\x1bxpD@;7é€\xa0", "\r\n", "\n\n", "%format")),
     *(b"\nby ", b"\nBy:", b"\ntitle:", b"\nAUTHOR:\t", b"\n;", b" \t; note"),
     *(b"\xe9", b"word " * 51),
@@ -42,11 +44,12 @@ def utf8_encode(trial: Trial) -> None:
         trial.expect((text, end.rdi - end.address_of(text)), (expected, len(text)), eax=point)
 
 
-@comparisons.of("utf8_decode", "the same, and ill-formed bytes")
+@comparisons.of("utf8_decode", "each change of length, random, and ill-formed bytes")
 def utf8_decode(trial: Trial) -> None:
     texts = [chr(point).encode() for point in _code_points(trial)]
     for text in texts + [_any_text(trial.random) for _ in trial.rounds(3000)]:
-        read = trial.program.call("utf8_decode", rsi=(ended := text + b"\0"))
+        ended = text + b"\0"
+        read = trial.program.call("utf8_decode", rsi=ended)
         character, length = next(level_file.characters(text))
         trial.expect(
             (read.eax, read.rsi - read.address_of(ended)), (ord(character), length), text=text
@@ -64,7 +67,8 @@ def printable_character(trial: Trial) -> None:
 def string_append_printable(trial: Trial) -> None:
     for text in (_any_text(trial.random) for _ in trial.rounds(500)):
         shown = level_file.printable("".join(each for each, _ in level_file.characters(text)))
-        copy = bytearray(len(expected := shown.encode() + b"\0"))
+        expected = shown.encode() + b"\0"
+        copy = bytearray(len(expected))
         trial.program.call("string_append_printable", copy, text + b"\0")
         trial.expect(copy, expected, text=text)
 
@@ -72,10 +76,8 @@ def string_append_printable(trial: Trial) -> None:
 @comparisons.of("tile_of_character", "all of Latin-1, and random")
 def tile_of_character(trial: Trial) -> None:
     for point in _code_points(trial):
-        tile, found = (
-            level_file.tile_of(chr(point)),
-            trial.program.call("tile_of_character", edi=point),
-        )
+        tile = level_file.tile_of(chr(point))
+        found = trial.program.call("tile_of_character", edi=point)
         trial.expect(found.signed.eax, TILES.index(tile) if tile else -1, character=chr(point))
 
 
@@ -89,7 +91,7 @@ def neighbour(trial: Trial) -> None:
 
 
 def _drafts(trial: Trial, usual: int) -> Iterator[Level]:
-    """Sound levels, and ones with a few tiles changed."""
+    """Valid levels, and ones with a few tiles changed. There are `usual` at an effort of 1."""
     random = trial.random
     built_in = scenes.built_in_levels(trial.program)
     for _ in trial.rounds(usual):
@@ -111,7 +113,7 @@ def _drafts(trial: Trial, usual: int) -> Iterator[Level]:
 
 
 def _as_saved(level: Level, random: Random) -> bytes:
-    """In any of the ways that people save a file, and often with a slip of the hand."""
+    """A level's file, in one of the ways that people save it, and often with typing errors."""
     text = random.choice((level_file.text(level), level_file.text(level).replace("\n\n", "\n")))
     if random.random() < 0.5:
         text = text.replace("%format 2\nTitle: ", "").replace("Author:", "by")
@@ -120,18 +122,18 @@ def _as_saved(level: Level, random: Random) -> bytes:
     data = text.replace("\n", random.choice(("\n", "\r\n", "\r", " \t\n"))).encode()
     for _ in range(random.choice((0, 0, 1, 1, 3))):
         at = random.randrange(random.choice((1, 20, len(data))))
-        data = data[:at] + random.choice(SLIPS) + data[at + random.randrange(2) :]
+        data = data[:at] + random.choice(TYPING_ERRORS) + data[at + random.randrange(2) :]
     return data
 
 
 def _stored(level: Level) -> dict[str, bytes]:
-    """As the game holds it, but for the zeros at the ends."""
+    """The parts of a level as the game stores them, without the zeros that pad them."""
     return {
         "title": level.title.encode(),
         "author": level.author.encode(),
         "tiles": bytes(map(TILES.index, level.tiles)),
         "comments": b"".join(
-            bytes([2 * row + 1 + beside]) + text.encode() + b"\0"
+            bytes([2 * row + (2 if beside else 1)]) + text.encode() + b"\0"
             for row, beside, text in level.comments
         ),
     }
@@ -147,15 +149,16 @@ def _store(trial: Trial, level: Level) -> None:
 
 
 def _expect_fault(trial: Trial, message: int, fault: Fault | None) -> None:
-    """The model knows a few words of each message."""
+    """The game's message, at this address, must hold the fault's words. 0 means no message."""
     __tracebackhide__ = True
-    said, words = trial.program.string(message) if message else None, fault and fault.words
-    trial.expect(
-        {"message": words if said and words and words in said else said}, {"message": words}
-    )
+    actual = trial.program.string(message) if message else None
+    expected = fault.words if fault else None
+    if actual and expected and expected in actual:
+        actual = expected
+    trial.expect({"message": actual}, {"message": expected})
 
 
-@comparisons.of("level_parse", "files as people save them, and with slips")
+@comparisons.of("level_parse", "files as people save them, and with typing errors")
 def level_parse(trial: Trial) -> None:
     stored = trial.program.struct("level", "Level")
     for draft in _drafts(trial, 250):
@@ -178,7 +181,7 @@ def level_parse(trial: Trial) -> None:
         trial.expect(actual, expected)
 
 
-@comparisons.of("level_format", "sound levels and drafts")
+@comparisons.of("level_format", "valid levels and drafts")
 def level_format(trial: Trial) -> None:
     for level in _drafts(trial, 60):
         _store(trial, level)
@@ -203,13 +206,13 @@ def _expect_verdict(trial: Trial, routine: str, level: Level, fault: Fault | Non
         trial.expect({"cell": verdict.edx}, {"cell": fault.cell})
 
 
-@comparisons.of("level_check", "sound levels and drafts")
+@comparisons.of("level_check", "valid levels and drafts")
 def level_check(trial: Trial) -> None:
     for level in _drafts(trial, 120):
         _expect_verdict(trial, "level_check", level, _fault(model.check_playable, level))
 
 
-@comparisons.of("level_check_goal", "those of them that can be played")
+@comparisons.of("level_check_goal", "drafts that can be played")
 def level_check_goal(trial: Trial) -> None:
     for level in _drafts(trial, 120):
         if not _fault(model.check_playable, level):

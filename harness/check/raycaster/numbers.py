@@ -1,4 +1,4 @@
-"""The routines of asm/lib: arithmetic, and numbers and characters as text."""
+"""Comparisons of the routines of asm/lib: arithmetic, numbers as text, strings and checksums."""
 
 from __future__ import annotations
 
@@ -23,11 +23,12 @@ def numbers(trial: Trial, bits: int, usual: int) -> Iterator[int]:
 
 
 def any_size(trial: Trial, bits: int) -> int:
-    """Each length is as likely as any other."""
+    """A signed number under 2**bits, in which each count of bits is as likely as any other."""
     return trial.random.choice((1, -1)) * trial.random.getrandbits(trial.random.randint(1, bits))
 
 
 def decimals(trial: Trial) -> Iterator[int]:
+    """Unsigned numbers: the small ones, those where the count of digits changes, and random."""
     yield from range(1100)
     yield from (10**power + off for power in range(20) for off in (-1, 0))
     yield from map(abs, numbers(trial, 64, 300))
@@ -94,7 +95,7 @@ def int_to_ascii(trial: Trial) -> None:
         _expect_digits(trial, "int_to_ascii", str(value), rax=value)
 
 
-@comparisons.of("int_to_padded", "the same, at random widths")
+@comparisons.of("int_to_padded", "as for int_to_ascii, at random widths")
 def int_to_padded(trial: Trial) -> None:
     for value in decimals(trial):
         width = trial.random.randint(1, 22)
@@ -120,7 +121,7 @@ def colour_mix(trial: Trial) -> None:
 
 
 def _strings(trial: Trial) -> Iterator[tuple[bytes, bytes]]:
-    """Pairs of short strings, which are often equal, or equal as far as one goes."""
+    """Pairs of short strings, which are often equal, or of which one begins the other."""
     for _ in trial.rounds(300):
         one = bytes(trial.random.choices(b"ab\xff", k=trial.random.randrange(20)))
         yield one, trial.random.choice((one, one[:-1], one + b"a", one[::-1]))

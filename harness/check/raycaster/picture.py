@@ -1,4 +1,4 @@
-"""Rays, projection, light and patterns, and the walls that they put on the canvas."""
+"""Comparisons of the renderer: rays, projection, light, patterns, and the walls on the canvas."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from harness.model.raycaster.world import CELL, Cell, World
 comparisons = Comparisons("baremetal")
 
 TERMINALS = ((20, 8), (80, 24), (81, 25), (240, 67), (1024, 320))
-FARTHEST = 46 * 1024  # corner to corner
+FARTHEST = 46 * 1024  # the map's diagonal
 
 
-def _fit(trial: Trial, columns: int, rows: int, pixels: bool) -> View:
-    """Do what the platform does for a terminal of this size."""
+def _fit(trial: Trial, columns: int, rows: int, *, pixels: bool) -> View:
+    """Set the game's view up for a terminal of this size, and return the model's."""
     program, cell_height = trial.program, 2 if pixels else 1
     program["text_columns"] = program["canvas_width"] = columns
     program["text_rows"], program["canvas_height"] = rows, rows * cell_height
@@ -44,7 +44,7 @@ def _any_distance(trial: Trial) -> int:
 
 
 def _any_point(trial: Trial, world: World) -> tuple[int, int]:
-    """Often right at the rim of a light."""
+    """A place near a light, and often just at the limit of its reach."""
     random = trial.random
     light = random.choice(world.lights)
     reach = scenes.near(random, round(light.radius_squared**0.5))
@@ -109,7 +109,8 @@ def wall_height(trial: Trial) -> None:
 @comparisons.of("camera_space", "all 360 angles; any place")
 def to_camera_space(trial: Trial) -> None:
     for twins in situations(trial, levels=2, each=1):
-        for twins.world.player.angle in range(360):
+        for angle in range(360):
+            twins.world.player.angle = angle
             twins.place_player()
             trial.program.call("camera_aim")
             x, y = _any_point(trial, twins.world)
@@ -161,11 +162,11 @@ def distance_level(trial: Trial) -> None:
 
 
 def _surfaces(trial: Trial) -> Iterator[tuple[World, bool, int, int, int]]:
-    """A world, a look, a distance and a place. Each place comes twice, to try the cache."""
+    """A world, a look, a distance and a place. Each place comes twice, to test the cache."""
     program = trial.program
     for twins in situations(trial, levels=10, each=6):
         pixels = trial.random.random() < 0.5
-        _fit(trial, 80, 24, pixels)
+        _fit(trial, 80, 24, pixels=pixels)
         program["hurt_shade"] = program["SHADE_HURT"] if twins.world.hurt_timer else 0
         program.call("tiles_forget")
         for x, y in [_any_point(trial, twins.world) for _ in range(15)] * 2:
@@ -181,7 +182,7 @@ def surface_shade(trial: Trial) -> None:
     for world, pixels, distance, x, y in _surfaces(trial):
         side = trial.random.randrange(2)
         shade = trial.program.call("surface_shade", edi=distance, ecx=side, r8d=x, r9d=y).eax
-        expected = shading.surface_shade(world, pixels, distance, side, x, y)
+        expected = shading.surface_shade(world, distance, side, x, y, pixels=pixels)
         trial.expect(_unpack_shade(trial, shade), expected, distance=distance, side=side, x=x, y=y)
 
 
@@ -189,7 +190,7 @@ def surface_shade(trial: Trial) -> None:
 def figure_shade(trial: Trial) -> None:
     for world, pixels, distance, x, y in _surfaces(trial):
         shade = trial.program.call("figure_shade", edi=distance, r8d=x, r9d=y).eax
-        expected = shading.figure_shade(world, pixels, distance, x, y)
+        expected = shading.figure_shade(world, distance, x, y, pixels=pixels)
         trial.expect(_unpack_shade(trial, shade), expected, distance=distance, x=x, y=y)
 
 
@@ -203,30 +204,31 @@ def wall_pattern(trial: Trial) -> None:
 
 
 def _drawn_walls(trial: Trial, view: View) -> list[dict[int, tuple[int, int, int]]]:
-    """For each column, by row, the wall and the shade of each pixel that is a wall's."""
+    """For each column of the canvas: {row: (material, red, level)} of the pixels of its wall."""
     program = trial.program
     stride = program["canvas_stride"] // program["PIXEL_BYTES"]
     canvas = list(program.array(program["view_origin"], "u16", stride * view.height))
     tones, bank_bit, walls = program["TONES"], program["BANK_BIT"], program["WALL_COLOURS"]
-    meanings = {
-        index: (Cell.STONE + colour // tones, *_unpack_shade(trial, index % 256))
-        for index in set(canvas)
-        if 0 <= (colour := index // 256 - 1) < walls and not index & bank_bit
-    }
+    meanings = {}
+    for index in set(canvas):
+        high_byte, shade = divmod(index, 256)  # see LIT in asm/raycaster/render/render.inc
+        colour = high_byte - 1
+        if 0 <= colour < walls and not index & bank_bit:
+            meanings[index] = (Cell.STONE + colour // tones, *_unpack_shade(trial, shade))
     return [
         {row: meanings[index] for row, index in enumerate(canvas[x::stride]) if index in meanings}
         for x in range(view.width)
     ]
 
 
-def _expect_walls(twins: Twins, view: View, pixels: bool) -> None:
+def _expect_walls(twins: Twins, view: View, *, pixels: bool) -> None:
     trial, world = twins.trial, twins.world
     depths = twins.program.array("z_buffer", "i32", view.width)
     for column, (hit, depth, drawn) in enumerate(
         zip(view.walls(world), depths, _drawn_walls(trial, view), strict=True)
     ):
         side = shading.side_as_lit(hit.wall, hit.side)
-        shade = shading.surface_shade(world, pixels, hit.distance, side, hit.x, hit.y)
+        shade = shading.surface_shade(world, hit.distance, side, hit.x, hit.y, pixels=pixels)
         rows = dict.fromkeys(
             view.wall_rows(hit.distance), (shading.COLOURED_AS[hit.wall].value, *shade)
         )
@@ -239,16 +241,16 @@ def _expect_walls(twins: Twins, view: View, pixels: bool) -> None:
 
 @comparisons.of("walls_draw", "each column's depth, rows, wall and shade")
 def walls_draw(trial: Trial) -> None:
-    """One frame follows another, so whatever the renderer keeps between them is tried too."""
+    """One frame follows another, so what the renderer keeps between them is tested too."""
     program = trial.program
     sizes = ((80, 24), (45, 15), (131, 38))
     for size, pixels in product(sizes, (False, True)):
         program.restore()
         with program.replace("sprites_draw", lambda: 0), program.replace("gun_draw", lambda: 0):
             for number, twins in enumerate(situations(trial, levels=1, each=3)):
-                view = _fit(trial, *size, pixels)
+                view = _fit(trial, *size, pixels=pixels)
                 program["minimap_hidden"] = 1
                 if number % 3 == 0:
                     program.call("render_init")
                 program.call("render_frame")
-                _expect_walls(twins, view, pixels)
+                _expect_walls(twins, view, pixels=pixels)

@@ -1,4 +1,4 @@
-"""Players for the model: one who plays to win, and one who also presses keys at random."""
+"""Automatic players for the model: one plays to win, and one also presses keys at random."""
 
 from __future__ import annotations
 
@@ -30,17 +30,17 @@ WOUNDED, FEW_SHELLS = 75, 6
 
 
 class Pilot:
-    """Plays as a fair player at a keyboard would, and looks for no secrets.
+    """Plays as a person at a keyboard might, and does not look for secret walls.
 
-    It looks up once in `reaction` ticks, and then notices only what is in view, unless it has
-    just been hit. It turns by taps at the pace of auto-repeat, and dodges the fireballs
+    It looks for enemies once in `reaction` ticks, and notices only those in view, unless it has
+    just been hit. It turns by key presses at the pace of auto-repeat, and dodges the fireballs
     that it can see.
     """
 
     def __init__(self, world: World, reaction: int = 12) -> None:
         self._world, self._reaction = world, reaction
         self._target: Sprite | None = None
-        self._route: list[int] = []  # cells, the next one last
+        self._route: list[int] = []  # the cells to walk through, with the next one last
 
     def controls(self) -> Controls:
         world = self._world
@@ -67,25 +67,31 @@ class Pilot:
         world, player = self._world, self._world.player
         distance = manhattan(enemy, player)
         forward, miss = weapons.line_of_fire(world, enemy)
-        allowance = forward // 8 if world.weapon == weapons.SHOTGUN else 0
-        on_target = forward > 0 and miss < allowance
+        spread = forward // 8 if world.weapon == weapons.SHOTGUN else 0
+        on_target = forward > 0 and miss < spread
         in_line = weapons.find_target(world) if on_target else None
-        own_goal = in_line and in_line.type is Type.BARREL and is_within(in_line, player, 2 * CELL)
-        grazes_a_wall = on_target and not in_line and not allowance
-        sidestep = self._sidestep() or int(bool(own_goal))
+        would_blow_itself_up = (
+            in_line is not None
+            and in_line.type is Type.BARREL
+            and is_within(in_line, player, 2 * CELL)
+        )
+        grazes_a_wall = on_target and not in_line and not spread
+        sidestep = self._sidestep()
+        if would_blow_itself_up and not sidestep:
+            sidestep = 1
         return Controls(
             key_up=int(grazes_a_wall and distance > CELL),
             key_down=int(enemy.kind == BOSS and distance < SAFE_DISTANCE and not grazes_a_wall),
             key_strafe_left=int(sidestep < 0),
             key_strafe_right=int(sidestep > 0),
             turn_degrees=self._tap_towards(enemy.x, enemy.y),
-            key_shoot=int(on_target and not own_goal),
+            key_shoot=int(on_target and not would_blow_itself_up),
             key_pistol=int(distance > SHOTGUN_RANGE),
             key_shotgun=int(distance <= SHOTGUN_RANGE),
         )
 
     def _sidestep(self) -> int:
-        """To the right (1) or the left (-1), away from the path of a fireball that would hit."""
+        """1 to step right or -1 to step left, out of the path of a fireball; 0 if none will hit."""
         player = self._world.player
         for missile in self._world.missiles:
             if missile.type is Type.NONE:
@@ -100,6 +106,7 @@ class Pilot:
         return 0
 
     def _explore(self) -> Controls:
+        """Walk toward the nearest goal, and open the doors on the way."""
         world, player = self._world, self._world.player
         here = cell_at(player.x, player.y)
         if self._route and self._route[-1] == here:
@@ -115,21 +122,18 @@ class Pilot:
         return Controls(key_up=int(error < 30), turn_degrees=turn)
 
     def _goals(self) -> set[int]:
+        """The cells worth going to: keys, needed supplies, enemies to kill, and a usable exit."""
         world = self._world
         wanted = {
             Supply.HEALTH: world.player.health <= WOUNDED,
             Supply.SHELLS: world.shells <= FEW_SHELLS,
             Supply.SHOTGUN: True,
         }
-        things = [
-            *world.all(Type.KEY),
-            *(each for each in world.all(Type.SUPPLY) if wanted[Supply(each.kind)]),
-            *(
-                each
-                for each in world.all(Type.ENEMY)
-                if not world.exit_count or each.kind == BOSS or each.state is not State.INACTIVE
-            ),
-        ]
+        supplies = [each for each in world.all(Type.SUPPLY) if wanted[Supply(each.kind)]]
+        hunted = world.all(Type.ENEMY)
+        if world.exit_count:  # Then only a boss must die, and sleeping enemies can be left.
+            hunted = [e for e in hunted if e.kind == BOSS or e.state is not State.INACTIVE]
+        things = [*world.all(Type.KEY), *supplies, *hunted]
         exits = [] if world.bosses_alive else world.level.cells("$")
         return {*exits, *(cell_at(each.x, each.y) for each in things)}
 
@@ -151,7 +155,7 @@ class Pilot:
     def _can_enter(self, cell: int, goals: set[int]) -> bool:
         world, kind = self._world, self._world.map[cell]
         if Cell.GOLD_DOOR <= kind <= Cell.BLUE_DOOR:
-            return bool(world.key_colours >> (kind - Cell.GOLD_DOOR) & 1)
+            return world.has_key(kind - Cell.GOLD_DOOR)
         if kind is Cell.EXIT:
             return cell in goals
         return (kind is Cell.DOOR or world.is_passable(cell)) and cell not in world.obstacles
@@ -163,6 +167,7 @@ class Pilot:
         return (bearing - player.angle + 180) % 360 - 180
 
     def _tap_towards(self, x: int, y: int) -> int:
+        """The turn toward a point in this tick. A key is pressed in every other tick."""
         error = self._error(x, y)
         if self._world.tick_count % 2 or abs(error) < 0.6:
             return 0
@@ -170,11 +175,11 @@ class Pilot:
 
 
 class RandomPilot:
-    """A quick pilot, between spells of holding keys at random."""
+    """Alternates between spells of a quick `Pilot` and spells of holding keys at random."""
 
     def __init__(self, world: World, random: Random) -> None:
         self._pilot, self._random = Pilot(world, reaction=4), random
-        self._spell = 0  # ticks left of it
+        self._spell = 0  # the ticks left of the current spell
         self._held: Controls | None = None
 
     def controls(self) -> Controls:

@@ -16,23 +16,27 @@ from harness.model.raycaster.world import CELL, Type, World
 
 comparisons = Comparisons("baremetal")
 
-AFTERMATH = 12  # ticks to go on for when a level is over, while its timers run out
+AFTERMATH = 12  # the ticks to go on for after a level is over, while its timers run out
 KEYS = ("w", "s", "a", "d", "z", "c", "e", "f", "space", "left", "right", "up", "down")
 
 
-def _play(trial: Trial, level: Level, ticks: int, armed: bool = True) -> None:
+def _play(trial: Trial, level: Level, ticks: int, *, armed: bool = True) -> None:
+    """Give the game and the model the same controls, and compare them after every tick."""
     twins = Twins(trial, level)
     pilot, aftermath = RandomPilot(twins.world, trial.random), 0
     twins.expect_same(tick=0)
     for tick in range(1, ticks + 1):
         controls = pilot.controls()
-        twins.press(controls := controls if armed else controls._replace(key_shoot=0))
+        if not armed:
+            controls = controls._replace(key_shoot=0)
+        twins.press(controls)
         if controls.key_use:
             trial.program.call("toggle_door")
         trial.program.call("update_game")
         rules.tick(twins.world, controls)
         twins.expect_same(tick=tick, controls=controls)
-        aftermath += twins.world.over
+        if twins.world.over:
+            aftermath += 1
         if aftermath > AFTERMATH:
             return
 
@@ -61,7 +65,7 @@ def _any_key(random: Random) -> str:
 
 
 def _bottom_row(world: World) -> list[str]:
-    """Its fields, after the first."""
+    """The fields that the screen's bottom row should show, after the frame rate."""
     player = world.player
     return [
         f"POS:{player.x // CELL:02},{player.y // CELL:02}",
@@ -72,8 +76,8 @@ def _bottom_row(world: World) -> list[str]:
     ]
 
 
-def _hasten(world: World, random: Random) -> None:
-    """Bring a level to the brink of being won, or to some moment with little health left."""
+def _skip_toward_the_end(world: World, random: Random) -> None:
+    """Leave the player with 1 health, and sometimes with all done that wins the level."""
     scenes.shuffle(world, random)
     world.player.health = 1
     if random.random() < 0.4:
@@ -85,9 +89,9 @@ def _hasten(world: World, random: Random) -> None:
             weapons.damage(enemy, enemy.health)
 
 
-@comparisons.of("play_whole", "frames of the whole program, typed at")
+@comparisons.of("play_whole", "frames of the whole program, driven by key presses")
 def play_whole(trial: Trial) -> None:
-    """What the keys ask for is read from the game. The model says what must come of it."""
+    """The model has no keyboard, so each tick's controls are read from the game."""
     random, levels = trial.random, scenes.built_in_levels(trial.program)
     number, world = 0, World(levels[0])
     with harness.start(
@@ -99,7 +103,7 @@ def play_whole(trial: Trial) -> None:
         rules.tick(world, Controls())
         for tick in trial.rounds(600):
             if tick % 40 == 39 and not world.over:
-                _hasten(world, random)
+                _skip_toward_the_end(world, random)
                 mirror.write(world)
             ends = world.over and random.random() < 0.3
             key = random.choice(("r", "enter", "enter")) if ends else _any_key(random)
@@ -107,7 +111,8 @@ def play_whole(trial: Trial) -> None:
             game.step()
             controls = Controls(*(game[name] for name in Controls._fields))
             if key == "r" or (key == "enter" and world.won):
-                number = (number + (key == "enter")) % len(levels)
+                if key == "enter":
+                    number = (number + 1) % len(levels)
                 world = World(levels[number], world.difficulty)
             else:
                 rules.tick(world, controls)

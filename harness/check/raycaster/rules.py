@@ -1,4 +1,4 @@
-"""The routines of asm/raycaster/game, one at a time."""
+"""Comparisons of the routines of asm/raycaster/game, one at a time."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from harness.model.raycaster.world import BREEDS, CELL, Body, Breed, Sprite, Typ
 
 comparisons = Comparisons("baremetal")
 
-MOMENTS = "random moments, at the edges of the rules"
+MOMENTS = "random states, biased toward boundary cases"
 
 
 def _moments(trial: Trial) -> Iterator[Twins]:
@@ -89,29 +89,29 @@ def step_towards(trial: Trial) -> None:
         trial.expect((step.rdx, step.rcx), expected, angle=angle, length=length)
 
 
-def _ways(trial: Trial) -> Iterator[tuple[int, int]]:
+def _directions(trial: Trial) -> Iterator[tuple[int, int]]:
     yield from product(range(-3, 4), repeat=2)
     for _ in trial.rounds(500):
         reach = trial.random.choice((20, 400, 2 * SIDE * CELL))
         yield trial.random.randint(-reach, reach), trial.random.randint(-reach, reach)
 
 
-@comparisons.of("step_along", "short and long ways, at any speed")
+@comparisons.of("step_along", "short and long vectors, at any speed")
 def step_along(trial: Trial) -> None:
-    for dx, dy in _ways(trial):
+    for dx, dy in _directions(trial):
         speed = trial.random.randint(1, 256)
         step = trial.program.call("step_along", edx=dx, ecx=dy, esi=speed).signed
         expected = bodies.step_along(dx, dy, speed)
-        trial.expect((step.edx, step.ecx), expected, way=(dx, dy), speed=speed)
+        trial.expect((step.edx, step.ecx), expected, direction=(dx, dy), speed=speed)
 
 
-@comparisons.of("veer", "the same ways, to either side")
+@comparisons.of("veer", "short and long vectors, to either side")
 def veer(trial: Trial) -> None:
-    for dx, dy in _ways(trial):
+    for dx, dy in _directions(trial):
         quarters = trial.random.randint(-4, 4)
         way = trial.program.call("veer", edx=dx, ecx=dy, esi=quarters).signed
         expected = bodies.veer(dx, dy, quarters)
-        trial.expect((way.edx, way.ecx), expected, way=(dx, dy), quarters=quarters)
+        trial.expect((way.edx, way.ecx), expected, direction=(dx, dy), quarters=quarters)
 
 
 @comparisons.of("way_to_player", MOMENTS)
@@ -126,7 +126,7 @@ def way_to_player(trial: Trial) -> None:
 
 
 def _of_place(routine: str, allows: Callable[[World, int, int], bool]) -> None:
-    """For a routine that sets the carry flag where the player could not stand."""
+    """Add the comparison of a routine that sets the carry flag where the player cannot stand."""
 
     @comparisons.of(routine, "places beside walls and beside enemies")
     def compare(trial: Trial) -> None:
@@ -163,7 +163,8 @@ def slide(trial: Trial) -> None:
 @comparisons.of("door_ahead", "all 360 angles from places near doors")
 def door_ahead(trial: Trial) -> None:
     for twins in situations(trial, levels=4, each=2):
-        for twins.world.player.angle in range(360):
+        for angle in range(360):
+            twins.world.player.angle = angle
             twins.place_player()
             cell = rules.door_ahead(twins.world)
             trial.expect(trial.program.call("door_ahead").signed.eax, -1 if cell is None else cell)
@@ -195,10 +196,8 @@ def next_cell(trial: Trial) -> None:
     for twins in situations(trial, levels=8, each=2):
         for _ in range(30):
             cell = cell_at(*scenes.random_place(twins.world, trial.random))
-            found, expected = (
-                trial.program.call("next_cell", edi=cell),
-                enemies.next_cell(twins.world, cell),
-            )
+            found = trial.program.call("next_cell", edi=cell)
+            expected = enemies.next_cell(twins.world, cell)
             trial.expect(found.signed.eax, -1 if expected is None else expected, cell=cell)
 
 
@@ -213,7 +212,7 @@ def breed_of(trial: Trial) -> None:
 
 
 def _of_enemy(routine: str, answer: Callable[[World, Sprite, bool], bool]) -> None:
-    """For a routine that says yes or no of an enemy, and may take a flag in esi."""
+    """Add the comparison of a routine that tests an enemy, and may take a flag in esi."""
 
     @comparisons.of(routine, MOMENTS)
     def compare(trial: Trial) -> None:
@@ -237,7 +236,8 @@ def next_target(trial: Trial) -> None:
     for twins in situations(trial, levels=6, each=1):
         found, last = [], trial.program.address("sprites") - trial.program["Sprite_size"]
         while (step := trial.program.call("next_target", last)).cf:
-            found.append(last := step.rdi)
+            last = step.rdi
+            found.append(last)
         trial.expect(found, [twins.pointer(each) for each in weapons.targets(twins.world)])
 
 
@@ -266,14 +266,15 @@ def blast_reaches(trial: Trial) -> None:
         for _ in range(20):
             distance = scenes.near(random, weapons.BLAST_RADIUS, CELL)
             dx, dy = bodies.step_towards(scenes.random_angle(random), distance)
-            if scenes.on_the_map(x := blast.x + dx, y := blast.y + dy):
+            x, y = blast.x + dx, blast.y + dy
+            if scenes.on_the_map(x, y):
                 reaches = trial.program.call("blast_reaches", edx=x, ecx=y).eax
                 expected = weapons.blast_reaches(twins.world, blast, Body(x, y))
                 trial.expect(reaches, expected, x=x, y=y)
 
 
 def _of_step(routine: str, step: Callable[[World, Controls], None]) -> None:
-    """For a routine that changes the world."""
+    """Add the comparison of a routine that changes the world, as `step` does in the model."""
 
     @comparisons.of(routine, MOMENTS)
     def compare(trial: Trial) -> None:

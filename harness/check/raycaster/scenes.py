@@ -1,4 +1,4 @@
-"""Random levels and moments of play. They lean toward the edges of the rules."""
+"""Random levels, and random states of play that are biased toward the rules' boundary cases."""
 
 from __future__ import annotations
 
@@ -38,10 +38,12 @@ from harness.model.raycaster.world import (
 if TYPE_CHECKING:
     from harness.observe.variables import Variables
 
-TRIES = 12  # to find a body a place where it fits
+TRIES = 12  # attempts to find a place where a body fits
 CROWD = 140  # sprites: more than two groups of 64
 HALF_WIDTH = BREEDS[0].half_width
+#: The distances from the player at which some rule changes.
 LIMITS = (bodies.GAP, enemies.REACH, enemies.REACH, enemies.SIGHT, weapons.BLAST_RADIUS, 5 * CELL)
+#: A random level takes its sprites from one of these.
 MIXES = ("EEEEEJJCCZKK([OOIHA/", "E", "EKOI", "OOOOEJ", "CZHA/")
 
 
@@ -49,11 +51,19 @@ def built_in_levels(game: Variables) -> list[Level]:
     return [parse(text) for text in game.read("builtin_levels").split(b"\0")[:-1]]
 
 
+def _least_side(sprites: int) -> int:
+    """The side of a room that has space for so many sprites."""
+    if sprites <= 12:
+        return 7
+    return 14 if sprites <= 64 else 18
+
+
 def random_level(random: Random, sprites: int | None = None) -> Level:
     """A room of any size anywhere on the map, strewn with walls, doors, lights and sprites."""
     sprites = random.randint(0, 12) if sprites is None else sprites
-    least = 7 if sprites <= 12 else 14 if sprites <= 64 else 18
-    width, height = (random.choice((least, SIDE, random.randint(least, SIDE))) for _ in "xy")
+    least = _least_side(sprites)
+    width = random.choice((least, SIDE, random.randint(least, SIDE)))
+    height = random.choice((least, SIDE, random.randint(least, SIDE)))
     left = random.choice((0, SIDE - width))
     tiles, floor = [" "] * CELLS, []
     for row in range(height):
@@ -86,7 +96,7 @@ def random_angle(random: Random) -> int:
 
 
 def random_place(world: World, random: Random) -> tuple[int, int]:
-    """In a cell with no wall, often beside a door, and often just clear of the next cell."""
+    """A place outside the walls: often beside a door, and often just clear of the next cell."""
     cells = neighbours(random.choice([*world.doors])) if world.doors else []
     cell = random.choice(cells) if cells and random.random() < 0.5 else random.randrange(CELLS)
     while Cell.STONE <= world.map[cell] <= Cell.WOOD or world.map[cell] is Cell.EXIT:
@@ -100,11 +110,12 @@ def random_place(world: World, random: Random) -> tuple[int, int]:
 
 
 def near(random: Random, *values: int) -> int:
+    """One of the values, or a number 1 away from it."""
     return random.choice(values) + random.randint(-1, 1)
 
 
 def place_beside(world: World, random: Random) -> tuple[int, int]:
-    """Where some rule about the player is only just met, or only just missed."""
+    """A place near the player where some rule only just applies, or only just does not."""
     player = world.player
     if random.random() < 0.4:
         ahead = random.choice((near(random, 0), near(random, 160, 384), random.randrange(1500)))
@@ -122,7 +133,7 @@ def on_the_map(x: int, y: int) -> bool:
 
 
 def shuffle(world: World, random: Random) -> None:
-    """Jump to some other moment of the same level, with every body where it fits."""
+    """Change the world to a random state of the same level, with every body where it fits."""
     for cell in world.doors:
         if world.map[cell] is Cell.EXIT:
             continue
@@ -135,7 +146,8 @@ def shuffle(world: World, random: Random) -> None:
     player.angle, player.health = random_angle(random), random.choice((10, 20, 50, FULL_HEALTH))
     for sprite in random.sample(world.sprites, min(len(world.sprites), 8)):
         if sprite.type in (Type.KEY, Type.SUPPLY):
-            if on_the_map(*(place := place_beside(world, random))):
+            place = place_beside(world, random)
+            if on_the_map(*place):
                 sprite.x, sprite.y = place
         elif sprite.type in (Type.ENEMY, Type.CORPSE):
             _shuffle_enemy(world, sprite, random)
@@ -160,7 +172,7 @@ def _shuffle_belongings(world: World, random: Random) -> None:
 
 
 def _shuffle_missiles(world: World, random: Random) -> None:
-    """Few or nearly all of the slots are in use."""
+    """Put fireballs near the player, in a few of the slots or in nearly all."""
     world.missiles = [Missile(0, 0) for _ in range(MAX_MISSILES)]
     for missile in random.sample(world.missiles, random.choice((0, 0, 2, 2, MAX_MISSILES - 1))):
         dx, dy = bodies.step_towards(random_angle(random), random.choice((64, 80, 300)))
@@ -171,9 +183,11 @@ def _shuffle_missiles(world: World, random: Random) -> None:
 
 
 def _move(world: World, body: Body, x: int, y: int) -> bool:
-    if moved := on_the_map(x, y) and bodies.fits(world, body, x, y):
+    """Put a body at a place if it fits there, and return whether it did."""
+    fits = on_the_map(x, y) and bodies.fits(world, body, x, y)
+    if fits:
         body.x, body.y = x, y
-    return moved
+    return fits
 
 
 def _shuffle_enemy(world: World, enemy: Sprite, random: Random) -> None:
@@ -200,7 +214,7 @@ def random_controls(random: Random) -> rules.Controls:
 
 
 def describe(world: World) -> str:
-    """All that can differ from the level's beginning."""
+    """For a report: all of the world that can differ from the level's beginning."""
     doors = {cell: (int(door.open), door.slide) for cell, door in world.doors.items()}
     figures = [f"{name}={value}" for name, value in vars(world).items() if isinstance(value, int)]
     return "\n".join(
@@ -219,6 +233,6 @@ def describe(world: World) -> str:
 
 
 def _fields(thing: Body) -> str:
-    """Those that are not 0."""
+    """The names and the values of the fields that are not 0."""
     shown = {name: getattr(value, "name", value) for name, value in vars(thing).items() if value}
     return ", ".join(f"{name} {value}" for name, value in shown.items())

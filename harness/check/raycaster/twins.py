@@ -1,4 +1,4 @@
-"""One world twice over: in the game's variables, and in the model."""
+"""Keeping the same world in two places, the game's variables and the model, to compare them."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 State = dict[str, Any]
 
+#: The game's arrays, and the `struc` of each one's items.
 STRUCS = {"sprites": "Sprite", "missiles": "Missile", "lights": "Light"}
 #: Variables that have the same name in the game and in the model.
 FIGURES = (
@@ -29,10 +30,11 @@ FIGURES = (
     *("hurt_mark_timer", "hurt_x", "hurt_y", "blast_timer", "blast_x", "blast_y"),
     *("notice", "notice_timer"),
 )
-CODES = {1: "B", 2: "h", 4: "i", 8: "q"}
+CODES = {1: "B", 2: "h", 4: "i", 8: "q"}  # the `struct` module's, for a field of each size
 
 
 def per_cell(values: Iterable[tuple[int, int]]) -> bytes:
+    """A byte for each cell of the map, from pairs of a cell and its value. The rest are 0."""
     table = bytearray(CELLS)
     for cell, value in values:
         table[cell] = value
@@ -40,7 +42,7 @@ def per_cell(values: Iterable[tuple[int, int]]) -> bytes:
 
 
 class Mirror:
-    """Carries the model's world into the game's variables, or compares it with them."""
+    """Copies the model's world into the game's variables, or compares it with them."""
 
     def __init__(self, game: Variables) -> None:
         self._game = game
@@ -48,12 +50,15 @@ class Mirror:
         self._layouts: dict[str, struct.Struct] = {}
         for name, struc in STRUCS.items():
             fields = game.image.symbols.fields(struc)
-            self._fields[name] = names = sorted(set(fields) - {"unused"}, key=fields.__getitem__)
-            layout = "<" + "".join(CODES[fields[each][1]] for each in names)
+            in_order = sorted((offset, size, field) for field, (offset, size) in fields.items())
+            sizes = {field: size for _, size, field in in_order if field != "unused"}
+            self._fields[name] = list(sizes)
+            layout = "<" + "".join(CODES[size] for size in sizes.values())
             padding = game[f"{struc}_size"] - struct.calcsize(layout)
             self._layouts[name] = struct.Struct(f"{layout}{padding}x")
 
     def expected(self, world: World) -> State:
+        """The value that each of the game's variables should have for this world."""
         player, doors = world.player, world.doors.items()
         return {
             "player_x": player.x,
@@ -83,7 +88,11 @@ class Mirror:
         return [dict(zip(self._fields[name], record, strict=True)) for record in records]
 
     def write(self, world: World) -> None:
-        """The first unused sprite and light are filled too, as a larger level would leave them."""
+        """Set the game's variables to this world.
+
+        The first unused sprite and light are filled too, as a larger level would have left them.
+        A loop that runs one item too far then gives a mismatch.
+        """
         player = world.player
         dx, dy = step_towards(player.angle, GAP)
         kind = Type.KEY if world.tick_count % 2 else Type.ENEMY
@@ -98,7 +107,7 @@ class Mirror:
         self._game["path_goal"] = 0
 
     def expect(self, trial: Trial, world: World, **inputs: Any) -> None:
-        """Every variable of the world must be as the model has it."""
+        """Raise `Mismatch` unless every variable of the world is as the model has it."""
         __tracebackhide__ = True
         expected, game = self.expected(world), self._game
         actual = {
@@ -113,7 +122,7 @@ class Mirror:
 
 
 class Twins:
-    """A level just begun, in the trial's program and in the model."""
+    """The same level, begun both in the trial's program and in the model."""
 
     def __init__(self, trial: Trial, level: Level) -> None:
         self.trial, self.program = trial, trial.program
@@ -125,12 +134,12 @@ class Twins:
         self.program.call("init_game")
 
     def push(self) -> None:
-        """Make the game as the model now is. A mismatch will show this state."""
+        """Copy the model's world into the game. The report of a mismatch will show this state."""
         self.mirror.write(self.world)
         self.trial.setting["before"] = scenes.describe(self.world)
 
     def place_player(self) -> None:
-        """The same for the player's place and angle alone, which is much quicker."""
+        """Copy only the player's position and angle into the game, which is much quicker."""
         player = self.world.player
         place = {"player_x": player.x, "player_y": player.y, "player_angle": player.angle}
         for name, value in place.items():
@@ -142,6 +151,7 @@ class Twins:
             self.program[name] = value
 
     def pointer(self, sprite: Sprite | None) -> int:
+        """The address in the game of one of the model's sprites, or 0 for None."""
         if sprite is None:
             return 0
         return int(self.program.array("sprites", "Sprite")[self.world.sprites.index(sprite)])
@@ -152,7 +162,7 @@ class Twins:
 
 
 def situations(trial: Trial, levels: int, each: int) -> Iterator[Twins]:
-    """Random moments of play, in two built-in levels and then in so many generated ones."""
+    """`each` random states of play in two built-in levels, and in `levels` generated ones."""
     generated = (scenes.random_level(trial.random) for _ in trial.rounds(levels))
     for level in (*trial.random.sample(scenes.built_in_levels(trial.program), 2), *generated):
         twins = Twins(trial, level)

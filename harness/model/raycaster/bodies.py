@@ -1,4 +1,4 @@
-"""Where the player and the enemies may stand, and how they move."""
+"""Collision: where a body (the player or a living enemy) may stand, and how it moves."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ def step_towards(angle: int, length: int) -> tuple[int, int]:
 
 
 def step_along(dx: int, dy: int, speed: int) -> tuple[int, int]:
-    """A step of about that length. The way's own length is estimated without a square root."""
+    """Scale a direction to a step about `speed` long, estimating its length without a root."""
     length = max(abs(dx), abs(dy), 1) + min(abs(dx), abs(dy)) // 2
     return to_nearest(dx * speed, length), to_nearest(dy * speed, length)
 
 
 def veer(dx: int, dy: int, quarters: int) -> tuple[int, int]:
-    """Add so many quarters of a way, turned to its right, to that way."""
+    """Turn a direction to its right, by adding so many quarters of its perpendicular."""
     return dx - dy * quarters // 4, dy + dx * quarters // 4
 
 
@@ -37,6 +37,7 @@ def manhattan(one: Body, other: Body) -> int:
 
 
 def cells_under(x: int, y: int) -> set[int]:
+    """The cells that a body at this place overlaps."""
     return {cell_at(x + dx, y + dy) for dx in (-RADIUS, RADIUS) for dy in (-RADIUS, RADIUS)}
 
 
@@ -67,7 +68,7 @@ def fits(world: World, body: Body, x: int, y: int) -> bool:
 
 
 def slide(world: World, body: Body, dx: int, dy: int) -> None:
-    """Each axis is taken whole or not at all, x first."""
+    """Move along x if the body fits there, and then along y if it fits there."""
     if dx and fits(world, body, body.x + dx, body.y):
         body.x += dx
     if dy and fits(world, body, body.x, body.y + dy):

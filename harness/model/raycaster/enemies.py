@@ -18,14 +18,19 @@ from harness.model.raycaster.world import (
     middle,
 )
 
-REACH, SIGHT = 192, 16 * CELL  # Manhattan
-GLANCE_TICKS, DOOR_TICKS, DETOUR_TICKS, WIND_UP_TICKS = 8, 32, 8, 24
+REACH, SIGHT = 192, 16 * CELL  # Manhattan distances
+GLANCE_TICKS = 8  # a sleeping enemy looks for the player this often
+DOOR_TICKS = 32  # an enemy at a closed door opens it this often
+DETOUR_TICKS = 8  # how long a blocked enemy backs off
+DETOUR_SIDE_TICKS = 64  # detours change sides this often
+WIND_UP_TICKS = 24  # the warning before a throw
 FIREBALL_SPEED, FIREBALL_RADIUS, FIREBALL_DAMAGE = 20, 64, 14
-FAN = (0, 1, -1)  # how far each fireball of a throw veers
-MARK_STEPS = 16  # a hit is marked as coming from so many steps back
+FAN = (0, 1, -1)  # how far each fireball of a throw veers, in quarters
+MARK_STEPS = 16  # the arrow for a hit points this many steps back along the fireball's path
 
 
 def is_round_corner(world: World, enemy: Sprite) -> bool:
+    """Whether the corner of a wall or of a closed door keeps the enemy from striking."""
     corners = cell_at(enemy.x, world.player.y), cell_at(world.player.x, enemy.y)
     return not all(map(world.is_passable, corners))
 
@@ -43,6 +48,7 @@ def update_enemies(world: World) -> None:
 
 
 def _act(world: World, enemy: Sprite, number: int) -> None:
+    """One enemy's tick. `number` is its index among the sprites, which staggers the enemies."""
     breed = BREEDS[enemy.kind]
     enemy.attack_timer = max(0, enemy.attack_timer - 1)
     if enemy.state is State.HURT:
@@ -51,7 +57,8 @@ def _act(world: World, enemy: Sprite, number: int) -> None:
             enemy.state = State.CHASING
         return
     if enemy.state is State.INACTIVE:
-        if (world.tick_count + number) % GLANCE_TICKS or not sees_player(world, enemy):
+        is_looking = (world.tick_count + number) % GLANCE_TICKS == 0
+        if not (is_looking and sees_player(world, enemy)):
             return
         enemy.state = State.CHASING
     if manhattan(enemy, world.player) <= REACH and not is_round_corner(world, enemy):
@@ -69,8 +76,9 @@ def stands_to_throw(world: World, enemy: Sprite) -> bool:
         return False
     if enemy.attack_timer == breed.throw_ticks:
         for quarters in FAN[: breed.fireballs]:
-            way = veer(player.x - enemy.x, player.y - enemy.y, quarters)
-            _launch(world, Missile(enemy.x, enemy.y, Type.FIREBALL, *_fireball_step(world, way)))
+            dx, dy = veer(player.x - enemy.x, player.y - enemy.y, quarters)
+            step_x, step_y = step_along(dx, dy, FIREBALL_SPEED + 4 * world.difficulty)
+            _launch(world, Missile(enemy.x, enemy.y, Type.FIREBALL, step_x, step_y))
     if enemy.attack_timer >= breed.throw_ticks:
         return True
     if not sees_player(world, enemy):
@@ -81,12 +89,8 @@ def stands_to_throw(world: World, enemy: Sprite) -> bool:
     return manhattan(enemy, player) <= breed.keeps_off
 
 
-def _fireball_step(world: World, way: tuple[int, int]) -> tuple[int, int]:
-    return step_along(*way, FIREBALL_SPEED + 4 * world.difficulty)
-
-
 def _launch(world: World, fireball: Missile) -> None:
-    """It takes the first free slot, if there is one."""
+    """Put a fireball in the first free slot, if there is one."""
     for slot, missile in enumerate(world.missiles):
         if missile.type is Type.NONE:
             world.missiles[slot] = fireball
@@ -94,13 +98,14 @@ def _launch(world: World, fireball: Missile) -> None:
 
 
 def next_cell(world: World, cell: int) -> int | None:
-    """The first neighbour that is a step nearer the player, if there is a way at all."""
+    """The first neighbour that is a step nearer the player, or None if there is no path."""
     steps = steps_to_player(world)
     nearer = steps.get(cell, 0) - 1
     return next((near for near in neighbours(cell) if steps.get(near) == nearer), None)
 
 
 def _chase(world: World, enemy: Sprite, number: int) -> None:
+    """Step toward the player: on a curve if the line is clear, or else along the shortest path."""
     breed, player = BREEDS[enemy.kind], world.player
     dx, dy = player.x - enemy.x, player.y - enemy.y
     if sees_player(world, enemy, on_foot=True):
@@ -112,15 +117,17 @@ def _chase(world: World, enemy: Sprite, number: int) -> None:
         x, y = middle(cell)
         dx, dy = x - enemy.x, y - enemy.y
 
-    # An enemy that is held up backs off to one side for a few ticks, which clears a jam.
+    # An enemy that is blocked backs off to one side for a few ticks, which clears a jam.
     on_detour = enemy.detour_timer > 0
     if on_detour:
         enemy.detour_timer -= 1
-        dx, dy = veer(-dx, -dy, 4 if (world.tick_count // 64 + number) % 2 else -4)
-    speed = breed.speed + (world.difficulty is Difficulty.HARD)
+        to_the_right = (world.tick_count // DETOUR_SIDE_TICKS + number) % 2 == 1
+        dx, dy = veer(-dx, -dy, 4 if to_the_right else -4)
+    speed = breed.speed + 1 if world.difficulty is Difficulty.HARD else breed.speed
     x, y = enemy.x, enemy.y
     slide(world, enemy, *step_along(dx, dy, speed))
-    if not on_detour and 2 * (abs(enemy.x - x) + abs(enemy.y - y)) < speed:
+    distance_moved = abs(enemy.x - x) + abs(enemy.y - y)
+    if not on_detour and 2 * distance_moved < speed:
         enemy.detour_timer = DETOUR_TICKS
 
 

@@ -1,8 +1,11 @@
-"""A level as it is drawn, and what keeps one from being played or won."""
+"""A level as its file draws it, and the checks that it can be played and won.
+
+A tile is a character of the map. A cell is an index into the map, in reading order.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,7 +26,7 @@ MAX_SPRITES, MAX_LIGHTS = 192, 60
 
 
 class Fault(Exception):
-    """What is wrong with a level, as a few words of the game's own message."""
+    """An error in a level. `words` is a part of the message that the game gives for it."""
 
     def __init__(self, words: str, cell: int | None = None) -> None:
         super().__init__(words)
@@ -31,6 +34,8 @@ class Fault(Exception):
 
 
 class Comment(NamedTuple):
+    """A comment of a level's file, which the editor keeps."""
+
     row: int  # of the map
     beside: bool  # at the end of that row, and not on a line of its own above it
     text: str  # from its semicolon on
@@ -38,33 +43,38 @@ class Comment(NamedTuple):
 
 @dataclass(frozen=True)
 class Level:
+    """All that a level's file holds."""
+
     title: str
     tiles: str  # a character for each cell, in reading order
     author: str = ""
     comments: tuple[Comment, ...] = ()
 
     def cells(self, kinds: str) -> list[int]:
+        """The cells that hold any of these tiles."""
         return [cell for cell, tile in enumerate(self.tiles) if tile in kinds]
 
-    def flood(self, starts: Iterable[int], barred: str) -> dict[int, int]:
-        """Each cell that can be reached without entering a barred tile, and in how many steps."""
+    def flood(
+        self, starts: Iterable[int], barred: str, closed: Container[int] = ()
+    ) -> dict[int, int]:
+        """The steps to each cell that can be reached without a barred tile or a closed cell."""
         steps = dict.fromkeys(starts, 0)
         queue = list(steps)
         for cell in queue:
             for near in neighbours(cell):
-                if near not in steps and self.tiles[near] not in barred:
+                if near not in steps and self.tiles[near] not in barred and near not in closed:
                     steps[near] = steps[cell] + 1
                     queue.append(near)
         return steps
 
     def inside(self) -> set[int]:
-        """All that is drawn but the walls, and the blanks joined to it."""
+        """The cells inside the outer wall: all but walls and blanks, and blanks joined to those."""
         drawn = [cell for cell, tile in enumerate(self.tiles) if tile not in WALLS + BLANK]
         return set(self.flood(drawn, barred=WALLS))
 
 
 def neighbour(cell: int, direction: int) -> int | None:
-    """East is 0 and south 1. There is none past the map's edge."""
+    """The next cell east (0), south (1), west (2) or north (3), or None past the map's edge."""
     across, down = ((1, 0), (0, 1), (-1, 0), (0, -1))[direction % 4]
     column, row = cell % SIDE + across, cell // SIDE + down
     return row * SIDE + column if 0 <= column < SIDE and 0 <= row < SIDE else None
@@ -77,11 +87,12 @@ _NEIGHBOURS = [
 
 
 def neighbours(cell: int) -> list[int]:
-    """In the order east, south, west, north."""
+    """The cells beside this one, in the order east, south, west, north."""
     return _NEIGHBOURS[cell]
 
 
 def check_playable(level: Level) -> None:
+    """Raise a `Fault` if the level cannot be played."""
     for kinds, limit, words in (
         (STARTS, 1, "a second start"),
         (SPRITES, MAX_SPRITES, f"more than {MAX_SPRITES}"),
@@ -96,7 +107,7 @@ def check_playable(level: Level) -> None:
 
 
 def _locks_that_stay_shut(level: Level) -> str:
-    """Walk wherever the keys so far allow, until no new key turns up."""
+    """The locked doors whose keys cannot be reached, even through doors that other keys open."""
     shut = LOCKS
     for _ in LOCKS:
         reached = level.flood(level.cells(STARTS), WALLS + OBSTACLES + shut)
@@ -110,7 +121,11 @@ def _touches(cell: int, region: dict[int, int]) -> bool:
 
 
 def check_winnable(level: Level) -> None:
-    """A key or an exit must be walked to. An enemy may also be shot past barrels and pillars."""
+    """Raise a `Fault` if the level cannot be won.
+
+    The player must be able to walk to a key or an exit. An enemy need only be in range, since
+    shots pass barrels and pillars.
+    """
     if not level.cells(KEYS + ENEMIES + EXIT):
         raise Fault("nothing to win")
     shut, exits = _locks_that_stay_shut(level), level.cells(EXIT)
@@ -123,9 +138,11 @@ def check_winnable(level: Level) -> None:
         fault = None
     else:
         fault = Fault("the exit cannot be reached", exits[0])
-    safe = [cell for cell in level.cells(BOSS if exits else ENEMIES) if cell not in in_range]
-    if safe and not fault:
-        fault = Fault("an enemy is walled in", safe[-1])
+    must_die = level.cells(BOSS if exits else ENEMIES)
+    walled_in = [cell for cell in must_die if cell not in in_range]
+    if walled_in and not fault:
+        fault = Fault("an enemy is walled in", walled_in[-1])
     if fault:
+        # A door that stays locked is the likelier cause, so it is reported instead.
         in_the_way = [cell for cell in level.cells(shut) if _touches(cell, walked)]
         raise Fault("no key to this door", in_the_way[-1]) if in_the_way else fault

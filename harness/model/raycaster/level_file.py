@@ -28,28 +28,29 @@ SPACES = " \t\xa0\ufeff"  # with the no-break space and the byte-order mark
 MAX_TITLE_BYTES, MAX_COMMENT_BYTES, MAX_FILE_BYTES = 250, 32 * 1024, 64 * 1024
 
 LABEL = re.compile(r"(title:|author:|by[: ])[ \t]*(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
-MARK = re.compile(r"%format[ \t]*(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
+VERSION_LINE = re.compile(r"%format[ \t]*(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
 
 
 def tile_of(character: str) -> str | None:
-    """Either case will do."""
+    """The tile that a character stands for, in upper or lower case, or None."""
     cases = (character, character.swapcase()) if character.isascii() else ()
     return next((each for each in cases if each in TILES), None)
 
 
 def characters(data: bytes) -> Iterator[tuple[str, int]]:
-    """Each character and its length: UTF-8, or Latin-1 for a byte that is not."""
+    """Each character and its length in bytes. A byte that is not UTF-8 is read as Latin-1."""
     for character in data.decode(errors="surrogateescape"):
         encoded = character.encode(errors="surrogateescape")
         yield encoded.decode("latin-1") if len(encoded) == 1 else character, len(encoded)
 
 
 def printable(text: str) -> str:
+    """The text with a space for each tab, and "?" for each other control character."""
     return re.sub("[\0-\x1f\x7f-\x9f]", "?", text.replace("\t", " "))
 
 
 def parse(data: bytes) -> Level:
-    """Whatever reads as format 1 is format 1."""
+    """Read a level's file. Format 1 is tried first, so that every old file keeps its meaning."""
     if len(data) > MAX_FILE_BYTES:
         raise Fault("too large")
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -65,6 +66,8 @@ def parse(data: bytes) -> Level:
 
 
 class _Reader:
+    """Reads the lines of a file in one format, and raises a `Fault` at the first error."""
+
     def __init__(self, version: int) -> None:
         self.version = version
         self.title = self.author = ""
@@ -76,8 +79,12 @@ class _Reader:
             words = line.lstrip(SPACES)
             if self.version == 2 and words.startswith(";"):
                 self._keep_comment(words, beside=False)
-            elif self.rows or (words and not self._read_heading(words, following)):
+            elif self.rows:
                 self._read_row(line)
+            elif words:
+                is_heading = self._read_heading(words, following)
+                if not is_heading:
+                    self._read_row(line)
         tiles = "".join(self.rows).ljust(CELLS)[:CELLS]
         tiles = "".join(
             _start_facing_the_open(tiles, cell) if tile == ANY_START else tile
@@ -87,13 +94,14 @@ class _Reader:
 
     def _keep_comment(self, words: str, *, beside: bool) -> None:
         self.comments.append(Comment(min(len(self.rows), SIDE), beside, printable(words)))
+        # The game stores each comment with a byte before it and a zero byte after it.
         if sum(len(each.text.encode()) + 2 for each in self.comments) > MAX_COMMENT_BYTES:
             raise Fault("of comments")
 
     def _read_heading(self, words: str, following: str) -> bool:
-        """Take a line above the map. False if it is the map's top row."""
-        if mark := MARK.match(words):
-            if self.version == 1 or mark[1] not in ("1", "2"):
+        """Read a line as the version, the title or the author. False if it is the map's top row."""
+        if version_line := VERSION_LINE.match(words):
+            if self.version == 1 or version_line[1] not in ("1", "2"):
                 raise Fault("later version")
             return True
         label = LABEL.match(words) if self.version == 2 else None
@@ -109,6 +117,7 @@ class _Reader:
         return True
 
     def _reads_as_words(self, line: str) -> bool:
+        """Whether a line looks like a title, and not like a row of walls with a typing error."""
         if self.version == 2:
             line = line.partition(";")[0]
         materials = MATERIALS + MATERIALS.lower()
@@ -159,7 +168,7 @@ def needs_format_2(level: Level) -> bool:
 
 
 def text(level: Level) -> str:
-    """As the editor saves it: in format 1 if that can hold it."""
+    """The level's file as the editor saves it: in format 1, if that can hold it."""
     heading = f"{level.title or 'Untitled'}\n"
     if needs_format_2(level):
         heading = f"%format 2\nTitle: {heading}"

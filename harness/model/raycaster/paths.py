@@ -1,10 +1,10 @@
-"""Lines of sight, and the ways that feet and sound take over the map."""
+"""Lines of sight, the enemies' paths to the player, and how far the sound of a shot carries."""
 
 from __future__ import annotations
 
 from functools import lru_cache
 
-from harness.model.raycaster.level import SIDE, Level, neighbours
+from harness.model.raycaster.level import MATERIALS, OBSTACLES, SIDE, Level
 from harness.model.raycaster.world import CELL, Body, Cell, World, cell_at
 
 EARSHOT = 12  # steps from cell to cell
@@ -12,6 +12,8 @@ EARSHOT = 12  # steps from cell to cell
 
 def line_is_clear(world: World, start: Body, end: Body, *, on_foot: bool = False) -> bool:
     """Whether each cell that the line enters is passable and, on foot, holds no obstacle."""
+    # `columns` and `rows` count the grid lines that are left to cross. `to_column` and `to_row`
+    # are the distances from the start to the next ones, along x and along y.
     width, height = abs(end.x - start.x), abs(end.y - start.y)
     columns = abs(end.x // CELL - start.x // CELL)
     rows = abs(end.y // CELL - start.y // CELL)
@@ -31,28 +33,23 @@ def line_is_clear(world: World, start: Body, end: Body, *, on_foot: bool = False
 
 
 @lru_cache(maxsize=8)
-def _steps(level: Level, start: int, barred: frozenset[int], walls: str) -> dict[int, int]:
-    steps, queue = {start: 0}, [start]
-    for cell in queue:
-        for near in neighbours(cell):
-            if near not in steps and near not in barred and level.tiles[near] not in walls:
-                steps[near] = steps[cell] + 1
-                queue.append(near)
-    return steps
+def _steps_from(level: Level, start: int, barred: str, closed: frozenset[int]) -> dict[int, int]:
+    return level.flood([start], barred, closed)
 
 
 def steps_to_player(world: World) -> dict[int, int]:
-    """From each cell with a way there for an enemy, which can open a plain door."""
+    """An enemy's steps to the player, from each cell that has a path. It can open plain doors."""
     shut = frozenset(
         cell
         for cell, door in world.doors.items()
         if not door.open and world.map[cell] is not Cell.DOOR
     )
-    return _steps(world.level, cell_at(world.player.x, world.player.y), shut, "#BMWOI")
+    start = cell_at(world.player.x, world.player.y)
+    return _steps_from(world.level, start, MATERIALS + OBSTACLES, shut)
 
 
 def within_earshot(world: World) -> set[int]:
-    """Sound goes round corners and past obstacles, but through no closed door."""
+    """The cells where a shot is heard. Sound passes corners and obstacles, but no closed door."""
     shut = frozenset(cell for cell, door in world.doors.items() if not door.open)
-    steps = _steps(world.level, cell_at(world.player.x, world.player.y), shut, "#BMW")
+    steps = _steps_from(world.level, cell_at(world.player.x, world.player.y), MATERIALS, shut)
     return {cell for cell, count in steps.items() if count <= EARSHOT}

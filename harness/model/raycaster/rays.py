@@ -16,6 +16,8 @@ SIDE_X, SIDE_Y = 0, 1
 
 
 class Hit(NamedTuple):
+    """Where a ray met a wall."""
+
     distance: int  # in lengths of the direction
     wall: Cell
     side: int  # SIDE_X if it crossed a line of constant x
@@ -33,18 +35,23 @@ def _crossings(start: int, direction: int, side: int) -> Iterator[tuple[int, int
 
 
 def trace(world: World, dx: int, dy: int, *, as_seen: bool = False) -> Hit:
-    """Follow a ray to a wall. A door passes it if open, or as seen, between its leaves."""
+    """Follow a ray from the player to a wall.
+
+    For the rules, the ray passes through a door that is open. With `as_seen`, for the picture,
+    it passes through the gap between a door's two sliding halves.
+    """
     player = world.player
     cell = cell_at(player.x, player.y)
     steps = {SIDE_X: 1 if dx > 0 else -1, SIDE_Y: SIDE if dy > 0 else -SIDE}
 
     def hit(distance: int, side: int, wall: Cell) -> Hit:
-        x, y = (at + distance * d * CELL // ONE**2 for at, d in ((player.x, dx), (player.y, dy)))
+        x = player.x + distance * dx * CELL // ONE**2
+        y = player.y + distance * dy * CELL // ONE**2
         along, backward = (y, dx < 0) if side == SIDE_X else (x, dy > 0)
         u = CELL - 1 - along % CELL if backward else along % CELL
         return Hit(max(1, distance), wall, side, u, x, y)
 
-    # Exactly through a corner, it crosses in y first.
+    # A ray that goes exactly through a corner crosses in y first.
     in_y, in_x = _crossings(player.y, dy, SIDE_Y), _crossings(player.x, dx, SIDE_X)
     for distance, side in islice(merge(in_y, in_x, key=lambda each: each[0]), MAX_CROSSINGS):
         cell = (cell + steps[side]) % CELLS
@@ -61,5 +68,5 @@ def trace(world: World, dx: int, dy: int, *, as_seen: bool = False) -> Hit:
 
 
 def cast(world: World, angle: int) -> Hit:
-    """As a shot flies."""
+    """Follow a shot from the player, at an angle in whole degrees."""
     return trace(world, COS[angle], SIN[angle])

@@ -21,8 +21,8 @@ from harness.model.raycaster.world import (
     cell_at,
 )
 
-WALK_SPEED, DOOR_SPEED = 16, 2  # a tick
-DOOR_PROBES = range(32, 384 + 1, 32)
+WALK_SPEED, DOOR_SPEED = 16, 2  # in one tick
+DOOR_PROBES = range(32, 384 + 1, 32)  # the distances ahead at which a door is looked for
 MEDKIT_HEALTH, BOX_OF_SHELLS, MAX_SHELLS = 25, 6, 30
 TIMERS = (
     "gun_fire_timer",
@@ -35,7 +35,7 @@ TIMERS = (
 
 
 class Controls(NamedTuple):
-    """What the player asks for in one tick, under the game's own names."""
+    """What the player asks for in one tick, named as the game's variables are."""
 
     key_up: int = 0
     key_down: int = 0
@@ -50,6 +50,7 @@ class Controls(NamedTuple):
 
 
 def tick(world: World, controls: Controls) -> None:
+    """Advance the world by one tick, as `toggle_door` and `update_game` do."""
     if controls.key_use:
         toggle_door(world)
     for timer in TIMERS:
@@ -65,8 +66,9 @@ def tick(world: World, controls: Controls) -> None:
             weapons.fire_gun(world)
         update_enemies(world)
         update_missiles(world)
-        goals = world.keys_total + world.enemies_total
-        world.won = not world.exit_count and world.keys_held + world.enemies_dead == goals > 0
+        if not world.exit_count:
+            goals = world.keys_total + world.enemies_total
+            world.won = goals > 0 and world.keys_held + world.enemies_dead == goals
     world.update_lights()
 
 
@@ -83,7 +85,7 @@ def move_player(world: World, controls: Controls) -> None:
 
 
 def update_things(world: World) -> None:
-    """Let blasts burn, and pick up what is within reach."""
+    """Advance each exploding barrel, and pick up what is within reach."""
     for sprite in world.sprites:
         if sprite.type is Type.BLAST:
             weapons.burn(world, sprite)
@@ -92,7 +94,7 @@ def update_things(world: World) -> None:
 
 
 def _pick_up(world: World, thing: Sprite) -> None:
-    """Health and shells stay where they are until there is a use for them."""
+    """Pick up a key or a supply. Health and shells are left while the player has the most."""
     if thing.type is Type.KEY:
         world.keys_held += 1
         world.key_colours |= 1 << thing.kind
@@ -111,25 +113,35 @@ def _pick_up(world: World, thing: Sprite) -> None:
 
 
 def choose_weapon(world: World, controls: Controls) -> None:
-    """An empty shotgun is put away once it has been reloaded."""
-    wanted = (world.weapon != controls.key_swap or controls.key_shotgun) and not controls.key_pistol
+    """Switch to the weapon that is asked for. An empty shotgun is put away after its reload."""
+    if controls.key_pistol:
+        wanted = False
+    elif controls.key_shotgun:
+        wanted = True
+    elif controls.key_swap:
+        wanted = world.weapon == weapons.PISTOL
+    else:
+        wanted = world.weapon == weapons.SHOTGUN
     usable = world.has_shotgun and (world.shells or world.reload_timer)
     world.weapon = weapons.SHOTGUN if wanted and usable else weapons.PISTOL
 
 
 def door_ahead(world: World) -> int | None:
+    """The cell of the door, the exit or the closed secret wall that the player could use."""
     player = world.player
     for distance in DOOR_PROBES:
         dx, dy = step_towards(player.angle, distance)
         cell = cell_at(player.x + dx, player.y + dy)
         if cell == cell_at(player.x, player.y) or world.map[cell] is Cell.FLOOR:
             continue
-        if world.map[cell] < Cell.SECRET_STONE or not world.doors[cell].open:
+        is_open_secret = world.map[cell] >= Cell.SECRET_STONE and world.doors[cell].open
+        if not is_open_secret:
             return cell if cell in world.doors else None
     return None
 
 
 def toggle_door(world: World) -> None:
+    """Use what is ahead. A door closes only if no one stands in it."""
     if world.over or (cell := door_ahead(world)) is None:
         return
     door, kind = world.doors[cell], world.map[cell]
@@ -142,7 +154,7 @@ def toggle_door(world: World) -> None:
         world.announce(Notice.SEALED)
     elif kind is Cell.EXIT:
         world.won = True
-    elif kind is not Cell.DOOR and not world.key_colours >> colour & 1:
+    elif kind is not Cell.DOOR and not world.has_key(colour):
         world.announce(Notice.LOCKED + colour)
     else:
         door.open = not door.open or is_occupied(world, cell)

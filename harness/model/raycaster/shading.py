@@ -8,8 +8,8 @@ from typing import NamedTuple
 from harness.model.maths import ONE
 from harness.model.raycaster.world import Cell, Colour, World
 
-TILE = 64  # the picture samples the lights once in each quarter of a cell's width
-TIER_STARTS = (2 * ONE, 4 * ONE, 8 * ONE)
+TILE = 64  # the lights are sampled at the middle of squares this wide: a quarter of a cell
+TIER_STARTS = (2 * ONE, 4 * ONE, 8 * ONE)  # shade blocks have four bands of distance, or tiers
 HURT_RED = 4
 BRIGHTEST_FIGURE = 12
 
@@ -25,6 +25,8 @@ COLOURED_AS = {
 
 
 class Lighting(NamedTuple):
+    """What the lights give to a place."""
+
     intensity: int  # of the strongest light
     colour: Colour
     glow: int  # of them all, each fading with distance: Q8
@@ -32,11 +34,15 @@ class Lighting(NamedTuple):
 
 
 class Shade(NamedTuple):
+    """How something is lit: how red the light is, and how bright."""
+
     red: int
     level: int  # in pixels, higher is brighter; in shade blocks, darker
 
 
 class Tone(IntEnum):
+    """The parts of a wall's pattern in shade blocks."""
+
     JOINT, FACE, LOCK = 0, 3, 5
 
 
@@ -54,11 +60,12 @@ def light_at(world: World, x: int, y: int) -> Lighting:
 
 
 def side_as_lit(wall: Cell, side: int) -> int:
-    """A secret wall gives itself away by taking the light of the other side."""
+    """The side whose light a wall gets. A secret wall gets the other's: the only clue to it."""
     return 1 - side if wall >= Cell.SECRET_STONE else side
 
 
-def surface_shade(world: World, pixels: bool, distance: int, side: int, x: int, y: int) -> Shade:
+def surface_shade(world: World, distance: int, side: int, x: int, y: int, *, pixels: bool) -> Shade:
+    """The shade of a wall, in the pixel look or else in shade blocks."""
     lit = light_at(world, x - x % TILE + TILE // 2, y - y % TILE + TILE // 2)
     if pixels:
         boost = min(5, (lit.glow - lit.red_glow // 2 + 128) // 256)
@@ -67,7 +74,9 @@ def surface_shade(world: World, pixels: bool, distance: int, side: int, x: int, 
     else:
         tier = sum(distance >= start for start in TIER_STARTS)
         level = 2 * max(0, tier - lit.intensity // 2) + side
-        red = 0 if lit.colour is not Colour.RED else 2 if lit.intensity == 1 else 4
+        red = 0
+        if lit.colour is Colour.RED:
+            red = 2 if lit.intensity == 1 else 4
     return Shade(red | HURT_RED if world.hurt_timer else red, level)
 
 
@@ -76,13 +85,14 @@ def distance_level(distance: int) -> int:
     return 1 + 10 * 8 * ONE // (distance + 8 * ONE)
 
 
-def figure_shade(world: World, pixels: bool, distance: int, x: int, y: int) -> Shade:
-    """Sprites and the gun take less red and less glare than walls."""
-    red, level = surface_shade(world, pixels, distance, 0, x, y)
+def figure_shade(world: World, distance: int, x: int, y: int, *, pixels: bool) -> Shade:
+    """The shade of a sprite or the gun. They get less red and less glare than walls do."""
+    red, level = surface_shade(world, distance, 0, x, y, pixels=pixels)
     return Shade(2 if red >= 4 else 0, min(level, BRIGHTEST_FIGURE))
 
 
 def wall_pattern(wall: Cell, u: int, v: int) -> Tone:
+    """The tone at one point of a wall in shade blocks. u runs across and v down, from 0 to 255."""
     from_edge = min(u, v, 255 - u, 255 - v)
     match wall:
         case Cell.STONE:

@@ -1,4 +1,4 @@
-"""The one projection of walls and sprites. Depths and offsets are scaled by 1024."""
+"""The projection of walls and sprites onto the screen. Depths and offsets are scaled by 1024."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ SIZES = {
     Type.BLAST: [(320, 320)],
     Type.WRECK: [(80, 100)],
 }
-SMALL_BLAST, SMALL_BLAST_TICKS = (200, 170), 6  # its size at first and at last
+SMALL_BLAST, SMALL_BLAST_TICKS = (200, 170), 6  # a blast's size in its first and its last ticks
 
 
 class Box(NamedTuple):
-    """Where a sprite stands in the view. It may reach outside."""
+    """The rectangle of the view that a sprite covers. It may reach outside the view."""
 
     left: int
     top: int
@@ -53,7 +53,7 @@ class View(NamedTuple):
         return cls(columns - 2, (rows - 3) * pixels_to_a_cell)
 
     def column_direction(self, angle: int, column: int) -> tuple[int, int]:
-        """Through the middle of the column, and ending on the camera plane."""
+        """The direction of the ray through a column's middle. It ends on the camera plane."""
         cos, sin = COS[angle], SIN[angle]
         offset = toward_zero((2 * column + 1 - self.width) * PLANE, self.width)
         return cos - sin * offset // ONE, sin + cos * offset // ONE
@@ -82,7 +82,10 @@ class View(NamedTuple):
         full_size = SMALL_BLAST_TICKS < sprite.stun_timer <= BLAST_TICKS - SMALL_BLAST_TICKS
         if sprite.type is Type.BLAST and not full_size:
             tall, wide = SMALL_BLAST
-        wall, half = max(1, self.wall_height(depth)), wide * ONE // CELL // 2
-        height, foot = (tall * wall + 255) // 256, (self.height + wall + 1) // 2
-        left, right = (self.project_column(offset + each, depth) for each in (-half, half))
+        wall_height = max(1, self.wall_height(depth))
+        height = (tall * wall_height + 255) // 256  # rounded up, so that nothing vanishes
+        foot = (self.height + wall_height + 1) // 2
+        half_width = wide * ONE // CELL // 2
+        left = self.project_column(offset - half_width, depth)
+        right = self.project_column(offset + half_width, depth)
         return Box(left, foot - height, max(1, right - left), height, depth)

@@ -12,7 +12,8 @@ PISTOL, SHOTGUN = range(2)
 GUN_TICKS, RELOAD_TICKS = 8, 28
 SHOT_DAMAGE, BARREL_HALF_WIDTH = 34, 48
 BUCKSHOT_DAMAGE, BUCKSHOT_RANGE = 176, 10 * CELL
-BLAST_TICKS, BLAST_PEAK, BLAST_LIGHT_TICKS = 26, 20, 12
+BLAST_TICKS, BLAST_LIGHT_TICKS = 26, 12
+BLAST_PEAK = 20  # the value of a blast's timer at which it does its damage
 BLAST_RADIUS, BLAST_DAMAGE, BLAST_DAMAGE_TO_PLAYER = 448, 200, 30
 
 
@@ -23,12 +24,8 @@ def targets(world: World) -> list[Sprite]:
 def line_of_fire(world: World, target: Sprite) -> tuple[int, int]:
     """How far ahead a target is, and by how much the line misses it: below 0 is a hit."""
     player = world.player
-    cos, sin, dx, dy = (
-        COS[player.angle],
-        SIN[player.angle],
-        target.x - player.x,
-        target.y - player.y,
-    )
+    cos, sin = COS[player.angle], SIN[player.angle]
+    dx, dy = target.x - player.x, target.y - player.y
     half_width = BREEDS[target.kind].half_width if target.type is Type.ENEMY else BARREL_HALF_WIDTH
     return (dx * cos + dy * sin) // ONE, abs((dy * cos - dx * sin) // ONE) - half_width
 
@@ -45,6 +42,7 @@ def find_target(world: World) -> Sprite | None:
 
 
 def damage(target: Sprite, amount: int) -> None:
+    """Set a barrel off, or take health from an enemy and stun or kill it."""
     if target.type is Type.BARREL:
         target.type, target.stun_timer = Type.BLAST, BLAST_TICKS
         return
@@ -69,7 +67,7 @@ def fire_gun(world: World) -> None:
 
 
 def _fire_buckshot(world: World) -> None:
-    """It hits everything in a cone, and harder the nearer that is."""
+    """Fire the shotgun. It hits every target in a cone, and does more damage to nearer ones."""
     world.reload_timer, world.shells = RELOAD_TICKS, world.shells - 1
     for target in targets(world):
         forward, miss = line_of_fire(world, target)

@@ -1,4 +1,4 @@
-"""All that a level in play consists of. Places are Q8: a cell is 256 wide."""
+"""The state of a level in play. Positions are Q8 fixed-point numbers: a cell is 256 wide."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ NOTICE_TICKS, HURT_TICKS, HURT_MARK_TICKS = 180, 8, 48
 
 
 class Cell(IntEnum):
+    """What a cell of the map is. Every kind from DOOR on has a `Door`."""
+
     FLOOR, STONE, BRICK, METAL, WOOD, DOOR, GOLD_DOOR, RED_DOOR, BLUE_DOOR, EXIT = range(10)
     SECRET_STONE, SECRET_BRICK, SECRET_METAL, SECRET_WOOD = range(10, 14)
 
@@ -32,10 +34,14 @@ class Supply(IntEnum):
 
 
 class State(IntEnum):
+    """What an enemy is doing. An inactive one is asleep."""
+
     INACTIVE, CHASING, HURT, DEAD = range(4)
 
 
 class Colour(IntEnum):
+    """The kind of a light. The flash is that of the gun or of a blast."""
+
     WHITE, RED, FLASH = range(3)
 
 
@@ -44,7 +50,7 @@ class Difficulty(IntEnum):
 
 
 class Notice(IntEnum):
-    """The last three are each the first of three: by a key's colour, or by `Supply`."""
+    """A message to the player. Add a key's colour to LOCKED or KEY, and a `Supply` to SUPPLY."""
 
     NONE, FIND_ALL, FIND_EXIT, SEALED, SECRET, LOCKED = range(6)
     KEY, SUPPLY = 8, 11
@@ -54,8 +60,8 @@ class Breed(NamedTuple):
     """A kind of enemy."""
 
     health: int
-    speed: int  # a tick
-    swerve: int  # in quarters of the way to the player, to one side
+    speed: int  # in one tick
+    swerve: int  # how far it veers from a straight chase, in quarters
     damage: int  # of a blow
     attack_ticks: int
     stun_ticks: int
@@ -87,6 +93,8 @@ RADII = {Colour.WHITE: 1280, Colour.RED: 1024, Colour.FLASH: 1408}
 
 @dataclass(eq=False)
 class Body:
+    """Anything that has a position."""
+
     x: int
     y: int
 
@@ -99,6 +107,8 @@ class Player(Body):
 
 @dataclass(eq=False)
 class Sprite(Body):
+    """An enemy, or a thing that stands on the floor."""
+
     type: Type
     kind: int = 0
     health: int = 0
@@ -110,6 +120,8 @@ class Sprite(Body):
 
 @dataclass(eq=False)
 class Missile(Body):
+    """A slot for a fireball in flight. A free one has the type NONE."""
+
     type: Type = Type.NONE
     step_x: int = 0
     step_y: int = 0
@@ -129,10 +141,10 @@ class Light:
 
 @dataclass
 class Door:
-    """Also a secret wall, or an exit, which never opens."""
+    """The state of a door or a secret wall. An exit has one too, but never opens."""
 
     open: bool = False
-    slide: int = 0  # how far its leaves have parted; only the picture depends on it
+    slide: int = 0  # how far its halves have slid apart; only the picture depends on it
 
 
 def cell_at(x: int, y: int) -> int:
@@ -144,14 +156,14 @@ def middle(cell: int) -> tuple[int, int]:
 
 
 def _secret_wall(level: Level, cell: int) -> Cell:
-    """It is made of the same as the first plain wall beside it."""
+    """A secret wall looks like the first plain wall beside it, or else like stone."""
     beside = (level.tiles[near] for near in neighbours(cell))
     material = next((tile for tile in beside if tile in tiles.MATERIALS), "#")
     return Cell(Cell.SECRET_STONE + tiles.MATERIALS.index(material))
 
 
 class World:
-    """A level, as it begins."""
+    """A level in play. A new one is at the level's first tick."""
 
     def __init__(self, level: Level, difficulty: Difficulty = Difficulty.NORMAL) -> None:
         self.level, self.difficulty = level, difficulty
@@ -211,6 +223,10 @@ class World:
     def over(self) -> bool:
         return self.won or self.lost
 
+    def has_key(self, colour: int) -> bool:
+        """Whether the gold (0), red (1) or blue (2) key is held."""
+        return bool(self.key_colours & 1 << colour)
+
     def is_passable(self, cell: int) -> bool:
         return self.doors[cell].open if cell in self.doors else self.map[cell] is Cell.FLOOR
 
@@ -218,12 +234,13 @@ class World:
         self.notice, self.notice_timer = notice, NOTICE_TICKS
 
     def hurt_player(self, damage: int, from_x: int, from_y: int) -> None:
-        self.player.health = max(0, self.player.health - damage * (2 + self.difficulty) // 2)
+        damage = damage * (2 + self.difficulty) // 2  # half on easy, one and a half times on hard
+        self.player.health = max(0, self.player.health - damage)
         self.hurt_timer, self.hurt_mark_timer = HURT_TICKS, HURT_MARK_TICKS
         self.hurt_x, self.hurt_y = from_x, from_y
 
     def update_lights(self) -> None:
-        """The flash goes with the last blast or else the gun, and red lights blink."""
+        """Put the flash at the last blast or else at the gun, and blink the red lights."""
         flash = self.lights[0]
         if self.blast_timer:
             flash.x, flash.y = self.blast_x, self.blast_y

@@ -1,4 +1,8 @@
-"""The pictures and colours that a frame is made of. They are data, read from the program."""
+"""The textures and colours that a frame is made of. They are data, read from the program.
+
+A ramp is one material's colours from dark to light, and a shade is one step of it. An ink is a
+shade of a ramp. Haze is how much distance has faded a colour.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -33,6 +37,8 @@ class Texture(IntEnum):
 
 @dataclass(frozen=True)
 class Art:
+    """The program's tables, each named as its variable is."""
+
     texture_art: bytes
     sky_plane: bytes
     sea_plane: bytes
@@ -41,7 +47,7 @@ class Art:
     glass_tints: bytes
 
     def ink(self, texture: Texture, column: int, row: int, blur: int) -> int:
-        """A texel; blurred, the commonest ramp of its square, at that ramp's mean shade."""
+        """A texel's ink. Blurred, it is the commonest ramp of a square, at its mean shade."""
         side = 2**blur
         shades = defaultdict(list)
         for y in range(row - row % side, row - row % side + side):

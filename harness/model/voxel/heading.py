@@ -17,7 +17,7 @@ class Heading(NamedTuple):
 
 
 def sine(angle: int) -> int:
-    """Straight lines between the sines of whole degrees."""
+    """A sine, by linear interpolation between those of whole degrees."""
     degrees, part = divmod(angle, DEGREE)
     return SIN[degrees % 360] * (DEGREE - part) + SIN[(degrees + 1) % 360] * part
 
@@ -27,7 +27,7 @@ def cosine(angle: int) -> int:
 
 
 def heading(yaw: int, pitch: int) -> Heading:
-    """Unit vectors. At a yaw of zero, forward is -z and right is +x."""
+    """The view's three unit vectors. At a yaw of zero, forward is -z and right is +x."""
 
     def product(a: int, b: int = SINE_ONE) -> int:
         return a * b * HEADING_ONE // SINE_ONE**2

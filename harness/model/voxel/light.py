@@ -1,5 +1,8 @@
-"""What a face looks like: its texture, darkened by its direction and its neighbours, and lit by
-the sun and by lamps."""
+"""What a face of a block looks like.
+
+Its texture is darkened by the way that it faces and by the blocks around it, and lit by the sun
+and by lamps. Darkness is counted in shades: see art.py.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -18,9 +21,11 @@ IN_SUN = {(X, 1): 2, (Y, 1): 0, (Z, 1): 1}
 IN_SHADE = {(X, -1): 4, (X, 1): 4, (Y, -1): 6, (Y, 1): 4, (Z, -1): 5, (Z, 1): 5}
 
 LAMP_GLOW = 9  # in a lamp's own cell
-UNLAMPED, BRIGHTEST = 6, -2  # the darkness by lamplight is the first less the glow, or the second
+UNLAMPED = 6  # the darkness by lamplight is this, less the glow,
+BRIGHTEST = -2  # but at least this
+GRASS_HASH = 0x61C88647
 
-Glow = Mapping[Vector, int]
+Glow = Mapping[Vector, int]  # the lamplight in each cell that has any
 
 SIDES = {
     Block.DIRT: Texture.GRASS_SIDE,
@@ -37,6 +42,8 @@ SIDES = {
 
 
 class Texel(NamedTuple):
+    """One of the 16x16 dots of a face."""
+
     cell: Vector
     axis: int
     side: int
@@ -79,13 +86,14 @@ def in_sun(world: World, texel: Texel) -> bool:
 
 def lamplight(world: World) -> Glow:
     """The glow of each cell that has any: a step fainter for each cell on the way from a lamp."""
-    lamps = (place for place, block in enumerate(world.blocks) if block == Block.LAMP)
-    edge = {(place % SIZE, place // SIZE**2, place // SIZE % SIZE) for place in lamps}
+    lamps = (index for index, block in enumerate(world.blocks) if block == Block.LAMP)
+    frontier = {(index % SIZE, index // SIZE**2, index // SIZE % SIZE) for index in lamps}
     glow: dict[Vector, int] = {}
     for level in range(LAMP_GLOW, 0, -1):
-        glow |= dict.fromkeys(edge, level)
-        around = {moved(cell, axis, way) for cell in edge for axis in AXES for way in (-1, 1)}
-        edge = {c for c in around if c not in glow and inside(c) and not world.stops_light(c)}
+        glow |= dict.fromkeys(frontier, level)
+        around = {moved(cell, axis, way) for cell in frontier for axis in AXES for way in (-1, 1)}
+        unlit = around - glow.keys()
+        frontier = {cell for cell in unlit if inside(cell) and not world.stops_light(cell)}
     return glow
 
 
@@ -118,17 +126,23 @@ def darkness_of(world: World, glow: Glow, texel: Texel) -> int:
     return by_blocks + min(by_sun, max(UNLAMPED - brightness, BRIGHTEST))
 
 
+def shuffled_grass(cell: Vector, column: int, row: int) -> tuple[int, int]:
+    """Reorder the 4x4 squares of the grass differently on each block, so a lawn has no pattern."""
+    x, _, z = cell
+    order = ((z * SIZE + x) ** 2 * GRASS_HASH) >> 24
+    square_bits = 0b1100  # the bits of a column or a row that choose a square
+    return column ^ (order & square_bits), row ^ ((order >> 4) & square_bits)
+
+
 def lit_ink(world: World, glow: Glow, art: Art, texel: Texel, blur: int) -> int:
-    """A texel's ink, or CLEAR."""
+    """A texel's ink with its light applied, or CLEAR if it is transparent."""
     texture, column, row = texture_of(world, texel), texel.u, TEXTURE_SIZE - 1 - texel.v
     if texture == Texture.GLASS:
         if world[texel.front] == Block.GLASS:
             return CLEAR
         blur = min(blur, 1)
-    if texture == Texture.GRASS:  # each block has its 4x4 squares in an order of its own
-        x, _, z = texel.cell
-        order = (z * SIZE + x) ** 2 * 0x61C88647 >> 24
-        column, row = column ^ order & 12, row ^ order >> 4 & 12
+    if texture == Texture.GRASS:
+        column, row = shuffled_grass(texel.cell, column, row)
     ink = art.ink(texture, column, row, blur)
     if ink == CLEAR:
         return ink

@@ -21,6 +21,7 @@ from harness.model.voxel.world import AXES, Block, Vector, X, Y, Z
 
 PIXEL_ONE = 1 << 20
 SKY_HEIGHT = 9 * BLOCK
+BLUR_WIDTHS = (1.25, 2.5)  # a pixel that covers so many texels is one step more blurred
 PLACEABLE = [block for block in Block if block != Block.AIR]
 ICON_PANE = 111  # the ink that stands for a clear texel in an icon: the palest of water
 
@@ -40,6 +41,7 @@ class View:
         self._lit_ink = functools.cache(functools.partial(lit_ink, player.world, glow, art))
 
     def direction(self, column: int, row: int) -> Vector:
+        """The direction of a pixel's ray."""
         across, above = column - self.width // 2, self.height // 2 - row
         x, y, z = (self.forward[a] + across * self.right[a] + above * self.up[a] for a in AXES)
         return x, y, z
@@ -51,22 +53,26 @@ class View:
         return UNIT + sum(13 * offset**2 // (32 * UNIT) for offset in offsets_in_units)
 
     def block_colour(self, hit: Hit, column: int, row: int) -> int | None:
-        """None if the ray passes through."""
+        """The palette index of the texel that a pixel's ray hit, or None if it is transparent."""
         quarters = 4 * hit.depth * self.length(column, row) // (256 * UNIT)  # of a block
         texels_wide = quarters / 4 * self.pixel / PIXEL_ONE * TEXTURE_SIZE
-        blur = (texels_wide >= 1.25) + (texels_wide >= 2.5)
+        blur = sum(texels_wide >= width for width in BLUR_WIDTHS)
         haze = min(max(quarters - 20, 0) // 15, HAZES - 1)
         ink = self._lit_ink(Texel.under(hit), blur)
         return None if ink == CLEAR else self.art.block_colour(ink, haze)
 
     def backdrop_colour(self, column: int, row: int) -> int:
-        """The sky is a map at a fixed height over the eyes, the sea one at y = 0."""
+        """The palette index of the sky or the sea, for a pixel whose ray meets no block.
+
+        The sky is a flat map at a fixed height over the eyes, and the sea is one at y = 0.
+        """
         first = self.direction(0, row)
         if first[Y] >= 0:
             plane, (x, height, z) = self.art.sky_plane, (0, SKY_HEIGHT, 0)
         else:
             plane, (x, height, z) = self.art.sea_plane, self.player.eye
-        climb = max(abs(first[Y] * UNIT // HEADING_ONE | 1), UNIT // 32)
+        ray_y = (first[Y] * UNIT // HEADING_ONE) | 1  # made odd, as the tracer does
+        climb = max(abs(ray_y), UNIT // 32)
         away = height * UNIT // climb
         x += first[X] * away // HEADING_ONE + column * (self.right[X] * away // HEADING_ONE)
         z += first[Z] * away // HEADING_ONE + column * (self.right[Z] * away // HEADING_ONE)
@@ -79,7 +85,7 @@ class View:
 
 
 def draw(player: Player, art: Art, width: int, height: int, chosen: int = Block.DIRT) -> Frame:
-    """The canvas in play, with `chosen` as the block in hand."""
+    """The canvas in play, with `chosen` as the block that the hotbar marks."""
     view = View(player, art, width, height)
     aimed = player.aim()
     aimed_axes = {}
@@ -104,7 +110,10 @@ def draw(player: Player, art: Art, width: int, height: int, chosen: int = Block.
 
 
 def _outline(frame: Frame, axes: dict[tuple[int, int], int]) -> None:
-    """Paint the block's silhouette, and one side of each edge between two of its faces."""
+    """Outline the block that is aimed at. `axes` has the axis of the face at each of its pixels.
+
+    This paints its silhouette, and one side of each edge between two of its faces.
+    """
     for (column, row), axis in axes.items():
         for x, y in (column - 1, row), (column + 1, row), (column, row - 1), (column, row + 1):
             if 0 <= x < len(frame[0]) and 0 <= y < len(frame) and axes.get((x, y), -1) < axis:
@@ -112,6 +121,7 @@ def _outline(frame: Frame, axes: dict[tuple[int, int], int]) -> None:
 
 
 def _reticle(frame: Frame, art: Art) -> None:
+    """Draw the cross in the middle: dark on light pixels, and white on the others."""
     width, height = len(frame[0]), len(frame)
     column, row, arm = width // 2, height // 2, 1 + min(width, height) // 64
     reach = range(-arm, arm + 1)
@@ -121,6 +131,7 @@ def _reticle(frame: Frame, art: Art) -> None:
 
 
 def _hotbar(frame: Frame, art: Art, chosen: int) -> None:
+    """Draw the icons as large as fits. The chosen one comes last, so that its frame is whole."""
     width, height = len(frame[0]), len(frame)
     for blur in range(3):
         side = TEXTURE_SIZE // 2**blur

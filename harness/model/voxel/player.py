@@ -10,7 +10,7 @@ from harness.model.voxel.heading import DEGREE, HEADING_ONE, SINE_ONE, cosine, h
 from harness.model.voxel.tracer import UNIT, Hit, hits
 from harness.model.voxel.world import AXES, Block, Vector, World, X, Y, Z, inside, moved
 
-BLOCK = 1 << 16  # of the player's position
+BLOCK = 1 << 16  # the length of a block, in the units of the player's position
 TICKS = 60
 
 EYE_HEIGHT = round(1.8 * BLOCK)
@@ -29,11 +29,13 @@ CONTROLS = ("w", "s", "d", "a", "right", "left", "up", "down", "space", "c")
 
 @dataclass
 class Player:
+    """The player's state, named as the fields of the game's `Game` are."""
+
     world: World
     eye: Vector = (16 * BLOCK, 16 * BLOCK + EYE_HEIGHT, 16 * BLOCK)
     yaw: int = 0
     pitch: int = 0
-    rise: int = 0
+    rise: int = 0  # the upward speed
     grounded: bool = True
     flying: bool = False
 
@@ -41,6 +43,7 @@ class Player:
         """Move for one tick, with some of CONTROLS held."""
 
         def balance(key: str, opposite: str) -> int:
+            """1 if only the key is held, -1 if only its opposite is, and otherwise 0."""
             return (key in held) - (opposite in held)
 
         self.yaw = (self.yaw + TURN_SPEED * balance("right", "left")) % (360 * DEGREE)
@@ -70,7 +73,7 @@ class Player:
         self.grounded = stopped and distance < 0
 
     def move(self, axis: int, distance: int) -> bool:
-        """Go less than a block, or up to what is in the way. Says whether anything was."""
+        """Move by less than a block, or as far as what is in the way. True if something was."""
         self.eye = moved(self.eye, axis, distance)
         if not self.blocked():
             return False

@@ -1,4 +1,4 @@
-"""The model's objects, made from the variables of a running game."""
+"""Converting between the model's objects and the variables of a running game."""
 
 import dataclasses
 import struct
@@ -27,7 +27,7 @@ def read_player(read: Reader, offset: Offsets) -> Player:
 
 
 def pack_player(player: Player, game: bytes, offset: Offsets) -> bytes:
-    """The variable `game`, with this player in it."""
+    """The bytes of the variable `game`, with its player's fields replaced by this player's."""
     packed = bytearray(game)
     for name, layout in _FIELDS.items():
         value = getattr(player, name)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from harness.model.voxel.world import SIZE, Vector, World, X, Y, Z, moved
 
-UNIT = 4096  # of a ray's start and direction, in a block
+UNIT = 4096  # the length of a block, in the units of a ray's start and direction
 
 
 class Hit(NamedTuple):
@@ -15,7 +15,7 @@ class Hit(NamedTuple):
     axis: int
     side: int  # +1 or -1: which way the face looks along its axis
     point: Vector  # rounded down to units
-    depth: int  # how many of its directions the ray had gone, in 256ths
+    depth: int  # the distance, in 256ths of the length of the ray's direction
 
     @property
     def front(self) -> Vector:
@@ -26,8 +26,8 @@ class Hit(NamedTuple):
 def off_the_edges(start: Vector, direction: Vector) -> tuple[Vector, Vector]:
     """Nudge a ray so that it never meets an edge of the grid.
 
-    It would do so if gap_x * d_y == gap_y * d_x for the gaps to two planes. With odd
-    directions, and gaps that two divides a different number of times, that cannot be.
+    It would meet one if gap_x * dy == gap_y * dx, where the gaps are its distances to two planes.
+    That cannot happen if dx and dy are odd and the gaps have different numbers of factors of 2.
     """
     x, y, z = (part // 8 * 8 for part in start)
     dx, dy, dz = direction

@@ -1,4 +1,4 @@
-"""The blocks. y is up."""
+"""The world: a cube of blocks, in which y is up."""
 
 from enum import IntEnum
 
@@ -23,8 +23,13 @@ class Block(IntEnum):
 
 
 def moved(vector: Vector, axis: int, distance: int) -> Vector:
+    """The vector with a distance added along one axis."""
     x, y, z = vector
-    return x + distance * (axis == X), y + distance * (axis == Y), z + distance * (axis == Z)
+    if axis == X:
+        return x + distance, y, z
+    if axis == Y:
+        return x, y + distance, z
+    return x, y, z + distance
 
 
 def inside(cell: Vector) -> bool:
