@@ -100,10 +100,16 @@ SIGUSR2             equ 12
 SIGPIPE             equ 13
 SIGALRM             equ 14
 SIGTERM             equ 15
+SIGSTKFLT           equ 16
 SIGCONT             equ 18
 SIGTSTP             equ 20
 SIGXCPU             equ 24
 SIGXFSZ             equ 25
+SIGVTALRM           equ 26
+SIGPROF             equ 27
 SIGWINCH            equ 28
+SIGIO               equ 29
+SIGPWR              equ 30
+SIGSYS              equ 31
 
 %endif

@@ -4,7 +4,9 @@
 
 %define BIT(signal) (1 << (signal))
 ENDING_SIGNALS      equ BIT(SIGHUP) | BIT(SIGINT) | BIT(SIGQUIT) | BIT(SIGPIPE) | BIT(SIGTERM) \
-                      | BIT(SIGALRM) | BIT(SIGUSR1) | BIT(SIGUSR2) | BIT(SIGXCPU)
+                      | BIT(SIGALRM) | BIT(SIGUSR1) | BIT(SIGUSR2) | BIT(SIGXCPU) \
+                      | BIT(SIGSTKFLT) | BIT(SIGVTALRM) | BIT(SIGPROF) | BIT(SIGIO) \
+                      | BIT(SIGPWR) | BIT(SIGSYS)
 CRASH_SIGNALS       equ BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGABRT) | BIT(SIGBUS) | BIT(SIGFPE) \
                       | BIT(SIGSEGV)
 ; SIGXFSZ is caught so that a file that is too large is an error like any other.

@@ -128,6 +128,12 @@ proc shift_map
     dec     edi
     jns     .check
 
+    test    esi, SOUTH & NORTH              ; those two are the odd directions
+    jz      .move
+    mov     eax, 2
+    sub     eax, esi                        ; 1 for SOUTH, -1 for NORTH
+    add     [level + Level.rows_moved], eax
+.move:
     add     esi, DIRECTIONS / 2             ; each cell copies its neighbour on the opposite side
     mov     edi, MAP_CELLS - 1
 .cell:

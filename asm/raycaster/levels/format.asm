@@ -3,6 +3,7 @@
 
 FORMAT_1_SPRITES    equ 64
 FORMAT_1_LIGHTS     equ 16
+NO_COMMENT_PLACE    equ -100                ; matches neither a comment nor the zero after them
 
 ; Without a title and the empty line under it, a draft's top row could be taken for a title.
 string untitled, "Untitled"
@@ -78,7 +79,8 @@ proc level_format, rbx
     mov     byte [rdi], 0
 endproc
 
-; Write the map's rows with their comments. Empty rows above the map are left out.
+; Write the map's rows with their comments. Empty rows above the map are left out. If the editor has
+; moved the map, each comment goes with its row, but those that were above the map stay there.
 ; in:   rdi = destination
 ; out:  rdi = past the last line's end
 proc format_rows, rbx
@@ -92,10 +94,21 @@ proc format_rows, rbx
     xor     row.d, row.d
     xor     begun.d, begun.d
 .row:
-    lea     place.d, [row * 2 + COMMENT_ABOVE]
+    mov     eax, row.d
+    sub     eax, [level + Level.rows_moved]
+    lea     place.d, [rax * 2 + COMMENT_ABOVE]
+    jns     .above
+    mov     place.d, NO_COMMENT_PLACE       ; the row is above where the map was read
 .above:
-    cmp     [comment], place.b
-    jne     .tiles
+    movzx   eax, byte [comment]
+    cmp     eax, COMMENT_ABOVE
+    jb      .tiles                          ; there are no more
+    je      .write_above
+    cmp     row.d, MAP_SIDE                 ; after the last row, write all that are left
+    je      .write_above
+    cmp     eax, place.d
+    jg      .tiles
+.write_above:
     call    comment_append
     jmp     .above
 

@@ -37,6 +37,8 @@ MESSAGE_ROOM        equ RESCUE_MESSAGE_BYTES + LEVEL_TEXT_ROOM
 struc Level
     .title:         resb TITLE_ROOM         ; UTF-8 with no control characters, then zeros
     .author:        resb TITLE_ROOM
+    .rows_moved:    resd 1                  ; how far down the editor has moved the map
+                    resd 1                  ; it is copied in quadwords
     .tiles:         resb MAP_CELLS          ; row-major: TILE_*
 endstruc
 

@@ -78,7 +78,7 @@ def test_raw_mode_and_quitting():
         terminal.assert_restored()
 
 
-@pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "PIPE", "TERM"])
+@pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "PIPE", "TERM", "PWR", "SYS"])
 def test_a_signal_restores_the_terminal(name):
     with playing() as terminal:
         terminal.signal(name)

@@ -85,3 +85,22 @@ def test_a_copy_with_no_name_is_rescued_and_offered_again(folder):
         type_keys(game, "wait e r s 'mine' enter")
     assert list(contents(folder)) == ["mine.level"]
     assert ">K" in contents(folder)["mine.level"]
+
+
+COMMENTED = "; first\n#####\n; inside\n#>.K#  ; the key\n#####\n; last\n"
+
+
+@pytest.mark.parametrize(
+    ("keys", "saved"),
+    [
+        ("shift-down*3", COMMENTED),
+        ("shift-down*29", COMMENTED),
+        ("shift-down*3 shift-up u y", COMMENTED),
+        ("shift-down*2 u", COMMENTED),
+        ("shift-down*2 up*2 #", COMMENTED.replace("first\n", "first\n #\n")),
+    ],
+)
+def test_comments_move_with_the_map(edit, path, keys, saved):
+    path.write_text(f"Title: A\n{COMMENTED}")
+    edit(f"{keys} s")
+    assert path.read_text() == f"%format 2\nTitle: A\n\n{saved}"
