@@ -19,7 +19,7 @@ ORIGINAL = {
     (240, 67): {"bytes": (48_406, 49_219, 49_202), "instructions": (772_776, 794_384, 807_802)},
 }
 ORIGINAL_STRIPPED = 32_264
-#: How many times fewer than the original's.
+#: For each move: how many times fewer than the original's ours must be.
 TARGETS: dict[str, dict[str, tuple[float, ...]]] = {
     "pixels": {"bytes": (100, 2, 1.5), "instructions": (3, 1.5, 1.5)},
     "blocks": {"bytes": (100, 5, 3), "instructions": (3, 3, 3)},

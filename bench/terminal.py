@@ -25,7 +25,7 @@ class Play(NamedTuple):
 
 
 def play(command: Sequence[str], size: tuple[int, int], key: bytes) -> Play:
-    """The key is typed again after each frame."""
+    """Run a game, type the key again after each frame, and measure its speed and its memory."""
     pid, terminal = pty.fork()
     if not pid:
         os.chdir(ROOT)
@@ -53,7 +53,7 @@ def _cpu_seconds(pid: int) -> float:
 
 
 def _hold(terminal: int, key: bytes, span: float) -> int:
-    """Returns how many frames came."""
+    """Type a key after each frame for `span` seconds, and return how many frames came."""
     end, frames, tail = time.monotonic() + span, 0, b""
     while time.monotonic() < end:
         if not select.select([terminal], [], [], 0.1)[0]:

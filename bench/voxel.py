@@ -15,8 +15,8 @@ from tests.support.qemu import KERNEL, RAYCASTER_KERNEL, Pc
 
 ORIGINAL_INSTRUCTIONS = 196_000_000
 ORIGINAL_FPS = 0.47
-TURN_TICKS = 315  # once round
-TICKS_APART = 5  # of the frames that are counted; fewer frames share less light, and cost more
+TURN_TICKS = 315  # for one full turn
+TICKS_APART = 5  # between counted frames; frames further apart reuse less light, and so cost more
 QEMU_SECONDS = 5
 
 
@@ -60,7 +60,7 @@ def qemu_fps(keys: list[str], kernel: Path = KERNEL, megabytes: int = 4) -> floa
         pc.expect("fps")
         for key in keys:
             pc.tap(key)
-            pc.ticks(30)  # A key that goes down as the world begins is dropped.
+            pc.ticks(3)
         pc.keys(("right", True))
         pc.ticks(10)
         frames, started = pc["frames_counted"], time.perf_counter()

@@ -22,7 +22,7 @@ endtable
 
 ; The help for keys that the footer has no room for. It is shown beside the counts.
 table more_keys
-    db      KEY("G", "go to fault"), 0, KEY("Shift+arrows", ""), 0, " move the map", 0
+    db      KEY("G", "go to error"), 0, KEY("Shift+arrows", ""), 0, " move the map", 0
     db      KEY("Right click", ""), 0, " erases", 0
 endtable
 
