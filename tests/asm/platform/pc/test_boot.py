@@ -142,9 +142,8 @@ def build_and_remove(pc):
 
 
 @pytest.mark.system
-def test_a_block_is_placed_with_its_shadow_and_removed():
-    with Pc("-kernel", KERNEL, "-m", 4) as pc:
-        build_and_remove(pc)
+def test_a_block_is_placed_with_its_shadow_and_removed(pc):
+    build_and_remove(pc)
 
 
 @pytest.fixture(scope="module")
@@ -204,8 +203,7 @@ def test_the_raycaster_is_played_to_a_kill(adapter, tolerance):
 
 @pytest.fixture
 def pc():
-    """Its clock skips ahead whenever it halts, so a test need not wait for real seconds."""
-    with Pc("-kernel", KERNEL, "-m", 4, "-icount", "shift=0,sleep=off") as machine:
+    with Pc("-kernel", KERNEL, "-m", 4) as machine:
         yield machine
 
 

@@ -18,7 +18,7 @@ def test_all_of_it_fits_in_80_by_24(edit):
         *("play", "save as", "Q quit", "Arrows move", "W paints wood"),
     ]:
         assert words in lines[-2] + lines[-1]
-    for words in "! red light", ">v<^ start", "X erase", "G go to fault", "Right click":
+    for words in "! red light", ">v<^ start", "X erase", "G go to error", "Right click":
         assert words in text
     assert re.findall(r" (?:cell|keys|enemies|sprites|lights) +(\d\S*)", text) == [
         *("3,1", "1", "1", "2/192", "0/60")
