@@ -35,7 +35,13 @@ def test_largest(program, seed):
 
 def measure() -> Iterator[Row]:
     yield from _calls()
-    yield Row("200 submissions of 20 tests, half of them wrong, -n 2", _class(), None, 60, "s")
+    yield Row(
+        "200 submissions of 20 tests, half of them wrong, -n 2",
+        _seconds_to_grade_a_class(),
+        None,
+        60,
+        "s",
+    )
 
 
 def _calls() -> Iterator[Row]:
@@ -58,7 +64,7 @@ def _calls() -> Iterator[Row]:
     yield Row("allocate a million blocks", time, None, None, "s")
 
 
-def _class() -> float:
+def _seconds_to_grade_a_class() -> float:
     """Every other submission is correct, and the rest have the example's mistakes in turn."""
     correct = ASSIGNMENT / "submissions" / "correct"
     wrong = sorted(set((ASSIGNMENT / "submissions").iterdir()) - {correct})

@@ -16,38 +16,39 @@ LONG_GAME = 60 * 60 * 5  # frames
 STEPS = 40
 
 
-def _screen(*words: object) -> Terminal:
+def _open_screen(*words: object) -> Terminal:
     return Terminal([*HARNESS, "debug", *words], size=(120, 40), env=ENVIRONMENT, cwd=ROOT)
 
 
-def _until(terminal: Terminal, text: str) -> None:
+def _wait_for(terminal: Terminal, text: str) -> None:
     start = len(terminal.output)
     terminal.until(lambda: terminal.output.find(text.encode(), start) >= 0, timeout=3600)
 
 
-def _opening(*words: object) -> float:
+def _seconds_to_open(*words: object) -> float:
     started = time.perf_counter()
-    with _screen(*words) as terminal:
-        _until(terminal, "quit")
+    with _open_screen(*words) as terminal:
+        _wait_for(terminal, "quit")
         return time.perf_counter() - started
 
 
-def _answer(terminal: Terminal, key: str) -> float:
+def _milliseconds_per_key(terminal: Terminal, key: str) -> float:
     """The median milliseconds from a key to the title's new count of instructions."""
     times = []
     for _ in range(STEPS):
         while terminal.pump(0.05):
             pass
         terminal.send(key)
-        times.append(seconds(lambda: _until(terminal, "instruction")))
+        times.append(seconds(lambda: _wait_for(terminal, "instruction")))
     return 1000 * statistics.median(times)
 
 
 def _slowdown(program: object) -> float:
-    launcher = launcher_for([str(program)], [])
-    with launcher(Console((80, 24), b"")) as run:
+    """How many times as long the program takes under the debugger as in a plain run."""
+    launcher = launcher_for([str(program)], arguments=[])
+    with launcher(Console((80, 24), given=b"")) as run:
         plain = seconds(run.finish)
-    debugger = Debugger(launcher, (80, 24), b"")
+    debugger = Debugger(launcher, (80, 24), given=b"")
     debugged = seconds(debugger.resume)
     debugger.close()
     return debugged / plain
@@ -55,21 +56,21 @@ def _slowdown(program: object) -> float:
 
 def measure() -> Iterator[Row]:
     for name in ("examples/average.asm", "tests/harness/debugger/programs/greet.asm", "baremetal"):
-        best = min(_opening(name) for _ in range(5))
+        best = min(_seconds_to_open(name) for _ in range(5))
         yield Row(f"open the screen on {os.path.basename(name)}", best, None, 1, "s")
     for label, words in {
         "at the start of fib": [PROGRAMS / "fib.asm"],
         "after five minutes of the raycaster": ["--keys", f"enter d*{LONG_GAME}"],
     }.items():
-        with _screen(*words) as terminal:
-            _until(terminal, "quit")
+        with _open_screen(*words) as terminal:
+            _wait_for(terminal, "quit")
             if "--keys" in words:
                 terminal.send("c")
-                _until(terminal, "ENDED")
+                _wait_for(terminal, "ENDED")
                 terminal.send("Brender_frame\rC")
-                _until(terminal, "breakpoint.")
-            yield Row(f"a step, {label}", _answer(terminal, "s"), None, 50, "ms")
-            yield Row(f"a step back, {label}", _answer(terminal, "S"), None, 50, "ms")
-    for name in ("fib", "sieve"):
+                _wait_for(terminal, "breakpoint.")
+            yield Row(f"a step, {label}", _milliseconds_per_key(terminal, "s"), None, 50, "ms")
+            yield Row(f"a step back, {label}", _milliseconds_per_key(terminal, "S"), None, 50, "ms")
+    for name in ("fib", "sieve", "writes"):
         times = min(_slowdown(PROGRAMS / f"{name}.asm") for _ in range(3))
         yield Row(f"{name} under the debugger, against a plain run", times, None, 2.5, "times")

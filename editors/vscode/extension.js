@@ -1,4 +1,4 @@
-// Starts `harness dap`. All the debugging is done there.
+// The VS Code extension. It only starts `harness dap`, which does all the debugging.
 const path = require("path");
 const { execFile } = require("child_process");
 const { promisify } = require("util");
@@ -22,6 +22,7 @@ function resolveDebugConfiguration(folder, given) {
   return { ...given, type: "harness", request: "launch", name, program: name, cwd: path.dirname(file) };
 }
 
+// "Where Did This Value Come From?", in the context menu of a variable.
 function origin({ container, variable }) {
   const { variablesReference } = container;
   return vscode.debug.activeDebugSession.customRequest("origin", { variablesReference, name: variable.name });

@@ -48,7 +48,8 @@ class Stack:
         `has_returned` means that `rip` is the `ret` which ended the run, so the stack is gone.
         """
         if has_returned:
-            return [Frame(self._symbol_name(rip), rip, call=None)]
+            name = self._symbol_name(self._routine_entry(rip, call=None) or rip)
+            return [Frame(name, rip, call=None)]
         rsp = self._execution.rsp
         # If `rip` is an instruction that has run already, undo its effect on rsp.
         completed = self._execution.instruction(rip) if rip != self._execution.rip else None

@@ -134,6 +134,12 @@ class Format(NamedTuple):
             is_real = lane <= len(value.data)
         return value._replace(element=min(lane, len(value.data)) or 1, real=is_real)
 
+    def type_name(self, value: Value) -> str:
+        """The type of the value's elements in this format, such as f32 or u8."""
+        is_signed = self.style == "signed" or (self.style == "auto" and value.element > 1)
+        letter = "i" if is_signed else "u"
+        return f"{'f' if value.real else letter}{8 * value.element}"
+
 
 AUTO = Format()
 

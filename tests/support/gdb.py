@@ -1,4 +1,4 @@
-"""The real GDB, against `harness debug`."""
+"""Runs the real GDB against `harness debug`."""
 
 import shlex
 import subprocess
@@ -10,7 +10,7 @@ from tests.support.programs import COMMAND, ENVIRONMENT
 
 @contextmanager
 def debugged(*arguments, cwd=None):
-    """The server, and the command line that it says to run."""
+    """Start `harness debug`. Gives its process, and the GDB command line that it has printed."""
     need("gdb")
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     command = [*COMMAND, "debug", "--port", "0", *map(str, arguments)]
@@ -23,6 +23,7 @@ def debugged(*arguments, cwd=None):
 
 
 def run_gdb(gdb, *commands, cwd=None):
+    """Run GDB with these commands, and return all of its output."""
     script = [word for command in commands for word in ("-ex", command)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.run([*gdb, *script], cwd=cwd, text=True, timeout=100, **pipes).stdout

@@ -1,1 +1,1 @@
-"""The front for editors: the Debug Adapter Protocol."""
+"""The debugger's front end for editors, which speaks the Debug Adapter Protocol (DAP)."""

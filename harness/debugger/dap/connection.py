@@ -11,25 +11,26 @@ from harness.errors import UsageError
 
 Json = dict[str, Any]
 
-MAX_MESSAGE = 64 << 20
+MAX_MESSAGE = 64 << 20  # bytes
+MAX_HEADER_LINE = 1024
 
 
 class Connection:
-    """One thread receives. Any may send."""
+    """The two streams to an editor. One thread receives, and any thread may send."""
 
     def __init__(self, requests: BinaryIO, replies: BinaryIO) -> None:
         self._requests, self._replies = requests, replies
         self._lock, self._numbers = threading.Lock(), count(1)
 
     def receive(self) -> Json | None:
-        """None when the editor has gone."""
-        header = self._requests.readline(1024)
+        """The next request, or None if the editor has closed the stream."""
+        header = self._requests.readline(MAX_HEADER_LINE)
         if not header:
             return None
         name, _, length = header.partition(b":")
         if name.lower() == b"content-length" and length.strip().isdigit():
-            while self._requests.readline(1024).strip():
-                pass
+            while self._requests.readline(MAX_HEADER_LINE).strip():
+                pass  # Skip any other headers, and the empty line that ends them.
             try:
                 message = json.loads(self._requests.read(min(int(length), MAX_MESSAGE)))
             except ValueError:
@@ -51,6 +52,6 @@ class Connection:
         response = {"request_seq": request.get("seq"), "command": request.get("command")}
         if failure:
             response["message"] = failure
-            # In `format`, braces would name variables.
+            # The text goes in as a variable, since braces in `format` have a meaning.
             body = {"error": {"id": 1, "format": "{text}", "variables": {"text": failure}}}
         self._send({"type": "response", "success": not failure, "body": body or {}, **response})

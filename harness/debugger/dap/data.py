@@ -17,11 +17,12 @@ from harness.machine.instruction import Instruction
 from harness.machine.registers import FLAGS, MASK
 from harness.observe.variables import Variables
 
-#: Gives the values under a scope or an array, each with its name there, for a range of them.
+#: Lists a part of what is inside a scope, an array, a struc or a vector: the values by name.
 Children = Callable[[slice], dict[str, Value]]
 
 MAX_INSTRUCTIONS = 10_000
-STACK_WORDS = 256
+STACK_WORDS = 256  # that are listed of one frame
+#: The ways in which a vector can be opened.
 _LANES = {f"i{8 * size}": Format("signed", size) for size in (1, 2, 4, 8)}
 _LANES |= {f"f{8 * size}": Format("float", size) for size in (4, 8)}
 
@@ -31,7 +32,10 @@ def source_of(path: Path) -> Json:
 
 
 class Data:
-    """Each public method answers the request of its name. Make a new one at each stop."""
+    """Each public method answers the request of its name. Make a new object at each stop.
+
+    The editor refers to a *container* (a scope, array, struc or vector) by a number from 1 up.
+    """
 
     def __init__(self, debugger: Debugger, first_line: int) -> None:
         self._debugger, self._inspector = debugger, debugger.inspector
@@ -39,14 +43,16 @@ class Data:
         self._containers: list[Children] = []
 
     def _reference(self, children: Children) -> int:
+        """Register a container, and return its number."""
         self._containers.append(children)
         return len(self._containers)
 
     def _place(self, address: int, key: str) -> Json:
+        """The source file, under `key`, and the line of an address. Empty if it has no source."""
         line = self._debugger.sources.line_at(address)
-        return (
-            {key: source_of(line.path), "line": line.number - 1 + self._first_line} if line else {}
-        )
+        if line is None:
+            return {}
+        return {key: source_of(line.path), "line": line.number - 1 + self._first_line}
 
     def stack_trace(self, arguments: Json) -> Json:
         frames = [
@@ -60,16 +66,17 @@ class Data:
             }
             for level, frame in enumerate(self._debugger.frames)
         ]
-        shown = frames[arguments.get("startFrame", 0) :][: arguments.get("levels") or None]
+        shown = frames[_page(arguments.get("startFrame", 0), arguments.get("levels"))]
         return {"stackFrames": shown, "totalFrames": len(frames)}
 
     def scopes(self, arguments: Json) -> Json:
+        level = max(arguments.get("frameId", 1), 1) - 1
         x87 = [f"st{n}" for n in range(self._debugger.execution.x87_depth)]
         scopes: dict[str, Children] = {
             "Registers": partial(self._registers, [*GENERAL, "rip"]),
             "Variables": self._variables,
             "Flags": partial(self._registers, list(FLAGS)),
-            "Stack frame": partial(self._stack, max(arguments.get("frameId", 1), 1) - 1),
+            "Stack frame": partial(self._stack, level),
             "Vectors": partial(self._registers, [*(f"ymm{n}" for n in range(16)), *x87]),
         }
         return {
@@ -91,7 +98,7 @@ class Data:
         words = debugger.stack.words(debugger.frames)[level][:STACK_WORDS][part]
         place = self._inspector.formatter.place
         return {
-            f"[{place(at)}] {roles.get(at, '')}".strip(): self._inspector.memory_at(at, 1, 8)
+            f"[{place(at)}] {roles.get(at, '')}".strip(): self._inspector.memory_at(at, element=8)
             for at in words
         }
 
@@ -102,18 +109,19 @@ class Data:
     def _members(self, struc: Value, _part: slice) -> dict[str, Value]:
         return self._inspector.read_again(struc).members()
 
-    def _readings(self, vector: Value, part: slice) -> dict[str, Value]:
+    def _lane_views(self, vector: Value, part: slice) -> dict[str, Value]:
         vector = self._inspector.read_again(vector)
         return {name: form.apply(vector) for name, form in [*_LANES.items()][part]}
 
-    def _described(self, value: Value, arguments: Json, whole_vector: bool = False) -> Json:
+    def _describe(self, value: Value, arguments: Json, is_vector: bool = False) -> Json:
+        """The fields that the protocol's Variable and its result of `evaluate` have in common."""
         form = Format("hex") if (arguments.get("format") or {}).get("hex") else AUTO
         formatter = self._inspector.formatter
         text = f"{formatter.text(value, form)} {formatter.hint(value)}".strip()
-        kind = f"{'f' if value.real else 'u' if value.element == 1 else 'i'}{8 * value.element}"
+        kind = AUTO.type_name(value)
         described: Json = {"value": text, "type": kind, "variablesReference": 0}
-        if whole_vector:
-            described["variablesReference"] = self._reference(partial(self._readings, value))
+        if is_vector:
+            described["variablesReference"] = self._reference(partial(self._lane_views, value))
         elif value.fields:
             described["variablesReference"] = self._reference(partial(self._members, value))
             described["type"] = "struc"
@@ -132,14 +140,14 @@ class Data:
         return self._containers[int(arguments["variablesReference"]) - 1]
 
     def variables(self, arguments: Json) -> Json:
-        start, count = arguments.get("start", 0), arguments.get("count")
-        children = self._container(arguments)(slice(start, start + count if count else None))
-        if arguments.get("filter") == "named":
+        list_children = self._container(arguments)
+        children = list_children(_page(arguments.get("start", 0), arguments.get("count")))
+        if arguments.get("filter") == "named":  # as against indexed, such as [3]
             children = {name: value for name, value in children.items() if name[0] != "["}
         return {
             "variables": [
                 {"name": name, "evaluateName": value.name}
-                | self._described(value, arguments, whole_vector=name.startswith("ymm"))
+                | self._describe(value, arguments, is_vector=name.startswith("ymm"))
                 for name, value in children.items()
             ]
         }
@@ -149,14 +157,16 @@ class Data:
         name = arguments["name"]
         if not arguments.get("variablesReference"):
             return self._inspector.evaluate(name)
-        is_element = name[0] == "[" and name[1:-1].isdecimal()
-        part = slice(int(name[1:-1]), int(name[1:-1]) + 1) if is_element else slice(None)
-        return self._container(arguments)(part)[name]
+        list_children = self._container(arguments)
+        index = name.removeprefix("[").removesuffix("]")
+        if index.isdecimal():  # Do not list the whole of an array, which may be huge.
+            return list_children(_page(int(index), 1))[name]
+        return list_children(slice(None))[name]
 
     def set_variable(self, arguments: Json) -> Json:
         target = self.value_named(arguments)
         self._debugger.edit(target, arguments["value"])
-        return self._described(self._inspector.read_again(target), arguments)
+        return self._describe(self._inspector.read_again(target), arguments)
 
     def set_expression(self, arguments: Json) -> Json:
         return self.set_variable({"name": arguments["expression"], "value": arguments["value"]})
@@ -165,9 +175,8 @@ class Data:
         """A variable's name gives what `program[name]` gives."""
         text, image = arguments["expression"].strip(), self._debugger.image
         value = self._inspector.evaluate(text)
-        described = self._described(
-            value, arguments, whole_vector=len(value.data) >= 16 and not value.address
-        )
+        is_vector = len(value.data) >= 16 and not value.address
+        described = self._describe(value, arguments, is_vector)
         result = described.pop("value")
         if image.symbols.is_label(text) and value.address and not arguments.get("format"):
             result = repr(Variables(image, self._debugger.execution.memory)[text])
@@ -187,24 +196,29 @@ class Data:
         return {"bytesWritten": len(data)}
 
     def disassemble(self, arguments: Json) -> Json:
-        """The editor needs just as many as it asked for, so bytes that are no code stand in."""
+        """The editor needs exactly as many as it asks for, so each byte that is not code counts as
+        one invalid instruction."""
         first, count = arguments.get("instructionOffset", 0), arguments["instructionCount"]
         if abs(first) + count > MAX_INSTRUCTIONS:
-            raise UsageError(f"{MAX_INSTRUCTIONS:,} instructions can be listed at a time")
+            raise UsageError(f"at most {MAX_INSTRUCTIONS:,} instructions can be listed at a time")
         execution, address = self._debugger.execution, _address(arguments)
         found: list[tuple[int, Instruction | None]] = []
-        at = address
+
+        # A negative `first` asks for instructions before the address.
+        lowest = address
         while len(found) < -first:
-            earlier = listing.instructions_before(execution, at)
-            found[:0] = ((each.address, each) for each in earlier)
-            if not earlier:
-                found.insert(0, (max(at - 1, 0), None))
-            at = found[0][0]
+            earlier = listing.instructions_before(execution, lowest)
+            if earlier:
+                lowest = earlier[0].address
+                found[:0] = [(each.address, each) for each in earlier]
+            else:
+                lowest = max(lowest - 1, 0)
+                found.insert(0, (lowest, None))
+
         start = len(found) + first
         while len(found) < start + count:
-            instruction = (
-                execution.instruction(address) if self._inspector.may_be_code(address) else None
-            )
+            is_code = self._inspector.may_be_code(address)
+            instruction = execution.instruction(address) if is_code else None
             found.append((address, instruction))
             address = instruction.end if instruction else address + 1
         return {"instructions": [self._instruction(*each) for each in found[start : start + count]]}
@@ -221,5 +235,10 @@ class Data:
         }
 
 
+def _page(start: int, count: int | None) -> slice:
+    """In the protocol, a count of 0 or none means all the rest."""
+    return slice(start, start + count if count else None)
+
+
 def _address(arguments: Json) -> int:
-    return int(arguments["memoryReference"], 0) + int(arguments.get("offset", 0)) & MASK
+    return (int(arguments["memoryReference"], 0) + int(arguments.get("offset", 0))) & MASK

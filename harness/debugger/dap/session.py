@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.binary.lines import Line
+from harness.console.base import STDERR
 from harness.debugger.breakpoints import Breakpoint
 from harness.debugger.core import Debugger, Launcher
 from harness.debugger.dap.connection import Connection, Json
@@ -22,7 +23,8 @@ from harness.debugger.worker import Worker
 from harness.errors import Error, UsageError
 from harness.programs import DEFAULT_SIZE
 
-THREAD = 1
+THREAD = 1  # the id of the program's only thread
+END_OF_INPUT = b"\x04"  # Ctrl-D
 CAPABILITIES = {
     f"supports{name}": True
     for name in (
@@ -38,6 +40,7 @@ OPTIONS = (
     *("size", "keys", "frames", "read", "write", "env", "memory", "disk", "replay", "strict"),
     *("strictMemory", "include", "defines", "cflags", "sysroot"),
 )
+#: The command-line spelling of those that are not simply --NAME.
 _SPELLINGS = {"strictMemory": "--strict-memory", "defines": "--define"}
 _REASONS = {
     Reason.BREAKPOINT: "breakpoint",
@@ -48,13 +51,18 @@ _REASONS = {
     Reason.START: "entry",
     Reason.END: "pause",
 }
+# The requests that `Data` answers.
 _READING = ("stackTrace", "scopes", "variables", "evaluate", "readMemory", "disassemble")
 _EDITING = ("setVariable", "setExpression", "writeMemory")
+#: Escape sequences, and control characters other than tab and newline.
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\0-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Session:
-    """`launcher` is given a command line's words, and the program's own arguments."""
+    """Answers one editor's requests until it disconnects.
+
+    `launcher` takes the words of a command line, and the program's own arguments.
+    """
 
     def __init__(
         self, connection: Connection, launcher: Callable[[list[str], list[str]], Launcher]
@@ -62,18 +70,18 @@ class Session:
         self._connection, self._launcher = connection, launcher
         self._launched: tuple[Debugger, Worker] | None = None
         self._data: Data | None = None
-        self._first_line = 1
+        self._first_line = 1  # 0 or 1, as the editor counts lines
         self._stop_on_entry = self._restarting = False
-        self._groups: dict[str, list[Breakpoint]] = {}  # The editor replaces a group at a time.
+        self._groups: dict[str, list[Breakpoint]] = {}  # by file, or by kind
         self._command: Future[None] | None = None
-        self._idle = threading.Event()  # set while the program is stopped
-        self._idle.set()
+        self._stopped = threading.Event()  # set while the program is stopped
+        self._stopped.set()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._afterwards: Callable[[], object] | None = None  # done once the response is out
+        self._after_response: Callable[[], object] | None = None
         self._handlers: dict[str, Callable[[Json], Json | None]] = {
             "initialize": self._initialize,
             "launch": self._launch,
-            "configurationDone": self._begin,
+            "configurationDone": self._on_configuration_done,
             "restart": self._restart,
             "threads": lambda _: {"threads": [{"id": THREAD, "name": "main"}]},
             "setBreakpoints": self._set_line_breakpoints,
@@ -85,7 +93,7 @@ class Session:
             "dataBreakpointInfo": self._data_breakpoint_info,
             "setDataBreakpoints": self._set_data_breakpoints,
             "continue": lambda _: self._move(self._debugger.resume),
-            "reverseContinue": lambda _: self._move(partial(self._debugger.resume, True)),
+            "reverseContinue": lambda _: self._move(partial(self._debugger.resume, backwards=True)),
             "next": partial(self._step, over=True, backwards=False),
             "stepIn": partial(self._step, over=False, backwards=False),
             "stepBack": partial(self._step, over=True, backwards=True),
@@ -121,16 +129,16 @@ class Session:
 
     def _answer(self, request: Json) -> None:
         command, arguments = str(request.get("command")), request.get("arguments") or {}
-        self._afterwards = None
+        self._after_response = None
         try:
             self._connection.respond(request, self._handle(command, arguments))
         except (Error, OSError) as error:
             self._connection.respond(request, failure=str(error))
         except (LookupError, TypeError, ValueError, AttributeError) as error:
-            self._connection.respond(request, failure=f"a faulty {command} request: {error!r}")
+            self._connection.respond(request, failure=f"a malformed {command} request: {error!r}")
         else:
-            if self._afterwards:
-                self._afterwards()
+            if self._after_response:
+                self._after_response()
 
     def _handle(self, command: str, arguments: Json) -> Json | None:
         if command in self._handlers:
@@ -139,20 +147,24 @@ class Session:
             raise UsageError(f"{command} is not supported")
         if command == "evaluate" and arguments.get("context") == "repl":
             text = arguments["expression"]
-            if not self._idle.is_set():
-                self._debugger.terminal.type(b"\4" if text == "^D" else f"{text}\r".encode())
+            if not self._stopped.is_set():  # The line is input for the running program.
+                self._debugger.terminal.type(END_OF_INPUT if text == "^D" else f"{text}\r".encode())
                 return {"result": "", "variablesReference": 0}
             if text.startswith("origin "):
                 self._origin({"name": text.removeprefix("origin ")})
                 return {"result": "", "variablesReference": 0}
+        # For example, `Data.stack_trace` answers stackTrace.
         method = re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", command)
         answer: Json = getattr(self._stopped_data(), method)(arguments)
         if command in _EDITING:
-            self._afterwards = partial(self._connection.event, "invalidated", areas=["variables"])
+            self._after_response = partial(
+                self._connection.event, "invalidated", areas=["variables"]
+            )
         return answer
 
     def _stopped_data(self) -> Data:
-        if not self._idle.is_set():
+        """The `Data` for the current stop. Raises an error if the program is running."""
+        if not self._stopped.is_set():
             raise UsageError("the program is running: pause it first")
         self._data = self._data or Data(self._debugger, self._first_line)
         return self._data
@@ -176,9 +188,9 @@ class Session:
         debugger.on_output = self._on_output
         self._launched = debugger, Worker(debugger)
         self._stop_on_entry = bool(arguments.get("stopOnEntry"))
-        self._afterwards = partial(self._connection.event, "initialized")
+        self._after_response = partial(self._connection.event, "initialized")
 
-    def _begin(self, _arguments: Json) -> Json:
+    def _on_configuration_done(self, _arguments: Json) -> Json:
         return self._move(self._from_the_start)
 
     def _from_the_start(self) -> Stop:
@@ -188,11 +200,11 @@ class Session:
         return Stop(Reason.BREAKPOINT) if debugger.at_breakpoint else debugger.resume()
 
     def _restart(self, arguments: Json) -> Json:
-        self._pause_quietly()
+        self._pause_without_telling()
         self._debugger.restart()
-        return self._begin(arguments)
+        return self._on_configuration_done(arguments)
 
-    def _pause_quietly(self) -> None:
+    def _pause_without_telling(self) -> None:
         self._restarting = True
         self._worker.pause()
         if self._command:
@@ -202,12 +214,13 @@ class Session:
     def _on_output(self, stream: int, data: bytes) -> None:
         text = _CONTROLS.sub("", self._decoder.decode(data))
         if text:
-            category = "stderr" if stream == 2 else "stdout"
+            category = "stderr" if stream == STDERR else "stdout"
             self._connection.event("output", category=category, output=text)
 
     # Breakpoints
 
-    def _replace(self, group: str, wanted: Iterable[tuple[Line | str, Json]]) -> Json:
+    def _replace_group(self, group: str, wanted: Iterable[tuple[Line | str, Json]]) -> Json:
+        """The editor always sends all the breakpoints of one file, or of one kind, together."""
         debugger, answers = self._debugger, []
         for point in self._groups.pop(group, ()):
             debugger.breakpoints.remove(point)
@@ -219,9 +232,11 @@ class Session:
                 continue
             self._groups.setdefault(group, []).append(point)
             line = debugger.sources.line_at(point.addresses[0])
-            number = line.number - 1 + self._first_line if line else None
-            place = {"source": source_of(line.path), "line": number} if line else {}
-            answers.append({"verified": True, **place})
+            answer: Json = {"verified": True}
+            if line:
+                answer["source"] = source_of(line.path)
+                answer["line"] = line.number - 1 + self._first_line
+            answers.append(answer)
         debugger.triggers_changed()
         return {"breakpoints": answers}
 
@@ -229,13 +244,15 @@ class Session:
         path = Path(arguments["source"]["path"]).resolve()
         requests = arguments.get("breakpoints") or []
         lines = (Line(path, each["line"] + 1 - self._first_line) for each in requests)
-        return self._replace(str(path), zip(lines, requests, strict=True))
+        return self._replace_group(str(path), zip(lines, requests, strict=True))
 
     def _set_named_breakpoints(self, key: str, arguments: Json) -> Json:
+        """Set function or instruction breakpoints. `key` is the field that has each one's place."""
+
         def where(request: Json) -> str:
             return f"{request[key]}{request['offset']:+}" if request.get("offset") else request[key]
 
-        return self._replace(key, ((where(each), each) for each in arguments["breakpoints"]))
+        return self._replace_group(key, ((where(each), each) for each in arguments["breakpoints"]))
 
     def _data_breakpoint_info(self, arguments: Json) -> Json:
         value = self._stopped_data().value_named(arguments)
@@ -252,9 +269,8 @@ class Session:
         for request in arguments["breakpoints"]:
             address, size, name = request["dataId"].split(" ", 2)
             access = request.get("accessType", "write")
-            watchpoints.append(
-                Watchpoint(int(address), int(size), access != "write", access != "read", name)
-            )
+            reads, writes = access in ("read", "readWrite"), access in ("write", "readWrite")
+            watchpoints.append(Watchpoint(int(address), int(size), reads, writes, name))
         self._debugger.watchpoints = watchpoints
         self._debugger.triggers_changed()
         return {"breakpoints": [{"verified": True}] * len(watchpoints)}
@@ -266,30 +282,30 @@ class Session:
         return self._move(partial(self._debugger.step, over, backwards, by_line))
 
     def _origin(self, arguments: Json) -> Json:
-        """Not of the protocol: go back to where a value came from."""
-        return self._move(
-            partial(self._debugger.origin, self._stopped_data().value_named(arguments))
-        )
+        """Our own addition to the protocol: go back to where a value came from."""
+        value = self._stopped_data().value_named(arguments)
+        return self._move(partial(self._debugger.origin, value))
 
     def _move(self, command: Callable[[], Stop]) -> Json:
-        self._stopped_data()
+        """Have a command start once the response has been sent."""
+        self._stopped_data()  # This raises an error if another command is running.
 
         def start() -> None:
             self._data = None
-            self._idle.clear()
+            self._stopped.clear()
             self._command = self._worker.start(partial(self._run, command))
 
-        self._afterwards = start
+        self._after_response = start
         return {"allThreadsContinued": True}
 
     def _run(self, command: Callable[[], Stop]) -> None:
-        """In the worker's thread."""
+        """Run a command in the worker's thread, and tell the editor how it ended."""
         try:
             stop = command()
         except Error as error:
             stop = Stop(Reason.STEP, text=str(error))
         finally:
-            self._idle.set()
+            self._stopped.set()
         event = self._connection.event
         if self._restarting:
             return
@@ -310,13 +326,14 @@ class Session:
 
 
 def _listed(given: Any) -> list[str]:
+    """A launch option's value as a list of words. An object gives NAME=VALUE for each key."""
+    if given is None:
+        return []
     if isinstance(given, dict):
         return [name if value is None else f"{name}={value}" for name, value in given.items()]
-    return (
-        [str(each) for each in given]
-        if isinstance(given, list)
-        else [str(given)] * (given is not None)
-    )
+    if isinstance(given, list):
+        return [str(each) for each in given]
+    return [str(given)]
 
 
 def command_line(arguments: Json) -> list[str]:

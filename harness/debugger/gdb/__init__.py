@@ -1,1 +1,1 @@
-"""The front for GDB: its remote protocol, and debugging information that NASM does not write."""
+"""The debugger's front end for GDB: its remote protocol, and debug information that NASM omits."""

@@ -1,4 +1,8 @@
-"""GDB's remote serial protocol, over the debugger."""
+"""A server for GDB's remote serial protocol.
+
+A packet is `$`, its text, `#` and a checksum. The text's first letter is the command. The appendix
+"GDB Remote Serial Protocol" of GDB's manual describes each.
+"""
 
 from __future__ import annotations
 
@@ -21,15 +25,22 @@ from harness.linux.numbers import SIGNAL_NAMES, SIGNALS
 PACKET_BYTES = 0x4000
 CTRL_C = b"\3"
 FEATURES = (
-    f"PacketSize={PACKET_BYTES:x};QStartNoAckMode+;qXfer:features:read+;"
-    "qXfer:exec-file:read+;qXfer:libraries-svr4:read+;swbreak+;hwbreak+;ReverseStep+;ReverseContinue+"
+    f"PacketSize={PACKET_BYTES:x};QStartNoAckMode+;swbreak+;hwbreak+;ReverseStep+;ReverseContinue+;"
+    "qXfer:features:read+;qXfer:exec-file:read+;qXfer:libraries-svr4:read+"
 )
+# Error replies. GDB does not look at the number, which by custom is an errno.
+FAILED, BAD_ADDRESS, INVALID_ARGUMENT = "E01", "E14", "E22"
 #: GDB has signal numbers of its own; these are the ones that differ from Linux's.
 _RENUMBERED = {"BUS": 10, "SYS": 12, "URG": 16, "STOP": 17, "TSTP": 18, "CONT": 19, "CHLD": 20}
 _RENUMBERED |= {"IO": 23, "USR1": 30, "USR2": 31, "PWR": 32}
 _TO_GDB = {number: _RENUMBERED.get(name, number) for number, name in SIGNAL_NAMES.items()}
 _FROM_GDB = {_TO_GDB[number]: number for number in _TO_GDB if number != SIGNALS["STKFLT"]}
-WATCHES = {"2": ("watch", False, True), "3": ("rwatch", True, False), "4": ("awatch", True, True)}
+#: By their number in a Z packet. Each still needs its range, and its name is for the stop reply.
+WATCHES = {
+    "2": Watchpoint(0, 0, reads=False, writes=True, name="watch"),
+    "3": Watchpoint(0, 0, reads=True, writes=False, name="rwatch"),
+    "4": Watchpoint(0, 0, reads=True, writes=True, name="awatch"),
+}
 STOP_DETAILS = {
     Reason.BREAKPOINT: "swbreak:;",
     Reason.START: "replaylog:begin;",
@@ -46,9 +57,10 @@ FIXED_REPLIES = {
 MONITOR_HELP = """monitor bt      a backtrace that needs no frame pointer
 monitor screen  the screen of a headless run
 monitor when    the instruction count and the frame"""
+# Acknowledgements (+ and -) and Ctrl-C may come between packets.
 _PACKET = re.compile(rb"[+\-\x03]*\$([^#]*)#..", re.DOTALL)
-_SPECIAL = re.compile(rb"[#$}*]")
-_BEGINNING = re.compile(rb"[+\-\x03]*(\$|$)")
+_NEEDS_ESCAPE = re.compile(rb"[#$}*]")
+_START_OF_PACKET = re.compile(rb"[+\-\x03]*(\$|$)")
 
 
 class Server:
@@ -60,17 +72,18 @@ class Server:
         self._watchpoints: set[Watchpoint] = set()
         self._received = b""
         self._acknowledging = True
-        self._open = True
-        self._last = "T05thread:1;"
+        self._is_open = True
+        self._last_stop_reply = "T05thread:1;"  # stopped by SIGTRAP
         self._detached = False
         execution.interrupted = self._interrupted
 
     def serve(self) -> None:
-        while self._open and (packet := self._receive()) is not None:
+        """Answer packets until GDB leaves. If it has detached, run the program to its end."""
+        while self._is_open and (packet := self._receive()) is not None:
             try:
                 reply = self._answer(packet)
             except (ValueError, IndexError, UsageError):
-                reply = "E01"
+                reply = FAILED
             if reply is not None:
                 self._send(reply)
         if self._detached:
@@ -81,23 +94,26 @@ class Server:
 
     @property
     def _crash_signal(self) -> int | None:
-        """A program that is let go still gets the signal for its fault, but not that of a stop."""
+        """After a detach, a fault still becomes its signal. Any other stop's signal is dropped."""
         return None if self._execution.at_fault else 0
 
-    def _read(self) -> None:
+    def _read_socket(self) -> None:
         try:
             data = self._connection.recv(PACKET_BYTES)
         except ConnectionError:
             data = b""
         self._received += data
         # Whatever is not GDB, such as a browser, is dropped at its first byte.
-        speaks_gdb = _BEGINNING.match(self._received) and len(self._received) < 8 * PACKET_BYTES
-        self._open = bool(data and speaks_gdb)
+        speaks_gdb = (
+            _START_OF_PACKET.match(self._received) and len(self._received) < 8 * PACKET_BYTES
+        )
+        self._is_open = bool(data and speaks_gdb)
 
     def _receive(self) -> str | None:
-        while self._open and not (found := _PACKET.match(self._received)):
-            self._read()
-        if not self._open or not found:
+        """The text of the next packet, or None if the connection has closed."""
+        while self._is_open and not (found := _PACKET.match(self._received)):
+            self._read_socket()
+        if not self._is_open or not found:
             return None
         self._received = self._received[found.end() :]
         return found[1].decode("latin-1")
@@ -105,51 +121,68 @@ class Server:
     def _send(self, reply: str) -> None:
         data = reply.encode("latin-1")
         try:
-            self._connection.sendall(b"$%s#%02x" % (data, sum(data) & 255))
+            self._connection.sendall(b"$%s#%02x" % (data, sum(data) % 256))
         except ConnectionError:
-            self._open = False
+            self._is_open = False
 
     def _interrupted(self) -> bool:
         if select.select([self._connection], [], [], 0)[0]:
-            self._read()
-        pressed, self._received = CTRL_C in self._received, self._received.replace(CTRL_C, b"")
-        return pressed or not self._open
+            self._read_socket()
+        pressed = CTRL_C in self._received
+        self._received = self._received.replace(CTRL_C, b"")
+        return pressed or not self._is_open
 
     def _answer(self, packet: str) -> str | None:
+        """The reply to a packet. An empty one means "not supported", and None sends nothing."""
         if self._acknowledging:
             self._connection.sendall(b"+")
-        execution, rest = self._execution, packet[1:]
-        match packet[:1]:
-            case "?":
-                return self._last
-            case "g":
+        execution, command, rest = self._execution, packet[:1], packet[1:]
+        match command:
+            case "?":  # why has it stopped?
+                return self._last_stop_reply
+            case "g":  # read all registers
                 numbers = range(len(registers.REGISTERS))
-                return "".join(registers.read(execution, n).hex() for n in numbers)
-            case "p":
+                return "".join(registers.read(execution, number).hex() for number in numbers)
+            case "p":  # read one register
                 return registers.read(execution, int(rest, 16)).hex()
-            case "m":
-                address, size = (int(field, 16) for field in rest.split(","))
-                return execution.memory.peek(address, min(size, PACKET_BYTES)).hex() or "E14"
-            case "P" | "M":
-                return self._edit(packet[0], *re.split("[=:]", rest))
-            case "c" | "s" | "C" | "S":
-                signal = _FROM_GDB.get(int(rest[:2], 16), 0) if packet[0].isupper() else 0
-                steps = 1 if packet[0] in "sS" else None
-                return self._stopped(execution.forwards(self._triggers, steps, signal))
-            case "b" if rest in ("c", "s"):
-                go_back = execution.step_back if rest == "s" else execution.backwards
-                return self._stopped(go_back(self._triggers))
-            case "Z" | "z":
-                return self._point(packet[0] == "Z", *rest.partition(";")[0].split(",")[:3])
-            case "H" | "T":
+            case "P":  # write one register
+                number, data = rest.split("=")
+                registers.write(execution, int(number, 16), bytes.fromhex(data))
                 return "OK"
-            case "k" | "D":
-                self._open, self._detached = False, packet[0] == "D"
-                return "OK" if self._detached else None
+            case "m":  # read memory
+                address, size = _hex_numbers(rest)
+                return execution.memory.peek(address, min(size, PACKET_BYTES)).hex() or BAD_ADDRESS
+            case "M":  # write memory
+                place, data = rest.split(":")
+                address, _ = _hex_numbers(place)
+                execution.store(address, bytes.fromhex(data))
+                return "OK"
+            case "c" | "s" | "C" | "S":  # continue or step; a capital also gives a signal
+                signal = _FROM_GDB.get(int(rest[:2], 16), 0) if command.isupper() else 0
+                steps = 1 if command.lower() == "s" else None
+                return self._stop_reply(execution.forwards(self._triggers, steps, signal))
+            case "b" if rest == "c":  # continue backwards
+                return self._stop_reply(execution.backwards(self._triggers))
+            case "b" if rest == "s":  # step backwards
+                return self._stop_reply(execution.step_back(self._triggers))
+            case "Z" | "z":  # insert or remove a breakpoint or a watchpoint
+                kind, place = rest.partition(";")[0].split(",", 1)
+                address, size = _hex_numbers(place)
+                return self._set_trigger(kind, address, size, insert=command == "Z")
+            case "H" | "T":  # choose a thread, or ask whether one is alive
+                return "OK"
+            case "k":  # kill
+                self._is_open = False
+                return None
+            case "D":  # detach
+                self._is_open, self._detached = False, True
+                return "OK"
         return self._query(packet)
 
     def _query(self, packet: str) -> str:
-        name, _, rest = packet.replace(",", ":", 1).partition(":")
+        """The reply to a packet whose command is a word."""
+        name, *others = re.split("[:,]", packet, maxsplit=1)
+        rest = "".join(others)
         if name == "QStartNoAckMode":
             self._acknowledging = False
             return "OK"
@@ -157,16 +190,17 @@ class Server:
             base = self._execution.image.base
             return f"Text={base:x};Data={base:x};Bss={base:x}"
         if name == "qXfer" and (text := self._document(rest.partition(":")[0])):
-            offset, size = (int(field, 16) for field in rest.split(":")[-2:])
+            offset, size = _hex_numbers(rest.rpartition(":")[2])
             data = os.fsencode(text)[offset:]
-            part = _SPECIAL.sub(lambda byte: bytes((ord("}"), byte[0][0] ^ 32)), data[:size])
-            return ("m" if len(data) > size else "l") + part.decode("latin-1")
-        if name == "qRcmd":
+            more_or_last = "m" if len(data) > size else "l"
+            return more_or_last + _NEEDS_ESCAPE.sub(_escaped, data[:size]).decode("latin-1")
+        if name == "qRcmd":  # the user's `monitor` command
             self._print(self._monitor(bytes.fromhex(rest).decode()))
             return "OK"
         return FIXED_REPLIES.get(name, "")
 
     def _document(self, name: str) -> str | None:
+        """The text that GDB reads with qXfer."""
         if name == "features":
             return registers.description()
         if name == "libraries-svr4":
@@ -192,48 +226,53 @@ class Server:
             return "\n".join(describe(process.image, execution.memory, execution.rip, calls))
         return MONITOR_HELP
 
-    def _edit(self, kind: str, where: str, *values: str) -> str:
-        (data,) = map(bytes.fromhex, values)
-        target = int(where.partition(",")[0], 16)
-        if kind == "P":
-            registers.write(self._execution, target, data)
-        else:
-            self._execution.store(target, data)
-        return "OK"
-
     @property
     def _triggers(self) -> Triggers:
         return Triggers(dict.fromkeys(self._breakpoints, always), list(self._watchpoints))
 
-    def _point(self, insert: bool, kind: str, *where: str) -> str:
-        address, size = (int(field, 16) for field in where)
-        if kind not in WATCHES:
-            (self._breakpoints.add if insert else self._breakpoints.discard)(address)
-        elif insert and not 0 < size <= self._execution.memory.limit:
-            return "E22"
+    def _set_trigger(self, kind: str, address: int, size: int, insert: bool) -> str:
+        if kind not in WATCHES:  # a software or a hardware breakpoint
+            if insert:
+                self._breakpoints.add(address)
+            else:
+                self._breakpoints.discard(address)
+            return "OK"
+        watchpoint = WATCHES[kind]._replace(start=address, size=size)
+        if not insert:
+            self._watchpoints.discard(watchpoint)
+        elif 0 < size <= self._execution.memory.limit:
+            self._watchpoints.add(watchpoint)
         else:
-            name, reads, writes = WATCHES[kind]
-            watchpoint = Watchpoint(address, size, reads, writes, name)
-            (self._watchpoints.add if insert else self._watchpoints.discard)(watchpoint)
+            return INVALID_ARGUMENT
         return "OK"
 
-    def _stopped(self, stop: Stop) -> str:
+    def _stop_reply(self, stop: Stop) -> str:
+        """X means killed by a signal, W exited, and T stopped."""
         number = SIGNALS["INT"] if stop.reason is Reason.PAUSED else stop.signal
         signal = _TO_GDB.get(number, number)
         if stop.reason is Reason.EXITED:
-            self._open = False
+            self._is_open = False
             return f"X{signal:02x}" if signal else f"W{self._execution.status:02x}"
         if stop.is_failure and (explained := self._execution.explain(stop)).is_failure:
             self._print(explained.text)
         detail = STOP_DETAILS.get(stop.reason, "")
         if stop.watchpoint:
             detail = f"{stop.watchpoint.name}:{stop.watchpoint.start:x};"
-        self._last = f"T{signal or SIGNALS['TRAP']:02x}{detail}thread:1;"
-        return self._last
+        self._last_stop_reply = f"T{signal or SIGNALS['TRAP']:02x}{detail}thread:1;"
+        return self._last_stop_reply
+
+
+def _hex_numbers(text: str) -> list[int]:
+    return [int(field, 16) for field in text.split(",")]
+
+
+def _escaped(match: re.Match[bytes]) -> bytes:
+    (byte,) = match[0]
+    return b"}" + bytes([byte ^ 0x20])
 
 
 def _library_entry(library: Image) -> str:
-    """`lm` only has to differ from one library to the next."""
+    """A shared library, for GDB's list. `lm` identifies it, and only has to be unique."""
     dynamic = next((each.address for each in library.sections if each.name == ".dynamic"), 0)
     name, base = quoteattr(library.path.resolve().as_posix()), hex(library.base)
     return f'<library name={name} lm="{base}" l_addr="{base}" l_ld="{dynamic:#x}" lmid="0x0"/>'

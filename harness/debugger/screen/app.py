@@ -62,7 +62,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
         self._has_new_stop = True  # that the panes have not yet scrolled to
         self._typed_ahead: deque[tuple[str, str | None]] = deque(maxlen=MAX_TYPED_AHEAD)
         self._run_at_once = run_at_once
-        self._shown_version = -1
+        self._shown_version = -1  # of the transcript; -1 has it drawn again
 
     def compose(self) -> ComposeResult:
         yield from (self._title_bar, *self.panes.named.values(), self._message_bar, self._key_bar)

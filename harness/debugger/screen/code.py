@@ -15,7 +15,7 @@ from harness.debugger.screen.theme import Span
 from harness.machine.instruction import CALL, RETURN, Instruction
 
 NARROW = 64  # In fewer columns than this, lines are shown in a compact form.
-SCROLL_COLUMNS, MAX_SCROLL_COLUMNS = 8, 400  # move_sideways
+SCROLL_COLUMNS, MAX_SCROLL_COLUMNS = 8, 400  # sideways
 MARKER_COLUMNS = 3  # one for a breakpoint's dot, and two for the arrows
 
 

@@ -154,7 +154,8 @@ class PagePane(Pane):
         # There is room for two columns.
         second_column = lines.index([(" Values", theme.LABEL)])
         width = min(self.columns // 2 + 2, 50)
-        pairs = zip_longest(lines[: second_column - 1], lines[second_column:-1], fillvalue=[])
+        blank: list[Span] = []
+        pairs = zip_longest(lines[: second_column - 1], lines[second_column:-1], fillvalue=blank)
         return [[*theme.fitted(left, width), *right] for left, right in pairs]
 
     def row_count(self) -> int:

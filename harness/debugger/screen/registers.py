@@ -8,7 +8,7 @@ from harness.debugger.inspector import GENERAL
 from harness.debugger.lanes import is_scalar, lane_format
 from harness.debugger.screen import theme
 from harness.debugger.screen.pane import Cell, Pane, Row, View, plain
-from harness.debugger.values import AUTO, Format, Value
+from harness.debugger.values import AUTO, Format
 from harness.machine.instruction import Instruction
 from harness.machine.operands import VECTOR, Register
 
@@ -154,7 +154,7 @@ class VectorPane(Pane):
         form = self.format_for(name, usage.form)
         whole = form.apply(self.view.debugger.inspector.register(name))
         cells = [Cell([(f" {name:<5} ", theme.NAME)], whole, name, form)]
-        cells.append(plain(f"{_lane_type(whole, form):<4}", theme.DIM))
+        cells.append(plain(f"{form.type_name(whole):<4}", theme.DIM))
         if form.style == "text":
             return Row([*cells, Cell([self.value_span(whole, form)])])
         parts = [whole.part(lane) for lane in range(whole.length)] if whole.length > 1 else [whole]
@@ -182,10 +182,3 @@ def _faded(cell: Cell) -> Cell:
 def _vector_operands(instruction: Instruction) -> list[Register]:
     operands = (each for each in instruction.operands if isinstance(each, Register))
     return [each for each in operands if each.kind == VECTOR and each.number < 16]
-
-
-def _lane_type(value: Value, form: Format) -> str:
-    """Such as f32 or u8."""
-    is_signed = form.style == "signed" or (form.style == "auto" and value.element > 1)
-    letter = "i" if is_signed else "u"
-    return f"{'f' if value.real else letter}{8 * value.element}"

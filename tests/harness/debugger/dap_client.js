@@ -90,7 +90,7 @@ async function talksToAProgram(client) {
   assert.equal(await client.value("count"), "12");
   assert.deepEqual(await client.move("restart"), ["entry", 18]);
   assert.equal(await client.value("count"), "0");
-  await assert.rejects(client.ask("variables", {}), /faulty variables request/);
+  await assert.rejects(client.ask("variables", {}), /malformed variables request/);
 }
 
 (async () => {

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import signal
@@ -9,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness.cli.debug import gdb_command
+from harness.debugger.gdb import peer
 from tests.harness.debugger.test_stepping import GREET
-from tests.support import need
+from tests.support import need, need_native
 from tests.support.gdb import debugged, run_gdb
 from tests.support.programs import EXIT, PROGRAMS, command, source
 
@@ -102,6 +104,24 @@ def test_the_command_is_quoted_for_the_shell():
     path = Path("C:/Users/A B/p")
     assert gdb_command(path, 5, windows=True).startswith('gdb -q "C:/Users/A B/p" -ex "target')
     assert shlex.split(gdb_command(Path("/a b/$p"), 5, windows=False))[2] == "/a b/$p"
+
+
+def test_a_connection_from_another_user_is_recognised(tmp_path, monkeypatch):
+    need_native()
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(listener.getsockname()) as client,
+        listener.accept()[0] as connection,
+    ):
+        assert not peer.is_from_another_user(connection)
+        rows = [row.split() for row in peer.TCP_TABLE.read_text().splitlines()]
+        for row in rows:
+            row[7] = str(os.geteuid() + 1)  # the owner
+        with monkeypatch.context() as patch:
+            patch.setattr(peer, "TCP_TABLE", source(tmp_path, "\n".join(map(" ".join, rows))))
+            assert peer.is_from_another_user(connection)
+        client.close()  # Its owner can no longer be told.
+        assert peer.is_from_another_user(connection)
 
 
 def test_a_crash_stops_first_and_kills_afterwards(tmp_path):

@@ -192,6 +192,12 @@ def test_a_label_inside_a_routine_is_no_frame(tmp_path):
         assert [each.mnemonic for each in stack.code_of(frames[0])] == ["push", "movd", "ud2"]
 
 
+def test_a_label_inside_main_is_no_frame_after_the_exit_either(tmp_path):
+    with debugging(source(tmp_path, "global main\nmain: xor eax, eax\nagain: ret")) as debugger:
+        assert debugger.resume().reason is Reason.EXITED
+        assert [frame.name for frame in debugger.frames] == ["main"]
+
+
 def test_where_a_value_came_from(tmp_path):
     code = """
         mov ebx, 7          ; rbx
