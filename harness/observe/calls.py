@@ -178,6 +178,9 @@ class CallStack(Instrument, Observer):
     def _tally_at(self, level: int) -> int:
         return self._frames[2 * level + 1]
 
+    def _is_in_tail_call(self) -> bool:
+        return self._slot_at(self.depth) == TAIL_CALL
+
     def frame(self, level: int) -> Frame:
         """1 is the outermost, and `depth` the innermost."""
         edge = self._edges[self._tally_at(level)]
@@ -228,7 +231,7 @@ class CallStack(Instrument, Observer):
             self.unwind()
 
     def _return(self, machine: Machine, ret: Instruction) -> None:
-        if self.depth and self._slot_at(self.depth) == TAIL_CALL and not self.listener:
+        if self._is_in_tail_call() and not self.listener:
             self._note_slow_return(ret)
         slot = machine.registers[RSP] - popped_by(ret)
         if any(frame.slot == slot for frame in self.frames()):
@@ -317,8 +320,9 @@ class CallStack(Instrument, Observer):
         if self.listener:
             code.python(self._return)
             return
-        routine = self.image.symbols.around(ret.address)
-        known = self._ending_tail_calls
+        if self._is_in_tail_call():  # A block is copied when it is about to run.
+            self._ending_tail_calls.add(ret.address)
+        routine, known = self.image.symbols.around(ret.address), self._ending_tail_calls
         ends_tail_calls = ret.address in known or (routine is not None and routine.address in known)
         self._templates.paste(code, self._code.write_return, popped_by(ret), ends_tail_calls)
 

@@ -15,8 +15,7 @@ from harness.binary.elf import Image
 from harness.linux.process import Process
 from harness.machine.instruction import Instruction
 from harness.machine.private_memory import zeros
-from harness.machine.rewrite.instrument import Instrument
-from harness.machine.rewrite.tripwires import AwaitedWay
+from harness.machine.rewrite.instrument import AwaitedWay, Instrument
 
 if TYPE_CHECKING:
     from harness.machine.rewrite.code import Code
@@ -55,6 +54,8 @@ class Coverage:
         self.branches = branches
         self.marks = zeros(MOST_MARKS)  # a byte for each fact: 1 once it is true
         self.programs: dict[Image, dict[Fact, int]] = {}  # with the number of each fact's mark
+        #: For each program, the start and end of blocks that have nothing more to show.
+        self.finished: dict[Image, set[tuple[int, int]]] = {}
         self._used = 0
 
     def mark_for(self, image: Image, fact: Fact) -> int:
@@ -88,6 +89,7 @@ class _Meter(Instrument):
         self._address = process.machine.share(coverage.marks)
         self._copy_again = process.machine.copy_again
         self._awaited: set[int] = set()  # the marks that this machine's copies and tripwires set
+        self._finished = coverage.finished.setdefault(process.image, set())
         self._blocks = process.machine.blocks
         self._wait, self._seconds_run, self._resumed_at = _SHORTEST_WAIT, 0.0, 0.0
 
@@ -104,10 +106,14 @@ class _Meter(Instrument):
 
     def wants(self, instructions: tuple[Instruction, ...]) -> bool:
         first, image = instructions[0], self._image
-        is_replaced = first.code == _INT3  # by a Python function
-        if is_replaced or image.is_library(first.address) or not image.section_at(first.address):
+        extent = first.address, instructions[-1].end
+        if extent in self._finished or first.code == _INT3:  # Python has replaced that routine.
             return False
-        return bool(self._unseen(instructions))
+        is_measured = not image.is_library(first.address) and image.section_at(first.address)
+        if is_measured and self._unseen(instructions):
+            return True
+        self._finished.add(extent)
+        return False
 
     def awaited_way(self, instructions: tuple[Instruction, ...]) -> AwaitedWay | None:
         match self._unseen(instructions):

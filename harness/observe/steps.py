@@ -20,6 +20,8 @@ SIGNAL_FRAME_BYTES = 2048
 
 
 class Access(NamedTuple):
+    """A read or a write of memory, and the value that was read or written."""
+
     writes: bool
     address: int
     size: int
@@ -34,12 +36,19 @@ class Delivery(NamedTuple):
 
 
 class Step(NamedTuple):
+    """One instruction that has run."""
+
     instruction: Instruction
     frame: int
     before: list[int]  # the registers, in the order of `machine.registers.NAMES`
     changes: dict[str, int]  # the registers that it changed, with their new values
     accesses: list[Access]
     delivery: Delivery | None = None  # after it
+
+    def __repr__(self) -> str:
+        """Without `before`, which is long."""
+        changes = ", ".join(f"{name}={value:#x}" for name, value in self.changes.items())
+        return f"<Step {self.address:#x}: {self.instruction.text}; {changes}; {self.accesses}>"
 
     @property
     def address(self) -> int:

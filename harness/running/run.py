@@ -66,6 +66,8 @@ class Run:
         self.limits = Limits()
         #: What observers keep from one attachment to the next, such as memory in the machine.
         self.resources: dict[object, Any] = {}
+        #: Given the run, says where the program is, for the error of a limit.
+        self.describe_place: Callable[[Run], str] = place_of_rip
         self._cause = PAUSE  # the pending stop, as the machine numbers it
         self._execute: Callable[[int], int] = process.execute
         self._serve: Callable[[int], None] = process.serve
@@ -234,8 +236,7 @@ class Run:
 
     def limit_reached(self, what: str) -> LimitReached:
         """The error for a limit, given the words that follow the program's name."""
-        place = self.image.place(self.machine.registers[RIP])
-        return LimitReached(f"{self.image.name} {what}, at {place}")
+        return LimitReached(f"{self.image.name} {what}, {self.describe_place(self)}")
 
     # Crashes
 
@@ -265,6 +266,10 @@ class Run:
             return None  # Another process sent it.
         completed = Fault(LEGACY_SYSCALL, self.machine.registers[RIP])  # rip is past the call
         return Crashed(past._replace(events=past.events[:-1], fault=completed), aborted=True)
+
+
+def place_of_rip(run: Run) -> str:
+    return f"at {run.image.place(run.machine.registers[RIP])}"
 
 
 class Attachment(Generic[AnyObserver]):

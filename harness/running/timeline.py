@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from harness.linux.events import WAIT, Event, Replay
 from harness.linux.process import Process
-from harness.machine.cpu import FAULT, PAUSE, SLICE, Snapshot
+from harness.machine.cpu import FAULT, PAUSE, SLICE, SYSCALL, Snapshot
 from harness.machine.faults import BREAKPOINT
 from harness.running.history import Past
 
@@ -65,11 +65,15 @@ class Timeline:
         return self._next == len(self._events)
 
     def _keep(self, event: Event | None) -> None:
-        if event and self.process.system is self._present:
+        if event is None:
+            return
+        if self.process.system is self._present:
+            # A replay shows no output. Leaving it out also saves memory.
             effects = [effect for effect in event.effects if effect[0] != "write"]
-            self._events.append(Event(*event[:-1], effects))
-        if event:
-            self._next, self._last_count = self._next + 1, self.now
+            # As event._replace(effects=effects), at a fifth of the cost.
+            self._events.append(tuple.__new__(Event, (*event[:-1], effects)))
+        self._next += 1
+        self._last_count = self.machine.count
 
     def _rewind(self, mark: Mark) -> None:
         self.machine.restore(mark.snapshot)
@@ -92,23 +96,31 @@ class Timeline:
         return self.process.execute(min(limit, edit - self.now))
 
     def serve(self, stop: int) -> None:
-        # The kernel may not add a signal to a stretch that has already been run without one.
-        known = stop == PAUSE and self.exhausted and self.now <= self.frontier
-        trap = stop == FAULT and self.machine.fault.vector == BREAKPOINT and self.ignores_int3
-        if not (known or trap):
-            self.process.serve(stop)
-        self._catch_up()
-        self.frontier = max(self.frontier, self.now)
-        if self.process.system.waiting:
+        """Have the kernel or the replay answer a stop. This runs at every system call."""
+        process = self.process
+        if stop == SYSCALL or self._needs_answer(stop):
+            process.serve(stop)
+        if process.system is not self._present:
+            self._catch_up()
+        now = self.machine.count
+        if now > self.frontier:
+            self.frontier = now
+        if process.system.waiting:
             return
-        if self.now in self._edits:
-            self._rewind(self._edits[self.now])
-        last = self._mark_before(self.now)
-        far = self.now - last.snapshot.executed >= self._spacing
-        if (
-            far or self._next - last.event >= EVENTS_BETWEEN_MARKS
-        ) and process_time() >= self._affordable:
+        if now in self._edits:
+            self._rewind(self._edits[now])
+        last = self._mark_before(now)
+        is_far = now - last.snapshot.executed >= self._spacing
+        is_due = is_far or self._next - last.event >= EVENTS_BETWEEN_MARKS
+        if is_due and process_time() >= self._affordable:
             self.mark()
+
+    def _needs_answer(self, stop: int) -> bool:
+        if stop == PAUSE:
+            # The kernel may not add a signal to a stretch that has already been run without one.
+            return not self.exhausted or self.now > self.frontier
+        is_int3 = stop == FAULT and self.machine.fault.vector == BREAKPOINT
+        return not (is_int3 and self.ignores_int3)
 
     def _mark_before(self, moment: int) -> Mark:
         if self._marks[-1].snapshot.executed <= moment:

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from harness.machine.rewrite.blocks import Block
-    from harness.machine.rewrite.instrument import Instrument
+    from harness.machine.rewrite.instrument import AwaitedWay, Instrument
     from harness.machine.rewrite.sites import Handler
-    from harness.machine.rewrite.tripwires import AwaitedWay
 
 
 class Additions(NamedTuple):

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.machine.instruction import Instruction
 from harness.machine.rewrite.counting import SLICE
 
 if TYPE_CHECKING:
     from harness.machine.rewrite.code import Code
-    from harness.machine.rewrite.tripwires import AwaitedWay
+
+
+class AwaitedWay(NamedTuple):
+    """One way out of the conditional jump that ends a block."""
+
+    is_taken: bool
+    callback: Callable[[], None]  # may be called more than once
 
 
 class Instrument:

@@ -15,17 +15,11 @@ from harness.binary.elf import EXECUTE
 from harness.machine.instruction import NEXT, Instruction, decode
 from harness.machine.memory import Memory
 from harness.machine.rewrite.blocks import Block
+from harness.machine.rewrite.instrument import AwaitedWay
 from harness.machine.rewrite.jumps import JUMP_SIZE
 
 _IGNORED_PREFIX = b"\x3e"
 _MOST_PREFIXES = 6
-
-
-class AwaitedWay(NamedTuple):
-    """One way out of the conditional jump that ends a block."""
-
-    is_taken: bool
-    callback: Callable[[], None]  # may be called more than once
 
 
 class _Tripwire(NamedTuple):

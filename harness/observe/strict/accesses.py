@@ -37,8 +37,9 @@ class Fences(Protocol):
     def forbidden(self, address: int, size: int, writes: bool) -> str | None:
         """What is wrong with an access, in words that follow the routine's name."""
 
-    def take_changes(self) -> Iterator[tuple[int, int, bool]]:
-        """(start, end, allowed) for each range whose state is new."""
+    def take_changes(self) -> Iterator[tuple[int, int, bool | bytes | bytearray]]:
+        """(start, end, allowed) for each range whose state is new. `allowed` is for the whole
+        range, or has 1 or 0 for each of its bytes."""
 
 
 class Accesses:
@@ -92,6 +93,12 @@ class Accesses:
             return
         if access.writes:
             self._note_written(address, size)
+
+    def library_write(self, verb: str, address: int, size: int) -> Finding | None:
+        """What is wrong with having the library write to these bytes."""
+        if what := self.spill(verb, address, size):
+            return Finding(errors.VariableOverrun, what)
+        return None if on_stack(address) else self._forbidden(address, size, writes=True)
 
     def _forbidden(self, address: int, size: int, writes: bool) -> Finding | None:
         is_forbidden = 1 in self._shadow.read(GUARDED, address, size)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from harness.binary.elf import PAGE
 from harness.machine.cpu import Machine
 from harness.machine.registers import MASK
+from harness.machine.tlb import ENTRIES as TLB_ENTRIES
 
 APPROVED_KEYS = 1 << 16
 STALE_XMM0, STALE_BYTES = 16, 32  # The marks of the xmm registers follow those of the general ones.
@@ -15,13 +16,12 @@ class Words:
     """An area of private memory, read and written by address. Snapshots notice each write."""
 
     def __init__(self, machine: Machine, size: int, colour: int, saved: bool = True) -> None:
-        """The area begins `colour` pages past a multiple of 256 pages.
-
-        Unicorn's TLB has one entry for all pages of a colour, so those that are used together
-        must differ in it. The program's own data and stack lie near 0.
+        """A page's *colour* is its number modulo the size of Unicorn's TLB, which has one entry for
+        all pages of a colour. Pages that are used together should therefore differ in it. The area
+        begins with a page of this colour.
         """
-        skipped = colour * PAGE
-        self._area = area = machine.allocate(skipped + size, saved)
+        self._area = area = machine.allocate(TLB_ENTRIES * PAGE + size, saved)
+        skipped = (colour - area.address // PAGE) % TLB_ENTRIES * PAGE
         self.address, self._data = area.address + skipped, area.data[skipped:]
         self._words = self._data.cast("Q")
 
@@ -38,6 +38,14 @@ class Words:
     def write(self, address: int, data: bytes | memoryview) -> None:
         self._data[address - self.address : address - self.address + len(data)] = data
         self._area.touch(address - self._area.address, len(data))
+
+    def update(self, address: int, data: bytes) -> None:
+        """As `write`, but pages that stay the same are not touched, so no snapshot copies them."""
+        if self.read(address, len(data)).tobytes() != data:
+            for offset in range(0, len(data), PAGE):
+                part = data[offset : offset + PAGE]
+                if self.read(address + offset, len(part)).tobytes() != part:
+                    self.write(address + offset, part)
 
 
 class Cells(Words):
@@ -98,4 +106,4 @@ class Cells(Words):
         self[self.approved + 8 * (hashed % APPROVED_KEYS)] = key
 
     def forget_approvals(self) -> None:
-        self.write(self.approved, bytes(8 * APPROVED_KEYS))
+        self.update(self.approved, bytes(8 * APPROVED_KEYS))

@@ -127,7 +127,7 @@ class Heap:
     def forget(self, start: int, end: int) -> None:
         """This memory has a new use."""
         self._shadow.allow(start, end)
-        self._shadow.fill(NOTES, start, end + ALIGNMENT - 1 & -ALIGNMENT, False)
+        self._shadow.fill(NOTES, start, end + ALIGNMENT - 1 & -ALIGNMENT, value=False)
 
     def _users_site(self, left: Frame | None = None) -> int:
         """The innermost call that is the user's own."""

@@ -18,10 +18,11 @@ from harness.observe.strict.call_code import CallCode
 from harness.observe.strict.calls import Calls
 from harness.observe.strict.cells import STALE_BYTES
 from harness.observe.strict.context import Author, Context
+from harness.observe.strict.formats import Formats
 from harness.observe.strict.heap import Heap
 from harness.observe.strict.library import Library, StaleStep, write_alignment_check
 from harness.observe.strict.pointers import Pointers, TagStep
-from harness.observe.strict.shadow import on_stack
+from harness.observe.strict.shadow import ends_of, on_stack
 from harness.running.run import Run
 
 _TOP_OF_STACK = MemoryOperand(register("rsp"))
@@ -33,12 +34,14 @@ class Checks(Instrument):
 
     def __init__(self, run: Run) -> None:
         self.context = context = Context(run)
-        self.calls, self.heap, self.library = Calls(context), Heap(context), Library(context)
-        self.pointers = Pointers(context)
+        self.calls, self.heap, self.pointers = Calls(context), Heap(context), Pointers(context)
+        self.variable_ends = ends_of(self.pointers.variables)
         self.accesses = Accesses(context, self.pointers, self.calls, self._judge_forbidden)
+        self.library = Library(context)
+        self.formats = Formats(context, self.library, self.accesses)
         self.calls.on_watched_return = self.heap.on_return
         self.fences: Fences | None = None
-        for part in (self, self.calls, self.heap, self.library, self.accesses):
+        for part in (self, self.calls, self.heap, self.library, self.formats, self.accesses):
             context.parts[type(part)] = part
         self._call_code = CallCode(context, self.calls)
         on_own_stack = context.handler(self._on_own_stack)
@@ -48,6 +51,7 @@ class Checks(Instrument):
         self._tags: list[TagStep] = []
         self._stale: list[StaleStep] = []
         self._releases = stack.Releases(frozenset(), 0)
+        self._last_of_assembly: Instruction | None = None  # if compiled code comes after it
 
     def hold_to(self, convention: Convention, at_own_calls: bool) -> None:
         """Choose the rules. Blocks that are already copied must then be copied again."""
@@ -69,12 +73,16 @@ class Checks(Instrument):
         is_assembly = self._author is Author.ASSEMBLY
         self._access_code.rsp_is_tested = False
         self._releases = stack.plan_releases(code.instructions, is_assembly)
+        self._last_of_assembly = None
         if is_assembly:
+            self._last_of_assembly = self.library.last_of_assembly(code.instructions)
             self._tags = self.pointers.plan(code.instructions)
             self._stale = self.library.plan(code.instructions) if self.library.is_present else []
             if start in self.calls.promises and self.context.holds_convention:
                 self._call_code.write_promise(code, start)
-        elif self._author is Author.LIBRARY:
+            return
+        self.library.write_arrival_check(code, start)
+        if self._author is Author.LIBRARY:
             self.heap.write_hook(code, start)
 
     def before(self, code: Code, instruction: Instruction) -> None:
@@ -93,7 +101,8 @@ class Checks(Instrument):
     def _before_assembly(self, code: Code, instruction: Instruction) -> None:
         if self._stale:
             self.library.write_stale_checks(code, self._stale[code.position].checked)
-            self.library.write_entry_checks(code, instruction)
+            self.library.write_tail_call_check(code, instruction)
+            self.formats.write_check(code, instruction)
         operand = instruction.memory
         base = operand.base.number if operand and operand.base else None
         if operand and base in (RSP, RBP) and (needed := boundary(instruction)):
@@ -118,6 +127,8 @@ class Checks(Instrument):
             self._access_code.rsp_is_tested = False
         if author is Author.ASSEMBLY:
             self._write_effects(code, instruction)
+            if flow == NEXT and instruction is self._last_of_assembly:
+                self.library.write_missing_ret(code, instruction.address)
         elif flow in (CALL, JUMP) and self._may_enter_assembly(instruction):
             is_longjmp = flow == JUMP and isinstance(instruction.operands[0], Register)
             self._write_forgetting(code, everything=is_longjmp)
@@ -126,6 +137,10 @@ class Checks(Instrument):
             spares.make_way_for(code, code.instructions[code.position + 1])
         else:
             spares.release(code)
+
+    def branch(self, code: Code, instruction: Instruction, taken: bool) -> None:
+        if not taken and instruction is self._last_of_assembly:
+            self.library.write_missing_ret(code, instruction.address)
 
     def _write_effects(self, code: Code, instruction: Instruction) -> None:
         self.pointers.write_rules(code, instruction, self._tags[code.position].rules)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from harness import errors
+from harness.binary.elf import EXECUTE
 from harness.machine.conventions import STACK_ALIGNMENT, SYSTEM_V
 from harness.machine.cpu import Machine
 from harness.machine.instruction import CALL, JUMP, Instruction, decode
@@ -22,8 +23,6 @@ from harness.observe.strict import routines, spares
 from harness.observe.strict.cells import STALE_XMM0
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.frames import FLAGS_SHIFT, NO_RDX, NO_XMM
-
-LONGEST_FORMAT = 1 << 16
 
 #: With one register twice, the result does not depend on it.
 _SAME_TWICE = ("sbb", "pcmpeq", "pcmpgt", "psub", "pandn", "andnp", "xor", "pxor", "sub")
@@ -102,16 +101,16 @@ class Library:
         for mark in marks:
             (value,) = spares.borrow(code, 1)
             code.emit(f"movzx {value.dword}, byte [{self._cells.stale + mark}]")
-            code.python_unless_zero(value.qword, self._context.handler(self._report_stale, mark))
+            code.python_unless_zero(value.qword, self._context.handler(self.report_stale, mark))
 
     def write_clearing(self, code: Code, marks: Sequence[int]) -> None:
         for mark in marks:
             code.emit(f"mov byte [{self._cells.stale + mark}], 0")
 
-    def _is_stale(self, mark: int) -> bool:
+    def is_stale(self, mark: int) -> bool:
         return bool(self._cells.read(self._cells.stale + mark, 1)[0])
 
-    def _report_stale(self, mark: int, machine: Machine, instruction: Instruction) -> None:
+    def report_stale(self, mark: int, machine: Machine, instruction: Instruction) -> None:
         site = self._cells[self._cells.stale_site] % (1 << FLAGS_SHIFT)
         call = decode(machine.memory, site)
         callee = call and self.callee(call)
@@ -133,22 +132,21 @@ class Library:
     def check_system_call(self, call: Request) -> None:
         """Only the commonest calls, whose arguments are never optional."""
         count = 0 if call.legacy else _SYSTEM_CALL_ARGUMENTS.get(call.name, 0)
-        stale = next(filter(self._is_stale, SYSTEM_V.arguments[:count]), None)
+        stale = next(filter(self.is_stale, SYSTEM_V.arguments[:count]), None)
         if stale is not None and self._context.author(call.address) is Author.ASSEMBLY:
             machine = self._context.machine
             if instruction := decode(machine.memory, call.address):
-                self._report_stale(stale, machine, instruction)
+                self.report_stale(stale, machine, instruction)
 
     # Calls and jumps into the library
 
-    def write_entry_checks(self, code: Code, instruction: Instruction) -> None:
-        name, target = self.callee(instruction), instruction.target
-        is_compiled = target is not None and self._context.author(target) is not Author.ASSEMBLY
-        if instruction.flow == JUMP and (name or is_compiled):
+    def write_tail_call_check(self, code: Code, instruction: Instruction) -> None:
+        if instruction.flow != JUMP:
+            return
+        target = instruction.target
+        if self.callee(instruction) or (target is not None and not self._is_assembly(target)):
             report = self._context.handler(self._report_tail_call)
             write_alignment_check(self._context, code, _CALLERS_RSP, STACK_ALIGNMENT, report)
-        if name in routines.FORMAT_POSITIONS:
-            self._write_variadic_check(code, instruction, name)
 
     def _report_tail_call(self, machine: Machine, jump: Instruction) -> None:
         name = self.callee(jump) or self._image.symbols.name(jump.target or 0)
@@ -157,52 +155,34 @@ class Library:
         rule = "the stack must be 16-byte aligned at a call to a library routine"
         self._context.report(errors.StackMisaligned, jump.address, f"{what}: {rule}")
 
-    def _write_variadic_check(self, code: Code, call: Instruction, name: str) -> None:
-        """Python reads the format only once for each place, format, al and set of stale marks."""
-        cells, form = self._cells, NAMES[SYSTEM_V.arguments[routines.FORMAT_POSITIONS[name]]]
-        spares.release(code)  # The arguments must be in their registers.
-        with code.borrow("flags", "rcx", "r10"):
-            code.emit(f"mov r10, {call.address}")
-            code.emit(f"""
-                ; Make a hash of all those in r10, and see if it is among the approved.
-                rorx    r10, r10, 61
-                add     r10, {form}
-                movzx   ecx, al
-                imul    ecx, ecx, 257
-                add     r10, rcx
-                mov     [{cells.second}], r10       ; its low bits choose the place in the table
-                imul    r10, r10, 0x2545f491
-                add     r10, [{cells.stale}]
-                rol     r10, 1
-                add     r10, [{cells.stale + 8}]
-                rol     r10, 1
-                add     r10, [{cells.stale + STALE_XMM0}]
-                mov     [{cells.first}], r10
-                movzx   ecx, word [{cells.second}]
-                cmp     r10, [{cells.approved} + rcx*8]
-                je      .fine
-            """)
-            code.python(self._context.handler(self._judge_variadic, name))
-            code.emit(".fine:")
+    # Assembly that runs on into compiled code
 
-    def _judge_variadic(self, name: str, machine: Machine, call: Instruction) -> None:
-        cells, position = self._cells, routines.FORMAT_POSITIONS[name]
-        form = machine.memory.peek(machine.registers[SYSTEM_V.arguments[position]], LONGEST_FORMAT)
-        integers, floats = routines.needs_of(name, form.partition(b"\0")[0])
-        floats, al = min(floats, SYSTEM_V.vector_arguments), machine.get("al")
-        passed = [*SYSTEM_V.arguments[:integers], *range(STALE_XMM0, STALE_XMM0 + floats)]
-        stale = next(filter(self._is_stale, passed), None)
-        if stale is not None:
-            self._report_stale(stale, machine, call)
-        elif not floats <= al <= SYSTEM_V.vector_arguments:
-            remedy = f"mov eax, {floats}" if floats else "xor eax, eax"
-            what = (
-                f"calls {name} with al = {al}, but al must say how many xmm registers hold "
-                f"arguments. For this format that is {floats}, so put `{remedy}` before the call"
-            )
-            self._context.report(errors.BadLibraryCall, call.address, what)
-        else:
-            cells.approve(cells[cells.first], cells[cells.second])
+    def last_of_assembly(self, instructions: Sequence[Instruction]) -> Instruction | None:
+        """The instruction of this block of assembly after which compiled code begins, if any."""
+        if not self.is_present or self._is_assembly(instructions[-1].end):
+            return None
+        last = next(each for each in instructions if not self._is_assembly(each.end))
+        return last if self._context.machine.memory.allows(last.end, EXECUTE) else None
+
+    def _is_assembly(self, address: int) -> bool:
+        return self._context.author(address) is Author.ASSEMBLY
+
+    def write_arrival_check(self, code: Code, start: int) -> None:
+        """At a block of compiled code. If it is the padding just after the user's assembly, a call
+        or a system call at the very end of that has returned."""
+        if self._is_assembly(start - 1) and self._image.lines.at(start - 1):
+            symbol = self._image.symbols.around(start)
+            if symbol is None or symbol.address != start:
+                spans = self._image.lines.spans
+                last = next(span for span in spans if span.start < start <= span.end)
+                self.write_missing_ret(code, last.start)
+
+    def write_missing_ret(self, code: Code, last: int) -> None:
+        code.python(self._context.handler(self._report_missing_ret, last))
+
+    def _report_missing_ret(self, last: int, _machine: Machine, _instruction: Instruction) -> None:
+        what = "runs on past its last instruction, into other code: a `ret` is missing"
+        self._context.report(errors.RuleViolation, last, what)
 
 
 def write_alignment_check(

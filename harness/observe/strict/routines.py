@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
+
+from harness.binary.elf import printable
 
 #: Those that return nothing or an integer in rax, by their number of integer arguments.
 _BY_COUNT = {
@@ -22,10 +25,17 @@ ARGUMENT_COUNTS = {name: count for count, names in _BY_COUNT.items() for name in
 
 #: The variadic ones, by the position of their format.
 _PRINTS = {"printf": 0, "fprintf": 1, "dprintf": 1, "sprintf": 1, "asprintf": 1, "snprintf": 2}
-_SCANS = {"scanf": 0, "fscanf": 1, "sscanf": 1}
-FORMAT_POSITIONS = _PRINTS | _SCANS
+SCANS = {"scanf": 0, "fscanf": 1, "sscanf": 1}
+FORMAT_POSITIONS = _PRINTS | SCANS
 
 _CONVERSION = re.compile(rb"%([-+ #0'\d.*$]*)([hljztLqm]*)(\[\^?\]?[^\]]*\]|.)", re.DOTALL)
+
+
+class Store(NamedTuple):
+    """What one conversion of `scanf` writes."""
+
+    conversion: str  # such as "%ld"
+    size: int  # in bytes; for a string, the least
 
 
 class Needs(NamedTuple):
@@ -33,6 +43,7 @@ class Needs(NamedTuple):
 
     integers: int
     floats: int
+    stores: tuple[Store, ...]
 
 
 def plain_name(name: str) -> str:
@@ -45,20 +56,36 @@ def returns_rdx(name: str) -> bool:
     return name.endswith("div") or (name.startswith("_") and name not in ARGUMENT_COUNTS)
 
 
+@lru_cache(256)
 def needs_of(name: str, form: bytes) -> Needs:
     """What a call to one of the variadic routines passes, its fixed arguments included."""
     integers, floats = FORMAT_POSITIONS[name] + 1, 0
+    stores = []
     for flags, length, letter in _CONVERSION.findall(form):
         if b"$" in flags:  # Its arguments are numbered, and may be used twice.
             break
         if letter == b"%":
             continue
-        if name in _SCANS:
-            integers += b"*" not in flags
+        if name in SCANS:
+            if b"*" not in flags:
+                integers += 1
+                conversion = printable((b"%" + flags + length + letter).decode(errors="replace"))
+                stores.append(Store(conversion, _stored_bytes(flags, length, letter)))
             continue
         integers += flags.count(b"*")
         if letter in b"aAeEfFgG":
-            floats += b"L" not in length  # A long double goes on the stack.
+            if b"L" not in length:  # A long double goes on the stack.
+                floats += 1
         elif letter in b"diouxXbBcCsSpn":
             integers += 1
-    return Needs(integers, floats)
+    return Needs(integers, floats, tuple(stores))
+
+
+def _stored_bytes(width: bytes, length: bytes, letter: bytes) -> int:
+    if letter == b"p" or b"m" in length:  # With `m`, it stores a pointer to a new block.
+        return 8
+    if letter in b"diouxXbn":
+        return {b"": 4, b"h": 2, b"hh": 1}.get(length, 8)
+    if letter in b"aAeEfFgG":
+        return {b"": 4, b"l": 8}.get(length, 10)
+    return int(width) if letter == b"c" and width.isdigit() else 1

@@ -64,8 +64,7 @@ class Strict(Observer):
         if cells[cells.ready]:
             cells.forget_approvals()
         shadow.reset()
-        for variable in self._checks.pointers.variables:
-            shadow.mark_end(variable.address, variable.end)
+        shadow.mark_ends(self._checks.variable_ends)
         self._begin(rsp if on_stack(rsp) else STACK_TOP, STACK_TOP)
         cells[cells.ready] = 1
 
@@ -74,8 +73,8 @@ class Strict(Observer):
         cells, shadow = self._cells, self._shadow
         lowest = cells[cells.lowest] if on_stack(cells[cells.lowest]) else rsp
         start = max(STACK_BOTTOM, min(lowest, rsp) - 2 * RED_ZONE)
-        shadow.fill(READABLE, start, rsp, False)
-        shadow.fill(GUARDED, start, rsp, False)
+        shadow.fill(READABLE, start, rsp, value=False)
+        shadow.fill(GUARDED, start, rsp, value=False)
         shadow.allow(rsp, written_end)
         cells[cells.lowest], cells[cells.allocating] = NOTHING_NOTED, 0
         self._context.frames.clear()
@@ -100,7 +99,7 @@ class Strict(Observer):
         rsp = registers[RSP]
         self._begin(rsp, min(STACK_TOP, rsp + CALLERS_STACK))
         if home_space := self._context.convention.home_space:
-            self._shadow.fill(READABLE, rsp + 8, rsp + 8 + home_space, False)
+            self._shadow.fill(READABLE, rsp + 8, rsp + 8 + home_space, value=False)
         self._context.frames.push(rsp, registers[RIP], FROM_OUTSIDE)
         self.repaint()
 
@@ -108,15 +107,18 @@ class Strict(Observer):
         """Take over what has changed in `fences`."""
         self._checks.fences = self.fences
         for start, end, allowed in self.fences.take_changes() if self.fences else ():
-            if start < end:
-                paint = self._shadow.allow if allowed else self._shadow.forbid
-                paint(start, end)
+            if not isinstance(allowed, bool):
+                self._shadow.paint(start, allowed)
+            elif allowed:
+                self._shadow.allow(start, end)
+            elif start < end:
+                self._shadow.forbid(start, end)
 
     # The kernel
 
     def on_kernel_write(self, address: int, size: int) -> None:
         if on_stack(address):
-            self._shadow.fill(READABLE, address, address + size, True)
+            self._shadow.fill(READABLE, address, address + size, value=True)
             self._cells.set_flag(self._cells.dirty, True)
         elif size == 1:  # Python may have replaced a routine, which is then held to alignment.
             self._cells.approve(0, address)

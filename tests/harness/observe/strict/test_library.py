@@ -11,6 +11,7 @@ from harness import (
     ScratchRegisterUsed,
     StackMisaligned,
     UnwrittenStackRead,
+    VariableOverrun,
 )
 from tests.support import need
 from tests.support.programs import marked_line, source
@@ -44,6 +45,9 @@ extern printf, sscanf, sqrt
 section .data
 plain:  db "12", 0
 number: db "%d", 0
+wide:   db "%*d %ld", 0
+narrow: dd 0
+open:   db "%d"
 real:   db "%5.1f%%", 0
 """
 
@@ -52,7 +56,11 @@ def routine(body):
     return f"begin\n{body}\nend"
 
 
-SCAN = "lea rdi, [plain]\nlea rsi, [number]\nmov rdx, rsp\nxor eax, eax\ncall sscanf\n"
+def scan(form, where):
+    return f"lea rdi, [plain]\nlea rsi, [{form}]\nlea rdx, {where}\nxor eax, eax\ncall sscanf"
+
+
+SCAN = scan("number", "[rsp]") + "\n"
 PRINT_REAL = "lea rdi, [real]\nxorps xmm0, xmm0\n"
 
 BROKEN = {
@@ -103,6 +111,31 @@ BROKEN = {
         UnwrittenStackRead,
         "reads 8 bytes",
         routine(SCAN + "mov rax, [rsp] ; !"),
+    ),
+    "a conversion that is too wide": (
+        VariableOverrun,
+        r"asks sscanf, with %ld, to store 8 bytes at narrow, which runs out of narrow \(4 bytes",
+        routine(scan("wide", "[narrow]") + " ; !"),
+    ),
+    "a good destination, then a bad one": (
+        VariableOverrun,
+        "4 bytes at narrow\\+1",
+        routine("lea rbx, [narrow]\n.l:" + scan("number", "[rbx]") + " ; !\ninc rbx\njmp .l"),
+    ),
+    "a conversion that is too wide for a block": (
+        HeapMisuse,
+        "past the end of a block of 4",
+        routine("block 4\n" + scan("wide", "[rbx]") + " ; !"),
+    ),
+    "a null destination": (
+        BadLibraryCall,
+        "store 4 bytes for %d at rdx = 0x0",
+        routine(scan("number", "[abs 0]") + " ; !"),
+    ),
+    "a format with no end": (
+        VariableOverrun,
+        "no zero byte before the end of open",
+        routine(scan("open", "[narrow]") + " ; !"),
     ),
     "past a block": (
         HeapMisuse,
@@ -234,6 +267,13 @@ def test_each_byte_around_small_blocks(tmp_path):
         assert [n for n in offsets if readable(block + n)] == [*range(size)]
         program.call("drop", block)
         assert not any(readable(block + n) for n in offsets)
+
+
+@pytest.mark.parametrize("last", ["inc eax", "jz f", "call getpid", "syscall"])
+def test_a_missing_ret_at_the_end_of_the_assembly(tmp_path, last):
+    text = f"extern getpid\nf: push getpid\nmov eax, 39\ntest eax, eax\n{last}\n"
+    with pytest.raises(harness.RuleViolation, match=r"^f runs on past(.|\n)*p.asm:5"):
+        harness.load(source(tmp_path, text), strict=True).call("f")
 
 
 def test_the_library_is_owed_its_rules_even_by_code_with_its_own(cases):
