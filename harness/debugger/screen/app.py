@@ -189,20 +189,21 @@ class DebuggerApp(App[None], inherit_bindings=False):
             else:
                 self._typed_ahead.append((key, character))
             return
+        if self._prompt and key not in ("enter", "escape", "ctrl+c"):
+            self._prompt.press(key, character)
+            self._update_key_bar(self.size.width)  # Typing changes nothing else.
+            return
         self._notice = NO_NOTICE
         with self._showing_errors():
             if self._prompt:
-                self._press_in_prompt(self._prompt, key, character)
+                self._close_prompt(self._prompt, accept=key == "enter")
             else:
                 self._run_key(key)
         self._update()
 
-    def _press_in_prompt(self, prompt: Prompt, key: str, character: str | None) -> None:
-        if key not in ("enter", "escape", "ctrl+c"):
-            prompt.press(key, character)
-            return
+    def _close_prompt(self, prompt: Prompt, accept: bool) -> None:
         self._prompt = None
-        if key == "enter" and prompt.text:
+        if accept and prompt.text:
             prompt.answer(prompt.text)
 
     def _run_key(self, key: str) -> None:
