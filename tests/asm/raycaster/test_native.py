@@ -44,11 +44,12 @@ def test_a_door_a_kill_and_a_win_in_a_pty(level):
 
 def test_it_takes_little_memory():
     with Terminal([GAME], size=(240, 67), env={"COLORTERM": "truecolor"}) as terminal:
+        terminal.until(lambda: terminal.output)  # Popen returns before the program is mapped.
         terminal.until(lambda: terminal["platform_fps"])
         for key in "\r" + "d" * 6 + "v" + "d" * 6:
             terminal.send(key)
             terminal.ticks(2)
-        assert terminal["canvas_height"] == 67
+        terminal.until(lambda: terminal["canvas_height"] == 67)
         status = Path(f"/proc/{terminal.pid}/smaps_rollup").read_text()
         assert int(status.partition("Rss:")[2].split()[0]) * 1024 < 2_000_000
 
