@@ -20,6 +20,7 @@ from harness.build.prebuilt import annotate  # noqa: E402
 from harness.errors import BuildError  # noqa: E402
 
 T = TypeVar("T")
+#: The words of each variable in mk/games.mk.
 SETTINGS = {
     name: words.split()
     for name, words in re.findall(r"^(\w+) = (.*)", (ROOT / "mk/games.mk").read_text(), re.M)
@@ -27,9 +28,19 @@ SETTINGS = {
 
 
 class GamesHook(BuildHookInterface):  # type: ignore[type-arg]
+    """Hatchling calls this for a wheel, and for an editable install."""
+
+    def dependencies(self) -> list[str]:
+        """Where the system has no linker and none can be fetched, the build uses zig's."""
+        try:
+            find_linker()
+        except BuildError:
+            return ["ziglang>=0.17"]
+        return []
+
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         games = SETTINGS["GAMES"]
-        if version == "editable":  # it runs from the checkout, where make may have been first
+        if version == "editable":  # It runs from the checkout, where make may have built the games.
             folder = ROOT / "harness/games"
             games = [game for game in games if not (folder / game).exists()]
         else:
@@ -47,13 +58,14 @@ class GamesHook(BuildHookInterface):  # type: ignore[type-arg]
 
 def build_games(games: list[str], folder: Path) -> None:
     nasm = find_or_fetch(tools.find_assembler, "nasm", "nasm")
-    linker = find_or_fetch(tools.find_linker, "binutils-x86-64-linux-gnu", "x86_64-linux-gnu-ld")
+    linker = find_linker()
     folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
 
         def assemble(source: str) -> str:
             output = str(Path(scratch, source.replace("/", "-") + ".o"))
             run(nasm, *SETTINGS["NASMFLAGS"], "-o", output, source)
+            # A second run makes the listing, since its options change the debug information.
             listed = [listing.OPTIONS, "-l", output.removesuffix(".o") + ".lst"]
             run(nasm, *SETTINGS["NASMFLAGS"], *listed, "-o", f"{output}.listed", source)
             return output
@@ -69,11 +81,17 @@ def build_games(games: list[str], folder: Path) -> None:
 
 
 def sources(part: str) -> list[str]:
+    """The files that mk/games.mk lists for a game, or for a part that the games share."""
     paths = (path for pattern in SETTINGS[f"{part}_SOURCES"] for path in ROOT.glob(pattern))
     return sorted(path.relative_to(ROOT).as_posix() for path in paths)
 
 
+def find_linker() -> list[str]:
+    return find_or_fetch(tools.find_linker, "binutils-x86-64-linux-gnu", "x86_64-linux-gnu-ld")
+
+
 def find_or_fetch(find: Callable[[], T], package: str, program: str) -> T:
+    """If `find` fails, try to unpack the distribution's package under build/, and find again."""
     try:
         return find()
     except BuildError:

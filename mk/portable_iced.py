@@ -40,10 +40,14 @@ RESULTS = {
     r"return r": "i32",
 }
 
-Call = tuple[str, str, bool, int]  # the function, its result, whether in memory, the error's word
+#: How to call one member: the WebAssembly function's name, the kind of its result, whether that is
+#: returned in memory, and which word there tells of an error (or 0 if it cannot fail).
+Call = tuple[str, str, bool, int]
+GETTER_OR_METHOD, SETTER = False, True
 
 
 def call_of(body: str) -> Call:
+    """Read the body of one member in the JavaScript glue."""
     function = re.findall(r"wasm\.(?!__wbindgen)(\w+)\(", body)[0]
     wrapped = re.search(r"(\w+)\.__wrap\(", body)
     kinds = (kind for pattern, kind in RESULTS.items() if re.search(pattern, body))
@@ -60,29 +64,33 @@ def glue_members(glue: str, name: str) -> dict[tuple[bool, str], str]:
 
 
 def members(glue: str, name: str) -> dict[str, object]:
+    """How to call each member that a class has in both Python and JavaScript."""
     bodies = glue_members(glue, name)
-    found: dict[str, object] = {"free": call_of(bodies[False, "free"])}
-    if (False, "constructor") in bodies:
-        found["new"] = call_of(bodies[False, "constructor"])
+    found: dict[str, object] = {"free": call_of(bodies[GETTER_OR_METHOD, "free"])}
+    if (GETTER_OR_METHOD, "constructor") in bodies:
+        found["new"] = call_of(bodies[GETTER_OR_METHOD, "constructor"])
     for member, value in vars(getattr(iced_x86, name)).items():
         key = RENAMED.get(member, member).lower().replace("_", "")
-        if LEFT_OUT.fullmatch(member) or (False, key) not in bodies:
+        if LEFT_OUT.fullmatch(member) or (GETTER_OR_METHOD, key) not in bodies:
             continue
         kind = {GetSetDescriptorType: "get", staticmethod: "static"}.get(type(value), "method")
-        found[f"{kind} {member}"] = call_of(bodies[False, key])
-        if (True, key) in bodies:
-            found[f"set {member}"] = call_of(bodies[True, key])
+        found[f"{kind} {member}"] = call_of(bodies[GETTER_OR_METHOD, key])
+        if (SETTER, key) in bodies:
+            found[f"set {member}"] = call_of(bodies[SETTER, key])
     return found
 
 
 def main(package: Path) -> None:
     glue = re.sub(r"/\*\*.*?\*/", "", (package / "iced_x86.js").read_text("utf-8"), flags=re.S)
     classes = {name: members(glue, name) for name in CLASSES}
-    classes["OpCodeInfo"]["new"] = call_of(glue_members(glue, "CodeExt")[False, "opcode"])
+    # JavaScript has these elsewhere than Python does.
+    classes["OpCodeInfo"]["new"] = call_of(
+        glue_members(glue, "CodeExt")[GETTER_OR_METHOD, "opcode"]
+    )
     instruction = glue_members(glue, "Instruction")
     for name in ("equals", "fpu_top_increment", "fpu_cond_writes_top", "fpu_writes_top"):
         classes["Instruction"][f"method {name}"] = call_of(
-            instruction[False, name.replace("_", "")]
+            instruction[GETTER_OR_METHOD, name.replace("_", "")]
         )
     tables = {
         name: {key: value for key, value in vars(table).items() if type(value) is int}
@@ -91,7 +99,8 @@ def main(package: Path) -> None:
     }
     for name, parts in (("members", classes), ("constants", tables)):
         lines = (
-            f"{json.dumps(k)}:{json.dumps(v, separators=(',', ':'))}" for k, v in parts.items()
+            f"{json.dumps(key)}:{json.dumps(value, separators=(',', ':'))}"
+            for key, value in parts.items()
         )
         (PORTABLE / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
     shutil.copyfile(package / "iced_x86_bg.wasm", PORTABLE / "iced.wasm")

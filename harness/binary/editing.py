@@ -90,6 +90,14 @@ class ElfFile:
         self.sections.append(SectionHeader(self._add_string(self._names_index, name), SHT_PROGBITS))
         self._replace(len(self.sections) - 1, contents)
 
+    def set_section(self, name: str, contents: bytes) -> None:
+        """Replace the contents of a section that is not loaded, or add it if there is none."""
+        names = self.section_names()
+        if name in names:
+            self._replace(names.index(name), contents)
+        else:
+            self.add_section(name, contents)
+
     def _add_string(self, index: int, text: str) -> int:
         """Add a string to a string table, and return its offset there."""
         old = self.contents(index)

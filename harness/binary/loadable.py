@@ -136,7 +136,7 @@ class LoadableFile:
         self.entry = self.base + header.entry
         self.segments = [self._segment(each) for each in load_headers]
         if not self.segments:
-            raise self._refusal("it has nothing to load")
+            raise self._refusal("it has no code or data")
         if header.kind == ET_DYN and not header.entry and library_base is None:
             raise self._refusal("it is a shared library")
         # The C library finds the program headers in memory, through the auxiliary vector.
@@ -197,7 +197,9 @@ class LoadableFile:
     def _read_program_headers(self, *, is_library: bool) -> list[tuple[int, ...]]:
         """Take in what the program headers say, and return those of the segments to load."""
         offset, count = self._header.program_headers_offset, self._header.program_header_count
-        if self._header.program_header_size != PROGRAM_HEADER.size or not count:
+        if not count:  # GNU ld makes such a file from an empty source.
+            raise self._refusal("it has no code or data")
+        if self._header.program_header_size != PROGRAM_HEADER.size:
             raise self._refusal("its program headers are damaged")
         load_headers = []
         for header in self._table(PROGRAM_HEADER, offset, count):

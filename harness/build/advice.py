@@ -1,32 +1,51 @@
-"""Adds to the tools' messages the line that each is about, and the cause where they lack it."""
+"""Makes the tools' messages easier to act on: it adds the source line, and the likely cause."""
 
+import difflib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
+from harness.binary.syntax import NAME
 from harness.binary.text import printable
 from harness.errors import BuildError
 
-SHOWN_COLUMNS, SHOWN_MESSAGES = 160, 200
+MAX_COLUMNS = 160  # of a source line
+MAX_MESSAGES = 200
+MAX_ALIKE = 3  # of warnings with the same text
+INCLUDE_ADVICE = "To search another folder, give it to -I, or to include=."
 
 _MESSAGE = re.compile(
-    r"(.+?):(\d+)(?::\d+)?: (?:error|warning|fatal(?: error)?): (.*)", re.IGNORECASE
+    r"(?P<file>.+?):(?P<line>\d+)(?::\d+)?: "
+    r"(?P<severity>error|warning|fatal(?: error)?): (?P<complaint>.*)",
+    re.IGNORECASE,
 )
 _STRING_OR_COMMENT = re.compile(r"""(["'`]).*?\1|;.*""")
+_UNDEFINED = re.compile(r"symbol `(.+)' not defined")
+#: A label with its colon, or one with none before data or `equ`.
+_LABEL = re.compile(
+    rf"^[ \t]*({NAME})(?::|[ \t]+(?:times|equ|d[bwdq]|res[bwdq])\b)", re.MULTILINE | re.IGNORECASE
+)
+_TYPOGRAPHIC_QUOTES = "‘’“”"
+
 _ONLY_64 = "only 64-bit Linux code runs here"
 _IS_32_BIT = f"This is 32-bit code, and {_ONLY_64}."
 _NEEDS_SIZE = "Put byte, word, dword or qword before the brackets."
-
-#: By what NASM says.
-_BY_MESSAGE = {
+_NEEDS_EXTERN = "A name from another file or from the C library needs `extern NAME`."
+#: Advice, by words in NASM's message.
+_BY_COMPLAINT = {
     "not supported in 64-bit mode": _IS_32_BIT,
     "not valid with 32-bit operand size": _IS_32_BIT,
-    "unable to open include": "To search another folder, give it to -I, or to include=.",
-    "' not defined": "A name from another file or from the C library needs `extern NAME`.",
+    "unable to open include": INCLUDE_ADVICE,
     "operation size not specified": _NEEDS_SIZE,
+    "attempt to initialize memory in BSS": (
+        "`section .bss` holds only `resb` and the like. "
+        "Put `section .text` before code, and `section .data` before `db`."
+    ),
 }
-#: By what the line holds, outside its strings and its comment.
+#: Advice, by a pattern in the source line outside its strings and its comment.
 _BY_CODE = {
     r"^\s*\.(model|stack|code|[3-6]86)\b|\w\s+(proc|endp)\b|\bptr\b|\boffset\s+\w": (
         "This is MASM's syntax. NASM writes `dword [x]` for `dword ptr x`, `x` for `offset x`, "
@@ -35,58 +54,114 @@ _BY_CODE = {
     r"^[\s\[]*org\b": f"`org` is for DOS programs and boot sectors, and {_ONLY_64}.",
     r"(^|\s)(#|//|/\*)": "A comment begins with a semicolon.",
     r"\bmov[sz]x\s+\w+\s*,\s*\[": _NEEDS_SIZE,
-    r"\[.*\]\s*,.*\[": "Only one operand can be in memory: go by way of a register.",
+    r"\[.*\]\s*,.*\[": "Only one operand can be in memory: load the other into a register first.",
 }
 
+#: The text of each source file.
+Texts = Mapping[Path, bytes]
 
-def explained(messages: str, texts: Mapping[Path, bytes]) -> str:
+
+class _Message(NamedTuple):
+    """One line that a tool printed."""
+
+    text: str
+    complaint: str = ""  # the part after `error:` or `warning:`
+    source_line: str | None = None  # the line that it is about, if that is known
+
+
+def explained(messages: str, texts: Texts) -> str:
     """NASM's messages with their source lines. Each piece of advice comes once, at the end."""
     advice: list[str] = []
-    for _, complaint, line in _with_lines(messages, texts):
-        if line is not None:
-            advice += _advice(complaint, _STRING_OR_COMMENT.sub("", line))
+    for message in _parse(messages, texts):
+        if message.source_line is not None:
+            code = _STRING_OR_COMMENT.sub("", message.source_line)
+            advice += _advice(message.complaint, code, texts)
     lines = [with_source_lines(messages, texts), *map(printable, dict.fromkeys(advice))]
     return "\n".join(lines)
 
 
-def with_source_lines(messages: str, texts: Mapping[Path, bytes]) -> str:
+def with_source_lines(messages: str, texts: Texts) -> str:
+    """Any tool's messages, each followed by the source line that it is about."""
     shown = []
-    for message, _, line in _with_lines(messages, texts):
-        shown.append(message.expandtabs())
-        is_quoted = f"{message}\n{line}\n" in messages  # Clang's assembler does that itself.
-        if line is not None and not is_quoted:
-            shown.append("    " + line.expandtabs().strip(" ")[:SHOWN_COLUMNS])
+    for text, _, line in _parse(messages, texts):
+        shown.append(text.expandtabs())
+        is_quoted_already = f"{text}\n{line}\n" in messages  # Clang's assembler does that.
+        if line is not None and not is_quoted_already:
+            shown.append("    " + line.expandtabs().strip(" ")[:MAX_COLUMNS])
     return "\n".join(map(printable, shown))
 
 
-def _with_lines(
-    messages: str, texts: Mapping[Path, bytes]
-) -> Iterator[tuple[str, str, str | None]]:
-    """Each message, its complaint, and the line of source that it is about, if that is known."""
+def _parse(messages: str, texts: Texts) -> Iterator[_Message]:
     if not messages:
         return
     sources = {path: text.decode(errors="replace").split("\n") for path, text in texts.items()}
-    every = messages.splitlines()
-    for message in every[:SHOWN_MESSAGES]:
-        found = _MESSAGE.fullmatch(message)
-        if found and 0 < int(found[2]) <= len(lines := sources.get(Path(found[1]), [])):
-            yield message, found[3], lines[int(found[2]) - 1]
+    lines = _without_repeated_warnings(messages.splitlines())
+    for text in lines[:MAX_MESSAGES]:
+        parts = _MESSAGE.fullmatch(text)
+        source = sources.get(Path(parts["file"]), []) if parts else []
+        if parts and 0 < int(parts["line"]) <= len(source):
+            yield _Message(text, parts["complaint"], source[int(parts["line"]) - 1])
         else:
-            yield message, "", None
-    if len(every) > SHOWN_MESSAGES:
-        yield f"({len(every) - SHOWN_MESSAGES} more lines of messages)", "", None
+            yield _Message(text)
+    if len(lines) > MAX_MESSAGES:
+        yield _Message(f"({len(lines) - MAX_MESSAGES} more lines of messages)")
 
 
-def _advice(message: str, code: str) -> Iterator[str]:
-    yield from (advice for words, advice in _BY_MESSAGE.items() if words in message)
+def _without_repeated_warnings(lines: list[str]) -> list[str]:
+    """One slip can draw the same warning on every later line, and would scroll out of sight."""
+    kept: list[str] = []
+    seen: set[str] = set()
+    counts: Counter[str] = Counter()
+    for text in lines:
+        parts = _MESSAGE.fullmatch(text)
+        if parts is None or parts["severity"].lower() != "warning":
+            kept.append(text)
+        elif text not in seen:
+            seen.add(text)
+            counts[parts["complaint"]] += 1
+            if counts[parts["complaint"]] <= MAX_ALIKE:
+                kept.append(text)
+    for complaint, count in counts.items():
+        if count > MAX_ALIKE:
+            kept.append(f"(and on {count - MAX_ALIKE} more lines: {complaint})")
+    return kept
+
+
+def _advice(complaint: str, code: str, texts: Texts) -> Iterator[str]:
+    # A character pasted from a document confuses NASM, whose complaint would only mislead.
+    pasted = [each for each in code if not each.isascii() and not each.isalnum()]
+    if pasted:
+        yield from map(_pasted_character_advice, pasted)
+        return
+    if undefined := _UNDEFINED.search(complaint):
+        yield _undefined_advice(undefined[1], texts)
+    yield from (advice for words, advice in _BY_COMPLAINT.items() if words in complaint)
     yield from (advice for form, advice in _BY_CODE.items() if re.search(form, code, re.IGNORECASE))
-    for pasted in (each for each in code if not each.isascii() and not each.isalnum()):
-        name = unicodedata.name(pasted, "a control character").lower()
-        yield f"NASM takes U+{ord(pasted):04X} ({name}) for part of a name: type it again in ASCII."
 
 
-def other_mode(place: str, directive: str, bits: str) -> BuildError:
-    """An assembler puts 32-bit code into a 64-bit object without a word, and it then runs wrongly.
+def _pasted_character_advice(character: str) -> str:
+    if character in _TYPOGRAPHIC_QUOTES:
+        return "This line has typographic quotes (‘ ’ or “ ”). NASM needs plain ones: ' or \"."
+    name = unicodedata.name(character, "a control character").lower()
+    fix = "replace it with an ordinary space" if character.isspace() else "type it again in ASCII"
+    return f"NASM takes U+{ord(character):04X} ({name}) for part of a name: {fix}."
+
+
+def _undefined_advice(name: str, texts: Texts) -> str:
+    sources = b"\n".join(texts.values()).decode(errors="replace")
+    labels = set(_LABEL.findall(sources))
+    if "." in name:  # NASM names a local label in full, as in `main.loop`.
+        name = name[name.rindex(".") :]
+        if name in labels:
+            return f"A local label such as `{name}` is known only up to the next ordinary label."
+    by_lower_case = {label.lower(): label for label in sorted(labels - {name})}
+    if close := difflib.get_close_matches(name.lower(), by_lower_case, 1, cutoff=0.8):
+        return f"Did you mean `{by_lower_case[close[0]]}` in place of `{name}`?"
+    return _NEEDS_EXTERN
+
+
+def not_64_bit(place: str, directive: str, bits: str) -> BuildError:
+    """An assembler puts 32-bit code into a 64-bit object without a warning, and it runs wrongly.
 
     Only a file that never goes back to 64 bits is refused, since boot code has both kinds.
     """

@@ -1,4 +1,8 @@
-"""Records in a linked program what only its build can know."""
+"""Adds the facts to a linked program: what only its build can know.
+
+The notes on each object file give offsets in its sections. With the linker's map, those become
+addresses in the program.
+"""
 
 from __future__ import annotations
 
@@ -7,119 +11,143 @@ from pathlib import Path
 
 from harness.binary import facts
 from harness.binary.editing import ElfFile
-from harness.binary.tables import SHN_UNDEF
-from harness.build.linkmap import Placed, placed_sections
+from harness.binary.loadable import SHF_ALLOC, SHF_EXECINSTR
+from harness.binary.tables import SHN_UNDEF, STB_LOCAL
+from harness.build.linkmap import PlacedSection, placed_sections
 from harness.build.notes import Place
-from harness.build.objects import SHF_ALLOC, SHF_EXECUTE, STB_LOCAL, Unit
+from harness.build.objects import ObjectFile
 
 
 def annotated(
     program: bytes,
     link_map: str,
-    units: Mapping[str, Unit],
+    objects: Mapping[str, ObjectFile],
     *,
     sources: Iterable[Path] = (),
     readable: Iterable[Path] = (),
     imports: Sequence[str] = (),
 ) -> bytes:
-    """`units` has each of the user's object files, by the name that it has in the map."""
+    """The program with its facts. `objects` are the user's, by their names in the linker's map."""
     found = facts.Facts(
-        [*map(str, sources)], [*map(str, readable)], [], [], [], [*imports], [], [], {}, {}, {}
+        sources=[str(path) for path in sources],
+        readable=[str(path) for path in readable],
+        imports=list(imports),
+        own_ranges=[],
+        compiled_ranges=[],
+        dwarf_ranges=[],
+        files=[],
+        code=[],
+        shapes={},
+        fields={},
+        meanings={},
     )
-    parts: dict[str, list[Placed]] = {name: [] for name in units}
-    for part in placed_sections(link_map, units):
-        parts[part.file].append(part)
-    placed = [_PlacedUnit(unit, parts[name]) for name, unit in units.items()]
-    exported = {name: each for each in placed for name in each.exported}
-    files: dict[str, int] = {}
-    for each in placed:
-        each.add_ranges(found)
-        each.add_variables(found, exported)
-        each.add_code(found, files)
-    found.files.extend(files)
+    sections: dict[str, list[PlacedSection]] = {name: [] for name in objects}
+    for section in placed_sections(link_map, objects):
+        sections[section.file].append(section)
+    placed_objects = [_PlacedObject(obj, sections[name]) for name, obj in objects.items()]
+    definers = {name: placed for placed in placed_objects for name in placed.exported}
+    file_indices: dict[str, int] = {}
+    for placed in placed_objects:
+        placed.add_ranges(found)
+        placed.add_variables(found, definers)
+        placed.add_code(found, file_indices)
+    found.files.extend(file_indices)
     file = ElfFile(program)
     file.add_section(facts.SECTION, facts.encode(found))
     return file.to_bytes()
 
 
-class _PlacedUnit:
+class _PlacedObject:
     """An object file, with the addresses that the linker gave its sections."""
 
-    def __init__(self, unit: Unit, parts: Sequence[Placed]) -> None:
-        self._notes, self._parts = unit.notes, parts
-        addresses = {part.section: part.address for part in parts}
-        file = ElfFile(unit.data)
+    def __init__(self, obj: ObjectFile, placed: Sequence[PlacedSection]) -> None:
+        self._notes = obj.notes
+        self._placed = placed
+        addresses = {section.name: section.address for section in placed}
+        file = ElfFile(obj.data)
         names = file.section_names()
+        #: The headers of the sections that are loaded, each with its address filled in.
         self._sections = {
             name: header._replace(address=addresses[name])
             for name, header in zip(names, file.sections, strict=True)
             if header.flags & SHF_ALLOC and name in addresses
         }
-        # A compiler signs its work in `.comment`.
+        # A compiler puts its name in the section `.comment`.
         comment = file.contents(names.index(".comment")) if ".comment" in names else b""
         self._is_compiled = b"GCC" in comment or b"clang" in comment
-        self._labels: dict[str, int] = {}
+        self._label_addresses: dict[str, int] = {}
         self.exported: list[str] = []
         for symbol in file.symbols():
             if SHN_UNDEF < symbol.section < len(names) and names[symbol.section] in self._sections:
-                self._labels[symbol.name] = addresses[names[symbol.section]] + symbol.value
+                self._label_addresses[symbol.name] = addresses[names[symbol.section]] + symbol.value
                 if symbol.binding != STB_LOCAL:
                     self.exported.append(symbol.name)
 
     def add_ranges(self, found: facts.Facts) -> None:
-        for part in self._parts:
-            section = self._sections.get(part.section)
-            if section is None and part.section != "COMMON":  # the place of `.comm` variables
+        """Record which addresses this object fills."""
+        for placed in self._placed:
+            section = self._sections.get(placed.name)
+            if section is None and placed.name != "COMMON":  # the map's name for `.comm` variables
                 continue
-            span = (part.address, part.address + part.size)
-            found.own_ranges.append(span)
+            extent = (placed.address, placed.address + placed.size)
+            found.own_ranges.append(extent)
             if self._is_compiled:
-                found.compiled_ranges.append(span)
-            if section and section.flags & SHF_EXECUTE and not self._notes.code:
-                found.dwarf_ranges.append(span)
+                found.compiled_ranges.append(extent)
+            if section and section.flags & SHF_EXECINSTR and not self._notes.code:
+                found.dwarf_ranges.append(extent)
 
-    def add_variables(self, found: facts.Facts, exported: Mapping[str, _PlacedUnit]) -> None:
+    def add_variables(self, found: facts.Facts, definers: Mapping[str, _PlacedObject]) -> None:
+        """Record shapes, and what each instruction names. `definers` has each global's object."""
         found.fields.update(self._notes.fields)
         for name, shape in self._notes.shapes.items():
-            if name in self._labels and (shape.size or not self._is_code(self._labels[name])):
-                found.shapes[name, self._labels[name]] = shape
+            address = self._label_addresses.get(name)
+            if address is not None and (shape.size or not self._is_code(address)):
+                found.shapes[name, address] = shape
         for section, offset, name in self._notes.mentions:
-            owner = self if name in self._labels else exported.get(name)
-            if owner and section in self._sections and owner._holds_data(name):
-                found.meanings[self._sections[section].address + offset] = owner._labels[name]
+            definer = self if name in self._label_addresses else definers.get(name)
+            if definer and section in self._sections and definer._holds_data(name):
+                instruction_byte = self._sections[section].address + offset
+                found.meanings[instruction_byte] = definer._label_addresses[name]
 
     def _is_code(self, address: int) -> bool:
-        code = (each for each in self._sections.values() if each.flags & SHF_EXECUTE)
-        return any(0 <= address - section.address <= section.size for section in code)
+        return any(
+            section.flags & SHF_EXECINSTR and 0 <= address - section.address <= section.size
+            for section in self._sections.values()
+        )
 
     def _holds_data(self, name: str) -> bool:
-        """A label with no data of its own may mark the end of the variable before it."""
-        if self._is_code(self._labels[name]):
+        """Whether a label is in a variable. One with no data may only mark a variable's end."""
+        addresses, shapes = self._label_addresses, self._notes.shapes
+        if self._is_code(addresses[name]):
             return False
-        shapes = self._notes.shapes
         if name in shapes:
             return shapes[name].size > 0
-        outer = name.partition(".")[0]  # of a local label
-        if outer in shapes and outer in self._labels:
-            return 0 <= self._labels[name] - self._labels[outer] < shapes[outer].size
+        parent, _, _ = name.partition(".")  # of a local label
+        if parent in shapes and parent in addresses:
+            return 0 <= addresses[name] - addresses[parent] < shapes[parent].size
         return self._is_compiled
 
-    def add_code(self, found: facts.Facts, files: dict[str, int]) -> None:
-        def numbers(place: Place | None) -> tuple[int, int]:
-            return (files.setdefault(place.file, len(files)), place.line) if place else (0, 0)
+    def add_code(self, found: facts.Facts, file_indices: dict[str, int]) -> None:
+        """Record the source line of each instruction. New files are added to `file_indices`."""
+
+        def file_and_line(place: Place | None) -> tuple[int, int]:
+            if place is None:
+                return 0, 0
+            return file_indices.setdefault(place.file, len(file_indices)), place.line
 
         for name, section in self._sections.items():
-            if section.flags & SHF_EXECUTE:
-                rows = [row for row in self._notes.code if row.section == name]
-                ends = [*(row.offset for row in rows), section.size][1:]
-                found.code.extend(
-                    facts.Code(
-                        section.address + row.offset,
-                        end - row.offset,
-                        *numbers(row.place),
-                        *numbers(row.macro),
-                        int(row.data),
-                    )
-                    for row, end in zip(rows, ends, strict=True)
-                    if row.place.file
+            if not section.flags & SHF_EXECINSTR:
+                continue
+            lines = [code for code in self._notes.code if code.section == name]
+            ends = [*(code.offset for code in lines[1:]), section.size]
+            found.code.extend(
+                facts.Code(
+                    section.address + code.offset,
+                    end - code.offset,
+                    *file_and_line(code.place),
+                    *file_and_line(code.macro),
+                    int(code.data),
                 )
+                for code, end in zip(lines, ends, strict=False)
+                if code.place.file
+            )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,10 +17,10 @@ from harness.errors import BuildError
 def build(
     paths: Sequence[Path], options: BuildOptions = NO_OPTIONS, *, library: bool = False
 ) -> Path:
-    """Returns the executable's place in the cache. The tools' warnings go to stderr.
+    """Returns the executable's path in the cache. The tools' warnings go to stderr.
 
     A `library` needs no entry point. Each extern that neither its files nor the C library define
-    becomes a page in the section `.harness.extern`, beginning with `ud2`.
+    gets a stand-in: a page in the section `.harness.extern`, which begins with `ud2`.
     """
     if not paths:
         raise BuildError("there is no file to build")
@@ -27,21 +28,39 @@ def build(
         if not os.path.isfile(path):
             raise BuildError(f"{path}: {'not a file' if os.path.exists(path) else 'no such file'}")
     files = _resolved(paths)
-    current = [] if options.confined else [Path()]
+    current_folder = [] if options.confined else [Path()]
+    source_folders = [file.parent for file in files]
     # Includes are searched for in this order.
-    readable = [*options.include, *current, *options.readable, *(file.parent for file in files)]
+    readable = [*options.include, *current_folder, *options.readable, *source_folders]
     options = options._replace(include=_resolved(options.include), readable=_resolved(readable))
-    asked = (files, library, options._replace(timeout=None, sysroot=None))
-    surroundings = (os.environ.get("NASMENV"), os.environ.get("HARNESS_CC"), tools.fingerprint())
-    request = cache.digest(ascii((asked, surroundings, _own_version())).encode())
-    built = cache.look_up(request)
+    key = _cache_key(files, options, library)
+    built = cache.look_up(key)
     if built is None:
-        from harness.build.steps import build_afresh  # A cached program needs none of that.
+        from harness.build.steps import build_afresh  # slow to import
 
-        built = cache.store(request, *build_afresh(files, options, library))
+        try:
+            made = build_afresh(files, options, library)
+        except BuildError as error:
+            raise BuildError(_with_relative_paths(str(error))) from None
+        built = cache.store(key, made.inputs, made.name, made.program, made.warnings)
     if built.warnings:
-        print(built.warnings, file=sys.stderr)
+        print(_with_relative_paths(built.warnings), file=sys.stderr)
     return built.program
+
+
+def _cache_key(files: Sequence[Path], options: BuildOptions, library: bool) -> str:
+    """A digest of all that decides the result, apart from the contents of the files."""
+    request = (files, library, options._replace(timeout=None, sysroot=None))
+    variables = (os.environ.get("NASMENV"), os.environ.get("HARNESS_CC"))
+    return cache.digest(ascii((request, variables, tools.fingerprint(), _own_version())).encode())
+
+
+def _with_relative_paths(messages: str) -> str:
+    """A build uses absolute paths. Shorten those in the current folder, as a user types them."""
+    prefix = os.path.join(os.getcwd(), "")
+    if os.path.dirname(os.getcwd()) == os.getcwd():  # the root
+        return messages
+    return re.sub(rf"""(?<![^\s(`'"]){re.escape(prefix)}""", "", messages)
 
 
 def _resolved(paths: Sequence[Path]) -> tuple[Path, ...]:
@@ -50,7 +69,7 @@ def _resolved(paths: Sequence[Path]) -> tuple[Path, ...]:
 
 @functools.cache
 def _own_version() -> list[tuple[str, int, int]]:
-    """The code that builds decides what comes out, so it belongs in the cache's key."""
+    """The size and time of each module that builds, so that a new harness builds afresh."""
     here = Path(__file__).parent
     modules = [*os.scandir(here), *os.scandir(here.with_name("binary"))]
     found = [(each.name, each.stat()) for each in modules if each.name.endswith(".py")]

@@ -1,7 +1,8 @@
 """The user's cache of built programs, which any number of processes may share.
 
-A *recipe* is a JSON file named after a request. It lists the files that the build read, and names
-the program that came out. A program lies in a folder named after its content, and never changes.
+Each build has a key, which is a digest of its file names, options and tools. The *manifest*
+`KEY.json` lists the files that the build read, with their digests, and names the program that came
+out. A program lies in a folder named after its own digest, and never changes.
 """
 
 import atexit
@@ -10,15 +11,14 @@ import functools
 import hashlib
 import json
 import os
-import shutil
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 PROGRAMS = "harness-programs"
-MOST_ENTRIES = 512
-MOST_BYTES = 256 << 20
-IN_USE_SECONDS = 60  # what was handed out this recently may be about to be opened
+MAX_ENTRIES = 512  # Each program takes two: its folder and its manifest.
+MAX_BYTES = 256 << 20
+IN_USE_SECONDS = 60  # An entry that was used this recently stays, as a process may be opening it.
 
 # The digest of each file that a build read, or None where it looked for one and found none.
 Inputs = dict[str, str | None]
@@ -33,33 +33,33 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def look_up(request: str) -> Built | None:
-    """What an earlier build made of this request, if all that it read is still the same."""
-    programs = _place(PROGRAMS)
-    recipe = programs / f"{request}.json"
+def look_up(key: str) -> Built | None:
+    """The result of an earlier build with this key, if every file that it read is unchanged."""
+    programs = _cache_folder(PROGRAMS)
+    manifest = programs / f"{key}.json"
     try:
-        inputs, name, warnings = json.loads(recipe.read_bytes())
+        inputs, name, warnings = json.loads(manifest.read_bytes())
         program = programs / name
         if any(_digest_of(path) != known for path, known in inputs.items()):
             return None
         if _digest_of(str(program)) != program.parent.name:
             return None
-        os.utime(recipe)
+        os.utime(manifest)  # These times tell `_trim` what was used last.
         os.utime(program.parent)
     except (OSError, ValueError):
         return None
     return Built(program, warnings)
 
 
-def store(request: str, inputs: Inputs | None, name: str, image: bytes, warnings: str) -> Built:
-    """Keep a program. With no `inputs` they are unknown, and it will never be looked up."""
+def store(key: str, inputs: Inputs | None, name: str, image: bytes, warnings: str) -> Built:
+    """Keep a program. If its `inputs` are not known, `look_up` will never find it."""
     try:
-        programs = _place(PROGRAMS)
+        programs = _cache_folder(PROGRAMS)
         program = programs / digest(image) / name
         write_whole(program, image, 0o777)
         if inputs is not None:
-            recipe = [inputs, str(program.relative_to(programs)), warnings]
-            write_whole(programs / f"{request}.json", json.dumps(recipe).encode(), 0o666)
+            manifest = [inputs, str(program.relative_to(programs)), warnings]
+            write_whole(programs / f"{key}.json", json.dumps(manifest).encode(), 0o666)
         _trim(programs)
     except OSError:  # a home folder that is read-only or full
         program = _temporary_home() / digest(image) / name
@@ -68,14 +68,14 @@ def store(request: str, inputs: Inputs | None, name: str, image: bytes, warnings
 
 
 def home(name: str) -> Path:
-    """A folder of the cache that can be written, even if only for the life of this process."""
+    """A folder of the cache. If that is empty and read-only, a temporary one stands in for it."""
     with contextlib.suppress(OSError):
-        _place(name).mkdir(parents=True, exist_ok=True)
-    usable = os.access(_place(name), os.W_OK) or any(_place(name).glob("*"))
-    return _place(name) if usable else _temporary_home()
+        _cache_folder(name).mkdir(parents=True, exist_ok=True)
+    usable = os.access(_cache_folder(name), os.W_OK) or any(_cache_folder(name).glob("*"))
+    return _cache_folder(name) if usable else _temporary_home()
 
 
-def _place(name: str) -> Path:
+def _cache_folder(name: str) -> Path:
     chosen = os.environ.get("HARNESS_CACHE")
     if not chosen:
         from platformdirs import user_cache_dir
@@ -86,6 +86,7 @@ def _place(name: str) -> Path:
 
 @functools.cache
 def _temporary_home() -> Path:
+    import shutil
     import tempfile
 
     folder = tempfile.mkdtemp(prefix="harness-")
@@ -98,7 +99,7 @@ def _digest_of(path: str) -> str | None:
 
 
 def write_whole(path: Path, data: bytes, mode: int) -> None:
-    """Make a file appear whole or not at all."""
+    """Write a file atomically: another process sees all of it or none."""
     path.parent.mkdir(parents=True, exist_ok=True)
     os.utime(path.parent)
     partial = path.with_name(f".{os.urandom(8).hex()}")
@@ -107,7 +108,7 @@ def write_whole(path: Path, data: bytes, mode: int) -> None:
         partial.write_bytes(data)
         try:
             partial.replace(path)
-        except PermissionError:  # on Windows, another process has its own copy open
+        except PermissionError:  # On Windows, another process may have an equal file open there.
             if not path.is_file():
                 raise
     finally:
@@ -116,15 +117,21 @@ def write_whole(path: Path, data: bytes, mode: int) -> None:
 
 def _trim(folder: Path) -> None:
     """Remove the entries that were used longest ago, until the rest fit the limits."""
+    import shutil  # slow to import, and a cached program does not need it
+
     entries = []
     for entry in folder.iterdir():
-        with contextlib.suppress(OSError):  # another process is trimming too
+        with contextlib.suppress(OSError):  # Another process may be trimming too.
             files = entry.iterdir() if entry.is_dir() else [entry]
             size = sum(file.stat().st_size for file in files)
             entries.append((entry.stat().st_mtime, size, entry))
     total = 0
-    for count, (used, size, entry) in enumerate(sorted(entries, reverse=True), 1):
+    for count, (last_used, size, entry) in enumerate(sorted(entries, reverse=True), 1):
         total += size
-        if (count > MOST_ENTRIES or total > MOST_BYTES) and time.time() - used > IN_USE_SECONDS:
+        is_over_limit = count > MAX_ENTRIES or total > MAX_BYTES
+        if is_over_limit and time.time() - last_used > IN_USE_SECONDS:
             with contextlib.suppress(OSError):
-                (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
+                if entry.is_dir():
+                    shutil.rmtree(entry)
+                else:
+                    entry.unlink()

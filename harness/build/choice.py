@@ -12,16 +12,16 @@ from harness.errors import BuildError
 
 
 def find_toolchain() -> Toolchain | None:
-    """The system's compiler if it makes x86-64 Linux code, or else zig, if either is there."""
-    zig = tools.zig()
+    """The system's compiler if it can make x86-64 Linux programs; or else zig, or None."""
+    zig, chosen = tools.zig(), os.environ.get("HARNESS_CC")
     for program in tools.compilers():
-        about = tools.run([program, "-v"])[1]
+        about = tools.run([program, "-v"]).messages
         if re.search(r"^Target: x86_64-.*linux", about, re.MULTILINE):
             system = SystemToolchain(program, about)
-            if not zig or os.environ.get("HARNESS_CC") or _has_libc(system):
+            if chosen or not zig or _has_libc(system):
                 return system
-    if zig is None or os.environ.get("HARNESS_CC") != "zig":
-        tools.refuse_choice("HARNESS_CC", "installed, or is no compiler for x86-64 Linux")
+    if zig is None or chosen != "zig":
+        tools.fail_if_set("HARNESS_CC", "an installed compiler for x86-64 Linux")
     return ZigToolchain(zig) if zig else None
 
 

@@ -1,7 +1,8 @@
 """Notes on an object file from the GNU assembler, which writes no listing that we could use.
 
-A relocation against a private label names only its section. So the source is assembled a second
-time with every label global, and with a label before each piece of padding.
+Relocations tell which variable an instruction names, but for a private label they name only its
+section. So the source is assembled a second time, with every variable made global. That run also
+gets a label before each piece of padding, which shows where the variable before it ends.
 """
 
 from __future__ import annotations
@@ -12,16 +13,18 @@ from collections.abc import Iterable, Iterator
 
 from harness.binary.editing import ElfFile, RawSymbol
 from harness.binary.facts import Shape
-from harness.binary.tables import RELOCATION, SHN_UNDEF, SHT_RELA, STT_FUNC
+from harness.binary.loadable import SHF_ALLOC, SHF_EXECINSTR
+from harness.binary.tables import RELOCATION, SHN_UNDEF, SHT_RELA, STT_NOTYPE, STT_OBJECT
 from harness.build.notes import Mention, Notes
-from harness.build.objects import SHF_ALLOC, SHF_EXECUTE
 
 _PADDING_LABEL = "__harness_padding"
 _ALIGN = re.compile(rb"^(?=[ \t]*\.(?:p2|b)?align)", re.MULTILINE)
-#: Clang does not let these become global afterwards.
+#: `.lcomm` and `.local`. Clang does not let the names that they declare become global afterwards.
 _PRIVATE_COMMON = re.compile(rb"^[ \t]*(?:(\.lcomm)\b|\.local[ \t].*)", re.MULTILINE)
 _NAME = r"[A-Za-z_$][\w.$]*"
+#: Strings and comments are matched only so as to skip them.
 _LABEL_OR_DIRECTIVE = re.compile(rf'"(?:\\.|[^"\\\n])*"|#.*|({_NAME}):|(?<![\w.])\.(\w+)')
+#: The size of the elements that each data directive makes. 1 also stands for "read as bytes".
 _UNITS = {
     **dict.fromkeys(("byte", "ascii", "asciz", "string", "incbin", "octa", "tfloat"), 1),
     **dict.fromkeys(("word", "short", "value", "hword", "2byte"), 2),
@@ -35,15 +38,17 @@ _ENDS_VARIABLE = ("align", "balign", "p2align", "section", "text", "data", "bss"
 
 def _variables(file: ElfFile) -> Iterator[RawSymbol]:
     for symbol in file.symbols():
-        if SHN_UNDEF < symbol.section < len(file.sections) and symbol.kind < STT_FUNC:
+        has_section = SHN_UNDEF < symbol.section < len(file.sections)
+        if has_section and symbol.kind in (STT_NOTYPE, STT_OBJECT):
             flags = file.sections[symbol.section].flags
-            if flags & (SHF_ALLOC | SHF_EXECUTE) == SHF_ALLOC and re.fullmatch(_NAME, symbol.name):
+            is_data = flags & SHF_ALLOC and not flags & SHF_EXECINSTR
+            if is_data and re.fullmatch(_NAME, symbol.name):
                 yield symbol
 
 
-def revealing_text(text: bytes, data: bytes) -> bytes | None:
-    """The source for the second run, given the first run's object. None if it has no variables."""
-    names = [symbol.name for symbol in _variables(ElfFile(data))]
+def text_for_second_run(text: bytes, first_object: bytes) -> bytes | None:
+    """The changed source, or None if it has no variables and needs no second run."""
+    names = [symbol.name for symbol in _variables(ElfFile(first_object))]
     if not names:
         return None
     numbers = itertools.count()
@@ -52,12 +57,12 @@ def revealing_text(text: bytes, data: bytes) -> bytes | None:
     return marked + "".join(f".globl {name}\n" for name in names).encode()
 
 
-def notes_of(data: bytes, revealed: bytes, texts: Iterable[bytes]) -> Notes:
-    """`data` and `revealed` are the object files of the first run and the second."""
-    first, second = ElfFile(data), ElfFile(revealed)
+def notes_of(first_object: bytes, second_object: bytes, texts: Iterable[bytes]) -> Notes:
+    """The notes, from the object files of both runs and all the text that was assembled."""
+    first, second = ElfFile(first_object), ElfFile(second_object)
     declared = _declarations(b"\n".join(texts).decode(errors="replace"))
     shapes = dict(_shapes(first, declared)) | dict(_shapes(second, declared))
-    return Notes([], shapes, {}, list(_mentions(second)))
+    return Notes(code=[], shapes=shapes, fields={}, mentions=list(_mentions(second)))
 
 
 def _declarations(text: str) -> dict[str, list[str]]:
@@ -77,27 +82,37 @@ def _declarations(text: str) -> dict[str, list[str]]:
 def _shapes(file: ElfFile, declared: dict[str, list[str]]) -> Iterator[tuple[str, Shape]]:
     symbols = sorted(_variables(file), key=lambda symbol: (symbol.section, symbol.value))
     for section, group in itertools.groupby(symbols, lambda symbol: symbol.section):
-        inside = list(group)
-        edges = sorted({file.sections[section].size, *(symbol.value for symbol in inside)})
-        following = dict(itertools.pairwise(edges))
-        sharers = {symbol.value for symbol in inside if declared.get(symbol.name)}
-        for symbol in inside:
-            directives = declared.get(symbol.name)
-            size = symbol.size or following.get(symbol.value, symbol.value) - symbol.value
-            if directives == [] and not symbol.size and symbol.value in sharers:
-                size = 0
-            if directives is not None or symbol.size:
-                units = {_UNITS[each] for each in directives or () if each in _UNITS}
-                if not units and symbol.size in (2, 4, 8):
-                    units = {symbol.size}
-                real = any(each in _FLOATS for each in directives or ())
-                yield symbol.name, Shape.of(size, units, real)
+        labels = list(group)
+        offsets = sorted({file.sections[section].size, *(label.value for label in labels)})
+        next_offset = dict(itertools.pairwise(offsets))
+        offsets_with_data = {label.value for label in labels if declared.get(label.name)}
+        for label in labels:
+            if label.size:  # from `.size` or `.comm`
+                size = label.size
+            elif label.name not in declared:
+                continue
+            elif not declared[label.name] and label.value in offsets_with_data:
+                size = 0  # The data belongs to another label at the same place.
+            else:
+                size = next_offset.get(label.value, label.value) - label.value
+            yield label.name, _shape(size, label, declared.get(label.name, []))
+
+
+def _shape(size: int, label: RawSymbol, directives: list[str]) -> Shape:
+    units = {_UNITS[directive] for directive in directives if directive in _UNITS}
+    if not units and label.size in (2, 4, 8):  # as for a C `int` in .bss
+        units = {label.size}
+    return Shape.of(size, units, real=any(directive in _FLOATS for directive in directives))
 
 
 def _mentions(file: ElfFile) -> Iterator[Mention]:
-    names, symbols = file.section_names(), list(file.symbols())
+    """The label that each relocation in the code refers to."""
+    section_names, symbols = file.section_names(), list(file.symbols())
     for index, section in enumerate(file.sections):
-        if section.kind == SHT_RELA and file.sections[section.info].flags & SHF_EXECUTE:
-            for offset, _, symbol, _ in RELOCATION.iter_unpack(file.contents(index)):
-                if symbols[symbol].name:
-                    yield Mention(names[section.info], offset, symbols[symbol].name)
+        if section.kind != SHT_RELA:
+            continue
+        target = section.info  # the index of the section that these relocations apply to
+        if file.sections[target].flags & SHF_EXECINSTR:
+            for offset, _, symbol_index, _ in RELOCATION.iter_unpack(file.contents(index)):
+                if name := symbols[symbol_index].name:
+                    yield Mention(section_names[target], offset, name)

@@ -23,6 +23,8 @@ _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = ctypes.c_void_p
 
 
 class Job:
+    """The Windows form of the process group in `limits`."""
+
     def __init__(self, memory: int) -> None:
         self._handle = ctypes.c_void_p(_kernel.CreateJobObjectW(None, None))
         limits = _LIMITS.pack(_LIMIT_PROCESS_MEMORY | _KILL_ON_JOB_CLOSE, memory)
@@ -43,7 +45,7 @@ class Job:
         return process
 
     def is_over_memory(self) -> bool:
-        """Never: Windows refuses the allocation."""
+        """Always false, since Windows refuses an allocation past the cap."""
         return False
 
     def close(self) -> None:

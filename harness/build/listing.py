@@ -23,8 +23,8 @@ from harness.build.notes import Place
 OPTIONS = "-Lefm"
 
 _ROW = re.compile(
-    rb"""\n[ ]*(\d+)[ ] (.{8})[ ] .{19} (.{5})
-         (?: [ ];;;[ ] (.*)
+    rb"""\n[ ]*(\d+)[ ] (.{8})[ ] .{19} (.{5})    # the line number, offset, bytes and depth
+         (?: [ ];;;[ ] (.*)                       # a preprocessed line, or a directive and operand
            | [ \t]* %((?i: include | line | endrep | i?r?macro )) \b[ \t]* (.*) )""",
     re.VERBOSE,
 )
@@ -34,6 +34,8 @@ _ESCAPE = re.compile(rb"\\x(..)")
 
 
 class Row(NamedTuple):
+    """One preprocessed line."""
+
     text: str
     offset: int | None  # in its section, if it makes any bytes
     place: Place  # in the user's file; for code from a macro, where the macro is used
@@ -41,7 +43,9 @@ class Row(NamedTuple):
 
 
 class _Definition(NamedTuple):
-    file: str | None  # None for NASM's own macros, and one whose name a macro gave
+    """Where a macro was defined."""
+
+    file: str | None  # None for NASM's own macros, and for one whose name came from another macro
     hidden: bool  # by `.nolist`
 
 
@@ -56,7 +60,7 @@ class _Frame(NamedTuple):
 
 def read_listing(listing: bytes, source: str, locate: Callable[[str], str]) -> Iterator[Row]:
     """`locate` gives the file that an `%include` means by a name."""
-    frames = [_Frame(-1, source)]
+    frames = [_Frame(depth=-1, file=source)]
     definitions: dict[bytes, _Definition] = {}
     calls_are_deeper = _calls_are_deeper(listing)
     for found in _ROW.finditer(listing):
@@ -68,9 +72,10 @@ def read_listing(listing: bytes, source: str, locate: Callable[[str], str]) -> I
             frames.pop()
         frame = frames[-1]
         if directive:
-            _follow(directive.lower(), operand, depth, frames, definitions, locate)
+            _apply_directive(directive.lower(), operand, depth, frames, definitions, locate)
         elif text.startswith(b"[macro] "):
-            file, hidden = definitions.get(text.split()[1].lower(), _Definition(None, False))
+            macro_name = text.split()[1].lower()
+            file, hidden = definitions.get(macro_name, _Definition(file=None, hidden=False))
             caller = Place(frame.file or "", int(number))
             frames.append(_Frame(depth, file, caller, hidden or frame.hidden))
         else:
@@ -80,8 +85,10 @@ def read_listing(listing: bytes, source: str, locate: Callable[[str], str]) -> I
 
 
 def _calls_are_deeper(listing: bytes) -> bool:
-    """NASM 2.15 lists a macro's call at the depth of its body. Later versions list it at that of
-    the line that makes it, which is the row before."""
+    """Whether a macro's call is listed at the depth of its body, as NASM 2.15 does.
+
+    Later versions list it at the depth of the line that makes the call, which is the row before.
+    """
     call = listing.find(b" ;;; [macro] ")
     if call < 0:
         return False
@@ -89,7 +96,7 @@ def _calls_are_deeper(listing: bytes) -> bool:
     return before[_DEPTH_COLUMNS] != row[_DEPTH_COLUMNS]
 
 
-def _follow(
+def _apply_directive(
     directive: bytes,
     operand: bytes,
     depth: int,
@@ -97,7 +104,7 @@ def _follow(
     definitions: dict[bytes, _Definition],
     locate: Callable[[str], str],
 ) -> None:
-    """Act on a preprocessor directive. `%endrep` needs nothing: its row has ended any macro."""
+    """Follow a directive. `%endrep` is matched only because its depth ends any macro."""
     quoted = _QUOTED.search(operand)
     if directive == b"include":
         frames.append(_Frame(depth, locate(os.fsdecode(quoted[2])) if quoted else None))
@@ -111,21 +118,19 @@ def _follow(
 
 
 def _places(frames: list[_Frame], innermost: Place) -> tuple[Place, Place | None]:
-    """The line in the user's file, and the macro's line that says most beside it.
+    """The line in the user's file, and for code from a macro, one line of the macro.
 
-    That is the deepest one in the same file, so that a macro of the user's own is not lost behind
-    those of a header. Failing that it is the deepest of all.
+    With nested macros, that is the deepest line in the same file as the use, so that the user's own
+    macro is not lost behind those of a header. If there is none, it is the deepest line of all.
     """
     if frames[-1].caller is None:
         return innermost, None
-    chain = [innermost]
-    visible = []
+    place, macro_lines = innermost, []
     for frame in reversed(frames):
         if frame.caller is None:
             break
         if not frame.hidden and frame.file:
-            visible.append(chain[-1])
-        chain.append(frame.caller)
-    use = chain[-1]
-    same_file = [place for place in visible if place.file == use.file]
-    return use, next(iter(same_file or visible), None)
+            macro_lines.append(place)
+        place = frame.caller
+    candidates = [line for line in macro_lines if line.file == place.file] or macro_lines
+    return place, candidates[0] if candidates else None

@@ -9,142 +9,161 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from harness.binary.text import printable
 from harness.build import disguises
-from harness.build.workshop import Workshop
+from harness.build.advice import INCLUDE_ADVICE
+from harness.build.workspace import Workspace
 from harness.errors import BuildError
 
-_INCLUDE = re.compile(rb"[ \t]*%include(?![\w.$@?#~])[ \t]*(.*)", re.IGNORECASE)
-_PLAIN_NAME = re.compile(rb"""(["'`])((?:(?!\1).)+)\1[ \t]*(;.*)?""")
-_INCBIN = re.compile(rb"""^([^;"'`]*(?<![\w.$@?])incbin[ \t]*)(["'`])(.+?)\2""", re.IGNORECASE)
+_INCLUDE = re.compile(rb"[ \t]*%include(?![\w.$@?#~])[ \t]*(?P<operand>.*)", re.IGNORECASE)
+_PLAIN_STRING = re.compile(rb"""(["'`])(?P<name>(?:(?!\1).)+)\1[ \t]*(;.*)?""")
+_INCBIN = re.compile(
+    rb"""^(?P<before>[^;"'`]*(?<![\w.$@?])incbin[ \t]*)(["'`])(?P<name>.+?)\2""", re.IGNORECASE
+)
 _HIDES_LISTING = re.compile(rb"[ \t]*(\[\s*list\s*[-+]\s*\]|%pragma[ \t]+list\b)", re.IGNORECASE)
-_READS_SURROUNDINGS = re.compile(rb"__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
+#: A source with one of these may give another program each time, and so cannot be cached.
+_UNCACHEABLE = re.compile(rb"__\??(UTC_|POSIX_)?(DATE|TIME)|%pathsearch")
+#: A quick test for the lines that may need a change.
 _MAY_CHANGE = re.compile(rb"%|incbin|list", re.IGNORECASE)
-_WANTS_FILE = re.compile(r"fatal: harness wants for (\d+): (.*)")
+_REQUEST = re.compile(r"fatal: harness wants for (?P<number>\d+): (?P<name>.*)")
 
 
-class _Chooser:
-    """Stands in for an `%include` whose name a macro gives, and so only NASM can tell.
+class _ComputedInclude:
+    """Stands in for an `%include` whose file name comes from a macro, which only NASM can expand.
 
-    It is a small file that picks the copy for each name that we know. At any other name it stops
-    NASM with a message, and we then add that name and begin again.
+    The name is put in the macro `__harness_file`, and a small generated file is included. That file
+    includes the right copy if the name is one that has been seen. Otherwise it stops NASM with a
+    message that gives the name; the harness then checks and copies that file, and runs NASM again.
     """
 
-    def __init__(self, number: int, path: Path, top: Path, name: str) -> None:
-        self.number, self.path, self.top, self.name = number, path, top, name
-        self.copies: dict[str, str] = {}
+    def __init__(self, workspace: Workspace, number: int, path: Path, main_folder: Path) -> None:
+        self.path = path  # of the file with the `%include`
+        self.main_folder = main_folder
+        self.copies: dict[str, str] = {}  # the copy for each name that has been seen
+        self.file_name = workspace.new_name("choice")
+        self._file = workspace.folder / self.file_name
+        self._number = number
+        self.write()
 
-    def text(self) -> bytes:
+    def write(self) -> None:
         lines = [b"%if 0"]
         for name, copy in self.copies.items():
-            lines += [b"%%elifidn __harness_file, %s" % _quoted(name)]
-            lines += [b'%%include "%s"' % copy.encode()]
-        message = b'%%strcat __harness_file "harness wants for %d: ", __harness_file' % self.number
-        return b"\n".join([*lines, b"%else", message, b"%fatal __harness_file", b"%endif\n"])
+            lines += [b"%elifidn __harness_file, " + _quoted(name), _include_line(copy)]
+        request = f'"harness wants for {self._number}: "'.encode()
+        lines += [b"%else", b"%strcat __harness_file " + request + b", __harness_file"]
+        lines += [b"%fatal __harness_file", b"%endif\n"]
+        self._file.write_bytes(b"\n".join(lines))
 
 
-class Copies:
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
+class SourceCopies:
+    """The copies for one build. Where a method takes `main_folder`, that is the main source's."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._names: dict[tuple[Path, Path], str] = {}
-        self._choosers: list[_Chooser] = []
-        self._secret = b"__harness_" + os.urandom(8).hex().encode()
-        self._deftok_check = b""
+        self._computed_includes: list[_ComputedInclude] = []
+        self._secret_macro = b"__harness_" + os.urandom(8).hex().encode()
 
-    def name_of(self, path: Path, top: Path) -> str:
-        """Bring in a source file and all that it includes. `top` is the main source's folder."""
-        if (path, top) in self._names:
-            return self._names[path, top]
-        workshop = self._workshop
-        name = self._names[path, top] = workshop.new_name(path.name)
-        text = workshop.read_text(path)
-        if _READS_SURROUNDINGS.search(text):
-            workshop.inputs_are_known = False
-        is_guarded, lines = workshop.is_guarded(path), [_line(path, 0)]
-        for number, line in enumerate(_whole_lines(text), 1):
-            if not _MAY_CHANGE.search(line):
-                lines.append(line)
-                continue
+    def name_of(self, path: Path, main_folder: Path) -> str:
+        """Copy a source and all that it includes into the workspace. Returns the copy's name."""
+        if (path, main_folder) in self._names:
+            return self._names[path, main_folder]
+        workspace = self._workspace
+        name = self._names[path, main_folder] = workspace.new_name(path.name)
+        text = workspace.read_text(path)
+        if _UNCACHEABLE.search(text):
+            workspace.inputs_are_known = False
+        lines = [_line_directive(path, 0)]
+        for number, line in enumerate(_logical_lines(text), 1):
             try:
-                changed = self._changed(path, top, line, is_guarded)
+                new_lines = self._rewrite(line, path, main_folder)
             except disguises.Disguised as reason:
-                workshop.refuse_unless_guarded(path, f"{reason} (line {number})")
-                raise
-            lines += changed if len(changed) == 1 else [*changed, _line(path, number)]
-        (workshop.folder / name).write_bytes(b"\n".join(lines))
+                raise workspace.hidden_read_error(path, f"{reason} (line {number})") from None
+            lines += new_lines
+            if len(new_lines) > 1:  # Put the line numbers right again.
+                lines.append(_line_directive(path, number))
+        (workspace.folder / name).write_bytes(b"\n".join(lines))
         return name
 
-    def add_wanted(self, messages: str) -> bool:
-        """If NASM stopped for want of a file that a macro names, bring that in."""
-        wanted = _WANTS_FILE.search(messages)
-        if wanted is None or int(wanted[1]) >= len(self._choosers):
+    def add_requested_include(self, messages: str) -> bool:
+        """If NASM was stopped by a `_ComputedInclude`, copy the file that it asks for."""
+        request = _REQUEST.search(messages)
+        if request is None or int(request["number"]) >= len(self._computed_includes):
             return False
-        chooser, name = self._choosers[int(wanted[1])], wanted[2]
-        found = self._workshop.find(chooser.path, name, [chooser.path.parent, chooser.top])
-        if found is None or name in chooser.copies:
-            advice = "To search another folder, give it to -I, or to include=."
-            message = printable(f'{chooser.path}: unable to open include file "{name}"')
-            raise BuildError(f"{message}\n{advice}")
-        chooser.copies[name] = self.name_of(found, chooser.top)
-        (self._workshop.folder / chooser.name).write_bytes(chooser.text())
+        include, name = self._computed_includes[int(request["number"])], request["name"]
+        found = self._workspace.find(include.path, name, [include.path.parent, include.main_folder])
+        if found is None or name in include.copies:
+            message = printable(f'{include.path}: unable to open include file "{name}"')
+            raise BuildError(f"{message}\n{INCLUDE_ADVICE}")
+        include.copies[name] = self.name_of(found, include.main_folder)
+        include.write()
         return True
 
-    def _changed(self, path: Path, top: Path, line: bytes, is_guarded: bool) -> list[bytes]:
-        """The lines that stand for one line."""
-        workshop = self._workshop
+    @cached_property
+    def _percent_check_file(self) -> bytes:
+        return self._workspace.write("check", disguises.percent_check(self._secret_macro)).encode()
+
+    def _rewrite(self, line: bytes, path: Path, main_folder: Path) -> list[bytes]:
+        """The lines of the copy that stand for one line of the source."""
+        workspace = self._workspace
+        if not _MAY_CHANGE.search(line):
+            return [line]
         if _HIDES_LISTING.match(line):
             return [b""]
         if include := _INCLUDE.fullmatch(line):
-            return self._include(
-                path, top, include[1] if is_guarded else disguises.defused(include[1])
-            )
-        if binary := _INCBIN.match(line):
-            found = workshop.find(path, os.fsdecode(binary[3]), [path.parent, top])
+            return self._rewrite_include(include["operand"], path, main_folder)
+        if incbin := _INCBIN.match(line):
+            found = workspace.find(path, os.fsdecode(incbin["name"]), [path.parent, main_folder])
             if found:
-                copy = workshop.copy_binary(found).encode()
-                line = b'%s"%s"%s' % (binary[1], copy, line[binary.end() :])
-        if is_guarded:
+                copy = workspace.copy_binary(found).encode()
+                line = incbin["before"] + b'"' + copy + b'"' + line[incbin.end() :]
+        if workspace.may_hide_reads:
             return [line]
-        if not self._deftok_check:
-            self._deftok_check = workshop.write(
-                "check", disguises.no_percent(self._secret)
-            ).encode()
-        deftok = disguises.guarded_deftok(line, self._secret, self._deftok_check)
-        return deftok or [disguises.defused(line)]
+        deftok = disguises.checked_deftok(line, self._secret_macro, self._percent_check_file)
+        return deftok or [disguises.made_harmless(line)]
 
-    def _include(self, path: Path, top: Path, operand: bytes) -> list[bytes]:
-        workshop = self._workshop
-        if plain := _PLAIN_NAME.fullmatch(operand):
-            name = os.fsdecode(plain[2])
-            if found := workshop.find(path, name, [path.parent, top]):
-                return [b'%%include "%s"' % self.name_of(found, top).encode()]
+    def _rewrite_include(self, operand: bytes, path: Path, main_folder: Path) -> list[bytes]:
+        workspace = self._workspace
+        if not workspace.may_hide_reads:
+            operand = disguises.made_harmless(operand)
+        if plain := _PLAIN_STRING.fullmatch(operand):
+            name = os.fsdecode(plain["name"])
+            if found := workspace.find(path, name, [path.parent, main_folder]):
+                return [_include_line(self.name_of(found, main_folder))]
             # A condition may skip the line, so NASM has to be the one that complains.
-            return [b"%%fatal %s" % _quoted(f'unable to open include file "{name}"')]
-        chooser = _Chooser(len(self._choosers), path, top, workshop.new_name("choice"))
-        self._choosers.append(chooser)
-        (workshop.folder / chooser.name).write_bytes(chooser.text())
-        return [b"%%xdefine __harness_file %s" % operand, b'%%include "%s"' % chooser.name.encode()]
+            return [b"%fatal " + _quoted(f'unable to open include file "{name}"')]
+        include = _ComputedInclude(workspace, len(self._computed_includes), path, main_folder)
+        self._computed_includes.append(include)
+        return [b"%xdefine __harness_file " + operand, _include_line(include.file_name)]
 
 
-def _whole_lines(text: bytes) -> Iterator[bytes]:
-    """Lines as NASM takes them. One that is continued is joined, and leaves empty ones after it."""
+def _logical_lines(text: bytes) -> Iterator[bytes]:
+    """The lines as NASM sees them. A continued line is joined, and empty ones keep the count."""
     parts: list[bytes] = []
-    for line in text.replace(b"\x1a", b"\n").split(b"\n"):  # Ctrl-Z ends a line too.
+    for line in text.replace(b"\x1a", b"\n").split(b"\n"):  # To NASM, Ctrl-Z ends a line too.
         parts.append(line.removesuffix(b"\\"))
         if not line.endswith(b"\\"):
             joined = b"".join(parts)
+            # If it still ends in a backslash, a space keeps NASM from continuing it further.
             yield joined + b" " if joined.endswith(b"\\") else joined
             yield from [b""] * (len(parts) - 1)
             parts = []
     yield b"".join(parts) + b" "
 
 
-def _line(path: Path, number: int) -> bytes:
+def _include_line(copy_name: str) -> bytes:
+    return f'%include "{copy_name}"'.encode()
+
+
+def _line_directive(path: Path, number: int) -> bytes:
     """A directive which says that it stands on this line of this file."""
-    return b"%%line %d+1 %s" % (number, _quoted(str(path)))
+    return f"%line {number}+1 ".encode() + _quoted(str(path))
 
 
 def _quoted(text: str) -> bytes:
-    return b"`%s`" % re.sub(rb"[\\`\0-\x1f]", lambda c: b"\\x%02x" % c[0][0], os.fsencode(text))
+    """Any text as a NASM string, with hexadecimal escapes."""
+    escaped = re.sub(rb"[\\`\0-\x1f]", lambda byte: b"\\x%02x" % ord(byte[0]), os.fsencode(text))
+    return b"`" + escaped + b"`"

@@ -1,4 +1,4 @@
-"""What the source of one object file says, that the object file itself does not."""
+"""Notes: what the source of one object file says, and the object file itself does not."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from harness.binary.facts import Shape
 
 
 class Place(NamedTuple):
+    """A line of a source file. `file` is empty if it is not known."""
+
     file: str
     line: int
 
@@ -17,13 +19,13 @@ class Code(NamedTuple):
 
     section: str
     offset: int
-    place: Place
-    macro: Place | None
-    data: bool  # or padding; not an instruction
+    place: Place  # for code from a macro, the line that uses the macro
+    macro: Place | None  # the macro's own line
+    data: bool  # whether they are data or padding, and not an instruction
 
 
 class Mention(NamedTuple):
-    """An instruction names a label."""
+    """An instruction that names a label."""
 
     section: str
     offset: int  # of some byte of the instruction
@@ -31,10 +33,14 @@ class Mention(NamedTuple):
 
 
 class Notes(NamedTuple):
-    #: In the order of their offsets, within each section. Empty if DWARF has to say.
+    #: In the order of their offsets, within each section. Empty if the lines are only in DWARF.
     code: list[Code]
     #: For each label. A size of 0 means that it only marks a place.
     shapes: dict[str, Shape]
     #: For each field of a struc. A size of 0 means that it reaches to the struc's end.
     fields: dict[str, Shape]
     mentions: list[Mention]
+
+    @classmethod
+    def empty(cls) -> Notes:
+        return cls(code=[], shapes={}, fields={}, mentions=[])

@@ -6,13 +6,14 @@ import os
 import re
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.build import tools
 from harness.build.objects import ARCHIVE_MAGIC, archive_index
+from harness.build.synthetic import Code
 from harness.errors import BuildError
 
 _OBJECTS = "OBJECTS.o"  # stands for the user's, in the link line that the compiler prints
@@ -23,13 +24,16 @@ class Libc(NamedTuple):
 
     start: Path  # crt1.o, which defines `_start` and calls `main`
     before: list[str]  # the linker's arguments before the user's objects
-    after: list[str]
+    after: list[str]  # and after them
     files: list[Path]  # the archives among those
+    #: For some of the library's routines, code that runs in their place; see the linker's --wrap.
+    wrappers: Mapping[str, Code]
 
 
 class Toolchain(ABC):
-    #: The command that compiles C and assembles GNU syntax, and whether that is Clang.
-    compiler: list[str]
+    """A compiler, a linker and a C library that belong together."""
+
+    compiler: list[str]  # the command that compiles C and assembles GNU syntax
     is_clang: bool
 
     @abstractmethod
@@ -61,7 +65,10 @@ def _names_in(path: Path) -> set[str]:
 
 
 class SystemToolchain(Toolchain):
+    """GCC or Clang as installed on x86-64 Linux, with the system's static C library."""
+
     def __init__(self, program: str, about: str) -> None:
+        """`about` is what the compiler prints for `-v`."""
         self.compiler = [program]
         self.is_clang = "clang version" in about
 
@@ -70,14 +77,14 @@ class SystemToolchain(Toolchain):
 
     @cached_property
     def header_folders(self) -> list[Path]:
-        printed = tools.run([*self.compiler, "-E", "-v", "-x", "c", os.devnull])[1]
+        printed = tools.run([*self.compiler, "-E", "-v", "-x", "c", os.devnull]).messages
         listed = printed.partition("<...> search starts here:")[2].partition("End of search")[0]
         return [Path(line.strip()).resolve() for line in listed.strip().splitlines()]
 
     @cached_property
     def libc(self) -> Libc:
         """Taken from the link line that the compiler would run."""
-        printed = tools.run([*self.compiler, "-###", "-static", f"-Wl,{_OBJECTS}", "-lm"])[1]
+        printed = tools.run([*self.compiler, "-###", "-static", f"-Wl,{_OBJECTS}", "-lm"]).messages
         line = next((line for line in printed.splitlines() if "crt1.o" in line), "")
         words = shlex.split(line)
         objects = [word for word in words if word.endswith(".o")]
@@ -85,24 +92,24 @@ class SystemToolchain(Toolchain):
         files = list(_archives([word[2:] for word in words if word.startswith("-l")], folders))
         if _OBJECTS not in objects[1:] or not any(file.name == "libc.a" for file in files):
             raise BuildError(
-                f"{self.compiler[0]} has no static C library (libc.a). "
-                f"Install it with: {tools.install_command('compiler')}\n{tools.ZIG_ADVICE}"
+                f"{self.compiler[0]} has no static C library (libc.a).\n"
+                + tools.install_advice("compiler")
             )
-        middle = objects.index(_OBJECTS)
+        users_place = objects.index(_OBJECTS)
+        start, before, after = objects[0], objects[1:users_place], objects[users_place + 1 :]
         group = ["--start-group", *map(str, files), "--end-group"]
-        return Libc(Path(objects[0]), objects[1:middle], group + objects[middle + 1 :], files)
+        return Libc(Path(start), before, group + after, files, wrappers={})
 
 
 def _archives(names: list[str], folders: list[Path]) -> Iterator[Path]:
+    """The file that the linker would take for each `-lNAME`."""
     for name in dict.fromkeys(names):
         found = (folder / f"lib{name}.a" for folder in folders)
         if path := next(filter(os.path.isfile, found), None):
             yield path
 
 
-def no_toolchain(need: str) -> BuildError:
-    """`need` says what it is wanted for, as in "a.c needs a C compiler"."""
-    advice = f"Install one with: {tools.install_command('compiler')}\n{tools.ZIG_ADVICE}"
-    if not tools.is_native():
-        advice = f"Install one with: {tools.ZIG_INSTALL}"
-    return BuildError(f"{need}, and none was found. {advice}")
+def no_toolchain(why_needed: str) -> BuildError:
+    """`why_needed` is the message's first sentence, as in "a.c is a C file"."""
+    advice = tools.install_advice("compiler")
+    return BuildError(f"{why_needed}. That takes a C compiler, and none was found.\n{advice}")

@@ -5,14 +5,14 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import BuildError
 
 LINKER_NAMES = ("x86_64-linux-gnu-ld", "x86_64-elf-ld", "ld", "ld.lld")
 COMPILER_NAMES = ("cc", "gcc", "clang")
-EMULATION = "elf_x86_64"
+EMULATION = "elf_x86_64"  # the linker's name for the output format
 ZIG_INSTALL = "pip install ziglang"
-ZIG_ADVICE = f"Or use a toolchain that needs no root: {ZIG_INSTALL}"
 
 # Where `make` unpacks the tools that it fetches, when this package is in a checkout.
 FETCHED = Path(__file__).parents[2] / "build" / "tools" / "bin"
@@ -35,6 +35,13 @@ PACKAGE_MANAGERS = {
 }
 
 
+class Result(NamedTuple):
+    """How a run of a tool went."""
+
+    succeeded: bool
+    messages: str  # all that it printed
+
+
 def is_native() -> bool:
     """Whether this is x86-64 Linux, whose own compiler and libraries serve the guest."""
     return sys.platform == "linux" and os.uname().machine == "x86_64"
@@ -46,7 +53,8 @@ def which(name: str) -> str | None:
     if sys.platform == "win32":
         folders += map(os.path.expandvars, WINDOWS_FOLDERS)
         endings = endings if name.lower().endswith(WINDOWS_ENDINGS) else list(WINDOWS_ENDINGS)
-    for folder in [os.getcwd()] if os.path.dirname(name) else filter(os.path.isabs, folders):
+    is_path = bool(os.path.dirname(name))
+    for folder in [os.getcwd()] if is_path else filter(os.path.isabs, folders):
         for ending in endings:
             path = os.path.join(folder, name + ending)
             if os.access(path, os.X_OK) and os.path.isfile(path):
@@ -59,11 +67,12 @@ def candidates(variable: str, names: Sequence[str]) -> list[str]:
     chosen = os.environ.get(variable)
     found = list(filter(None, map(which, [chosen] if chosen else names)))
     if not found:
-        refuse_choice(variable, "a program")
+        fail_if_set(variable, "a program")
     return found
 
 
-def refuse_choice(variable: str, wanted: str) -> None:
+def fail_if_set(variable: str, wanted: str) -> None:
+    """No suitable tool was found. If the user chose one with this variable, blame that choice."""
     if chosen := os.environ.get(variable):
         raise BuildError(f"the variable {variable} names {chosen}, which is not {wanted}")
 
@@ -99,12 +108,10 @@ def fingerprint() -> list[tuple[str, int, int]]:
 def find_assembler() -> str:
     for path in assemblers():
         # PyPI has an unrelated program of the same name.
-        if run([path, "-v"])[1].startswith("NASM version"):
+        if run([path, "-v"]).messages.startswith("NASM version"):
             return path
-    refuse_choice("NASM", "NASM")
-    raise BuildError(
-        f"NASM is needed and was not found. Install it with: {install_command('nasm')}"
-    )
+    fail_if_set("NASM", "NASM")
+    raise BuildError(f"NASM is needed and was not found. {install_advice('nasm')}")
 
 
 def find_linker(chosen: str | None = None) -> list[str]:
@@ -113,30 +120,36 @@ def find_linker(chosen: str | None = None) -> list[str]:
     Apple's, MinGW's and an Arm system's `ld` cannot.
     """
     for path in [chosen] if chosen else linkers():
-        about = run([path, "-V"])[1]
+        about = run([path, "-V"]).messages
         if "LLD" in about.split() or EMULATION in about.split():
             return [path]
-    refuse_choice("LINKER", "GNU ld or LLD for x86-64 ELF")
+    fail_if_set("LINKER", "GNU ld or LLD for x86-64 ELF")
     if program := zig():
         return [program, "ld.lld"]
     raise BuildError(
-        "a linker for x86-64 ELF (GNU ld or LLD) is needed and was not found. "
-        f"Install one with: {install_command('linker') if is_native() else ZIG_INSTALL}"
+        "a linker for x86-64 ELF (GNU ld or LLD) is needed and was not found.\n"
+        + install_advice("linker")
     )
 
 
-def install_command(tool: str) -> str:
-    """The command that installs one of the tools in PACKAGES on this system."""
-    usual = {"darwin": "brew", "win32": "winget"}.get(sys.platform)
-    manager = usual or next(filter(which, PACKAGE_MANAGERS), "conda")
+def install_advice(tool: str) -> str:
+    """A sentence or two on how to install one of the tools in PACKAGES on this system."""
+    zig_has_it = tool != "nasm"
+    manager = {"darwin": "brew", "win32": "winget"}.get(sys.platform)
+    manager = manager or next(filter(which, PACKAGE_MANAGERS), None)
+    if zig_has_it and (manager is None or not is_native()):
+        return f"Install one with: {ZIG_INSTALL}"
+    if manager is None:
+        return "Install your system's package `nasm`, or get it from https://www.nasm.us"
     command, packages = PACKAGE_MANAGERS[manager]
-    return f"{command} {(PACKAGES | packages)[tool]}"
+    advice = f"Install it with: {command} {(PACKAGES | packages)[tool]}"
+    return f"{advice}\nOr, with no need for root: {ZIG_INSTALL}" if zig_has_it else advice
 
 
 def run(
     command: Sequence[str], folder: Path | None = None, environment: Mapping[str, str] = os.environ
-) -> tuple[bool, str]:
-    """Run a tool. Returns whether it succeeded, and all that it printed."""
+) -> Result:
+    """Run a tool with no limits. It is for a trusted input; see `limits` for a user's."""
     import subprocess
 
     try:
@@ -151,5 +164,5 @@ def run(
             errors="replace",
         )
     except OSError as error:
-        return False, f"{command[0]}: {error.strerror}"
-    return result.returncode == 0, result.stdout.strip()
+        return Result(succeeded=False, messages=f"{command[0]}: {error.strerror}")
+    return Result(result.returncode == 0, result.stdout.strip())

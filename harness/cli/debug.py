@@ -122,9 +122,15 @@ def _accept(listener: socket.socket, console: Console) -> socket.socket | None:
 
     The console collects signals for the guest, so they raise no exception here.
     """
-    while not select.select([listener], [], [], 0.1)[0]:
-        if set(console.signals) - {"WINCH", "CONT", "TSTP"}:
-            return None
-    connection = listener.accept()[0]
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return connection
+    from harness.debugger.gdb.peer import is_from_another_user
+
+    while True:
+        while not select.select([listener], [], [], 0.1)[0]:
+            if set(console.signals) - {"WINCH", "CONT", "TSTP"}:
+                return None
+        connection, _ = listener.accept()
+        if not is_from_another_user(connection):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return connection
+        connection.close()
+        console.note("refused a connection that is not from this user; still waiting for GDB")

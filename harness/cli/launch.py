@@ -12,13 +12,14 @@ from harness.binary.elf import Image
 from harness.build.options import add_build_arguments, default_build_arguments, from_arguments
 from harness.console import host_console
 from harness.console.base import Console
-from harness.errors import UsageError
+from harness.errors import Error, UsageError
 from harness.explain.endings import crash_report
 from harness.linux.process import Process
 from harness.linux.settings import DEFAULT_DISK, VIRTUAL_ENVIRONMENT, host_environment
 from harness.machine.memory import DEFAULT_LIMIT
+from harness.machine.registers import RIP, RSP
 from harness.programs import DEFAULT_SIZE, open_image, settings_for
-from harness.running.run import Limits, Run
+from harness.running.run import Limits, Run, place_of_rip
 
 if TYPE_CHECKING:
     import argparse
@@ -184,10 +185,12 @@ def launch(
             if frames is None and not recording:
                 frames = script_frames + FRAMES_AFTER_KEYS
         console = console or host_console()
+        stack.enter_context(_new_line_after_error(console))
         stack.callback(console.close)
         process = Process(image, console, settings, recording.events() if recording else None)
         stack.callback(process.close)
         run = Run(process, Limits(frames, options.timeout, options.instructions))
+        run.describe_place = _describe_place
         if recording:
             stack.enter_context(recording.replaying(run))
         if options.record:
@@ -205,9 +208,38 @@ def launch(
         yield run
 
 
+def _describe_place(run: Run) -> str:
+    """Where a run is, for a limit's message. Inside the C library, that is the user's own call."""
+    image, registers = run.image, run.machine.registers
+    if image.is_library(registers[RIP]):
+        from harness.explain.backtrace import backtrace
+
+        for call in backtrace(image, run.machine.memory, registers[RIP], registers[RSP]):
+            if not image.is_library(call.site):
+                callee = image.library_name(call.entry or 0) or "the C library"
+                return f"in the call to {callee} at {image.place(call.site)}"
+    return place_of_rip(run)
+
+
+@contextmanager
+def _new_line_after_error(console: Console) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        _start_new_line(console)
+        raise
+
+
+def _start_new_line(console: Console) -> None:
+    """Keep a message from the harness off a line that the program has left unfinished."""
+    if console.is_mid_line() and sys.stderr and sys.stderr.isatty():
+        print(file=sys.stderr)
+
+
 def conclude(run: Run) -> int:
     """Report a crash, if there was one, and return the program's exit status."""
     sys.stdout.flush()
     if crash := crash_report(run):
+        _start_new_line(run.process.console)
         print(f"harness: {crash}", file=sys.stderr)
     return run.process.system.status or 0

@@ -6,6 +6,7 @@ from harness.console.base import Console
 
 
 def host_console() -> Console:
+    """The console for this process's own standard streams. Close it to restore the terminal."""
     if sys.platform == "win32":
         from harness.console.windows import WindowsConsole as HostConsole
     else:

@@ -1,21 +1,24 @@
-"""What the guest's three standard streams, its clock and its outside signals come from."""
+"""The interface of a console: the source of a guest's streams, clock and outside signals."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
 STDIN, STDOUT, STDERR = 0, 1, 2
-SECOND = 1_000_000_000
+SECOND = 1_000_000_000  # All times are in nanoseconds.
 FRAME = SECOND // 60
 
 
 class Console(ABC):
-    """A console delivers raw keys. The guest's kernel does the echo and the line editing, so those
-    are the same on every host."""
+    """The world outside a guest.
+
+    A console delivers raw keys. The emulated kernel does the echo and the line editing, so those
+    are the same on every host.
+    """
 
     #: Which of the three streams are the terminal.
     terminals = (False, False, False)
-    #: Whether they are the host's descriptors 0, 1 and 2, which may be files that can seek.
+    #: Whether the streams are the host's descriptors 0, 1 and 2, which may be files that can seek.
     hosted = True
     #: The streams that were already closed when the harness started.
     closed: tuple[int, ...] = ()
@@ -25,13 +28,13 @@ class Console(ABC):
     epoch = 0
 
     def __init__(self) -> None:
-        #: The signals that have arrived, by name without SIG. The kernel empties it.
+        #: The signals that have arrived, by name without SIG. The kernel takes them.
         self.signals: list[str] = []
         #: Whether a line feed on the terminal also returns the carriage.
         self.newlines = True
         #: Whether the guest has begun to use the keyboard, so that the host's is now in raw mode.
         self.keyboard_taken = False
-        #: What the host had read and echoed before raw mode began. The kernel empties it.
+        #: What the host had read and echoed before raw mode began. The kernel takes it.
         self.typed_ahead = b""
 
     @abstractmethod
@@ -57,12 +60,20 @@ class Console(ABC):
     @abstractmethod
     def wait(self, deadline: int | None, reading: bool, writing: int | None) -> None:
         """Wait for the deadline, a signal, input if `reading`, or room in the stream `writing`.
-        The wait may end sooner, and never lasts more than a tenth of a second."""
+
+        The wait may end sooner, and never lasts more than a tenth of a second.
+        """
 
     def writable(self, stream: int) -> bool:
+        """Whether a write to this stream would not have to wait."""
         return True
 
+    def is_mid_line(self) -> bool:
+        """Whether the guest's output has left the host's terminal in the middle of a line."""
+        return False
+
     def take_keyboard(self) -> None:
+        """From now on, deliver each key at once, with no echo and no editing."""
         self.keyboard_taken = True
 
     def set_newlines(self, newlines: bool) -> None:
@@ -90,7 +101,7 @@ class Console(ABC):
         return
 
     def suspend(self) -> None:
-        """The guest has stopped itself. Put CONT in `signals` when it is to go on."""
+        """The guest has been stopped, as by Ctrl-Z. Put CONT in `signals` when it is to go on."""
         return
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ from PIL import Image, ImageChops, ImageDraw
 WIDTH, HEIGHT = 8, 16
 SOLID = 255
 MISSING = "\ufffd"
+#: Characters that the font lacks, and those that are drawn for them. The letters are Cyrillic.
 LOOKALIKES = str.maketrans("‘’“”–−◀▶✔✗♦∙АВЕКМНОРСТХаеорсух", "''\"\"--◄►✓×◆·ABEKMHOPCTXaeopcyx")
 
 SHADES = {"░": 64, "▒": 128, "▓": 191}
@@ -21,15 +22,22 @@ EIGHTHS = {
     **{"ONE EIGHTH": 1, "ONE QUARTER": 2, "THREE EIGHTHS": 3, "HALF": 4},
     **{"FIVE EIGHTHS": 5, "THREE QUARTERS": 6, "SEVEN EIGHTHS": 7},
 }
+#: The column and row of the dot for each bit of a Braille character's code.
 BRAILLE_DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
 ACCENT_LIFT = 2  # how much higher an accent stands over a tall letter
 
-# Box drawing: where lines meet, each word's arms, and the steps that lead along an arm.
+# A box-drawing character has up to four arms, each from the middle of the cell to one edge.
 MIDDLE_X, MIDDLE_Y = 3, 7
-ARMS = {"UP": "u", "DOWN": "d", "LEFT": "l", "RIGHT": "r", "VERTICAL": "ud", "HORIZONTAL": "lr"}
-WEIGHTS = {"LIGHT": 1, "SINGLE": 1, "HEAVY": 2, "DOUBLE": 3}
+VERTICAL, HORIZONTAL = ("up", "down"), ("left", "right")
+LIGHT, HEAVY, DOUBLE = 1, 2, 3  # the weight of an arm, which is also its width in pixels
+# What the words in such a character's Unicode name mean.
+ARMS = {
+    **{arm.upper(): (arm,) for arm in VERTICAL + HORIZONTAL},
+    "VERTICAL": VERTICAL,
+    "HORIZONTAL": HORIZONTAL,
+}
+WEIGHTS = {"LIGHT": LIGHT, "SINGLE": LIGHT, "HEAVY": HEAVY, "DOUBLE": DOUBLE}
 DASHES = {"DOUBLE": 2, "TRIPLE": 3, "QUADRUPLE": 4}
-DOUBLE = WEIGHTS["DOUBLE"]
 
 
 @lru_cache(4096)
@@ -43,7 +51,7 @@ def mask(glyph: str) -> Image.Image:
     if "▀" <= char <= "▟":
         return _block(char)
     if "⠀" <= char <= "⣿":
-        return _braille(ord(char) & 0xFF)
+        return _braille(ord(char) - ord("⠀"))
     return _letter(glyph)
 
 
@@ -53,6 +61,7 @@ def _blank(level: int = 0) -> Image.Image:
 
 @cache
 def _font() -> dict[str, Image.Image]:
+    """The pictures in font.txt, whose first lines describe its format."""
     font = {}
     text = Path(__file__).with_name("font.txt").read_text("utf-8")
     for top, names, pictures in re.findall(r"^(\d+) +(.+)\n((?: {4}.+\n)+)", text, re.MULTILINE):
@@ -66,32 +75,36 @@ def _font() -> dict[str, Image.Image]:
 
 
 def _letter(glyph: str) -> Image.Image:
+    """A letter from the font, with any accents drawn over it."""
     font = _font()
     base, *marks = list(unicodedata.normalize("NFD", glyph).translate(LOOKALIKES))
-    picture = font.get("ı" if base == "i" and marks else base, font[MISSING])
+    if base == "i" and marks:
+        base = "ı"  # The accent takes the dot's place.
+    picture = font.get(base, font[MISSING])
     for accent in (font[mark] for mark in marks if mark in font):
-        if ImageChops.darker(picture, accent).getbbox():
+        if ImageChops.darker(picture, accent).getbbox():  # They would overlap.
             accent = ImageChops.offset(accent, 0, -ACCENT_LIFT)
         picture = ImageChops.lighter(picture, accent)
     return picture
 
 
 def _block(char: str) -> Image.Image:
+    """Draw a block from a name such as `LOWER HALF BLOCK` or `QUADRANT UPPER LEFT`."""
     if char in SHADES:
         return _blank(SHADES[char])
     name = unicodedata.name(char)
     if name.startswith("QUADRANT"):
-        parts = name.removeprefix("QUADRANT ").split(" AND ")
-        quadrants = [[_side(word, EIGHTHS["HALF"]) for word in part.split()] for part in parts]
         picture = _blank()
-        for halves in quadrants:
-            picture.paste(SOLID, mask=ImageChops.darker(*halves))
+        for quadrant in name.removeprefix("QUADRANT ").split(" AND "):
+            halves = [_side(word, EIGHTHS["HALF"]) for word in quadrant.split()]
+            picture.paste(SOLID, mask=ImageChops.darker(*halves))  # where both halves have ink
         return picture
     side, _, amount = name.removesuffix(" BLOCK").partition(" ")
     return _side(side, EIGHTHS[amount]) if amount else _blank(SOLID)
 
 
 def _side(side: str, eighths: int) -> Image.Image:
+    """A cell that is filled from one side, by so many eighths."""
     across, down = WIDTH * eighths // 8, HEIGHT * eighths // 8
     areas = {
         "UPPER": (0, 0, WIDTH, down),
@@ -107,7 +120,7 @@ def _side(side: str, eighths: int) -> Image.Image:
 def _braille(dots: int) -> Image.Image:
     picture = _blank()
     for bit, (x, y) in enumerate(BRAILLE_DOTS):
-        if dots >> bit & 1:
+        if dots & (1 << bit):
             picture.paste(SOLID, (4 * x + 1, 4 * y + 1, 4 * x + 3, 4 * y + 3))
     return picture
 
@@ -125,7 +138,7 @@ def _box(name: str) -> Image.Image:
     dashed = re.search(r"(\w+) DASH ", name)
     arms = _arms(name.replace(dashed[0], "") if dashed else name)
     if "ARC" in name:
-        across, down = (1 if "r" in arms else -1), (1 if "d" in arms else -1)
+        across, down = (1 if "right" in arms else -1), (1 if "down" in arms else -1)
         path = [(WIDTH, 0), (2, 0), (0, 2), (0, HEIGHT)]
         pen.line([(MIDDLE_X + across * x, MIDDLE_Y + down * y) for x, y in path], SOLID)
         return picture
@@ -134,7 +147,8 @@ def _box(name: str) -> Image.Image:
         count = DASHES[dashed[1]]
         for gap in range(1, count + 1):
             x, y = WIDTH * gap // count, HEIGHT * gap // count
-            picture.paste(0, (x - 1, 0, x, HEIGHT) if "l" in arms else (0, y - 2, WIDTH, y))
+            gap_area = (x - 1, 0, x, HEIGHT) if "left" in arms else (0, y - 2, WIDTH, y)
+            picture.paste(0, gap_area)
     return picture
 
 
@@ -144,30 +158,38 @@ def _arms(name: str) -> dict[str, int]:
     for clause in name.split(" AND "):
         words = clause.split()
         weight = next((WEIGHTS[word] for word in words if word in WEIGHTS), weight)
-        arms.update({arm: weight for word in words for arm in ARMS.get(word, "")})
+        arms.update({arm: weight for word in words for arm in ARMS.get(word, ())})
     return arms
 
 
 def _draw_arms(picture: Image.Image, arms: dict[str, int]) -> None:
-    """A double arm is a thick one, hollowed out after all the arms are drawn."""
-
-    def span(middle: int, weight: int) -> tuple[int, int]:
-        return middle - (weight == DOUBLE), middle + 1 + (weight > 1)
-
-    def stroke(arm: str, weight: int, crossing: int, level: int) -> None:
-        upright = arm in "ud"
-        left, right = span(MIDDLE_X, weight if upright else crossing)
-        top, bottom = span(MIDDLE_Y, crossing if upright else weight)
-        left, top = (0 if arm == "l" else left), (0 if arm == "u" else top)
-        right, bottom = (WIDTH if arm == "r" else right), (HEIGHT if arm == "d" else bottom)
-        picture.paste(level, (left, top, right, bottom))
-
+    """A double arm is drawn solid, and hollowed out once all the arms are there."""
     for arm, weight in arms.items():
-        crossing = max(arms.get(other, 1) for other in ("lr" if arm in "ud" else "ud"))
-        stroke(arm, weight, crossing, SOLID)
-    single_runs_through = any(arms.get(a) == arms.get(b) == 1 for a, b in ("ud", "lr"))
-    for arm in (arm for arm, weight in arms.items() if weight == DOUBLE):
-        stroke(arm, 1, 1, 0)
-    if single_runs_through:
-        for arm in (arm for arm, weight in arms.items() if weight == 1):
-            stroke(arm, 1, 1, SOLID)
+        crossing_arms = HORIZONTAL if arm in VERTICAL else VERTICAL
+        crossing_weight = max(arms.get(other, LIGHT) for other in crossing_arms)
+        picture.paste(SOLID, _arm_area(arm, weight, crossing_weight))
+    for arm, weight in arms.items():
+        if weight == DOUBLE:
+            picture.paste(0, _arm_area(arm, LIGHT, LIGHT))
+    # The hollowing has cut any light line that runs right through the cell.
+    if any(arms.get(one) == arms.get(other) == LIGHT for one, other in (VERTICAL, HORIZONTAL)):
+        for arm, weight in arms.items():
+            if weight == LIGHT:
+                picture.paste(SOLID, _arm_area(arm, LIGHT, LIGHT))
+
+
+def _arm_area(arm: str, weight: int, crossing_weight: int) -> tuple[int, int, int, int]:
+    """An arm's rectangle. It runs from its edge to the far side of the line that crosses it."""
+
+    def line_edges(middle: int, line_weight: int) -> tuple[int, int]:
+        start = middle - 1 if line_weight == DOUBLE else middle
+        return start, start + line_weight
+
+    left, right = line_edges(MIDDLE_X, weight if arm in VERTICAL else crossing_weight)
+    top, bottom = line_edges(MIDDLE_Y, crossing_weight if arm in VERTICAL else weight)
+    return (
+        0 if arm == "left" else left,
+        0 if arm == "up" else top,
+        WIDTH if arm == "right" else right,
+        HEIGHT if arm == "down" else bottom,
+    )

@@ -25,14 +25,18 @@ NAMED = {
     "shift-tab": "\x1b[Z",
     **{name: f"\x1b[{letter}" for name, letter in ARROWS.items()},
     **{f"shift-{name}": f"\x1b[1;2{letter}" for name, letter in ARROWS.items()},
-    **{f"ctrl-{chr(code).lower()}": chr(code - 64) for code in range(64, 96)},
+    **{f"ctrl-{chr(code).lower()}": chr(code - ord("@")) for code in range(ord("@"), ord("_") + 1)},
 }
+#: The numbers for a press and a release in the kitty keyboard protocol.
 KITTY_EVENTS = {"hold": 1, "release": 3}
 
 # The first number of a terminal's report of the mouse, in xterm's SGR form.
 BUTTONS = {"click": 0, "middle-click": 1, "right-click": 2}
 MOUSE_MOVES = {"mouse": 35, "drag": 32, "right-drag": 34, "wheel-up": 64, "wheel-down": 65}
+#: A report ends in M for a press and in m for a release. A plain click sends both.
+_REPORT_ENDINGS = {"hold": "M", "release": "m", None: "Mm"}
 _MOUSE = re.compile(r"(?:(hold|release)-)?([a-z-]+)(?:@(\d{1,4}),(\d{1,4}))?")
+#: Text in either kind of quotes, or a key's name; and then perhaps `*N`.
 _WORD = re.compile(r"""(?:'([^']+)'|"([^"]+)"|(\S+?))(?:\*(\d{1,12}))?(?=\s|$)""")
 
 
@@ -40,9 +44,11 @@ def parse(script: str) -> list[bytes]:
     """What a terminal would send in each frame."""
     frames: list[bytes] = []
     pointer = _Pointer()
-    for single, double, name, times in _WORD.findall(script):
-        text = single or double or [pointer.report(name) or _key(name)]
-        keys = [key.encode() for key in text]
+    for single_quoted, double_quoted, name, times in _WORD.findall(script):
+        if text := single_quoted or double_quoted:
+            keys = [character.encode() for character in text]
+        else:
+            keys = [(pointer.report(name) or _key(name)).encode()]
         if len(frames) + len(keys) * int(times or 1) > MAX_KEYS:
             raise UsageError(f"a key script may be {MAX_KEYS:,} frames long at most")
         frames += keys * int(times or 1)
@@ -62,17 +68,18 @@ class _Pointer:
             return None
         action, name, column, row = match.groups()
         if name in BUTTONS:
-            code, finals = BUTTONS[name], {"hold": "M", "release": "m", None: "Mm"}[action]
+            code, endings = BUTTONS[name], _REPORT_ENDINGS[action]
         elif name in MOUSE_MOVES and not action:
-            code, finals = MOUSE_MOVES[name], "M"
+            code, endings = MOUSE_MOVES[name], "M"
         else:
             return None
         if column:
             self._column, self._row = int(column), int(row)
-        return "".join(f"\x1b[<{code};{self._column + 1};{self._row + 1}{end}" for end in finals)
+        return "".join(f"\x1b[<{code};{self._column + 1};{self._row + 1}{end}" for end in endings)
 
 
 def _key(name: str) -> str:
+    """What a terminal sends for a key."""
     if len(name) == 1:
         return name
     if name.lower() in NAMED:

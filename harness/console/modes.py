@@ -33,14 +33,18 @@ class Modes:
         self._keyboard_pushes = 0
         self._unfinished = b""  # an escape sequence that the last piece broke off
         self._saw_escapes = False
+        self.is_mid_line = False  # whether the output ends in text, with no line feed after it
 
     def watch(self, data: bytes) -> None:
         data, self._unfinished = self._unfinished + data, b""
         last_escape = data.rfind(b"\x1b")
         if last_escape < 0:
+            self.is_mid_line = not data.endswith(b"\n") if data else self.is_mid_line
             return
         self._saw_escapes = True
         tail = data[last_escape:]
+        if not re.fullmatch(_WHOLE_SEQUENCE, tail):
+            self.is_mid_line = not tail.endswith(b"\n")
         if len(tail) < _LONGEST_SEQUENCE and not re.match(_WHOLE_SEQUENCE, tail):
             self._unfinished = tail
         if b">" in data or b"<" in data:  # This test is much quicker than the search.

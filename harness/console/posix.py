@@ -22,9 +22,10 @@ FORWARDED = (
     *("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH", "TSTP", "CONT"),
     *("ABRT", "XCPU", "VTALRM", "PROF"),
 )
-LONGEST_WAIT = 0.1
-NO_WAIT: int = getattr(os, "RWF_NOWAIT", 0)
-TYPED_AHEAD, END_OF_FILE = 4096, b"\4"
+LONGEST_WAIT = 0.1  # seconds
+NO_WAIT: int = getattr(os, "RWF_NOWAIT", 0)  # only on Linux
+MAX_TYPED_AHEAD = 4096
+END_OF_FILE = b"\4"  # Ctrl-D
 
 
 def _is_pipe(stream: int) -> bool:
@@ -36,7 +37,7 @@ def _is_pipe(stream: int) -> bool:
 
 
 class PosixConsole(Console):
-    """The terminal keeps its settings until the guest reads keys or changes how lines end."""
+    """The host's terminal keeps its settings until the guest reads keys or changes line ends."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -51,6 +52,7 @@ class PosixConsole(Console):
         self._original: list[Any] | None = None
         self._modes = Modes()
         self._writers = [self._writer_for(stream) for stream in (STDIN, STDOUT, STDERR)]
+        # Python writes a byte to this pipe at each signal, which ends the `select` in `wait`.
         self._wakeup_reader, self._wakeup_writer = os.pipe()
         os.set_blocking(self._wakeup_writer, False)
         self._old_wakeup = signal.set_wakeup_fd(self._wakeup_writer, warn_on_full_buffer=False)
@@ -64,7 +66,7 @@ class PosixConsole(Console):
     def _on_signal(self, number: int, _frame: object) -> None:
         self.signals.append(signal.Signals(number).name.removeprefix("SIG"))
         if number == signal.SIGCONT and self._original is not None:
-            self._configure()  # The shell has had the terminal in between.
+            self._configure()  # The shell may have changed the terminal's settings.
 
     def now(self) -> int:
         return time.perf_counter_ns() - self._start
@@ -94,17 +96,18 @@ class PosixConsole(Console):
 
     def write(self, stream: int, data: bytes, block: bool = True) -> int:
         """A write never blocks for long, so signals, timers and limits survive a stalled reader."""
-        attempt = self._writers[stream]
-        taken = attempt(stream, data)
+        write_some = self._writers[stream]
+        taken = write_some(stream, data)
         while block and taken < len(data) and not self.signals:
-            self.wait(None, False, stream)
-            more = attempt(stream, memoryview(data)[taken:])
+            self.wait(None, reading=False, writing=stream)
+            more = write_some(stream, memoryview(data)[taken:])
             if not more:
                 break
             taken += more
         return taken
 
     def _writer_for(self, stream: int) -> Callable[[int, bytes | memoryview], int]:
+        """The function that writes to this kind of stream without blocking."""
         if self.terminals[stream]:
             return self._write_terminal
         if not _is_pipe(stream):
@@ -114,7 +117,7 @@ class PosixConsole(Console):
     def _write_pipe(self, stream: int, data: bytes | memoryview) -> int:
         """Write without blocking or setting O_NONBLOCK, which other processes would see too."""
         try:
-            return os.pwritev(stream, (data,), -1, NO_WAIT)
+            return os.pwritev(stream, (data,), -1, NO_WAIT)  # -1 is the current position.
         except BlockingIOError:
             return 0
         except BrokenPipeError:
@@ -151,44 +154,51 @@ class PosixConsole(Console):
             seconds = max(0, min(seconds, (deadline - self.now()) / SECOND))
         readers = [self._wakeup_reader, STDIN] if reading else [self._wakeup_reader]
         writers = [] if writing is None else [writing]
-        if (
-            not self.signals
-            and self._wakeup_reader in select.select(readers, writers, [], seconds)[0]
-        ):
+        if self.signals:
+            return
+        ready, _, _ = select.select(readers, writers, [], seconds)
+        if self._wakeup_reader in ready:
             os.read(self._wakeup_reader, 4096)
 
+    def is_mid_line(self) -> bool:
+        return self._modes.is_mid_line
+
     def take_keyboard(self) -> None:
-        first = self.terminals[STDIN] and not self.keyboard_taken
+        enters_raw_mode = self.terminals[STDIN] and not self.keyboard_taken
         super().take_keyboard()
-        # Read the finished lines first: in raw mode an end of file can no longer be recognised.
-        while (
-            first
-            and len(self.typed_ahead) < TYPED_AHEAD
-            and (line := self.read(TYPED_AHEAD)) is not None
-        ):
-            self.typed_ahead += line if line.endswith(b"\n") else line + END_OF_FILE
+        if enters_raw_mode:
+            self._read_finished_lines()
         self._configure()
-        if first:
-            self.typed_ahead += self.read(TYPED_AHEAD) or b""
+        if enters_raw_mode:  # An unfinished line can be read only now.
+            self.typed_ahead += self.read(MAX_TYPED_AHEAD) or b""
+
+    def _read_finished_lines(self) -> None:
+        """Read the lines that were typed ahead. In raw mode, an end of file would not show."""
+        while len(self.typed_ahead) < MAX_TYPED_AHEAD:
+            line = self.read(MAX_TYPED_AHEAD)
+            if line is None:
+                return
+            self.typed_ahead += line if line.endswith(b"\n") else line + END_OF_FILE
 
     def set_newlines(self, newlines: bool) -> None:
         super().set_newlines(newlines)
         self._configure()
 
     def _configure(self) -> None:
+        """Turn off as much of the host terminal's processing as the emulated tty has taken over."""
         if self._terminal is None:
             return
         with contextlib.suppress(termios.error):
             self._original = self._original or termios.tcgetattr(self._terminal)
-            keys, output, control, local, *speeds, characters = self._original
+            input_flags, output, control, local, *speeds, characters = self._original
             characters = list(characters)
             if self.keyboard_taken and self.terminals[STDIN]:
-                keys &= ~(termios.ICRNL | termios.INLCR | termios.IGNCR | termios.IXON)
+                input_flags &= ~(termios.ICRNL | termios.INLCR | termios.IGNCR | termios.IXON)
                 local &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
                 characters[termios.VMIN], characters[termios.VTIME] = 1, 0
             if not self.newlines:
                 output &= ~termios.OPOST
-            settings = [keys, output, control, local, *speeds, characters]
+            settings = [input_flags, output, control, local, *speeds, characters]
             termios.tcsetattr(self._terminal, termios.TCSANOW, settings)
 
     def _restore(self) -> None:
@@ -199,18 +209,19 @@ class PosixConsole(Console):
     def suspend(self) -> None:
         self._restore()
         handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-        os.kill(0, signal.SIGTSTP)  # the whole job, as the terminal would: `make` is in it too
+        # Stop the whole job, as the terminal would. `make` may be a part of it.
+        os.kill(0, signal.SIGTSTP)
         signal.signal(signal.SIGTSTP, handler)
         if self._original is not None:
             self._configure()
-        if "CONT" not in self.signals:  # With no shell to come back from, it never stopped.
+        if "CONT" not in self.signals:  # Without a shell's job control, nothing was stopped.
             self.signals.append("CONT")
 
     def close(self) -> None:
         screens = [stream for stream in (STDOUT, STDERR) if self.terminals[stream]]
         undo = self._modes.undo()
         with contextlib.suppress(OSError):
-            if undo and select.select([], screens[:1], [], 1)[1]:
+            if undo and select.select([], screens[:1], [], 1)[1]:  # Give a stalled one a second.
                 self.write(screens[0], undo)
         self._restore()
         for number, handler in self._handlers.items():

@@ -21,25 +21,29 @@ TOKEN = re.compile(
         | .                                       # a control character""",
     re.VERBOSE | re.DOTALL,
 )
+#: The start of an escape sequence, with its end still to come.
 UNFINISHED = re.compile(r"\x1b(\[[0-?]*[ -/]*|[]PX^_][^\x07\x18\x1a]*|[ -/]*)")
 CONTROL_SEQUENCE = re.compile(r"\x1b\[(\??)([0-9;:]{0,256})([@-~])")
+#: A colour as `38:5:n` or `38:2::r:g:b`. Its groups are the numbers of the form with semicolons.
 COLON_COLOUR = re.compile(r"([34]8):(?:(5):(\d*)|(2):(?:\d*:)?(\d*):(\d*):(\d*))")
 LARGEST_NUMBER = 9999
 
-# An action is its kind and two operands. All but CALL are done in the screen's inner loop.
+# An action is its kind and two operands, which are given below. `Screen._perform` carries out each
+# kind itself, except for CALL.
 Action = tuple[int, Any, Any]
 TEXT = 0  # the characters, each one cell wide; their count
 GO_TO = 1  # column; row
 ACROSS = 2  # columns to the right; unused
 DOWN = 3  # rows down; unused
-COLOUR = 4  # ink; paper. None keeps it.
-LINE_FEED = 5  # a callable that does it, for the last row; unused
+COLOUR = 4  # ink; paper. Either is None if it does not change.
+LINE_FEED = 5  # a function to call if the cursor is on the last row; unused
 TO_COLUMN = 6  # column; unused
-CALL = 7  # a callable; unused
+CALL = 7  # a function to call; unused
 
+#: The grid's method for each escape that is not a control sequence.
 ESCAPES = {**pyte.Stream.escape, "E": "next_line", "#8": "alignment_display"}
 
-# The method for each final letter, and the most numbers that it takes.
+#: The grid's method for each control sequence's final letter, and the most numbers that it takes.
 SEQUENCES = {
     **{letter: (name, 1) for letter, name in pyte.Stream.csi.items()},
     **{letter: (pyte.Stream.csi[letter], 2) for letter in "Hfr"},
@@ -57,6 +61,8 @@ UNSET: Any = None
 
 
 class Interpreter:
+    """Turns a token into an action on one grid."""
+
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._scratch = pyte.Screen(1, 1)
@@ -76,7 +82,7 @@ class Interpreter:
         if all(char >= " " and wcwidth(char) == 1 for char in token):
             return TEXT, token, len(token)
         letter, numbers = _parse(token)
-        first, second = ((number or 1) for number in [*numbers, 0, 0][:2])
+        first, second, *_ = [number or 1 for number in (*numbers, 0, 0)]  # Each defaults to 1.
         match letter:
             case "H" | "f":
                 return GO_TO, second - 1, first - 1
@@ -87,7 +93,7 @@ class Interpreter:
             case "A" | "B":
                 return DOWN, first if letter == "B" else -first, None
             case "m":
-                # pyte shows what the sequence sets, by what it changes in a cell with nothing set.
+                # To learn what the sequence sets, have pyte apply it to a cell with nothing set.
                 self._scratch.cursor.attrs = Char._make([UNSET] * len(Char._fields))
                 self._scratch.select_graphic_rendition(*numbers)
                 _, ink, paper, *style = self._scratch.cursor.attrs
@@ -96,6 +102,7 @@ class Interpreter:
         return self.general(token)
 
     def _method(self, token: str) -> Callable[[], object]:
+        """The grid's method for a token, with its arguments. pyte's `debug` does nothing."""
         grid = self._grid
         if not token.startswith("\x1b"):
             name = pyte.Stream.basic.get(token)
@@ -108,19 +115,23 @@ class Interpreter:
         if name:
             return partial(getattr(grid, name))
         letter, numbers = _parse(token)
-        name, most = SEQUENCES.get(letter, ("debug", 0))
-        return partial(getattr(grid, name), *numbers[:most])
+        name, max_numbers = SEQUENCES.get(letter, ("debug", 0))
+        return partial(getattr(grid, name), *numbers[:max_numbers])
 
 
 def _parse(token: str) -> tuple[str, list[int]]:
-    """A control sequence's final letter, after any `?`, and its numbers. No letter for all else."""
+    """A control sequence's final letter, with any `?`, and its numbers; or ("", [])."""
     found = CONTROL_SEQUENCE.fullmatch(token)
     if found is None:
         return "", []
     private, fields, letter = found.groups()
     if ":" in fields:
-        fields = COLON_COLOUR.sub(
-            lambda m: ";".join(g for g in m.groups() if g is not None), fields
-        )
+        fields = COLON_COLOUR.sub(_with_semicolons, fields)
     numbers = [int(field or 0) for field in fields.split(";") if ":" not in field]
-    return (private + letter if numbers else ""), [min(n, LARGEST_NUMBER) for n in numbers]
+    if not numbers:  # It had only fields with colons, such as a curly underline's.
+        return "", []
+    return private + letter, [min(number, LARGEST_NUMBER) for number in numbers]
+
+
+def _with_semicolons(colour: re.Match[str]) -> str:
+    return ";".join(number for number in colour.groups() if number is not None)

@@ -7,9 +7,10 @@ from ctypes.wintypes import BOOL, DWORD, HANDLE, LARGE_INTEGER, LPVOID, SHORT, S
 
 assert sys.platform == "win32"
 
-# Input modes, and output modes.
+# Input modes.
 PROCESSED_INPUT, LINE_INPUT, ECHO_INPUT, WINDOW_INPUT, VT_INPUT = 1, 2, 4, 8, 0x200
 MOUSE_INPUT, QUICK_EDIT, EXTENDED_FLAGS = 0x10, 0x40, 0x80  # the last lets QUICK_EDIT be changed
+# Output modes.
 PROCESSED_OUTPUT, VT_OUTPUT, NO_AUTO_RETURN = 1, 4, 8
 
 KEY_EVENT, MOUSE_EVENT, FOCUS_EVENT = 1, 2, 0x10
@@ -20,17 +21,21 @@ TIMER_UNIT = 100  # nanoseconds
 
 
 class KeyRecord(Structure):
+    """KEY_EVENT_RECORD."""
+
     _fields_ = (
         ("down", BOOL),
         ("repeats", WORD),
         ("virtual_key", WORD),
         ("scan_code", WORD),
-        ("unit", WORD),
+        ("unit", WORD),  # the UTF-16 code unit that it types
         ("state", DWORD),
     )
 
 
 class MouseRecord(Structure):
+    """MOUSE_EVENT_RECORD."""
+
     _fields_ = (("position", SHORT * 2), ("buttons", DWORD), ("state", DWORD), ("flags", DWORD))
 
 
@@ -39,10 +44,14 @@ class _Event(Union):
 
 
 class InputRecord(Structure):
+    """INPUT_RECORD."""
+
     _fields_ = (("kind", WORD), ("event", _Event))
 
 
 class ScreenInfo(Structure):
+    """CONSOLE_SCREEN_BUFFER_INFO."""
+
     _fields_ = (
         ("size", SHORT * 2),
         ("cursor", SHORT * 2),
@@ -79,7 +88,7 @@ for _name, _result, *_arguments in [
 
 
 def console_mode(handle: int) -> int | None:
-    """None if it is no console. `isatty` would say yes to NUL."""
+    """None if the handle is not a console. `isatty` cannot tell, as it is true for NUL too."""
     mode = DWORD()
     return mode.value if kernel32.GetConsoleMode(handle, mode) else None
 
@@ -101,7 +110,7 @@ def window_corner(handle: int) -> tuple[int, int]:
 def read_records(handle: int) -> list[InputRecord] | None:
     """All the input that is waiting, or None if the console is gone."""
     count = DWORD()
-    # Wine starts to read its terminal at a peek, but not at a count.
+    # Wine reads its terminal only once a program has peeked, and counting the events is not enough.
     kernel32.PeekConsoleInputW(handle, InputRecord(), 1, count)
     if not kernel32.GetNumberOfConsoleInputEvents(handle, count):
         return None
@@ -122,7 +131,7 @@ def write_text(handle: int, text: str) -> bool:
 
 
 def would_block(handle: int) -> bool:
-    """Whether it is a pipe that is open and empty."""
+    """Whether the handle is a pipe that is open and empty."""
     if kernel32.GetFileType(handle) != FILE_TYPE_PIPE:
         return False
     waiting = DWORD()
@@ -130,7 +139,7 @@ def would_block(handle: int) -> bool:
 
 
 def create_timer() -> int:
-    """An ordinary timer ticks at 15.6 ms, which cannot pace 60 Hz. Older systems have no other."""
+    """A high-resolution timer, if Windows has them. An ordinary one is too coarse for 60 Hz."""
     create = kernel32.CreateWaitableTimerExW
     return int(
         create(None, None, HIGH_RESOLUTION_TIMER, TIMER_ALL_ACCESS)
@@ -139,7 +148,9 @@ def create_timer() -> int:
 
 
 def wait_for_any(handles: list[int], timer: int, nanoseconds: int) -> None:
-    from_now = LARGE_INTEGER(-max(1, nanoseconds // TIMER_UNIT))
+    """Wait until one of the handles is signalled, or the time is up."""
+    from_now = LARGE_INTEGER(-max(1, nanoseconds // TIMER_UNIT))  # A negative time is relative.
     kernel32.SetWaitableTimer(timer, from_now, 0, None, None, False)
     array = (HANDLE * (len(handles) + 1))(timer, *handles)
-    kernel32.WaitForMultipleObjects(len(array), array, False, nanoseconds // 1_000_000 + 100)
+    milliseconds = nanoseconds // 1_000_000 + 100  # in case the timer fails
+    kernel32.WaitForMultipleObjects(len(array), array, False, milliseconds)

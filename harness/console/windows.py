@@ -28,41 +28,45 @@ COOKED = win32.PROCESSED_INPUT | win32.LINE_INPUT | win32.ECHO_INPUT
 
 
 class WindowsConsole(Console):
-    """Input is left alone until the guest takes the keyboard."""
+    """The console's input mode is left alone until the guest takes the keyboard."""
 
     def __init__(self) -> None:
         super().__init__()
         self._handles = [msvcrt.get_osfhandle(stream) for stream in (STDIN, STDOUT, STDERR)]
         modes = enumerate(map(win32.console_mode, self._handles))
-        self._original = {stream: mode for stream, mode in modes if mode is not None}
+        self._original_modes = {stream: mode for stream, mode in modes if mode is not None}
         self.terminals = (
-            STDIN in self._original,
-            STDOUT in self._original,
-            STDERR in self._original,
+            STDIN in self._original_modes,
+            STDOUT in self._original_modes,
+            STDERR in self._original_modes,
         )
         self._screens = [stream for stream in (STDOUT, STDERR) if self.terminals[stream]]
         self.epoch = time.time_ns()
         self._start = time.perf_counter_ns()
-        self._gone = False
+        self._hung_up = False
         self._modes = Modes()
         self._input = Input(self._modes)
         self._keyboard = self._input.keyboard
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-        self._size, self._size_due = self.size(), 0
+        self._size, self._next_size_check = self.size(), 0
         self._timer = win32.create_timer()
-        self._alarm = kernel32.CreateEventW(None, False, False, None)
-        self._open = _thread.allocate_lock()
-        self._open.acquire()
+        self._signal_event = kernel32.CreateEventW(None, False, False, None)
+        self._held_until_closed = _thread.allocate_lock()
+        self._held_until_closed.acquire()
         self._handler = win32.ControlHandler(self._on_control)
         kernel32.SetConsoleCtrlHandler(self._handler, True)
         self._configure()
 
     def _on_control(self, event: int) -> bool:
-        """Windows calls this on a new thread, and if the window is closing exits on its return."""
+        """Windows calls this on a new thread, for Ctrl-C, Ctrl-Break or the closing of the window.
+
+        If the window is closing, Windows ends the process when this returns. So it first gives the
+        guest time to save its work.
+        """
         self.signals.append(SIGNALS.get(event, "HUP"))
-        kernel32.SetEvent(self._alarm)
+        kernel32.SetEvent(self._signal_event)
         if event not in SIGNALS:
-            self._open.acquire(timeout=SECONDS_TO_HANG_UP)
+            self._held_until_closed.acquire(timeout=SECONDS_TO_HANG_UP)
         return True
 
     def now(self) -> int:
@@ -72,8 +76,9 @@ class WindowsConsole(Console):
         return win32.window_size(self._handles[self._screens[0]]) if self._screens else (0, 0)
 
     def _watch_size(self) -> None:
-        if self._screens and self.now() >= self._size_due:
-            before, self._size, self._size_due = self._size, self.size(), self.now() + SIZE_POLL
+        if self._screens and self.now() >= self._next_size_check:
+            self._next_size_check = self.now() + SIZE_POLL
+            before, self._size = self._size, self.size()
             if self._size != before:
                 self.signals.append("WINCH")
 
@@ -82,10 +87,10 @@ class WindowsConsole(Console):
             return not win32.would_block(self._handles[STDIN])
         self._watch_size()
         records = win32.read_records(self._handles[STDIN])
-        self._gone = records is None
+        self._hung_up = records is None
         events = [event for record in records or () for event in self._events(record)]
         self._input.take(events, self.now())
-        return self._gone or bool(self._keyboard.pending)
+        return self._hung_up or bool(self._keyboard.pending)
 
     def _events(self, record: win32.InputRecord) -> list[Event]:
         if record.kind == win32.KEY_EVENT:
@@ -132,14 +137,17 @@ class WindowsConsole(Console):
         self._watch_size()
         if self.signals or writing is not None or (reading and self.readable()):
             return
-        longest, handles = LONGEST_WAIT, [self._alarm]
+        longest, handles = LONGEST_WAIT, [self._signal_event]
         if reading and self.terminals[STDIN]:
             handles.append(self._handles[STDIN])
         elif reading:
             longest = PIPE_POLL
-        span = longest if deadline is None else min(longest, deadline - self.now())
-        if span > 0:
-            win32.wait_for_any(handles, self._timer, span)
+        duration = longest if deadline is None else min(longest, deadline - self.now())
+        if duration > 0:
+            win32.wait_for_any(handles, self._timer, duration)
+
+    def is_mid_line(self) -> bool:
+        return self._modes.is_mid_line
 
     def take_keyboard(self) -> None:
         super().take_keyboard()
@@ -151,20 +159,23 @@ class WindowsConsole(Console):
 
     def _configure(self) -> None:
         for stream in self._screens:
-            mode = self._original[stream] & ~win32.NO_AUTO_RETURN
+            mode = self._original_modes[stream] & ~win32.NO_AUTO_RETURN
             mode |= win32.PROCESSED_OUTPUT | win32.VT_OUTPUT
-            mode |= 0 if self.newlines else win32.NO_AUTO_RETURN
+            if not self.newlines:
+                mode |= win32.NO_AUTO_RETURN
             kernel32.SetConsoleMode(self._handles[stream], mode)
         if self.keyboard_taken and self.terminals[STDIN]:
             kernel32.SetConsoleMode(self._handles[STDIN], self._input_mode())
 
     def _input_mode(self) -> int:
         """The console's mode for input, while the guest has the keyboard."""
-        mode = self._original.get(STDIN, 0) & ~(COOKED | win32.VT_INPUT) | win32.WINDOW_INPUT
+        mode = self._original_modes.get(STDIN, 0) & ~(COOKED | win32.VT_INPUT)
+        mode |= win32.WINDOW_INPUT
         if not self._keyboard.wants_releases:  # the console's own sequences leave releases out
             mode |= win32.VT_INPUT
         if self._input.wants_mouse:  # Quick Edit would take the mouse for selecting text
-            mode = mode & ~win32.QUICK_EDIT | win32.MOUSE_INPUT | win32.EXTENDED_FLAGS
+            mode &= ~win32.QUICK_EDIT
+            mode |= win32.MOUSE_INPUT | win32.EXTENDED_FLAGS
         return mode
 
     def suspend(self) -> None:
@@ -174,9 +185,9 @@ class WindowsConsole(Console):
         with contextlib.suppress(OSError):
             if self._screens:
                 self.write(self._screens[0], self._modes.undo())
-        for stream, mode in self._original.items():
+        for stream, mode in self._original_modes.items():
             kernel32.SetConsoleMode(self._handles[stream], mode)
-        self._open.release()
+        self._held_until_closed.release()
         kernel32.SetConsoleCtrlHandler(self._handler, False)
         kernel32.CloseHandle(self._timer)
-        kernel32.CloseHandle(self._alarm)
+        kernel32.CloseHandle(self._signal_event)

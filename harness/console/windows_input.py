@@ -16,9 +16,8 @@ from harness.console.windows_keys import ALT, CTRL, SHIFT, Keyboard, KeyEvent
 # The terminal modes that ask for each kind of report.
 CLICKS, DRAGS, MOVES, FOCUS, SGR_MOUSE, BRACKETED_PASTE = 1000, 1002, 1003, 1004, 1006, 2004
 
-# A mouse record's flags. Then its bit for each button, in the order in which xterm numbers them.
-MOVED, WHEELED, WHEELED_SIDEWAYS = 1, 4, 8
-BUTTON_BITS = (1, 4, 2)
+MOVED, WHEELED, WHEELED_SIDEWAYS = 1, 4, 8  # a mouse record's flags
+BUTTON_BITS = (1, 4, 2)  # its bits for the left, middle and right button: xterm's 0, 1 and 2
 WHEEL_IS_NEGATIVE = 1 << 31
 
 # What xterm adds to a button's number.
@@ -27,7 +26,7 @@ NO_BUTTON, MOTION, WHEEL_UP, WHEEL_DOWN = 3, 32, 64, 65
 
 MODIFIER_KEYS = (0x10, 0x11, 0x12)  # Shift, Ctrl and Alt
 FASTEST_TYPING = 20  # keys a second
-KEYS_AT_ONCE = 2  # that fingers may still land together
+KEYS_AT_ONCE = 2  # Fingers may land on this many keys together.
 PASTE_PAUSE = SECOND // 20  # a long paste comes in pieces, no further apart than this
 
 
@@ -47,14 +46,14 @@ Event = KeyEvent | MouseEvent | FocusEvent
 
 
 class Input:
-    """The result collects in `keyboard.pending`."""
+    """Takes the console's events. The bytes for the guest collect in `keyboard.pending`."""
 
     def __init__(self, modes: Modes) -> None:
         self.keyboard = Keyboard()
         self._modes = modes
         self._buttons = 0
         self._place: tuple[int, int] | None = None
-        self._last_look = 0
+        self._last_read = 0
         self._paste_ends = 0
 
     @property
@@ -62,7 +61,7 @@ class Input:
         return any(map(self._modes.is_on, (CLICKS, DRAGS, MOVES)))
 
     def take(self, events: Sequence[Event], now: int) -> None:
-        """Take all that was found waiting at one look at the console. `now` is in nanoseconds."""
+        """Take all the events that one read of the console gave. `now` is in nanoseconds."""
         for _, alike in groupby(events, type):
             group = list(alike)
             self._take_keys([event for event in group if isinstance(event, KeyEvent)], now)
@@ -71,27 +70,28 @@ class Input:
                     self._take_mouse(event)
                 elif isinstance(event, FocusEvent):
                     self._take_focus(event.focused)
-        self._last_look = now
+        self._last_read = now
 
     def _take_keys(self, events: list[KeyEvent], now: int) -> None:
         keyboard = self.keyboard
         keys = [event for event in events if event.virtual_key not in MODIFIER_KEYS]
+        presses = [key for key in keys if key.down]
         if keyboard.wants_releases and keys:
-            if not _all_instant(keys):
-                keyboard.releases_are_real |= any(key.down for key in keys)
-            elif self._is_paste(keys[::2], now):
+            if not _are_made_from_text(keys):
+                keyboard.releases_are_real |= bool(presses)
+            elif self._is_paste(presses, now):
                 self._paste_ends = now + PASTE_PAUSE
-                keyboard.take_paste(keys[::2])
+                keyboard.take_paste(presses)
                 return
         for event in events:
             keyboard.take_event(event)
 
     def _is_paste(self, presses: list[KeyEvent], now: int) -> bool:
-        """Whether this is more text than anyone types between two looks at the console."""
+        """Whether this is more text than anyone types between two reads of the console."""
         if not (self._modes.is_on(BRACKETED_PASTE) and all(press.unit for press in presses)):
             return False
-        different = len(list(groupby(press.unit for press in presses)))  # a repeat is one key
-        typeable = KEYS_AT_ONCE + (now - self._last_look) * FASTEST_TYPING // SECOND
+        different = len(list(groupby(press.unit for press in presses)))  # A repeat is one key.
+        typeable = KEYS_AT_ONCE + (now - self._last_read) * FASTEST_TYPING // SECOND
         return different > typeable or now < self._paste_ends
 
     def _take_mouse(self, event: MouseEvent) -> None:
@@ -119,13 +119,16 @@ class Input:
     def _take_focus(self, focused: bool) -> None:
         if not focused:
             self.keyboard.lose_focus()
-        if self.keyboard.wants_releases and self._modes.is_on(FOCUS):  # else the console reports it
+        # Unless releases are wanted, the console is in its VT mode and reports the focus itself.
+        if self.keyboard.wants_releases and self._modes.is_on(FOCUS):
             self.keyboard.send("\x1b[I" if focused else "\x1b[O")
 
 
-def _all_instant(keys: list[KeyEvent]) -> bool:
-    """Whether each key comes up straight after it goes down, as it does when Windows makes the
-    records up from text: from a paste, or from a terminal that only sends characters."""
+def _are_made_from_text(keys: list[KeyEvent]) -> bool:
+    """Whether each key comes up straight after it goes down.
+
+    Windows makes such records from a paste, and from a terminal that sends only characters.
+    """
     presses, releases = keys[::2], keys[1::2]
     return len(presses) == len(releases) and all(
         press.down and not release.down and press.virtual_key == release.virtual_key

@@ -12,17 +12,23 @@ from typing import NamedTuple
 RIGHT_ALT, LEFT_ALT, RIGHT_CTRL, LEFT_CTRL, SHIFT = 1, 2, 4, 8, 16
 CAPS_LOCK, ENHANCED = 0x80, 0x100
 ALT, CTRL, ALT_GR = LEFT_ALT | RIGHT_ALT, LEFT_CTRL | RIGHT_CTRL, RIGHT_ALT | LEFT_CTRL
+MODIFIER_CODES = {SHIFT: 1, ALT: 2, CTRL: 4}  # what each adds to the number that a terminal sends
 
 VK_BACK, VK_TAB, VK_RETURN, VK_MENU, VK_ESCAPE, VK_SPACE = 0x08, 0x09, 0x0D, 0x12, 0x1B, 0x20
-VK_PRIOR, VK_INSERT, VK_F1 = 0x21, 0x2D, 0x70
+VK_PRIOR, VK_INSERT, VK_NUMPAD0, VK_F1 = 0x21, 0x2D, 0x60, 0x70
 CONTROL_KEYS = {VK_BACK: "\x7f", VK_TAB: "\t", VK_RETURN: "\r", VK_ESCAPE: "\x1b", VK_SPACE: " "}
 
-# The number and the final letter of each key that types nothing.
+# The number and the final character of the sequence for each key that types nothing.
+_NAVIGATION = ["5~", "6~", "1F", "1H", "1D", "1A", "1C", "1B"]  # Page Up, Down, End, Home, arrows
+_F_KEYS = ["1P", "1Q", "13~", "1S", "15~", "17~", "18~", "19~", "20~", "21~", "23~", "24~"]
 FUNCTION_KEYS = {
-    **dict(enumerate(["5~", "6~", "1F", "1H", "1D", "1A", "1C", "1B"], VK_PRIOR)),
-    **dict(enumerate(["2~", "3~"], VK_INSERT)),
-    **dict(enumerate(["1P", "1Q", "13~", "1S", "15~", "17~", "18~", "19~"], VK_F1)),
-    **dict(enumerate(["20~", "21~", "23~", "24~"], VK_F1 + 8)),
+    key: (sequence[:-1], sequence[-1])
+    for first_key, sequences in [
+        (VK_PRIOR, _NAVIGATION),
+        (VK_INSERT, ["2~", "3~"]),
+        (VK_F1, _F_KEYS),
+    ]
+    for key, sequence in enumerate(sequences, first_key)
 }
 
 # What each scan code types on a US keyboard.
@@ -37,8 +43,9 @@ US_LAYOUT = {
 EVENT_KINDS, ALTERNATE_KEYS, ALL_KEYS = 2, 4, 8
 PRESS, REPEAT, RELEASE = 1, 2, 3
 KITTY_CAPS_LOCK = 64
-DEEPEST_STACK = 16
+MAX_STACK_DEPTH = 16
 
+#: Output meant for the keyboard: a push, pop or query of the kitty flags, or a status query.
 REQUEST = re.compile(rb"\x1b\[(?:([<>?])(\d{0,4})u|5n)")
 UNFINISHED_REQUEST = re.compile(rb"\x1b(\[[<>?]?\d{0,4})?\Z")
 
@@ -47,19 +54,19 @@ class KeyEvent(NamedTuple):
     down: bool
     virtual_key: int
     scan_code: int
-    unit: int  # of UTF-16; 0 if the key types nothing
-    state: int
+    unit: int  # the UTF-16 code unit that it types; 0 if the key types nothing
+    state: int  # the modifiers that are down
 
 
 class Keyboard:
-    """Input collects in `pending`."""
+    """Takes key events. The bytes for the guest collect in `pending`."""
 
     def __init__(self) -> None:
         self.pending = bytearray()
         #: Set when a key has been seen to stay down. Some terminals tell Windows only what is
         #: typed, and it then makes up a release for each press.
         self.releases_are_real = False
-        self._flags: list[int] = []
+        self._flag_stack: list[int] = []
         self._held: dict[int, tuple[str, str]] = {}  # how each key's press was reported
         self._unfinished = b""
         self._decode = codecs.getincrementaldecoder("utf-16-le")("replace").decode
@@ -71,7 +78,7 @@ class Keyboard:
     @property
     def wants_releases(self) -> bool:
         needed = EVENT_KINDS | ALL_KEYS
-        return bool(self._flags) and self._flags[-1] & needed == needed
+        return bool(self._flag_stack) and self._flag_stack[-1] & needed == needed
 
     def take_requests(self, output: bytes) -> bytes:
         """Act on the sequences that are for the keyboard, and return the rest of the output."""
@@ -83,87 +90,105 @@ class Keyboard:
     def _obey(self, request: re.Match[bytes]) -> bytes:
         kind, number = request.groups()
         if kind == b">":
-            self._flags = [*self._flags, int(number or 0)][-DEEPEST_STACK:]
+            self._flag_stack = [*self._flag_stack, int(number or 0)][-MAX_STACK_DEPTH:]
         elif kind == b"<":
-            del self._flags[-(int(number or 0) or 1) :]
+            count = max(1, int(number or 0))
+            del self._flag_stack[-count:]
             self._held.clear()
         elif kind == b"?":
-            self.send(f"\x1b[?{self._flags[-1] if self.reports_releases else 0}u")
-        else:  # a console has drawn what it was given by the time that a write returns
+            self.send(f"\x1b[?{self._flag_stack[-1] if self.reports_releases else 0}u")
+        else:  # The status is always "ready": when a write returns, the console has drawn it.
             self.send("\x1b[0n")
         return b""
 
     def take_event(self, event: KeyEvent) -> None:
         # Alt with digits on the keypad types its character when Alt comes up.
-        types = event.unit and (event.down or event.virtual_key == VK_MENU)
-        text = self._decode(event.unit.to_bytes(2, "little")) if types else ""
-        if event.state & ALT_GR == ALT_GR and text:
+        types_text = event.unit and (event.down or event.virtual_key == VK_MENU)
+        text = self._decode(event.unit.to_bytes(2, "little")) if types_text else ""
+        if event.state & ALT_GR == ALT_GR and text:  # AltGr only chooses the character.
             event = event._replace(state=event.state & ~ALT_GR)
         if self.reports_releases and event.virtual_key not in (0, VK_MENU):
-            self._report(event, text)
+            self._send_kitty_event(event, text)
         elif event.down or text:
-            self.send(_classic(event, text))
+            self.send(_classic_sequence(event, text))
 
     def take_paste(self, presses: list[KeyEvent]) -> None:
         text = self._decode(b"".join(press.unit.to_bytes(2, "little") for press in presses))
         self.send("\x1b[200~" + text.replace("\x1b", "") + "\x1b[201~")
 
     def lose_focus(self) -> None:
-        """The releases would go to another window, so let go of every key."""
+        """Report every held key as released, since the real releases will go to another window."""
         while self._held:
-            key, final = self._held.popitem()[1]
-            self.send(f"\x1b[{key};1:{RELEASE}{final}")
+            _, (codes, final) = self._held.popitem()
+            self.send(f"\x1b[{codes};1:{RELEASE}{final}")
 
-    def _report(self, event: KeyEvent, text: str) -> None:
+    def _send_kitty_event(self, event: KeyEvent, text: str) -> None:
         if event.down:
             kind = REPEAT if event.virtual_key in self._held else PRESS
-            named = _kitty_name(event, text, bool(self._flags[-1] & ALTERNATE_KEYS))
+            named = _kitty_name(event, text, alternates=bool(self._flag_stack[-1] & ALTERNATE_KEYS))
             if named:
                 self._held[event.virtual_key] = named
         else:
             kind, named = RELEASE, self._held.pop(event.virtual_key, None)
         if named:
-            modifiers = _modifiers(event) + KITTY_CAPS_LOCK * bool(event.state & CAPS_LOCK)
-            self.send(f"\x1b[{named[0]};{modifiers}:{kind}{named[1]}")
+            codes, final = named
+            modifiers = _modifier_code(event) + (KITTY_CAPS_LOCK if event.state & CAPS_LOCK else 0)
+            self.send(f"\x1b[{codes};{modifiers}:{kind}{final}")
 
     def send(self, text: str) -> None:
         self.pending += text.encode()
 
 
-def _modifiers(event: KeyEvent) -> int:
-    return 1 + sum(1 << place for place, bit in enumerate((SHIFT, ALT, CTRL)) if event.state & bit)
+def _modifier_code(event: KeyEvent) -> int:
+    """The number that a terminal sends for the modifiers that are down. It is 1 for none."""
+    return 1 + sum(code for bits, code in MODIFIER_CODES.items() if event.state & bits)
 
 
-def _classic(event: KeyEvent, text: str) -> str:
-    key, modifiers = event.virtual_key, _modifiers(event)
+def _classic_sequence(event: KeyEvent, text: str) -> str:
+    """What xterm sends for a key's press."""
+    key, modifiers = event.virtual_key, _modifier_code(event)
     if not text and key in FUNCTION_KEYS:
-        number, final = FUNCTION_KEYS[key][:-1], FUNCTION_KEYS[key][-1]
+        number, final = FUNCTION_KEYS[key]
         if modifiers > 1:
             return f"\x1b[{number};{modifiers}{final}"
-        return f"\x1b[{number}~" if final == "~" else f"\x1b{'O' if final > 'O' else '['}{final}"
+        if final == "~":
+            return f"\x1b[{number}~"
+        is_f_key = final in "PQS"
+        return f"\x1bO{final}" if is_f_key else f"\x1b[{final}"
     if key == VK_TAB and event.state & SHIFT:
         return "\x1b[Z"
     if key == VK_BACK:
         text = CONTROL_KEYS[key]
     elif key == VK_SPACE and event.state & CTRL:
         text = "\0"
-    return "\x1b" + text if text and event.state & ALT and key != VK_MENU else text
+    if text and event.state & ALT and key != VK_MENU:
+        return "\x1b" + text
+    return text
 
 
-def _kitty_name(event: KeyEvent, text: str, alternates: bool) -> tuple[str, str] | None:
-    """A key's codes and final letter, or None for Shift and the like."""
+def _kitty_name(event: KeyEvent, text: str, *, alternates: bool) -> tuple[str, str] | None:
+    """The codes and the final character for a key in the kitty protocol. None for a modifier.
+
+    The first code is what the key types without Shift. With `alternates` there follow what it has
+    typed with Shift, and what it would type on a US keyboard.
+    """
     key = event.virtual_key
     if key in FUNCTION_KEYS and not text:
-        return FUNCTION_KEYS[key][:-1], FUNCTION_KEYS[key][-1]
+        return FUNCTION_KEYS[key]
     if key in CONTROL_KEYS:
         return str(ord(CONTROL_KEYS[key])), "u"
-    printed = text[-1] if text >= " " else ""
-    base = "" if event.state & ENHANCED else US_LAYOUT.get(event.scan_code, "")
-    label = chr(key) if key < 0x60 and chr(key).isalnum() else base
-    shifted = printed if event.state & SHIFT else ""
-    plain = label if shifted and not shifted.isalpha() else printed
-    plain = (plain or label or printed).lower()[:1]
-    if not plain:
+    typed = text[-1] if text >= " " else ""
+    on_us_keyboard = "" if event.state & ENHANCED else US_LAYOUT.get(event.scan_code, "")
+    # The virtual key of a letter or a digit is its ASCII code.
+    key_cap = chr(key) if key < VK_NUMPAD0 and chr(key).isalnum() else on_us_keyboard
+    shifted = typed if event.state & SHIFT else ""
+    # Lower case undoes Shift only for a letter. For `!` it takes the key's cap, which says `1`.
+    unshifted = key_cap if shifted and not shifted.isalpha() else typed
+    unshifted = (unshifted or key_cap or typed).lower()[:1]
+    if not unshifted:
         return None
-    codes = [plain, shifted, base if base != plain else ""] if alternates else [plain]
-    return ":".join(code and str(ord(code)) for code in codes).rstrip(":"), "u"
+    characters = [unshifted]
+    if alternates:
+        characters += [shifted, "" if on_us_keyboard == unshifted else on_us_keyboard]
+    codes = [str(ord(character)) if character else "" for character in characters]
+    return ":".join(codes).rstrip(":"), "u"

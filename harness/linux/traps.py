@@ -18,7 +18,7 @@ from harness.machine.registers import ARITHMETIC_FLAGS, FLAGS, RAX, RCX, RDX, RF
 
 # Values of si_code.
 SEGV_MAPERR, SEGV_ACCERR = 1, 2
-FPE_INTDIV, ILL_ILLOPN, TRAP_TRACE = 1, 2, 2
+FPE_INTDIV, ILL_ILLOPN, TRAP_TRACE, BUS_ADRALN = 1, 2, 2, 1
 # The bits of a page fault's error code.
 _PAGE_PRESENT, _WAS_WRITE, _IN_USER_MODE, _WAS_FETCH = 1, 2, 4, 16
 
@@ -56,6 +56,8 @@ def signal_for(machine: Machine) -> Signal:
     if fault.vector in (faults.X87, faults.SIMD):
         code = machine.floating.signal_code(fault.vector)
         return Signal(SIGNALS["FPE"], code, fault.rip, fault.vector)
+    if fault.vector == faults.ALIGNMENT_CHECK:
+        return Signal(SIGNALS["BUS"], BUS_ADRALN, detail=0, vector=fault.vector)
     if fault.vector in _SIGNALS_WITH_ADDRESS:
         name, code = _SIGNALS_WITH_ADDRESS[fault.vector]
         return Signal(SIGNALS[name], code, fault.rip, fault.vector)

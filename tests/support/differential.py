@@ -17,7 +17,7 @@ from tests.support import ROOT
 
 HARNESS = [sys.executable, "-P", "-m", "harness", "run"]
 ENVIRONMENT = {"LANG": "C", "PYTHONPATH": str(ROOT), "PATH": os.environ["PATH"]}
-PATIENCE = 120
+PATIENCE = 120  # seconds, after which a run counts as hung
 
 native_only = pytest.mark.skipif(not is_native(), reason="needs x86-64 Linux")
 
@@ -38,6 +38,7 @@ def emulate(program, *arguments, options=(), **keywords):
 
 
 def files_in(folder):
+    """The mode and the contents of everything below a folder."""
     found = {}
     for path in folder.rglob("*"):
         content = os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
@@ -73,10 +74,10 @@ def compare(folder, program, *arguments, stdin=b"", files=None, in_process=False
         outcomes.append(Outcome(status, run.stdout.splitlines(keepends=True), files_in(work)))
     expected, actual = outcomes
     assert b"Traceback" not in run.stderr, run.stderr.decode()
-    different = [
-        pair for pair in zip(expected.stdout, actual.stdout, strict=False) if len({*pair}) > 1
-    ]
+    line_pairs = zip(expected.stdout, actual.stdout, strict=False)
+    different = [(theirs, ours) for theirs, ours in line_pairs if theirs != ours]
     assert not different, "\n".join(f"Linux: {a!r}\n here: {b!r}" for a, b in different[:40])
     assert actual == expected, run.stderr.decode()
-    assert actual.status > 128 or b"harness:" not in run.stderr, run.stderr.decode()
+    is_killed = actual.status > 128
+    assert is_killed or b"harness:" not in run.stderr, run.stderr.decode()
     return expected

@@ -14,6 +14,7 @@ EXIT = "mov eax, 60\nxor edi, edi\nsyscall\n"
 
 
 def source(folder, text, name="p.asm"):
+    """Write a source file, without the indentation that it has in the test. Returns its path."""
     path = folder / name
     path.write_text(textwrap.dedent(text).lstrip("\n"))
     return path

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
+import harness
 from harness.build import cache, tools
 from harness.build.build import build
 from harness.build.options import build_options
@@ -86,18 +87,20 @@ def test_dwarf_names_the_real_files_and_lines(folder, save, linker):
 
 def test_errors_name_the_real_file_and_line(folder):
     write("a b/value.inc", "\ufeff\nmov rax, bl\n")
-    assert f"{folder / 'a b/value.inc'}:2: error" in refusal(write("a b/a.asm", INCLUDES))
-    assert f"{folder / 'c.asm'}:1: fatal: unable to open include file" in refusal(
-        write("c.asm", INCLUDES)
+    assert refusal(write("a b/a.asm", INCLUDES)).startswith(f"{Path('a b/value.inc')}:2: error")
+    assert refusal(write("c.asm", INCLUDES)).startswith(
+        "c.asm:1: fatal: unable to open include file"
     )
+    with contextlib.chdir("a b"):
+        assert f"\n{folder / 'c.asm'}:4: error" in refusal(Path("../c.asm"))
 
 
-def test_warnings_go_to_stderr_each_time(folder, capsys):
+def test_warnings_go_to_stderr_each_time(capsys):
     source = write("a.asm", EXITS.format(0) + "rett\n")
     for _ in range(2):
         build([source])
         printed = capsys.readouterr()
-        assert printed.err.startswith(f"{folder / 'a.asm'}:6: warning") and not printed.out
+        assert printed.err.startswith("a.asm:6: warning") and not printed.out
 
 
 def test_a_hit_starts_no_process_and_imports_nothing_heavy():
@@ -166,7 +169,7 @@ def test_a_cache_that_cannot_be_written_is_done_without():
     assert status(write("a.asm", EXITS.format(6))) == 6
 
 
-@pytest.mark.parametrize("limit, value", [("MOST_ENTRIES", 4), ("MOST_BYTES", 2500)])
+@pytest.mark.parametrize("limit, value", [("MAX_ENTRIES", 4), ("MAX_BYTES", 2500)])
 def test_the_cache_drops_what_was_used_longest_ago(monkeypatch, limit, value):
     monkeypatch.setattr(cache, limit, value)
     for age, name in enumerate("abc"):
@@ -214,7 +217,11 @@ def test_a_library_keeps_its_private_names_and_gets_stand_ins(linker):
         ("mov eax, 1 # one", "begins with a semicolon"),
         ("movzx eax, [rsi]", "Put byte, word"),
         ("mov [rsi], [rdi]", "Only one operand"),
-        ("mov al, ‘a’", "U+2018 (left single quotation mark)"),
+        ("mov al, ‘a’", "typographic quotes"),
+        ("\xa0\xa0xor eax, eax", "(no-break space) for part of a name: replace it"),
+        ("sum: call summ", "Did you mean `sum` in place of `summ`?"),
+        ("count dd 0\nmov eax, [Count]", "Did you mean `count`"),
+        ("f:\n.again: nop\ng: jmp .again", "`.again` is known only up to the next"),
     ],
 )
 def test_mistakes_in_a_source_are_named(text, expected):
@@ -244,14 +251,26 @@ def test_slips_that_assemble_are_warned_of(capsys):
     assert "U+00A0 (no-break space)" in warnings
 
 
-def test_mistakes_between_files_are_named(folder, linker):
+def test_a_warning_on_many_lines_is_shown_only_a_few_times(capsys):
+    build([write("a.asm", EXITS.format(0) + "section .bss\n" + "mov eax, 1\n" * 50)])
+    warnings = capsys.readouterr().err
+    assert warnings.count("warning") == 3 and "(and on 47 more lines" in warnings
+    assert "Put `section .text` before code" in warnings
+
+
+def test_an_empty_source_is_called_that(linker):
+    with pytest.raises(harness.Error, match=r"no code or data|no labels at all"):
+        harness.load(write("a.asm", "; your code here\n")).call("f")
+
+
+def test_mistakes_between_files_are_named(linker):
     main = write("a.asm", "extern helper\n" + EXITS.format("helper"))
     private = write("b.asm", "helper: ret")
-    assert f"Add `global helper` in {folder / 'b.asm'}" in refusal(main, private)
+    assert "Add `global helper` in b.asm" in refusal(main, private)
     assert "both" in refusal(main, write("c.asm", EXITS.format(0)))
     assert "[label]" in refusal(write("f.asm", EXITS.format(0) + "mov bl, _start"))
     twins = [write(name, "global helper\nhelper: ret") for name in ("d.asm", "e.asm")]
-    assert all(word in refusal(main, *twins) for word in ("helper", str(folder / "e.asm")))
+    assert all(word in refusal(main, *twins) for word in ("helper", "e.asm"))
 
 
 @pytest.mark.parametrize(

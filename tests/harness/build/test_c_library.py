@@ -55,6 +55,16 @@ def test_and_so_it_is_in_an_executable_built_elsewhere(command):
     assert image.library_name(image.symbols["puts"].address) == "puts"
 
 
+def test_a_prompt_shows_before_the_program_waits_for_input(compiler):
+    text = '#include <stdio.h>\nint main(void) { printf("How many? "); return getchar(); }'
+    with harness.start(write("a.c", text)) as session:
+        session.step(2)
+        assert session.output == b"How many? "
+        session.send(b"3\r")
+        session.step(2)
+        assert session.status == ord("3")
+
+
 def test_a_forgotten_global_does_not_get_the_librarys_routine():
     main = write("a.asm", "extern strlen\n" + EXITS.format("strlen"))
     assert "Add `global strlen` in" in refusal(main, write("b.asm", "strlen: ret"))
@@ -96,9 +106,9 @@ def test_sources_as_notepad_saves_them_keep_their_lines(compiler, save):
     "name, text",
     [("a.s", ".text\nmovq %rax\n"), ("a.S", ".text\nmovq %rax\n"), ("a.c", "\nint x = y;")],
 )
-def test_a_mistake_is_shown_with_its_file_and_line(folder, compiler, name, text):
+def test_a_mistake_is_shown_with_its_file_and_line(compiler, name, text):
     message = refusal(write(name, text))
-    assert f"{folder / name}:2:" in message and message.count(text.splitlines()[1]) == 1
+    assert f"{name}:2:" in message and message.count(text.splitlines()[1]) == 1
 
 
 def test_includes_and_defines_reach_every_kind_of_source(compiler):

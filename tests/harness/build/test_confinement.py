@@ -12,7 +12,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import harness
-from harness.build import confine, disguises, limits, workshop
+from harness.build import confine, disguises, limits, tools, workspace
 from harness.build.build import build
 from harness.build.options import BuildOptions
 from harness.errors import BuildError, LimitReached
@@ -73,7 +73,7 @@ def secret(tmp_path_factory):
 @pytest.fixture(params=["as the system is", "with no Landlock"])
 def system(request, monkeypatch):
     if request.param == "with no Landlock":
-        for module in (confine, workshop):
+        for module in (confine, workspace):
             monkeypatch.setattr(module, "can_confine", lambda: False)
     return request.param
 
@@ -128,6 +128,24 @@ def test_a_confined_build_has_only_its_own_folder_and_what_it_is_given():
         assert refusal(including(name), options=options).endswith(f"may not read {name}")
 
 
+HIDDEN_INCBIN = '%define L list\n[L -]\ninc%+bin "{}"'
+
+
+def test_a_hidden_read_cannot_reach_the_shared_folders_of_the_system():
+    """A grader's own files often lie in /usr/src or /usr/share."""
+    paths = Path("/usr/share").glob("*/*")
+    files = (
+        path for path in paths if path.is_file() and path.resolve() == path and path.stat().st_size
+    )
+    assert refusal(write("a.asm", HIDDEN_INCBIN.format(next(files))), library=True)
+
+
+def test_a_strangers_source_may_hide_no_read_even_with_landlock():
+    source = write("a.asm", HIDDEN_INCBIN.format(tools.find_assembler()))
+    options = BuildOptions(confined=True)
+    assert "not allowed here" in refusal(source, options=options, library=True)
+
+
 def test_ordinary_macros_work_with_no_landlock(system):
     text = """
         %macro named 2
@@ -164,20 +182,23 @@ def test_a_source_does_not_see_the_environment(monkeypatch):
 
 
 def test_a_build_without_end_is_stopped(monkeypatch):
-    monkeypatch.setattr(limits, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(limits, "MIN_SECONDS", 0)
     with pytest.raises(LimitReached, match=r"assembling .*a\.asm was stopped after 0\.1 s"):
         build([write("a.asm", ENDLESS)], BuildOptions(timeout=0.1))
 
 
 def test_a_build_has_only_so_much_memory(monkeypatch):
-    monkeypatch.setattr(limits, "MOST_MEMORY", 32 << 20)
+    monkeypatch.setattr(limits, "MAX_MEMORY", 32 << 20)
     with pytest.raises(LimitReached, match="more than 32 MiB of memory"):
         build([write("a.asm", EXITS.format(0) + "%rep 900\ntimes 1000 resb 1000\n%endrep")])
 
 
 def test_messages_without_end_are_cut_off(folder):
     flood = [sys.executable, "-c", "while True: print('x' * 999)"]
-    with closing(limits.Tools(folder)) as tools, pytest.raises(BuildError, match="without end"):
+    with (
+        closing(limits.ToolRunner(folder)) as tools,
+        pytest.raises(BuildError, match="without end"),
+    ):
         tools.run(flood, os.environ, "it")
     assert len(refusal(write("a.asm", "%rep 5000\nmov rax, bl\n%endrep")).splitlines()) < 500
 

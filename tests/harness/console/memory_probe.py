@@ -14,13 +14,13 @@ OUTPUTS = [
     ("\x1b]0;", "a title with no end, {0}"),
     ("e", "\u0301\u0302"),
 ]
-module.MOST_ANSWERS = 16
+module.MAX_ANSWERS = 16
 
 for start, repeated in OUTPUTS:
     screen = module.Screen(10, 4)
     screen.feed((start + repeated.format(0, 0)).encode())  # whatever is imported late, is now
-    for memo in (*screen._actions.values(), screen._pens):
-        memo._most = 16
+    for memo in (screen._quick_actions, screen._general_actions, screen._pens):
+        memo._max_entries = 16
     tracemalloc.start()
     for first in range(20):
         screen.feed("".join(repeated.format(first, second) for second in range(100)).encode())

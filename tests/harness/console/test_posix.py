@@ -97,6 +97,19 @@ def test_the_terminal_is_restored_after_a_crash(tmp_path):
         assert terminal.output.index(b"\x1b[?1049l") < terminal.output.index(b"SIGILL")
 
 
+@pytest.mark.parametrize(
+    ("rest", "said"),
+    [("*(char *)0 = 1;", b"SIGSEGV"), ('snprintf(0, 0, "%99999999d", 1);', b"call to snprintf")],
+)
+def test_a_message_starts_on_a_new_line_and_names_the_users_call(rest, said, tmp_path):
+    source = tmp_path / "a.c"
+    headers = "#include <stdio.h>\n#include <unistd.h>\n"
+    source.write_text(f'{headers}int main(void) {{ write(1, "Mark", 4); {rest} }}')
+    with on_terminal(source, "--instructions", "100000", "--cflags=-w -fno-builtin") as terminal:
+        assert terminal.wait() > 100
+        assert terminal.output.startswith(b"Mark\r\nharness: ") and said in terminal.output
+
+
 def test_what_was_typed_ahead_is_echoed_once():
     with on_terminal(*busybox("tr", "a-z", "A-Z")) as terminal:
         terminal.send("one\rtwx\x7fo\r\x04")

@@ -98,7 +98,7 @@ def test_drawing_equals_plain_pyte_however_the_bytes_are_split(seed):
 def test_the_inner_loop_equals_the_general_path(seed):
     chance = random.Random(seed)
     quick, general = Screen(COLUMNS, ROWS), Screen(COLUMNS, ROWS)
-    general._actions[True] = general._actions[False]
+    general._quick_actions = general._general_actions
     for _ in range(30):
         data = (editing(chance) + "".join(drawing(chance) for _ in range(30))).encode()
         quick.feed(data)

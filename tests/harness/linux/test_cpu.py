@@ -36,6 +36,7 @@ def attempts(lines):
     [
         ("hlt", 139),
         ("ud2", 132),
+        ("push 0x40202 | popfq | mov eax, [rsp + 1]", 135),  # with the alignment-check flag
         ("int3", 133),
         ("xor ecx, ecx | div ecx", 136),
         ("again: call again", 139),

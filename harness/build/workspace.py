@@ -1,52 +1,57 @@
 """The scratch folder of one build, and the rules on what its sources may read.
 
-Files are copied in under plain names, since the tools refuse a byte-order mark and on Windows
-cannot open every name. What is read here is also what the cache must watch.
+The tools get clean copies of the user's files, under plain names: they refuse a byte-order mark,
+and on Windows they cannot open every name. Each file that is read here is recorded for the cache.
 """
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from harness.binary.lines import plain_text
 from harness.binary.text import printable
 from harness.build import cache
-from harness.build.confine import can_confine, confined, installation
-from harness.build.limits import Result, Tools
+from harness.build.confine import can_confine, confined, needed_to_start
+from harness.build.limits import ToolRunner
 from harness.build.options import BuildOptions
+from harness.build.tools import Result
 from harness.errors import BuildError
 
-MOST_INPUT_BYTES = 512 << 20
-#: All that the tools see of the environment, which NASM's `%!NAME` can put into a program.
+MAX_INPUT_BYTES = 512 << 20
+MAX_NAME_LENGTH = 64
+#: The tools see only these variables, since NASM's `%!NAME` can put any into a program.
 ENVIRONMENT = ("PATH", "NASMENV", "LD_LIBRARY_PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
 
 
-class Workshop:
-    def __init__(self, folder: Path, options: BuildOptions, tools: Tools) -> None:
+class Workspace:
+    """What the steps of one build share."""
+
+    def __init__(self, folder: Path, options: BuildOptions, tools: ToolRunner) -> None:
         """`options.readable` lists all that may be read, with no links in the paths."""
         self.folder = folder
         self.options = options
         #: Where includes are looked for, after the folder of the file that names them.
-        self.searched = list(
+        self.include_folders = list(
             dict.fromkeys(path if path.is_dir() else path.parent for path in options.readable)
         )
         self.inputs: cache.Inputs = {}
         self.inputs_are_known = not os.environ.get("NASMENV")
         self.warnings: list[str] = []
-        self.texts: dict[Path, bytes] = {}
+        self.texts: dict[Path, bytes] = {}  # of the sources that have been read
         self.environment = {name: os.environ[name] for name in ENVIRONMENT if name in os.environ}
         self._tools = tools
-        self._names = 0
+        self._numbers = itertools.count()
         self._binaries: dict[Path, str] = {}
 
     def new_name(self, like: str) -> str:
-        """An unused name in the folder, which every tool can open."""
-        self._names += 1
-        return f"{self._names - 1}-{re.sub(r'[^A-Za-z0-9_.]', '_', like)[-64:]}"
+        """An unused name in the folder, which resembles `like` and which every tool can open."""
+        plain_name = re.sub(r"[^A-Za-z0-9_.]", "_", like)[-MAX_NAME_LENGTH:]
+        return f"{next(self._numbers)}-{plain_name}"
 
     def write(self, like: str, data: bytes) -> str:
         """Put a new file in the folder, and return its name."""
@@ -55,14 +60,15 @@ class Workshop:
         return name
 
     def copy_binary(self, path: Path) -> str:
+        """Copy a file for `incbin` into the folder, and return the copy's name."""
         if path not in self._binaries:
             self._binaries[path] = self.write(path.name, self.read(path))
         return self._binaries[path]
 
     def read(self, path: Path) -> bytes:
         try:
-            if path.stat().st_size > MOST_INPUT_BYTES:
-                raise BuildError(f"{path} is larger than {MOST_INPUT_BYTES >> 20} MiB")
+            if path.stat().st_size > MAX_INPUT_BYTES:
+                raise BuildError(f"{path} is larger than {MAX_INPUT_BYTES >> 20} MiB")
             data = path.read_bytes()
         except OSError as error:
             raise BuildError(f"{path}: {error.strerror}") from None
@@ -82,12 +88,12 @@ class Workshop:
         A file that may not be read is refused, unless one that may is found further on.
         """
         forbidden = None
-        for folder in dict.fromkeys([*beside, *self.searched]):
+        for folder in dict.fromkeys([*beside, *self.include_folders]):
             path = folder / name
             if not os.path.isfile(path):
-                self.inputs[str(path)] = None
+                self.inputs[str(path)] = None  # If it appears, the program must be built again.
             elif self.may_read(path):
-                self.read(path)  # by this name too, which may be a link that changes
+                self.read(path)  # The cache must watch this name too, as it may be a link.
                 return path.resolve()
             else:
                 forbidden = forbidden or path
@@ -104,33 +110,43 @@ class Workshop:
             message += f"; to allow it, add --read {path.resolve().parent}"
         return BuildError(printable(message))
 
-    def is_own(self, name: str) -> bool:
-        """Whether this is the name of a binary file's copy in the folder."""
+    def is_binary_copy(self, name: str) -> bool:
+        """Whether this is a name that `copy_binary` has given."""
         return name in self._binaries.values()
 
-    def is_guarded(self, source: Path) -> bool:
-        """Whether no read can go wrong: the system confines the tools, or all may be read."""
-        return can_confine() or self.may_read(Path(source.anchor))
+    @cached_property
+    def may_hide_reads(self) -> bool:
+        """Whether to accept a source whose macros could read a file without the harness seeing it.
 
-    def refuse_unless_guarded(self, source: Path, reason: str) -> None:
-        """For a source of which we cannot tell what it will read."""
-        if not self.is_guarded(source):
-            advice = (
-                "" if self.options.confined else f" If you trust it, add --read {source.anchor}"
-            )
-            message = f"{source} {reason}, and this system cannot confine the assembler.{advice}"
-            raise BuildError(printable(message))
+        That is harmless if every file may be read. It is accepted too if Landlock confines the
+        assembler, but not from a stranger: the system's programs and libraries stay readable then.
+        """
+        may_read_everything = any(folder == folder.parent for folder in self.options.readable)
+        return may_read_everything or (can_confine() and not self.options.confined)
+
+    def hidden_read_error(self, source: Path, reason: str) -> BuildError:
+        """`reason` says what the source does, in words that follow its name."""
+        if self.options.confined:
+            return BuildError(printable(f"{source} {reason}, which is not allowed here"))
+        advice = f"If you trust it, add --read {source.anchor}"
+        message = f"{source} {reason}, and this system cannot confine the assembler. {advice}"
+        return BuildError(printable(message))
+
+    def refuse_hidden_reads(self, source: Path, reason: str) -> None:
+        """A source may read files unseen. Refuse it if need be, or else do not cache it."""
+        if not self.may_hide_reads:
+            raise self.hidden_read_error(source, reason)
         self.inputs_are_known = False
 
     def run(self, command: Sequence[str], what: str) -> Result:
         return self._tools.run(command, self.environment, what)
 
     def run_confined(self, command: Sequence[str], what: str) -> Result:
-        """Run a tool that the system, where it can, keeps from reading what a source may not."""
-        readable = [self.folder, *self.options.readable, *installation(command[0])]
+        """Run an assembler. Where there is Landlock, it can read only what a source may."""
+        readable = [self.folder, *self.options.readable, *needed_to_start(command[0])]
         return self._tools.run(command, self.environment, what, launch=partial(confined, readable))
 
-    def object_made(self, name: str) -> bytes:
-        """An object file without the folder's random name, so that equal builds are equal."""
+    def read_object(self, name: str) -> bytes:
+        """An object file, with the folder's random name blanked so that equal builds are equal."""
         scratch = os.fsencode(self.folder.name)
         return (self.folder / name).read_bytes().replace(scratch, b"_" * len(scratch))
