@@ -35,6 +35,11 @@ def refused(scene: Scene) -> Cause:
     fault, instruction = scene.fault, scene.instruction
     if fault.vector == faults.DEBUG and scene.registers[RFLAGS] & TRAP_FLAG:
         return "the trap flag is set. Did a popf load something other than saved flags?"
+    if fault.vector == faults.ALIGNMENT_CHECK:
+        return (
+            f"the alignment-check flag (AC) is set, and {fault.address:#x} is not a multiple of "
+            "the operand's size. Did a popf load something other than saved flags?"
+        )
     if fault.vector in (faults.BREAKPOINT, faults.DEBUG):
         region = scene.memory.region(scene.culprit)
         if region and region.name == "callbacks":
@@ -74,7 +79,7 @@ def _invalid(scene: Scene, instruction: Instruction) -> Cause:
     text = Wording(scene.image).disassembly(instruction)
     if instruction.mnemonic in ("ud0", "ud1", "ud2"):
         return f"it reached {instruction.mnemonic}, which exists to crash."
-    if missing := isa.refusal(instruction):
+    if missing := isa.reason_for_refusal(instruction):
         return errors.UnsupportedInstruction, (
             f"`{text}` needs {missing}, which this CPU does not have. It is x86-64-v3 (AVX2, FMA, "
             "BMI2), with ADX, AES, PCLMUL and SHA."

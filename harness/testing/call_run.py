@@ -15,6 +15,8 @@ from harness.testing.options import CALL_SECONDS, Options
 #: A limit that is never reached. It serves to have the instructions counted.
 ALL_INSTRUCTIONS = 1 << 62
 
+SYSCALL_BYTES = 2
+
 
 def limits_of(options: Options) -> Limits:
     instructions = options.instructions
@@ -41,6 +43,20 @@ class CallRun(Run):
 
         source_lines = users_source(self.machine, self.image, address)
         return "\n".join([f"{self.name} {what}", "", *source_lines])
+
+    def unexpected_exit(self, entry: int | None) -> errors.Error:
+        """The error for the routine at `entry`, which has ended the process."""
+        from harness.explain.endings import crash_report
+
+        if crash := crash_report(self, self.name):
+            return crash
+        if entry in (self.image.entry, self.image.user_entry):
+            advice = "for a whole program, use harness.run"
+        else:
+            advice = "it should return"
+        what = f"ended the process with status {self.process.system.status}; {advice}"
+        syscall = self.machine.registers[RIP] - SYSCALL_BYTES
+        return errors.UnexpectedExit(self.message_at(syscall, what))
 
     def check_limits(self) -> None:
         """Check the time limit. `serve` does that by itself, but `dismiss` does not."""

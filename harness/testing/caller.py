@@ -10,7 +10,6 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from harness import errors
@@ -53,7 +52,6 @@ if TYPE_CHECKING:
 #: After this many changes from Python between two calls, a snapshot is cheaper than their list.
 MAX_JOURNAL = 20_000
 FLUSH_SECONDS = 5
-SYSCALL_BYTES = 2
 
 # The types of argument that the fast path takes, beside int.
 _FAST_BUFFERS = frozenset((str, bytes, bytearray, array))
@@ -246,7 +244,9 @@ class Caller:
         self.fences.buffers = call.buffers
         if options.strict or self._strict or self.run.limits.instructions:
             with InterruptsHeld():
-                self._set_strict(options)
+                self.set_strict(options)
+                if self._strict:
+                    self._strict.begin_call(options)
                 # If the last call counted instructions and this one does not, this turns that off.
                 self.run.set_limits(limits_of(options))
         call.entry_state = self._log_event(SYSCALL, check)
@@ -254,7 +254,9 @@ class Caller:
         if options.allow_fast_path and not self.flushes:
             self.fast_options = options
         if options.debuggable:
-            call.recording = self._recording = self._start_recording(call)
+            from harness.testing.recording import start_recording
+
+            call.recording = self._recording = start_recording(self.process, call, self.heap)
         return call
 
     def _require_global(self, routine: str | int) -> None:
@@ -286,31 +288,15 @@ class Caller:
         if convention is not SYSTEM_V or not self.frame.build_for_ints(entry, values, keywords):
             call.placement = self.frame.build(entry, values, keywords, convention)
 
-    def _set_strict(self, options: Options) -> None:
-        """Attach or detach strict mode, as this call's options ask."""
+    def set_strict(self, options: Options) -> None:
+        """Attach or detach strict mode, as these options ask."""
         if self._strict and self._strict.strictness != options.strict:
             self._strict.close()
             self._strict = None
-        if options.strict:
+        if options.strict and self._strict is None:
             from harness.testing.strict_calls import StrictCalls
 
-            self._strict = self._strict or StrictCalls(self.run, options, self.fences)
-            self._strict.begin_call(options)
-
-    def _start_recording(self, call: Call) -> RecordedCall:
-        """Keep what the debugger needs to replay the call that is about to run."""
-        from harness.debugger.buffers import as_variable
-        from harness.debugger.calls import RecordedCall
-        from harness.testing.strict_calls import replay_preparer
-
-        prepare = None
-        if call.options.strict:
-            prepare = replay_preparer(call.options, partial(Fences, self.heap, call.buffers))
-        variables = [
-            as_variable(block.name, block.origin + block.low, block.high - block.low, block.source)
-            for block in call.buffers.blocks
-        ]
-        return RecordedCall(self.process, prepare, variables)
+            self._strict = StrictCalls(self.run, options, self.fences)
 
     def _log_event(self, stop: int, check: int) -> bytes:
         """Add to the history what Python has done since the machine stopped, as one event.
@@ -365,7 +351,7 @@ class Caller:
             else:
                 raise self._crash_report()
             if self.kernel.finished:
-                raise self._unexpected_exit(call)
+                raise run.unexpected_exit(self._entries.get(call.routine))
             yield
             stop = run.advance()
         run.dismiss()
@@ -395,19 +381,6 @@ class Caller:
 
         scene = Scene(self.run.freeze(), CheckedCall(self.fences.describe, self.frame.junk))
         return explain(scene, self.run.name)
-
-    def _unexpected_exit(self, call: Call) -> errors.Error:
-        from harness.explain.endings import crash_report
-
-        if crash := crash_report(self.run, self.run.name):
-            return crash
-        if self._entries.get(call.routine) in (self.image.entry, self.image.user_entry):
-            advice = "for a whole program, use harness.run"
-        else:
-            advice = "it should return"
-        what = f"ended the process with status {self.kernel.status}; {advice}"
-        syscall = self.machine.registers[RIP] - SYSCALL_BYTES
-        return errors.UnexpectedExit(self.run.message_at(syscall, what))
 
     def finish(self, call: Call) -> Result:
         """Check a routine that has returned, and gather its result."""

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from harness.testing.addresses import BUFFERS_START, FENCED_END, HEAP_START
 from harness.testing.buffers import Buffers
 from harness.testing.heap import Heap
 
-_FORBIDDEN_RUN = re.compile(b"\0+")
 WORD = 8  # bytes
 
 
@@ -54,17 +52,17 @@ class Fences:
         amount = "1 byte" if size == 1 else f"{size} bytes"
         return f"{verb} {amount}, reaching {self.describe(bad[0])}"
 
-    def take_changes(self) -> Iterator[tuple[int, int, bool]]:
+    def take_changes(self) -> Iterator[tuple[int, int, bool | bytes | bytearray]]:
         """Yield (start, end, allowed) for each range that has changed since the last time.
 
-        Strict mode asks `forbidden` about each access to a range that is not allowed.
+        `allowed` is a bool for the whole range, or has a 1 or a 0 for each byte. Strict mode asks
+        `forbidden` about each access to a byte that is not allowed.
         """
         for start, end in self._reported_blocks:
             yield start, end, True
         self._reported_blocks = [(block.start, block.end) for block in self.buffers.blocks]
         for block in self.buffers.blocks:
-            for run in _FORBIDDEN_RUN.finditer(block.mask):
-                yield block.start + run.start(), block.start + run.end(), False
+            yield block.start, block.end, block.mask
         heap = self.heap
         end_of_last_block = heap.ends[-1] if heap.ends else HEAP_START
         if end_of_last_block != self._heap_reported_to:

@@ -58,6 +58,8 @@ class Program(Variables):
         self.options = options
         self._lock = RLock()
         self._traces: WeakSet[Generator[Step, None, None]] = WeakSet()
+        # Strict mode's memory then belongs to the snapshot, and `restore` need not set it up again.
+        caller.set_strict(options)
         self._just_loaded = self.snapshot()
         loaded.add(self)
 

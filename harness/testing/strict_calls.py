@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from harness.machine import private
 from harness.machine.instruction import Instruction
 from harness.machine.operands import VECTOR, Register
@@ -86,14 +84,3 @@ class StrictCalls:
         """The last ymm register that this call has written, unless a `vzeroupper` came later."""
         number = self._dirty_register[0]
         return None if number == _CLEAN else number
-
-
-def replay_preparer(options: Options, make_fences: Callable[[], Fences]) -> Callable[[Run], None]:
-    """A function that makes the debugger's replay of a call as strict as the call itself."""
-
-    def prepare(run: Run) -> None:
-        strict = run.attach(Strict(run, options.strict, options.abi)).observer
-        strict.fences = make_fences()
-        strict.begin_call()
-
-    return prepare
