@@ -160,16 +160,10 @@ def test_an_abort_stops_first_too(tmp_path):
 def test_into_a_handler_and_back_out_of_it():
     _, output = session(
         [WORKLOAD.with_name("learner.asm")],
-        *(
-            "break handler",
-            "continue",
-            "monitor bt",
-            "reverse-stepi",
-            "x/i $pc",
-            "stepi",
-            "x/i $pc",
-        ),
+        *("break handler", "continue", "monitor bt", "monitor when"),
+        *("reverse-stepi", "x/i $pc", "stepi", "x/i $pc"),
     )
+    assert re.search(r"^instruction \d+, frame \d", output, re.M)
     assert re.search(r"^handler .*\nkill\+8 .*signal came\n_start\+", output, re.M)
     assert re.findall(r"=> .*<(.*)>", output) == ["kill+6", "handler"]
 
@@ -178,15 +172,8 @@ def test_into_a_handler_and_back_out_of_it():
 def test_a_signal_from_gdb():
     values, output = session(
         [WORKLOAD.with_name("learner.asm")],
-        *(
-            "break *kill",
-            "break handler",
-            "continue",
-            "signal SIGUSR1",
-            "print $rdi",
-            "delete",
-            "c",
-        ),
+        *("break *kill", "break handler", "continue", "signal SIGUSR1", "print $rdi"),
+        *("delete", "continue"),
     )
     assert values == ["10"]
     assert "exited with code 02" in output
@@ -217,7 +204,18 @@ def test_ctrl_c_and_then_backwards(tmp_path):
     assert later == earlier + 1
 
 
-@pytest.mark.system
+def test_back_through_a_recording(tmp_path):
+    assert command("run", WORKLOAD, "--record", tmp_path / "r").returncode == 3
+    total = "*(long *)&total"
+    values, _ = session(
+        ["--replay", tmp_path / "r"],
+        *("break *report", "continue", "stepi 6", "delete", f"watch {total}", "reverse-continue"),
+        f"print {total}",
+    )
+    assert values == ["8"]
+
+
+@pytest.mark.exhaustive
 def test_back_through_a_recorded_game(tmp_path):
     command("run", "--size", "40x12", "--keys", "enter d*3 w*20", "--record", tmp_path / "r")
     angle = "*(long *)&player_angle"

@@ -137,7 +137,9 @@ def test_looking_around(on_screen):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("size", [(80, 24), (120, 40), (30, 6)], ids=str)
+@pytest.mark.parametrize(
+    "size", [(80, 24), (30, 6), pytest.param((120, 40), marks=pytest.mark.exhaustive)], ids=str
+)
 def test_no_keys_break_it(on_screen, size):
     chance = random.Random(size[0])
     keys = [*"sssnnifctSNIFCTbBwWopmexl/gdvz?12345678", *NAMED, "rsi enter", "1 enter"]

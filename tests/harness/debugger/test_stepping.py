@@ -20,8 +20,15 @@ def state(debugger):
     return registers, variables, debugger.transcript.screen.text
 
 
-@pytest.mark.parametrize("path", [WORKLOAD, GREET, PROGRAMS / "learner.asm"], ids=lambda p: p.stem)
-@pytest.mark.parametrize("over", [False, True])
+@pytest.mark.parametrize(
+    ("path", "over"),
+    [
+        *((path, over) for path in (WORKLOAD, PROGRAMS / "learner.asm") for over in (False, True)),
+        (GREET, False),
+        pytest.param(GREET, True, marks=pytest.mark.exhaustive),
+    ],
+    ids=lambda value: getattr(value, "stem", None),
+)
 def test_steps_backwards_retrace_the_steps_forwards(path, over):
     with debugging(path, given=b"4\n") as debugger:
         states = []

@@ -169,6 +169,12 @@ STRICT = {
 
 CHECKS = EVERY_CALL | STRICT
 
+#: These mistakes change state that the harness checks, so they are also made a second time.
+LEAVE_STATE_BEHIND = {
+    *("rbx", "mxcsr", "x87", "std", "caller's stack", "write before", "endless", "exit"),
+    *("no vzeroupper", "read before", "inner rbx", "unwritten", "walk"),
+}
+
 
 def load(tmp_path, body):
     path = source(tmp_path, f"{DATA}fine: mov eax, 7\nret\nf: {body}\n")
@@ -181,7 +187,7 @@ def test_the_broken_routine_is_caught(tmp_path, name):
     path, program = load(tmp_path, broken)
     if name in STRICT:
         program.call("f", bytearray(5))
-    for _ in range(2):
+    for _ in range(2 if name in LEAVE_STATE_BEHIND else 1):
         with pytest.raises(harness.Error) as caught:
             program.call(
                 "f", bytearray(5), strict=name in STRICT, timeout=0.02 if name == "endless" else 20

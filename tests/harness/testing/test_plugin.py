@@ -64,7 +64,7 @@ def run_pytest(folder, *options, workers="0"):
     )
 
 
-@pytest.mark.parametrize("workers", ["0", pytest.param("2", marks=pytest.mark.system)])
+@pytest.mark.parametrize("workers", [pytest.param("0", marks=pytest.mark.exhaustive), "2"])
 def test_fresh_programs_and_coverage(tmp_path, workers):
     path = source(tmp_path, COUNTER, "counter.asm")
     source(tmp_path, TESTS, "test_counter.py")
