@@ -7,6 +7,7 @@ the result. So neither `..` nor a link leads out, and a refusal does not tell wh
 from __future__ import annotations
 
 import enum
+import itertools
 import os
 import re
 import stat
@@ -164,6 +165,26 @@ class Sandbox:
         if failure:
             raise failure
         return path
+
+    def check_link(self, folder: str, target: str) -> None:
+        """Refuse a symbolic link in this folder if its target lies outside the sandbox.
+
+        The guest could not follow such a link. But it would stay on the disk, and lead the user's
+        own tools to a file of the guest's choosing when they read or rewrite its output.
+        """
+        if target == "/dev/null" or self.allows(os.path.abspath(os.sep), Access.READ):
+            return
+        components = target.replace(os.sep, "/").split("/")
+        after_leading_dots = itertools.dropwhile(lambda each: each in (".", ".."), components)
+        # Where a later `..` leads depends on links that the guest has yet to make.
+        if ".." in after_leading_dots:
+            raise Refusal(f"the program may not make a link to {target}: it has `..` in the middle")
+        path, _ = self._walk(folder, target, follow=True)
+        if is_virtual(path) or not self.allows(path, Access.READ):
+            raise Refusal(
+                f"the program may not make a link to {target}, which is outside the sandbox; "
+                f"to allow it, add --read {os.sep if is_virtual(path) else os.path.dirname(path)}"
+            )
 
     def _walk(self, folder: str, name: str, follow: bool) -> tuple[str, Exception | None]:
         """Resolve as much of a name as possible. Its last component need not exist.

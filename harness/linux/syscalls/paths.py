@@ -162,6 +162,11 @@ def _path_to_create(kernel: Kernel, folder: int, name_address: int) -> str:
     return path
 
 
+def _make_symlink(kernel: Kernel, target: str, path: str) -> None:
+    kernel.files.sandbox.check_link(os.path.dirname(path), target)
+    os.symlink(target, path)
+
+
 @syscall
 def sys_mkdirat(kernel: Kernel, folder: int, name: int, mode: int) -> int:
     path, mode = _path_to_create(kernel, folder, name), _after_umask(kernel, mode)
@@ -184,7 +189,7 @@ def sys_linkat(
     old = disk_path(kernel, old_folder, old_name, Access.WRITE, follow=follow)
     new = _path_to_create(kernel, new_folder, new_name)
     if file_type(old) == S_IFLNK:  # Some hosts would make a hard link to the link's target.
-        os.symlink(os.readlink(old), new)
+        _make_symlink(kernel, os.readlink(old), new)
     else:
         os.link(old, new)
     return 0
@@ -197,7 +202,7 @@ def sys_link(kernel: Kernel, old_name: int, new_name: int) -> int:
 
 @syscall
 def sys_symlinkat(kernel: Kernel, target_name: int, folder: int, name: int) -> int:
-    os.symlink(read_name(kernel, target_name), _path_to_create(kernel, folder, name))
+    _make_symlink(kernel, read_name(kernel, target_name), _path_to_create(kernel, folder, name))
     return 0
 
 
@@ -284,10 +289,27 @@ def sys_renameat2(
         if os.path.samestat(os.lstat(old), os.lstat(new)):
             os.replace(old, new)  # This removes nothing, though it may change a name's letter case.
             return 0
+    if os.path.dirname(old) != os.path.dirname(new):
+        _check_moved_links(kernel, old, new)
     with _removing(kernel, new):
         os.replace(old, new)
     _update_paths(kernel, old, new)
     return 0
+
+
+def _check_moved_links(kernel: Kernel, old: str, new: str) -> None:
+    """A link whose target begins with `..` must still lead into the sandbox after a move."""
+    paths = [old]
+    if file_type(old) == S_IFDIR:
+        for folder, subfolders, files in os.walk(old):
+            paths += [os.path.join(folder, name) for name in subfolders + files]
+    for path in filter(os.path.islink, paths):
+        target = os.path.normpath(os.readlink(path))
+        if target.partition(os.sep)[0] == "..":
+            # The link's new folder does not exist yet, so take the `..` steps by name.
+            new_folder = os.path.dirname(new + path[len(old) :])
+            destination = os.path.normpath(os.path.join(new_folder, target))
+            kernel.files.sandbox.check_link(new_folder, destination)
 
 
 def _update_paths(kernel: Kernel, old: str, new: str) -> None:

@@ -50,6 +50,10 @@ def busybox(command, **access):
         ("chmod 777 given", "--write"),
         ("touch given", "--write"),
         ("ln given out/hard", "--write"),
+        ("ln -s ../../private/secret out/result", "--read"),
+        ("ln -s door/secret out/result", "--read"),
+        ("ln -s /proc/self/environ out/result", "--read"),
+        ("ln -s later/../../private/secret out/result", "in the middle"),
         ("mv -f out/loop moved", "--write"),
         ("mv given out/", "--write"),
         ("unlink given", "--write"),
@@ -78,6 +82,15 @@ def test_options_let_it_through(work):
 def test_names_that_lead_nowhere(name, work):
     run = busybox(f"cat {name}", read=["/"])
     assert run.status == 1 and b"can't open" in run.output
+
+
+@pytest.mark.parametrize("move", ["mv out/a/b/link out", "mv out/a/b out", "ln out/a/b/link out"])
+def test_a_link_cannot_be_moved_so_that_it_leads_out(move, work):
+    (work / "out/a/b").mkdir(parents=True)
+    assert busybox("ln -s ../../../private/secret out/a/b/link").status == 0  # work/private
+    assert "may not make a link" in busybox(move).notes[0]
+    links = [path for path in (work / "out").rglob("*") if path.name == "link"]
+    assert links == [work / "out/a/b/link"]
 
 
 def test_no_set_uid_bit_is_made(work):
