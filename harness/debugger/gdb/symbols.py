@@ -7,23 +7,21 @@ and `finish` need, and each variable's type, which `print` needs. Nothing that i
 from __future__ import annotations
 
 import io
-import struct
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.binary.declarations import variable_shape
-from harness.binary.elf import HEADER, SECTION_HEADER, Image
+from harness.binary.editing import ElfFile
+from harness.binary.elf import Image
 from harness.debugger.gdb import dwarf
 from harness.machine.instruction import CALL, decode
 from harness.machine.memory import Memory
 from harness.machine.operands import Immediate, MemoryOperand, Operand, Register
 from harness.observe.routines import Routines
 
-SHT_PROGBITS, SHF_COMPRESSED = 1, 0x800
-E_SHOFF, E_SHNUM = 0x28, 0x3C  # offsets in the ELF header
+SHF_COMPRESSED = 0x800
 
 #: The C name and the DWARF encoding of a number, by its size and whether it is floating-point.
 _NUMBER_TYPES = {
@@ -70,14 +68,13 @@ def annotated_copy(image: Image, memory: Memory, folder: Path) -> Path:
             start = routine.start - image.base
             frames += dwarf.frame_entry(common_entry_offset, start, len(routine), rules)
     info += _data_unit(image, abbreviations)
-    sections = {
-        ".debug_info": bytes(info),
-        ".debug_abbrev": old[".debug_abbrev"] + abbreviations.encode(),
-        ".debug_frame": bytes(frames),
-        ".debug_aranges": b"",  # It would point to the units that have been blanked out.
-    }
+    copy = ElfFile(image.data)
+    copy.set_section(".debug_info", bytes(info))
+    copy.set_section(".debug_abbrev", old[".debug_abbrev"] + abbreviations.encode())
+    copy.set_section(".debug_frame", bytes(frames))
+    copy.set_section(".debug_aranges", b"")  # It would point to the units that were blanked out.
     path = folder / image.path.name
-    path.write_bytes(_with_sections(image, sections))
+    path.write_bytes(copy.to_bytes())
     return path
 
 
@@ -212,48 +209,3 @@ def _frame_rules(
             is_callee_saved = isinstance(operand, Register) and operand.name in dwarf.CALLEE_SAVED
             if is_callee_saved and rsp_depth >= 0:
                 pushed.setdefault(dwarf.CALLEE_SAVED[str(operand)], rsp_depth + 8)
-
-
-@dataclass
-class _SectionHeader:
-    name: int  # an offset in the table of names
-    type: int = SHT_PROGBITS
-    flags: int = 0
-    address: int = 0
-    offset: int = 0
-    size: int = 0
-    link: int = 0
-    info: int = 0
-    alignment: int = 1
-    entry_size: int = 0
-
-
-def _with_sections(image: Image, contents: dict[str, bytes]) -> bytes:
-    """The file with these sections replaced or added. They and a new table go at its end."""
-    data = bytearray(image.data)
-    (table_offset,) = struct.unpack_from("<Q", data, E_SHOFF)
-    *_, count, names_index = HEADER.unpack_from(data)
-    table = image.data[table_offset : table_offset + count * SECTION_HEADER.size]
-    headers = [_SectionHeader(*fields) for fields in SECTION_HEADER.iter_unpack(table)]
-    by_name = {
-        section.name: header for section, header in zip(image.sections, headers, strict=True)
-    }
-    names_section = image.sections[names_index]
-    names = image.data[names_section.offset : names_section.offset + names_section.size]
-
-    def append(header: _SectionHeader, content: bytes) -> None:
-        header.offset, header.size = len(data), len(content)
-        data.extend(content)
-        data.extend(bytes(-len(data) % 8))
-
-    data.extend(bytes(-len(data) % 8))
-    for name, content in contents.items():
-        if name not in by_name:
-            by_name[name] = _SectionHeader(name=len(names))
-            headers.append(by_name[name])
-            names += name.encode() + b"\0"
-        append(by_name[name], content)
-    append(headers[names_index], names)
-    struct.pack_into("<Q", data, E_SHOFF, len(data))
-    struct.pack_into("<H", data, E_SHNUM, len(headers))
-    return bytes(data) + b"".join(SECTION_HEADER.pack(*astuple(header)) for header in headers)

@@ -225,5 +225,6 @@ def test_memory_is_bounded():
     output = subprocess.check_output(
         [sys.executable, probe], env={**os.environ, "PYTHONPATH": str(ROOT)}
     )
-    colours, title, marks = map(int, output.split())
+    colours, title, marks, planted_leak = map(int, output.split())
     assert colours < 30_000 and title < 3000 and marks < 3000
+    assert planted_leak > 30_000

@@ -84,6 +84,7 @@ SLIPS = {
         "push 0x37B\nfldcw [rsp]\nfld1\nfldz\nfdivp\nfwait ; !",
         "shows only at the next one: a division by zero",
     ),
+    "alignment check": ("push 0x40202\npopfq\nmov eax, [rsp + 1] ; !", "alignment-check flag"),
     "huge frame": ("sub rsp, 100_000_000\nmov [rsp], al ; !", "or a huge frame"),
 }
 
