@@ -21,7 +21,6 @@ PARTS = {
     "building": ("Building", "Baseline"),
     "classroom": ("Testing kernels and a class", "Peer"),
     "debugger": ("The debugger", "Baseline"),
-    "strict": ("Strict mode", "Baseline"),
     "scaling": ("Large jobs", "A tenth of the job"),
 }
 

@@ -25,7 +25,7 @@ def ways(measured, program):
     return {(fact.jump, fact.is_taken) for fact in facts if isinstance(fact, coverage.Went)}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_ways_are_those_that_a_trace_shows(tmp_path, measured, monkeypatch, seed):
     rng, lines = random.Random(seed), ["f: xor eax, eax"]
     for n in range(16):

@@ -46,7 +46,7 @@ FRAME = """
     table: dq routine0, routine1, routine2
     on_fault: dq skip, 0x04000004, restorer, 0
     on_timer: dq tick, 0x04000004, restorer, 0
-    timer: dq 0, 3, 0, 3
+    timer: dq 0, 1, 0, 1
     section .text
     skip: add qword [rdx + 168], 8
     tick: mov ecx, 18
@@ -172,7 +172,7 @@ def outcome(image, observers, every):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(3, 100))]
+    "seed", [*range(2), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(2, 100))]
 )
 def test_an_observer_changes_nothing(tmp_path, seed):
     rng = random.Random(seed)

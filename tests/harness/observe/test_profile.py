@@ -1,9 +1,15 @@
 import re
 import subprocess
 
+import harness
+from harness.console.virtual import VirtualConsole
+from harness.linux.process import Process
+from harness.linux.settings import Settings
+from harness.observe.calls import CallStack
 from harness.programs import open_image
+from harness.running.run import Run
 from tests.support import need
-from tests.support.programs import PROGRAMS, command, source
+from tests.support.programs import EXIT, PROGRAMS, command, source
 
 WORKLOAD = PROGRAMS / "workload.asm"
 
@@ -57,9 +63,60 @@ def test_lines_and_a_limit_in_the_middle_of_a_block(tmp_path):
     }
 
 
-def test_frames_add_up_to_the_machines_own_count():
-    import harness
+TANGLE = f"""
+    global _start, leaf, hop, even, odd, escape
+    _start: call leaf                   ; before it is known to end a tail call
+        mov ebx, 200
+    .again: call hop
+        mov edi, ebx
+        and edi, 7
+        call even
+        mov eax, ebx
+        and eax, 3
+        mov rbp, rsp
+        call [table + rax * 8]
+    .back: dec ebx
+        jnz .again
+        {EXIT}
+    leaf: ret
+    hop: mov eax, .on
+        jmp rax
+    .on: mov eax, leaf
+        jmp rax
+    even: dec edi
+        jns odd
+        ret
+    odd: dec edi
+        jns even
+        call leaf
+        ret
+    escape: call .deeper
+    .deeper: mov rsp, rbp
+        mov eax, _start.back
+        jmp rax
+    section .data
+    table: dq leaf, hop, odd, escape
+"""
 
+
+def test_the_added_code_keeps_the_same_costs_as_python_does(tmp_path):
+    """Over tail calls, jumps through registers, a loop between two routines, and a `longjmp`."""
+    image, costs = open_image(source(tmp_path, TANGLE)), []
+    for listener in (None, lambda *_: None):
+        run = Run(Process(image, VirtualConsole(), Settings()))
+        stack = CallStack(run.process)
+        stack.listener = listener
+        with run.attach(stack):
+            run.finish()
+            stack.unwind()
+        costs.append(dict(stack.costs()))
+    assert costs[0] == costs[1]
+    leaf = image.symbols["leaf"].address
+    tail_calls = [cost for edge, cost in costs[0].items() if edge[1:] == (leaf, "jump")]
+    assert tail_calls == [(250, 250, 250)]
+
+
+def test_frames_add_up_to_the_machines_own_count():
     options = ("--size", "30x10", "--keys", "enter d*9", "--frames", "8", "--from-frame", "5")
     rows = [
         line.split()

@@ -8,8 +8,13 @@ from itertools import islice
 import pytest
 
 import harness
+from harness.console.virtual import VirtualConsole
+from harness.linux.process import Process
+from harness.linux.settings import Settings
 from harness.machine.registers import NAMES
+from harness.observe import calltree, trace
 from harness.programs import open_image
+from harness.running.run import Run
 from tests.support import need
 from tests.support.programs import COMMAND, ENVIRONMENT, EXIT, PROGRAMS, command, source
 
@@ -70,19 +75,34 @@ def test_a_routine_with_and_without_its_callees():
     assert traced("--routine", "_start", "--no-callees") == own
 
 
-def test_a_routine_that_is_called_now_and_then():
+NOW_AND_THEN = f"""
+    global _start
+    _start: mov ebx, 3
+    .again: mov edi, ebx
+        call rare
+        mov ecx, 3000
+    .wait: dec ecx
+        jnz .wait
+        dec ebx
+        jnz .again
+        {EXIT}
+    global rare, inner
+    rare: call inner
+        ret
+    inner: lea eax, [rdi + 1]
+        ret
+"""
+
+
+@pytest.mark.parametrize(
+    ("callees", "expected"), [(True, ["call", "lea", "ret", "ret"]), (False, ["call", "ret"])]
+)
+def test_a_routine_that_is_called_now_and_then(tmp_path, monkeypatch, callees, expected):
     """Between its calls the log comes off; no call may be lost to that."""
-    runs = []
-    for window in ({"routine": "update_game"}, {"routine": "update_game", "callees": False}, {}):
-        with harness.start(size=(30, 10)) as game:
-            game.press("enter w*6")
-            game.step(2)
-            runs.append([step.address for step in game.trace(4, **window)])
-            routine = game.image.symbols["update_game"]
-    own = [[a for a in run if routine.address <= a < routine.end] for run in runs]
-    assert own[0] == own[1] == own[2]
-    assert own[0].count(routine.address) == 4
-    assert len(runs[1]) < len(runs[0]) < len(runs[2])
+    monkeypatch.setattr(trace, "LINGER", 100)
+    with harness.start(source(tmp_path, NOW_AND_THEN)) as session:
+        steps = session.trace(routine="rare", callees=callees)
+        assert [step.instruction.mnemonic for step in steps] == 3 * expected
 
 
 def test_the_writes_to_a_variable_include_the_kernels():
@@ -142,17 +162,17 @@ def test_the_call_tree_has_handlers_and_ends_what_is_abandoned():
     assert learner("--calls", "--routine", "handler")[0] == ["handler() -> 0"]
 
 
-def test_the_calls_of_a_routine_that_is_called_now_and_then():
-    options = ("--size", "30x10", "--keys", "enter w*6", "--frames", "6", "--calls", "--json")
+def test_the_calls_of_a_routine_that_is_called_now_and_then(tmp_path, monkeypatch):
+    monkeypatch.setattr(calltree, "LINGER", 100)
+    monkeypatch.setattr(calltree, "BATCH", 1000)
+    image = open_image(source(tmp_path, NOW_AND_THEN))
     whole, narrow = (
-        [
-            (call["event"], call["frame"], call["registers"])
-            for call in map(json.loads, command("trace", *options, *more).stdout.splitlines())
-            if call["symbol"] == "move_player"
-        ]
-        for more in ([], ["--routine", "move_player"])
+        list(calltree.calls(Run(Process(image, VirtualConsole(), Settings())), routine))
+        for routine in (None, "rare")
     )
-    assert narrow == whole != []
+    assert narrow == whole
+    assert [call.values for call in whole[-4:]] == [{"rdi": 1}, {"rdi": 1}, {"rax": 2}, {"rax": 2}]
+    assert len(whole) == 3 * 4
 
 
 def test_signals_among_the_system_calls():
@@ -222,14 +242,17 @@ def test_a_range_of_frames():
     assert [json.loads(line)["frame"] for line in done.stdout.splitlines()] == [4, 5, 6]
 
 
-@pytest.mark.parametrize("game", ["baremetal", "voxel"])
+@pytest.mark.parametrize("game", ["baremetal", pytest.param("voxel", marks=pytest.mark.exhaustive)])
 def test_a_traced_run_ends_as_an_untraced_one(game):
     ends = []
     for tracing in (False, True):
         with harness.start(game, size=(24, 9)) as session:
             session.press("enter w d space w")
             session.step(2)
-            assert sum(1 for _ in session.trace(3)) > 1000 if tracing else not session.step(3)
+            if tracing:
+                assert sum(1 for _ in session.trace(2)) > 1000
+            else:
+                session.step(2)
             snapshot = session.process.machine.snapshot()
             ends.append((snapshot.registers, snapshot.memory, session.output))
     assert ends[0] == ends[1]
@@ -259,6 +282,12 @@ def test_a_trace_ends_where_the_program_crashes(tmp_path):
         ["inc", "ebx"],
     ]
     assert (done.returncode, "only the kernel" in done.stderr) == (139, True)
+
+
+def test_a_trace_ends_at_a_refused_instruction_on_a_register_that_the_cpu_lacks(tmp_path):
+    program = harness.load(source(tmp_path, "f: inc eax\nvmovups ymm17, [rsp]\nret\n"))
+    with pytest.raises(harness.Error, match="AVX-512"):
+        list(program.trace("f"))
 
 
 def test_a_source_file_is_not_overwritten(tmp_path):

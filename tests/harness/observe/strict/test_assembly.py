@@ -225,6 +225,28 @@ def test_a_snapshot_from_before_the_first_strict_call(cases):
         cases.call("a distance")
 
 
+def test_the_stack_is_still_checked_once_the_program_has_used_one_of_its_own(tmp_path):
+    text = """
+        own: mov rdx, rsp
+        lea rsp, [rel space + 64]
+        push rax
+        pop rax
+        mov rsp, rdx
+        ret
+        stale: push rax
+        pop rax
+        call own
+        mov rax, [rsp - 8]
+        ret
+        section .bss
+        space: resb 64
+    """
+    program = harness.load(source(tmp_path, text), strict=True)
+    program.call("own")
+    with pytest.raises(UnwrittenStackRead, match=r"^stale reads 8 bytes at \[rsp-8\]"):
+        program.call("stale")
+
+
 def test_win64(tmp_path):
     text = f"""
         rsi_: {AROUND.replace("@", "a")} inc esi\nret
