@@ -154,6 +154,8 @@ def _with_gather_indices(rng, case):
 def _is_comparable(form, shape, encoding):
     """False where real CPUs disagree, and the harness does not follow AMD's."""
     instruction, code = encoding.instruction, encoding.code
+    if form.name == "INT_IMM8" and code.endswith(b"\xcd\x80"):
+        return False  # a system call
     if form.name == "CALL_RM64" and instruction.op0_register == Register.RSP:
         return False  # It would push into its own code, which only the native runner allows.
     if shape == "prefix" and instruction.flow_control != FlowControl.NEXT:
@@ -165,9 +167,8 @@ def _is_comparable(form, shape, encoding):
         return encoding.operand % 16 == 0
     if shape in ("fault", "read-only", "wild") and "_RDI_" in form.name:
         return False  # Which bytes of `maskmovdqu` can fault is up to each model.
-    if shape == "wild" and form.info.must_be_cpl0:
-        return False  # So is which of two faults comes first.
-    return not code.endswith(b"\xcd\x80")  # a system call
+    # So is which of two faults comes first.
+    return not (shape == "wild" and form.info.must_be_cpl0)
 
 
 def _flag_setter(rng):
