@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.binary.declarations import is_data
 from harness.binary.elf import Image
@@ -19,7 +20,15 @@ TAKEN, NOT_TAKEN = 1, 2
 Files = dict[str, dict[int, list[int]]]
 
 
+class _Counts(NamedTuple):
+    lines_run: int
+    lines: int
+    directions_taken: int
+    directions: int  # two for each branch
+
+
 def collect(coverage: Coverage) -> Files:
+    """What has run, by source line."""
     files: Files = {}
     for image in coverage.programs:
         ran: set[int] = set()
@@ -39,15 +48,17 @@ def collect(coverage: Coverage) -> Files:
 
 def _is_code(image: Image, span: Span) -> bool:
     section = image.section_at(span.start)
-    data = span.data or is_data(span.line.text)
-    return bool(section and section.executable and section.name[:8] != ".harness" and not data)
+    if section is None or not section.executable or section.name.startswith(".harness"):
+        return False
+    return not (span.data or is_data(span.line.text))
 
 
 def _measure(
     image: Image, span: Span, directions: dict[int, int], ran: set[int], branches: bool
 ) -> list[int]:
     jumps = [each for each in _instructions(image, span) if each.is_branch] if branches else []
-    return [RAN * (span.start in ran), *(directions.get(jump.address, 0) for jump in jumps)]
+    has_run = RAN if span.start in ran else 0
+    return [has_run, *(directions.get(jump.address, 0) for jump in jumps)]
 
 
 def _instructions(image: Image, span: Span) -> Iterator[Instruction]:
@@ -57,6 +68,7 @@ def _instructions(image: Image, span: Span) -> Iterator[Instruction]:
 
 
 def merge(files: Files, more: Files) -> None:
+    """Add to `files` all that has run in `more`."""
     for path, lines in more.items():
         for number, found in lines.items():
             known = files.setdefault(path, {}).setdefault(number, [])
@@ -65,23 +77,23 @@ def merge(files: Files, more: Files) -> None:
                 known[index] |= bits
 
 
-def _counts(lines: list[list[int]]) -> tuple[int, int, int, int]:
-    """Lines run, lines, branch directions taken, branch directions."""
-    branches = [bits for line in lines for bits in line[1:]]
-    return (
-        sum(line[0] for line in lines),
-        len(lines),
-        sum(map(int.bit_count, branches)),
-        2 * len(branches),
+def _counts(lines: list[list[int]]) -> _Counts:
+    branches = [directions for _, *each in lines for directions in each]
+    return _Counts(
+        lines_run=sum(1 for ran, *_ in lines if ran),
+        lines=len(lines),
+        directions_taken=sum(directions.bit_count() for directions in branches),
+        directions=2 * len(branches),
     )
 
 
 def line_percentage(files: Files) -> float:
-    ran, total, *_ = _counts([line for lines in files.values() for line in lines.values()])
-    return 100 * ran / total if total else 0
+    counts = _counts([line for lines in files.values() for line in lines.values()])
+    return 100 * counts.lines_run / counts.lines if counts.lines else 0
 
 
 def table(files: Files) -> list[str]:
+    """The lines of the report for a terminal."""
     rows = [
         (shown(Path(path)), [*files[path].values()], _missing(files[path]))
         for path in sorted(files)
@@ -100,20 +112,25 @@ def _share(part: int, whole: int) -> str:
 
 
 def _missing(lines: dict[int, list[int]]) -> str:
-    runs = (list(run) for ran, run in groupby(sorted(lines), lambda n: lines[n][0]) if not ran)
-    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+    """The lines that have not run, as in "3, 10-14"."""
+    ranges = []
+    for has_run, group in groupby(sorted(lines), key=lambda number: lines[number][0]):
+        first, *others = group
+        if not has_run:
+            ranges.append(f"{first}-{others[-1]}" if others else str(first))
+    return ", ".join(ranges)
 
 
 def lcov(files: Files) -> str:
-    """Counts are 1 or 0: whether it ran, not how often."""
+    """A tracefile for lcov's tools. Counts are 1 or 0: whether it ran, not how often."""
     text = []
     for path, lines in sorted(files.items()):
         text += ["TN:", f"SF:{path}"]
         for number, (ran, *branches) in sorted(lines.items()):
             for block, bits in enumerate(branches):
                 for branch, direction in enumerate((TAKEN, NOT_TAKEN)):
-                    taken = int(bool(bits & direction)) if ran else "-"
-                    text.append(f"BRDA:{number},{block},{branch},{taken}")
+                    taken = "1" if bits & direction else "0"
+                    text.append(f"BRDA:{number},{block},{branch},{taken if ran else '-'}")
         hit, total, directions_hit, directions = _counts([*lines.values()])
         text += [f"BRF:{directions}", f"BRH:{directions_hit}"]
         text += [f"DA:{number},{line[0]}" for number, line in sorted(lines.items())]

@@ -12,8 +12,9 @@ from harness.machine.isa.floating import image
 from harness.machine.memory import Memory
 from harness.machine.registers import NAMES, RDX, RSP, USER_CODE, USER_DATA
 
-_FRAME = struct.Struct("<48x18QH4xH")  # from the return address to the segment registers
-_SAVED = (*NAMES[8:16], *"rdi rsi rbp rbx rdx rax rcx rsp rip rflags".split())  # noqa: SIM905
+#: A signal's frame, from the handler's return address on: the saved registers, then cs and ss.
+_FRAME = struct.Struct("<48x18QH4xH")
+_SAVED = (*NAMES[8:16], "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip", "rflags")
 _POSITIONS = [_SAVED.index(name) for name in NAMES]
 
 
@@ -22,12 +23,15 @@ def interrupted(memory: Memory, slot: int) -> list[int] | None:
     frame = memory.peek(slot, _FRAME.size)
     if len(frame) < _FRAME.size:
         return None
-    *saved, code, stack = _FRAME.unpack(frame)
-    return [saved[at] for at in _POSITIONS] if (code, stack) == (USER_CODE, USER_DATA) else None
+    *saved, code_segment, stack_segment = _FRAME.unpack(frame)
+    if (code_segment, stack_segment) != (USER_CODE, USER_DATA):
+        return None
+    return [saved[position] for position in _POSITIONS]
 
 
 def entering(memory: Memory, registers: Sequence[int]) -> list[int] | None:
-    """The same, if these registers are as a handler gets them."""
+    """The registers that a signal interrupted, if these are the ones that its handler starts with:
+    rdx then points to the frame."""
     return interrupted(memory, registers[RSP]) if registers[RDX] == registers[RSP] + 8 else None
 
 

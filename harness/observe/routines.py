@@ -15,9 +15,11 @@ from harness.observe.strace_tables import LEGACY_ORDER, ORDER, SIGNATURES
 
 MAX_INSTRUCTIONS = 20_000
 _NUMBERS = {"syscall": SYSCALLS, "int 0x80": LEGACY_SYSCALLS}
-#: The last `mov eax, number`, with no system call after it.
+#: The last `mov eax, number` (and not `mov r8d`), with no system call after it.
 _LOADED = re.compile(rb".*(?<!\x41)\xb8(.[\0\1])\0\0(?!.*(?:\x0f\x05|\xcd\x80))", re.DOTALL)
-_ENDS = ("ret", "jmp", "ud2", "hlt")
+_LOOK_BACK = 40  # bytes before a system call in which to find that
+_ENDS = ("ret", "jmp", "ud2", "hlt")  # These never go on to the next instruction.
+_CALL_SIZES = (5, 2, 3, 6, 7, 4, 8)  # the likeliest first
 
 
 class Depth(NamedTuple):
@@ -28,6 +30,8 @@ class Depth(NamedTuple):
 
 
 class Routines:
+    """Answers questions about the routines of one program, each given by its entry."""
+
     def __init__(self, image: Image, memory: Memory) -> None:
         self._image, self._memory = image, memory
         self._bodies: dict[tuple[int, bool], dict[int, Depth]] = {}
@@ -41,11 +45,12 @@ class Routines:
         return bool(symbol and symbol.address == address and symbol.declared)
 
     def _system_call(self, instruction: Instruction) -> str | None:
-        """Its name, if its number is loaded just before it; "" if not; None if it is none."""
+        """The name of the system call that an instruction makes. That is "" if its number is not
+        loaded just before it, and None if the instruction is no system call."""
         if instruction.text not in _NUMBERS:
             return None
         region = self._memory.region(instruction.address)
-        start = max(instruction.address - 40, region.start if region else 0)
+        start = max(instruction.address - _LOOK_BACK, region.start if region else 0)
         loaded = _LOADED.match(self._memory.peek(start, instruction.address - start))
         number = int.from_bytes(loaded[1], "little") if loaded else -1
         return _NUMBERS[instruction.text].get(number, "")
@@ -58,11 +63,12 @@ class Routines:
         return frozenset((RAX, *order[: len(SIGNATURES.get(name, "").split())]))
 
     def destination(self, call: Instruction) -> int | None:
-        """Its target, unless that is only a stub which jumps on through a pointer."""
+        """A call's target, unless that is only a stub which jumps on through a pointer."""
         first = self._at(call.target) if call.target is not None else None
         if first and first.mnemonic == "endbr64":
             first = self._at(first.end)
-        return None if first and first.mnemonic == "jmp" and first.target is None else call.target
+        is_stub = first is not None and first.mnemonic == "jmp" and first.target is None
+        return None if is_stub else call.target
 
     def _successors(self, instruction: Instruction) -> list[int]:
         following = [] if instruction.mnemonic in _ENDS else [instruction.end]
@@ -73,26 +79,30 @@ class Routines:
         return following if instruction.target is None else [instruction.target, *following]
 
     def body(self, entry: int, tail_calls: bool = True) -> dict[int, Depth]:
-        """The instructions that it can reach without a call, and its stack's depth at each."""
+        """The instructions that a routine can reach without a call, and its depth at each."""
         if (entry, tail_calls) not in self._bodies:
-            depths: dict[int, Depth] = {}
-            todo = [(entry, Depth(0, None))]
-            while todo and len(depths) < MAX_INSTRUCTIONS:
-                address, depth = todo.pop()
-                if address in depths and depths[address].rsp not in (None, depth.rsp):
-                    depth = Depth(None, depth.rbp)  # as in a loop that pushes
-                elif address in depths:
-                    continue
-                foreign = not tail_calls and address != entry and self.begins_routine(address)
-                if not foreign and (instruction := self._at(address)):
-                    depths[address] = depth
-                    after = _depth_after(instruction, depth)
-                    todo += [(following, after) for following in self._successors(instruction)]
-            self._bodies[entry, tail_calls] = depths
+            self._bodies[entry, tail_calls] = self._explore(entry, tail_calls)
         return self._bodies[entry, tail_calls]
 
+    def _explore(self, entry: int, tail_calls: bool) -> dict[int, Depth]:
+        depths: dict[int, Depth] = {}
+        todo = [(entry, Depth(0, None))]
+        while todo and len(depths) < MAX_INSTRUCTIONS:
+            address, depth = todo.pop()
+            if address in depths:
+                if depths[address].rsp in (None, depth.rsp):
+                    continue
+                depth = Depth(None, depth.rbp)  # Two ways here disagree, as in a loop that pushes.
+            if not tail_calls and address != entry and self.begins_routine(address):
+                continue
+            if instruction := self._at(address):
+                depths[address] = depth
+                after = _depth_after(instruction, depth)
+                todo += [(following, after) for following in self._successors(instruction)]
+        return depths
+
     def arguments(self, entry: int) -> list[int]:
-        """The argument registers, and rax, that it reads before it writes them."""
+        """The argument registers, and rax, that a routine reads before it writes them."""
         if entry not in self._arguments:
             self._arguments[entry] = frozenset()  # for a recursive call
             self._arguments[entry] = self._read_first(entry)
@@ -118,7 +128,7 @@ class Routines:
 
     def call_before(self, address: int) -> Instruction | None:
         """The call that would push this address."""
-        for size in (5, 2, 3, 6, 7, 4, 8):
+        for size in _CALL_SIZES:
             found = self._at(address - size) if address > size else None
             if found and found.mnemonic == "call" and found.size == size:
                 return found
@@ -141,11 +151,10 @@ def _depth_after(instruction: Instruction, depth: Depth) -> Depth:
             change = signed(value)
         case "add", (Register("rsp"), Immediate(value)):
             change = -signed(value)
-        case "lea", (
-            Register("rsp"),
-            MemoryOperand(Register("rsp" | "rbp" as base), None) as source,
-        ):
-            rsp, change = rsp if base == "rsp" else rbp, -source.displacement
+        case "lea", (Register("rsp"), MemoryOperand(Register("rsp"), None) as source):
+            change = -source.displacement
+        case "lea", (Register("rsp"), MemoryOperand(Register("rbp"), None) as source):
+            rsp, change = rbp, -source.displacement
         case "call" | "ret", _:
             return depth
         case _ if RSP not in instruction.written:

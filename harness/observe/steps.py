@@ -60,7 +60,11 @@ class Step(NamedTuple):
         return dict(zip(NAMES, self.before, strict=True))
 
     def wrote(self, address: int, size: int) -> bool:
-        return any(a.writes and -a.size < a.address - address < size for a in self.accesses)
+        """Whether it wrote to any of these bytes."""
+        return any(
+            each.writes and each.address < address + size and address < each.address + each.size
+            for each in self.accesses
+        )
 
 
 class Stretch(NamedTuple):
@@ -79,15 +83,14 @@ class Stepper(Log):
 
     def __init__(self, process: Process, library: bool = True) -> None:
         image = process.image
-        super().__init__(
-            process.machine, image.is_library if image.uses_libc and not library else None
-        )
+        hides_library = image.uses_libc and not library
+        super().__init__(process.machine, image.is_library if hides_library else None)
         self._process = process
         self._done: list[Stretch | Step | Delivery] = []
         self._begun = Stretch(0, [], b"")
         self._in_kernel: Step | None = None  # an instruction that the kernel is carrying out
         self._interrupted: list[int] | None = None  # the registers when a handler was entered
-        self._held: Step | None = None
+        self._held: Step | None = None  # the last step, which `take` has not yet given
         self._is_paused = False
         self.attached = False
 
@@ -122,7 +125,9 @@ class Stepper(Log):
         is_complete = cause == SYSCALL or (cause == FAULT and machine.fault.completed)
         if is_complete or (cause == FAULT and not is_crash(machine)):
             before = machine.registers.tolist()
-            if not (self._is_hidden and self._is_hidden(before[RIP] - is_complete)):
+            # An address within the instruction: rip is past one that is complete.
+            inside = before[RIP] - 1 if is_complete else before[RIP]
+            if not (self._is_hidden and self._is_hidden(inside)):
                 instruction = self.unfinished()
                 before[RIP] = instruction.address
                 self._in_kernel = Step(instruction, self._begun.frame, before, {}, [])
@@ -131,21 +136,22 @@ class Stepper(Log):
     def _on_kernel_write(self, address: int, size: int) -> None:
         if self._in_kernel:
             value = int.from_bytes(self._machine.memory.peek(address, min(size, 8)), "little")
-            self._in_kernel.accesses.append(Access(True, address, size, value))
+            self._in_kernel.accesses.append(
+                Access(writes=True, address=address, size=size, value=value)
+            )
 
     def _on_event(self, event: Event | None) -> None:
         if handlers.delivers(event):
             self._interrupted = handlers.entering(self._machine.memory, self._machine.registers)
 
     def _leave_kernel(self) -> None:
-        step, interrupted, now = (
-            self._in_kernel,
-            self._interrupted,
-            self._machine.registers.tolist(),
-        )
+        """Finish the step that the kernel has carried out, and note a signal that it delivered."""
+        step, interrupted = self._in_kernel, self._interrupted
+        now = self._machine.registers.tolist()
         self._in_kernel = self._interrupted = None
         delivery = Delivery(now[RDI], _changes(interrupted, now)) if interrupted else None
         if step:
+            # The writes that made the signal's frame are not the instruction's own.
             frames = range(now[RSP], now[RSP] + SIGNAL_FRAME_BYTES) if delivery else range(0)
             own = [each for each in step.accesses if each.size <= 8 or each.address not in frames]
             changes = _changes(step.before, interrupted or now)
@@ -164,7 +170,8 @@ class Stepper(Log):
         """The steps so far. At a pause the last is held back, as a signal may yet follow it."""
         for item in self.take_raw():
             if isinstance(item, Delivery):
-                self._held = self._held and self._held._replace(delivery=item)
+                if self._held:
+                    self._held = self._held._replace(delivery=item)
                 continue
             for step in self._steps(item) if isinstance(item, Stretch) else [item]:
                 held, self._held = self._held, step
@@ -183,7 +190,7 @@ class Stepper(Log):
             for name in layout.registers:
                 index, new = _INDEX[name], named[f"new_{name}"]
                 if index == RFLAGS:  # The harness sets the trap flag at times.
-                    new = new & ~TRAP_FLAG | before[RFLAGS] & TRAP_FLAG
+                    new = (new & ~TRAP_FLAG) | (before[RFLAGS] & TRAP_FLAG)
                 if new != before[index]:
                     registers[index] = changes[name] = new
             if layout.is_resumption:

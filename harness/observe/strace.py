@@ -21,6 +21,7 @@ from harness.running.run import Run
 
 SHOWN_BYTES, SHOWN_ITEMS = 32, 8
 CALL_BYTES = 2  # of `syscall`, and of `int 0x80`
+_MOST_SIGNALS = 42  # two thirds of them, as in strace
 AT_FDCWD, O_CREAT = -100, 0o100
 _STRUCTS = ("timespec", "iovec", "action")
 _LEGACY_KINDS = dict.fromkeys(_STRUCTS, "pointer") | {"long": "int"}
@@ -57,6 +58,8 @@ def request_in(registers: Sequence[int], legacy: bool) -> Request:
 
 
 class Syscall(NamedTuple):
+    """A system call that has been carried out. As text, it is a line of strace's."""
+
     address: int
     frame: int
     name: str
@@ -69,8 +72,10 @@ class Syscall(NamedTuple):
             name = ERROR_NAMES[-result]
             meaning = f" ({os.strerror(getattr(errno, name))})" if hasattr(errno, name) else ""
             return f"{call} = -1 {name}{meaning}"
+        if result is None:
+            return f"{call} = ?"
         is_address = self.name in ("brk", "mmap", "mremap")
-        return f"{call} = {'?' if result is None else hex(result) if is_address else result}"
+        return f"{call} = {hex(result) if is_address else result}"
 
 
 class Delivered(NamedTuple):
@@ -99,6 +104,7 @@ class _Deliveries(Observer):
 
 
 def syscalls(run: Run) -> Iterator[Syscall | Delivered]:
+    """Run the program, and yield its system calls and the signals that it catches."""
     with run.attach(_Deliveries(run)) as deliveries:
         for stop in run.stops():
             if call := request(run.machine, stop):
@@ -132,7 +138,10 @@ def _serve(run: Run, call: Request) -> Syscall:
     returned = not (system.finished or system.waiting)
     result = _result(memory, registers, address, name) if returned else None
     after = _arguments(memory, kinds, values, result)
-    shown = [new if k[-1] == "!" else old for k, old, new in zip(kinds, before, after, strict=True)]
+    shown = [
+        new if kind.endswith("!") else old
+        for kind, old, new in zip(kinds, before, after, strict=True)
+    ]
     return Syscall(address, frame, name, [text for text in shown if text], result)
 
 
@@ -151,11 +160,13 @@ def _result(memory: Memory, registers: Sequence[int], address: int, name: str) -
 def _arguments(
     memory: Memory, kinds: list[str], values: list[int], result: int | None
 ) -> list[str]:
-    """A kind that ends in `!` is filled in by the call."""
+    """The text of each argument, or "" for one that is not shown. `result` is None before the call.
+    strace_tables.py says what a kind is."""
     texts = []
     for index, kind in enumerate(kinds):
-        value, count = values[index], [*values, 0][index + 1]
-        if kind[-1] == "!" and (result is None or result < 0):
+        value = values[index]
+        count = values[index + 1] if index + 1 < len(values) else 0  # A size follows its buffer.
+        if kind.endswith("!") and (result is None or result < 0):
             kind = "pointer"
         elif kind == "data!":
             count = result or 0
@@ -195,28 +206,45 @@ def _format(memory: Memory, kind: str, value: int, count: int) -> str:
         case "signals":
             return _signals(memory.word(value))
         case "action":
-            handler, flags, restorer, mask = struct.unpack("<4Q", memory.read(value, 32))
-            name = ("SIG_DFL", "SIG_IGN", hex(handler))[min(handler, 2)]
-            how = _flags("handling", flags & 0xFFFF_FFFF)
-            rest = f", sa_restorer={_format(memory, 'pointer', restorer, 0)}" * ("RESTORER" in how)
-            return f"{{sa_handler={name}, sa_mask={_signals(mask)}, sa_flags={how}{rest}}}"
+            return _signal_action(memory, value)
         case "iovec":
             rows = struct.iter_unpack("<QQ", memory.read(value, 16 * min(count, SHOWN_ITEMS)))
-            items = (
-                f"{{iov_base={_format(memory, 'data', *row)}, iov_len={row[1]}}}" for row in rows
-            )
-            return f"[{', '.join(items)}{', ...' * (count > SHOWN_ITEMS)}]"
+            items = [
+                f"{{iov_base={_format(memory, 'data', base, length)}, iov_len={length}}}"
+                for base, length in rows
+            ]
+            return _array(items, count)
         case "pollfd":
             rows = struct.iter_unpack("<iH2x", memory.read(value, 8 * min(count, SHOWN_ITEMS)))
-            items = (f"{{fd={fd}, events={_flags('poll', events)}}}" for fd, events in rows)
-            return f"[{', '.join(items)}{', ...' * (count > SHOWN_ITEMS)}]"
-    return hex(value) if value else "NULL" if kind == "pointer" else "0"
+            items = [f"{{fd={fd}, events={_flags('poll', events)}}}" for fd, events in rows]
+            return _array(items, count)
+    if value == 0:
+        return "NULL" if kind == "pointer" else "0"
+    return hex(value)
+
+
+def _array(first_items: list[str], count: int) -> str:
+    more = ", ..." if count > len(first_items) else ""
+    return f"[{', '.join(first_items)}{more}]"
+
+
+def _signal_action(memory: Memory, address: int) -> str:
+    handler, flags, restorer, mask = struct.unpack("<4Q", memory.read(address, 32))
+    name = {0: "SIG_DFL", 1: "SIG_IGN"}.get(handler, hex(handler))
+    flag_names = _flags("handling", flags & 0xFFFF_FFFF)
+    fields = [f"sa_handler={name}", f"sa_mask={_signals(mask)}", f"sa_flags={flag_names}"]
+    if "SA_RESTORER" in flag_names:
+        fields.append(f"sa_restorer={_format(memory, 'pointer', restorer, 0)}")
+    return "{" + ", ".join(fields) + "}"
 
 
 def _signals(mask: int) -> str:
-    most = mask.bit_count() > 42
-    numbers = [number for number in range(1, 65) if mask >> number - 1 & 1 != most]
-    return "~" * most + f"[{' '.join(SIGNAL_NAMES.get(n, str(n)) for n in numbers)}]"
+    """A set that holds most signals is written as `~` and those that it lacks."""
+    holds_most = mask.bit_count() > _MOST_SIGNALS
+    listed = ~mask if holds_most else mask
+    numbers = [number for number in range(1, 65) if listed & (1 << (number - 1))]
+    names = " ".join(SIGNAL_NAMES.get(number, str(number)) for number in numbers)
+    return f"~[{names}]" if holds_most else f"[{names}]"
 
 
 def _flags(kind: str, value: int) -> str:
@@ -227,7 +255,9 @@ def _flags(kind: str, value: int) -> str:
         if rest & bit == bit:
             names.append(name)
             rest &= ~bit
-    return "|".join(names + [hex(rest)] * bool(rest)) or "0"
+    if rest:
+        names.append(hex(rest))
+    return "|".join(names) or "0"
 
 
 def quoted(data: bytes, limit: int) -> str:
@@ -236,4 +266,4 @@ def quoted(data: bytes, limit: int) -> str:
     for byte, following in zip(shown, shown[1:] + b" ", strict=False):
         octal = f"\\{byte:03o}" if following in b"01234567" else f"\\{byte:o}"
         text += _ESCAPES.get(byte) or (chr(byte) if 32 <= byte < 127 else octal)
-    return f'"{text}"' + "..." * (len(data) > limit)
+    return f'"{text}"...' if len(data) > limit else f'"{text}"'

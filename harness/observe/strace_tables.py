@@ -5,6 +5,8 @@ from harness.machine.registers import R8, R9, R10, RBP, RBX, RCX, RDI, RDX, RSI
 #: The registers that hold the arguments of `syscall`, and of `int 0x80`.
 ORDER, LEGACY_ORDER = (RDI, RSI, RDX, R10, R8, R9), (RBX, RCX, RDX, RSI, RDI, RBP)
 
+#: For each system call, the *kind* of each argument: a key of CHOICES or FLAG_SETS, or a case of
+#: `strace._format`. A kind that ends in `!` is memory that the call fills in.
 SIGNATURES = {
     name: kinds
     for kinds, names in {
@@ -84,6 +86,7 @@ def _bits(prefix: str, **bits: int) -> dict[str, int]:
     return {prefix + name: bit for name, bit in bits.items()}
 
 
+#: The kinds whose whole value has a name.
 CHOICES = {
     "whence": _counted("SEEK_", "SET CUR END"),
     "timer": _counted("ITIMER_", "REAL VIRTUAL PROF"),
@@ -99,7 +102,7 @@ CHOICES = {
     | {0x540B: "TCFLSH", 0x540F: "TIOCGPGRP", 0x5413: "TIOCGWINSZ", 0x541B: "FIONREAD"},
 }
 
-#: A field's mask, the names of its values, and the names of single bits.
+#: The kinds that are sets of bits: a field's mask, the names of its values, and those of the bits.
 FLAG_SETS = {
     "open": (
         3,

@@ -25,39 +25,49 @@ _PLACE = re.compile(r"(?:([^+]+)\+)?(0x[0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19})")
 
 
 class Window(NamedTuple):
+    """The part of a run to trace."""
+
     routine: str | None = None
-    callees: bool = True
-    writes: str | None = None
+    callees: bool = True  # whether to show what that routine calls
+    writes: str | None = None  # only the instructions that write to this variable or address
     library: bool = False  # whether to show the C library's own instructions
 
 
 def trace(run: Run, window: Window) -> Iterator[Step]:
+    """Run the program as the steps are asked for."""
     if not window.writes:
-        return _Routine(run, window).steps() if window.routine else _everything(run, window.library)
+        return (
+            _RoutineTrace(run, window).steps()
+            if window.routine
+            else _everything(run, window.library)
+        )
     image = run.image
-    spot = _spot(image, window.writes)
-    symbol = spot or image.symbols[window.writes]
-    size = 1 if spot else true_size(image, symbol)
+    byte = _byte_at(image, window.writes)
+    symbol = byte or image.symbols[window.writes]
+    size = 1 if byte else true_size(image, symbol)
     if window.routine:
-        steps = _Routine(run, window).steps()
+        steps = _RoutineTrace(run, window).steps()
         return (step for step in steps if step.wrote(symbol.address, size))
     return _writes(run, range(symbol.address, symbol.address + size))
 
 
-def _spot(image: Image, text: str) -> Symbol | None:
+def _byte_at(image: Image, text: str) -> Symbol | None:
     """The byte at an address or at `name+offset`, as a trace writes them."""
     place = _PLACE.fullmatch(text)
     if place is None:
         return None
     address = (image.symbols[place[1]].address if place[1] else 0) + int(place[2], 0)
-    if address >> 47:
+    if address >= 1 << 47:
         raise UsageError(f"{text} lies outside a program's memory")
-    code = any(s.access & EXECUTE and 0 <= address - s.address < s.size for s in image.segments)
+    code = any(
+        each.access & EXECUTE and each.address <= address < each.address + each.size
+        for each in image.segments
+    )
     return Symbol(text, address, 1, address + 1, code, declared=False)
 
 
 def routine_named(image: Image, name: str) -> Symbol:
-    symbol = _spot(image, name) or image.symbols[name]
+    symbol = _byte_at(image, name) or image.symbols[name]
     if not symbol.code:
         raise UsageError(f"{symbol.name} is not code; to follow a variable, use --writes")
     return symbol
@@ -78,55 +88,66 @@ def _everything(run: Run, library: bool) -> Iterator[Step]:
     yield from stepper.take()
 
 
-class _Routine:
+class _RoutineTrace:
+    """The program runs free until a probe finds it entering the routine, or coming back to it.
+    The log is then put on, and its steps are filtered."""
+
     def __init__(self, run: Run, window: Window) -> None:
         self._run, self._machine = run, run.machine
         symbol = routine_named(run.image, window.routine or "")
         self._routines = Routines(run.image, self._machine.memory)
         self._entry, self._callees = symbol.address, window.callees
-        self._doors: set[int] = set()  # where the window can open
+        self._openings: set[int] = set()  # where the window can open
         self._body = set(range(symbol.address, symbol.end))
-        self._leapt = False  # whether the last step was its jump through a table
+        self._after_indirect_jump = False  # of the routine's own, as through a table
         self._stepper = Stepper(run.process, window.library or run.image.is_library(symbol.address))
         self._slot: int | None = None  # of the return address, while the routine is active
-        self._idle = 0
+        self._idle = 0  # steps since the last one in the window
 
-    def _on_door(self, _address: int) -> None:
+    def _on_opening(self, _address: int) -> None:
         if not self._stepper.attached:
             self._machine.halt()
 
-    def _add_doors(self, doors: set[int]) -> None:
-        for door in doors - self._doors:
-            self._machine.add_probe(door, self._on_door)
-        self._doors |= doors
+    def _add_openings(self, addresses: set[int]) -> None:
+        for address in addresses - self._openings:
+            self._machine.add_probe(address, self._on_opening)
+        self._openings |= addresses
 
     def _add_body(self, start: int) -> None:
+        """Count the code from here on as the routine's. The window opens after each call in it."""
         body = self._routines.body(start, tail_calls=False)
         calls = (decode(self._machine.memory, address) for address in body)
-        self._add_doors({each.end for each in calls if each and each.mnemonic == "call"})
+        self._add_openings({each.end for each in calls if each and each.mnemonic == "call"})
         self._body.update(body)
 
     def _inside(self, step: Step) -> bool:
-        last = step.instruction
-        leaps = last.mnemonic == "jmp" and last.target is None
-        if not self._callees:
-            if self._leapt and not self._routines.begins_routine(step.address):
-                self._add_body(step.address)
-            inside = step.address in self._body
-            self._leapt = inside and leaps and not step.delivery
-        else:
-            if self._slot is None and step.address == self._entry:
-                self._slot = step.before[RSP]
-            inside = self._slot is not None
-            if self._slot is not None and step.changes.get("rsp", step.before[RSP]) > self._slot:
-                leaves = leaps or last.mnemonic == "ret"
-                self._slot = None if leaves else step.changes.get("rsp")  # as it pops argc
+        """Whether a step is in the window. It must be given every step, in order."""
+        inside = self._is_active(step) if self._callees else self._is_in_body(step)
         self._idle = 0 if inside else self._idle + 1
         return inside
 
+    def _is_in_body(self, step: Step) -> bool:
+        if self._after_indirect_jump and not self._routines.begins_routine(step.address):
+            self._add_body(step.address)
+        inside = step.address in self._body
+        self._after_indirect_jump = inside and _is_indirect_jump(step) and not step.delivery
+        return inside
+
+    def _is_active(self, step: Step) -> bool:
+        """Whether the routine has been entered, and had not returned before this step."""
+        if self._slot is None and step.address == self._entry:
+            self._slot = step.before[RSP]
+        if self._slot is None:
+            return False
+        rsp = step.changes.get("rsp", step.before[RSP])
+        if rsp > self._slot:
+            leaves = step.instruction.mnemonic == "ret" or _is_indirect_jump(step)
+            self._slot = None if leaves else rsp  # It may only have popped, as `_start` pops argc.
+        return True
+
     def steps(self) -> Iterator[Step]:
         stepper = self._stepper
-        self._add_doors({self._entry})
+        self._add_openings({self._entry})
         if not self._callees:
             self._add_body(self._entry)
         try:
@@ -144,10 +165,14 @@ class _Routine:
             yield from filter(self._inside, stepper.detach())
             raise
         finally:
-            for door in self._doors:
-                self._machine.remove_probe(door, self._on_door)
+            for address in self._openings:
+                self._machine.remove_probe(address, self._on_opening)
             stepper.close()
         yield from filter(self._inside, stepper.take())
+
+
+def _is_indirect_jump(step: Step) -> bool:
+    return step.instruction.mnemonic == "jmp" and step.instruction.target is None
 
 
 def _writes(run: Run, within: range) -> Iterator[Step]:

@@ -48,9 +48,14 @@ class Variables:
         return where.__index__()
 
     def _layout(self, name: str) -> tuple[int, Shape]:
+        """A variable's address and shape."""
         if name not in self._layouts:
             self._layouts[name] = _variable(self.image, name)
         return self._layouts[name]
+
+    def _size(self, name: str) -> int:
+        _, shape = self._layout(name)
+        return shape.size
 
     def __contains__(self, name: str) -> bool:
         return name in self.image.symbols
@@ -91,14 +96,14 @@ class Variables:
         if size is None:
             if not isinstance(where, str):
                 raise UsageError("reading at an address needs a size")
-            size = self._layout(where)[1].size
+            size = self._size(where)
         return self._memory.read(self.address(where), size)
 
     def write(self, where: Where, data: bytes | bytearray | str) -> None:
         """A str is written as UTF-8 with a zero byte after it. Read-only data can be written."""
         data = as_bytes(data)
         if isinstance(where, str):
-            _check_fit(data, self._layout(where)[1].size, where)
+            _check_fit(data, self._size(where), where)
         address = self.address(where)
         if (reach := self._memory.reach(address, len(data))) < len(data):
             raise BadAddress(address + reach)
@@ -114,7 +119,7 @@ class Variables:
         if count is None:
             if not isinstance(where, str):
                 raise UsageError("an array at an address needs a count")
-            count = self._layout(where)[1].size // stride
+            count = self._size(where) // stride
         return Array(self, self.address(where), element, stride, count)
 
     def struct(self, where: Where, struc: str) -> Struct:
@@ -159,7 +164,8 @@ def _check_fit(data: bytes, size: int, what: str) -> None:
 
 
 def encode(value: object, size: int, what: str, real: bool = False) -> bytes:
-    """The `size` bytes for a number, signed or unsigned. A struc or None is a pointer."""
+    """The `size` bytes for a number, signed or unsigned. A struc or None is a pointer. With `real`,
+    an int is stored as floating point. `what` names the place, for an error."""
     if value is None or isinstance(value, Struct):
         value = 0 if value is None else value.__index__()
     if real and isinstance(value, int):
@@ -167,9 +173,10 @@ def encode(value: object, size: int, what: str, real: bool = False) -> bytes:
     if isinstance(value, float) and size in (4, 8):
         with suppress(OverflowError):
             return TYPES[f"f{8 * size}"].pack(value)
-    if not isinstance(value, int) or not -(1 << 8 * size - 1) <= value < 1 << 8 * size:
+    modulus = 1 << (8 * size)
+    if not isinstance(value, int) or not -modulus // 2 <= value < modulus:
         raise UsageError(f"{value!r} does not fit in {what}, which has {8 * size} bits")
-    return (value % (1 << 8 * size)).to_bytes(size, "little")
+    return (value % modulus).to_bytes(size, "little")
 
 
 class Array:
@@ -213,7 +220,7 @@ class Array:
         elif self._element not in TYPES:
             self[index].update(value)
         else:
-            real = self._element[0] == "f"
+            real = self._element.startswith("f")
             if isinstance(value, float) and not real:
                 raise UsageError(f"{value!r} is not a value of type {self._element}")
             data = encode(value, self._addresses.step, "an element", real)
@@ -243,7 +250,8 @@ class Struct:
         fields = _fields(self._owner.image, self._struc)
         if name not in fields:
             raise AttributeError(f"{self._struc} has no field {name}, only {', '.join(fields)}")
-        return self._address + fields[name][0], fields[name][1]
+        offset, shape = fields[name]
+        return self._address + offset, shape
 
     def __getattr__(self, name: str) -> Any:
         return self._owner._get(*self._field(name))

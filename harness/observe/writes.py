@@ -12,10 +12,12 @@ from harness.machine.rewrite.instrument import Instrument
 from harness.observe.steps import Access, Step
 from harness.observe.strace import CALL_BYTES
 
-_WIDEST_VALUE = 32
+_WIDEST_VALUE, _KERNELS_VALUE = 32, 8  # bytes that are kept of what was written
 
 
 class _LastStop(Instrument):
+    """Remembers rip at the last stop, since the kernel may change it before it writes."""
+
     def __init__(self, registers: memoryview) -> None:
         self._registers, self.rip = registers, registers[RIP]
 
@@ -34,9 +36,8 @@ def watching(process: Process, within: range, found: MutableSequence[Step]) -> I
         registers = machine.registers.tolist()
         registers[RSP] -= instruction.raw.stack_pointer_increment
         registers[RIP] = instruction.address
-        found.append(
-            Step(instruction, process.frame, registers, {}, [Access(True, address, size, value)])
-        )
+        access = Access(writes=True, address=address, size=size, value=value)
+        found.append(Step(instruction, process.frame, registers, {}, [access]))
 
     def by_program(instruction: Instruction, _writes: bool, address: int, size: int) -> None:
         note(instruction, address, size, _WIDEST_VALUE)
@@ -44,13 +45,13 @@ def watching(process: Process, within: range, found: MutableSequence[Step]) -> I
     def by_kernel(address: int, size: int) -> None:
         start, stop = max(address, within.start), min(address + size, within.stop)
         if start < stop and (instruction := decode(machine.memory, last_stop.rip - CALL_BYTES)):
-            note(instruction, start, stop - start, 8)
+            note(instruction, start, stop - start, _KERNELS_VALUE)
 
     machine.memory.write_listeners.append(by_kernel)
     try:
         with (
             machine.instrumented(last_stop),
-            machine.watch(within.start, len(within), False, True, by_program),
+            machine.watch(within.start, len(within), reads=False, writes=True, callback=by_program),
         ):
             yield
     finally:

@@ -18,10 +18,14 @@ MAX_CHUNK = 1 << 30
 _HEAD = struct.Struct("<III")  # the size and the CRC of a chunk, then the CRC of those two
 
 
+def _head_checksum(size: int, checksum: int) -> int:
+    return zlib.crc32(struct.pack("<II", size, checksum))
+
+
 def write_chunk(file: BinaryIO, data: bytes) -> None:
-    chunk = zlib.compress(data, 1)
-    head = _HEAD.pack(len(chunk), zlib.crc32(chunk), 0)[:8]
-    file.write(head + zlib.crc32(head).to_bytes(4, "little") + chunk)
+    chunk = zlib.compress(data, level=1)
+    size, checksum = len(chunk), zlib.crc32(chunk)
+    file.write(_HEAD.pack(size, checksum, _head_checksum(size, checksum)) + chunk)
     file.flush()
 
 
@@ -36,6 +40,8 @@ def _base64(data: bytes) -> str:
 
 
 class ChunkReader:
+    """Reads the chunks of an open file, and raises RecordingError for any damage."""
+
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.name = file, printable(str(file.name))
         if file.read(len(MAGIC)) != MAGIC:
@@ -49,7 +55,7 @@ class ChunkReader:
         while len(head := self.file.read(_HEAD.size)) == _HEAD.size:
             size, checksum, own_checksum = _HEAD.unpack(head)
             at = self.file.tell() - _HEAD.size
-            if zlib.crc32(head[:8]) != own_checksum or size > MAX_CHUNK:
+            if _head_checksum(size, checksum) != own_checksum or size > MAX_CHUNK:
                 raise self.damaged(f"the checksum at byte {at} is wrong")
             if len(chunk := self.file.read(size)) < size:
                 return

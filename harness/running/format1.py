@@ -18,7 +18,7 @@ from typing import Any
 
 from harness.binary.elf import Image
 from harness.errors import BuildError, RecordingError
-from harness.linux.events import START, Event, Replay, fingerprint
+from harness.linux.events import START, WAIT, Event, Replay, fingerprint
 from harness.machine.faults import LEGACY_SYSCALL
 from harness.machine.memory import Memory
 from harness.machine.registers import RAX, RCX, RDX, RIP, RSI, signed
@@ -37,11 +37,16 @@ HEADER = {
     ],
 }
 _REGISTERS = {250: "fs_base", 251: "gs_base"}
+_IOVEC, _MOST_IOVECS = struct.Struct("<QQ"), 1024
 _GAMES = Path(__file__).with_name("released_games.zip")
 
 
 def migrated(effect: list[Any]) -> list[Any]:
-    return ["register", _REGISTERS[effect[1]], *effect[2:]] if effect[0] == "register" else effect
+    """An effect as format 2 has it: a register has its name in place of Unicorn's number."""
+    match effect:
+        case ["register", number, *rest]:
+            return ["register", _REGISTERS[number], *rest]
+    return effect
 
 
 def released_game(digest: str, name: str | None = None) -> bytes | None:
@@ -84,18 +89,20 @@ class WrongResults(Observer):
     def __init__(self, run: Run, name: str) -> None:
         self._run, self._name = run, name
         self._output = b""  # what the current system call was asked to write
-        self._written = 0
+        self._written = 0  # bytes of that which the events have shown so far
 
     def on_stop(self, stop: Stop) -> None:
         replay, machine = self._run.process.system, self._run.machine
         if not isinstance(replay, Replay) or replay.next is None:
             return
-        if stop in (Stop.HALT, Stop.FINDING) or (stop is Stop.PAUSE and replay.limit(1)):
+        is_before_event = stop is Stop.PAUSE and replay.limit(1) > 0
+        if is_before_event or stop in (Stop.HALT, Stop.FINDING):
             return
         event = replay.next
         if stop is not Stop.WAIT:
             self._output, self._written = self._asked_to_write(stop), 0
-        same_registers = event.stop >= START or event.check == fingerprint(machine)
+        has_no_check = event.stop in (START, WAIT)
+        same_registers = has_no_check or event.check == fingerprint(machine)
         if not (same_registers and self._same_output(event) and self._same_vectors(event)):
             raise RecordingError(
                 f"{self._name} cannot be replayed past event {replay.applied}, at "
@@ -115,8 +122,8 @@ class WrongResults(Observer):
         if stop is Stop.SYSCALL and number == self._WRITE:
             return _peek(memory, registers[RSI], registers[RDX])
         if stop is Stop.SYSCALL and number == self._WRITEV:
-            table = memory.peek(registers[RSI], 16 * min(registers[RDX], 1024))
-            rows = struct.iter_unpack("<QQ", table[: len(table) & -16])
+            table = memory.peek(registers[RSI], _IOVEC.size * min(registers[RDX], _MOST_IOVECS))
+            rows = _IOVEC.iter_unpack(table[: len(table) - len(table) % _IOVEC.size])
             return b"".join(_peek(memory, *row) for row in rows)
         return b""
 
@@ -140,8 +147,8 @@ class WrongResults(Observer):
         at = kinds.index("fpu") if "fpu" in kinds else 0
         if kinds[max(0, at - 2) : at] != ["store", "store"]:
             return True
-        saved: bytes = event.effects[at - 2][2]
-        return saved[self._XMM] == self._run.machine.floating.save()[self._XMM]
+        _, _, image = event.effects[at - 2]
+        return bytes(image)[self._XMM] == self._run.machine.floating.save()[self._XMM]
 
 
 def _peek(memory: Memory, address: int, size: int) -> bytes:

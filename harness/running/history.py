@@ -17,12 +17,14 @@ from harness.machine.cpu import PAUSE, Snapshot
 from harness.machine.faults import Fault
 
 PERIOD = 0.1  # seconds of computing between snapshots
-MANY_EVENTS = 2048  # bring a snapshot forward, since a long list of them slows the run down
+MANY_EVENTS = 2048  # After so many, the next snapshot comes early: a long list slows the run down.
 MAX_OVERHEAD = 0.02  # the share of the time that snapshots may take
-MAX_BYTES = 32 << 20  # of input kept, whatever the time
+MAX_BYTES = 32 << 20  # of input and output in the events; more forces a snapshot, whatever it costs
 
 
 class History:
+    """The recent past of a run. A *span* is a snapshot and the events after it."""
+
     def __init__(self, process: Process) -> None:
         self._process = process
         process.event_listeners.append(self.add)
@@ -32,8 +34,10 @@ class History:
         """Forget the past. The machine is now as in this snapshot."""
         self._spans: list[tuple[Snapshot, list[Event]]] = [(snapshot, [])]
         self._events = self._spans[0][1]
-        self._affordable, self._began = perf_counter(), process_time()
-        self._due, self._bytes = self._affordable + PERIOD, 0
+        self._affordable = perf_counter()  # the earliest time for the next snapshot
+        self._due = self._affordable + PERIOD  # when to consider it
+        self._began = process_time()  # of the last span
+        self._bytes = 0
 
     def add(self, event: Event | None) -> None:
         if event is not None:
@@ -47,18 +51,21 @@ class History:
             if len(self._events) == MANY_EVENTS:
                 self._due = self._affordable
         if perf_counter() >= self._due or self._bytes > MAX_BYTES:
-            self._turn_over()
+            self._begin_span()
 
-    def _turn_over(self) -> None:
+    def _begin_span(self) -> None:
+        """Take a snapshot and drop the older span, unless it is too early after all."""
         if self._process.system.waiting:
             return
-        now, left = perf_counter(), self._began + PERIOD - process_time()
+        now = perf_counter()
+        left = self._began + PERIOD - process_time()  # seconds of computing
         if left > 0 and len(self._events) < MANY_EVENTS and self._bytes <= MAX_BYTES:
             self._due = now + left  # It has slept for some of the time.
             return
         self._events, self._bytes = [], 0
         self._spans = [self._spans[-1], (self._process.machine.snapshot(), self._events)]
-        self._affordable, self._began = now + (perf_counter() - now) / MAX_OVERHEAD, process_time()
+        self._affordable = now + (perf_counter() - now) / MAX_OVERHEAD
+        self._began = process_time()
         self._due = max(now + PERIOD, self._affordable)
 
     def mark(self) -> Mark:
@@ -70,8 +77,8 @@ class History:
         """Call at the stop that is to be explained, before it is served."""
         image, machine = self._process.image, self._process.machine
         events = [event for _, span in self._spans for event in span]
-        start, end = self._spans[0][0], machine.snapshot()
-        return Past(image, machine.memory.limit, start, events, end, machine.fault)
+        start, _ = self._spans[0]
+        return Past(image, machine.memory.limit, start, events, machine.snapshot(), machine.fault)
 
 
 class Mark(NamedTuple):
@@ -105,7 +112,7 @@ class Past(NamedTuple):
     """A moment of a run, and the way there."""
 
     image: Image
-    memory: int  # its limit
+    memory: int  # the machine's limit, in bytes
     start: Snapshot
     events: list[Event]
     end: Snapshot

@@ -1,4 +1,4 @@
-"""A line on the terminal that shows that a long run is getting on."""
+"""A line on the terminal that shows that a long run is making progress."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ WIDTH = 79
 
 
 class Progress(Observer):
-    """The line is gone for good once the program itself uses the terminal.
+    """Shows the line while it is attached. The line is gone for good once the program itself uses
+    the terminal.
 
     Only carriage returns and spaces are used, which every console understands.
     """
@@ -51,7 +52,8 @@ class Progress(Observer):
 
     def _printed(self, event: Event | None) -> bool:
         effects = event.effects if event else ()
-        return any(each[0] == "write" and self._console.terminals[each[1]] for each in effects)
+        descriptors = (fields[0] for kind, *fields in effects if kind == "write")
+        return any(self._console.terminals[descriptor] for descriptor in descriptors)
 
     def _line(self) -> str:
         run, parts = self._run, [f"{perf_counter() - self._started:.0f} s"]

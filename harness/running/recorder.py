@@ -19,7 +19,7 @@ FLUSH_SECONDS, FLUSH_EVENTS = 0.1, 4096
 
 
 class Recorder(Observer):
-    """Writes as the run goes, so that a harness that is killed loses a tenth of a second."""
+    """Writes as the run goes, so that a harness that is killed loses only a tenth of a second."""
 
     def __init__(self, run: Run, path: Path) -> None:
         if os.path.isfile(path) and path.stat().st_size:
@@ -57,7 +57,7 @@ class Recorder(Observer):
         self._machine.count_instructions(False)
         with self._file:
             self._flush()
-            write_json(self._file, [])
+            write_json(self._file, [])  # This says that the recording is whole.
 
     def on_stop(self, stop: Stop) -> None:
         if stop is Stop.FINDING:  # A replay goes on a little from here, and so finds it again.

@@ -44,7 +44,7 @@ _MALFORMED = (ValueError, TypeError, KeyError, AttributeError)
 
 
 class Recording:
-    """The whole file is checked before any of it is replayed."""
+    """A recording in an open file. All its checksums are checked before any of it is replayed."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._reader = reader = ChunkReader(file)
@@ -58,6 +58,7 @@ class Recording:
         self.headless = bool(header.get("headless"))
         try:
             self._stops = {int(number): STOPS[name] for name, number in header["stops"].items()}
+            # For each of our registers, its place in an event of this recording.
             self._places = [header["registers"].index(name) for name in NAMES]
             self._sources = dict(header.get("sources", {}))
             libraries = [_plain_name(name) for name in header.get("libraries", [])]
@@ -67,7 +68,8 @@ class Recording:
         self._in_order = header["registers"] == list(NAMES)
         self._executable = next(reader.chunks(), None) if self.version > 1 else None
         self._libraries = dict(zip(libraries, reader.chunks(), strict=False))
-        start, last = file.tell(), deque(reader.chunks(), maxlen=1)
+        start = file.tell()
+        last = deque(reader.chunks(), maxlen=1)  # Reading every chunk checks it.
         if not last:
             raise reader.damaged("it ends before the program starts")
         self._whole = reader.json(last[0]) == []
@@ -102,11 +104,9 @@ class Recording:
         from harness.programs import BUNDLED
 
         if self.program in BUNDLED:  # An unchanged game has its sources beside it.
-            try:
+            with suppress(Error):
                 if (game := opener([self.program])).digest == self.digest:
                     return game
-            except Error:
-                pass
         if self._executable:
             return self._image_of(self._reader.data(self._executable))
         if released := format1.released_game(self.digest):
@@ -139,7 +139,7 @@ class Recording:
     # The events
 
     def events(self) -> Iterator[Event]:
-        reached: list[Event] = []
+        reached: list[Event] = []  # the last place that the run is known to have got to, if any
         for chunk in self._reader.chunks():
             rows = self._reader.json(chunk)
             try:
@@ -169,7 +169,7 @@ class Recording:
         return Event(cause, int(after), int(check), int(time), bool(waiting), registers, decoded)
 
     def _load_libraries(self, image: Image, folder: Path) -> None:
-        """They are needed only for their symbols: the events hold what was mapped."""
+        """The libraries are needed only for their symbols: the events hold what was mapped."""
         from harness.binary.libraries import load_libraries
 
         folder.mkdir()
@@ -223,6 +223,7 @@ def _read_header(reader: ChunkReader) -> dict[str, Any]:
 
 
 def _plain_name(name: str) -> str:
+    """A library's name becomes that of a file, so it may hold no path."""
     if not re.fullmatch(r"\w[\w.+-]*", name):
         raise ValueError(name)
     return name

@@ -29,7 +29,8 @@ _SYSCALL, _CRASH, _FINDING = Stop.SYSCALL, Stop.CRASH, Stop.FINDING
 
 
 class Limits(NamedTuple):
-    """Reaching `frames` just ends the run. Each of the others raises `LimitReached`."""
+    """How long a run may go on. Reaching `frames` just ends the run. Each of the others
+    raises `LimitReached`."""
 
     frames: int | None = None
     seconds: float | None = None  # of real time
@@ -49,8 +50,8 @@ class Crashed(NamedTuple):
 class Run:
     """A process, its limits, and the history from which a crash is explained.
 
-    for stop in run.stops():   # each is served when the loop goes on
-        ...
+    To *serve* a stop is to let the kernel act on it. In `for stop in run.stops():`, each stop is
+    served when the loop goes on.
     """
 
     def __init__(self, process: Process, limits: Limits | None = None) -> None:
@@ -87,7 +88,7 @@ class Run:
         self._timed = (limits.seconds, limits.stall, limits.computing) != (None, None, None)
         self._first_count = self.machine.count
         self._started, self._first_computing = perf_counter(), thread_time()
-        self._stalled = (-1, 0.0)  # in this frame, since this time
+        self._stalled_frame, self._stalled_since = -1, 0.0
 
     def attach(self, observer: AnyObserver) -> Attachment[AnyObserver]:
         """Start an observer now. It stays until the end of the `with` block, if there is one."""
@@ -228,9 +229,9 @@ class Run:
             raise self.limit_reached(f"had not returned after {computing:g} s: an endless loop?")
         if stall is not None and stop is not Stop.WAIT:
             frame = self.process.frame
-            if frame != self._stalled[0]:
-                self._stalled = frame, thread_time()
-            elif thread_time() - self._stalled[1] > stall:
+            if frame != self._stalled_frame:
+                self._stalled_frame, self._stalled_since = frame, thread_time()
+            elif thread_time() - self._stalled_since > stall:
                 what = f"computed for {stall:g} s without waiting: an endless loop?"
                 raise self.limit_reached(what)
 
@@ -245,13 +246,14 @@ class Run:
         return (self.timeline or self.history).freeze()
 
     def _follow_handler(self, syscall: str | None) -> None:
+        """Tell from a system call what has become of the handler of the last fault."""
         if syscall == "rt_sigprocmask":
             self._escaped = True
         elif syscall == "rt_sigreturn":  # The handler has dealt with the fault.
             self._fault = None
 
     def crashed(self) -> Crashed | None:
-        """How it died, if a fault or an abort killed it, or a handler gave up and exited."""
+        """How the program died: of a fault or an abort, or by a handler that gave up and exited."""
         status, signal = self.process.system.status, self.process.system.fatal_signal
         if not status:
             return None

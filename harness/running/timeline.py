@@ -25,9 +25,11 @@ NEAR = 20_000  # instructions that take no longer to run again than a mark takes
 
 
 class Mark(NamedTuple):
+    """A snapshot on the timeline."""
+
     snapshot: Snapshot
-    event: int  # the next to apply
-    event_count: int  # the moment of the one before it
+    event: int  # the index of the next event to apply
+    event_count: int  # the moment of the event before that
 
 
 class Timeline:
@@ -41,12 +43,13 @@ class Timeline:
         self._spacing = spacing
         #: Each is called when `seek` has moved the machine to another moment.
         self.rewind_listeners: list[Callable[[], None]] = []
-        self._present = process.system
+        self._present = process.system  # the real kernel; in the past, a replay stands in for it
         self._events = events or []
-        self._next = 0
+        self._next = 0  # the index of the next event
         self._marks = [Mark(self.machine.snapshot(), 0, self.now)]
         self._affordable = 0.0  # the time from which a mark may be made on the way
-        self._edits: dict[int, Mark] = {}
+        self._edits: dict[int, Mark] = {}  # by moment: the state after a change by the debugger
+        #: The first moment, and the latest that has been reached.
         self.start = self.frontier = self.machine.count
         process.event_listeners.append(self._keep)
         self._rewind(self._marks[0])
@@ -86,10 +89,12 @@ class Timeline:
         self._catch_up()
 
     def _catch_up(self) -> None:
+        """Go back to the real kernel, if there is no event left to replay."""
         if self.exhausted:
             self.process.system = self._present
 
     def execute(self, limit: int = SLICE) -> int:
+        """As `Process.execute`, but it stops at the next moment that was edited."""
         if not self._edits:
             return self.process.execute(limit)
         edit = min((count for count in self._edits if count > self.now), default=self.now + limit)
@@ -128,6 +133,7 @@ class Timeline:
         return self._marks[bisect_right(self._marks, moment, key=_moment) - 1]
 
     def mark(self) -> Mark:
+        """Make a mark at this moment."""
         started = process_time()
         mark, marks = Mark(self.machine.snapshot(), self._next, self._last_count), self._marks
         self._affordable = started + (process_time() - started) * (1 + RUNNING_PER_MARKING)
@@ -135,11 +141,13 @@ class Timeline:
         marks[:] = [other for other in marks if _moment(other) != self.now]
         marks.insert(bisect_right(marks, self.now, key=_moment), mark)
         most = max(FEWEST_MARKS, min(MARKED_PAGES // (len(pages) + 1), MOST_MARKS))
-        while len(marks) > most:  # Drop the least missed: they thin out with distance.
+        while len(marks) > most:
             del marks[min(range(1, len(marks) - 1), key=self._worth)]
         return mark
 
     def _worth(self, index: int) -> float:
+        """The gap that dropping a mark would leave, over its distance from now. So marks thin out
+        with distance."""
         before, here, after = map(_moment, self._marks[index - 1 : index + 2])
         return (after - before) / (abs(self.now - here) + 1)
 
@@ -170,6 +178,7 @@ class Timeline:
         return Past(image, machine.memory.limit, start.snapshot, events, end, machine.fault)
 
     def previous_mark(self, moment: int) -> int:
+        """The moment of the last mark before this moment, or of the first mark."""
         return _moment(self._mark_before(max(self.start, moment - 1)))
 
     def seek(self, moment: int) -> None:

@@ -63,7 +63,7 @@ class CallCode:
         self, code: Code, call: Instruction, author: Author, flags: int, released: int
     ) -> None:
         """After the push. `flags` are for the frame."""
-        site = call.address | (flags | _CALLER_FLAGS[author]) << FLAGS_SHIFT
+        site = call.address + ((flags | _CALLER_FLAGS[author]) << FLAGS_SHIFT)
         is_assembly, is_direct = author is Author.ASSEMBLY, call.target is not None
         numbers = site, call.target or 0
         self.templates.paste(code, self._call, is_assembly, is_direct, released, wide=numbers)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from harness.binary.elf import PAGE
 from harness.machine.cpu import Machine
 from harness.machine.registers import MASK
-from harness.machine.tlb import ENTRIES as TLB_ENTRIES
 
+_COLOURS = 256  # the usual number of entries in the TLB
 APPROVED_KEYS = 1 << 16
 STALE_XMM0, STALE_BYTES = 16, 32  # The marks of the xmm registers follow those of the general ones.
 NOTHING_NOTED = 1 << 48  # as the value of the cell `lowest`: above every address
@@ -20,16 +20,16 @@ class Words:
         all pages of a colour. Pages that are used together should therefore differ in it. The area
         begins with a page of this colour.
         """
-        self._area = area = machine.allocate(TLB_ENTRIES * PAGE + size, saved)
-        skipped = (colour - area.address // PAGE) % TLB_ENTRIES * PAGE
+        self._area = area = machine.allocate(_COLOURS * PAGE + size, saved)
+        skipped = (colour - area.address // PAGE) % _COLOURS * PAGE
         self.address, self._data = area.address + skipped, area.data[skipped:]
         self._words = self._data.cast("Q")
 
     def __getitem__(self, address: int) -> int:
-        return self._words[address - self.address >> 3]
+        return self._words[(address - self.address) // 8]
 
     def __setitem__(self, address: int, value: int) -> None:
-        self._words[address - self.address >> 3] = value & MASK
+        self._words[(address - self.address) // 8] = value & MASK
         self._area.touch(address - self._area.address, 8)
 
     def read(self, address: int, size: int) -> memoryview:
@@ -68,7 +68,7 @@ class Cells(Words):
         self.first, self.second = base + 40, base + 48
         #: A doubleword for each general register: the variable that it points into.
         self.tags = base + 64
-        #: A byte for each general register, then for each xmm: 1 if a library call left junk there.
+        #: A byte for each general register, then for each xmm: 1 if a call has left it undefined.
         self.stale = base + 128
         #: A byte that is 1 if written stack may lie below rsp. The 255 before it are not read: see
         #: `stack.set_dirty_if_just_below_rsp`.
@@ -103,7 +103,11 @@ class Cells(Words):
         self.write(self.tags, bytes(self.stale + STALE_BYTES - self.tags))
 
     def approve(self, key: int, hashed: int) -> None:
+        """The low bits of `hashed` choose the place in the table."""
         self[self.approved + 8 * (hashed % APPROVED_KEYS)] = key
+
+    def withdraw_approval(self, hashed: int) -> None:
+        self.approve(0, hashed)
 
     def forget_approvals(self) -> None:
         self.update(self.approved, bytes(8 * APPROVED_KEYS))

@@ -32,7 +32,8 @@ class Author(Enum):
 
 
 class Context:
-    """A machine never frees private memory, so a run keeps this for all its uses of strict mode."""
+    """One run's state. A machine never frees private memory, so the run keeps this from one use of
+    strict mode to the next."""
 
     def __init__(self, run: Run) -> None:
         self.run, self.machine, self.image = run, run.machine, run.image
@@ -48,8 +49,8 @@ class Context:
         #: Whether rsp has ever been outside the stack that the kernel made.
         self.has_own_stack = False
         notes = b"".join(map(run.image.contents, _comments(run.image)))
-        self._is_signed = b"GCC" in notes or b"clang" in notes
-        self._reported: set[str] = set()  # at the moment below
+        self._names_a_compiler = b"GCC" in notes or b"clang" in notes
+        self._reported: set[str] = set()  # the findings at `_moment`, a count of instructions
         self._moment = -1
 
     @property
@@ -69,8 +70,8 @@ class Context:
         return Author.ASSEMBLY
 
     def _looks_compiled(self, address: int) -> bool:
-        """For code with no source line: a compiler signs the file, and sizes each routine."""
-        if not self._is_signed or self.image.lines.at(address):
+        """For code with no source line: a compiler names itself, and gives each routine a size."""
+        if not self._names_a_compiler or self.image.lines.at(address):
             return False
         symbol = self.image.symbols.around(address)
         return symbol is None or (symbol.declared and symbol.size > 0)
@@ -116,7 +117,9 @@ class Context:
         sites = [each.site for each in outer if each.flags & FROM_USER]
         lines = [f"{self.image.symbols.name(subject)} {what}.", "", *_source(self.image, address)]
         lines += [f"  called from {self.image.place(site)}" for site in sites[:SHOWN_CALLERS]]
-        self.run.report(kind("\n".join([*lines, "", advice] if advice else lines)), address)
+        if advice:
+            lines += ["", advice]
+        self.run.report(kind("\n".join(lines)), address)
         self.machine.halt()
         return True
 
@@ -143,5 +146,5 @@ def _comments(image: Image) -> list[Section]:
 
 
 def _source(image: Image, address: int) -> list[str]:
-    line = image.lines.at(address)
-    return [f"  at {image.place(address)}", *([f"    {line.text}"] if line and line.text else [])]
+    line, place = image.lines.at(address), f"  at {image.place(address)}"
+    return [place, f"    {line.text}"] if line and line.text else [place]

@@ -16,6 +16,7 @@ from harness import errors
 from harness.machine.conventions import SYSTEM_V
 from harness.machine.cpu import Machine
 from harness.machine.instruction import Instruction
+from harness.machine.memory import USER_END
 from harness.machine.registers import RAX, RSP
 from harness.machine.rewrite.code import Code
 from harness.observe.strict import heap_code
@@ -38,21 +39,26 @@ _SIZE_ARGUMENTS = {
     "aligned_alloc": (1,),
     "posix_memalign": (2,),
 }
+_IS_DESTINATION = 1  # a bit in a frame's POINTER: it is where the result goes, not a block to free
 _RECORD = struct.Struct("<QQ")
 
 
 class Block(NamedTuple):
+    """The record of one block."""
+
     address: int
     size: int
-    state: int
+    state: int  # LIVE or FREED
     site: int  # of the user's call that allocated or freed it, or 0
 
     @property
     def gap_end(self) -> int:
-        return self.address + self.size + GAP + ALIGNMENT - 1 & -ALIGNMENT
+        return _round_up(self.address + self.size + GAP)
 
 
 class Heap:
+    """Python's part of the checks on the heap. heap_code.py follows the usual calls by itself."""
+
     def __init__(self, context: Context) -> None:
         self._context, self._image, self._shadow = context, context.image, context.shadow
         self._cells, self._frames = context.cells, context.frames
@@ -61,7 +67,7 @@ class Heap:
             "calloc": heap_code.entering_allocator(context, is_calloc=True),
             "free": heap_code.entering_free(context),
         }
-        self.is_used = False
+        self.is_used = False  # whether any block has been allocated
 
     def write_hook(self, code: Code, entry: int) -> None:
         """At the start of a block of the library's code."""
@@ -96,20 +102,23 @@ class Heap:
         for position in _SIZE_ARGUMENTS[name]:
             size *= arguments[position]
         self._frames[frame.address + SIZE] = size
-        # The pointer is a block to free, or with its lowest bit set, where the result goes.
-        destination = arguments[0] | 1 if name == "posix_memalign" else 0
-        self._frames[frame.address + POINTER] = arguments[0] if frees else destination
+        if name == "posix_memalign":
+            self._frames[frame.address + POINTER] = arguments[0] | _IS_DESTINATION
+        else:
+            self._frames[frame.address + POINTER] = arguments[0] if frees else 0
         self._frames.add_flags(frame, WATCHED)
         cells[cells.allocating] = frame.address
 
     def on_return(self, frame: Frame) -> None:
+        """One of the routines that allocate has returned."""
         machine = self._context.machine
         self._cells[self._cells.allocating], self.is_used = 0, True
         size, pointer = self._frames[frame.address + SIZE], self._frames[frame.address + POINTER]
         address = machine.registers[RAX]
-        if pointer & 1:
-            address = 0 if machine.get("eax") else machine.memory.word(pointer - 1)
-        elif pointer and (address or not size):
+        if pointer & _IS_DESTINATION:
+            has_failed = machine.get("eax") != 0
+            address = 0 if has_failed else machine.memory.word(pointer - _IS_DESTINATION)
+        elif pointer and (address or not size):  # A `realloc` that fails keeps its block.
             self._free(pointer, frame)
         if address and not address % ALIGNMENT:
             block = Block(address, size, LIVE, self._users_site(frame))
@@ -127,7 +136,7 @@ class Heap:
     def forget(self, start: int, end: int) -> None:
         """This memory has a new use."""
         self._shadow.allow(start, end)
-        self._shadow.fill(NOTES, start, end + ALIGNMENT - 1 & -ALIGNMENT, value=False)
+        self._shadow.fill(NOTES, start, _round_up(end), value=False)
 
     def _users_site(self, left: Frame | None = None) -> int:
         """The innermost call that is the user's own."""
@@ -138,12 +147,12 @@ class Heap:
     # Records
 
     def _keep(self, block: Block) -> None:
-        area, shadow = self._shadow.make(block.address >> 16)
-        record = _RECORD.pack(block.size | block.state << STATE_SHIFT, block.site)
+        area, shadow = self._shadow.make(block.address // PAGE_BYTES)
+        record = _RECORD.pack(block.size | (block.state << STATE_SHIFT), block.site)
         area.write(shadow + NOTES + block.address % PAGE_BYTES, record)
 
     def _block_at(self, address: int) -> Block | None:
-        if address % ALIGNMENT or address >> 47:
+        if address % ALIGNMENT or address >= USER_END:
             return None
         size, site = _RECORD.unpack(self._shadow.read(NOTES, address, _RECORD.size))
         state, size = divmod(size, 1 << STATE_SHIFT)
@@ -151,12 +160,12 @@ class Heap:
 
     def _block_before(self, address: int) -> Block | None:
         """The nearest block that begins at or below an address."""
-        end = (address & -ALIGNMENT) + ALIGNMENT
+        end = _round_up(address + 1)
         region = self._context.machine.memory.region(address)
         while region and end > region.start:
             start = max(end - PAGE_BYTES, region.start)
             if used := len(self._shadow.read(NOTES, start, end - start).rstrip(b"\0")):
-                return self._block_at(start + (used - 1 & -ALIGNMENT))
+                return self._block_at(start + _round_down(used - 1))
             end = start
         return None
 
@@ -188,16 +197,16 @@ class Heap:
     def forbidden(self, address: int, size: int, writes: bool) -> str | None:
         """What is wrong with an access, in words that follow the routine's name."""
         guarded = self._shadow.read(GUARDED, address, size)
-        if 1 not in guarded or (0 in guarded and not writes and is_whole_vector(address, size)):
+        finds_an_end = not writes and not all(guarded) and is_whole_vector(address, size)
+        if finds_an_end or not any(guarded):
             return None
         bad = address + guarded.index(1)
         what = f"{'writes' if writes else 'reads'} {count_of_bytes(size)}"
-        block, following = self._block_before(bad), self._block_at(bad + GAP & -ALIGNMENT)
+        block, following = self._block_before(bad), self._block_at(_round_down(bad + GAP))
         if block and bad < block.address + block.size:
             return f"{what} at offset {address - block.address} of {self._described(block)}"
-        runs_on = (
-            block is not None and address <= block.address + block.size and block.state == LIVE
-        )
+        # An access that begins at a live block, or in it, is that block's overrun.
+        runs_on = block and block.state == LIVE and address <= block.address + block.size
         if following and following.address > bad and not runs_on:
             distance = following.address - address
             return f"{what}, {distance} before the start of {self._described(following)}"
@@ -205,3 +214,11 @@ class Heap:
             offset = address - block.address
             return f"{what} at offset {offset}, past the end of {self._described(block)}"
         return f"{what} at {address:#x}, in heap memory that has been freed"
+
+
+def _round_down(address: int) -> int:
+    return address - address % ALIGNMENT
+
+
+def _round_up(address: int) -> int:
+    return _round_down(address + ALIGNMENT - 1)

@@ -208,7 +208,7 @@ def _marks(registers: frozenset[Register] | Sequence[Register]) -> Iterator[int]
 
 
 def _relied_on(instruction: Instruction) -> set[int]:
-    """The marks of the registers whose values matter to an instruction. Saving one does not."""
+    """The marks of the registers whose values matter to an instruction."""
     mnemonic, operands = instruction.mnemonic, instruction.operands
     if mnemonic.startswith(_READ_NOTHING) and instruction.memory is None:
         return set()
@@ -217,15 +217,21 @@ def _relied_on(instruction: Instruction) -> set[int]:
     ignored: list[Register] = []
     match operands:
         case (MemoryOperand(Register(number=base)), Register()) if base in (RSP, RBP):
-            ignored = registers if stem.startswith("mov") else []
+            if stem.startswith("mov"):  # It is only being saved.
+                ignored = registers
         case (Register(), Immediate(value, size)) if mnemonic in ("or", "and"):
-            ignored = registers if value == (2 ** (8 * size) - 1 if mnemonic == "or" else 0) else []
+            all_ones = (1 << (8 * size)) - 1
+            if (mnemonic, value) in (("or", all_ones), ("and", 0)):
+                ignored = registers
         case (*_, Register() as first, Register() as second) if stem.startswith(_SAME_TWICE):
-            ignored = registers if first == second else []
+            if first == second:
+                ignored = registers
         case (Register() as target, *sources) if stem.startswith(_MERGING):
-            kept = sources[0] if stem != mnemonic and len(sources) > 1 else target
-            others = [each for each in sources if each is not kept]
-            ignored = [kept] if isinstance(kept, Register) and kept not in others else []
+            has_three_operands = stem != mnemonic and len(sources) > 1  # as AVX's forms have
+            merged = sources[0] if has_three_operands else target
+            others = [each for each in sources if each is not merged]
+            if isinstance(merged, Register) and merged not in others:
+                ignored = [merged]
     relied = set(_marks(instruction.registers_read)) - set(_marks(ignored))
     if operand := instruction.memory:
         relied.update(_marks([term for term in (operand.base, operand.scaled) if term]))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from harness.binary.elf import Image, printable
 from harness.errors import LoadError
-from harness.machine.registers import NAMES, PARTS
+from harness.machine.operands import register
+from harness.machine.registers import PARTS
 
 SECTION = ".debug_clobbers"
 
@@ -29,6 +30,6 @@ def read(image: Image) -> dict[int, frozenset[str]]:
                 f"{printable(unknown[0])}, which is not a general register"
             )
         if address:  # The linker writes 0 for a routine that it has left out.
-            promises[image.base + address] = frozenset(NAMES[PARTS[name][0]] for name in names)
+            promises[image.base + address] = frozenset(register(name).whole for name in names)
         at = end + 1
     return promises

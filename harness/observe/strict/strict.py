@@ -51,7 +51,7 @@ class Strict(Observer):
         image, console = self._run.image, self._run.process.console
         if self._is_first and image.facts is None:
             console.note(BUILT_ELSEWHERE.format(image.name))
-        self._checks.hold_to(self._convention, self.strictness != "memory")
+        self._checks.hold_to(self._convention, at_own_calls=self.strictness != "memory")
         self._start_afresh()
         self._machine.attach(self._checks)
 
@@ -92,7 +92,7 @@ class Strict(Observer):
         """The machine stands at the entry of a routine that Python calls."""
         cells, registers = self._cells, self._machine.registers
         if convention and convention != self._context.convention:
-            self._checks.hold_to(convention, self.strictness != "memory")
+            self._checks.hold_to(convention, at_own_calls=self.strictness != "memory")
             self._machine.copy_again()
         if not cells[cells.ready]:  # A snapshot from before strict mode began has been restored.
             self._start_afresh()
@@ -104,7 +104,7 @@ class Strict(Observer):
         self.repaint()
 
     def repaint(self) -> None:
-        """Take over what has changed in `fences`."""
+        """Bring the shadow up to date with `fences`."""
         self._checks.fences = self.fences
         for start, end, allowed in self.fences.take_changes() if self.fences else ():
             if not isinstance(allowed, bool):
@@ -121,7 +121,7 @@ class Strict(Observer):
             self._shadow.fill(READABLE, address, address + size, value=True)
             self._cells.set_flag(self._cells.dirty, True)
         elif size == 1:  # Python may have replaced a routine, which is then held to alignment.
-            self._cells.approve(0, address)
+            self._cells.withdraw_approval(address)
 
     def on_stop(self, stop: Stop) -> None:
         if stop is not Stop.WAIT:
@@ -134,9 +134,10 @@ class Strict(Observer):
             return
         registers, call = self._machine.registers, self._request
         if self._checks.heap.is_used:
-            for effect in event.effects:
-                if effect[0] in ("map", "unmap"):
-                    self._checks.heap.forget(effect[1], effect[2])
+            for kind, *fields in event.effects:
+                if kind in ("map", "unmap"):
+                    start, end = fields[:2]
+                    self._checks.heap.forget(start, end)
         if event.waiting:
             return
         self._request = None
@@ -149,7 +150,7 @@ class Strict(Observer):
             self._forget_registers()
 
     def _enter_handlers(self, registers: list[int]) -> None:
-        """Signals that arrive together give a frame each, and the last runs first."""
+        """Push a frame for each signal that has just been delivered. The last one runs first."""
         memory, frames, entered = self._machine.memory, self._context.frames, []
         top = frames.top
         while saved := handlers.entering(memory, registers):

@@ -76,6 +76,7 @@ FRAME = """
         mov ebx, data
         mov ebp, 12
     .again: call routine3
+        times 80 nop                    ; so that even the shortest program gets a signal
         dec ebp
         jnz .again
         mov eax, 1
