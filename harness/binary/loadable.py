@@ -4,8 +4,6 @@ The headers are unpacked here, since importing pyelftools would double the time 
 For the same reason, whatever a plain run does not need is read and imported on first use.
 """
 
-from __future__ import annotations
-
 import os
 import stat
 import struct
@@ -145,7 +143,7 @@ class LoadableFile:
         self.header_count = header.program_header_count
 
     @cached_property
-    def path(self) -> Path:
+    def path(self) -> "Path":
         from pathlib import Path
 
         return Path(self.filename)
@@ -278,7 +276,7 @@ class LoadableFile:
         return self.data[section.offset : section.offset + section.size]
 
     @cached_property
-    def facts(self) -> Facts | None:
+    def facts(self) -> "Facts | None":
         """What the build recorded, or None for a program that was built elsewhere."""
         from harness.binary import facts
 
@@ -287,7 +285,7 @@ class LoadableFile:
                 return facts.decode(self.contents(section))
         return None
 
-    def read_symbol_table(self, kind: int, *, distinct: bool = False) -> list[SymbolRow] | None:
+    def read_symbol_table(self, kind: int, *, distinct: bool = False) -> "list[SymbolRow] | None":
         """The rows of the SHT_SYMTAB or SHT_DYNSYM section, or None if there is no such section."""
         from harness.binary.tables import symbol_rows
 
@@ -300,7 +298,7 @@ class LoadableFile:
         return symbol_rows(self.contents(table), lambda at: self.text_at(names + at), distinct)
 
     @cached_property
-    def symbol_rows(self) -> list[SymbolRow]:
+    def symbol_rows(self) -> "list[SymbolRow]":
         """The full symbol table, or the dynamic one if the file has been stripped."""
         # Each object file repeats the constants of its includes, so many rows are equal.
         rows = self.read_symbol_table(SHT_SYMTAB, distinct=True)

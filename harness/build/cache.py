@@ -11,10 +11,12 @@ import functools
 import hashlib
 import json
 import os
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+APPLICATION = "baremetal-harness"
 PROGRAMS = "harness-programs"
 MAX_ENTRIES = 512  # Each program takes two: its folder and its manifest.
 MAX_BYTES = 256 << 20
@@ -77,11 +79,16 @@ def home(name: str) -> Path:
 
 def _cache_folder(name: str) -> Path:
     chosen = os.environ.get("HARNESS_CACHE")
-    if not chosen:
-        from platformdirs import user_cache_dir
+    return Path(chosen or _default_location()).absolute() / name
 
-        chosen = user_cache_dir("baremetal-harness", appauthor=False)
-    return Path(chosen).absolute() / name
+
+def _default_location() -> str:
+    """The system's usual place. platformdirs knows it too, but adds 6 ms to every cached start."""
+    if sys.platform == "win32":
+        local = os.environ.get("LOCALAPPDATA") or os.path.expanduser(r"~\AppData\Local")
+        return os.path.join(local, APPLICATION, "Cache")
+    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual), APPLICATION)
 
 
 @functools.cache

@@ -1,7 +1,5 @@
 """The options of a build, and how the command line and Python give them."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -12,6 +10,8 @@ from harness.errors import UsageError
 if TYPE_CHECKING:
     import argparse
     from pathlib import Path
+else:  # Every run imports this module, and a plain one does without pathlib.
+    Path = os.PathLike
 
 Name = str | os.PathLike[str]
 Defines = str | Sequence[str] | Mapping[str, object]
@@ -59,11 +59,11 @@ def build_options(
 
 
 def _folder(name: Name, contents: str) -> Path:
-    from pathlib import Path  # Every run imports this module, and most give no folder.
+    import pathlib
 
     if not isinstance(name, str | os.PathLike) or not os.path.isdir(name):
         raise UsageError(f"cannot look for {contents} in {name}: it is not a folder")
-    return Path(name)
+    return pathlib.Path(name)
 
 
 def _define(name: str, value: object) -> str:
@@ -99,7 +99,7 @@ def default_build_arguments() -> dict[str, object]:
     return {"include": [], "defines": [], "cflags": [], "sysroot": None}
 
 
-def add_build_arguments(parser: argparse.ArgumentParser) -> None:
+def add_build_arguments(parser: "argparse.ArgumentParser") -> None:
     parser.set_defaults(**default_build_arguments())
     add = parser.add_argument_group("building").add_argument
     add(
@@ -126,7 +126,7 @@ def add_build_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sysroot", metavar="DIR", help="take a dynamic executable's libraries from here")
 
 
-def from_arguments(arguments: argparse.Namespace) -> BuildOptions:
+def from_arguments(arguments: "argparse.Namespace") -> BuildOptions:
     """The options of `add_build_arguments`, and the command's `--timeout` if it has one."""
     return build_options(
         arguments.include,

@@ -47,9 +47,7 @@ def default_options() -> dict[str, object]:
 
 def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> None:
     """A command that `rewinds` has no --timeout, --instructions or --record."""
-    from pathlib import Path
-
-    from harness.cli.values import positive_integer, positive_number, terminal_size
+    from harness.cli.values import path, positive_integer, positive_number, terminal_size
 
     parser.usage = "%(prog)s [PROGRAM ...] [options] [-- ARGUMENT ...]"
     parser.set_defaults(**default_options())
@@ -97,8 +95,8 @@ def add_arguments(parser: argparse.ArgumentParser, rewinds: bool = False) -> Non
     bugs = parser.add_argument_group("finding bugs")
     add = bugs.add_argument
     if not rewinds:
-        add("--record", type=Path, metavar="FILE", help="save the run, so that it can be replayed")
-    add("--replay", type=Path, metavar="FILE", help="repeat a recorded run exactly")
+        add("--record", type=path, metavar="FILE", help="save the run, so that it can be replayed")
+    add("--replay", type=path, metavar="FILE", help="repeat a recorded run exactly")
     add = bugs.add_mutually_exclusive_group().add_argument
     add("--strict", action="store_true", help="check every call and every access to memory")
     add(

@@ -22,13 +22,13 @@ def default_options() -> dict[str, object]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    from pathlib import Path
+    from harness.cli.values import path
 
     parser.set_defaults(**default_options())
     launch.add_arguments(parser)
     parser.add_argument(
         "--screenshot",
-        type=Path,
+        type=path,
         metavar="FILE",
         help="run headless, and save the last screen (.png) or an animation of the run (.gif)",
     )

@@ -1,7 +1,19 @@
 """Converters for the values of options, for argparse's `type=`."""
 
-import math
+from __future__ import annotations
+
 from argparse import ArgumentTypeError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+
+def path(text: str) -> Path:
+    """Like `type=Path`, but pathlib is imported only if the option is given."""
+    from pathlib import Path
+
+    return Path(text)
 
 
 def terminal_size(text: str) -> tuple[int, int]:
@@ -16,7 +28,7 @@ def _positive(text: str) -> float | None:
         value = float(text)
     except ValueError:
         return None
-    return value if 0 < value < math.inf else None
+    return value if 0 < value < float("inf") else None
 
 
 def positive_number(text: str) -> float:

@@ -4,8 +4,6 @@ An event holds what the kernel did, not what it was asked. So a replay needs no 
 no file, and stays valid when the kernel's code changes.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The interface of an open file, and the process's table of descriptors."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -157,7 +155,7 @@ class Files:
         self._settings = settings
 
     @cached_property
-    def sandbox(self) -> Sandbox:
+    def sandbox(self) -> "Sandbox":
         """Made at the guest's first use of a path, which is before it can have moved any file."""
         from harness.linux.sandbox import Sandbox
 

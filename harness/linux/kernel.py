@@ -1,17 +1,16 @@
 """The kernel of one process. It answers each stop of the CPU, and reports that as an event."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from harness.binary.elf import Image
 from harness.console.base import SECOND, STDERR, STDIN, STDOUT, Console
 from harness.linux import start
 from harness.linux.calls import UNSIGNED_INT_MAX, Blocking, Entry, Interrupted, Wait, unsigned_int
-from harness.linux.events import START, WAIT, Event, fingerprint
+from harness.linux.events import START, WAIT, Event
 from harness.linux.files import Files, restore_attributes, save_attributes
 from harness.linux.loading import LibraryLoading
 from harness.linux.numbers import ERRORS, Errno
@@ -64,7 +63,7 @@ class Handlers(NamedTuple):
 
     syscall: Callable[[int], Entry]  # finds the handler for a system call's number
     legacy_syscall: Callable[[int], Entry]  # the same for `int 0x80`
-    fault: Callable[[Kernel], None]
+    fault: Callable[[Any], None]  # is given the kernel, to act on a CPU exception
 
 
 class Kernel(Services):
@@ -151,7 +150,7 @@ class Kernel(Services):
         """This runs at every system call, so its usual path calls as few functions as it can."""
         machine, console, signals = self.machine, self.console, self.signals
         registers, was_waiting = machine.registers, self.waiting
-        check = fingerprint(machine)
+        check = crc32(machine.general)  # This is `fingerprint`, without the cost of a call.
         effects: list[Effect] = []
         self.memory.journal = self.effects = effects
         try:
@@ -161,8 +160,7 @@ class Kernel(Services):
                 registers[RCX] = registers[RIP]  # The `syscall` instruction overwrites these two.
                 registers[R11] = registers[RFLAGS]
                 self.long_size = 8
-                entry = self._handlers.syscall(registers[RAX] & UNSIGNED_INT_MAX)
-                handler, argument_count = entry
+                handler, argument_count = self._handlers.syscall(registers[RAX] & UNSIGNED_INT_MAX)
                 self._start_call(handler, _GET_ARGUMENTS[argument_count](registers))
             else:
                 self._serve_other(stop)

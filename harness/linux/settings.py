@@ -1,7 +1,5 @@
 """What a guest is given, and what it may do."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -5,8 +5,6 @@ tell that they differ: when it reads or writes that part of the file, maps it ag
 calls `msync`, or ends.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple

@@ -1,9 +1,7 @@
 """The process's signals: their actions, which are blocked and pending, and their delivery."""
 
-from __future__ import annotations
-
 import struct
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from harness.linux.calls import Blocking
 from harness.linux.numbers import SIGNALS, Errno, status_after_signal
@@ -72,11 +70,11 @@ class Signal(NamedTuple):
     error_code: int = 0  # of a page fault
 
     @classmethod
-    def named(cls, name: str) -> Signal:
+    def named(cls, name: str) -> Self:
         return cls(SIGNALS[name])
 
     @classmethod
-    def from_kernel(cls, name: str, vector: int = 0) -> Signal:
+    def from_kernel(cls, name: str, vector: int = 0) -> Self:
         """A signal that has no sender and no address."""
         return cls(SIGNALS[name], SI_KERNEL, detail=0, vector=vector)
 

@@ -41,9 +41,8 @@ class PipedStream(File):
         return self.wait_for(POLLIN) if data is None else data
 
     def write(self, data: bytes) -> int | Wait:
-        may_block = not self.flags & O_NONBLOCK
         try:
-            written = self._services.output(self._stream, data, may_block)
+            written = self._services.output(self._stream, data, not self.flags & O_NONBLOCK)
         except BrokenPipeError:
             self._signals.send(Signal.named("PIPE"))
             raise
