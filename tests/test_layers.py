@@ -34,7 +34,6 @@ INSIDE_THE_MACHINE = (
 class Import(NamedTuple):
     importer: str
     imported: str
-    is_for_types: bool  # under `if TYPE_CHECKING`
 
 
 @cache
@@ -44,24 +43,17 @@ def imports():
         for path in (ROOT / "harness").rglob("*.py")
     }
 
-    def walk(statements, is_for_types):
-        for node in statements:
+    def imported_by(path):
+        """Those inside a function or under `if TYPE_CHECKING` count too."""
+        for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
-                yield from ((alias.name, is_for_types) for alias in node.names)
+                yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 assert node.level == 0
                 for part in (f"{node.module}.{alias.name}" for alias in node.names):
-                    yield part if part in paths else node.module, is_for_types
-            guards = isinstance(node, ast.If) and getattr(node.test, "id", "") == "TYPE_CHECKING"
-            yield from walk(getattr(node, "body", ()), is_for_types or guards)
-            for field in ("orelse", "handlers", "finalbody", "cases"):
-                yield from walk(getattr(node, field, ()), is_for_types)
+                    yield part if part in paths else node.module
 
-    return [
-        Import(name, *found)
-        for name, path in paths.items()
-        for found in walk(ast.parse(path.read_bytes()).body, False)
-    ]
+    return [Import(name, found) for name, path in paths.items() for found in imported_by(path)]
 
 
 def layer(module):
@@ -85,9 +77,8 @@ def test_only_the_machine_knows_unicorn():
 
 def test_no_imports_form_a_ring():
     order = graphlib.TopologicalSorter()
-    for importer, imported, is_for_types in imports():
-        if not is_for_types:
-            order.add(importer, imported)
+    for importer, imported in imports():
+        order.add(importer, imported)
     assert len(list(order.static_order())) > 200  # It raises CycleError at a ring.
 
 

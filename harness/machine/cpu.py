@@ -4,8 +4,6 @@ It runs in one of two ways. A *free* run is fastest, and pauses only now and the
 knows how many instructions it has completed and can stop before any one; instruments need that.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,9 +17,9 @@ from harness.machine.private_memory import Area
 from harness.machine.registers import NAMES, PARTS, low_bits, split_name
 from harness.machine.rewrite.additions import Additions
 from harness.machine.rewrite.counting import SLICE
+from harness.machine.rewrite.instrument import Instrument
 
 if TYPE_CHECKING:
-    from harness.machine.rewrite.instrument import Instrument
     from harness.machine.rewrite.watch import AccessCallback
 
 __all__ = ["FAULT", "HALT", "PAUSE", "SLICE", "SYSCALL", "Machine", "Probe", "Snapshot"]
@@ -164,7 +162,7 @@ class Machine(Execution):
 
     @contextmanager
     def watch(
-        self, start: int, size: int, reads: bool, writes: bool, callback: AccessCallback
+        self, start: int, size: int, reads: bool, writes: bool, callback: "AccessCallback"
     ) -> Iterator[None]:
         """Call back after each instruction that has used any of these bytes."""
         from harness.machine.rewrite.watch import Watch

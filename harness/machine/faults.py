@@ -1,15 +1,11 @@
 """CPU exceptions."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from harness.binary.elf import EXECUTE
 from harness.machine.instruction import MAX_LENGTH, decode
+from harness.machine.memory import Memory
 from harness.machine.registers import RBP, RIP, RSP, is_canonical
-
-if TYPE_CHECKING:
-    from harness.machine.memory import Memory
 
 DIVIDE, DEBUG, BREAKPOINT, OVERFLOW, INVALID_OPCODE = 0, 1, 3, 4, 6
 STACK_SEGMENT, GENERAL_PROTECTION, PAGE_FAULT = 12, 13, 14

@@ -1,12 +1,11 @@
 """One decoded instruction, with typed operands."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness.machine import iced
+from harness.machine.memory import Memory
 from harness.machine.operands import (
     GENERAL,
     Immediate,
@@ -19,8 +18,6 @@ from harness.machine.registers import FLAGS, R11, RAX, RCX, signed
 
 if TYPE_CHECKING:
     from functools import cached_property
-
-    from harness.machine.memory import Memory
 else:
 
     class cached_property:
@@ -63,7 +60,7 @@ class Instruction:
         self.size = len(code)
         self.end = self.address + self.size
 
-    def encoded_again(self, raw: Any) -> Instruction:
+    def encoded_again(self, raw: Any) -> "Instruction":
         """A changed version of this instruction for a copy. It keeps its address and its size."""
         encoder = iced.Encoder(64)
         encoder.encode(raw, self.target or self.address)  # A copy has its own jump distances.

@@ -1,7 +1,5 @@
 """The address space: regions, checked access from Python, and snapshots."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable
 from typing import Any, NamedTuple

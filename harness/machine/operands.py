@@ -1,7 +1,5 @@
 """An instruction's operands. `str` of each is its text in NASM's syntax."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -29,7 +27,7 @@ class Register(NamedTuple):
     def __str__(self) -> str:
         return self.name
 
-    def resized(self, size: int) -> Register:
+    def resized(self, size: int) -> "Register":
         """The same register at another width: eax for rax, xmm1 for ymm1."""
         if self.kind == GENERAL:
             return register(_GENERAL_NAMES[self.number, size])
@@ -67,7 +65,7 @@ class MemoryOperand(NamedTuple):
         """Whether its address depends on no register."""
         return not (self.base or self.scaled or self.segment)
 
-    def part(self, offset: int, size: int) -> MemoryOperand:
+    def part(self, offset: int, size: int) -> "MemoryOperand":
         """The operand for some of its bytes."""
         return self._replace(displacement=self.displacement + offset, size=size)
 

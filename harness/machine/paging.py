@@ -4,8 +4,6 @@ Real page tables give faults their exact address, make stores to data fast (Unic
 path on any page that might hold code), and keep the dirty bits that make snapshots cheap.
 """
 
-from __future__ import annotations
-
 import mmap
 from array import array
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The harness's own memory in one machine. `private.py` has the map."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -4,10 +4,7 @@ Every instruction is decoded here before Unicorn sees it, so Unicorn gets only t
 known to execute correctly.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from harness.machine import iced, isa
 from harness.machine.faults import (
@@ -19,14 +16,10 @@ from harness.machine.faults import (
     PAGE_FAULT,
 )
 from harness.machine.instruction import MAX_LENGTH, Instruction
+from harness.machine.isa.interfaces import Replacement
+from harness.machine.memory import Memory
 from harness.machine.operands import MemoryOperand
 from harness.machine.rewrite.prefixes import has_odd_prefixes
-
-if TYPE_CHECKING:
-    from harness.machine.memory import Memory
-    from harness.machine.rewrite.code import Code
-
-Replacement = Callable[["Code", Instruction], None]
 
 # Unicorn ends a block at these limits at the latest, so it never reads past what was decoded.
 MOST_INSTRUCTIONS = 512
