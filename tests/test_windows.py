@@ -184,10 +184,10 @@ os.path.realpath = os.path.abspath  # Wine would turn the share into its drive Z
 work = r"\\server\share\work"
 name = sandbox.guest_name(work)
 box = sandbox.Sandbox(work, settings.Settings())
-print(name, open(box.resolve("C:\\", name + "/file", sandbox.READ)).read())
+print(name, open(box.resolve("C:\\", name + "/file", sandbox.Access.READ)).read())
 for other in (name + "/../secret", "/UNC/elsewhere/share/file"):
     try:
-        box.resolve(work, other, sandbox.READ)
+        box.resolve(work, other, sandbox.Access.READ)
     except sandbox.Refusal:
         print("refused")
 """
