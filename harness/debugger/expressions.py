@@ -156,6 +156,7 @@ class _Parser:
         return inside
 
     def _primary(self) -> Expression:
+        """A bracketed expression, a memory operand, a struc at an address, a constant or a name."""
         token = self._take()
         if token == "(":
             return self._enclosed(")", self._as_address)

@@ -60,6 +60,7 @@ class Stack:
         return self._frames_from(rip, within_the_stack(self._execution.memory, rsp))
 
     def _frames_from(self, rip: int, rsp: int) -> list[Frame]:
+        """The frame of the routine that is at `rip` with this `rsp`, and those of its callers."""
         image, memory = self._execution.image, self._execution.memory
         frames: list[Frame] = []
         while len(frames) < MAX_CALLS:

@@ -133,6 +133,9 @@ class Previewer:
         return inputs + [self._inspector.register(name) for name in flags]
 
     def _value(self, operand: Operand, instruction: Instruction) -> Value | None:
+        """An operand's current value, in the instruction's lanes. None for one that is not
+        shown.
+        """
         if isinstance(operand, Immediate):
             return Value("", operand.value.to_bytes(operand.size, "little"), operand.size)
         if isinstance(operand, MemoryOperand):
@@ -155,6 +158,7 @@ class Previewer:
     # Conditions
 
     def _decision(self, instruction: Instruction) -> Decision | None:
+        """None if the instruction is not conditional."""
         if instruction.mnemonic in _RCX_JUMPS:
             return self._counter_decision(instruction.mnemonic)
         conditional = parse_conditional(instruction)

@@ -13,6 +13,8 @@ from harness.machine.instruction import Instruction
 
 
 class Hit(NamedTuple):
+    """One occasion on which a breakpoint or a watchpoint has fired."""
+
     moment: int  # just before the instruction that caused it
     stop: Stop
 

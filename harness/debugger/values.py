@@ -234,6 +234,7 @@ class Formatter:
         return ", ".join(elements)
 
     def element(self, value: Value, index: int, style: str = "auto") -> str:
+        """One element of a value, in one of the STYLES."""
         part = value.part(index) if value.length > 1 else value
         match style:
             case "hex":

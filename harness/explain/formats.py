@@ -36,6 +36,8 @@ _PRINTF_KINDS = {
 
 
 class Conversion(NamedTuple):
+    """A conversion specification in a format."""
+
     text: str  # such as "%5d"
     takes: str  # the kind of its argument
 

@@ -33,6 +33,8 @@ class LibraryCall(NamedTuple):
 
 
 class Argument(NamedTuple):
+    """An integer or a pointer that was passed to the library."""
+
     value: int
     register: int | None  # None if it is on the stack
 

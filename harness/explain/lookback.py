@@ -1,7 +1,7 @@
 """Replays the run up to a crash, to answer questions about what happened before it.
 
-A replay that watches more closely is slower. So each kind of question reaches back only so many
-instructions.
+A replay that watches more closely is slower, so each kind of question has its own limit on how far
+back it looks.
 """
 
 from __future__ import annotations

@@ -268,6 +268,7 @@ class Caller:
     def _pass_arguments(
         self, call: Call, entry: int, arguments: Sequence[Any], keywords: dict[str, Any]
     ) -> None:
+        """Convert the arguments, and build the registers and the stack from them."""
         callbacks: list[int] = []
 
         def add_callback(function: Any) -> int:
@@ -326,10 +327,10 @@ class Caller:
             self.run.stopped(stop)
         self._serve_until_return(call, limits_of(call.options))
 
-    def run_in_stages(self, call: Call) -> Iterator[None]:
+    def run_in_stages(self, call: Call, interrupts: InterruptsHeld) -> Iterator[None]:
         """Run to the return, and yield after each stop on the way. This is for a trace."""
         self.run.set_limits(limits_of(call.options))
-        return self._serve_stops(call, InterruptsHeld())
+        return self._serve_stops(call, interrupts)
 
     def _serve_until_return(self, call: Call, limits: Limits) -> None:
         with InterruptsHeld() as interrupts:

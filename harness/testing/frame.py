@@ -27,6 +27,7 @@ _GAP_ABOVE_STACK = 64 * PAGE
 # Where each kind of junk is taken from the junk pattern, so that no two kinds are alike.
 _REGISTER_JUNK, _CALLER_JUNK, _PADDING_JUNK = 8, 512, 2048
 _REGISTER_FILE = struct.Struct(f"<{len(NAMES)}Q")
+_DOUBLE = struct.Struct("<d")
 
 # For a call that has no arguments on the stack.
 _PLAIN_RSP = CALLER_START - 8  # at the routine's entry
@@ -134,7 +135,9 @@ class Frame:
         free_registers = iter(_ARGUMENT_REGISTERS)
         for value in values:
             kind = type(value)
-            if kind is float or kind is f32:
+            if kind is float:
+                placement.vectors[len(placement.vectors)] = _DOUBLE.pack(value)
+            elif kind is f32:
                 placement.vectors[len(placement.vectors)] = as_vector(value, YMM_BYTES)
             elif (index := next(free_registers, None)) is None:
                 return None
@@ -271,7 +274,7 @@ class Frame:
         if name in FLAGS:
             self._set_bits(RFLAGS, FLAGS[name], FLAGS[name] if value else 0, placement)
             return
-        if not is_settable(name):
+        if not _is_settable(name):
             raise UsageError(f"{name} is not a register or a flag that a call can set")
         index, shift, width = PARTS[name]
         if width == 64:
@@ -283,9 +286,12 @@ class Frame:
             placement.non_negative.add(index)
 
 
-def is_settable(name: str) -> bool:
+def _is_settable(name: str) -> bool:
     """Whether this names a general register other than rsp, or a part of one."""
-    return name in PARTS and PARTS[name][0] != RSP
+    if name not in PARTS:
+        return False
+    index, _, _ = PARTS[name]
+    return index != RSP
 
 
 def _quadword(value: Any) -> int:
@@ -314,7 +320,7 @@ def as_vector(value: Any, size: int) -> bytes:
         except OverflowError:
             raise UsageError(f"{value!r} does not fit in a single-precision float") from None
     if isinstance(value, float):
-        return struct.pack("<d", value)
+        return _DOUBLE.pack(value)
     if isinstance(value, int | str | list | tuple | None) or view_of(value).nbytes > size:
         raise UsageError(
             f"that vector register takes a float, or up to {size} bytes, not {value!r}"

@@ -17,6 +17,7 @@ class InterruptsHeld:
         self._handler: Any = None
         self._held: tuple[int, Any] | None = None  # the arguments for the original handler
         self._is_holding = True
+        self._has_ended = False
 
     def __enter__(self) -> InterruptsHeld:
         handler = _signal.getsignal(_signal.SIGINT)
@@ -27,13 +28,23 @@ class InterruptsHeld:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._handler:
-            # A trace that was abandoned ends when it is collected: at any time, in any thread.
-            is_installed = _signal.getsignal(_signal.SIGINT) == self._on_interrupt
-            if is_installed and current_thread() is main_thread():
-                _signal.signal(_signal.SIGINT, self._handler)
-            self._is_holding = False
-            self.deliver()
+        if not self._handler:
+            return
+        # A trace is a generator, so its block may end at any time, in any thread, and before one
+        # that began later. It then stays in the chain of handlers, and passes Ctrl-C straight on.
+        self._has_ended = True
+        is_installed = _signal.getsignal(_signal.SIGINT) == self._on_interrupt
+        if is_installed and current_thread() is main_thread():
+            _signal.signal(_signal.SIGINT, self._handler_to_restore())
+        self._is_holding = False
+        self.deliver()
+
+    def _handler_to_restore(self) -> Any:
+        """The previous handler, skipping those of blocks that have ended already."""
+        previous = getattr(self._handler, "__self__", None)
+        if isinstance(previous, InterruptsHeld) and previous._has_ended:
+            return previous._handler_to_restore()
+        return self._handler
 
     def _on_interrupt(self, number: int, frame: Any) -> None:
         self._held = number, frame

@@ -15,6 +15,8 @@ from harness.testing.vectors import YMM_BYTES
 
 
 class JunkPiece(NamedTuple):
+    """The junk in one register or one part of the stack."""
+
     description: str  # the words that follow "the junk that the harness put in"
     clear: Callable[[], None]  # replaces it with zeros, or with an argument's sign
 
@@ -37,6 +39,7 @@ def junk_pieces(call: Call, frame: Frame, machine: Machine) -> list[JunkPiece]:
 
 
 def _in_general_registers(call: Call, frame: Frame, machine: Machine) -> Iterator[JunkPiece]:
+    """A register has junk if it holds no argument, or an argument of fewer than 64 bits."""
     placement = call.placement
     for index, value in enumerate(call.registers[:16]):
         name, given_bits = NAMES[index], placement.given_bits.get(index)
@@ -70,6 +73,7 @@ def _in_vector_registers(call: Call, frame: Frame) -> Iterator[JunkPiece]:
 
 
 def _on_the_stack(call: Call, machine: Machine) -> Iterator[JunkPiece]:
+    """The junk below rsp, in the home space, and beside 32-bit arguments."""
     rsp, store = call.registers[RSP], machine.memory.store
     bottom = CALL_TOP - DEEP_JUNK
     clear = partial(store, bottom, bytes(rsp - bottom))

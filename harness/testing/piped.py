@@ -26,6 +26,7 @@ class Outcome(NamedTuple):
 
 
 def run_piped(image: Image, settings: Settings, stdin: bytes | str, options: Options) -> Outcome:
+    """Run a program to its end. An error that this raises holds what had been printed."""
     console = CapturedPipes()
     console.input += as_input(stdin)
     console.max_output = options.max_output

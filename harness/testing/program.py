@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakSet
@@ -136,40 +136,44 @@ class Program(Variables):
     def _trace(
         self, routine: str | int, arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> Generator[Step, None, None]:
+        """The generator behind `trace`. The program is busy from its first step until its last."""
         from harness.observe.steps import Stepper
 
-        caller, call = self._caller, None
+        caller = self._caller
         stepper = Stepper(caller.process, library=keywords.pop("library", False))
 
-        def new_steps() -> list[Step]:
-            return [step for step in stepper.take() if step.address & -PAGE != RETURN_PAGE]
+        def new_steps() -> Iterator[Step]:
+            """The user's code runs between these. Its time does not count, and Ctrl-C stops it."""
+            steps = [step for step in stepper.take() if step.address & -PAGE != RETURN_PAGE]
+            with caller.run.clocks_stopped(), interrupts.allowed():
+                yield from steps
 
-        with self._lock:
-            self._require_idle()
-            options = self._take_options(keywords)
+        with InterruptsHeld() as interrupts:
+            with self._lock:
+                self._require_idle()
+                options = self._take_options(keywords)
+                try:
+                    call = caller.begin(routine, arguments, keywords, options)
+                except BaseException as error:
+                    self._clean_up_after(None, error)
+                    raise
+                caller.busy = True
             try:
-                call = caller.begin(routine, arguments, keywords, options)
-            except BaseException as error:
-                self._clean_up_after(None, error)
-                raise
-            caller.busy = True
-        try:
-            stepper.attach()
-            try:
-                for _ in caller.run_in_stages(call):
-                    with caller.run.clocks_stopped():
+                stepper.attach()
+                try:
+                    for _ in caller.run_in_stages(call, interrupts):
                         yield from new_steps()
-                yield from new_steps()
-            except Error:
-                yield from new_steps()
+                    yield from new_steps()
+                except Error:
+                    yield from new_steps()  # those that led up to the failure
+                    raise
+                finally:
+                    stepper.detach()
+                caller.finish(call)
+                caller.busy = False
+            except BaseException as error:
+                self._clean_up_after(call, error)
                 raise
-            finally:
-                stepper.detach()
-            caller.finish(call)
-            caller.busy = False
-        except BaseException as error:
-            self._clean_up_after(call, error)
-            raise
 
     def debug(self, routine: str | int, /, *arguments: Any, **keywords: Any) -> Result:
         """Make the same call as `call`, and then open the debugger at its first instruction."""

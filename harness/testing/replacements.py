@@ -32,6 +32,8 @@ _INT64 = "<q"
 
 
 class Parameter(NamedTuple):
+    """A parameter of a Python function that the guest calls."""
+
     name: str
     format: str  # for `struct`
 

@@ -128,7 +128,7 @@ class Session(Variables):
         self._console.reset_output_limit()
 
     def step(self, frames: int | None = None) -> None:
-        """Run for so many frames, or until it exits; by default, until the keys have been typed.
+        """Run for this many frames, or until it exits; by default, until the keys have been typed.
 
         Raises `Crash` if it crashes.
         """

@@ -19,6 +19,8 @@ _JUNK_OFFSET = 1024  # in the junk pattern: away from the part that fills the ge
 
 
 class VectorRegister(NamedTuple):
+    """What a name such as ymm3 stands for."""
+
     number: int
     size: int  # in bytes
 

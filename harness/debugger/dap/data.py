@@ -70,6 +70,7 @@ class Data:
         return {"stackFrames": shown, "totalFrames": len(frames)}
 
     def scopes(self, arguments: Json) -> Json:
+        """The top-level containers of the editor's list of variables."""
         level = max(arguments.get("frameId", 1), 1) - 1
         x87 = [f"st{n}" for n in range(self._debugger.execution.x87_depth)]
         scopes: dict[str, Children] = {

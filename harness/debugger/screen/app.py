@@ -207,6 +207,7 @@ class DebuggerApp(App[None], inherit_bindings=False):
             prompt.answer(prompt.text)
 
     def _run_key(self, key: str) -> None:
+        """Act on a key while the program is stopped and no prompt is open."""
         panes = self.panes
         if panes.active is panes.page:
             if not panes.page.move(key):

@@ -60,17 +60,15 @@ class MemoryPane(Pane):
         if not self._expression:
             variables = debugger.inspector.variables
             self._expression = debugger.name_of(variables[0].address) if variables else "rsp"
-        address, step = 0, self._row_bytes()
+        address, row_bytes = 0, self._row_bytes()
         with suppress(Error):
             address = debugger.inspector.address(self._expression)
         region = debugger.execution.memory.region(address)
-        if region and (address, step, region) != (
-            self._address,
-            self._row_starts.step,
-            self._region,
-        ):
-            self.top = self.cursor = (address - region.start) // step
-            self._row_starts = range(address - self.top * step, region.end, step)
+        has_moved = (address, region) != (self._address, self._region)
+        if region and (has_moved or row_bytes != self._row_starts.step):
+            # The rows cover the whole region, and one of them begins exactly at the address.
+            self.top = self.cursor = (address - region.start) // row_bytes
+            self._row_starts = range(address - self.top * row_bytes, region.end, row_bytes)
         self._address, self._region = address, region
 
     def row_count(self) -> int:

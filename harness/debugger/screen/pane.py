@@ -58,6 +58,8 @@ class Cell(NamedTuple):
 
 
 class Row(NamedTuple):
+    """One line of a pane's content."""
+
     cells: list[Cell]
     background: Style | None = None
 

@@ -45,6 +45,7 @@ class Prompt:
         if key in ("tab", "down"):
             self._complete()
             return
+        # For each editing key, the new text before and after the cursor.
         edits = {
             "backspace": (before[:-1], after),
             "delete": (before, after[1:]),

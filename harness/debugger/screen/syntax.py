@@ -65,7 +65,7 @@ def coloured(line: str, language: str, narrow: bool = False) -> list[Span]:
         if narrow and kind not in token.String:
             spaces = 1 if spans else max(2, len(text) // indent_divisor)
             text = _BLANKS.sub(" " * spaces, text)
-        previous_text = spans[-1][0] if spans else ""
+        previous_text, _ = spans[-1] if spans else ("", None)
         continues_word = _TWO_WORD_CHARACTERS.fullmatch(previous_text[-1:] + text[:1])
         if continues_word and not is_c and style is not theme.STRING:
             # Pygments splits a label such as `bytes` into the keyword `byte` and a rest.

@@ -129,25 +129,31 @@ class VariablePane(Pane):
         value, form = self._value(row), self.format_for(row.name)
         style = theme.KEYWORD if isinstance(row.subject, str) else theme.NAME
         label: Span = f"{row.name:<{self._name_width}} ", style
-        if isinstance(value, str):
+        if isinstance(value, str):  # An expression has failed, and this is the reason.
             return Row([plain(" "), Cell([label, (f" {value}", theme.BAD)])])
-        if row.field:
+
+        if row.field:  # one field of an opened struc
             member = value.members()[row.field]
             spans = [(f"  .{row.field} ", theme.NAME), *self.value_with_hint(member, form)]
             return Row([self.watch_mark(member), Cell(spans, member, row.name, form)])
-        if row.elements:
+
+        if row.elements:  # some elements of an opened array
             width, first = self._element_width(value), f"[{row.elements.start}]"
             cells = [self.element_cell(value.part(n), row.name, form, width) for n in row.elements]
             return Row([plain(first.rjust(INDEX_WIDTH), theme.DIM), *cells])
-        if value.fields:
+
+        if value.fields:  # a whole struc
             cells = [self.watch_mark(value), Cell([label], value, row.name, form)]
             for name, member in value.members().items():
                 cells.append(plain(f" {name}=", theme.DIM))
                 cells.append(Cell([self.value_span(member, form)], member, row.name, form))
             return Row(cells)
+
         if value.length <= 1 or self.view.debugger.inspector.formatter.is_text(value, form):
             spans = [label, (" ", style), *self.value_with_hint(value, form)]
             return Row([self.watch_mark(value), Cell(spans, value, row.name, form)])
+
+        # An array: its first elements unless it is opened, and its length.
         length = f" [{value.size // value.element}]"
         room = self.columns - theme.width_of([label]) - len(length) - len("  …")
         elements = [] if row.name in self._opened else self._first_elements(value, room)

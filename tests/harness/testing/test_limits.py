@@ -158,7 +158,9 @@ def interrupted(work, line):
     def tracer(frame, event, _argument):
         nonlocal line
         # A signal's handler never runs between the end of a `with` block and its __exit__.
-        if event == "line" and not leaves_a_with_block(frame):
+        # And Python itself drops an exception from the callback of a weak reference.
+        is_in_callback = frame.f_code.co_filename.endswith("_weakrefset.py")
+        if event == "line" and not leaves_a_with_block(frame) and not is_in_callback:
             line -= 1
             if line == -1:
                 signal.raise_signal(signal.SIGINT)
@@ -182,12 +184,13 @@ def leaves_a_with_block(frame):
 
 
 @pytest.mark.parametrize(
-    "step", [29, pytest.param(1, marks=pytest.mark.exhaustive)], ids=["some", "all"]
+    "step", [41, pytest.param(1, marks=pytest.mark.exhaustive)], ids=["some", "all"]
 )
 def test_an_interrupt_at_any_line_leaves_the_program_usable(program, step):
     def work():
         program.call("bump", bytearray(5000), 5000, 1)
         program.call("say", 1)
+        list(program.trace("say", 1))
         program.call("call_back", lambda: program.allocate(8))
         program.restore()
 
@@ -241,6 +244,16 @@ def test_an_interrupted_session_goes_on_where_it_was(tmp_path, step, traced):
             session.step()
             assert (session.output, session.status) == (b"0123", 1), line
     assert line > 300
+
+
+def test_traces_that_end_out_of_order_leave_the_handler_of_ctrl_c_as_it_was(program):
+    before = signal.getsignal(signal.SIGINT)
+    traces = [each.trace("three") for each in (program, harness.load(program.image.path))]
+    for trace in traces:
+        next(trace)
+    for trace in traces:
+        trace.close()
+    assert signal.getsignal(signal.SIGINT) is before
 
 
 def test_a_folder_of_its_own(tmp_path, monkeypatch):
