@@ -146,6 +146,13 @@ def _inputs(case):
     return found
 
 
+def _is_other_of_two_faults(case, wanted, got):
+    """If both operands of a `cmps` are unmapped, Zen 3 reports the one at rdi, and Zen 5 the one at
+    rsi."""
+    both_fault = wanted.vector == native.PAGE_FAULT and wanted._replace(address=got.address) == got
+    return both_fault and case.instruction.is_string_instruction and case.form.startswith("CMPS")
+
+
 def difference(case, real, ours):
     """A report of how the outcomes differ, or "" if they agree."""
     if real == ours:
@@ -155,6 +162,8 @@ def difference(case, real, ours):
         if floating.close_enough(case, real, ours):
             return ""
         wanted, got = real, ours
+    elif _is_other_of_two_faults(case, wanted, got):
+        return ""
     before, right, wrong = (_fields(state) for state in (case.state, wanted.state, got.state))
     lines = [f"{case.form}: {case.text}"]
     lines += [f"  given {n:11} {before[n]}" for n in dict.fromkeys(_inputs(case)) if n in before]

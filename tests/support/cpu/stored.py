@@ -6,7 +6,8 @@ from pathlib import Path
 from tests.support.cpu import blocks, cases, compare, native, values
 
 PATH = Path(__file__).with_name("native-results.txt")
-MODEL = ("AuthenticAMD", 25)  # Zen 3
+#: The CPUs that are known to give the stored results: Zen 3 and Zen 5.
+MODELS = (("AuthenticAMD", 25), ("AuthenticAMD", 26))
 SEED, BLOCKS = 0, 60
 
 
@@ -34,6 +35,6 @@ def read():
 
 
 def write():
-    assert native.model() == MODEL, "this needs x86-64 Linux on an AMD Zen 3"
+    assert native.model() in MODELS, "this needs x86-64 Linux on an AMD Zen 3 or Zen 5"
     lines = [f"{name} {digest}\n" for name, digest in digests(groups(), native.run).items()]
     PATH.write_text("".join(["# Made by `python -m tests.support.cpu --store`.\n", *lines]))

@@ -29,7 +29,7 @@ def test_every_form_gives_the_stored_results_of_a_real_cpu():
 def test_more_cases_of_some_forms():
     """A fifth of the forms get every shape of operand, against this CPU. Other models differ in
     corners that the manuals leave open, so on those, the stored cases run counted instead."""
-    if native.model() == stored.MODEL:
+    if native.model() in stored.MODELS:
         pools, forms = values.Pools(1), cases.compared_forms()[::5]
         require_agreement(cases.cases_of(form, cases.EVERY_SHAPE, pools, 1) for form in forms)
     else:
@@ -38,7 +38,7 @@ def test_more_cases_of_some_forms():
         assert counted.items() <= stored.read().items()
 
 
-@pytest.mark.skipif(native.model() != stored.MODEL, reason="needs the CPU that they came from")
+@pytest.mark.skipif(native.model() not in stored.MODELS, reason="needs a CPU that gives them")
 @pytest.mark.exhaustive
 def test_the_stored_results_are_those_of_this_cpu():
     assert stored.digests(stored.groups(), native.run) == stored.read()
