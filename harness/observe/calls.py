@@ -216,6 +216,11 @@ class CallStack(Instrument, Observer):
         if self.listener:
             self.listener(frame, change)
 
+    def discount_one(self) -> None:
+        """Take one instruction off the cost of each call that has not returned."""
+        for level in range(1, self.depth + 1):
+            self._add(self._tally_at(level) + COST, -1)
+
     def unwind(self) -> None:
         """End every call now."""
         while self.depth:

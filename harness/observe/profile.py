@@ -13,12 +13,12 @@ from harness.linux.events import Event
 from harness.linux.process import Process
 from harness.machine.instruction import Instruction
 from harness.machine.operands import GENERAL, Register
-from harness.machine.registers import RSP
+from harness.machine.registers import RIP, RSP
 from harness.machine.rewrite.code import Code
 from harness.machine.rewrite.instrument import Instrument
 from harness.machine.rewrite.templates import NARROW, Templates
 from harness.observe.calls import CallStack, Cost, Edge
-from harness.running.observer import Observer
+from harness.running.observer import Observer, Stop
 
 MOST_BLOCKS = 1 << 20
 LIBRARY_ITSELF = "(the C library's start and exit)"
@@ -84,6 +84,9 @@ class BlockCounter(Instrument):
             self._corrections.subtract(each.address for each in instructions[completed:])
         else:
             self._corrections.update(each.address for each in instructions[:completed])
+
+    def count_once_more(self, address: int) -> None:
+        self._corrections[address] += 1
 
     def counts(self) -> Counter[int]:
         """By address."""
@@ -169,6 +172,16 @@ class Profiler(Observer):
         declared = (s.address for s in self.image.symbols.outer if s.code and s.declared)
         called = (edge.entry for edge in self._costs)
         self._starts = sorted({0, self.image.entry, *called, *declared})
+
+    def on_stop(self, stop: Stop) -> None:
+        """`Process.serve` is about to count an instruction that has faulted."""
+        if stop not in (Stop.TRAP, Stop.CRASH) or self._machine.fault.completed:
+            return
+        if stop is Stop.TRAP:  # The kernel carries it out, as it does `rdtsc`.
+            self._counter.count_once_more(self._machine.registers[RIP])
+        else:  # It has not run.
+            self._stack.discount_one()
+            self._counted += 1
 
     def on_event(self, event: Event | None) -> None:
         self._count_frame()

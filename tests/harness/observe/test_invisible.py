@@ -192,3 +192,4 @@ def test_a_profile_and_a_trace_count_what_the_machine_does(tmp_path):
         faults = sum(stop.name == "CRASH" for stop in run.stops(37))
     assert profiler.executed == run.machine.count - faults  # A fault takes a moment of its own.
     assert sum(routine.own for routine in profiler.routines()) == profiler.executed
+    assert profiler.frames.total() == profiler.executed

@@ -48,6 +48,17 @@ def test_counts_agree_with_valgrind(tmp_path):
     assert table["_start"][1] == sum(own.values()) == annotated(ours, "--inclusive=yes")["_start"]
 
 
+def test_rdtsc_is_counted_and_an_instruction_that_crashes_is_not(tmp_path):
+    path = source(tmp_path, "global _start\n_start: call f\nf: rdtsc\nrdrand eax\nud2\n")
+    rows = map(str.split, command("profile", path, "--by", "routine").stdout.splitlines())
+    assert [" ".join(row) for row in rows if row] == [
+        "3 instructions",
+        "own inclusive calls routine",
+        "2 66.7% 2 66.7% 1 f",
+        "1 33.3% 3 100.0% 0 _start",
+    ]
+
+
 def test_lines_and_a_limit_in_the_middle_of_a_block(tmp_path):
     path = source(tmp_path, "global _start\n_start: nop\nagain: inc eax\ninc ebx\njmp again\n")
     done = command("profile", path, "--instructions", "600002", cwd=tmp_path)
