@@ -7,7 +7,7 @@ from harness.explain.bad_jumps import interrupt_number
 from harness.explain.scene import Cause, Scene
 from harness.explain.wording import Wording
 from harness.machine import faults, isa
-from harness.machine.instruction import Instruction
+from harness.machine.instruction import Instruction, decode_leniently
 from harness.machine.isa.alignment import boundary
 from harness.machine.operands import MemoryOperand, Register
 from harness.machine.registers import RAX, RDX, RFLAGS, RSP, TRAP_FLAG, signed
@@ -47,7 +47,7 @@ def refused(scene: Scene) -> Cause:
         return "it reached a breakpoint instruction, with no debugger to stop in."
     if instruction is None:
         if fault.vector == faults.INVALID_OPCODE:
-            return "these bytes are not an instruction. Did it run into data?"
+            return _undecodable(scene)
         return None
     if instruction.mnemonic == "sysenter":
         return "a 64-bit program makes a system call with `syscall`, not `sysenter`."
@@ -65,14 +65,25 @@ def _misaligned(scene: Scene, instruction: Instruction) -> str:
     move = "movdqu" if "dq" in instruction.mnemonic else "movups"
     if instruction.encoding == "VEX":
         move = f"v{move}"
+    verb = "store" if any(access.writes for access in instruction.accesses) else "load"
     if scene.near_buffer(address):
-        advice = f"Pass harness.buffer(data, align={needed}), or load it with {move}"
+        advice = f"Pass harness.buffer(data, align={needed}), or {verb} it with {move}"
     else:
-        advice = f"Align the data or the stack, or load it with {move}"
+        advice = f"Align the data or the stack, or {verb} it with {move}"
     return (
         f"{instruction.mnemonic} needs an address that is a multiple of {needed}, and "
         f"{scene.image.symbols.name(address)} is {address % needed} past one. {advice}."
     )
+
+
+def _undecodable(scene: Scene) -> str:
+    """An assembler accepts a few instructions whose operands or prefixes the CPU does not."""
+    instruction = decode_leniently(scene.memory, scene.rip)
+    if instruction and "gather" in instruction.mnemonic:
+        return f"{instruction.mnemonic} needs different registers for its result, index and mask."
+    if instruction and instruction.raw.has_lock_prefix:
+        return f"`{instruction.text}` is invalid: `lock` needs an instruction that updates memory."
+    return "these bytes are not an instruction. Did it run into data?"
 
 
 def _invalid(scene: Scene, instruction: Instruction) -> Cause:

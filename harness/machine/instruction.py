@@ -283,3 +283,10 @@ def decode_all(address: int, code: bytes) -> Iterator[Instruction]:
 
 def decode(memory: Memory, address: int) -> Instruction | None:
     return next(decode_all(address, memory.peek(address, MAX_LENGTH)), None)
+
+
+def decode_leniently(memory: Memory, address: int) -> Instruction | None:
+    """Like `decode`, but accepts prefixes and operands that make the instruction invalid."""
+    code = memory.peek(address, MAX_LENGTH)
+    raw = next(iter(iced.Decoder(64, code, iced.DecoderOptions.NO_INVALID_CHECK, ip=address)), None)
+    return None if raw is None or raw.is_invalid else Instruction(raw, code[: raw.len])

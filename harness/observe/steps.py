@@ -60,11 +60,12 @@ class Step(NamedTuple):
         return dict(zip(NAMES, self.before, strict=True))
 
     def wrote(self, address: int, size: int) -> bool:
-        """Whether it wrote to any of these bytes."""
-        return any(
-            each.writes and each.address < address + size and address < each.address + each.size
-            for each in self.accesses
-        )
+        """Whether it wrote to any of these bytes. A masked store counts for its whole operand."""
+        written = [(each.address, each.size) for each in self.accesses if each.writes]
+        if "maskmov" in self.instruction.mnemonic:  # The log leaves out its access.
+            operands = [each.operand for each in self.instruction.accesses if each.writes]
+            written += [(each.address(self.before), each.size) for each in operands]
+        return any(start < address + size and address < start + length for start, length in written)
 
 
 class Stretch(NamedTuple):

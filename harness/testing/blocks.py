@@ -37,6 +37,8 @@ class Block(ABC):
     writable: list[Layout] | None = None
     #: Whether the other parts of the content are fences. If not, the routine may read them.
     has_gaps = False
+    #: Whether an aligned load may reach past the content, as that of a string routine does.
+    may_be_scanned = True
 
     # Set when the block is placed.
     origin = start = end = 0
@@ -95,14 +97,14 @@ class Block(ABC):
         return None if expected == image else self.start + first_difference(expected, image)
 
     def describe(self, address: int) -> str:
-        """Where a forbidden address lies, in words."""
+        """Where an address lies, in words."""
         offset = address - self.origin
         if not self.low <= offset < self.high:
             return describe_outside(offset - self.low, self.high - self.low, self.name)
-        return self._describe_inside(offset)
+        return self.name if self.may_write(address) else self._describe_inside(offset)
 
     def _describe_inside(self, offset: int) -> str:
-        """The same for a byte of the content, in a block where some of those are forbidden."""
+        """The same for a byte of the content that the routine may not write."""
         return self.name
 
 
@@ -219,6 +221,7 @@ class PlacedBlock(Block):
         self.low, self.high = source.layout.extent
         self.has_gaps = self.high - self.low > source.view.nbytes
         self.writable = [source.layout] if self.has_gaps else None
+        self.may_be_scanned = isinstance(source.data, PLAIN_BUFFERS) and not self.has_gaps
 
     def _host(self) -> tuple[memoryview, Layout]:
         """The host's memory that holds the items, and their layout in it."""

@@ -122,7 +122,8 @@ def _changes_register(register: str, at_entry: list[int]) -> IsSuspect:
 
 
 def _changes_vector(number: int) -> IsSuspect:
-    return lambda step: f"xmm{number}" in step.changes or f"ymm{number}" in step.changes
+    names, changes_all = {f"xmm{number}", f"ymm{number}"}, _has_mnemonic("vzeroall")
+    return lambda step: not names.isdisjoint(step.changes) or changes_all(step)
 
 
 def _writes_to(start: int, size: int) -> IsSuspect:

@@ -25,7 +25,7 @@ class Fences:
         self._heap_reported_to = HEAP_START
 
     def describe(self, address: int) -> str | None:
-        """Where a forbidden address lies, such as "4 bytes before the start of argument 1"."""
+        """Where an address lies, such as "4 bytes before the start of argument 1"."""
         if address >= HEAP_START:
             return self.heap.describe(address)
         block = self.buffers.nearest(address)
@@ -34,10 +34,10 @@ class Fences:
     def forbidden(self, address: int, size: int, writes: bool) -> str | None:
         """None if an access is allowed. Otherwise the words that follow the routine's name."""
         if address >= HEAP_START:
-            is_allowed, has_rows = self.heap.holds, False
+            is_allowed, may_be_scanned = self.heap.holds, True
         elif block := self.buffers.nearest(address):
             is_allowed = block.may_write if writes else block.may_read
-            has_rows = block.has_gaps
+            may_be_scanned = block.may_be_scanned
         else:
             return None
         bad = [each for each in range(address, address + size) if not is_allowed(each)]
@@ -46,7 +46,7 @@ class Fences:
         # String routines load whole aligned words or vectors, which can never cross into another
         # page. Such a load is sound if it holds at least one byte of the buffer.
         is_aligned_load = not writes and size >= WORD and address % size == 0
-        if is_aligned_load and len(bad) < size and not has_rows:
+        if is_aligned_load and len(bad) < size and may_be_scanned:
             return None
         verb = "writes" if writes else "reads"
         amount = "1 byte" if size == 1 else f"{size} bytes"

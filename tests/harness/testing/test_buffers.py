@@ -74,6 +74,11 @@ ROUTINES = """
     poke_item: mov rax, [rdi + rsi * 8]
         not byte [rax + rdx]
         ret
+    load_aligned: movaps xmm0, [rdi + rsi]
+        ret
+    store_masked: pcmpeqd xmm0, xmm0
+        vpmaskmovd [rdi], xmm0, xmm0
+        ret
     read_into: mov rdx, rsi
         mov rsi, rdi
         xor edi, edi
@@ -232,6 +237,26 @@ def test_each_alignment(program):
     assert {program.call("length", s, strict=True).rax for s in harness.alignments("hello")} == {5}
     words = harness.alignments(array.array("I", [1]), align=16)
     assert [program.call("first", each).rax % 16 for each in words] == [0, 4, 8, 12]
+
+
+def test_a_misaligned_load_is_explained_for_each_kind_of_buffer(program):
+    whole = np.zeros(36, np.uint8)
+    kinds = [bytes(36), bytearray(36), "a" * 35, whole, whole[16:], buffer(whole), ["a"] * 4]
+    for argument in kinds:
+        with pytest.raises(harness.Crash, match=r"Pass harness.buffer\(data, align=16\)"):
+            program.call("load_aligned", argument, 1)
+
+
+def test_only_text_may_be_read_past_its_end_by_an_aligned_load(program):
+    program.call("load_aligned", buffer(bytes(12), align=16), 0, strict=True)
+    numbers = buffer(np.zeros(3, np.int32), align=16)
+    with pytest.raises(BufferOverrun, match="reads 16 bytes, reaching the first byte past"):
+        program.call("load_aligned", numbers, 0, strict=True)
+
+
+def test_a_masked_store_past_the_end_is_blamed(program):
+    with pytest.raises(BufferOverrun, match=r"vpmaskmovd \[rdi\]"):
+        program.call("store_masked", buffer(bytearray(12), align=16))
 
 
 @pytest.mark.parametrize(

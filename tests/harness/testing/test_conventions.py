@@ -197,6 +197,12 @@ WIN64 = {
 }
 
 
+def test_vzeroall_is_blamed_for_the_saved_registers_of_win64(tmp_path):
+    program = harness.load(source(tmp_path, "f: vzeroall\nret"), abi="win64")
+    with pytest.raises(harness.RegisterClobbered, match=r"(?s)changed xmm6.*\n    f: vzeroall"):
+        program.call("f")
+
+
 @pytest.mark.parametrize("name", WIN64)
 def test_the_rules_of_win64(tmp_path, name):
     broken, sound = WIN64[name]
