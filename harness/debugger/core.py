@@ -24,6 +24,7 @@ from harness.debugger.transcript import Transcript
 from harness.debugger.values import Value
 from harness.errors import Error, UsageError
 from harness.explain.backtrace import is_return_stub
+from harness.explain.lanes import usages
 from harness.linux.events import Event
 from harness.observe.handlers import signal_name
 from harness.running.run import Run
@@ -187,7 +188,8 @@ class Debugger:
         """What the next instruction will do."""
         if self.ended or self.address != self.execution.rip:
             return Preview([])
-        return Previewer(self.execution, self.inspector).preview()
+        vectors = usages(*self.stack.code_around(self.frames[0]))
+        return Previewer(self.execution, self.inspector, vectors).preview()
 
     # Moving
 

@@ -121,6 +121,12 @@ class Stack:
             self._code[entry] = [each for each in instructions if each]
         return self._code[entry]
 
+    def code_around(self, frame: Frame) -> tuple[list[Instruction], list[Instruction]]:
+        """Those instructions in two lists: before the frame's address, and from there on."""
+        code = self.code_of(frame)
+        before = [each for each in code if each.address < frame.address]
+        return before, code[len(before) :]
+
     def _symbol_name(self, address: int) -> str:
         symbol = self._execution.image.symbols.around(address)
         return symbol.name if symbol else hex(address)

@@ -18,6 +18,7 @@ from harness.debugger.expressions import Expression
 from harness.debugger.sources import Sources
 from harness.debugger.values import Field, Formatter, Value, computed, from_float
 from harness.errors import Error, UsageError
+from harness.explain.lanes import Lanes
 from harness.explain.numbers import X87_BYTES
 from harness.machine.registers import FLAGS, NAMES, PARTS
 
@@ -126,10 +127,8 @@ class Inspector:
 
         If no size is given, it is that of the variable at the address, or else 8 bytes.
         """
-        buffers = (each for each in self._buffers.values() if each.address <= address < each.end)
-        symbol = next(buffers, None) or self._symbols.around(address)
         name = f"[{self.formatter.place(address)}]"
-        if symbol and not symbol.code:
+        if symbol := self._variable_at(address):
             shape = self._shape(symbol)
             index, misaligned = divmod(address - symbol.address, shape.element)
             if element in (0, shape.element) and not misaligned:
@@ -140,6 +139,17 @@ class Inspector:
         if not 0 < size <= MAX_READ:
             raise UsageError(f"from 1 byte to {MAX_READ >> 20} MiB can be shown at a time")
         return Value(name, self._memory.read(address, size), element or 8, real, address)
+
+    def lanes_at(self, address: int) -> Lanes | None:
+        """The elements of the variable at an address, as the lanes of a vector."""
+        symbol = self._variable_at(address)
+        shape = self._shape(symbol) if symbol else None
+        return Lanes(shape.element, shape.real) if shape and shape.element in (1, 2, 4, 8) else None
+
+    def _variable_at(self, address: int) -> Symbol | None:
+        buffers = (each for each in self._buffers.values() if each.address <= address < each.end)
+        symbol = next(buffers, None) or self._symbols.around(address)
+        return symbol if symbol and not symbol.code else None
 
     def read_again(self, value: Value) -> Value:
         """What the same register or memory holds now."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from harness.debugger.conditions import FlagTest, parse_conditional
 from harness.debugger.execution import Execution
 from harness.debugger.inspector import Inspector
-from harness.debugger.lanes import is_scalar, lane_format
-from harness.debugger.values import Format, Value
+from harness.debugger.values import Format, Value, lane_format
 from harness.explain import formats
+from harness.explain.lanes import Lanes, Usage, lanes_of, vector_operands
 from harness.explain.library import library_name
 from harness.machine.conventions import SYSTEM_V
 from harness.machine.instruction import CALL, JUMP, RETURN, Instruction
@@ -65,8 +65,11 @@ class Preview(NamedTuple):
 class Previewer:
     """Works out the preview of the instruction at rip."""
 
-    def __init__(self, execution: Execution, inspector: Inspector) -> None:
-        self._execution, self._inspector = execution, inspector
+    def __init__(
+        self, execution: Execution, inspector: Inspector, usages: dict[int, Usage]
+    ) -> None:
+        """`usages` says how the routine uses each vector register at rip."""
+        self._execution, self._inspector, self._usages = execution, inspector, usages
 
     def preview(self) -> Preview:
         instruction = self._execution.instruction()
@@ -149,11 +152,26 @@ class Previewer:
             value, is_vector = self._inspector.register(operand.name), operand.kind == VECTOR
         else:
             return None
-        if is_vector:
-            value = (lane_format(instruction, written=False) or Format("auto", 4)).apply(value)
-        if is_vector and is_scalar(instruction):
-            value = value.part(0)._replace(name=value.name)
-        return value
+        if not is_vector:
+            return value
+        lanes = lanes_of(instruction, written=False)
+        shown = lane_format(lanes or self._usual_lanes(operand, instruction)).apply(value)
+        return shown.part(0)._replace(name=value.name) if lanes and lanes.is_scalar else shown
+
+    def _usual_lanes(
+        self, operand: Register | MemoryOperand, instruction: Instruction
+    ) -> Lanes | None:
+        """For an instruction that works on any lanes: those that the routine uses the register in.
+        Memory is shown in its variable's elements, or else like the instruction's register."""
+        if isinstance(operand, Register):
+            registers = [operand]
+        else:
+            address = self._execution.address_of(operand)
+            if declared := self._inspector.lanes_at(address):
+                return declared
+            registers = vector_operands(instruction)
+        usages = (self._usages.get(register.number) for register in registers)
+        return next((usage.lanes for usage in usages if usage), None)
 
     # Conditions
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from harness.binary.declarations import Shape
 from harness.binary.elf import Image
 from harness.binary.symbols import Symbol
+from harness.explain.lanes import Lanes
 from harness.explain.numbers import X87_BYTES, real
 from harness.machine.memory import Memory
 from harness.machine.operands import register
@@ -142,6 +143,13 @@ class Format(NamedTuple):
 
 
 AUTO = Format()
+
+
+def lane_format(lanes: Lanes | None) -> Format:
+    """The format for a vector's lanes, or doublewords if they are not known."""
+    if lanes is None:
+        return Format("auto", 4)
+    return Format("float" if lanes.is_real else "auto", lanes.size)
 
 
 def computed(name: str, number: int | float) -> Value:

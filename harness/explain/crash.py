@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from harness.binary.elf import Image
 from harness.errors import BufferOverrun, Crash, Error
 from harness.explain import library
 from harness.explain.backtrace import backtrace, describe, is_return_stub
 from harness.explain.causes import diagnose
-from harness.explain.numbers import vector_reading
+from harness.explain.lanes import usages
+from harness.explain.numbers import lanes_reading
 from harness.explain.scene import Scene
 from harness.explain.wording import Wording
 from harness.linux.traps import signal_for
 from harness.machine.cpu import Machine
-from harness.machine.instruction import Instruction
-from harness.machine.operands import VECTOR, Register
 from harness.machine.registers import RSP
 from harness.observe.handlers import signal_name
 
@@ -93,30 +90,13 @@ def _report(title: str, scene: Scene, call: library.LibraryCall | None) -> str:
 
 
 def _vector_registers(scene: Scene) -> list[str]:
-    """A line for each vector register that the last few instructions have used.
-
-    It is shown in the lanes that the latest of them implies, or else in hex, high bytes first.
-    """
-    instructions = [step.instruction for step in scene.steps[-SHOWN_STEPS:]]
-    if scene.instruction:
-        instructions.append(scene.instruction)
-    sizes: dict[int, int] = {}  # by register number: the widest use
-    users: dict[int, list[Instruction]] = defaultdict(list)
-    for instruction in instructions:
-        for position, operand in enumerate(instruction.operands):
-            if isinstance(operand, Register) and operand.kind == VECTOR and operand.number < 16:
-                sizes[operand.number] = max(operand.size, sizes.get(operand.number, 0))
-                # A conversion's name gives the lanes of its result only.
-                if position == 0 or "cvt" not in instruction.mnemonic:
-                    users[operand.number].append(instruction)
+    """A line for each vector register that the last few instructions have used, in its lanes."""
+    done = [step.instruction for step in scene.steps[-SHOWN_STEPS:]]
+    to_come = [scene.instruction] if scene.instruction else []
     lines = []
-    for number, size in sorted(sizes.items()):
+    for number, (size, lanes) in usages(done, to_come).items():
         name, size = (f"xmm{number}", 16) if size == 16 else (f"ymm{number}", 32)
-        bits = scene.machine.get(name)
-        readings = (vector_reading(each, name) for each in reversed(users[number]))
-        reading = next(filter(None, readings), None)
-        text = reading(bits) if reading else bits.to_bytes(size, "big").hex(" ", 8)
-        lines.append(f"{name:>5} {text}")
+        lines.append(f"{name:>5} {lanes_reading(size, lanes)(scene.machine.get(name))}")
     return lines
 
 

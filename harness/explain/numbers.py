@@ -9,6 +9,7 @@ import struct
 from collections.abc import Callable
 from functools import partial
 
+from harness.explain.lanes import Lanes, lanes_of
 from harness.machine import iced
 from harness.machine.instruction import Instruction
 from harness.machine.operands import GENERAL, Register
@@ -19,18 +20,11 @@ Reading = Callable[[int], str | None]
 
 SMALL = 0x10000  # Numbers nearer to 0 than this are shown in decimal.
 X87_BYTES = 10
+VECTOR_BYTES = (16, 32)
 
-# Mnemonics whose results are signed integers; are bits or unsigned integers; are floating-point
-# numbers (moves, logic and shuffles tell nothing); and are vectors of integers.
+# Mnemonics whose results are signed integers, and those whose results are bits or unsigned.
 _SIGNED = re.compile(r"neg|imul|idiv|sar|movsx|cbw|cwd|cdq|cqo|v?cvtt?s[sd]2si|fi[a-z]+")
 _BITWISE = re.compile(r"and|or|xor|not|test|sh[lr]|r[co][lr]|bs|bt|movzx|mul|div|crc|p(dep|ext)")
-_FLOAT_RESULT = re.compile(
-    r"v?(?!p|mov[auhln]|andn?p|orp|xorp|cmp|shuf|unpck).*(?P<shape>[sp])(?P<precision>[sd])"
-)
-_INTEGER_LANES = re.compile(
-    r"v?p(?:add|sub|hadd|hsub|mull|min|max|abs|sign|sra)[su]*(?P<lane>[wdq])"
-)
-_LANE_BYTES = {"w": 2, "d": 4, "q": 8}
 _HIGH_BYTES = ("ah", "bh", "ch", "dh")
 
 _LARGEST_SINGLE = 3.4028234e38
@@ -79,11 +73,29 @@ def _negative(bits: int, *, size: int, above: int) -> str | None:
     return str(value) if above < value < 0 else None
 
 
-def _lanes(bits: int, *, size: int, lane: int, is_real: bool) -> str:
-    """A vector of `size` bytes as a list of its lanes, the lowest first."""
+def _vector(bits: int, *, size: int, lanes: Lanes | None) -> str:
+    """A vector of `size` bytes as a list of its lanes, the lowest first.
+
+    If the lanes are not known, it is a list of doublewords, with the large ones in hex.
+    """
+    if lanes is None and bits == 0:
+        return "0"
+    lane, is_real, is_scalar = lanes or Lanes(4)
     parts = [(bits >> (8 * offset)) % (1 << (8 * lane)) for offset in range(0, size, lane)]
-    texts = [real(lane, part) if is_real else signed(part, 8 * lane) for part in parts]
-    return f"[{', '.join(map(str, texts))}]"
+
+    def text(part: int) -> str:
+        if is_real:
+            return str(real(lane, part))
+        number = signed(part, 8 * lane) if lane > 1 else part
+        may_be_bits = lanes is None or is_scalar
+        return hex(part) if may_be_bits and abs(number) >= SMALL else str(number)
+
+    return text(parts[0]) if is_scalar else f"[{', '.join(map(text, parts))}]"
+
+
+def lanes_reading(size: int, lanes: Lanes | None) -> Reading:
+    """The reading for a vector of `size` bytes."""
+    return partial(_vector, size=size, lanes=lanes)
 
 
 def _integer_reading(instruction: Instruction, size: int) -> Reading | None:
@@ -109,19 +121,12 @@ def general_reading(instruction: Instruction, whole: str) -> tuple[str, Reading]
     return None
 
 
-def vector_reading(instruction: Instruction, name: str) -> Reading | None:
+def vector_reading(instruction: Instruction, name: str) -> Reading:
     """The reading for st0, or for the xmm or ymm register that an instruction has written."""
     if name == "st0":
         return partial(real, X87_BYTES)
     size = 32 if name.startswith("ymm") else 16
-    if match := _FLOAT_RESULT.fullmatch(instruction.mnemonic):
-        lane = 4 if match["precision"] == "s" else 8
-        if match["shape"] == "s":  # scalar
-            return partial(real, lane)
-        return partial(_lanes, size=size, lane=lane, is_real=True)
-    if match := _INTEGER_LANES.fullmatch(instruction.mnemonic):
-        return partial(_lanes, size=size, lane=_LANE_BYTES[match["lane"]], is_real=False)
-    return None
+    return lanes_reading(size, lanes_of(instruction, written=True))
 
 
 def memory_reading(instruction: Instruction, size: int) -> Reading | None:
@@ -131,10 +136,10 @@ def memory_reading(instruction: Instruction, size: int) -> Reading | None:
     kind = iced.names("MemorySize")[instruction.raw.memory_size]
     if kind in ("FLOAT32", "FLOAT64", "FLOAT80"):
         return partial(real, size)
-    if kind.endswith(("_FLOAT32", "_FLOAT64")) and _FLOAT_RESULT.fullmatch(instruction.mnemonic):
-        lane = 4 if kind.endswith("32") else 8
-        return partial(_lanes, size=size, lane=lane, is_real=True)
-    return _integer_reading(instruction, size) if size <= 8 else None
+    if size <= 8:
+        return _integer_reading(instruction, size)
+    lanes = lanes_of(instruction, written=any(each.writes for each in instruction.accesses))
+    return lanes_reading(size, lanes) if lanes and size in VECTOR_BYTES else None
 
 
 def declared_reading(element: int, is_real: bool, size: int) -> Reading | None:
@@ -146,6 +151,6 @@ def declared_reading(element: int, is_real: bool, size: int) -> Reading | None:
         return partial(real, size)
     if size == element and size > 1:
         return partial(_negative, size=size, above=-SMALL)
-    if element > 1 and size >= 16:
-        return partial(_lanes, size=size, lane=element, is_real=is_real)
+    if 0 < element <= 8 and size in VECTOR_BYTES:
+        return lanes_reading(size, Lanes(element, is_real))
     return None

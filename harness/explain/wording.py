@@ -197,11 +197,11 @@ class Wording:
                 return f" {part_name}={text}"
         return f" {name}={value if value < SMALL else self._values[value]}"
 
-    def _vector_change(self, name: str, reading: Reading | None, value: int | bytes) -> str:
+    def _vector_change(self, name: str, reading: Reading, value: int | bytes) -> str:
         if name == "st0" and value == EMPTY_X87:
             return ""
         bits = as_number(value)
-        return f" {name}={(reading and reading(bits)) or self.value(bits)}"
+        return f" {name}={reading(bits) or self.value(bits)}"
 
     def _variable(self, address: int) -> _Variable:
         if not self._is_in_program(address):
@@ -253,6 +253,8 @@ class Wording:
                 return quoted(text, 8) + (f"... ({size} bytes)" if size > 8 else "")
         if size > largest_shown:
             return f"{size} bytes"
+        if reading is None and size in numbers.VECTOR_BYTES:
+            reading = numbers.lanes_reading(size, lanes=None)
         return (reading and reading(bits)) or self._values[bits]
 
 

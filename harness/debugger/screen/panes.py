@@ -79,6 +79,9 @@ class Panes:
         for name, pane in live.items():
             self._wants[name] = pane.wanted_rows()
         regions = layout.arrange(self.area, self._wants, self._tab)
+        if "vectors" in regions and "vectors" in live:  # Its width does not depend on its height.
+            self._wants["vectors"] = self.vectors.wanted_rows_at(regions["vectors"].width)
+            regions = layout.arrange(self.area, self._wants, self._tab)
         if self.zoomed or self._active_name not in regions:
             regions = {self._active_name: self.area}
         for name, pane in self.named.items():

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from harness.debugger.inspector import GENERAL
-from harness.debugger.lanes import is_scalar, lane_format
 from harness.debugger.screen import theme
 from harness.debugger.screen.pane import Cell, Pane, Row, View, plain
-from harness.debugger.values import AUTO, Format
-from harness.machine.instruction import Instruction
-from harness.machine.operands import VECTOR, Register
+from harness.debugger.values import AUTO, Format, Value, lane_format
+from harness.explain.lanes import usages, vector_operands
 
 LABEL_WIDTH = 11  # of a vector's name and type
 WIDEST_LANE = 10  # A lane is padded to at most this many columns.
@@ -75,8 +75,14 @@ class _Usage(NamedTuple):
     is_scalar: bool = False
 
 
-_UNKNOWN_LANES = _Usage(Format("auto", 4))
 _UNUSED = _Usage(Format("hex", 8))
+
+
+class _VectorRow(NamedTuple):
+    """A register, or one 128-bit half of a ymm register that is too long for one row."""
+
+    name: str
+    half: int | None = None
 
 
 class VectorPane(Pane):
@@ -89,86 +95,107 @@ class VectorPane(Pane):
     def __init__(self, view: View, number: int) -> None:
         super().__init__(view, number)
         self._used: dict[str, _Usage] = {}  # by the register's name
-        self._names: list[str] = []  # of the register in each row
+        self._listed: list[_VectorRow] = []
+        #: For a width of the pane, the registers that have needed two rows. They keep them, so that
+        #: the rows stay in place from step to step.
+        self._halved: dict[int, set[str]] = defaultdict(set)
         self._next_operands: set[str] = set()  # of the next instruction, by their ymm names
 
     def wanted_rows(self) -> int:
         debugger = self.view.debugger
-        frame = debugger.frames[self.view.level]
-        code = debugger.stack.code_of(frame)
-        before = [each for each in code if each.address < frame.address]
-        after = code[len(before) :]
-        # The last use before rip tells best what a register holds, or failing that the first use
-        # after it. In this order, each better one overwrites the others.
-        sizes: dict[int, int] = {}
-        usages: dict[int, _Usage] = {}
-        for instruction in [*reversed(after), *before]:
-            for operand in _vector_operands(instruction):
-                sizes[operand.number] = max(operand.size, sizes.get(operand.number, 0))
-                if form := lane_format(
-                    instruction, written=operand in instruction.registers_written
-                ):
-                    usages[operand.number] = _Usage(form, is_scalar(instruction))
+        before, after = debugger.stack.code_around(debugger.frames[self.view.level])
         self._used = {}
-        for number, size in sorted(sizes.items()):
+        for number, (size, lanes) in usages(before, after).items():
             name = f"ymm{number}" if size > 16 else f"xmm{number}"
-            self._used[name] = usages.get(number, _UNKNOWN_LANES)
+            self._used[name] = _Usage(lane_format(lanes), bool(lanes and lanes.is_scalar))
         for number in range(debugger.execution.x87_depth):
             self._used[f"st{number}"] = _Usage(AUTO)
-        operands = _vector_operands(after[0]) if after else []
+        operands = vector_operands(after[0]) if after else []
         self._next_operands = {f"ymm{operand.number}" for operand in operands}
         return len(self._used)
 
+    def wanted_rows_at(self, columns: int) -> int:
+        """The same, once the pane's width is known."""
+        return len(self._rows_for(self._used, columns))
+
+    def _rows_for(self, names: Iterable[str], columns: int) -> list[_VectorRow]:
+        rows, halved = [], self._halved[columns]
+        for name in names:
+            whole, form = self._value(name)
+            if name.startswith("ymm") and form.style != "text":
+                widths = (self._width_of(part, form) + 1 for part in _lanes(whole))
+                if LABEL_WIDTH + sum(widths) > columns:
+                    halved.add(name)
+                if name in halved:
+                    rows += [_VectorRow(name, half=0), _VectorRow(name, half=1)]
+                    continue
+            rows.append(_VectorRow(name))
+        return rows
+
+    def _value(self, name: str) -> tuple[Value, Format]:
+        form = self.format_for(name, self._used.get(name, _UNUSED).form)
+        return form.apply(self.view.debugger.inspector.register(name)), form
+
+    def _width_of(self, lane: Value, form: Format) -> int:
+        return theme.width_of([self.value_span(lane, form)])
+
     def prepare(self) -> None:
-        self._names = list(self._used)
-        if self.rows > len(self._names) + SPARE_ROWS_FOR_ALL or not self._names:
-            listed = set(map(_widened, self._names))
-            self._names += [f"ymm{number}" for number in range(16) if f"ymm{number}" not in listed]
+        self._listed = self._rows_for(self._used, self.columns)
+        if self.rows > len(self._listed) + SPARE_ROWS_FOR_ALL or not self._listed:
+            used = set(map(_widened, self._used))
+            unused = [f"ymm{number}" for number in range(16) if f"ymm{number}" not in used]
+            self._listed += self._rows_for(unused, self.columns)
 
     @property
     def _widest(self) -> int:
-        return 32 if any(name[0] == "y" for name in self._names) else 16
+        """The most bytes in one row."""
+        return 32 if any(name[0] == "y" and half is None for name, half in self._listed) else 16
 
     def scroll_to_stop(self) -> None:
         """Show the next instruction's operands, and above all the first that has just changed."""
         if self.active:
             return
-        inspector = self.view.debugger.inspector
-        for row, name in enumerate(self._names):
-            if _widened(name) in self._next_operands:
-                self.reveal_row(row)
-        for row, name in enumerate(self._names):
-            if inspector.has_changed(inspector.register(name)):
-                self.reveal_row(row)
-                break
+        inspector, names = self.view.debugger.inspector, [row.name for row in self._listed]
+        changed = (name for name in names if inspector.has_changed(inspector.register(name)))
+        first_changed = next(changed, None)
+        rows = [row for row, name in enumerate(names) if _widened(name) in self._next_operands]
+        rows += [row for row, name in enumerate(names) if name == first_changed]
+        for row in rows:
+            self.reveal_row(row)
 
     def heading(self) -> list[theme.Span]:
         return [(" lane 0 first ", theme.DIM)]
 
     def row_count(self) -> int:
-        return len(self._names)
+        return len(self._listed)
 
     def make_row(self, index: int) -> Row:
-        name = self._names[index]
-        usage = self._used.get(name, _UNUSED)
-        form = self.format_for(name, usage.form)
-        whole = form.apply(self.view.debugger.inspector.register(name))
-        cells = [Cell([(f" {name:<5} ", theme.NAME)], whole, name, form)]
-        cells.append(plain(f"{form.type_name(whole):<4}", theme.DIM))
+        name, half = self._listed[index]
+        whole, form = self._value(name)
+        if half == 1:
+            cells = [plain("  upper".ljust(LABEL_WIDTH), theme.FAINT)]
+        else:
+            cells = [Cell([(f" {name:<5} ", theme.NAME)], whole, name, form)]
+            cells.append(plain(f"{form.type_name(whole):<4}", theme.DIM))
         if form.style == "text":
             return Row([*cells, Cell([self.value_span(whole, form)])])
-        parts = [whole.part(lane) for lane in range(whole.length)] if whole.length > 1 else [whole]
+        lanes = _lanes(whole)
+        per_row = len(lanes) if half is None else len(lanes) // 2
         room = self.columns - LABEL_WIDTH
-        longest = max(theme.width_of([self.value_span(part, form)]) for part in parts)
         # Lanes of one size get one width in every row, so that they line up.
         even_share = room * whole.element // self._widest - 1
-        width = max(longest, min(WIDEST_LANE, even_share))
-        if (width + 1) * len(parts) > room:
+        width = max(min(WIDEST_LANE, even_share), *(self._width_of(each, form) for each in lanes))
+        if (width + 1) * per_row > room:
             width = 0  # The lanes cannot be aligned.
-        lane_cells = [self.element_cell(part, name, form, width) for part in parts]
+        lane_cells = [self.element_cell(each, name, form, width) for each in lanes]
+        usage = self._used.get(name, _UNUSED)
         if usage.is_scalar and form == usage.form:
             lane_cells[1:] = map(_faded, lane_cells[1:])
-        return Row([*cells, *lane_cells])
+        return Row([*cells, *(lane_cells[per_row:] if half == 1 else lane_cells[:per_row])])
+
+
+def _lanes(vector: Value) -> list[Value]:
+    return [vector.part(lane) for lane in range(vector.length)] if vector.length > 1 else [vector]
 
 
 def _widened(name: str) -> str:
@@ -177,8 +204,3 @@ def _widened(name: str) -> str:
 
 def _faded(cell: Cell) -> Cell:
     return cell._replace(spans=[(text, theme.FAINT) for text, _ in cell.spans])
-
-
-def _vector_operands(instruction: Instruction) -> list[Register]:
-    operands = (each for each in instruction.operands if isinstance(each, Register))
-    return [each for each in operands if each.kind == VECTOR and each.number < 16]

@@ -14,6 +14,7 @@ from harness.debugger.screen.pane import Placed
 from harness.debugger.transcript import Transcript
 from tests.harness.debugger.test_stepping import AVERAGE, GREET
 from tests.support.debugger import debugging, program
+from tests.support.programs import source
 
 NAMED = ("enter", "escape", "tab", "up", "down", "left", "right", "end", "pagedown", "delete")
 
@@ -113,6 +114,28 @@ def test_the_mouse(on_screen):
         await screen.shows(r"rip 0000000000401000 +_start")
 
     on_screen(scenario, AVERAGE)
+
+
+PACKING = """
+    global _start
+    section .data
+    words: dw 0, 1, 2, 3, 4, 5, 6, 7, 1000, 1001, 1002, 1003, 1004, 1005, 1006, 1007
+    section .text
+    _start: vmovdqu ymm0, [words]
+        vpackuswb ymm0, ymm0, ymm0
+        vmovdqu [words], ymm0
+"""
+
+
+def test_a_ymm_register_has_the_lanes_of_its_last_use_and_is_never_cut_off(on_screen, tmp_path):
+    async def scenario(screen):
+        await screen.shows(r"vmovdqu +\[words\]=0, 1, 2, 3, 4, 5, 6, 7, 1000")
+        screen.press("s")
+        await screen.shows(r"ymm0 +i16 +0 +1 +2 .* 1007 *$")
+        screen.press("s")
+        await screen.shows(r"ymm0 +u8( +\d){16} *$", r"upper( +255){16} *$", "ymm0=0, 1, 2, 3")
+
+    on_screen(scenario, source(tmp_path, PACKING))
 
 
 @pytest.mark.system

@@ -76,6 +76,9 @@ SLIPS = {
     "segment": ("mov eax, 5\nmov ds, eax ; !", "leave the segment registers alone"),
     "pops": ("nop\n.l: pop rax ; !\njmp .l", "just past the end of the stack"),
     "vmovaps": ("and rsp, -32\nvmovaps ymm0, [rsp - 16] ; !", "multiple of 32"),
+    "aligned store": ("push rax\nmovdqa [rsp], xmm0 ; !", "or store it with movdqu"),
+    "gather": ("vpgatherdd ymm1, [rsp + ymm1*4], ymm2 ; !", "different registers for its result"),
+    "lock": ("nop\nlock add eax, ebx ; !", "`lock` needs an instruction that updates memory"),
     "sse exception": (
         "push 0x1F00\nldmxcsr [rsp]\ndivsd xmm0, xmm0 ; !",
         "divsd raised a floating-point exception: an invalid operation",
@@ -129,9 +132,10 @@ def test_a_report_shows_the_vector_registers_in_use(tmp_path):
     program = harness.load(source(tmp_path, "f: vmovdqu ymm3, [rdi]\nmovd xmm1, esi\nud2"))
     with pytest.raises(harness.Crash) as caught:
         program.call("f", bytes(range(32)), 5)
-    assert [line.split() for line in section(str(caught.value), "Vector registers")] == [
-        ["xmm1", "0000000000000000", "0000000000000005"],
-        ["ymm3", "1f1e1d1c1b1a1918", "1716151413121110", "0f0e0d0c0b0a0908", "0706050403020100"],
+    assert section(str(caught.value), "Vector registers") == [
+        "   xmm1 5",
+        "   ymm3 [0x3020100, 0x7060504, 0xb0a0908, 0xf0e0d0c, 0x13121110, 0x17161514, 0x1b1a1918, "
+        "0x1f1e1d1c]",
     ]
 
 

@@ -67,6 +67,28 @@ def test_a_line_has_the_place_the_instruction_and_what_changed():
     assert not any("\x1b" in line for line in lines)
 
 
+VECTORS = """
+    global _start
+    section .data
+    words: dw -1, 2, 300, 4, 5, 6, 7, 8
+    section .text
+    _start: movdqu xmm0, [words]
+        vpackuswb xmm1, xmm0, [words]
+        vpmovzxbd xmm2, xmm1
+        movdqu [rsp], xmm2
+        ud2
+"""
+
+
+def test_a_vector_is_a_list_of_lanes_with_the_lowest_first(tmp_path):
+    lines = command("trace", source(tmp_path, VECTORS)).stdout.splitlines()
+    words, packed = "[-1, 2, 300, 4, 5, 6, 7, 8]", "0, 2, 255, 4, 5, 6, 7, 8"
+    assert lines[0].endswith(f"xmm0=[0x2ffff, 0x4012c, 0x60005, 0x80007] [words]->{words}")
+    assert lines[1].endswith(f"xmm1=[{packed}, {packed}] [words]->{words}")
+    assert lines[2].endswith("xmm2=[0, 2, 255, 4]")
+    assert lines[3].endswith("[rsp]<-[0, 2, 255, 4]")
+
+
 def test_a_routine_with_and_without_its_callees():
     whole = traced()
     assert traced("--routine", "fib") == [line for line in whole if line.startswith("fib")]
