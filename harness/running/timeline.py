@@ -177,10 +177,6 @@ class Timeline:
         end = machine.snapshot()
         return Past(image, machine.memory.limit, start.snapshot, events, end, machine.fault)
 
-    def previous_mark(self, moment: int) -> int:
-        """The moment of the last mark before this moment, or of the first mark."""
-        return _moment(self._mark_before(max(self.start, moment - 1)))
-
     def seek(self, moment: int) -> None:
         """Go to a moment that has already been reached. The next will be close to it, and earlier,
         so the way there is marked ever more finely."""

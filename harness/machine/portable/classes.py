@@ -177,10 +177,6 @@ class _BlockEncoder(_Object):
     def __init__(self, bitness: int, fix_branches: bool = True) -> None:
         super().__init__(bitness, not fix_branches)
 
-    def add_many(self: Any, instructions: list[Any]) -> None:
-        for instruction in instructions:
-            self.add(instruction)
-
 
 class _FpuStackIncrementInfo(NamedTuple):
     increment: int
