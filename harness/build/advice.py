@@ -28,6 +28,9 @@ _UNDEFINED = re.compile(r"symbol `(.+)' not defined")
 _LABEL = re.compile(
     rf"^[ \t]*({NAME})(?::|[ \t]+(?:times|equ|d[bwdq]|res[bwdq])\b)", re.MULTILINE | re.IGNORECASE
 )
+_MODE = re.compile(r"[\s\[]*(?P<directive>(?:bits\s+|use)(?P<bits>16|32|64))\b", re.IGNORECASE)
+#: NASM's complaints about 64-bit code in another mode.
+_WRONG_MODE = re.compile(r"(16|32|non-64)-bit mode|invalid (16|32)-bit effective address")
 _TYPOGRAPHIC_QUOTES = "‘’“”"
 
 _ONLY_64 = "only 64-bit Linux code runs here"
@@ -77,7 +80,30 @@ def explained(messages: str, texts: Texts) -> str:
             code = _STRING_OR_COMMENT.sub("", message.source_line)
             advice += _advice(message.complaint, code, texts)
     lines = [with_source_lines(messages, texts), *map(printable, dict.fromkeys(advice))]
+    if cause := _wrong_mode(messages, texts):
+        lines.insert(0, cause)
     return "\n".join(lines)
+
+
+def _wrong_mode(messages: str, texts: Texts) -> str | None:
+    """If NASM refuses 64-bit code because of a `bits 32`, a message about that line."""
+    parsed = filter(None, map(_MESSAGE.fullmatch, messages.splitlines()))
+    error = next((each for each in parsed if _WRONG_MODE.search(each["complaint"])), None)
+    if error is None:
+        return None
+    file = Path(error["file"])
+    # The last directive before the error counts. With none there, it is in another file.
+    own_lines = texts.get(file, b"").split(b"\n")[: int(error["line"])]
+    others = [(path, text.split(b"\n")) for path, text in texts.items() if path != file]
+    for path, lines in [(file, own_lines), *others]:
+        for number, line in reversed(list(enumerate(lines, 1))):
+            if mode := _MODE.match(line.decode(errors="replace")):
+                if mode["bits"] != "64":
+                    cause = not_64_bit(f"{path}:{number}", mode["directive"], mode["bits"])
+                    return f"{cause} Change it to `bits 64`."
+                if path == file:
+                    return None
+    return None
 
 
 def with_source_lines(messages: str, texts: Texts) -> str:

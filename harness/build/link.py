@@ -90,6 +90,7 @@ def link(
     names = Names(objects)
     if not library:
         _require_entry(objects, names)
+        _refuse_unreachable_main(objects, names)
     begins_at_main = not library and ENTRY not in names.exported
     toolchain = find_toolchain() if begins_at_main or names.missing else None
     if begins_at_main and toolchain is None:
@@ -183,6 +184,19 @@ def _require_entry(objects: Sequence[ObjectFile], names: Names) -> None:
         new_name = MAIN if MAIN in other.lower() else ENTRY
         message += f" To begin at `{other}`, rename it to `{new_name}`."
     raise BuildError(message)
+
+
+def _refuse_unreachable_main(objects: Sequence[ObjectFile], names: Names) -> None:
+    """A `_start` left in one file would silently keep a C driver from running."""
+    if ENTRY not in names.exported or MAIN not in names.exported:
+        return
+    driver = next(obj for obj in objects if MAIN in obj.exported)
+    used = {ENTRY, *(name for obj in objects for name in obj.wanted)}
+    if driver.origin.suffix == ".c" and used.isdisjoint(driver.exported):
+        raise BuildError(
+            f"{names.exported[ENTRY]} defines `{ENTRY}`, so `{MAIN}` in {driver.origin} would "
+            f"never run. Remove `{ENTRY}`, or call `{MAIN}` from it."
+        )
 
 
 def _how_to_export(name: str, origin: Path) -> str:

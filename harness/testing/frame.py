@@ -302,7 +302,7 @@ def _quadword(value: Any) -> int:
 
 
 def _low_half(value: i32) -> int:
-    return _as_unsigned(value, 32, "a 32-bit argument")
+    return _as_unsigned(value, 32, "an i32 or u32")
 
 
 def _as_unsigned(value: Any, bits: int, destination: str) -> int:

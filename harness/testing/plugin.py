@@ -45,6 +45,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--asm-require-global", action="store_true", help="call only routines that are global")
     add("--asm-debug", action="store_true", help="open the debugger at a failed test's last call")
     add("--asm-submissions", type=Path, metavar="DIR", help="test each submission in DIR")
+    add("--asm-only", action="append", metavar="NAME", help="test only this submission")
     add("--asm-csv", type=Path, metavar="FILE", help="write the submissions' results as CSV")
     add("--asm-reports", type=Path, metavar="DIR", help="write a report for each submission")
     add(
@@ -78,8 +79,8 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError("--asm-debug needs the terminal, so it cannot be used with -n")
     if option.asm_strict or option.asm_require_global or option.asm_debug or option.asm_submissions:
         _set_defaults(config)
-    if not option.asm_submissions and (option.asm_csv or option.asm_reports):
-        raise pytest.UsageError("--asm-csv and --asm-reports need --asm-submissions")
+    if not option.asm_submissions and (option.asm_csv or option.asm_reports or option.asm_only):
+        raise pytest.UsageError("--asm-csv, --asm-reports and --asm-only need --asm-submissions")
     coverage_paths = option.asm_cov_lcov, option.asm_cov_source, option.asm_cov_omit
     if option.asm_cov or any(coverage_paths) or option.asm_cov_min is not None:
         _start_coverage(config)
@@ -126,18 +127,35 @@ def _start_grading(config: pytest.Config) -> Submissions:
     except OSError as error:
         raise pytest.UsageError(f"{given}: {error.strerror}") from None
     config.add_cleanup(submissions.close)
-    # The folder for the reports may lie among the submissions, but is not one of them.
-    reports = option.asm_reports.resolve() if option.asm_reports else None
-    submissions.names = [name for name in submissions.names if submissions.root / name != reports]
+    # The results may be written among the submissions, but are not part of them.
+    outputs = [path.resolve() for path in (option.asm_reports, option.asm_csv) if path]
+    for names in (submissions.names, submissions.ignored):
+        names[:] = [name for name in names if submissions.root / name not in outputs]
     if not submissions.names:
         raise pytest.UsageError(
-            f"{given}: it holds no submissions. Each must be a subfolder, a .zip file, or files "
-            "named as Canvas or Blackboard exports them"
+            f"{given}: it holds no submissions. Each must be a subfolder, a source file, a zip or "
+            "tar archive, or files named as Canvas or Blackboard exports them"
         )
+    if option.asm_only:
+        _keep_only(option.asm_only, submissions)
     _prepare_output("--asm-csv", option.asm_csv)
     _prepare_output("--asm-reports", option.asm_reports, is_folder=True)
     config.pluginmanager.register(ClassRun(config, submissions, unload=config.stash[_LOADED].clear))
     return submissions
+
+
+def _keep_only(names: list[str], submissions: Submissions) -> None:
+    from difflib import get_close_matches
+
+    for name in names:
+        if name not in submissions.names:
+            # An export's names are long, so a part of one is a likely mistake.
+            close = [each for each in submissions.names if name.casefold() in each.casefold()]
+            close = close or get_close_matches(name, submissions.names)
+            advice = f"; did you mean {' or '.join(map(repr, close[:3]))}?" if close else ""
+            raise pytest.UsageError(f"--asm-only {name}: no submission has that name{advice}")
+    submissions.names = [name for name in submissions.names if name in names]
+    submissions.ignored = []
 
 
 def _prepare_output(option: str, path: Path | None, is_folder: bool = False) -> None:
@@ -200,7 +218,7 @@ def fresh_program(request: pytest.FixtureRequest, _asm_folder: Path) -> Program:
         program.options = options_from({}, **{name: options.get(name) for name in _CALL_OPTIONS})
     except Error as error:
         message = str(error)
-        if not marker and not defaults.submissions:
+        if not marker and not defaults.submissions and not (_asm_folder / default_name).exists():
             message += '\nName the file with: pytestmark = pytest.mark.asm("FILE")'
         raise pytest.fail.Exception(message, pytrace=False) from None
     return program

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import json
 import re
 import sys
 import unicodedata
@@ -12,15 +13,14 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from harness.errors import Error
-from harness.testing.gradebook import FAILED, Grade, Gradebook
+from harness.binary.text import printable
+from harness.testing.failure_text import compare_outputs, failure_text
+from harness.testing.gradebook import FAILED, Grade, Gradebook, GradedFile
 from harness.testing.submissions import Submissions
 from harness.testing.uploads import is_students
 
 FIXTURE = "_asm_folder"  # A test that depends on this fixture runs once for each submission.
 SLOW_TEST = 0.2  # seconds; a quicker test cannot have filled much memory
-MAX_MESSAGE = 8000  # characters of a failure's message, in a report
-MAX_PRINTED = 1000  # bytes of the program's output, in a report
 
 
 class _Cell(NamedTuple):
@@ -47,7 +47,7 @@ class ClassRun:
         self._book = Gradebook(submissions.names)
         self._test_ids = _test_ids(submissions.names)
         if config.option.tbstyle == "auto":  # Thousands may fail, and the table says enough.
-            config.option.tbstyle = "no"
+            config.option.tbstyle = "short" if config.option.asm_only else "no"
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """Never import a student's test_x.py or conftest.py. None leaves the choice to pytest."""
@@ -99,6 +99,12 @@ class ClassRun:
         self._last_test_was_slow = False
         gc.collect()
 
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> list[str] | None:
+        """pytest would cut out the middle of a long output, and name one byte of it."""
+        if op == "==" and isinstance(left, bytes) and isinstance(right, bytes):
+            return compare_outputs(left, right)
+        return None
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -109,14 +115,20 @@ class ClassRun:
         if _CELL in item.stash and (call.when == "call" or not report.passed):
             message = ""
             if report.failed and call.excinfo:
-                message = self._submissions.without_paths(_failure_message(call.excinfo.value))
-            vars(report)["asm_grade"] = (*item.stash[_CELL], message)
+                message = self._submissions.without_paths(failure_text(call.excinfo.value))
+            cell = item.stash[_CELL]
+            notes = self._submissions.notes(cell.submission)
+            files = self._submissions.graded_files(cell.submission)
+            # As JSON, since xdist cannot send a name that is not valid Unicode, nor a named tuple.
+            vars(report)["asm_grade"] = json.dumps([*cell, message, notes, files])
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if fields := getattr(report, "asm_grade", None):
-            name, test, position, message = fields
+            name, test, position, message, notes, files = json.loads(fields)
             self._book.add(name, test, position, Grade(report.outcome, message))
+            graded = [GradedFile(file, wanted, tuple(rivals)) for file, wanted, rivals in files]
+            self._book.add_notes(name, notes, graded)
         elif report.failed:
             self._add_lost_test(report.nodeid)
 
@@ -157,6 +169,10 @@ class ClassRun:
             terminalreporter.reportchars = ""
         for line, failed in self._book.table(self._config.get_terminal_writer().fullwidth):
             terminalreporter.line(line, red=failed)
+        if self._submissions.ignored:
+            terminalreporter.line("\nNot graded, as these are no folders, sources, zips or tars:")
+            for name in self._submissions.ignored:
+                terminalreporter.line(f"    {printable(name)}", yellow=True)
 
 
 def _without_file(nodeid: str) -> str:
@@ -190,16 +206,3 @@ def _test_ids(names: list[str]) -> dict[str, str]:
         ids[name] = word
         taken.add(word)
     return ids
-
-
-def _failure_message(error: BaseException) -> str:
-    """Why a test failed, without the test's own source."""
-    explains_itself = isinstance(error, Error | AssertionError | pytest.fail.Exception)
-    text = str(error) if explains_itself and str(error) else f"{type(error).__name__}: {error}"
-    if len(text) > MAX_MESSAGE:
-        text = f"{text[:MAX_MESSAGE]}\n[{len(text) - MAX_MESSAGE:,} more characters]"
-    parts = [text, *getattr(error, "__notes__", ())]
-    if isinstance(error, Error) and (printed := error.stdout + error.stderr):
-        more = "\n[...]" if len(printed) > MAX_PRINTED else ""
-        parts.append(f"\nIt had printed:\n{printed[:MAX_PRINTED].decode(errors='replace')}{more}")
-    return "\n".join(parts)

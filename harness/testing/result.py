@@ -30,6 +30,10 @@ class Signed:
         _, _, bits = PARTS.get(name, PARTS["rax"])
         return signed(value, bits)
 
+    def __repr__(self) -> str:
+        rax = self._result._registers[RAX]  # Showing it must not count as a use by the test.
+        return f"Signed(rax={signed(rax, 64)}, eax={signed(rax % (1 << 32), 32)})"
+
 
 class Result:
     """The state after a call: every register by any of its names (`rax`, `eax`, `al`, `ymm3`), and

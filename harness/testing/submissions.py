@@ -10,16 +10,14 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple, TypeVar
 
 from harness.errors import BuildError, Error, UsageError
-from harness.testing.uploads import copy_file, copy_uploads, files_under, find_uploads
-
-SHOWN_FILES = 8
-#: What a browser or a course site adds to the name of a second copy: `sum (1).asm`, `sum-1.asm`.
-_COPY_NUMBER = re.compile(r"( ?\(\d+\)|-\d+)+$")
+from harness.testing.gradebook import GradedFile
+from harness.testing.student_files import File, choose, files_under, lay_out, listing, read_uploads
+from harness.testing.uploads import find_submissions, is_source
 
 Name = str | os.PathLike[str]
 Built = TypeVar("Built")
@@ -28,7 +26,10 @@ Built = TypeVar("Built")
 class _Copy(NamedTuple):
     """The working copy of one submission."""
 
+    name: str
     folder: Path
+    places: dict[str, File]  # the student's own files, by their paths in the folder
+    provided: dict[str, Path]  # the teacher's, likewise
     contents: list[tuple[str, int, int]]  # `_contents` of the folder, when it was made
 
 
@@ -50,11 +51,14 @@ class Submissions:
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self._uploads = find_uploads(self.root)
-        self.names = list(self._uploads)
+        #: `ignored` has the names of the files in `root` that are part of no submission.
+        self._submissions, self.ignored = find_submissions(self.root)
+        self.names = list(self._submissions)
         self._temporary = Path(tempfile.mkdtemp(prefix="harness-class-")).resolve()
         self._copies: dict[tuple[str, Path, tuple[str, ...]], _Copy] = {}
         self._failed_builds: dict[str, Error] = {}
+        self._files: dict[str, tuple[list[File], list[str]]] = {}  # from `read_uploads`
+        self._graded: dict[str, dict[GradedFile, None]] = {}  # in order
 
     def close(self) -> None:
         shutil.rmtree(self._temporary, ignore_errors=True)
@@ -72,35 +76,76 @@ class Submissions:
             shutil.rmtree(folder)
             folder.mkdir()
             try:
-                copy_uploads(self._uploads[name], folder)
-                for provided in provides:
-                    _provide(teacher, provided, folder)
+                copy = self._copies[key] = self._make_copy(name, folder, teacher, provides)
             except OSError as error:
                 raise BuildError(f"cannot copy {error.filename}: {error.strerror}") from None
-            copy = self._copies[key] = _Copy(folder, _contents(folder))
         return copy.folder
 
+    def _make_copy(self, name: str, folder: Path, teacher: Path, provides: Sequence[Name]) -> _Copy:
+        if name not in self._files:
+            scratch = Path(tempfile.mkdtemp(dir=self._temporary))
+            self._files[name] = read_uploads(self._submissions[name].uploads, scratch)
+        files, archive_errors = self._files[name]
+        provided = dict(each for given in provides for each in _provided(teacher, given))
+        # A student's version of a provided file is replaced in any folder, since an include is
+        # looked for beside the source first.
+        teachers = {file: _teachers_version(file, provided) for file in files}
+        sources = [file for file in files if is_source(file.name) and not teachers[file]]
+        if archive_errors and not sources:
+            raise BuildError("\n".join(archive_errors))
+        places = lay_out(files, sources)
+        for place, file in places.items():
+            _copy(teachers[file] or file.path, folder / place)
+        for place, path in provided.items():
+            _copy(path, folder / place)
+        own = {place: file for place, file in places.items() if not teachers[file]}
+        return _Copy(name, folder, own, provided, _contents(folder))
+
     def locate(self, names: Sequence[Name]) -> tuple[list[Name], Path | None]:
-        """Find a program's files, even if the student has changed their letter case or folder.
+        """Find a program's files, even if the student has named or placed them otherwise.
 
         Returns their paths, and the copy that they are in, or None if they are not from a
         submission.
         """
-        found: list[Name] = []
-        home = None
-        for name in names:
-            path = Path(os.path.abspath(name))
-            if not path.is_relative_to(self._temporary):
-                found.append(name)
-                continue
-            home = self._temporary / path.relative_to(self._temporary).parts[0]
-            found.append(path if path.is_file() else _find(home, path))
-        if home and not all(Path(name).is_relative_to(home) for name in found):
+        paths = [Path(os.path.abspath(name)) for name in names]
+        inside = [path for path in paths if path.is_relative_to(self._temporary)]
+        if not inside:
+            return list(names), None
+        home = self._temporary / inside[0].relative_to(self._temporary).parts[0]
+        copy = next((each for each in self._copies.values() if each.folder == home), None)
+        if copy is None or not all(path.is_relative_to(home) for path in paths):
             raise UsageError(
                 "a submission can be built only with files in its own folder: name the others in "
                 "the marker's provides=, and find them in that folder too"
             )
-        return found, home
+        places = [path.relative_to(home).as_posix() for path in paths]
+        wanted = [place for place in places if not _is_teachers(copy, place)]
+        any_name = self._submissions[copy.name].is_loose_source and len(wanted) == 1
+        found = {place: self._find(copy, place, any_name) for place in wanted}
+        return [home / found.get(place, place) for place in places], home
+
+    def _find(self, copy: _Copy, wanted: str, any_name: bool) -> str:
+        """The path in the copy of the file that is graded as `wanted`."""
+        choice = choose(copy.places, wanted, any_name)
+        if choice is None:
+            files, _ = self._files[copy.name]
+            raise BuildError(
+                f"{wanted} is missing; the submission has {listing(files) or 'no files'}"
+            )
+        graded_as = wanted if choice.is_renamed else ""
+        graded = GradedFile(choice.file.name, graded_as, tuple(choice.rivals))
+        self._graded.setdefault(copy.name, {})[graded] = None
+        places = [place for place, file in copy.places.items() if file == choice.file]
+        return wanted if wanted in places else min(places, key=len)
+
+    def notes(self, name: str) -> list[str]:
+        """What the teacher should know of a submission's uploads."""
+        _, archive_errors = self._files.get(name, ([], []))
+        return [*self._submissions[name].notes, *archive_errors]
+
+    def graded_files(self, name: str) -> list[GradedFile]:
+        """The files of a submission that the tests have asked for so far."""
+        return list(self._graded.get(name, ()))
 
     def build_once(self, key: str, build: Callable[[], Built]) -> Built:
         """Call `build`, unless it has failed before: a build that times out would for each test."""
@@ -114,42 +159,42 @@ class Submissions:
 
     def without_paths(self, text: str) -> str:
         """The text with the temporary folder removed from each path in it."""
-        return re.sub(re.escape(str(self._temporary)) + r"[/\\][^/\\\s]+[/\\]?", "", text)
+        return re.sub(re.escape(str(self._temporary)) + r"[/\\]\w+[/\\]?", "", text)
 
 
-def _provide(teacher: Path, name: Name, folder: Path) -> None:
-    """Copy one of the teacher's files or folders into the copy of a submission."""
+def _provided(teacher: Path, name: Name) -> Iterator[tuple[str, Path]]:
+    """One of the teacher's files, or a folder and all in it, each after its path in a copy."""
     source = Path(os.path.abspath(teacher / name))
     if not source.exists():
         raise UsageError(f"the test provides {name}, and there is no such file in {teacher}")
-    inside = source.is_relative_to(teacher)
-    target = folder / (source.relative_to(teacher) if inside else source.name)
+    base = teacher if source.is_relative_to(teacher) else source.parent
+    yield source.relative_to(base).as_posix(), source
+    for parent, folders, files in os.walk(source, followlinks=True):
+        for path in (Path(parent, each) for each in [*folders, *files]):
+            yield path.relative_to(base).as_posix(), path
+
+
+def _teachers_version(file: File, provided: dict[str, Path]) -> Path | None:
+    """The provided file whose path the student's file ends with, if there is one."""
+    parts = file.name.split("/")
+    endings = ("/".join(parts[start:]) for start in range(len(parts)))
+    paths = (provided[ending] for ending in endings if ending in provided)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def _is_teachers(copy: _Copy, place: str) -> bool:
+    """Whether the file at a path in a copy is provided, or has been written by the test."""
+    if place in copy.provided:
+        return True
+    path = copy.folder / place
+    copied = (name.casefold() for name, _, _ in copy.contents)
+    return path.is_file() and str(path).casefold() not in copied
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Copy a file, or a folder without its contents."""
     if source.is_dir():
-        shutil.copytree(source, target, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        target.mkdir(parents=True, exist_ok=True)
     else:
-        copy_file(source, target)
-
-
-def _find(home: Path, wanted: Path) -> Path:
-    """The one file that comes closest: in another letter case, another folder, or numbered."""
-    files = [path for path, _ in files_under(home)]
-    name = wanted.name.casefold()
-    same_name = [path for path in files if path.name.casefold() == name]
-    numbered = [path for path in files if _without_copy_number(path).casefold() == name]
-    candidates = same_name or numbered
-    folder = str(wanted.parent).casefold()
-    found = [path for path in candidates if str(path.parent).casefold() == folder] or candidates
-    if len(found) == 1:
-        return found[0]
-    names = [path.relative_to(home).as_posix() for path in found or files]
-    listing = ", ".join(names[:SHOWN_FILES])
-    if len(names) > SHOWN_FILES:
-        listing += ", ..."
-    shown = wanted.relative_to(home).as_posix()
-    if found:
-        raise BuildError(f"more than one file could be {shown}: {listing}")
-    raise BuildError(f"{shown} is missing; the folder has {listing or 'nothing'}")
-
-
-def _without_copy_number(path: Path) -> str:
-    return _COPY_NUMBER.sub("", path.stem) + path.suffix
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)

@@ -14,7 +14,14 @@ DEFAULT_ALIGNMENT = 64  # a cache line, and a multiple of every vector's size
 _FIELD_NAME = re.compile(r":[^:]*:")  # in the format of a buffer of structures
 
 
-class i32(int):
+class _ShownByName(type):
+    """A failed `assert` shows such a class as `i32`, and not as `<class 'harness...i32'>`."""
+
+    def __repr__(cls) -> str:
+        return cls.__name__
+
+
+class i32(int, metaclass=_ShownByName):
     """A 32-bit argument: the upper half of its register is junk, as the ABI allows."""
 
 
@@ -22,11 +29,11 @@ class u32(i32):
     """An unsigned 32-bit argument, with junk in the upper half of its register."""
 
 
-class f32(float):
+class f32(float, metaclass=_ShownByName):
     """A single-precision argument."""
 
 
-class vector(bytes):
+class vector(bytes, metaclass=_ShownByName):
     """An `__m128` or `__m256` argument, made of 16 or 32 bytes from any buffer."""
 
     def __new__(cls, data: Any) -> vector:
@@ -36,15 +43,18 @@ class vector(bytes):
         return super().__new__(cls, content)
 
 
-class by_value:
+class by_value(metaclass=_ShownByName):
     """A ctypes structure or union that is passed as C passes one, and not as a pointer."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
         self.kind: Any = type(value)
 
+    def __repr__(self) -> str:
+        return f"by_value({self.kind.__name__})"
 
-class buffer:
+
+class buffer(metaclass=_ShownByName):
     """A buffer argument with a chosen place in memory, and a fence between its rows.
 
     Its address is `offset` past a multiple of `align`. `stride` is the bytes from one row to the
@@ -94,6 +104,9 @@ class Element:
     def __init__(self, whole: buffer, offset: int) -> None:
         self.buffer = whole
         self.offset = offset  # in bytes, from the first item
+
+    def __repr__(self) -> str:
+        return f"{self.buffer!r} + {self.offset} bytes"
 
 
 def alignments(

@@ -207,6 +207,8 @@ def test_a_library_keeps_its_private_names_and_gets_stand_ins(linker):
         ("main: ret", "Add `global main`"),
         ("; extern put\nextern a, put\n" + EXITS.format("put"), "a.asm:2: `put` is undefined"),
         ("\n[BITS 32]\n" + EXITS.format(0), "a.asm:2: `bits 32` makes this 32-bit code"),
+        ("bits 64\nbits 32\nmov eax, [rdi]\nbits 16", "a.asm:2: `bits 32` makes this 32-bit code"),
+        ("use16\nmov r8d, 1", "a.asm:1: `use16` makes this 16-bit code"),
         (".code32\n.globl _start\n_start: nop", "a.asm:1: `.code32` makes this 32-bit code"),
         (b"\x7fELF\0\0", "binary file"),
         ("start: ret", "To begin at `start`, rename it to `_start`"),
@@ -226,6 +228,16 @@ def test_a_library_keeps_its_private_names_and_gets_stand_ins(linker):
 )
 def test_mistakes_in_a_source_are_named(text, expected):
     assert expected in refusal(write("a.asm", text))
+
+
+def test_a_start_that_keeps_a_c_main_from_running_is_refused():
+    driver = write("driver.c", "int helper;\nint main(void) { return 0; }")
+    alone = write("a.asm", EXITS.format(0))
+    with pytest.raises(BuildError, match=r"a.asm defines `_start`, so `main` in driver.c would"):
+        build([alone, driver])
+    assert build([alone, driver], library=True).exists()
+    assert build([alone, write("other.asm", "global main\nmain: ret")]).exists()
+    assert build([write("b.asm", "extern helper\n" + EXITS.format("helper")), driver]).exists()
 
 
 def test_includes_are_found_in_readable_folders():

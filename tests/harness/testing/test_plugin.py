@@ -104,13 +104,18 @@ def test_the_marker_and_what_a_failure_shows(tmp_path):
             pass
     """
     source(tmp_path, tests, "test_other.py")
+    source(tmp_path, "ret ret", "broken.asm")
+    source(tmp_path, "def test_found_but_broken(program): pass", "test_broken.py")
     output = run_pytest(tmp_path, "--asm-strict").stdout
-    assert "3 failed, 1 passed, 1 error" in output
+    assert "3 failed, 1 passed, 2 errors" in output
     assert "did you mean sign.negative?" in output
     assert "at lopsided (my code.asm:16)" in output
-    assert "pytest.mark.asm" in output
+    broken, _, unmarked = output.partition("ERROR at setup of test_unmarked")
+    assert "broken.asm:1: error" in broken
+    assert "Name the file with" not in broken
+    assert "Name the file with" in unmarked
     assert "program.py" not in output
-    assert "1 failed, 3 passed, 1 error" in run_pytest(tmp_path, "--asm-strict-memory").stdout
+    assert "1 failed, 3 passed, 2 errors" in run_pytest(tmp_path, "--asm-strict-memory").stdout
 
 
 @pytest.mark.parametrize(
@@ -122,12 +127,21 @@ def test_the_marker_and_what_a_failure_shows(tmp_path):
         ("--asm-submissions=missing", "ERROR: --asm-submissions missing: "),
         ("--asm-submissions=.", "it holds no submissions"),
         ("--asm-csv=marks.csv", "need --asm-submissions"),
+        ("--asm-only=ann", "need --asm-submissions"),
     ],
 )
 def test_a_wrong_option_is_refused_before_the_tests(tmp_path, monkeypatch, capsys, option, message):
     monkeypatch.chdir(tmp_path)
     assert pytest.main([*PLUGIN, option]) == pytest.ExitCode.USAGE_ERROR
     assert message in capsys.readouterr().err
+
+
+def test_a_part_of_a_name_picks_no_submission(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "Ann Lee_123").mkdir()
+    options = "--asm-submissions=.", "--asm-only=ann"
+    assert pytest.main([*PLUGIN, *options]) == pytest.ExitCode.USAGE_ERROR
+    assert "did you mean 'Ann Lee_123'?" in capsys.readouterr().err
 
 
 def test_omitted_files_are_left_out_of_the_table_the_lcov_and_the_minimum(tmp_path):

@@ -1,18 +1,15 @@
 """`pytest --asm-submissions`: the same tests on each of a class's folders."""
 
 import csv
-import io
 import os
-import zipfile
 from types import SimpleNamespace
 
 import pytest
 
-from harness.errors import BuildError
+from harness.testing.archives import MAX_FILES
 from harness.testing.gradebook import FAILED, Grade, Gradebook, _as_text
 from harness.testing.plugin_submissions import ClassRun
 from harness.testing.submissions import Submissions
-from harness.testing.uploads import MAX_BYTES, MAX_FILES
 from tests.harness.testing.test_plugin import run_pytest
 from tests.support.programs import source
 
@@ -67,7 +64,7 @@ def make_class(root):
     submissions = {
         "right": ({"answer.asm": RIGHT, "conftest.py": "1 / 0", "test_x.py": "1 / 0"}, 3),
         "Zoë [late]": ({"hw1/Answer.ASM": RIGHT.replace("\n", "\r\n"), "__MACOSX/x": ""}, 3),
-        "=1+1": ({"answer.asm": RIGHT.replace("rdi + ", "")}, 2),
+        "=1+1": ({"answer.asm": RIGHT.replace("rdi + ", ""), "answer (1).asm": RIGHT}, 2),
         "own-file": ({"answer.asm": READS.replace("NAME", "own.txt"), "own.txt": "*"}, 3),
         "opens": ({"answer.asm": READS.replace("NAME", str(root / "expected.txt"))}, 0),
         "includes": ({"answer.asm": f'%include "{root / "answer.asm"}"'}, 0),
@@ -104,12 +101,21 @@ def test_a_class(tmp_path, workers):
 
     with open(tmp_path / "out/marks.csv", encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file)
-    assert header == ["submission", "passed", "total", "test_call[0]", "test_call[1]", "test_run"]
+    assert header == [
+        "submission",
+        "passed",
+        "total",
+        "test_call[0]",
+        "test_call[1]",
+        "test_run",
+        "notes",
+    ]
     assert {row[0].lstrip("'"): int(row[1]) for row in rows} == expected
-    assert ["'=1+1", "2", "3", "1", "0", "1"] in rows
+    assert ["'=1+1", "2", "3", "1", "0", "1", "graded answer.asm, not answer (1).asm"] in rows
 
     reports = {name: (tmp_path / f"out/{name}.txt").read_text("utf-8") for name in expected}
-    assert "answer.asm is missing; the folder has given.inc" in reports["empty"]
+    assert "answer.asm is missing; the submission has no files" in reports["empty"]
+    assert "note: graded answer.asm, not answer (1).asm" in reports["=1+1"]
     assert "not returned after 10,000 instructions" in reports["hangs"]
     assert "printed more than 100,000 bytes" in reports["floods"]
     assert "the junk that the harness put in rax" in reports["junk"]
@@ -118,6 +124,48 @@ def test_a_class(tmp_path, workers):
     for report in reports.values():
         assert len(report) < 20_000
         assert not any(text in report for text in ("\x1b", "harness-class", "rdi + BASE"))
+
+
+def test_chosen_submissions_and_what_their_reports_say(tmp_path):
+    tests = """
+        import harness
+
+        def test_one(program):
+            assert program.call("f", harness.i32(3)).signed.eax == sum(n for n in [1, 2])
+
+        def test_status(submission):
+            assert harness.run(submission / "f.asm").status == 1
+
+        def test_output(submission):
+            assert b"1\\n" * 50 + b"2\\n" == b"1\\n" * 50 + b"3\\n"
+
+        def test_list(submission):
+            assert [1, 2] == [1, 3]
+    """
+    source(tmp_path, tests, "test_f.py")
+    (tmp_path / "class").mkdir()
+    code = "global _start\nf: mov eax, -3\nret\n_start: mov eax, 60\nsyscall"
+    for name in ("one.asm", "one-too.asm"):
+        source(tmp_path / "class", code, name)
+    options = "--asm-submissions=class", "--asm-only=one", "--asm-reports=out"
+    output = run_pytest(tmp_path, *options).stdout
+    assert "4 failed in" in output
+    assert "where -3 = Signed(rax=4294967293, eax=-3).eax" in output
+    assert "3 = i32(3)" in output
+    (report,) = (tmp_path / "out").iterdir()
+    lines = [line for line in report.read_text().splitlines() if line]
+    assert [line for line in lines if not line.startswith(("failed", "---"))][:9] == [
+        "one: 0 of 4 tests passed",
+        "note: graded one.asm as f.asm",
+        "assert -3 == 3",
+        "  where -3 = call('f', 3).signed.eax",
+        "assert 0 == 1",
+        "  where 0 = run('f.asm').status",
+        r"assert ...b'2\n' == ...b'3\n'",
+        "  They first differ in line 51, after 100 bytes.",
+        "assert [1, 2] == [1, 3]",
+    ]
+    assert not any("-v" in line for line in lines)
 
 
 def test_a_copy_that_a_test_has_changed_is_made_afresh(tmp_path):
@@ -131,96 +179,6 @@ def test_a_copy_that_a_test_has_changed_is_made_afresh(tmp_path):
     assert [path.read_text() for path in folder.iterdir()] == ["the teacher's"]
     submissions.close()
     assert not folder.exists()
-
-
-def zipped(members):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, contents in members.items():
-            archive.writestr(name, contents)
-    return data.getvalue()
-
-
-@pytest.fixture
-def hand_in(tmp_path):
-    """Writes a class's files, and gives the text of each student's sum.asm, or the error."""
-
-    def graded_file(submissions, name):
-        try:
-            (path,), _ = submissions.locate([submissions.folder(name, tmp_path, []) / "sum.asm"])
-        except BuildError as error:
-            return str(error)
-        assert path.suffix.lower() == ".asm"
-        return path.read_text()
-
-    def write(files):
-        for name, contents in files.items():
-            path = tmp_path / "class" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
-        submissions = Submissions(tmp_path / "class")
-        try:
-            return {name: graded_file(submissions, name) for name in submissions.names}
-        finally:
-            submissions.close()
-
-    return write
-
-
-def test_exports_that_have_no_folder_for_each_student(hand_in):
-    files = {
-        "first_1001_50001_sum.asm": "a",
-        "first_1001_50002_notes.txt": "",
-        "second_LATE_1002_50003_sum-1.asm": "b",
-        "third_1003_50004_lab.zip": zipped({"lab/sum.asm": "c"}),
-        "Lab 3_s42_attempt_2026-03-01-10-15-00_sum.asm": "d",
-        "Lab 3_s42_attempt_2026-03-01-10-15-00.txt": "the site's receipt",
-        "fifth.zip": zipped({"sum.asm": "e"}),
-        "index.html": "",
-        "test_sum.py": "",
-    }
-    assert hand_in(files) == {
-        "first_1001": "a",
-        "second_LATE_1002": "b",
-        "third_1003": "c",
-        "Lab 3_s42": "d",
-        "fifth": "e",
-    }
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        {"Sum (1).asm": "right"},
-        {"lab/sum(2).asm": "right"},
-        {"sum.asm.txt": "right"},
-        {"sum.asm": "right", "sum (1).asm": "", "sum.asm.txt": "", "old.zip": "damaged"},
-        {"src/sum.asm": "right", "sum-1.asm": "", "old.zip": zipped({"sum.asm": ""})},
-        {"Lab.ZIP": zipped({"lab\\sum.asm": "right", "__MACOSX/sum.asm": ""}), "report.pdf": ""},
-        {"lab.zip": zipped({"./sum.asm": "right"})},
-    ],
-    ids=lambda files: " ".join(files),
-)
-def test_the_file_is_found_as_students_save_it(hand_in, files):
-    assert hand_in({f"a/{name}": contents for name, contents in files.items()}) == {"a": "right"}
-
-
-def test_a_file_is_not_guessed(hand_in):
-    files = {
-        "two/sum (1).asm": "",
-        "two/sum (2).asm": "",
-        "other/sum2.asm": "",
-        "damaged/lab.zip": "no archive",
-        "outside/lab.zip": zipped({"../sum.asm": ""}),
-        "large/lab.zip": zipped({"sum.asm": bytes(MAX_BYTES + 1)}),
-    }
-    assert hand_in(files) == {
-        "two": "more than one file could be sum.asm: sum (1).asm, sum (2).asm",
-        "other": "sum.asm is missing; the folder has sum2.asm",
-        "damaged": "cannot unpack lab.zip: File is not a zip file",
-        "outside": "sum.asm is missing; the folder has nothing",
-        "large": "the submission has more than 2,000 files or 64 MiB",
-    }
 
 
 def test_a_students_loose_python_file_is_not_collected(tmp_path):
@@ -258,3 +216,4 @@ def test_names_stay_text_in_a_spreadsheet():
     assert [_as_text(name) for name in changed] == [f"'{name}" for name in changed]
     kept = ["alice", "s123", "20231234", "mary", "a=b", "test_x[1-2]"]
     assert [_as_text(name) for name in kept] == kept
+    assert _as_text("\t=1\x1b[2J") == r"\t=1\x1b[2J"
