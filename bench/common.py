@@ -30,8 +30,10 @@ class Cost(NamedTuple):
 def cost(command: Sequence[object]) -> Cost:
     """What a whole process takes. It must succeed."""
     metered = [sys.executable, "-S", str(ROOT / "bench" / "meter.py"), *map(str, command)]
-    figures = subprocess.check_output(metered, stdin=subprocess.DEVNULL, cwd=ROOT)
-    return Cost(*map(float, figures.split()))
+    done = subprocess.run(metered, stdin=subprocess.DEVNULL, cwd=ROOT, capture_output=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr.decode(errors='replace')}")
+    return Cost(*map(float, done.stdout.split()))
 
 
 def fastest(commands: Sequence[Sequence[object]], runs: int) -> list[float]:
