@@ -17,7 +17,7 @@ from harness.machine.rewrite.code import TARGET, Code
 from harness.machine.rewrite.templates import WIDE, Templates
 from harness.observe.calls import popped_by
 from harness.observe.strict import heap_code, spares
-from harness.observe.strict.call_routines import call_routine, return_routine
+from harness.observe.strict.call_routines import call_routine, entry_routine, return_routine
 from harness.observe.strict.calls import GENERAL_REGISTERS, Calls
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.frames import (
@@ -82,6 +82,16 @@ class CallCode:
             code.python(context.handler(self._calls.judge_call))
             code.emit(f"jmp .done\n.usual:\nmov rax, {_SITE}\n{load_entry}")
             code.emit(_usual_call(context, released))
+        spares.release(code)
+
+    def write_entry(self, code: Code) -> None:
+        """After a call or a tail call by compiled code, which may lead to assembly."""
+        self.templates.paste(code, self._entry)
+
+    def _entry(self, code: Code) -> None:
+        spares.borrow_exactly(code, "rax", "rdx")
+        with code.borrow_flags():
+            code.call(entry_routine(self._context))
         spares.release(code)
 
     def write_return(self, code: Code, ret: Instruction, author: Author, released: int) -> None:

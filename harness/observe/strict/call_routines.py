@@ -123,6 +123,17 @@ def return_routine(context: Context, is_assembly: bool, popped: int, own: tuple[
     """
 
 
+def entry_routine(context: Context) -> str:
+    """Compiled code passes control to assembly, which must not read what that has left below
+    rsp."""
+    return f"""
+            mov     qword [{context.cells.just_released}], 0
+        {_find_stack_shadow(context)}
+        {_forget_below(context)}
+            ret
+    """
+
+
 def _compare_callee_saved(context: Context, own: tuple[str, ...]) -> str:
     """Makes rdx not zero if a callee-saved register differs from the frame in rcx."""
     lines = []

@@ -132,7 +132,10 @@ class Checks(Instrument):
         elif flow in (CALL, JUMP) and self._may_enter_assembly(instruction):
             is_longjmp = flow == JUMP and isinstance(instruction.operands[0], Register)
             self._write_forgetting(code, everything=is_longjmp)
-            code.emit(stack.set_dirty(self.context))
+            if flow == CALL or instruction.target is not None:
+                self._call_code.write_entry(code)
+            else:  # Nearly always a jump table or the PLT, which must stay quick.
+                code.emit(stack.set_dirty(self.context))
         if code.position + 1 < len(code.instructions):
             spares.make_way_for(code, code.instructions[code.position + 1])
         else:

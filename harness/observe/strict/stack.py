@@ -1,8 +1,8 @@
 """Keeps track of the stack that the program has released.
 
-After each call and return of the user's assembly, all stack below rsp counts as unwritten. To mark
-the whole red zone so each time would cost more than the rest of the call. So it is done in two
-ways:
+After each call and return from or to the user's assembly, all stack below rsp counts as unwritten.
+To mark the whole red zone so each time would cost more than the rest of the call. So it is done in
+two ways:
 
 - What a block pops just before its call or return is known when the block is copied. Those few
   bytes are marked directly.
@@ -102,7 +102,7 @@ def write_note(context: Context, code: Code, operand: MemoryOperand, is_assembly
         movzx   {distance.dword}, {distance.byte}
         mov     [{cells.depths} + {distance}*8], {address}
     """)
-    if is_assembly:  # Compiled code sets it only when it passes control to assembly.
+    if is_assembly:  # Compiled code deals with it when it passes control to assembly.
         code.emit(set_dirty(context))
 
 

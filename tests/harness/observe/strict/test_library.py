@@ -301,3 +301,34 @@ def test_the_heap_of_a_c_program_that_was_built_elsewhere(tmp_path, flags):
     assert harness.run(tmp_path / "p", strict=True).status == 0
     with pytest.raises(HeapMisuse, match=marked_line(path, "// !")):
         harness.run(tmp_path / "p", ["one"], strict=True)
+
+
+DRIVER = """
+    int peek(void);
+    __attribute__((noinline)) static void fill(void) {
+        volatile char bytes[512];
+        for (int i = 0; i < 512; i++) bytes[i] = 1;
+    }
+    int direct(void) { fill(); return peek() + 1; }
+    int indirect(void) { int (*volatile routine)(void) = peek; fill(); return routine() + 1; }
+    __attribute__((naked)) void tail(void) { __asm__("movl $1, -8(%rsp); jmp peek"); }
+"""
+PEEK = """
+    global peek, main
+    main:
+    peek: sub rsp, 24
+    mov eax, [rsp + 16]
+    add rsp, 24
+    ret
+"""
+
+
+def test_what_compiled_code_left_on_the_stack_counts_as_unwritten(tmp_path):
+    paths = source(tmp_path, PEEK), source(tmp_path, DRIVER, "driver.c")
+    program = harness.load(*paths, strict=True)
+    words = r"reads 4 bytes at \[rsp\+16\]"
+    for caller in ("direct", "indirect", "tail"):
+        with pytest.raises(UnwrittenStackRead, match=words):
+            program.call(caller)
+    with pytest.raises(UnwrittenStackRead, match=words):
+        harness.run(paths, strict=True)
