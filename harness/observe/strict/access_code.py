@@ -105,10 +105,12 @@ class AccessCode:
         # No return address that is still needed lies below rsp.
         is_guarded = access.writes and operand.displacement + operand.size > 0
         marking = _marking(shadow, operand.size, total) if access.writes else ""
-        if access.reads or is_guarded:
+        judge = self._context.handler(self._accesses.judge, access, None, ())
+        if access.reads and operand.displacement < 0 and not self._context.has_red_zone:
+            code.python(judge)
+        elif access.reads or is_guarded:
             code.emit(f"mov {total.dword}, 0")
             code.emit(_shadow_sum(shadow, operand.size, total, work, access.reads, is_guarded))
-            judge = self._context.handler(self._accesses.judge, access, None, ())
             code.python_if_negative(total.qword, judge, otherwise=marking)
         else:
             code.emit(marking)
@@ -162,6 +164,8 @@ class AccessCode:
             code.emit(self._tag_sum(pointers, size, total, work, third))
         else:
             code.emit(f"mov {total.dword}, 0")
+        if access.reads and not self._context.has_red_zone:
+            code.emit(stack.lower_if_below_rsp(address, total, work, third))
         code.emit(self._shadow.look_up(str(address), third, work))
         shadow = ShadowAt("", third.qword)
         if size > 1 and has_variables:

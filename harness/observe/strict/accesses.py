@@ -16,6 +16,7 @@ from harness.observe.strict.context import Context
 from harness.observe.strict.pointers import LARGEST_STEP, NONE, Pointers
 from harness.observe.strict.shadow import GUARDED, READABLE, on_stack
 
+_SMALLEST_VECTOR = 16  # bytes
 _XSAVE_BYTES = 832  # with the x87, SSE and AVX registers
 
 
@@ -115,12 +116,19 @@ class Accesses:
         if access.writes and (frame := self._calls.holds_return_address(address, size, rsp)):
             name = self._calls.callee_name(frame.entry)
             return Finding(errors.CallerStackWritten, f"overwrites the return address of {name}")
-        written = self._shadow.read(READABLE, address, size)
-        if not access.reads or all(written) or (any(written) and is_whole_vector(address, size)):
+        if not access.reads:
             return None
-        where = f"[rsp{address - rsp:+}]"
-        problem = "not all of that stack has been written"
-        what = f"reads {count_of_bytes(size)} at {where}, but {problem}"
+        written = self._shadow.read(READABLE, address, size)
+        if address < rsp and on_stack(rsp) and not self._context.has_red_zone:
+            problem = (
+                f"{self._context.convention.name} has no red zone, so data below rsp may change at "
+                "any time. Make room with `sub rsp` first"
+            )
+        elif all(written) or (any(written) and size >= _SMALLEST_VECTOR):
+            return None  # Vector code loads a short tail whole, and ignores the other lanes.
+        else:
+            problem = "not all of that stack has been written"
+        what = f"reads {count_of_bytes(size)} at [rsp{address - rsp:+}], but {problem}"
         return Finding(errors.UnwrittenStackRead, what)
 
     def is_overrun(self, access: MemoryAccess, named: Symbol | None) -> bool:
@@ -174,7 +182,7 @@ class Accesses:
 
 def is_whole_vector(address: int, size: int) -> bool:
     """String routines read the aligned vector that holds a string's end, which cannot fault."""
-    return size >= 16 and address % size == 0
+    return size >= _SMALLEST_VECTOR and address % size == 0
 
 
 def count_of_bytes(count: int) -> str:

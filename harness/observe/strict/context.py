@@ -62,6 +62,11 @@ class Context:
     def compared_vectors(self) -> Sequence[str]:
         return self.convention.saved_vectors if self.holds_convention else ()
 
+    @property
+    def has_red_zone(self) -> bool:
+        """Whether the user's routines may keep data just below rsp."""
+        return self.convention.red_zone > 0 or not self.holds_convention
+
     def author(self, address: int) -> Author:
         if self.image.is_library(address):
             return Author.LIBRARY

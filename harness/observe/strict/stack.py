@@ -126,6 +126,21 @@ def set_dirty_if_just_below_rsp(context: Context, address: Spare, work: Spare) -
     """
 
 
+def lower_if_below_rsp(address: MemoryOperand, total: Spare, work: Spare, other: Spare) -> str:
+    """Code that subtracts 1 from `total` if the address is in the 64 KiB below rsp."""
+    return f"""
+        lea     {work}, {address}
+        not     {work}
+        lea     {work}, [rsp + {work}]      ; how far it lies below the byte under rsp
+        mov     {other.dword}, 16
+        shrx    {work}, {work}, {other}
+        lea     {work}, [{work} - 1]        ; negative only if that was less than 64 KiB
+        rorx    {work}, {work}, 56
+        movsx   {work}, {work.byte}
+        lea     {total}, [{total} + {work}]
+    """
+
+
 def negative_unless_on_main_stack(result: Spare, work: Spare) -> str:
     """Code that leaves 0 in `result` if rsp is in the stack that the kernel made."""
     return f"""

@@ -167,6 +167,7 @@ BROKEN = {
         r"rsp-900",
         "mov [rsp - 900], eax\ncall helper\nmov eax, [rsp - 900] ; !\nret",
     ),
+    "a vector of nothing": (UnwrittenStackRead, "reads 16", "movups xmm0, [rsp - 20] ; !\nret"),
     "adding to nothing": (UnwrittenStackRead, "reads 4", "inc dword [rsp - 8] ; !\nret"),
     "an outer return address": (
         CallerStackWritten,
@@ -191,6 +192,7 @@ SOUND = {
     "a system call's result": "lea rcx, [table]\nmov eax, 39\nsyscall\nmov al, [rcx]\nret",
     "an aligned vector around a string": "mov rsi, [where]\nand rsi, -32\nvmovdqa ymm0, [rsi]\n"
     "vzeroupper\nret",
+    "a vector with a short tail": "mov [rsp - 36], eax\nvmovdqu ymm0, [rsp - 36]\nvzeroupper\nret",
     "across pages of the shadow": "lea rdi, [large]\nmov ecx, 199_000 / 7\n"
     ".l: mov [rdi], rax\nmov rax, [rdi]\nadd rdi, 7\nloop .l\nret",
     "deep recursion": "mov ecx, 150_000\n@.g: dec ecx\njz .e\ncall @.g\n.e: ret",
@@ -251,6 +253,9 @@ def test_win64(tmp_path):
     text = f"""
         rsi_: {AROUND.replace("@", "a")} inc esi\nret
         xmm_: {AROUND.replace("@", "b")} pinsrb xmm7, ecx, 15\nret
+        below: mov [rsp - 8], rcx\nmov rax, [rsp - 8]\nret
+        below_rbp: enter 8, 0\nmov [rbp - 9], cl\nmov al, [rbp - 9]\nleave\nret
+        framed: enter 8, 0\nmov [rbp - 8], cl\nmov al, [rbp - 8]\nleave\nret
         home: mov rax, [rsp + 8]\nret
         sound: mov [rsp + 8], rcx\nmov rax, [rsp + 8]\n{AROUND.replace("@", "c")}
         pxor xmm5, xmm5\nret
@@ -265,6 +270,11 @@ def test_win64(tmp_path):
         program.call("xmm_", 1, abi="win64")
     with pytest.raises(UnwrittenStackRead):
         program.call("home", abi="win64")
+    program.call("framed", abi="win64")
+    for routine in ("below", "below_rbp"):
+        program.call(routine)
+        with pytest.raises(UnwrittenStackRead, match="win64 has no red zone"):
+            program.call(routine, abi="win64")
 
 
 OVERRUN = f"""
