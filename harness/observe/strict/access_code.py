@@ -139,10 +139,11 @@ class AccessCode:
         elif not 0 < operand.size <= WIDEST:
             code.python(judge)
         elif variable:
+            bounds = self._pointers.bounds(variable)
             total, work = spares.borrow(code, 2)
             code.emit(f"lea {total}, {operand._replace(size=0)}")
-            code.emit(f"mov {work}, {-variable.address}\nlea {total}, [{total} + {work}]")
-            code.emit(f"mov {work}, {~(variable.end - variable.address)}")
+            code.emit(f"mov {work}, {-bounds.start}\nlea {total}, [{total} + {work}]")
+            code.emit(f"mov {work}, {~len(bounds)}")
             code.emit(_bounds_sum(total, work, operand.size))
             code.python_if_negative(total.qword, judge)
         else:

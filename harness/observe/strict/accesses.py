@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from harness import errors
 from harness.binary.elf import PAGE, READ, WRITE
@@ -12,17 +12,12 @@ from harness.machine.cpu import Machine
 from harness.machine.instruction import Instruction, MemoryAccess
 from harness.machine.registers import RSP
 from harness.observe.strict.calls import Calls
-from harness.observe.strict.context import Context
+from harness.observe.strict.context import Context, Finding
 from harness.observe.strict.pointers import LARGEST_STEP, NONE, Pointers
 from harness.observe.strict.shadow import GUARDED, READABLE, on_stack
 
 _SMALLEST_VECTOR = 16  # bytes
 _XSAVE_BYTES = 832  # with the x87, SSE and AVX registers
-
-
-class Finding(NamedTuple):
-    kind: type[errors.Error]
-    what: str  # in words that follow the routine's name
 
 
 #: Given an access's address and size, and whether it writes: what is wrong with it, if anything.
@@ -69,11 +64,10 @@ class Accesses:
             return  # It will crash, and the crash report says more.
         if on_stack(address):
             finding = self._stack_finding(access, address, size)
-        elif what := self._overrun(access, address, size, named or self._origin(pointers)):
-            finding = Finding(errors.VariableOverrun, what)
         else:
-            finding = self._forbidden(address, size, access.writes)
-        if finding and self._context.report(finding.kind, instruction.address, finding.what):
+            finding = self._overrun(access, address, size, named or self._origin(pointers))
+            finding = finding or self._forbidden(address, size, access.writes)
+        if finding and self._context.report_finding(finding, instruction.address):
             return
         if self._context.image.section_at(address) is None:
             for register in pointers:  # It has come to point elsewhere by means that were not seen.
@@ -90,15 +84,15 @@ class Accesses:
             finding = self._stack_finding(access._replace(reads=False), address, size)
         else:
             finding = self._forbidden(address, size, access.writes)
-        if finding and self._context.report(finding.kind, instruction.address, finding.what):
+        if finding and self._context.report_finding(finding, instruction.address):
             return
         if access.writes:
             self._note_written(address, size)
 
     def library_write(self, verb: str, address: int, size: int) -> Finding | None:
         """What is wrong with having the library write to these bytes."""
-        if what := self.spill(verb, address, size):
-            return Finding(errors.VariableOverrun, what)
+        if finding := self.spill(verb, address, size):
+            return finding
         return None if on_stack(address) else self._forbidden(address, size, writes=True)
 
     def _forbidden(self, address: int, size: int, writes: bool) -> Finding | None:
@@ -138,7 +132,7 @@ class Accesses:
 
     def _overrun(
         self, access: MemoryAccess, address: int, size: int, origin: Symbol | None
-    ) -> str | None:
+    ) -> Finding | None:
         """An access is wrong if it runs past a variable's end, or lands outside `origin`: the
         variable that its address was made from."""
         verb = "writes" if access.writes else "reads"
@@ -146,15 +140,15 @@ class Accesses:
             is_read_by_pointer = not access.writes and access.operand.base is not None
             if is_read_by_pointer and is_whole_vector(address, size):
                 return None
-        if origin is None or origin.address <= address < origin.end:
             return self.spill(verb, address, size)
+        if address in self._pointers.bounds(origin):
+            return self.spill(verb, address, size) if address + size > origin.end else None
         region = self._context.machine.memory.region(address)
         if region is None or region.name != "program":
             return None
         place = f"{origin.name}{address - origin.address:+}"
         what = f"{verb} {place}, which is outside {_sized(origin)}"
-        landing = self._symbols.around(address)
-        return f"{what} and in {landing.name}" if landing else what
+        return _overrun_into(self._symbols.around(address), origin, what, "and in")
 
     def _origin(self, pointers: tuple[int, ...]) -> Symbol | None:
         """The variable of the one register that has a tag, if that register still is a pointer."""
@@ -169,7 +163,7 @@ class Accesses:
         self._pointers.give_up_on(tagged[0])
         return None
 
-    def spill(self, verb: str, address: int, size: int) -> str | None:
+    def spill(self, verb: str, address: int, size: int) -> Finding | None:
         """What is wrong if these bytes begin in a variable and run past its end."""
         variable = self._symbols.around(address)
         if variable is None or variable.code or variable.library or address + size <= variable.end:
@@ -177,7 +171,23 @@ class Accesses:
         what = f"{verb} {size} bytes at {self._symbols.name(address)}, which runs out of"
         beyond = range(variable.end, min(address + size, variable.end + PAGE))
         after = next(filter(None, map(self._symbols.around, beyond)), None)
-        return f"{what} {_sized(variable)}" + (f" into {after.name}" if after else "")
+        return _overrun_into(after, variable, f"{what} {_sized(variable)}", "into")
+
+
+def _overrun_into(other: Symbol | None, variable: Symbol, what: str, link: str) -> Finding:
+    """The finding for an access that has left `variable`. `link` leads on to the other's name."""
+    if other is None:
+        return Finding(errors.VariableOverrun, what)
+    if other.library:
+        return Finding(errors.VariableOverrun, f"{what} {link} the C library's data")
+    first, second = sorted((variable, other), key=lambda each: each.address)
+    advice = (
+        f"If {second.name} is meant to be a part of {first.name}, "
+        f"make it a local label: `.{second.name}`."
+    )
+    return Finding(
+        errors.VariableOverrun, f"{what} {link} {other.name}", "" if other.code else advice
+    )
 
 
 def is_whole_vector(address: int, size: int) -> bool:

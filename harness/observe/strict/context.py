@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from harness import errors
 from harness.binary.elf import Image, Section
@@ -29,6 +30,14 @@ class Author(Enum):
     ASSEMBLY = auto()  # the user, by hand: everything is checked
     COMPILER = auto()  # from the user's C: only its use of heap blocks and buffers
     LIBRARY = auto()  # nothing; it is only followed
+
+
+class Finding(NamedTuple):
+    """A check that has failed."""
+
+    kind: type[errors.Error]
+    what: str  # in words that follow the routine's name
+    advice: str = ""  # a last paragraph
 
 
 class Context:
@@ -127,6 +136,9 @@ class Context:
         self.run.report(kind("\n".join(lines)), address)
         self.machine.halt()
         return True
+
+    def report_finding(self, finding: Finding, address: int) -> bool:
+        return self.report(finding.kind, address, finding.what, advice=finding.advice)
 
     def _routine(self, address: int, called: int) -> int:
         """The routine that an instruction is in. A plain label may be only a part of one."""

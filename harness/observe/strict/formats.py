@@ -10,9 +10,9 @@ from harness.machine.instruction import Instruction
 from harness.machine.registers import NAMES
 from harness.machine.rewrite.code import Code
 from harness.observe.strict import routines, spares
-from harness.observe.strict.accesses import Accesses, Finding, count_of_bytes
+from harness.observe.strict.accesses import Accesses, count_of_bytes
 from harness.observe.strict.cells import STALE_XMM0
-from harness.observe.strict.context import Context
+from harness.observe.strict.context import Context, Finding
 from harness.observe.strict.library import Library
 
 LONGEST_FORMAT = 1 << 16
@@ -73,7 +73,7 @@ class Formats:
             or self._bad_destination(name, needs.stores, machine)
         )
         if finding:
-            self._context.report(finding.kind, call.address, finding.what)
+            self._context.report_finding(finding, call.address)
         else:
             cells.approve(cells[cells.first], cells[cells.second])
 

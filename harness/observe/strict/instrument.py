@@ -13,11 +13,11 @@ from harness.machine.rewrite.code import Code
 from harness.machine.rewrite.instrument import Instrument
 from harness.observe.strict import spares, stack
 from harness.observe.strict.access_code import AccessCode
-from harness.observe.strict.accesses import Accesses, Fences, Finding
+from harness.observe.strict.accesses import Accesses, Fences
 from harness.observe.strict.call_code import CallCode
 from harness.observe.strict.calls import Calls
 from harness.observe.strict.cells import STALE_BYTES
-from harness.observe.strict.context import Author, Context
+from harness.observe.strict.context import Author, Context, Finding
 from harness.observe.strict.formats import Formats
 from harness.observe.strict.heap import Heap
 from harness.observe.strict.library import Library, StaleStep, write_alignment_check

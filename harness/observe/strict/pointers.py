@@ -22,14 +22,15 @@ from harness.machine.instruction import BRANCH, NEXT, Instruction, decode_all
 from harness.machine.operands import GENERAL, Immediate, MemoryOperand, Register
 from harness.machine.registers import MASK, RDI, RSI, RSP, signed
 from harness.machine.rewrite.code import Code
-from harness.observe.strict import spares
+from harness.observe.strict import spares, terminators
 from harness.observe.strict.cells import Words
 from harness.observe.strict.context import Context
 
 NONE = 0
-#: Minus the variable's address; its size with all bits flipped; the tag that this sum stands for.
-_RECORD = struct.Struct("<QQI4x")
-MINUS_START, FLIPPED_SIZE, NORMAL = 0, 8, 16
+#: Minus the start of the bounds; their size with all bits flipped; the tag that this sum stands
+#: for; the variable's own offset in the bounds.
+_RECORD = struct.Struct("<QQII")
+MINUS_START, FLIPPED_SIZE, NORMAL, _OWN_OFFSET = 0, 8, 16, 20
 _UNLIMITED = (1 << 56) - 1
 _LOOK_AHEAD = 24  # instructions in which a pointer must step, to count as walking
 LARGEST_STEP = 0x10000  # a larger number is taken for an address
@@ -65,12 +66,13 @@ class Pointers:
             variable.address: self._first + index * _RECORD.size
             for index, variable in enumerate(self.variables)
         }
-        records = [_RECORD.pack(0, ~_UNLIMITED & MASK, NONE)] * (count + 1)
+        records = [_RECORD.pack(0, ~_UNLIMITED & MASK, NONE, 0)] * (count + 1)
         for variable in self.variables:
-            size, tag = variable.end - variable.address, self._tags[variable.address]
-            records.append(_RECORD.pack(-variable.address & MASK, ~size & MASK, tag))
+            bounds, tag = self.bounds(variable), self._tags[variable.address]
+            own_offset = variable.address - bounds.start
+            records.append(_RECORD.pack(-bounds.start & MASK, ~len(bounds) & MASK, tag, own_offset))
         # A subtraction looks up twice the sum of two tags.
-        records += [_RECORD.pack(0, ~_UNLIMITED & MASK, self.wild)] * (6 * (count + 1) + 2)
+        records += [_RECORD.pack(0, ~_UNLIMITED & MASK, self.wild, 0)] * (6 * (count + 1) + 2)
         area = Words(context.machine, len(records) * _RECORD.size, colour=0x60, saved=False)
         area.write(area.address, b"".join(records))
         self.table = area.address
@@ -78,6 +80,11 @@ class Pointers:
     def variable(self, tag: int) -> Symbol | None:
         index = (tag - self._first) // _RECORD.size
         return self.variables[index] if 0 <= index < len(self.variables) else None
+
+    def bounds(self, variable: Symbol) -> range:
+        """The addresses that a pointer which was made from this variable may be used for."""
+        text = terminators.text_before(self._context.image, variable)
+        return range((text or variable).address, variable.end)
 
     def tag_in(self, register: int) -> int:
         return int.from_bytes(self._cells.read(self._cells.tag(register), 4), "little")
@@ -250,9 +257,12 @@ class Pointers:
                 add     eax, {self._first}
                 mov     [{self._cells.first}], rax
                 mov     rax, [{self.table + MINUS_START} + rax]
-                add     rax, rcx                ; the offset in that variable
-                js      .below
+                add     rax, rcx                ; the offset in that variable's bounds
                 mov     [{self._cells.second}], rax
+                mov     rax, [{self._cells.first}]
+                mov     eax, [{self.table + _OWN_OFFSET} + rax]
+                cmp     [{self._cells.second}], rax
+                jl      .below
                 mov     rax, [{self._cells.first}]
                 mov     rax, [{self.table + FLIPPED_SIZE} + rax]
                 add     rax, [{self._cells.second}]

@@ -19,8 +19,8 @@ def check(context: Context, accesses: Accesses, call: Request, result: int) -> N
         return
     if is_refused:
         context.report(errors.BadPointer, call.address, _refusal(call))
-    elif what := accesses.spill("takes in", call.values[1], result):
-        context.report(errors.VariableOverrun, call.address, what)
+    elif finding := accesses.spill("takes in", call.values[1], result):
+        context.report_finding(finding, call.address)
 
 
 def _refusal(call: Request) -> str:

@@ -33,6 +33,10 @@ before: dq 1, 2
 table:  dd 1, 2, 3, 4
 after:  dd 5, 6, 7, 8
 where:  dq table
+flag:   db 0
+digits: times 4 db 0
+ending: db 10, 0
+letter: db 'a'
 section .bss
 large:  resb 200_000
 last:   resd 1
@@ -134,6 +138,18 @@ BROKEN = {
         r"8 bytes at table\+12, which runs out of table",
         "mov rsi, [where]\nmov rax, [rsi + 12] ; !\nret",
     ),
+    "back from a terminator, too far": (
+        VariableOverrun,
+        r"ending-5.* in flag",
+        "lea rdi, [ending]\n.l: dec rdi\nmov [rdi], al ; !\njmp .l",
+    ),
+    "back from a byte that follows numbers": (VariableOverrun, "flag-1", "mov al, [flag - 1] ; !"),
+    "back from a letter": (VariableOverrun, "letter-1", "mov al, [letter - 1] ; !"),
+    "a loaded pointer that walks on into a terminator": (
+        VariableOverrun,
+        r"digits\+4",
+        "push digits\npop rsi\n.l: mov al, [rsi] ; !\ninc rsi\njmp .l",
+    ),
     "a ymm that straddles": (
         VariableOverrun,
         "32 bytes at table,",
@@ -181,6 +197,8 @@ SOUND = {
     "a declared convention": "push rbx\npush rbx\ncall @_g\npop rbx\npop rbx\nret\n"
     "global @_g\n@_g: inc ebx\nret\nchanges @_g, 'rbx'",
     "one variable's address in another": "mov qword [abs where], table\nret",
+    "back from a terminator": "lea rdi, [ending]\nmov [rdi - 1], al\nmov [ending - 4], al\n"
+    "mov ecx, 4\n.l: dec rdi\nmov [rdi], al\nloop .l\nret",
     "a helper at any alignment": "call helper\nlea rax, [helper]\ncall rax\nret",
     "a distance": "lea rsi, [table]\nlea rdi, [after]\nsub rdi, rsi\n" + FAR + "mov ecx, 16\n"
     ".l: mov al, [rsi]\nmov [rsi + rdi], al\ninc rsi\nloop .l\nret",
@@ -212,6 +230,15 @@ def test_it_is_caught(cases, title):
 @pytest.mark.parametrize("title", SOUND)
 def test_it_passes(cases, title):
     cases.call(title)
+
+
+@pytest.mark.parametrize(
+    ("title", "first", "second"),
+    [("a sum", "before", "table"), ("a loaded pointer that straddles", "table", "after")],
+)
+def test_an_overrun_says_how_to_join_two_variables(cases, title, first, second):
+    with pytest.raises(VariableOverrun, match=rf"part of {first}, .* local label: `\.{second}`"):
+        cases.call(title)
 
 
 def test_a_helper_is_held_to_alignment_once_it_is_replaced(cases):

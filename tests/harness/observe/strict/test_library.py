@@ -127,6 +127,12 @@ BROKEN = {
         "past the end of a block of 4",
         routine("block 4\n" + scan("wide", "[rbx]") + " ; !"),
     ),
+    "into the library's data": (
+        VariableOverrun,
+        r"outside open \(2 bytes\) and in the C library's data\.$",
+        "extern environ\nlea rax, [open]\nlea rcx, [environ]\npush rcx\nsub [rsp], rax\npop rcx\n"
+        "mov al, [abs open + rcx] ; !",
+    ),
     "a null destination": (
         BadLibraryCall,
         "store 4 bytes for %d at rdx = 0x0",
