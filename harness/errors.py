@@ -90,7 +90,7 @@ class UpperHalvesDirty(RuleViolation):
 
 
 class ScratchRegisterUsed(RuleViolation):
-    """Code relied on a register that the routine it had just called is free to change."""
+    """Code relied on a register that a call or a system call was free to change."""
 
 
 class HeapMisuse(RuleViolation):

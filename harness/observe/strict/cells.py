@@ -66,9 +66,11 @@ class Cells(Words):
         self.allocating = base + 32
         #: Two values that the added code passes to Python or keeps for a moment.
         self.first, self.second = base + 40, base + 48
+        #: The `syscall` that made rcx and r11 stale.
+        self.system_call_site = base + 56
         #: A doubleword for each general register: the variable that it points into.
         self.tags = base + 64
-        #: A byte for each general register, then for each xmm: 1 if a call has left it undefined.
+        #: A byte for each general register, then for each xmm: not 0 if its value is undefined.
         self.stale = base + 128
         #: A byte that is 1 if written stack may lie below rsp. The 255 before it are not read: see
         #: `stack.set_dirty_if_just_below_rsp`.

@@ -14,6 +14,7 @@ from harness.observe.strict.accesses import Accesses, count_of_bytes
 from harness.observe.strict.cells import STALE_XMM0
 from harness.observe.strict.context import Context, Finding
 from harness.observe.strict.library import Library
+from harness.observe.strict.stale import Stale
 
 LONGEST_FORMAT = 1 << 16
 
@@ -22,8 +23,11 @@ class Formats:
     """Python judges a call only once for each place, format, al, set of stale marks, and for
     `scanf`, pair of first destinations. The added code looks for a hash of those."""
 
-    def __init__(self, context: Context, library: Library, accesses: Accesses) -> None:
-        self._context, self._library, self._accesses = context, library, accesses
+    def __init__(
+        self, context: Context, library: Library, stale: Stale, accesses: Accesses
+    ) -> None:
+        self._context, self._library = context, library
+        self._stale, self._accesses = stale, accesses
 
     def write_check(self, code: Code, call: Instruction) -> None:
         """Before any instruction of the user's assembly."""
@@ -63,9 +67,9 @@ class Formats:
         needs = routines.needs_of(name, form)
         floats = min(needs.floats, SYSTEM_V.vector_arguments)
         passed = [*SYSTEM_V.arguments[: needs.integers], *range(STALE_XMM0, STALE_XMM0 + floats)]
-        stale = next(filter(self._library.is_stale, passed), None)
+        stale = next(filter(self._stale.is_stale, passed), None)
         if stale is not None:
-            self._library.report_stale(stale, machine, call)
+            self._stale.report(stale, machine, call)
             return
         finding = (
             self._unterminated(name, address, len(form))

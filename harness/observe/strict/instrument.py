@@ -20,9 +20,10 @@ from harness.observe.strict.cells import STALE_BYTES
 from harness.observe.strict.context import Author, Context, Finding
 from harness.observe.strict.formats import Formats
 from harness.observe.strict.heap import Heap
-from harness.observe.strict.library import Library, StaleStep, write_alignment_check
+from harness.observe.strict.library import Library, write_alignment_check
 from harness.observe.strict.pointers import Pointers, TagStep
 from harness.observe.strict.shadow import ends_of, on_stack
+from harness.observe.strict.stale import Stale, StaleStep
 from harness.running.run import Run
 
 _TOP_OF_STACK = MemoryOperand(register("rsp"))
@@ -38,18 +39,19 @@ class Checks(Instrument):
         self.variable_ends = ends_of(self.pointers.variables)
         self.accesses = Accesses(context, self.pointers, self.calls, self._judge_forbidden)
         self.library = Library(context)
-        self.formats = Formats(context, self.library, self.accesses)
+        self.stale = Stale(context, self.library)
+        self.formats = Formats(context, self.library, self.stale, self.accesses)
         self.calls.on_watched_return = self.heap.on_return
         self.fences: Fences | None = None
-        for part in (self, self.calls, self.heap, self.library, self.formats, self.accesses):
-            context.parts[type(part)] = part
+        judges = self.calls, self.heap, self.library, self.stale, self.formats, self.accesses
+        context.parts.update((type(part), part) for part in (self, *judges))
         self._call_code = CallCode(context, self.calls)
         on_own_stack = context.handler(self._on_own_stack)
         self._access_code = AccessCode(context, self.pointers, self.accesses, on_own_stack)
         # Of the block that is being copied:
         self._author = Author.ASSEMBLY
         self._tags: list[TagStep] = []
-        self._stale: list[StaleStep] = []
+        self._marks: list[StaleStep] = []
         self._releases = stack.Releases(frozenset(), 0)
         self._last_of_assembly: Instruction | None = None  # if compiled code comes after it
 
@@ -77,7 +79,7 @@ class Checks(Instrument):
         if is_assembly:
             self._last_of_assembly = self.library.last_of_assembly(code.instructions)
             self._tags = self.pointers.plan(code.instructions)
-            self._stale = self.library.plan(code.instructions) if self.library.is_present else []
+            self._marks = self.stale.plan(code.instructions)
             if start in self.calls.promises and self.context.holds_convention:
                 self._call_code.write_promise(code, start)
             return
@@ -99,8 +101,8 @@ class Checks(Instrument):
             spares.release(code)
 
     def _before_assembly(self, code: Code, instruction: Instruction) -> None:
-        if self._stale:
-            self.library.write_stale_checks(code, self._stale[code.position].checked)
+        self.stale.write_checks(code, self._marks[code.position])
+        if self.library.is_present:
             self.library.write_tail_call_check(code, instruction)
             self.formats.write_check(code, instruction)
         operand = instruction.memory
@@ -147,8 +149,7 @@ class Checks(Instrument):
 
     def _write_effects(self, code: Code, instruction: Instruction) -> None:
         self.pointers.write_rules(code, instruction, self._tags[code.position].rules)
-        if self._stale:
-            self.library.write_clearing(code, self._stale[code.position].cleared)
+        self.stale.write_effects(code, instruction, self._marks[code.position])
         if instruction.mnemonic in _DIRECTION:
             cell, value = self.context.cells.direction, _DIRECTION[instruction.mnemonic]
             code.emit(f"mov byte [{cell}], {value}")

@@ -127,7 +127,7 @@ class Strict(Observer):
         if stop is not Stop.WAIT:
             self._request = request(self._machine, stop)
             if self._request and self._checks.library.is_present:
-                self._checks.library.check_system_call(self._request)
+                self._checks.stale.check_system_call(self._request)
 
     def on_event(self, event: Event | None) -> None:
         if event is None:

@@ -10,6 +10,7 @@ from harness import (
     CallerStackWritten,
     DirectionFlagSet,
     RegisterClobbered,
+    ScratchRegisterUsed,
     StackMisaligned,
     UnwrittenStackRead,
     VariableOverrun,
@@ -184,6 +185,16 @@ BROKEN = {
         "mov [rsp - 900], eax\ncall helper\nmov eax, [rsp - 900] ; !\nret",
     ),
     "a vector of nothing": (UnwrittenStackRead, "reads 16", "movups xmm0, [rsp - 20] ; !\nret"),
+    "a counter in rcx across a system call": (
+        ScratchRegisterUsed,
+        r"uses rcx, but the `syscall` at case\d+\+10 .* changed it\. Set it again",
+        "mov ecx, 3\n.l: mov eax, 39\nsyscall\nloop .l ; !\nret",
+    ),
+    "r11 after a system call": (
+        ScratchRegisterUsed,
+        "uses r11",
+        "mov eax, 39\nsyscall\nmov ecx, 1\nadd rcx, r11 ; !\nret",
+    ),
     "adding to nothing": (UnwrittenStackRead, "reads 4", "inc dword [rsp - 8] ; !\nret"),
     "an outer return address": (
         CallerStackWritten,
@@ -207,7 +218,7 @@ SOUND = {
     "a register used again": "lea rsi, [before]\n" + FAR + "mov rsi, [where]\nmov al, [rsi]\nret",
     "a cmov that is not taken": "lea rsi, [table]\nlea rdi, [after]\n" + FAR + "cmp ecx, 1\n"
     "cmove rdi, rsi\nmov al, [rdi + 15]\nret",
-    "a system call's result": "lea rcx, [table]\nmov eax, 39\nsyscall\nmov al, [rcx]\nret",
+    "rcx across int 0x80": "mov ecx, 2\n.l: mov eax, 20\nint 0x80\nloop .l\nret",
     "an aligned vector around a string": "mov rsi, [where]\nand rsi, -32\nvmovdqa ymm0, [rsi]\n"
     "vzeroupper\nret",
     "a vector with a short tail": "mov [rsp - 36], eax\nvmovdqu ymm0, [rsp - 36]\nvzeroupper\nret",

@@ -49,6 +49,7 @@ wide:   db "%*d %ld", 0
 narrow: dd 0
 open:   db "%d"
 real:   db "%5.1f%%", 0
+saved:  dq 0, 0
 """
 
 
@@ -90,7 +91,29 @@ BROKEN = {
         "uses r11",
         routine("mov r11d, 3\ncall @.g\nmov eax, r11d ; !") + "\n@.g:\n" + routine("measure"),
     ),
-    "rdx": (ScratchRegisterUsed, "uses rdx", routine("measure\nmov ebx, 3\ndiv ebx ; !")),
+    "div": (ScratchRegisterUsed, "uses rdx.*`xor edx, edx`", routine("measure\ndiv eax ; !")),
+    "idiv": (ScratchRegisterUsed, "uses rdx.*`cdq`", routine("measure\nidiv eax ; !")),
+    "a wide idiv": (ScratchRegisterUsed, "uses rdx.*`cqo`", routine("measure\nidiv rax ; !")),
+    "exchanged into rax": (
+        ScratchRegisterUsed,
+        "uses rax, but the call to strlen .* the register that it was exchanged with",
+        routine("measure\nxchg rax, rsi\ninc rsi\ninc rax ; !"),
+    ),
+    "exchanged into an argument": (
+        ScratchRegisterUsed,
+        "passes rdi to strlen",
+        routine("measure\nmov edi, 0\nxchg rdi, r8\njmp .on\n.on: inc r8\ncall strlen ; !"),
+    ),
+    "stored as a number": (
+        ScratchRegisterUsed,
+        "uses rcx",
+        routine("measure\nmov [narrow], ecx ; !"),
+    ),
+    "a call, then a system call": (
+        ScratchRegisterUsed,
+        "uses r8, but the call to strlen",
+        routine("measure\nmov eax, 39\nsyscall\ninc r8 ; !"),
+    ),
     "xmm3": (ScratchRegisterUsed, "uses xmm3", routine("call sqrt\naddsd xmm0, xmm3 ; !")),
     "an argument not set again": (
         ScratchRegisterUsed,
@@ -215,6 +238,8 @@ SOUND = {
     "a tail call": "lea rdi, [plain]\njmp strlen",
     "what sscanf wrote": routine(SCAN + "mov eax, [rsp]"),
     "saving is no use": routine("measure\npush rcx\npop rcx\nmov [rsp], rsi\nmovups [rsp], xmm4"),
+    "saving in a variable": routine("measure\nmov [saved], rcx\nmovups [saved], xmm4"),
+    "exchanged, and back": routine("measure\nxchg rax, rsi\ninc rsi\nxchg rax, rsi\ninc rax"),
     "results that ignore the old value": routine(
         "measure\nxor ecx, ecx\nsbb esi, esi\nor edi, -1\npcmpeqd xmm2, xmm2\ncvtsi2sd xmm3, eax\n"
         "vcvtsi2sd xmm4, xmm4, eax\nmovhlps xmm5, xmm3\nvpxor xmm6, xmm6, xmm6\nvzeroupper\n"

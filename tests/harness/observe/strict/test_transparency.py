@@ -40,6 +40,8 @@ _start:
     xor edi, edi
     lea rsi, [timer]
     syscall
+    mov ecx, 1
+    mov r11d, 2
     mov ebp, 10
 .again:
     call routine0
