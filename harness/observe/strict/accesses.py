@@ -93,7 +93,18 @@ class Accesses:
         """What is wrong with having the library write to these bytes."""
         if finding := self.spill(verb, address, size):
             return finding
-        return None if on_stack(address) else self._forbidden(address, size, writes=True)
+        if not on_stack(address):
+            return self._forbidden(address, size, writes=True)
+        rsp = self._context.machine.registers[RSP]
+        what = f"{verb} {count_of_bytes(size)} at [rsp{address - rsp:+}]"
+        if address < rsp and on_stack(rsp):
+            problem = "which is below rsp, where the call puts its own data"
+            remedy = "Make room with `sub rsp` first"
+            return Finding(errors.BadLibraryCall, f"{what}, {problem}. {remedy}")
+        if frame := self._calls.holds_return_address(address, size, rsp):
+            name = self._calls.callee_name(frame.entry)
+            return Finding(errors.CallerStackWritten, f"{what}, over the return address of {name}")
+        return None
 
     def _forbidden(self, address: int, size: int, writes: bool) -> Finding | None:
         is_forbidden = 1 in self._shadow.read(GUARDED, address, size)

@@ -72,6 +72,11 @@ class Cells(Words):
         self.tags = base + 64
         #: A byte for each general register, then for each xmm: not 0 if its value is undefined.
         self.stale = base + 128
+        #: While `scanf` runs: for each of its destinations that is in a register, the address if
+        #: it takes a string, and the least result which says that it was stored. See scans.py.
+        self.scanned = base + 256
+        #: A byte that is 1 if `scanned` is in use.
+        self.is_scanning = base + 192
         #: A byte that is 1 if written stack may lie below rsp. The 255 before it are not read: see
         #: `stack.set_dirty_if_just_below_rsp`.
         self.dirty = base + 1024

@@ -22,6 +22,7 @@ from harness.observe.strict.formats import Formats
 from harness.observe.strict.heap import Heap
 from harness.observe.strict.library import Library, write_alignment_check
 from harness.observe.strict.pointers import Pointers, TagStep
+from harness.observe.strict.scans import Scans
 from harness.observe.strict.shadow import ends_of, on_stack
 from harness.observe.strict.stale import Stale, StaleStep
 from harness.running.run import Run
@@ -40,11 +41,12 @@ class Checks(Instrument):
         self.accesses = Accesses(context, self.pointers, self.calls, self._judge_forbidden)
         self.library = Library(context)
         self.stale = Stale(context, self.library)
-        self.formats = Formats(context, self.library, self.stale, self.accesses)
+        self.scans = Scans(context, self.library, self.accesses)
+        self.formats = Formats(context, self.library, self.stale, self.scans)
         self.calls.on_watched_return = self.heap.on_return
         self.fences: Fences | None = None
-        judges = self.calls, self.heap, self.library, self.stale, self.formats, self.accesses
-        context.parts.update((type(part), part) for part in (self, *judges))
+        parts = self, self.calls, self.heap, self.accesses, self.library, self.stale, self.scans
+        context.parts.update((type(part), part) for part in (*parts, self.formats))
         self._call_code = CallCode(context, self.calls)
         on_own_stack = context.handler(self._on_own_stack)
         self._access_code = AccessCode(context, self.pointers, self.accesses, on_own_stack)
@@ -101,6 +103,8 @@ class Checks(Instrument):
             spares.release(code)
 
     def _before_assembly(self, code: Code, instruction: Instruction) -> None:
+        if code.position == 0 and self.library.is_present:
+            self.scans.write_return_check(code, instruction.address)
         self.stale.write_checks(code, self._marks[code.position])
         if self.library.is_present:
             self.library.write_tail_call_check(code, instruction)

@@ -27,6 +27,8 @@ ARGUMENT_COUNTS = {name: count for count, names in _BY_COUNT.items() for name in
 _PRINTS = {"printf": 0, "fprintf": 1, "dprintf": 1, "sprintf": 1, "asprintf": 1, "snprintf": 2}
 SCANS = {"scanf": 0, "fscanf": 1, "sscanf": 1}
 FORMAT_POSITIONS = _PRINTS | SCANS
+#: Those that print their first argument, a string.
+PUTS = ("puts", "fputs")
 
 _CONVERSION = re.compile(rb"%([-+ #0'\d.*$]*)([hljztLqm]*)(\[\^?\]?[^\]]*\]|.)", re.DOTALL)
 
@@ -36,6 +38,7 @@ class Store(NamedTuple):
 
     conversion: str  # such as "%ld"
     size: int  # in bytes; for a string, the least
+    is_string: bool
 
 
 class Needs(NamedTuple):
@@ -44,6 +47,8 @@ class Needs(NamedTuple):
     integers: int
     floats: int
     stores: tuple[Store, ...]
+    strings: tuple[int, ...]  # which of the integers are printed up to a zero byte
+    fixed_points: tuple[int, ...]  # which of the floats are for `%f`
 
 
 def plain_name(name: str) -> str:
@@ -60,7 +65,7 @@ def returns_rdx(name: str) -> bool:
 def needs_of(name: str, form: bytes) -> Needs:
     """What a call to one of the variadic routines passes, its fixed arguments included."""
     integers, floats = FORMAT_POSITIONS[name] + 1, 0
-    stores = []
+    stores, strings, fixed_points = [], [], []
     for flags, length, letter in _CONVERSION.findall(form):
         if b"$" in flags:  # Its arguments are numbered, and may be used twice.
             break
@@ -70,15 +75,20 @@ def needs_of(name: str, form: bytes) -> Needs:
             if b"*" not in flags:
                 integers += 1
                 conversion = printable((b"%" + flags + length + letter).decode(errors="replace"))
-                stores.append(Store(conversion, _stored_bytes(flags, length, letter)))
+                is_string = letter.startswith((b"s", b"[")) and not length
+                stores.append(Store(conversion, _stored_bytes(flags, length, letter), is_string))
             continue
         integers += flags.count(b"*")
         if letter in b"aAeEfFgG":
             if b"L" not in length:  # A long double goes on the stack.
+                if letter in b"fF":
+                    fixed_points.append(floats)
                 floats += 1
         elif letter in b"diouxXbBcCsSpn":
+            if letter == b"s" and not length and b"." not in flags:
+                strings.append(integers)
             integers += 1
-    return Needs(integers, floats, tuple(stores))
+    return Needs(integers, floats, tuple(stores), tuple(strings), tuple(fixed_points))
 
 
 def _stored_bytes(width: bytes, length: bytes, letter: bytes) -> int:

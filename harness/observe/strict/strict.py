@@ -128,6 +128,7 @@ class Strict(Observer):
             self._request = request(self._machine, stop)
             if self._request and self._checks.library.is_present:
                 self._checks.stale.check_system_call(self._request)
+                system_calls.note_lost_output(self._context, self._request)
 
     def on_event(self, event: Event | None) -> None:
         if event is None:

@@ -11,15 +11,17 @@ from harness.binary.declarations import recorded_shape
 from harness.binary.elf import Image
 from harness.binary.symbols import Symbol
 from harness.binary.tables import SHT_NOBITS
+from harness.machine.memory import Memory
 
 _ENDING = re.compile(rb"\r?\n?\0?")
 _LONGEST_ENDING = 3
+_USUAL_STRING, _LONGEST_STRING = 256, 1 << 16  # bytes
 
 
 def text_before(image: Image, variable: Symbol) -> Symbol | None:
     """If this variable is a terminator, the variable that it ends."""
     size = text_size(image, variable)
-    if not 0 < size <= _LONGEST_ENDING:
+    if variable.code or variable.library or not 0 < size <= _LONGEST_ENDING:
         return None
     if not _ENDING.fullmatch(initial_bytes(image, variable.address, size)):
         return None
@@ -27,6 +29,21 @@ def text_before(image: Image, variable: Symbol) -> Symbol | None:
     if previous is None or previous.code or previous.library or not text_size(image, previous):
         return None
     return previous
+
+
+def fits(image: Image, address: int, size: int) -> bool:
+    """Whether these bytes lie in one variable and the terminators that follow it."""
+    variable = image.symbols.around(address)
+    while variable and address + size > variable.end:
+        following = image.symbols.around(variable.end)
+        variable = following if following and text_before(image, following) else None
+    return variable is not None
+
+
+def string_at(memory: Memory, address: int) -> bytes:
+    """The bytes up to a zero, or the first 64 KiB of them."""
+    text, zero, _ = memory.peek(address, _USUAL_STRING).partition(b"\0")
+    return text if zero else memory.peek(address, _LONGEST_STRING).partition(b"\0")[0]
 
 
 def text_size(image: Image, variable: Symbol) -> int:

@@ -7,6 +7,7 @@ import pytest
 import harness
 from harness import (
     BadLibraryCall,
+    CallerStackWritten,
     HeapMisuse,
     ScratchRegisterUsed,
     StackMisaligned,
@@ -14,12 +15,12 @@ from harness import (
     VariableOverrun,
 )
 from tests.support import need
-from tests.support.programs import marked_line, source
+from tests.support.programs import EXIT, marked_line, source
 
 HEAD = """
 default rel
 extern malloc, calloc, realloc, posix_memalign, free, strdup, strlen, ldiv, qsort
-extern printf, sscanf, sqrt
+extern printf, puts, sscanf, sqrt
 %macro begin 0
     push rbx
     sub rsp, 32
@@ -50,6 +51,16 @@ narrow: dd 0
 open:   db "%d"
 real:   db "%5.1f%%", 0
 saved:  dq 0, 0
+string: db "%s", 0
+part:   db "%.2s", 0
+both:   db "%n%d %s", 0
+greet:  db "hi"
+newline: db 10, 0
+total:  db "Total: "
+digits: db "00", 0
+short_: resb 2
+tiny:   db "?"
+half:   dd 0.5
 """
 
 
@@ -59,6 +70,10 @@ def routine(body):
 
 def scan(form, where):
     return f"lea rdi, [plain]\nlea rsi, [{form}]\nlea rdx, {where}\nxor eax, eax\ncall sscanf"
+
+
+def show(form):
+    return f"lea rdi, [{form}]\nxor eax, eax\ncall printf"
 
 
 SCAN = scan("number", "[rsp]") + "\n"
@@ -166,6 +181,46 @@ BROKEN = {
         "no zero byte before the end of open",
         routine(scan("open", "[narrow]") + " ; !"),
     ),
+    "a string with no end": (
+        VariableOverrun,
+        "gives puts a string that has no zero byte before the end of open",
+        routine("lea rdi, [plain]\n.l: call puts ; !\nlea rdi, [open]\njmp .l"),
+    ),
+    "a string with no end for %s": (
+        VariableOverrun,
+        "gives printf, for %s, a string that has no zero byte before the end of open",
+        routine("lea rsi, [plain]\n.l:" + show("string") + " ; !\nlea rsi, [open]\njmp .l"),
+    ),
+    "a single for %f": (
+        BadLibraryCall,
+        "the single-precision 0.5 in xmm0.*`cvtss2sd xmm0, xmm0`",
+        routine(PRINT_REAL + "movss xmm0, [half]\nmov eax, 1\ncall printf ; !"),
+    ),
+    "a destination below rsp": (
+        BadLibraryCall,
+        r"to store 4 bytes at \[rsp-8\], which is below rsp",
+        routine("lea rbx, [rsp + 8]\n.l:" + scan("number", "[rbx]") + " ; !\nadd rsp, 16\njmp .l"),
+    ),
+    "a destination that reaches a return address": (
+        CallerStackWritten,
+        r"to store 8 bytes at \[rsp\+4\], over the return address of case",
+        routine("call @.g") + "\n@.g: push rax\n" + scan("wide", "[rsp + 4]") + " ; !",
+    ),
+    "a scanned string that is too long": (
+        VariableOverrun,
+        r"let sscanf store 3 bytes at short_, which runs out of short_ \(2 bytes\) into tiny",
+        routine(scan("string", "[short_]") + " ; !"),
+    ),
+    "a scanned string that is too long for a block": (
+        HeapMisuse,
+        "past the end of a block of 2",
+        routine("block 2\n" + scan("string", "[rbx]") + " ; !"),
+    ),
+    "a scanned string that reaches a return address": (
+        CallerStackWritten,
+        r"let sscanf store 3 bytes at \[rsp\+6\], over the return address",
+        routine("call @.g") + "\n@.g: push rax\n" + scan("string", "[rsp + 6]") + " ; !\nnop",
+    ),
     "past a block": (
         HeapMisuse,
         "writes 1 byte at offset 10, past the end of a block of 10 bytes that was allocated at",
@@ -235,6 +290,15 @@ SOUND = {
     "printf": routine(
         PRINT_REAL + "mov eax, 1\ncall printf\n" + PRINT_REAL + "mov al, 8\ncall printf"
     ),
+    "a double for %f": routine(PRINT_REAL + "cvtss2sd xmm0, [half]\nmov eax, 1\ncall printf"),
+    "the least denormal": routine(PRINT_REAL + "mov eax, 1\nmovd xmm0, eax\ncall printf"),
+    "a format that runs on into a line end": routine(show("greet")),
+    "a string that runs on into digits": routine("inc byte [digits]\nlea rdi, [total]\ncall puts"),
+    "a precision for %s": routine("lea rsi, [open]\n" + show("part")),
+    "a scanned string that just fits": routine(scan("string", "[saved + 13]")),
+    "a string that was not scanned": routine(
+        "lea rcx, [narrow]\nlea r8, [open]\n" + scan("both", "[rsp]")
+    ),
     "a tail call": "lea rdi, [plain]\njmp strlen",
     "what sscanf wrote": routine(SCAN + "mov eax, [rsp]"),
     "saving is no use": routine("measure\npush rcx\npop rcx\nmov [rsp], rsi\nmovups [rsp], xmm4"),
@@ -272,6 +336,32 @@ def test_it_is_caught(cases, title):
 @pytest.mark.parametrize("title", SOUND)
 def test_it_passes(cases, title):
     cases.call(title)
+
+
+def test_a_string_with_no_end_may_be_meant_so(cases):
+    with pytest.raises(VariableOverrun, match=r"run on into real, .* local label: `\.real`"):
+        cases.call("a format with no end")
+
+
+@pytest.mark.parametrize("compiler", [None, pytest.param("zig", marks=pytest.mark.system)])
+def test_output_that_the_exit_system_call_loses(tmp_path, monkeypatch, compiler):
+    if compiler:
+        monkeypatch.setenv("HARNESS_CC", compiler)
+    text = f"""
+        extern putchar
+        global main
+        main: push rax
+        dec edi
+        jz .exit
+        mov edi, '?'
+        call putchar
+        .exit: {EXIT}
+    """
+    path = source(tmp_path, text)
+    assert harness.run(path, strict=True) == (0, b"", b"")
+    status, output, notes = harness.run(path, ["print"], strict=True)
+    assert (status, output) == (0, b"")
+    assert b"loses 1 byte that the C library has not yet printed" in notes
 
 
 def test_each_byte_around_small_blocks(tmp_path):
