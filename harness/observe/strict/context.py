@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from harness import errors
-from harness.binary.elf import Image, Section
+from harness.binary.elf import Image
 from harness.machine.conventions import SYSTEM_V
 from harness.machine.cpu import Machine
 from harness.machine.instruction import Instruction
@@ -57,8 +57,7 @@ class Context:
         self.holds_convention = True
         #: Whether rsp has ever been outside the stack that the kernel made.
         self.has_own_stack = False
-        notes = b"".join(map(run.image.contents, _comments(run.image)))
-        self._names_a_compiler = b"GCC" in notes or b"clang" in notes
+        self._may_hide_compiled_code = _may_hide_compiled_code(run.image)
         self._reported: set[str] = set()  # the findings at `_moment`, a count of instructions
         self._moment = -1
 
@@ -84,8 +83,8 @@ class Context:
         return Author.ASSEMBLY
 
     def _looks_compiled(self, address: int) -> bool:
-        """For code with no source line: a compiler names itself, and gives each routine a size."""
-        if not self._names_a_compiler or self.image.lines.at(address):
+        """For code with no source line: a compiler gives each routine a size."""
+        if not self._may_hide_compiled_code or self.image.lines.at(address):
             return False
         symbol = self.image.symbols.around(address)
         return symbol is None or (symbol.declared and symbol.size > 0)
@@ -157,9 +156,12 @@ def _call_part(
     getattr(context.parts[kind], name)(*arguments, machine, at)
 
 
-def _comments(image: Image) -> list[Section]:
-    """The sections in which compilers name themselves, if the harness did not build the file."""
-    return [] if image.facts else [each for each in image.sections if each.name == ".comment"]
+def _may_hide_compiled_code(image: Image) -> bool:
+    """Whether a file that was built elsewhere uses the C library, or names a compiler."""
+    if image.facts:
+        return False
+    notes = b"".join(image.contents(each) for each in image.sections if each.name == ".comment")
+    return image.uses_libc or b"GCC" in notes or b"clang" in notes
 
 
 def _source(image: Image, address: int) -> list[str]:

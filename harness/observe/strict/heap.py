@@ -13,6 +13,7 @@ import struct
 from typing import NamedTuple
 
 from harness import errors
+from harness.binary.tables import STUB_SECTIONS
 from harness.machine.conventions import SYSTEM_V
 from harness.machine.cpu import Machine
 from harness.machine.instruction import Instruction
@@ -72,17 +73,20 @@ class Heap:
     def write_hook(self, code: Code, entry: int) -> None:
         """At the start of a block of the library's code."""
         name = self._image.library_name(entry)
-        is_routine = entry not in self._image.slot_names  # and not a stub that leads to one
-        if is_routine and name and (name in _SIZE_ARGUMENTS or name == "free"):
-            on_entry = self._context.handler(self._on_entry, name)
-            if name not in self._routines:
-                code.python(on_entry)
-                return
-            with code.borrow("flags", "rax", "rcx", "rdx", "rsi", "rdi"):
-                code.call(self._routines[name])
-                code.emit("test ecx, ecx\njz .fine")
-                code.python(on_entry)
-                code.emit(".fine:")
+        if name is None or name not in (*_SIZE_ARGUMENTS, "free"):
+            return
+        section = self._image.section_at(entry)
+        if section and section.name in STUB_SECTIONS:
+            return  # The routine that the stub leads to has the hook.
+        on_entry = self._context.handler(self._on_entry, name)
+        if name not in self._routines:
+            code.python(on_entry)
+            return
+        with code.borrow("flags", "rax", "rcx", "rdx", "rsi", "rdi"):
+            code.call(self._routines[name])
+            code.emit("test ecx, ecx\njz .fine")
+            code.python(on_entry)
+            code.emit(".fine:")
 
     def _on_entry(self, name: str, machine: Machine, _instruction: Instruction) -> None:
         cells, frame, rsp = self._cells, self._frames.top, machine.registers[RSP]

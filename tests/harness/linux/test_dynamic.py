@@ -9,7 +9,7 @@ import pytest
 import harness
 from harness.build.options import build_options
 from harness.programs import open_image
-from tests.support import need
+from tests.support import need, need_native
 
 MAIN = r"""
     #include <math.h>
@@ -68,6 +68,17 @@ def test_other_kinds(built, command):
     path = built(*command.split())
     expected = subprocess.run([path], capture_output=True).stdout.splitlines()[0]
     assert harness.run(path).stdout.splitlines()[0] == expected
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("command", ["sort -rn", "sed s/1/one/"])
+def test_the_systems_own_programs_pass_strict_mode(command):
+    need_native()
+    name, *words = command.split()
+    lines = b"".join(b"%d\n" % (n * 37 % 101) for n in range(100))
+    native = subprocess.run(command.split(), input=lines, capture_output=True, check=True)
+    done = harness.run(need(name), words, stdin=lines, strict=True)
+    assert (done.status, done.stdout) == (0, native.stdout)
 
 
 def test_the_guest_gains_no_other_file(program):
