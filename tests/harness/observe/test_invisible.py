@@ -73,6 +73,10 @@ FRAME = """
         xor edi, edi
         mov esi, timer
         syscall
+        push rcx                        ; Strict mode lets them be used once they are set again.
+        push r11
+        pop r11
+        pop rcx
         mov ebx, data
         mov ebp, 12
     .again: call routine3
