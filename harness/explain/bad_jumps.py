@@ -94,7 +94,7 @@ def _bad_return(scene: Scene, ret: Step) -> Cause:
     writer = scene.lookback.last_write(rsp, 8)
     if writer and writer.instruction.flow == CALL and writer.instruction.end == target:
         return None  # It returned to just after its call, but there is no code there.
-    where = f" at {scene.image.place(writer.address)}" if writer else ""
+    where = f" {scene.where_written(writer, rsp)}" if writer else ""
     if entry:
         return f"{scene.routine_name(entry)}'s return address was overwritten{where}."
     origin = f" That word of the stack was written{where}." if writer else ""

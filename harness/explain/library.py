@@ -11,16 +11,15 @@ from harness.explain.backtrace import is_return_stub
 from harness.explain.scene import Scene
 from harness.machine import faults
 from harness.machine.conventions import STACK_ALIGNMENT, SYSTEM_V, ArgumentCursor
-from harness.machine.instruction import CALL, JUMP
+from harness.machine.instruction import CALL, JUMP, RETURN
 from harness.machine.operands import Register
 from harness.machine.registers import NAMES, RSP, signed
 from harness.observe.steps import Step
+from harness.observe.strict import routines
 
 NEAR = 256  # bytes: a fault this close to an argument is taken to have come from it
 _HEAP_ROUTINES = ("malloc", "calloc", "realloc", "free")
 _STREAMS = ("stdin", "stdout", "stderr")
-#: glibc has several names for a routine, such as __isoc99_scanf for scanf.
-_ALIAS_PREFIXES = ("__isoc99_", "__isoc23_", "_IO_", "__libc_", "__")
 
 
 class LibraryCall(NamedTuple):
@@ -72,13 +71,7 @@ def _indirect_target(step: Step) -> int | None:
 
 
 def library_name(image: Image, entry: int | None) -> str:
-    """The name by which a user knows the library routine that begins here."""
-    name = image.library_name(entry) if entry else None
-    if not name:
-        return "the C library"
-    for prefix in _ALIAS_PREFIXES:
-        name = name.removeprefix(prefix)
-    return name
+    return routines.users_name(image, entry) or "the C library"
 
 
 def this_call(scene: Scene, call: LibraryCall) -> str:
@@ -131,6 +124,9 @@ def _format_mistake(scene: Scene, call: LibraryCall, registers: Sequence[int]) -
         if conversion.takes == formats.TARGET and not scene.memory.reach(argument.value, 1, WRITE):
             what = f"{this_call(scene, call)} needs an address at which to store {shown}"
             return f"{what}, but {_describe_bad_pointer(scene, call, argument)}"
+        is_pointer = conversion.takes in (formats.TARGET, formats.TEXT)
+        if is_pointer and (problem := _below_rsp(scene, registers, argument)):
+            return f"for {shown} in {this_call(scene, call)}, {problem}"
         # A null pointer is allowed: it prints as "(null)".
         is_bad = argument.value != 0 and not scene.memory.reach(argument.value, 1)
         if conversion.takes == formats.TEXT and is_bad:
@@ -170,20 +166,39 @@ class _Arguments:
 
 def _bad_argument(scene: Scene, call: LibraryCall, registers: Sequence[int]) -> str | None:
     """An argument that is not a usable pointer, and is close to the address that faulted."""
-    address = scene.bad_address
+    last = scene.last_step
+    is_bad_return = scene.is_lost and last and last.instruction.flow == RETURN
+    address = None if is_bad_return else scene.bad_address
     may_take_a_stream = call.name.startswith(("f", "get", "put"))
     # If the faulting address can be read, it must have been a write that failed.
     needed_access = WRITE if address is not None and scene.memory.reach(address, 1) else READ
-    for number, register in enumerate(SYSTEM_V.arguments, 1):
+    count = routines.ARGUMENT_COUNTS.get(call.name)
+    if call.name in formats.FORMAT_POSITION:  # The format's own arguments have been looked at.
+        count = formats.FORMAT_POSITION[call.name] + 1
+    for number, register in enumerate(SYSTEM_V.arguments[:count], 1):
         value = registers[register]
         start = f"{this_call(scene, call)} has a bad pointer as argument {number}"
         name = scene.image.symbols.label(value)
         if name in _STREAMS and may_take_a_stream:
             return f"{start}: {name} is a variable that holds the stream, so load [{name}]."
+        if count and (problem := _below_rsp(scene, registers, Argument(value, register))):
+            return f"{start}: {problem}"
         is_near = address is not None and abs(address - value) < NEAR
         if is_near and not scene.memory.reach(value, 1, needed_access):
             return f"{start}: {_describe_bad_pointer(scene, call, Argument(value, register))}"
     return None
+
+
+def _below_rsp(scene: Scene, registers: Sequence[int], argument: Argument) -> str | None:
+    """What is wrong if an argument points to stack that the call itself uses."""
+    depth = registers[RSP] + 8 - argument.value  # below rsp as it was before the call
+    region = scene.memory.region(argument.value)
+    if depth <= 0 or region is None or region.name != "stack":
+        return None
+    return (
+        f"{argument.where} points to [rsp-{depth}], which is below rsp, where the call puts its "
+        "own data. Make room with `sub rsp` first."
+    )
 
 
 def _describe_bad_pointer(scene: Scene, call: LibraryCall, argument: Argument) -> str:

@@ -24,6 +24,7 @@ from harness.machine.registers import RIP, RSP
 from harness.observe import handlers
 from harness.observe.calls import DIVERTED, CallStack, Edge
 from harness.observe.steps import Step, Stepper
+from harness.observe.strict.overwrites import WRITES_REACH, Overwrite, watching_word
 from harness.observe.writes import watching
 from harness.running.timeline import Timeline
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from harness.running.history import Past
 
 # How far back the replay looks for each of these, in instructions.
-STEPS_REACH, CALLS_REACH, WRITES_REACH = 2000, 200_000, 1_000_000
+STEPS_REACH, CALLS_REACH = 2000, 200_000
 #: Stands for the site of a call that the replay did not see as a `call` instruction.
 _UNSEEN_SITE = -1
 
@@ -160,3 +161,11 @@ class Lookback:
             ):
                 self._run(self._end)
         return writes[-1] if writes else None
+
+    def overwrite(self, slot: int) -> Overwrite | None:
+        """Like `last_write` for a word, but with the user's call if the library wrote it."""
+        if not self.steps:
+            return None
+        with self._replaying_last(WRITES_REACH), watching_word(self.process, slot) as last:
+            self._run(self._end)
+        return last.found

@@ -12,10 +12,11 @@ from harness.errors import Error
 from harness.explain.backtrace import Call, backtrace, is_return_stub
 from harness.explain.lookback import Lookback
 from harness.machine.faults import PAGE_FAULT
-from harness.machine.instruction import CALL, RETURN, decode
+from harness.machine.instruction import BRANCH, CALL, RETURN, decode
 from harness.machine.registers import NAMES, RIP, RSP, is_canonical
 from harness.observe.routines import Routines
 from harness.observe.steps import Step
+from harness.observe.strict.routines import call_words
 from harness.running.history import Past
 
 #: A diagnosis: a sentence or two, with the type of error if that is not `Crash`. None means that
@@ -124,12 +125,12 @@ class Scene:
             instruction = step.instruction
             if instruction.flow == CALL:
                 calls[instruction.end] = index
-            # The step of the instruction that ends at the destination, if it went on from there.
+            # The step that led to the destination: by going on, or by a jump to a last label.
             if instruction.flow == RETURN:
                 previous = calls.get(destination)
             else:
-                previous = index if destination == instruction.end else None
-            if previous is not None and self._ends_code(self.steps[previous]):
+                previous = index if destination in (instruction.end, instruction.target) else None
+            if previous is not None and self._leaves_code(self.steps[previous], destination):
                 self.steps = self.steps[: previous + 1]
                 return True
 
@@ -141,17 +142,18 @@ class Scene:
             return self._end_of_code_before(self.rip) > 0
         return False
 
-    def _ends_code(self, step: Step) -> bool:
-        """Whether this instruction is the last of a section, or of the user's assembly."""
-        image, following = self.image, step.instruction.end
-        if not self._is_code(step.address):
+    def _leaves_code(self, step: Step, following: int) -> bool:
+        """Whether the step leads to the very end of a section, or of the user's assembly."""
+        image, instruction = self.image, step.instruction
+        if not (self._is_code(step.address) and self._is_code(following - 1)):
             return False
         if not self._is_code(following):
             return True
-        if step.instruction.target == following and image.library_name(following):
+        is_call = instruction.target == following and instruction.flow != BRANCH
+        if is_call and image.library_name(following):
             return False  # It calls a library routine that happens to come next.
         # What follows may be the linker's padding, or the C library. Neither has source lines.
-        is_users = image.lines.at(step.address) and not image.is_library(step.address)
+        is_users = image.lines.at(following - 1) and not image.is_library(following - 1)
         is_followed = image.lines.at(following) and not image.is_library(following)
         return bool(is_users and not is_followed and not image.is_compiled(step.address))
 
@@ -213,5 +215,25 @@ class Scene:
         step = self.last_write_to(register, before)
         if step is None:
             return ""
+        if self.image.is_library(step.address):
+            return f" {subject} was set {self._by_library(step)}."
         by = " by the system call" if step.instruction.mnemonic in _SYSTEM_CALLS else ""
         return f" {subject} was set{by} at {self.image.place(step.address)}."
+
+    def _by_library(self, step: Step) -> str:
+        """Words for a step of the library's, with the user's call if that has returned since."""
+        index = next(index for index, each in enumerate(self.steps) if each is step)
+        *_, last = takewhile(lambda each: self.image.is_library(each.address), self.steps[index:])
+        has_returned = last.instruction.flow == RETURN and last.accesses
+        call = self.routines.call_before(last.accesses[0].value) if has_returned else None
+        if call is None or self.image.is_library(call.address):
+            return "inside the C library"
+        slot = call.memory.displacement if call.memory else None  # for a call through the GOT
+        return f"by {call_words(self.image, call.address, call.target or slot)}"
+
+    def where_written(self, writer: Step, slot: int) -> str:
+        """Words that follow "was written", for the last write to a word of memory."""
+        if not self.image.is_library(writer.address):
+            return f"at {self.image.place(writer.address)}"
+        overwrite = self.lookback.overwrite(slot)
+        return overwrite.words(self.image) if overwrite else "by the C library"

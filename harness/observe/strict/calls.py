@@ -11,7 +11,7 @@ from harness.machine.instruction import Instruction
 from harness.machine.registers import DIRECTION_FLAG, NAMES, RFLAGS, RSP
 from harness.machine.rewrite.code import TARGET
 from harness.observe.calls import popped_by
-from harness.observe.strict import promises
+from harness.observe.strict import promises, stack
 from harness.observe.strict.context import Author, Context
 from harness.observe.strict.frames import (
     FROM_ASSEMBLY,
@@ -144,9 +144,32 @@ class Calls:
             old_bytes = frames.read(frame.address + VECTORS + 16 * index, 16)
             if not broken and machine.get(name) != int.from_bytes(old_bytes, "little"):
                 broken = context.convention.vector_changed(name)
-        if broken:
+        if broken and (what := self._overwritten_copy(machine, ret, frame, broken.register)):
+            context.report(broken.error, ret.address, what, left=frame)
+        elif broken:
             advice = OWN_CONVENTION if broken.error is errors.RegisterClobbered else ""
             context.report(broken.error, ret.address, broken.what, left=frame, advice=advice)
+
+    def _overwritten_copy(
+        self, machine: Machine, ret: Instruction, frame: Frame, name: str
+    ) -> str | None:
+        """What is wrong, if the routine did push and pop this changed register."""
+        is_kept = name in (NAMES[number] for number in self._context.convention.callee_saved)
+        push = stack.saving_push(machine.memory, frame.entry, name) if is_kept else None
+        if push is None:
+            return None
+        slot = frame.slot + push.offset
+        old, new = self._frames.register(frame, NAMES.index(name)), machine.get(name)
+        if machine.memory.peek(slot, 8) != new.to_bytes(8, "little"):
+            return None
+        from harness.observe.strict import overwrites
+
+        writer = overwrites.before_return(self._context.run.freeze(), ret.address, slot, new)
+        how = f" {writer.words(self._image)}" if writer else ""
+        return (
+            f"changed {name} from {old:#x} to {new:#x}: the copy that it pushed at "
+            f"{self._image.place(push.address)} was overwritten{how}"
+        )
 
     def misaligning_call(self) -> Frame | None:
         """The call that put the stack out of alignment, if it is out."""

@@ -78,10 +78,11 @@ class Library:
 
     def write_arrival_check(self, code: Code, start: int) -> None:
         """At a block of compiled code. If it is the padding just after the user's assembly, a call
-        or a system call at the very end of that has returned."""
+        or a system call at the very end of that has returned, or a jump has gone to a last label.
+        """
         if self._is_assembly(start - 1) and self._image.lines.at(start - 1):
             symbol = self._image.symbols.around(start)
-            if symbol is None or symbol.address != start:
+            if symbol is None or symbol.address != start or not (symbol.declared or symbol.library):
                 spans = self._image.lines.spans
                 last = next(span for span in spans if span.start < start <= span.end)
                 self.write_missing_ret(code, last.start)

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from harness.binary.elf import printable
+from harness.binary.elf import Image, printable
 
 #: Those that return nothing or an integer in rax, by their number of integer arguments.
 _BY_COUNT = {
@@ -30,6 +30,8 @@ FORMAT_POSITIONS = _PRINTS | SCANS
 #: Those that print their first argument, a string.
 PUTS = ("puts", "fputs")
 
+#: glibc has several names for a routine, such as __isoc99_scanf for scanf.
+_ALIAS_PREFIXES = ("__isoc99_", "__isoc23_", "_IO_", "__libc_", "__")
 _CONVERSION = re.compile(rb"%([-+ #0'\d.*$]*)([hljztLqm]*)(\[\^?\]?[^\]]*\]|.)", re.DOTALL)
 
 
@@ -54,6 +56,19 @@ class Needs(NamedTuple):
 def plain_name(name: str) -> str:
     """glibc gives the standard's `scanf` another name."""
     return re.sub(r"^__isoc\d\d_", "", name)
+
+
+def users_name(image: Image, entry: int | None) -> str | None:
+    """The name by which a user knows the library routine that begins here."""
+    name = image.library_name(entry) if entry else None
+    for prefix in _ALIAS_PREFIXES:
+        name = name and name.removeprefix(prefix)
+    return name
+
+
+def call_words(image: Image, site: int, entry: int | None) -> str:
+    """Such as "the call to scanf at main+20 (sum.asm:14)"."""
+    return f"the call to {users_name(image, entry) or 'the C library'} at {image.place(site)}"
 
 
 def returns_rdx(name: str) -> bool:

@@ -16,9 +16,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.linux.start import STACK_BOTTOM, STACK_SIZE
-from harness.machine.instruction import CALL, RETURN, Instruction
+from harness.machine.instruction import CALL, NEXT, RETURN, Instruction, decode_all
+from harness.machine.memory import Memory
 from harness.machine.operands import Immediate, MemoryOperand, Register
-from harness.machine.registers import RSP, signed
+from harness.machine.registers import NAMES, RSP, signed
 from harness.machine.rewrite.blocks import MOST_INSTRUCTIONS
 from harness.machine.rewrite.code import Code
 from harness.observe.strict import spares
@@ -28,6 +29,7 @@ from harness.observe.strict.spares import Spare
 
 RED_ZONE = 128
 MOST_MARKED_DIRECTLY = 128  # bytes
+_PROLOGUE_BYTES = 128
 STACK_BITS = STACK_SIZE.bit_length() - 1
 assert STACK_SIZE == 1 << STACK_BITS
 
@@ -75,6 +77,28 @@ def rsp_step(instruction: Instruction) -> int | None:
             return None
         case "pop", _:
             return int(instruction.raw.stack_pointer_increment)
+    return None
+
+
+class Push(NamedTuple):
+    address: int  # of the instruction
+    offset: int  # of what it pushed, from the return address
+
+
+def saving_push(memory: Memory, entry: int, name: str) -> Push | None:
+    """Where a routine pushes a register, if it does so before it changes that or jumps."""
+    offset = 0
+    for instruction in decode_all(entry, memory.fetch(entry, _PROLOGUE_BYTES)):
+        pushed = "rbp" if instruction.mnemonic == "enter" else None
+        match instruction.mnemonic, instruction.operands:
+            case "push", (Register() as source,):
+                pushed = source.name
+        if pushed == name:
+            return Push(instruction.address, offset - 8)
+        step = rsp_step(instruction)
+        if step is None or instruction.flow != NEXT or NAMES.index(name) in instruction.written:
+            break
+        offset += step
     return None
 
 

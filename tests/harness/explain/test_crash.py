@@ -21,6 +21,7 @@ SLIPS = {
     "ret from _start": ("nop\nret ; !", "_start ends with ret"),
     "off the end": ("nop\nmov eax, 1 ; !", "ran off the end"),
     "off the end, far": ("mov rax, rsp ; !\nsection .data\ndb 1", "ran off the end"),
+    "to a last label": ("xor eax, eax\njz .end ; !\nnop\n.end:", "ran off the end"),
     "push": (
         f"call f\n{EXIT}f: push rbx\npush rbp\npop rbp\nret ; !",
         "f reached ret with rsp 8 bytes below",
@@ -156,9 +157,12 @@ def test_the_registers_of_a_bad_address_are_told_apart(tmp_path):
         program.call("f", 5, rdx=3)
 
 
-@pytest.mark.parametrize("last", ["inc eax", "call leaf"])
+@pytest.mark.parametrize(
+    "last",
+    ["inc eax ; !", "call leaf ; !", "jz .done ; !\nnop\n.done:", "jmp .done ; !\nnop\n.done:"],
+)
 def test_a_missing_ret_before_the_linkers_padding_or_other_code(tmp_path, last):
-    path = source(tmp_path, f"leaf: ret\nf: nop\nagain: {last} ; !")
+    path = source(tmp_path, f"leaf: ret\nf: xor eax, eax\nagain: {last}")
     source(tmp_path, "int3", "padding.asm")  # With no line numbers, it is not the user's code.
     subprocess.run([need("nasm"), "-felf64", "padding.asm"], cwd=tmp_path, check=True)
     with pytest.raises(harness.Crash, match="Is a `ret` missing at the end of f") as caught:
@@ -267,7 +271,7 @@ def test_crashes_in_compiled_code(tmp_path):
     subprocess.run([need("gcc"), *flags, source(tmp_path, IN_LIBC, "p.c")], check=True)
     for arguments, cause, line in (
         ([], "(SIGABRT): it aborted itself", "assert(count > 1);"),
-        (["a" * 60], "copy's return address was overwritten at", "strcpy(room, text);"),
+        (["a" * 60], "address was overwritten by the call to strcpy at copy+", "strcpy(room, text);"),
         (["a", "b"], "a null pointer", "return strlen(words[count]);"),
     ):
         with pytest.raises(harness.Crash) as caught:

@@ -3,7 +3,7 @@
 import pytest
 
 import harness
-from tests.support.programs import source
+from tests.support.programs import marked_line, source
 
 #: For each mistake: the code up to the call, the call, and what the report must say.
 MISTAKES = {
@@ -34,6 +34,16 @@ MISTAKES = {
         "scanf",
         "which is read-only",
     ),
+    "below_rsp": (
+        "lea rdi, [number]\nlea rsi, [rsp - 8]\nxor r8d, r8d\nxor eax, eax",
+        "scanf",
+        "for %d in this call to scanf (line LINE), rsi points to [rsp-8], which is below rsp",
+    ),
+    "copy_below_rsp": (
+        "lea rdi, [rsp - 12]\nlea rsi, [text]",
+        "strcpy",
+        "argument 1: rdi points to [rsp-12], which is below rsp",
+    ),
     "pointer": ("mov edi, 5", "puts", "call to puts (line LINE) has a bad pointer as argument 1"),
     "target": ("xor edi, edi\nlea rsi, [text]", "strcpy", "call to strcpy (line LINE) has a bad"),
     "stream": ("lea rdi, [text]\nlea rsi, [stdout]", "fputs", "so load [stdout]"),
@@ -45,7 +55,7 @@ MISTAKES = {
 }
 ROUTINES = """
 default rel
-extern printf, scanf, puts, strcpy, strlen, fputs, malloc, free, stdout
+extern printf, fprintf, scanf, puts, strcpy, strlen, fputs, strcmp, malloc, free, stdout
 global main
 section .rodata
 text: db "some text", 0
@@ -53,8 +63,10 @@ real: db "%f", 0
 mixed: db "%%%d %f %s", 0
 late: db "%.200f %s", 0
 number: db "%d", 0
+word_: db "%s", 0
 section .data
 count: dd 7
+no_stream: times 256 db 0
 section .text
 main: push rax
 call misaligned_from_main
@@ -62,6 +74,24 @@ measure: jmp strlen
 misaligned_from_main: lea rdi, [real]
 mov eax, 1
 call printf
+smashed: push rax
+mov rsi, rsp
+lea rdi, [word_]
+xor eax, eax
+call scanf ; smashed
+pop rax
+ret
+leftover: push rax
+lea rdi, [text]
+lea rsi, [text]
+call strcmp ; leftover
+mov al, [rax]
+unused: push rax
+lea rdi, [no_stream]
+lea rsi, [text]
+xor r8d, r8d
+xor eax, eax
+call fprintf
 """ + "".join(
     f"{name}: push rax\n{code}\ncall {callee} ; {name}\nud2\n"
     for name, (code, callee, _) in MISTAKES.items()
@@ -88,6 +118,27 @@ def test_a_mistake(program, path, name):
     title, _, place = str(caught.value).splitlines()[:3]
     assert all(part in title for part in MISTAKES[name][2].replace("LINE", str(line)).split(".*"))
     assert place.endswith(f"p.asm:{line})")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("smashed", "return address was overwritten by the call to scanf at smashed+"),
+        ("leftover", "It was set by the call to strcmp at leftover+"),
+    ],
+)
+def test_what_the_library_did_is_put_down_to_the_users_call(program, path, name, words):
+    program.restore()
+    with pytest.raises(harness.Crash) as caught:
+        program.call(name, stdin="a" * 15)
+    title = str(caught.value).splitlines()[0]
+    assert words in title and marked_line(path, f"; {name}") in title
+
+
+def test_a_register_that_is_no_argument_is_not_blamed(program):
+    program.restore()
+    with pytest.raises(harness.Crash, match="inside this call to fprintf"):
+        program.call("unused")
 
 
 def test_a_string_with_no_terminator(program):

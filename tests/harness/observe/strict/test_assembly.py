@@ -74,8 +74,19 @@ BROKEN = {
     "a promise to Python": (RegisterClobbered, "changed rdi", "inc edi\nret ; !\nchanges @, 'rax'"),
     "pops in the wrong order": (
         RegisterClobbered,
-        "changed rbx",
+        "changed rbx .* so push and pop them",
         AROUND + "push rbx\npush r12\npop rbx\npop r12\nret ; !",
+    ),
+    "a saved rbp that is overwritten": (
+        RegisterClobbered,
+        r"changed rbp .*: the copy that it pushed at (case\d+)\+8 .* was overwritten at \1\+12 ",
+        AROUND + "push rbp\nmov rbp, rsp\nmov [rbp], ecx\npush rax\nleave\nret ; !",
+    ),
+    "a saved register that a loop runs over, in the second call": (
+        RegisterClobbered,
+        r"changed r12 .* was overwritten at case\d+\+29 ",
+        "mov edx, 8\ncall @.g\ninc edx\n" + AROUND + "push rbx\npush r12\npush rax\n"
+        "mov rdi, rsp\nmov ecx, edx\nrep stosb\npop rax\npop r12\npop rbx\nret ; !",
     ),
     "std at a call": (DirectionFlagSet, "calls helper with", "std\ncall helper ; !\ncld\nret"),
     "popf sets the direction": (

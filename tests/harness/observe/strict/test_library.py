@@ -9,11 +9,13 @@ from harness import (
     BadLibraryCall,
     CallerStackWritten,
     HeapMisuse,
+    RegisterClobbered,
     ScratchRegisterUsed,
     StackMisaligned,
     UnwrittenStackRead,
     VariableOverrun,
 )
+from harness.build import tools
 from tests.support import need
 from tests.support.programs import EXIT, marked_line, source
 
@@ -206,6 +208,11 @@ BROKEN = {
         r"to store 8 bytes at \[rsp\+4\], over the return address of case",
         routine("call @.g") + "\n@.g: push rax\n" + scan("wide", "[rsp + 4]") + " ; !",
     ),
+    "a destination that reaches a saved register": (
+        RegisterClobbered,
+        r"changed rbp .* was overwritten by the call to sscanf at case\d+\+\d+ \(.*cases.asm",
+        "call @.g\nret\n@.g: enter 8, 0\n" + scan("number", "[rbp - 2]") + "\nleave\nret ; !",
+    ),
     "a scanned string that is too long": (
         VariableOverrun,
         r"let sscanf store 3 bytes at short_, which runs out of short_ \(2 bytes\) into tiny",
@@ -343,10 +350,10 @@ def test_a_string_with_no_end_may_be_meant_so(cases):
         cases.call("a format with no end")
 
 
-@pytest.mark.parametrize("compiler", [None, pytest.param("zig", marks=pytest.mark.system)])
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("zig", marks=pytest.mark.system)])
 def test_output_that_the_exit_system_call_loses(tmp_path, monkeypatch, compiler):
-    if compiler:
-        monkeypatch.setenv("HARNESS_CC", compiler)
+    need("gcc" if compiler == "gcc" else tools.zig() or "ziglang")
+    monkeypatch.setenv("HARNESS_CC", compiler)
     text = f"""
         extern putchar
         global main
@@ -390,7 +397,7 @@ def test_each_byte_around_small_blocks(tmp_path):
         assert not any(readable(block + n) for n in offsets)
 
 
-@pytest.mark.parametrize("last", ["inc eax", "jz f", "call getpid", "syscall"])
+@pytest.mark.parametrize("last", ["inc eax", "jz f", "jnz .end\n.end:", "call getpid", "syscall"])
 def test_a_missing_ret_at_the_end_of_the_assembly(tmp_path, last):
     text = f"extern getpid\nf: push getpid\nmov eax, 39\ntest eax, eax\n{last}\n"
     with pytest.raises(harness.RuleViolation, match=r"^f runs on past(.|\n)*p.asm:5"):
@@ -406,6 +413,7 @@ OVERRUN_IN_C = """
     int main(int count, char **words) {
         volatile int *numbers = malloc(3 * sizeof *numbers);
         numbers[count + 1] = 1; // !
+        free((void *)numbers);
         return 0;
     }
 """

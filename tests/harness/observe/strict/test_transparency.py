@@ -154,3 +154,27 @@ def test_a_finding_is_a_stop_that_one_can_go_back_from_and_past(tmp_path):
     assert next_finding() == (UnwrittenStackRead, moment + 1)
     run.dismiss()
     assert next_finding() is None and run.process.system.status == 0
+
+
+def test_the_replay_that_explains_a_finding_leaves_the_run_as_it_was(tmp_path):
+    text = f"""
+        global _start
+        _start: call f
+        {EXIT}
+        f: push rbx
+        mov eax, 39
+        syscall
+        mov byte [rsp], 7
+        pop rbx
+        ret
+    """
+    run = Run(Process(open_image(source(tmp_path, text)), VirtualConsole(), Settings()))
+    run.attach(Strict(run))
+    timeline = run.keep_timeline(20_000)
+    for _ in range(2):
+        timeline.seek(0)
+        assert Stop.FINDING in run.stops()
+        assert "was overwritten at f+8" in str(run.finding)
+    run.dismiss()
+    run.finish()
+    assert (run.process.system.status, run.machine.get("rbx")) == (0, 7)
