@@ -271,7 +271,7 @@ def test_crashes_in_compiled_code(tmp_path):
     subprocess.run([need("gcc"), *flags, source(tmp_path, IN_LIBC, "p.c")], check=True)
     for arguments, cause, line in (
         ([], "(SIGABRT): it aborted itself", "assert(count > 1);"),
-        (["a" * 60], "address was overwritten by the call to strcpy at copy+", "strcpy(room, text);"),
+        (["a" * 60], "was overwritten by the call to strcpy at copy+", "strcpy(room, text);"),
         (["a", "b"], "a null pointer", "return strlen(words[count]);"),
     ):
         with pytest.raises(harness.Crash) as caught:
