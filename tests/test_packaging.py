@@ -115,7 +115,7 @@ def test_with_ziglang_there_need_be_no_compiler_and_no_linker(tmp_path, names):
     assert printed.endswith(textbook_here(tmp_path, names))  # It may say that it builds musl.
 
 
-@pytest.mark.system
+@pytest.mark.exhaustive
 def test_make_sets_up_a_bare_machine_without_root():
     need("apt-get")
     with tempfile.TemporaryDirectory() as name:  # tmp_path is closed to other users

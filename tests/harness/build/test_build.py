@@ -304,7 +304,7 @@ def test_other_wrong_files_are_named():
 
 @pytest.mark.parametrize("seed", sweep(range(5), in_ci=[1]))
 def test_a_damaged_object_gives_only_build_errors(seed):
-    whole = assembled("extern x\ncall x\n").read_bytes()
+    whole = assembled("extern absent\ncall absent\n").read_bytes()
     chance = random.Random(seed)
     for _ in range(20):
         damaged = bytearray(whole)
