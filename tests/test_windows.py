@@ -3,6 +3,7 @@
 `.ci/windows-tools build/windows` fetches the Windows programs.
 """
 
+import contextlib
 import os
 import re
 import shutil
@@ -97,10 +98,17 @@ class Windows:
     def run(self, *arguments, **options):
         return run(*self.python, *arguments, env=self.env, **options)
 
+    @contextlib.contextmanager
     def in_terminal(self, *arguments, **options):
+        """Wine makes the terminal raw on a thread of its own, maybe after a prompt has appeared."""
+        import termios
+
         from tests.support.pty import Terminal
 
-        return Terminal([*self.python, *arguments], size=(100, 30), env=self.env, **options)
+        command = [*self.python, *arguments]
+        with Terminal(command, size=(100, 30), env=self.env, **options) as terminal:
+            terminal.until(lambda: not termios.tcgetattr(terminal.slave)[3] & termios.ICANON, 120)
+            yield terminal
 
 
 @pytest.fixture(scope="module")
