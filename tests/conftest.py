@@ -8,6 +8,7 @@ CI repeats under it the tests that `--list-starters` has found to start programs
 import os
 import platform
 import re
+import signal
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -30,6 +31,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores SIGINT, and the programs that tests start would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.getoption("--foreign"):
         act_as_foreign()
     if not tools.is_native():
