@@ -15,6 +15,7 @@ FAMILIES = (
     "waiting",
     "paths",
     "metadata",
+    "attributes",
 )
 
 

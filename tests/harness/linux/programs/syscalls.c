@@ -83,6 +83,12 @@ static void folders(void) {
     CALL(lstat, "soft", &st); SHOW(st.st_mode); CALL(lstat, "soft/", &st); SHOW(st.st_mode);
     CALL(readlink, "soft", text, 2L); puts(text); CALL(readlink, "d", text, 9L);
     CALL(readlink, "soft", text, 0L); CALL(readlink, "none", text, 9L);
+    const char *attribute = "security.absent"; /* The host may give its files others. */
+    CALL(getxattr, "hard", attribute, text, 9L); CALL(getxattr, "loop", attribute, text, 9L);
+    CALL(lgetxattr, "loop", attribute, text, 9L); CALL(lgetxattr, "none", attribute, text, 9L);
+    CALL(fgetxattr, RAW(open, "hard", 0), attribute, text, 9L); CALL(fgetxattr, 99, attribute, text, 9L);
+    CALL(listxattr, "loop", text, 99L); SHOW(RAW(llistxattr, "loop", text, 999L) >= 0);
+    CALL(flistxattr, 99, text, 99L);
     CALL(unlink, "d"); CALL(rmdir, "d"); CALL(rmdir, "hard"); CALL(rmdir, "d/."); CALL(rmdir, "soft");
     CALL(rename, "d", "hard"); CALL(rename, "hard", "d"); CALL(rename, "d", "d/e/z");
     CALL(rename, "none", "z"); CALL(rename, "new", "hard"); CALL(chmod, "hard", 0640);
