@@ -1,5 +1,6 @@
 """Limits on instructions and output, and a program that is shared by threads or interrupted."""
 
+import gc
 import itertools
 import linecache
 import signal
@@ -167,6 +168,7 @@ def interrupted(work, line):
         return tracer
 
     outer, handler = sys.gettrace(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # It could run the finalizers of earlier work at any line.
     sys.settrace(tracer)
     try:
         work()
@@ -174,6 +176,7 @@ def interrupted(work, line):
         return True
     finally:
         sys.settrace(outer)
+        gc.enable()
         assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
     assert line >= 0, "the interrupt was lost"
     return False
