@@ -11,6 +11,7 @@ from harness.machine.isa import extensions
 from tests.support.cpu import cases, emulated
 from tests.support.cpu.forms import all_forms, encode
 from tests.support.cpu.state import CODE, DATA, INT3
+from tests.support.machine import run_to_a_stop
 
 CPUID, XGETBV = "0fa2", "0f01d0"
 
@@ -21,7 +22,7 @@ def run(code, mode=None, **registers):
         machine.set_mode(mode)
     for name, value in (registers | {"rip": CODE}).items():
         machine.set(name, value)
-    assert machine.run() == FAULT
+    assert run_to_a_stop(machine) == FAULT
     return machine
 
 
@@ -50,7 +51,7 @@ def test_a_form_that_is_not_offered_faults_and_changes_nothing():
     for address, code in pieces.items():
         machine.set("rip", address)
         before = list(machine.registers)
-        assert machine.run() == FAULT
+        assert run_to_a_stop(machine) == FAULT
         assert machine.fault == faults.Fault(faults.INVALID_OPCODE, address, 0, faults.UNSUPPORTED)
         assert list(machine.registers) == before
         assert isa.refusal(next(decode_all(address, code)))

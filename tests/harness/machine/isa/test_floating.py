@@ -10,7 +10,7 @@ import pytest
 from iced_x86 import Decoder
 
 from harness.binary.elf import EXECUTE, READ, WRITE
-from harness.machine.cpu import FAULT, PAUSE, SYSCALL, Machine
+from harness.machine.cpu import FAULT, SYSCALL, Machine
 from harness.machine.faults import SIMD, X87
 from harness.machine.isa.floating import exact_controls, exact_sse, exact_x87
 from harness.machine.registers import RAX, RBX, RIP
@@ -20,6 +20,7 @@ from tests.support.cpu import cases, compare, native, values
 from tests.support.cpu import state as layout
 from tests.support.differential import compare as compare_runs
 from tests.support.differential import native_only
+from tests.support.machine import run_to_a_stop
 
 CODE, DATA = 0x40_0000, 0x60_5000
 INVALID, ZERO_DIVIDE, UNDERFLOW, INEXACT, STACK_FAULT, C1 = 1, 4, 0x10, 0x20, 0x40, 0x200
@@ -37,15 +38,9 @@ def machine_for(text, data=b""):
     return machine
 
 
-def finish(machine):
-    while (stop := machine.run()) == PAUSE:
-        pass
-    return stop
-
-
 def run(text, data=b""):
     machine = machine_for(text, data)
-    assert finish(machine) == SYSCALL
+    assert run_to_a_stop(machine) == SYSCALL
     return machine
 
 
@@ -121,7 +116,7 @@ def test_a_new_mxcsr_holds_from_the_next_instruction_on():
 def test_an_unmasked_sse_exception_leaves_the_destination():
     data = doubles(1) + struct.pack("<I", 0x1D80)
     machine = machine_for("ldmxcsr [rbx+8] | movsd xmm0, [rbx] | divsd xmm0, xmm1", data)
-    assert finish(machine) == FAULT and machine.fault.vector == SIMD
+    assert run_to_a_stop(machine) == FAULT and machine.fault.vector == SIMD
     assert machine.floating.xmm(0).to_bytes(8, "little") == doubles(1)
     assert machine.floating.signal_code(SIMD) == 3  # FPE_FLTDIV
 
@@ -129,7 +124,7 @@ def test_an_unmasked_sse_exception_leaves_the_destination():
 def test_an_unmasked_x87_exception_waits_for_the_next_x87_instruction():
     data = doubles(0) + struct.pack("<H", 0x37B)
     machine = machine_for("fldcw [rbx+8] | fld1 | fdiv qword [rbx] | mov eax, 7 | fldz", data)
-    assert finish(machine) == FAULT and machine.fault.vector == X87
+    assert run_to_a_stop(machine) == FAULT and machine.fault.vector == X87
     assert machine.registers[RAX] == 7 and machine.floating.st(0) == extended(1)
     assert machine.floating.last_instruction == (0x433, CODE + 5, DATA)  # the fdiv
 
@@ -142,7 +137,7 @@ def test_a_snapshot_holds_the_flags_and_modes_for_another_machine():
     second = Machine()
     second.restore(first.snapshot())
     assert second.floating.status & 0x2FF == C1 | INEXACT
-    assert finish(second) == FAULT and second.fault.vector == SIMD
+    assert run_to_a_stop(second) == FAULT and second.fault.vector == SIMD
 
 
 @pytest.mark.parametrize(
@@ -170,7 +165,7 @@ def test_an_ordinary_loop_stays_in_the_guest(body, mxcsr, python_calls):
     machine = machine_for(
         f"{start} | .again: {body} | dec r15d | jnz .again", doubles(0.7) + struct.pack("<I", mxcsr)
     )
-    assert finish(machine) == SYSCALL
+    assert run_to_a_stop(machine) == SYSCALL
     assert len(python_calls) <= 4, python_calls
 
 
@@ -207,7 +202,7 @@ def test_transcendental_functions_are_nearly_always_rounded_correctly(text, coun
             )
             machine.memory.store(DATA, (extended(x) | extended(y) << 80).to_bytes(20, "little"))
             machine.registers[RIP] = CODE
-            assert finish(machine) == SYSCALL
+            assert run_to_a_stop(machine) == SYSCALL
             error = abs(machine.floating.st(0) - extended(function(x, y)))
             assert error <= 1, (x, y)
             misrounded += error

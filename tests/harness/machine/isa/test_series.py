@@ -15,6 +15,7 @@ from harness.machine.isa.avx import columns
 from harness.machine.registers import TRAP_FLAG
 from harness.machine.rewrite import translation
 from harness.machine.rewrite.assembler import assemble
+from tests.support.machine import run_to_a_stop
 
 NEAR, FAR = 0x40_0000, 0x5555_0000_0000
 ROUND = """
@@ -39,12 +40,6 @@ def machine_for(code, start=NEAR, mode=None):
     if mode:
         machine.set_mode(mode)
     return machine
-
-
-def finish(machine):
-    while (stop := machine.run()) == PAUSE:
-        pass
-    return stop
 
 
 def state(machine):
@@ -82,7 +77,7 @@ def test_a_fault_shows_the_instructions_before_it_done(last, vector, lengths):
     combined, in_order = machine_for(code), machine_for(code, mode="in order")
     for machine in (combined, in_order):
         machine.set("rdx", 1 << 62)
-        assert finish(machine) == FAULT
+        assert run_to_a_stop(machine) == FAULT
     assert lengths == [7]
     assert (combined.fault.vector, combined.fault.rip) == (vector, NEAR + len(assemble(ROUND).code))
     assert (combined.fault, state(combined)) == (in_order.fault, state(in_order))
@@ -93,18 +88,18 @@ def test_operands_relative_to_rip_may_be_far_away(lengths):
     for opcode in ("c5fd fe05", "c5f5 ef0d", "c5fd 7f05", "c5f5 fa0d", "c5fd d405", "c5fd 7f0d"):
         code += bytes.fromhex(opcode) + (2 * PAGE + 32 - len(code) - 8).to_bytes(4, "little")
     combined, in_order = machine_for(code, FAR), machine_for(code, FAR, "in order")
-    assert finish(combined) == finish(in_order) == SYSCALL
+    assert run_to_a_stop(combined) == run_to_a_stop(in_order) == SYSCALL
     assert lengths == [6] and state(combined) == state(in_order)
 
 
 def test_the_trap_flag_stops_after_each_instruction():
     code = assemble(ROUND).code
     machine = machine_for(code)
-    assert finish(machine) == SYSCALL
+    assert run_to_a_stop(machine) == SYSCALL
     machine.set("rip", NEAR)
     machine.set("rflags", machine.get("rflags") | TRAP_FLAG)
     for instruction in decode_all(NEAR, code):
-        assert machine.run() == FAULT
+        assert run_to_a_stop(machine) == FAULT
         assert (machine.fault.vector, machine.fault.rip) == (faults.DEBUG, instruction.end)
 
 
@@ -112,7 +107,7 @@ def test_a_probe_sees_the_instructions_before_it_done():
     machine, seen = machine_for(assemble(ROUND).code), []
     first = int.from_bytes(machine.memory.read(machine.get("rbx") + 32, 32), "little")
     machine.add_probe(NEAR + 5, lambda _: seen.append((machine.get("ymm0"), machine.get("ymm1"))))
-    assert finish(machine) == SYSCALL and seen == [(first, 0)]
+    assert run_to_a_stop(machine) == SYSCALL and seen == [(first, 0)]
 
 
 def test_an_immediate_in_a_series_may_be_patched_again_and_again():
@@ -124,7 +119,7 @@ def test_an_immediate_in_a_series_may_be_patched_again_and_again():
         for start in (NEAR + PAGE, NEAR):
             machine.set("rdx", addend)
             machine.set("rip", start)
-            assert finish(machine) == SYSCALL
+            assert run_to_a_stop(machine) == SYSCALL
     assert machine.get("rax") == sum(range(1, 9))
 
 
@@ -133,7 +128,7 @@ def test_a_pause_in_the_middle_waits_for_the_end(monkeypatch, lengths):
     series = assemble(ROUND * 40).code
     code = series + assemble("vpshufb ymm3, ymm1, ymm0\nvpshufb ymm4, ymm3, ymm0").code
     in_order = machine_for(code, mode="in order")
-    assert finish(in_order) == SYSCALL
+    assert run_to_a_stop(in_order) == SYSCALL
     on_translated, translations = translation.Translator._on_translated, []
     pause = Machine.pause
     monkeypatch.setattr(Machine, "pause", lambda _machine: None)  # The watchdog gets no say.
@@ -148,4 +143,4 @@ def test_a_pause_in_the_middle_waits_for_the_end(monkeypatch, lengths):
     machine = machine_for(code)
     assert machine.run() == PAUSE and machine.get("rip") == NEAR + len(series)
     assert lengths == [240] and len(translations) < 50  # It did not go on in single steps.
-    assert finish(machine) == SYSCALL and state(machine) == state(in_order)
+    assert run_to_a_stop(machine) == SYSCALL and state(machine) == state(in_order)
