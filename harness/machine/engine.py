@@ -39,7 +39,7 @@ _LARGEST_REGISTER = 32  # in bytes
 # A hook's first argument is the engine, and its last is the `word` that was given to `hook`.
 FetchCallback = CFUNCTYPE(c_bool, c_size_t, c_int, c_uint64, c_int, c_int64, c_size_t)
 InterruptHook = CFUNCTYPE(None, c_size_t, c_uint32, c_size_t)
-SyscallHook = CFUNCTYPE(None, c_size_t, c_size_t)
+SyscallHook = CFUNCTYPE(None)  # This one ignores them all.
 #: A C function that returns 1 whatever its arguments, and needs no interpreter lock.
 ALLOW_FETCH = ctypes.pythonapi.Py_IsInitialized
 

@@ -62,8 +62,9 @@ _LAST_PART = 261  # the same, but the block there is longer than the count that 
 
 _UNUSUAL_FLAGS = TRAP_FLAG | ALIGNMENT_FLAG
 
-# Indices into `Execution._hook_arguments`.
-_SYSCALL_WORD, _INTERRUPT_VECTOR = 1, 3
+# Indices into `Execution._hook_words`.
+_INTERRUPT_VECTOR, _SYSCALL_STATUS = 1, 3
+_NO_SYSCALL = 1  # in place of that status
 
 # Indices into `PrivateMemory.words`.
 _SAVED_R11 = private.word_index(counting.SAVED)
@@ -117,18 +118,20 @@ class Execution:
     def _hook_stops(self) -> None:
         """Have Unicorn stop at `syscall` and at exceptions.
 
-        Each gets two hooks: one stores its arguments, and one is Unicorn's own function to stop.
-        Neither is written in Python, so Ctrl-C cannot be raised inside them.
+        No hook is written in Python, so Ctrl-C cannot be raised inside one.
         """
         engine, stop = self._engine, uc.library.uc_emu_stop
-        # The two arguments of the syscall hook, then the three of the interrupt hook.
-        self._hook_arguments = arguments = memoryview(bytearray(5 * 8)).cast("Q")
-        store = uc.SyscallHook(partial(struct.Struct("QQ").pack_into, arguments, 0))
-        for callback in (store, stop):
-            engine.hook(uc.HOOK_INSN, callback, word=SYSCALL, opcode=uc.INS_SYSCALL)
-        store = uc.InterruptHook(partial(struct.Struct("QQQ").pack_into, arguments, 2 * 8))
+        # The three arguments of the interrupt hook, then what the syscall hook stores.
+        self._hook_words = words = memoryview(bytearray(4 * 8)).cast("Q")
+        store = uc.InterruptHook(partial(struct.Struct("QQQ").pack_into, words, 0))
         for callback in (store, stop):
             engine.hook(uc.HOOK_INTR, callback)
+        # `syscall` cannot have two hooks like those. Unicorn would skip the second after a pause,
+        # even one that it has otherwise forgotten, and so run on. Each step of this iterator
+        # calls `stop`, and stores its status, which is 0.
+        statuses = iter(partial(stop, engine.handle), None)
+        stops = map(partial(words.__setitem__, _SYSCALL_STATUS), statuses)
+        engine.hook(uc.HOOK_INSN, uc.SyscallHook(stops.__next__), opcode=uc.INS_SYSCALL)
 
     def _change_additions(self, **changes: Any) -> None:
         """Change what is added to copies. The blocks are then copied again."""
@@ -241,17 +244,17 @@ class Execution:
 
     def _run_unicorn(self) -> int:
         """Run until Unicorn stops. Returns SYSCALL, PAUSE or an exception's vector."""
-        arguments = self._hook_arguments
+        words = self._hook_words
         self._write_registers()
-        arguments[_SYSCALL_WORD], arguments[_INTERRUPT_VECTOR] = 0, PAUSE
+        words[_SYSCALL_STATUS], words[_INTERRUPT_VECTOR] = _NO_SYSCALL, PAUSE
         status = self._start()
         self._read_registers()
-        if arguments[_SYSCALL_WORD]:  # In single steps, the interrupt hook has been called too.
-            return SYSCALL
+        if words[_SYSCALL_STATUS] != _NO_SYSCALL:
+            return SYSCALL  # In single steps, the interrupt hook has been called too.
         self._translator.finish()
         if status == uc.ERR_INSN_INVALID:
             return INVALID_OPCODE
-        stop: int = arguments[_INTERRUPT_VECTOR]
+        stop: int = words[_INTERRUPT_VECTOR]
         if stop in ESCALATING:
             self._internals.forget_exception(stop)
         elif not self._error:
@@ -287,7 +290,8 @@ class Execution:
                 if outcome == FAULT or (outcome and place.site.phase <= BEFORE):
                     self._leave_copy(place)
                     return self._end_single_steps(outcome)
-                self._pending_stop = outcome or self._pending_stop
+                if not is_traced:  # If it is, the trap after this instruction is the stop.
+                    self._pending_stop = outcome or self._pending_stop
                 if self._pending_stop or is_traced:
                     stop = DEBUG  # as after a single step, since the instruction may end right here
                     continue
@@ -300,7 +304,7 @@ class Execution:
                 elif stop == DEBUG and (is_traced or self._pending_stop or rip >= private.CODE):
                     outcome = self._after_single_step(found, is_traced)
                 elif stop == PAUSE and found and not found.is_boundary and not self._error:
-                    outcome = self._after_pause(found)
+                    outcome = None if is_traced else self._after_pause(found)
                 else:
                     outcome = self._after_other_stop(stop, found)
                 if outcome:
@@ -334,7 +338,7 @@ class Execution:
                 self._pending_stop = FAULT
             return None
         self._leave_copy(place)
-        if is_traced and self._pending_stop in (None, FAULT):
+        if is_traced:
             return self._set_fault(DEBUG)
         return self._pending_stop or _RESTART  # With no stop pending, `popf` has set the trap flag.
 

@@ -10,7 +10,7 @@ import harness
 from harness.binary.elf import EXECUTE, PAGE, READ, WRITE
 from harness.machine import faults, private
 from harness.machine.cpu import FAULT, HALT, PAUSE, SYSCALL, Machine
-from harness.machine.registers import R11, RAX, RBX, RCX, RIP, RSP
+from harness.machine.registers import R11, RAX, RBX, RCX, RIP, RSP, TRAP_FLAG
 from harness.machine.rewrite import translation
 from harness.machine.rewrite.assembler import assemble
 from harness.machine.rewrite.instrument import Instrument
@@ -314,6 +314,22 @@ def test_the_trap_flag_stops_after_each_of_the_programs_instructions(tmp_path, c
     native = subprocess.run([open_image(path).path], capture_output=True).stdout
     assert native[:4] != bytes(4)
     assert harness.run(path, instructions=10**6 if counted else None).stdout == native
+
+
+@both_ways
+@pytest.mark.parametrize("interruption", ["pause", "halt"])
+def test_an_interruption_takes_neither_the_trap_nor_the_trap_flag(counted, interruption):
+    class Interrupting(Instrument):
+        def after(self, code, _instruction):
+            code.python(lambda machine, _: getattr(machine, interruption)())
+
+    machine = machine_with("inc eax\ninc eax\ninc eax", counted)
+    machine.attach(Interrupting())
+    machine.set("rflags", machine.get("rflags") | TRAP_FLAG)
+    for done in (1, 2):
+        assert run_to_a_stop(machine) == FAULT
+        assert machine.fault[:2] == (faults.DEBUG, CODE + 2 * done)
+        assert machine.get("rax") == done and machine.get("rflags") & TRAP_FLAG
 
 
 def test_the_tlb_grows_for_a_loop_over_many_pages_and_never_gets_small():

@@ -1,3 +1,4 @@
+import ctypes
 import random
 import signal
 import threading
@@ -11,6 +12,7 @@ from harness.machine import engine, faults
 from harness.machine.cpu import FAULT, HALT, PAUSE, SYSCALL, Machine
 from harness.machine.memory import BadAddress, OutOfMemory
 from harness.machine.registers import NAMES, RAX, RBX, RDI, RFLAGS, RIP
+from harness.machine.rewrite.translation import Translator
 from tests.support.machine import run_to_a_stop
 
 CODE, DATA = 0x400000, 0x600000
@@ -57,6 +59,32 @@ def test_a_pause_never_runs_an_instruction_twice():
         done.set()
         thread.join()
     assert machine.registers[RAX] > 0
+
+
+def test_a_pause_that_unicorn_has_half_forgotten_does_not_hide_a_system_call(monkeypatch):
+    """A pause that comes while a run is starting sets a flag, and yet does not end the run."""
+    machine = machine_with(bytes.fromhex("0f05 48ffc0 cc"))  # syscall / inc rax / int3
+    state = (ctypes.c_ubyte * 2048).from_address(machine._engine.handle.value)
+    flags, finish = [], Translator.finish
+
+    def find_the_flag(translator):
+        finish(translator)
+        before = bytes(state)
+        machine._engine.stop()
+        flags.extend(index for index, byte in enumerate(state) if byte != before[index])
+
+    def set_the_flag(translator):
+        finish(translator)
+        (flag,) = flags
+        state[flag] = 1
+
+    monkeypatch.setattr(Machine, "pause", lambda _machine: None)  # The watchdog gets no say.
+    monkeypatch.setattr(Translator, "finish", find_the_flag)
+    assert machine.run() == PAUSE
+    monkeypatch.setattr(Translator, "finish", set_the_flag)
+    machine._translator.make_stale()
+    assert run_to_a_stop(machine) == SYSCALL
+    assert (machine.registers[RIP], machine.registers[RAX]) == (CODE + 2, 0)
 
 
 def test_a_counted_run_stops_on_the_instruction():
