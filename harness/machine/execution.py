@@ -100,6 +100,7 @@ class Execution:
         self._is_pause_requested = False
         #: While a half-done instruction is finished in single steps: why the run will then stop.
         self._pending_stop: int | None = None
+        self._is_trap_flag_borrowed = False  # for those steps, from a program that has it clear
         self._error: BaseException | None = None  # for `run` to raise
 
         self._hook_stops()
@@ -278,7 +279,7 @@ class Execution:
         """
         registers, translator = self.registers, self._translator
         is_first_step = is_traced
-        self._pending_stop = None
+        self._pending_stop, self._is_trap_flag_borrowed = None, False
         while True:
             rip, copies = registers[RIP], translator.copies
             if stop in (PAGE_FAULT, GENERAL_PROTECTION) and copies and rip in copies.alarms:
@@ -310,8 +311,9 @@ class Execution:
                 if outcome:
                     return self._end_single_steps(outcome)
             is_first_step = False
-            if self._pending_stop:
+            if self._pending_stop and not registers[RFLAGS] & TRAP_FLAG:
                 registers[RFLAGS] |= TRAP_FLAG
+                self._is_trap_flag_borrowed = True
             stop = self._run_unicorn()
 
     # To finish an instruction that is half done, Unicorn goes on in single steps. The next two
@@ -324,8 +326,8 @@ class Execution:
             return None
         outcome = self._pending_stop or (_RESTART if self._translator.is_stale else PAUSE)
         instruction = place.instructions[place.site.position]
-        # `pushf` must not be run in single steps, or it would store the trap flag.
-        can_begin_again = not self.counting or instruction.mnemonic.startswith("pushf")
+        # These must not run with a borrowed trap flag, which they would store or replace.
+        can_begin_again = not self.counting or instruction.mnemonic.startswith(("pushf", "popf"))
         if place.site.phase <= BEFORE and can_begin_again:
             self._leave_copy(place)
             return outcome
@@ -343,7 +345,7 @@ class Execution:
         return self._pending_stop or _RESTART  # With no stop pending, `popf` has set the trap flag.
 
     def _end_single_steps(self, stop: int) -> int:
-        if self._pending_stop:
+        if self._is_trap_flag_borrowed:
             self.registers[RFLAGS] &= ~TRAP_FLAG
         return stop
 

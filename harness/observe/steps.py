@@ -9,6 +9,7 @@ from harness.linux.events import Event
 from harness.linux.process import Process
 from harness.linux.traps import is_crash
 from harness.machine.cpu import FAULT, PAUSE, SYSCALL
+from harness.machine.faults import DEBUG
 from harness.machine.instruction import Instruction
 from harness.machine.registers import NAMES, RDI, RFLAGS, RIP, RSP, TRAP_FLAG
 from harness.observe import handlers
@@ -124,7 +125,9 @@ class Stepper(Log):
     def stopped(self, cause: int) -> None:
         machine, self._is_paused = self._machine, cause == PAUSE
         is_complete = cause == SYSCALL or (cause == FAULT and machine.fault.completed)
-        if is_complete or (cause == FAULT and not is_crash(machine)):
+        # The trap flag's stop comes after an instruction that the log already has whole.
+        is_logged = cause == FAULT and machine.fault.vector == DEBUG
+        if not is_logged and (is_complete or (cause == FAULT and not is_crash(machine))):
             before = machine.registers.tolist()
             # An address within the instruction: rip is past one that is complete.
             inside = before[RIP] - 1 if is_complete else before[RIP]

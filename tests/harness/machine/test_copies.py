@@ -316,20 +316,61 @@ def test_the_trap_flag_stops_after_each_of_the_programs_instructions(tmp_path, c
     assert harness.run(path, instructions=10**6 if counted else None).stdout == native
 
 
-@both_ways
-@pytest.mark.parametrize("interruption", ["pause", "halt"])
-def test_an_interruption_takes_neither_the_trap_nor_the_trap_flag(counted, interruption):
-    class Interrupting(Instrument):
-        def after(self, code, _instruction):
-            code.python(lambda machine, _: getattr(machine, interruption)())
+def test_a_trace_and_a_crash_report_end_at_the_instruction_that_was_stepped(tmp_path):
+    path = source(tmp_path, "global _start\n_start: push 0x100\npopfq\nstepped: nop\nud2")
+    with harness.start(path) as session:
+        mnemonics = []
+        with pytest.raises(harness.Crash, match="at stepped"):
+            mnemonics.extend(step.instruction.mnemonic for step in session.trace())
+    assert mnemonics == ["push", "popfq", "nop"]
 
-    machine = machine_with("inc eax\ninc eax\ninc eax", counted)
-    machine.attach(Interrupting())
-    machine.set("rflags", machine.get("rflags") | TRAP_FLAG)
-    for done in (1, 2):
-        assert run_to_a_stop(machine) == FAULT
-        assert machine.fault[:2] == (faults.DEBUG, CODE + 2 * done)
-        assert machine.get("rax") == done and machine.get("rflags") & TRAP_FLAG
+
+class Interrupting(Instrument):
+    """Calls this method of the machine after each instruction."""
+
+    def __init__(self, method):
+        self.method = method
+
+    def after(self, code, _instruction):
+        code.python(lambda machine, _: self.method(machine))
+
+
+@pytest.mark.parametrize("method", [Machine.pause, Machine.halt])
+def test_an_interruption_takes_neither_a_trap_nor_the_trap_flag(method):
+    machine = machine_with(f"push {TRAP_FLAG}\npopfq\npush 0\npopfq\nnop\nint3")
+    machine.attach(Interrupting(method))
+    traps = []
+    while not traps or traps[-1][0] == faults.DEBUG:
+        if machine.run() == FAULT:
+            traps.append((machine.fault.vector, machine.get("rip") - CODE))
+    assert traps == [(faults.DEBUG, 11), (faults.DEBUG, 12), (faults.BREAKPOINT, 14)]
+
+
+@both_ways
+@pytest.mark.parametrize("flags", [0x202, 0x202 | TRAP_FLAG])
+def test_a_pause_just_before_pushf_or_popf_leaves_them_the_programs_flags(counted, flags):
+    machine = machine_with(f"pushfq\npop rax\npush {flags}\npopfq\nnop\nint3", counted)
+    start, reached, paused = machine._start, set(), set()
+
+    class Announcing(Instrument):
+        counted = False
+
+        def before(self, code, instruction):
+            if instruction.mnemonic.startswith(("pushf", "popf")):
+                code.python(lambda _, instruction: reached.add(instruction.address))
+
+    def start_or_pause():
+        """After the first news of each, Unicorn stops before it has run anything."""
+        if reached == paused:
+            return start()
+        paused.update(reached)
+        return 0
+
+    machine._start = start_or_pause
+    machine.attach(Announcing())
+    assert run_to_a_stop(machine) == FAULT
+    assert machine.fault.vector == (faults.DEBUG if flags & TRAP_FLAG else faults.BREAKPOINT)
+    assert len(paused) == 2 and not machine.get("rax") & TRAP_FLAG
 
 
 def test_the_tlb_grows_for_a_loop_over_many_pages_and_never_gets_small():
