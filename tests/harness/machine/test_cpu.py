@@ -2,6 +2,7 @@ import ctypes
 import random
 import signal
 import threading
+import time
 
 import pytest
 import unicorn
@@ -124,7 +125,8 @@ def test_an_exception_from_a_signal_handler_gets_out_of_an_endless_loop(hooked):
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
         with pytest.raises(KeyboardInterrupt):
-            for _ in range(100):
+            give_up = time.monotonic() + 20
+            while time.monotonic() < give_up:
                 machine.run()
     finally:
         signal.signal(signal.SIGVTALRM, old)
