@@ -93,6 +93,8 @@ class Engine:
         weakref.finalize(self, library.uc_close, self.handle).atexit = False
         # `from_param` converts an argument now, to spare that at each of many calls.
         self._ready_handle = c_void_p.from_param(self.handle.value)
+        #: Asks a run to stop, and returns 0. No Python runs in a call, so a hook may use it.
+        self.stop: Callable[[], int] = partial(library.uc_emu_stop, self._ready_handle)
         self._kept: dict[object, object] = {}  # what Unicorn holds pointers to
         self.control(CTL_CPU_MODEL, c_int(CPU_X86_BROADWELL))
         self.control(CTL_TCG_BUFFER_SIZE, c_uint32(CODE_BUFFER_BYTES))
@@ -113,9 +115,6 @@ class Engine:
         """A function that runs from `address`, which is read at each call."""
         no_end = no_timeout = no_count = c_uint64.from_param(0)
         return partial(_emu_start, self._ready_handle, address, no_end, no_timeout, no_count)
-
-    def stop(self) -> None:
-        library.uc_emu_stop(self.handle)
 
     def add_memory(self, address: int, memory: memoryview) -> None:
         """Add physical memory. Unicorn is told that it is not executable: `rewrite/translation.py`

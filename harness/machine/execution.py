@@ -121,17 +121,16 @@ class Execution:
 
         No hook is written in Python, so Ctrl-C cannot be raised inside one.
         """
-        engine, stop = self._engine, uc.library.uc_emu_stop
+        engine = self._engine
         # The three arguments of the interrupt hook, then what the syscall hook stores.
         self._hook_words = words = memoryview(bytearray(4 * 8)).cast("Q")
         store = uc.InterruptHook(partial(struct.Struct("QQQ").pack_into, words, 0))
-        for callback in (store, stop):
+        for callback in (store, uc.library.uc_emu_stop):
             engine.hook(uc.HOOK_INTR, callback)
         # `syscall` cannot have two hooks like those. Unicorn would skip the second after a pause,
         # even one that it has otherwise forgotten, and so run on. Each step of this iterator
         # calls `stop`, and stores its status, which is 0.
-        statuses = iter(partial(stop, engine.handle), None)
-        stops = map(partial(words.__setitem__, _SYSCALL_STATUS), statuses)
+        stops = map(partial(words.__setitem__, _SYSCALL_STATUS), iter(engine.stop, None))
         engine.hook(uc.HOOK_INSN, uc.SyscallHook(stops.__next__), opcode=uc.INS_SYSCALL)
 
     def _change_additions(self, **changes: Any) -> None:
