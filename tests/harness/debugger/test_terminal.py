@@ -54,14 +54,14 @@ def test_input_from_a_file_and_control_sequences_that_stay_inside(tmp_path):
     path = program(
         tmp_path, f"{read}mov edx, eax\nmov eax, 1\ninc edi\nsyscall\nlast:", "text: times 99 db 0"
     )
-    sequences = [b"\x1b]0;title\a", b"\x1b]52;c;eA==\a", b"\x1b[?1049l"]
-    (tmp_path / "input").write_bytes(b"".join(sequences) + b"shown")
+    (tmp_path / "input").write_bytes(b"\x1b]0;title\a\x1b]52;c;eA==\a\x1b[?1049lshown")
     with open(tmp_path / "input") as given, screen(path, "-b", "last", stdin=given) as terminal:
         terminal.expect(r"Terminal.*\n shown")
         terminal.send("S")  # back to the write, whose preview spells the sequences out
         terminal.expect(r"Terminal.*\n +\n")
         terminal.expect(re.escape(r'write(1, "\33]0;title\7\33]52;c;eA==\7\33[?1049lsh"'))
-        assert [each for each in sequences if each.rstrip(b"\a") in terminal.output] == []
+        for start in (b"\x1b]0;t", b"\x1b]52", b"\x1b[?1049l"):
+            assert start not in terminal.output
         quit_cleanly(terminal)
 
 
