@@ -1,6 +1,4 @@
-"""Strict mode around the C library. build/test_textbook.py has thirty more sound programs."""
-
-import subprocess
+"""Strict mode at calls to the C library. build/test_textbook.py has thirty more sound programs."""
 
 import pytest
 
@@ -8,7 +6,6 @@ import harness
 from harness import (
     BadLibraryCall,
     CallerStackWritten,
-    HeapMisuse,
     RegisterClobbered,
     ScratchRegisterUsed,
     StackMisaligned,
@@ -17,61 +14,16 @@ from harness import (
 )
 from harness.build import tools
 from tests.support import need
-from tests.support.programs import EXIT, marked_line, source
+from tests.support.library_cases import PRELUDE, routine, scan
+from tests.support.programs import EXIT, source
 
-HEAD = """
-default rel
-extern malloc, calloc, realloc, posix_memalign, free, strdup, strlen, ldiv, qsort
-extern printf, puts, sscanf, sqrt
-%macro begin 0
-    push rbx
-    sub rsp, 32
-%endmacro
-%macro end 0
-    add rsp, 32
-    pop rbx
-    ret
-%endmacro
-%macro block 1
-    mov edi, %1
-    call malloc
-    mov rbx, rax
-%endmacro
-%macro release 0
-    mov rdi, rbx
-    call free
-%endmacro
+HEAD = f"""{PRELUDE}
+extern strlen, ldiv, qsort, printf, puts, sqrt
 %macro measure 0
     lea rdi, [plain]
     call strlen
 %endmacro
-section .data
-plain:  db "12", 0
-number: db "%d", 0
-wide:   db "%*d %ld", 0
-narrow: dd 0
-open:   db "%d"
-real:   db "%5.1f%%", 0
-saved:  dq 0, 0
-string: db "%s", 0
-part:   db "%.2s", 0
-both:   db "%n%d %s", 0
-greet:  db "hi"
-newline: db 10, 0
-total:  db "Total: "
-digits: db "00", 0
-short_: resb 2
-tiny:   db "?"
-half:   dd 0.5
 """
-
-
-def routine(body):
-    return f"begin\n{body}\nend"
-
-
-def scan(form, where):
-    return f"lea rdi, [plain]\nlea rsi, [{form}]\nlea rdx, {where}\nxor eax, eax\ncall sscanf"
 
 
 def show(form):
@@ -162,11 +114,6 @@ BROKEN = {
         "4 bytes at narrow\\+1",
         routine("lea rbx, [narrow]\n.l:" + scan("number", "[rbx]") + " ; !\ninc rbx\njmp .l"),
     ),
-    "a conversion that is too wide for a block": (
-        HeapMisuse,
-        "past the end of a block of 4",
-        routine("block 4\n" + scan("wide", "[rbx]") + " ; !"),
-    ),
     "into the library's data": (
         VariableOverrun,
         r"outside open \(2 bytes\) and in the C library's data\.$",
@@ -218,78 +165,10 @@ BROKEN = {
         r"let sscanf store 3 bytes at short_, which runs out of short_ \(2 bytes\) into tiny",
         routine(scan("string", "[short_]") + " ; !"),
     ),
-    "a scanned string that is too long for a block": (
-        HeapMisuse,
-        "past the end of a block of 2",
-        routine("block 2\n" + scan("string", "[rbx]") + " ; !"),
-    ),
     "a scanned string that reaches a return address": (
         CallerStackWritten,
         r"let sscanf store 3 bytes at \[rsp\+6\], over the return address",
         routine("call @.g") + "\n@.g: push rax\n" + scan("string", "[rsp + 6]") + " ; !\nnop",
-    ),
-    "past a block": (
-        HeapMisuse,
-        "writes 1 byte at offset 10, past the end of a block of 10 bytes that was allocated at",
-        routine("block 10\nmov [rbx + 10], al ; !"),
-    ),
-    "past a block that fills its chunk": (
-        HeapMisuse,
-        "reads 8 bytes at offset 24, past the end",
-        routine("block 24\nmov rax, [rbx + 24] ; !"),
-    ),
-    "past a large block": (
-        HeapMisuse,
-        "offset 300000, past the end of a block of 300000",
-        routine("block 300_000\nmov [rbx + 299_999], al\nmov [rbx + 300_000], al ; !"),
-    ),
-    "before a block": (
-        HeapMisuse,
-        "4 before the start of a block of 64",
-        routine("block 64\nmov eax, [rbx - 4] ; !"),
-    ),
-    "past calloc's": (
-        HeapMisuse,
-        "block of 12 bytes",
-        routine("mov edi, 3\nmov esi, 4\ncall calloc\nmov ecx, [rax + 12] ; !"),
-    ),
-    "past strdup's": (
-        HeapMisuse,
-        "block of 3 bytes",
-        routine("lea rdi, [plain]\ncall strdup\nmov cl, [rax + 3] ; !"),
-    ),
-    "past posix_memalign's": (
-        HeapMisuse,
-        "block of 40 bytes",
-        routine(
-            "mov rdi, rsp\nmov esi, 64\nmov edx, 40\ncall posix_memalign\nmov rax, [rsp]\n"
-            "mov [rax + 40], al ; !"
-        ),
-    ),
-    "after free": (
-        HeapMisuse,
-        "reads 4 bytes at offset 8 of a block of 32 bytes that was freed at",
-        routine("block 32\nrelease\nmov eax, [rbx + 8] ; !"),
-    ),
-    "after realloc shrinks it": (
-        HeapMisuse,
-        "past the end of a block of 50",
-        routine("block 60\nmov rdi, rbx\nmov esi, 50\ncall realloc\nmov [rax + 50], al ; !"),
-    ),
-    "a second free": (
-        HeapMisuse,
-        "gives free a block of 32 bytes that was freed at .* only once",
-        routine("block 32\nrelease\nmov rdi, rbx\ncall free ; !"),
-    ),
-    "free of a moved pointer": (
-        HeapMisuse,
-        "a pointer 16 bytes into a block of 32",
-        routine("block 32\nlea rdi, [rbx + 16]\ncall free ; !"),
-    ),
-    "free of a variable": (
-        HeapMisuse,
-        "a pointer to number, which did not come from malloc",
-        routine("lea rdi, [number]\ncall free ; !"),
     ),
 }
 
@@ -322,16 +201,6 @@ SOUND = {
         "mov edx, 8\nlea rcx, [@.g]\ncall qsort"
     )
     + "\n@.g: mov eax, [rdi]\nsub eax, [rsi]\nret",
-    "a block used again": routine(
-        "block 100\nrelease\nblock 90\nmov rdi, rbx\nmov ecx, 90\nrep stosb\nrelease\n"
-        "xor edi, edi\ncall free"
-    ),
-    "a block that grows": routine(
-        "xor ebx, ebx\nmov qword [rsp], 1\n.l: mov rdi, rbx\nmov rsi, [rsp]\ncall realloc\n"
-        "mov rbx, rax\nmov rcx, [rsp]\nmov [rbx + rcx - 1], al\nmov [rbx], al\n"
-        "lea rcx, [rcx * 2 + 1]\nmov [rsp], rcx\ncmp ecx, 1 << 21\njb .l\nrelease"
-    ),
-    "an aligned vector at a block's end": routine("block 20\nmovdqa xmm0, [rbx + 16]"),
 }
 
 
@@ -371,32 +240,6 @@ def test_output_that_the_exit_system_call_loses(tmp_path, monkeypatch, compiler)
     assert b"loses 1 byte that the C library has not yet printed" in notes
 
 
-def test_each_byte_around_small_blocks(tmp_path):
-    """After the first block in a page, the guest does the marking by itself."""
-    text = f"""{HEAD}
-        section .text
-        make: jmp malloc
-        drop: jmp free
-        peek: mov al, [rdi]
-        ret
-    """
-    program = harness.load(source(tmp_path, text), strict=True)
-    program.call("make", 1)
-
-    def readable(address):
-        try:
-            return program.call("peek", address) is not None
-        except HeapMisuse:
-            return False
-
-    for size in (0, 1, 7, 12, 13, 16, 24, 29):
-        block = program.call("make", size).rax
-        offsets = range(-4, size + 4)
-        assert [n for n in offsets if readable(block + n)] == [*range(size)]
-        program.call("drop", block)
-        assert not any(readable(block + n) for n in offsets)
-
-
 @pytest.mark.parametrize("last", ["inc eax", "jz f", "jnz .end\n.end:", "call getpid", "syscall"])
 def test_a_missing_ret_at_the_end_of_the_assembly(tmp_path, last):
     text = f"extern getpid\nf: push getpid\nmov eax, 39\ntest eax, eax\n{last}\n"
@@ -406,30 +249,6 @@ def test_a_missing_ret_at_the_end_of_the_assembly(tmp_path, last):
 
 def test_the_library_is_owed_its_rules_even_by_code_with_its_own(cases):
     cases.expect("alignment", StackMisaligned, "calls strlen", strict="memory")
-
-
-OVERRUN_IN_C = """
-    #include <stdlib.h>
-    int main(int count, char **words) {
-        volatile int *numbers = malloc(3 * sizeof *numbers);
-        numbers[count + 1] = 1; // !
-        free((void *)numbers);
-        return 0;
-    }
-"""
-
-
-@pytest.mark.system
-@pytest.mark.parametrize("flags", ["-static", "-pie"])
-def test_the_heap_of_a_c_program_that_was_built_elsewhere(tmp_path, flags):
-    need("x86_64-linux-gnu-gcc")
-    path = source(tmp_path, OVERRUN_IN_C, "p.c")
-    subprocess.run(
-        ["x86_64-linux-gnu-gcc", "-O2", "-g", flags, path, "-o", tmp_path / "p"], check=True
-    )
-    assert harness.run(tmp_path / "p", strict=True).status == 0
-    with pytest.raises(HeapMisuse, match=marked_line(path, "// !")):
-        harness.run(tmp_path / "p", ["one"], strict=True)
 
 
 DRIVER = """
